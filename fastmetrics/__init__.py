@@ -1,0 +1,121 @@
+"""Fast model evaluation metrics that are never silently wrong."""
+
+from fastmetrics._config import show_config
+from fastmetrics._functions.classification import (
+    accuracy_score,
+    balanced_accuracy_score,
+    class_likelihood_ratios,
+    cohen_kappa_score,
+    confusion_matrix,
+    hamming_loss,
+    matthews_corrcoef,
+    multilabel_confusion_matrix,
+    zero_one_loss,
+)
+from fastmetrics._functions.comparison import delong_test, mcnemar_test
+from fastmetrics._functions.curves import (
+    auc,
+    confusion_matrix_at_thresholds,
+    det_curve,
+    precision_recall_curve,
+    roc_curve,
+)
+from fastmetrics._functions.features import f_classif, f_regression
+from fastmetrics._functions.ftests import anova_f_test, f_oneway, nested_f_test, regression_f_test
+from fastmetrics._functions.per_class import (
+    f1_score,
+    fbeta_score,
+    jaccard_score,
+    precision_recall_fscore_support,
+    precision_score,
+    recall_score,
+)
+from fastmetrics._functions.probability import brier_score_loss, log_loss, top_k_accuracy_score
+from fastmetrics._functions.ranking import average_precision_score, roc_auc_score
+from fastmetrics._functions.regression import (
+    adjusted_r2_score,
+    explained_variance_score,
+    max_error,
+    mean_absolute_error,
+    mean_absolute_percentage_error,
+    mean_pinball_loss,
+    mean_squared_error,
+    mean_squared_log_error,
+    median_absolute_error,
+    r2_score,
+    root_mean_squared_error,
+    root_mean_squared_log_error,
+)
+from fastmetrics._functions.report import classification_report
+from fastmetrics._inputs.errors import ApproximationWarning, UndefinedMetricWarning
+from fastmetrics._kernels.threads import get_num_threads, set_num_threads
+from fastmetrics._states.anova import Anova
+from fastmetrics._states.confusion import Confusion
+from fastmetrics._states.ranking import Ranking
+from fastmetrics._states.residuals import Residuals
+from fastmetrics._states.results import Counts, Interval
+from fastmetrics._states.storage import load, save
+from fastmetrics._version import __version__
+
+__all__ = [
+    "Anova",
+    "ApproximationWarning",
+    "Confusion",
+    "Counts",
+    "Interval",
+    "Ranking",
+    "Residuals",
+    "UndefinedMetricWarning",
+    "__version__",
+    "accuracy_score",
+    "adjusted_r2_score",
+    "anova_f_test",
+    "auc",
+    "average_precision_score",
+    "balanced_accuracy_score",
+    "brier_score_loss",
+    "class_likelihood_ratios",
+    "classification_report",
+    "cohen_kappa_score",
+    "confusion_matrix",
+    "confusion_matrix_at_thresholds",
+    "delong_test",
+    "det_curve",
+    "explained_variance_score",
+    "f1_score",
+    "f_classif",
+    "f_oneway",
+    "f_regression",
+    "fbeta_score",
+    "get_num_threads",
+    "hamming_loss",
+    "jaccard_score",
+    "load",
+    "log_loss",
+    "matthews_corrcoef",
+    "max_error",
+    "mcnemar_test",
+    "mean_absolute_error",
+    "mean_absolute_percentage_error",
+    "mean_pinball_loss",
+    "mean_squared_error",
+    "mean_squared_log_error",
+    "median_absolute_error",
+    "multilabel_confusion_matrix",
+    "nested_f_test",
+    "precision_recall_curve",
+    "precision_recall_fscore_support",
+    "precision_score",
+    "r2_score",
+    "recall_score",
+    "regression_f_test",
+    "roc_auc_score",
+    "roc_curve",
+    "root_mean_squared_error",
+    "root_mean_squared_log_error",
+    "save",
+    "set_num_threads",
+    "show_config",
+    "top_k_accuracy_score",
+    "zero_one_loss",
+]

@@ -1,0 +1,1 @@
+"""The one-shot functions: each reads its arguments, runs a kernel and applies a formula."""

@@ -1,0 +1,213 @@
+"""Curves over every threshold of a binary ranking."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs.errors import blame, finite, listing, row_error
+from fastmetrics._inputs.labels import as_labels
+from fastmetrics._inputs.numbers import as_numbers, as_scores, as_weights, count_rows
+from fastmetrics._inputs.options import check_flag
+from fastmetrics._kernels import losses
+from fastmetrics._kernels.layout import Array, Floats, Keep
+from fastmetrics._kernels.ranks import Curve
+from fastmetrics._kernels.status import BadRows
+from fastmetrics._states import curve as formulas
+from fastmetrics._states.scored import Scored, ask
+
+
+def named_positive(pos_label: Any, classes: list[Any], binary: bool = False) -> Any:
+    """Check `pos_label` against the labels that occur. None means 1, among 0, 1 and -1."""
+    if binary and len(classes) > 2:
+        raise ValueError(f"y_true must have two classes, but has {listing(classes)}")
+    if pos_label is None:
+        if set(classes) <= {0, 1} or set(classes) <= {-1, 1}:
+            return 1
+        raise ValueError(
+            f"y_true has labels {listing(classes)}; say which is positive with pos_label"
+        )
+    if pos_label not in classes and len(classes) > 1:
+        raise ValueError(f"pos_label is {pos_label!r}, but the labels are {listing(classes)}")
+    return pos_label
+
+
+def _read_curve(
+    y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any, binary: bool = False
+) -> tuple[Curve, np.dtype[Any]]:
+    labels, scores = as_labels(y_true, "y_true"), as_scores(y_score, "y_score")
+    weights = as_weights(sample_weight, count_rows("y_true", labels.codes, "y_score", scores))
+    choose = partial(named_positive, pos_label, binary=binary)
+    curve = ask(Scored.curve, labels, scores, weights, choose, pos_label in (None, 1))
+    return curve, scores.dtype.newbyteorder("=")
+
+
+def roc_curve(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    drop_intermediate: bool = True,
+) -> tuple[Floats, Floats, Floats]:
+    """Compute the false and true positive rates at every threshold.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Labels.
+    y_score : array-like
+        Any real scores. One at or above a threshold is positive.
+    pos_label : int, bool or str, optional
+        The positive label. It may be left out for labels 0 and 1, or -1 and 1.
+    sample_weight : array-like, optional
+        A non-negative weight for each row. A row of weight zero makes no threshold.
+    drop_intermediate : bool
+        Leave out points that do not change the drawn curve.
+
+    Returns
+    -------
+    fpr, tpr, thresholds : ndarray
+        Thresholds fall from infinity, where nothing is positive.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.roc_curve([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.7])[1]
+    array([0. , 0.5, 0.5, 1. , 1. ])
+    """
+    check_flag("drop_intermediate", drop_intermediate)
+    curve, _ = _read_curve(y_true, y_score, pos_label, sample_weight)
+    return formulas.roc_points(curve, drop_intermediate)
+
+
+def precision_recall_curve(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    drop_intermediate: bool = False,
+) -> tuple[Floats, Floats, Array]:
+    """Compute precision and recall at every threshold.
+
+    Parameters
+    ----------
+    y_true, y_score, pos_label, sample_weight, drop_intermediate
+        As for `roc_curve`.
+
+    Returns
+    -------
+    precision, recall, thresholds : ndarray
+        Thresholds rise. A last point of precision 1 and recall 0 has no threshold.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.precision_recall_curve([0, 1], [0.2, 0.8])
+    (array([0.5, 1. , 1. ]), array([1., 1., 0.]), array([0.2, 0.8]))
+    """
+    check_flag("drop_intermediate", drop_intermediate)
+    curve, dtype = _read_curve(y_true, y_score, pos_label, sample_weight)
+    precision, recall, thresholds = formulas.precision_recall_points(curve, drop_intermediate)
+    return precision, recall, thresholds.astype(dtype, copy=False)
+
+
+def det_curve(
+    y_true: Any,
+    y_score: Any,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    drop_intermediate: bool = False,
+) -> tuple[Floats, Floats, Floats]:
+    """Compute the false positive and false negative rates, where they trade against each other.
+
+    Parameters
+    ----------
+    y_true, y_score, pos_label, sample_weight, drop_intermediate
+        As for `roc_curve`, with exactly two classes.
+
+    Returns
+    -------
+    fpr, fnr, thresholds : ndarray
+        Thresholds rise.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.det_curve([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.7])
+    (array([0.5, 0.5, 0. ]), array([0. , 0.5, 0.5]), array([0.3, 0.5, 0.7]))
+    """
+    check_flag("drop_intermediate", drop_intermediate)
+    curve, _ = _read_curve(y_true, y_score, pos_label, sample_weight, binary=True)
+    tps, fps, thresholds = formulas.points(curve)
+    if not tps[-1] or not fps[-1]:
+        raise ValueError("a DET curve needs two classes, but y_true has only one")
+    thresholds = formulas.from_infinity(thresholds)
+    if drop_intermediate:
+        kept = np.concatenate([[True], tps[2:] != tps[:-2], [True]])
+        tps, fps, thresholds = tps[kept], fps[kept], thresholds[kept]
+    span = slice(np.searchsorted(fps, 0, side="right") - 1, np.searchsorted(tps, tps[-1]) + 1)
+    return (
+        (fps[span] / fps[-1])[::-1],
+        ((tps[-1] - tps[span]) / tps[-1])[::-1],
+        thresholds[span][::-1],
+    )
+
+
+def confusion_matrix_at_thresholds(
+    y_true: Any, y_score: Any, *, pos_label: Any = None, sample_weight: Any = None
+) -> tuple[Floats, Floats, Floats, Floats, Array]:
+    """Count the four cells of the confusion matrix at every threshold.
+
+    Parameters
+    ----------
+    y_true, y_score, pos_label, sample_weight
+        As for `roc_curve`.
+
+    Returns
+    -------
+    tns, fps, fns, tps, thresholds : ndarray
+        Thresholds are the distinct scores, falling.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.confusion_matrix_at_thresholds([0, 1, 1], [0.1, 0.3, 0.5])[3]
+    array([1., 2., 2.])
+    """
+    curve, dtype = _read_curve(y_true, y_score, pos_label, sample_weight)
+    tps, fps, thresholds = (array[1:] for array in formulas.points(curve, Keep.ALL))
+    return fps[-1] - fps, fps, tps[-1] - tps, tps, thresholds.astype(dtype, copy=False)
+
+
+def auc(x: Any, y: Any) -> float:
+    """Compute the area under any curve, by the trapezoidal rule.
+
+    Parameters
+    ----------
+    x, y : array-like
+        At least two points. `x` must never fall, or never rise.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.auc([0, 0.5, 1], [0, 1, 1])
+    0.75
+    """
+    xs, ys = as_numbers(x, "x"), as_numbers(y, "y")
+    if count_rows("x", xs, "y", ys) < 2:
+        raise ValueError("x and y have one point, but an area needs at least two")
+    try:
+        area, rises, falls = losses.trapezoids(xs, ys)
+    except BadRows:
+        raise blame(x=(xs, finite), y=(ys, finite)) from None
+    if rises and falls:
+        up, down = xs[1:] > xs[:-1], xs[1:] < xs[:-1]
+        turned = down if np.argmax(up) < np.argmax(down) else up
+        raise row_error("x", "a change of direction", np.append(False, turned))
+    return 0.0 - area if falls else area

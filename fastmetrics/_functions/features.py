@@ -1,0 +1,178 @@
+"""F-tests of each feature against the target, for feature selection."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs import errors
+from fastmetrics._inputs.containers import is_sparse, to_array
+from fastmetrics._inputs.labels import as_labels, class_columns
+from fastmetrics._inputs.numbers import as_numbers, count_rows, in_input_precision
+from fastmetrics._inputs.options import check_flag
+from fastmetrics._inputs.targets import as_csr
+from fastmetrics._kernels import groups
+from fastmetrics._kernels.layout import Array, Floats, Moments
+from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.threads import map_rows
+from fastmetrics._states.anova import column_moments, moments_by_code, moments_by_label, no_moments
+from fastmetrics._states.fisher import f_test, one_way, power_of_two, why_undefined
+from fastmetrics._states.results import FTest
+
+_NEARLY_PERFECT = 0.9  # above this r², 1 - r² is summed directly and not found by subtraction
+
+
+def _read_features(data: Any) -> Any:
+    if is_sparse(data) and data.ndim == 2:
+        return as_csr(data, "X", errors.finite)
+    array = to_array(data, "X")
+    if array.ndim != 2:
+        raise ValueError(f"X must have a column for each feature, but has shape {array.shape}")
+    values = as_numbers(array, "X", matrix=True)
+    return values[:, np.newaxis] if values.ndim == 1 else values
+
+
+def _sparse_moments(matrix: Any, codes: Array, sizes: Array) -> Floats:
+    """Return moments by column and group: those of the stored values, plus those of the zeros."""
+    shape = matrix.shape[1], len(sizes)
+    cells = matrix.indices.astype(np.int64) * len(sizes) + np.repeat(codes, np.diff(matrix.indptr))
+    try:
+        table = moments_by_code(matrix.data, cells, shape[0] * shape[1])
+        assert table is not None
+        stored, zeros = table.reshape(*shape, Moments.SIZE), no_moments(*shape)
+        zeros[..., Moments.WEIGHT] = sizes - stored[..., Moments.WEIGHT]
+        return groups.add_moment_tables(stored, zeros)
+    except BadRows:
+        raise errors.too_large("X") from None
+
+
+def f_classif(X: Any, y: Any) -> FTest:
+    """Test each feature for a difference in mean between the classes.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix
+        A column for each feature.
+    y : array-like
+        Labels.
+
+    Returns
+    -------
+    statistic, pvalue : ndarray
+        As a pair with these attributes, and `df`. A constant feature gives NaN and a warning.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.f_classif([[1], [2], [3], [4], [5], [6]], [0, 0, 0, 1, 1, 1]).statistic
+    array([13.5])
+    """
+    features, labels = _read_features(X), as_labels(y, "y")
+    count_rows("X", features, "y", labels.codes)
+    if is_sparse(features):
+        codes = class_columns(labels, "y", None)[1].astype(np.int64)
+        table = _sparse_moments(features, codes, np.bincount(codes))
+    else:
+        _, table = moments_by_label(features, labels, ("X", "y"))
+    test = one_way(table, equal_var=True)
+    if (gaps := np.isnan(test.statistic)).any():
+        errors.undefined(
+            f"F of feature {errors.listing(np.flatnonzero(gaps))}", why_undefined(table, True)
+        )
+    df = test.df[0], int(test.df[1][0])
+    statistic, pvalue = (in_input_precision(part, features) for part in test)
+    return FTest(statistic, pvalue, df)
+
+
+def _frames(table: Floats, center: bool) -> tuple[Floats, Floats]:
+    """Return the shift, rest and scale that bring each column near unit length, and its length²."""
+    if not center:  # add the mirror image: then the mean is 0 and the squares are twice the raw
+        table = groups.add_moment_tables(table, table * [1, -1, -1, 1, 1])
+        table[:, Moments.SHIFT : Moments.REST + 1] = 0
+        table[:, Moments.SQUARES] /= 2
+    _, shift, rest, squares, unit = table.T
+    with np.errstate(over="ignore"):
+        scale = 1 / power_of_two(np.sqrt(squares) * unit)
+    return np.column_stack([shift, rest, scale]), squares * (unit * scale) * (unit * scale)
+
+
+def _line_sums(features: Array, target: Array, frames: Floats, slopes: Floats | None) -> Floats:
+    pieces = map_rows(
+        groups.line_sums, len(target), features, target, frames, slopes, cost=features.shape[1]
+    )
+    total: Floats = np.sum(pieces, axis=0)
+    return total
+
+
+def f_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = True) -> FTest:
+    """Test each feature for a linear relation with the target.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix
+        A column for each feature.
+    y : array-like
+        Numbers.
+    center : bool
+        Fit each line with an intercept.
+    force_finite : bool
+        Give a perfect feature the largest float in place of infinity, and a constant one F = 0
+        and p = 1 in place of NaN.
+
+    Returns
+    -------
+    statistic, pvalue : ndarray
+        As a pair with these attributes, and `df`.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.f_regression([[0], [0], [1], [1]], [1, 3, 5, 7]).statistic.round(9)
+    array([8.])
+    """
+    check_flag("center", center)
+    check_flag("force_finite", force_finite)
+    features, target = _read_features(X), as_numbers(y, "y")
+    n_rows = count_rows("X", features, "y", target)
+    if is_sparse(features):
+        table = _sparse_moments(features, np.zeros(n_rows, np.int64), np.array([n_rows]))[:, 0]
+    else:
+        table = column_moments(features, "X")
+    frames, squares = _frames(np.concatenate([table, column_moments(target, "y")]), center)
+
+    def sums_over(chosen: Array, slopes: Floats | None = None) -> Floats:
+        """Run the kernel on some columns, making sparse ones dense a few at a time."""
+        if len(chosen) == features.shape[1] and not is_sparse(features):
+            return _line_sums(features, target, frames, slopes)
+        result, step = np.empty(len(chosen)), max(1, (1 << 22) // n_rows)
+        for start in range(0, len(chosen), step):
+            part = chosen[start : start + step]
+            block = features[:, part].toarray() if is_sparse(features) else features[:, part]
+            result[start : start + step] = _line_sums(
+                block, target, frames[np.append(part, -1)], None if slopes is None else slopes[part]
+            )
+        return result
+
+    if is_sparse(features):  # a mostly empty column has a small mean, and needs no centring
+        shift, rest, scale = frames[-1]
+        products = (
+            features.T @ ((target.astype(np.float64) - shift - rest) * scale) * frames[:-1, 2]
+        )
+        full = np.flatnonzero(np.bincount(features.indices) > n_rows / 2)
+        products[full] = sums_over(full)
+    else:
+        products = sums_over(np.arange(features.shape[1]))
+    df = 1, n_rows - 1 - int(center)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        slopes = products / squares[:-1]
+        explained = slopes * products
+        residual = squares[-1] - explained
+        close = np.flatnonzero(explained > _NEARLY_PERFECT * squares[-1])
+        residual[close] = sums_over(close, slopes)
+        test = f_test(explained / residual * (df[1] or np.nan), df)
+    gaps = np.isnan(test.statistic)
+    if force_finite:
+        return FTest(np.nan_to_num(test.statistic), np.where(gaps, 1.0, test.pvalue), df)
+    if gaps.any():
+        where = errors.listing(np.flatnonzero(gaps))
+        errors.undefined(f"F of feature {where}", "it or y is constant, or the rows are too few")
+    return test

@@ -1,0 +1,87 @@
+"""Regression results by output column, and how they combine."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs import errors
+from fastmetrics._inputs.numbers import as_numbers, in_input_precision
+from fastmetrics._inputs.options import check_choice
+from fastmetrics._kernels import sums
+from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.threads import map_rows
+from fastmetrics._states import fit
+from fastmetrics._states.curve import points
+from fastmetrics._states.scored import Scored
+
+_WAYS = ("uniform_average", "raw_values", "variance_weighted")
+
+
+def combine(
+    values: list[float],
+    multioutput: Any,
+    rows: fit.Estimates,
+    records: list[fit.Record] | None = None,
+) -> Any:
+    """Apply `multioutput`. Variance weights need the `records`."""
+    weights: Array | None = None
+    if multioutput is not None and not isinstance(multioutput, str):
+        weights = _output_weights(multioutput, len(values))
+    elif multioutput != "uniform_average":
+        check_choice("multioutput", multioutput, (*_WAYS, None) if records else _WAYS[:2])
+        if multioutput == "raw_values":
+            return in_input_precision(np.array(values), *rows[:3])
+        if multioutput and records:
+            spreads = np.array([fit.root_mean_square(r, fit.SQUARED_TRUTH) for r in records])
+            weights = (spreads / spreads.max()) ** 2 if spreads.any() else None
+    if len(values) == 1:
+        return values[0]
+    with np.errstate(invalid="ignore"):
+        return float(np.average(values, weights=weights))
+
+
+def _output_weights(multioutput: Any, n_outputs: int) -> Floats:
+    weights = as_numbers(multioutput, "multioutput").astype(np.float64)
+    if n_outputs == 1 or len(weights) != n_outputs:
+        raise ValueError(
+            "multioutput must have a weight for each of several outputs, "
+            f"but has {len(weights)} for {n_outputs}"
+        )
+    if fault := errors.first_fault("multioutput", weights, errors.weight):
+        raise fault
+    if not weights.any():
+        raise ValueError("multioutput is zero for every output")
+    return weights
+
+
+def median_error(rows: fit.Estimates) -> list[float]:
+    """Return the median absolute error of each output."""
+    n_rows = len(rows.true)
+    sizes, medians = np.empty(n_rows), []
+    columns = (side.T if side.ndim == 2 else [side] for side in rows[:2])
+    try:
+        for true, pred in zip(*columns, strict=True):
+            map_rows(sums.write_absolute_errors, n_rows, true, pred, sizes)
+            low, high = (
+                _middle(sizes) if rows.weights is None else _weighted_middle(sizes, rows.weights)
+            )
+            medians.append(float(low + (high - low) / 2))
+    except BadRows:
+        raise rows.blame() from None
+    return medians
+
+
+def _middle(sizes: Floats) -> tuple[float, float]:
+    half = len(sizes) // 2
+    sizes.partition(half)
+    return sizes[half] if len(sizes) % 2 else sizes[:half].max(), sizes[half]
+
+
+def _weighted_middle(sizes: Floats, weights: Array) -> tuple[float, float]:
+    """Return the values either side of half the weight, which differ only if it falls between."""
+    shares, _, values = points(
+        Scored(np.broadcast_to(True, len(sizes)), sizes, weights).curve(), rates=True
+    )
+    low, high = np.searchsorted(shares, [0.5 + 1e-15, 0.5 - 1e-15])
+    return values[low], values[high]

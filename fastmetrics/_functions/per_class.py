@@ -1,0 +1,224 @@
+"""Precision, recall and their kin: rates for each class, and averages of them."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._functions.tallies import score_rates
+from fastmetrics._inputs.options import check_range, check_zero_division
+from fastmetrics._states import rates
+
+
+def precision_recall_fscore_support(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    beta: float = 1.0,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = None,
+    warn_for: Collection[str] = ("precision", "recall", "f-score"),
+    sample_weight: Any = None,
+    zero_division: Any = "warn",
+) -> tuple[Any, Any, Any, Any]:
+    """Compute precision, recall, F-score and support in one pass.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        Labels, or multilabel matrices of 0 and 1.
+    beta : float
+        How many times as much the F-score values recall as precision.
+    labels : array-like, optional
+        The classes to score, in order, unless `average` is "binary". By default all, sorted.
+    pos_label : int, bool or str
+        The class that ``average="binary"`` scores.
+    average : {"binary", "micro", "macro", "weighted", "samples", None}
+        Score one of two classes; pool the counts; take the mean over classes; weight that mean by
+        support; take the mean over the rows of a multilabel matrix; or score each class.
+    warn_for : collection of str
+        The metrics that warn when they are undefined.
+    sample_weight : array-like, optional
+        A non-negative weight for each row.
+    zero_division : {"warn", 0, 1, nan}
+        The value of 0/0. "warn" is 0 with a warning. Averages leave NaN out.
+
+    Returns
+    -------
+    precision, recall, fscore : float, or an array by class if `average` is None
+    support : array of each class's true weight, or None if averaged
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.precision_recall_fscore_support([0, 1, 1], [1, 1, 0], average="binary")
+    (0.5, 0.5, 0.5, None)
+    """
+    check_zero_division(zero_division)
+    silent = 0.0 if isinstance(zero_division, str) else zero_division
+    three = rates.PRECISION, rates.RECALL, rates.f_beta(check_range("beta", beta))
+    wanted = [(rate, zero_division if rate.name in warn_for else silent) for rate in three]
+    (precision, recall, fscore), table = score_rates(
+        wanted, y_true, y_pred, labels, pos_label, average, sample_weight
+    )
+    if table is None or average is not None:
+        return precision, recall, fscore, None
+    support = table.support.astype(np.int64) if sample_weight is None else table.support
+    return precision, recall, fscore, support
+
+
+def precision_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: Any = "warn",
+) -> Any:
+    """Compute TP / (TP + FP): the share of predicted positives that are right.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        As for `precision_recall_fscore_support`.
+
+    Returns
+    -------
+    float, or an array by class if `average` is None
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.precision_score([0, 1, 1, 1, 1], [1, 1, 0, 0, 0])
+    0.5
+    """
+    wanted = [(rates.PRECISION, zero_division)]
+    return score_rates(wanted, y_true, y_pred, labels, pos_label, average, sample_weight)[0][0]
+
+
+def recall_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: Any = "warn",
+) -> Any:
+    """Compute TP / (TP + FN): the share of actual positives that are found.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        As for `precision_recall_fscore_support`.
+
+    Returns
+    -------
+    float, or an array by class if `average` is None
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.recall_score([0, 1, 1, 1, 1], [1, 1, 0, 0, 0])
+    0.25
+    """
+    wanted = [(rates.RECALL, zero_division)]
+    return score_rates(wanted, y_true, y_pred, labels, pos_label, average, sample_weight)[0][0]
+
+
+def f1_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: Any = "warn",
+) -> Any:
+    """Compute the harmonic mean of precision and recall.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        As for `precision_recall_fscore_support`.
+
+    Returns
+    -------
+    float, or an array by class if `average` is None
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.f1_score([0, 1, 1, 1, 1], [1, 1, 0, 0, 0])
+    0.3333333333333333
+    """
+    wanted = [(rates.F1, zero_division)]
+    return score_rates(wanted, y_true, y_pred, labels, pos_label, average, sample_weight)[0][0]
+
+
+def fbeta_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    beta: float,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: Any = "warn",
+) -> Any:
+    """Compute the F-score that values recall `beta` times as much as precision.
+
+    Parameters
+    ----------
+    y_true, y_pred, beta, labels, pos_label, average, sample_weight, zero_division
+        As for `precision_recall_fscore_support`.
+
+    Returns
+    -------
+    float, or an array by class if `average` is None
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.fbeta_score([0, 1, 1, 1, 1], [1, 1, 0, 0, 0], beta=2)
+    0.277777777777777...
+    """
+    wanted = [(rates.f_beta(check_range("beta", beta)), zero_division)]
+    return score_rates(wanted, y_true, y_pred, labels, pos_label, average, sample_weight)[0][0]
+
+
+def jaccard_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: Any = "warn",
+) -> Any:
+    """Compute TP / (TP + FP + FN): the overlap of actual and predicted positives.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        As for `precision_recall_fscore_support`.
+
+    Returns
+    -------
+    float, or an array by class if `average` is None
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.jaccard_score([0, 1, 1, 1, 1], [1, 1, 0, 0, 0])
+    0.2
+    """
+    wanted = [(rates.JACCARD, zero_division)]
+    return score_rates(wanted, y_true, y_pred, labels, pos_label, average, sample_weight)[0][0]

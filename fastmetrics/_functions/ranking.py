@@ -1,0 +1,245 @@
+"""Areas under the ROC and precision-recall curves, for any number of classes."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._functions.curves import auc, named_positive
+from fastmetrics._inputs import errors
+from fastmetrics._inputs.containers import is_sparse
+from fastmetrics._inputs.labels import Labels, as_label_list, as_labels, class_columns
+from fastmetrics._inputs.numbers import as_scores, as_weights, count_rows
+from fastmetrics._inputs.options import check_choice, check_range
+from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.status import BadRows, NotBinary
+from fastmetrics._states import curve as formulas
+from fastmetrics._states.scored import Scored, ask, blame_scored
+
+_AVERAGES = ("macro", "micro", "weighted", "samples", None)
+
+Metric = Callable[[Scored], float]
+
+
+def read_scored(
+    y_true: Any, y_score: Any, sample_weight: Any, multilabel: bool = True
+) -> tuple[Labels, Array, Array | None]:
+    """Read labels, a vector or matrix of scores, and weights."""
+    if multilabel and type(y_true) is not np.ndarray and is_sparse(y_true):
+        y_true = y_true.toarray()  # no larger than the scores
+    labels, scores = as_labels(y_true, "y_true", multilabel), as_scores(y_score, "y_score", True)
+    weights = as_weights(sample_weight, count_rows("y_true", labels.codes, "y_score", scores))
+    return labels, scores, weights
+
+
+def score_columns(truth: Labels, n_columns: int, labels: Any, name: str = "y_score") -> Array:
+    """Return the column of each row's true class. Columns are in sorted order of label."""
+    listed = None if labels is None else as_label_list(labels)
+    if listed is not None and (listed[1:] < listed[:-1]).any():
+        raise ValueError(
+            f"labels must be sorted, as the columns of {name} are, not {errors.listing(listed)}"
+        )
+    classes, columns = class_columns(truth, "y_true", listed)
+    if len(classes) != n_columns:
+        source = "y_true has" if listed is None else "labels lists"
+        raise ValueError(
+            f"{name} is for {n_columns} classes, but {source} {len(classes)} "
+            f"({errors.listing(classes)}); "
+            "it needs a column for each class, and labels can list any that y_true lacks"
+        )
+    return columns
+
+
+def _greater_of_two(classes: list[Any]) -> Any:
+    if len(classes) > 2:
+        raise ValueError(
+            f"y_true has more than two classes ({errors.listing(classes)}), "
+            "so y_score needs a column for each, with multi_class='ovr' or 'ovo'"
+        )
+    return classes[-1]
+
+
+def roc_auc_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    average: str | None = "macro",
+    sample_weight: Any = None,
+    max_fpr: float | None = None,
+    multi_class: str = "raise",
+    labels: Any = None,
+) -> Any:
+    """Compute the chance that a positive outscores a negative, with ties as half.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Labels, of which the greater of two is positive; or a multilabel matrix of 0 and 1.
+    y_score : array-like
+        A score for each row; or a column for each class, in sorted order. Multiclass scores must
+        be probabilities that sum to 1.
+    average : {"macro", "micro", "weighted", "samples", None}
+        How several columns combine, as in `precision_recall_fscore_support`.
+    sample_weight : array-like, optional
+        A non-negative weight for each row.
+    max_fpr : float, optional
+        Take the area up to this false positive rate, rescaled so that chance is 0.5.
+    multi_class : {"raise", "ovr", "ovo"}
+        For more than two classes, set each against the rest, or against each other.
+    labels : array-like, optional
+        The sorted classes of the columns, if `y_true` lacks some.
+
+    Returns
+    -------
+    float, or an array by class if `average` is None
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.roc_auc_score([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.7])
+    0.75
+    """
+    check_choice("average", average, _AVERAGES)
+    check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
+    metric: Metric = Scored.area
+    if max_fpr is not None and check_range("max_fpr", max_fpr, math.ulp(0), 1) < 1:
+        metric = partial(_partial_area, float(max_fpr))
+    truth, scores, weights = read_scored(y_true, y_score, sample_weight)
+    if truth.codes.ndim == 2:
+        return _over_columns(metric, truth, scores, weights, average)
+    if scores.ndim == 1:
+        return ask(metric, truth, scores, weights, _greater_of_two)
+    if scores.shape[1] == 2:
+        raise ValueError("y_score has two columns; for two classes, pass that of the greater label")
+    if metric is not Scored.area:
+        raise ValueError("max_fpr needs two classes or a multilabel matrix")
+    check_choice("multi_class", multi_class, ("ovr", "ovo"))
+    columns = score_columns(truth, scores.shape[1], labels)
+    with np.errstate(all="ignore"):
+        astray = ~(
+            np.abs(np.einsum("ij->i", scores, dtype=np.float64, casting="unsafe") - 1) <= 1.001e-5
+        )
+    if astray.any():
+        fault = errors.first_fault("y_score", scores, errors.finite)
+        raise fault or errors.row_error("y_score", "probabilities that do not sum to 1", astray)
+    if multi_class == "ovo":
+        return _one_against_one(columns, scores, weights, average)
+    check_choice("average", average, ("macro", "micro", "weighted", None))
+    return _over_columns(metric, _one_hot(columns, scores), scores, weights, average)
+
+
+def _partial_area(max_fpr: float, rows: Scored) -> float:
+    """McClish's standardised area."""
+    tpr, fpr, _ = formulas.points(rows.curve(), rates=True)
+    if math.isnan(tpr[0] + fpr[0]):
+        return formulas.one_class("ROC AUC", not math.isnan(tpr[0]))
+    end = int(np.searchsorted(fpr, max_fpr, side="right"))
+    tpr[end], fpr[end] = np.interp(max_fpr, fpr[end - 1 : end + 1], tpr[end - 1 : end + 1]), max_fpr
+    mean_tpr, chance = auc(fpr[: end + 1] / max_fpr, tpr[: end + 1]), max_fpr / 2
+    return (1 + (mean_tpr - chance) / (1 - chance)) / 2
+
+
+def _one_hot(columns: Array, scores: Array) -> Labels:
+    return Labels((np.arange(scores.shape[1])[:, np.newaxis] == columns).T)
+
+
+def _over_columns(
+    metric: Metric, truth: Labels, scores: Array, weights: Array | None, average: str | None
+) -> Any:
+    """Average a binary metric over the columns, the rows or all cells of two matrices."""
+    marks = truth.codes
+    if marks.shape != scores.shape:
+        raise ValueError(f"y_true has shape {marks.shape}, but y_score has shape {scores.shape}")
+    try:
+        if average == "micro":
+            repeated = None if weights is None else np.repeat(weights, marks.shape[1])
+            return metric(Scored(marks.ravel(), scores.ravel(), repeated))
+        if average == "samples":
+            shares = np.ones(len(marks)) if weights is None else weights.astype(np.float64)
+            if errors.first_fault("", shares, errors.weight):
+                raise BadRows
+            errors.check_total_weight(shares.sum())
+            values = [metric(Scored(*row, None)) for row in zip(marks, scores, strict=True)]
+        else:
+            values = [
+                metric(Scored(*column, weights)) for column in zip(marks.T, scores.T, strict=True)
+            ]
+    except (BadRows, NotBinary):
+        raise blame_scored(truth, scores, weights) from None
+    if average is None:
+        return np.array(values)
+    if average == "macro":
+        return float(np.mean(values))
+    if average == "weighted":
+        loads = np.broadcast_to(1, len(marks)) if weights is None else weights
+        shares = np.einsum("ij,i->j", marks, loads, dtype=np.float64, casting="unsafe")
+    return (
+        float(np.average(np.where(shares > 0, values, 0), weights=shares)) if shares.any() else 0.0
+    )
+
+
+def _one_against_one(
+    columns: Array, scores: Array, weights: Array | None, average: str | None
+) -> float:
+    """Hand and Till's mean over the pairs of classes that occur."""
+    if average is None:
+        raise NotImplementedError("multi_class='ovo' has no result by class; choose an average")
+    check_choice("average", average, ("macro", "weighted"))
+    if weights is not None:
+        raise ValueError("multi_class='ovo' does not take sample_weight")
+    blocks = {k: block.T for k in range(scores.shape[1]) if len(block := scores[columns == k])}
+    if len(blocks) < 2:
+        return formulas.one_class("ROC AUC", 1)
+
+    def area(own: int, other: int) -> float:
+        both = np.concatenate([blocks[own][own], blocks[other][own]])
+        return Scored(np.arange(len(both)) < blocks[own].shape[1], both, None).area()
+
+    pairs = list(combinations(blocks, 2))
+    sizes = [blocks[a].shape[1] + blocks[b].shape[1] for a, b in pairs]
+    areas = [(area(a, b) + area(b, a)) / 2 for a, b in pairs]
+    return float(np.average(areas, weights=sizes if average == "weighted" else None))
+
+
+def average_precision_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    average: str | None = "macro",
+    pos_label: Any = 1,
+    sample_weight: Any = None,
+) -> Any:
+    """Compute the mean of the precision at each positive: the area under the PR steps.
+
+    Parameters
+    ----------
+    y_true, y_score, average, sample_weight
+        As for `roc_auc_score`. Several classes are each set against the rest, on any scores.
+    pos_label : int, bool or str
+        The positive one of two labels.
+
+    Returns
+    -------
+    float, or an array by class if `average` is None
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.average_precision_score([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.7])
+    0.8333333333333333
+    """
+    check_choice("average", average, _AVERAGES)
+    truth, scores, weights = read_scored(y_true, y_score, sample_weight)
+    if truth.codes.ndim == scores.ndim == 1:
+        choose = partial(named_positive, pos_label, binary=True)
+        return ask(Scored.average_precision, truth, scores, weights, choose, pos_label == 1)
+    if pos_label != 1:
+        raise ValueError("pos_label applies only to two classes and a vector of scores")
+    if truth.codes.ndim == 1:
+        if scores.shape[1] == 2:
+            raise ValueError("y_score has two columns; for two classes, pass that of pos_label")
+        truth = _one_hot(score_columns(truth, scores.shape[1], None), scores)
+    return _over_columns(Scored.average_precision, truth, scores, weights, average)

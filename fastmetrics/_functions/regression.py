@@ -1,0 +1,368 @@
+"""Errors of predicted values."""
+
+from typing import Any
+
+from fastmetrics._functions.outputs import combine, median_error
+from fastmetrics._inputs.options import check_flag, check_range
+from fastmetrics._kernels.layout import Gap, Part, Sums
+from fastmetrics._states import fit
+from fastmetrics._states.fit import Estimates
+
+
+def mean_squared_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """Compute the mean of the squared errors.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        Vectors, or matrices with a column for each output.
+    sample_weight : array-like, optional
+        A non-negative weight for each row.
+    multioutput : {"uniform_average", "raw_values"} or array-like
+        Average over the outputs, keep each, or weight them.
+
+    Returns
+    -------
+    float, or an array by output for "raw_values"
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.mean_squared_error([1, 2, 3, 4], [1, 2, 3, 8])
+    4.0
+    """
+    rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
+    return combine(list(map(fit.mean_square, rows.records(Part.SQUARED))), multioutput, rows)
+
+
+def root_mean_squared_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """Compute the root of the mean squared error, in the units of the target.
+
+    Parameters
+    ----------
+    y_true, y_pred, sample_weight, multioutput
+        As for `mean_squared_error`.
+
+    Returns
+    -------
+    float, or an array by output for "raw_values"
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.root_mean_squared_error([1, 2, 3, 4], [1, 2, 3, 8])
+    2.0
+    """
+    rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
+    return combine(list(map(fit.root_mean_square, rows.records(Part.SQUARED))), multioutput, rows)
+
+
+def mean_absolute_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """Compute the mean size of the errors.
+
+    Parameters
+    ----------
+    y_true, y_pred, sample_weight, multioutput
+        As for `mean_squared_error`.
+
+    Returns
+    -------
+    float, or an array by output for "raw_values"
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.mean_absolute_error([1, 2, 3, 4], [1, 2, 3, 8])
+    1.0
+    """
+    rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
+    return combine(list(map(fit.mean_absolute, rows.records(Part.ABSOLUTE))), multioutput, rows)
+
+
+def mean_absolute_percentage_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """Compute the mean of ``|error| / max(|y_true|, eps)``, as a fraction and not in percent.
+
+    Parameters
+    ----------
+    y_true, y_pred, sample_weight, multioutput
+        As for `mean_squared_error`.
+
+    Returns
+    -------
+    float, or an array by output for "raw_values"
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.mean_absolute_percentage_error([1, 2, 3, 4], [1, 2, 3, 8])
+    0.25
+    """
+    rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
+    return combine(
+        list(map(fit.mean_absolute, rows.records(Part.ABSOLUTE, Gap.RELATIVE))), multioutput, rows
+    )
+
+
+def mean_squared_log_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """Compute the mean squared error of ``log(1 + y)``. Values must be above -1.
+
+    Parameters
+    ----------
+    y_true, y_pred, sample_weight, multioutput
+        As for `mean_squared_error`.
+
+    Returns
+    -------
+    float, or an array by output for "raw_values"
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.mean_squared_log_error([1, 2, 3, 4], [1, 2, 3, 8])
+    0.08637...
+    """
+    rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
+    return combine(
+        list(map(fit.mean_square, rows.records(Part.SQUARED, Gap.LOG_RATIO))), multioutput, rows
+    )
+
+
+def root_mean_squared_log_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """Compute the root mean squared error of ``log(1 + y)``. Values must be above -1.
+
+    Parameters
+    ----------
+    y_true, y_pred, sample_weight, multioutput
+        As for `mean_squared_error`.
+
+    Returns
+    -------
+    float, or an array by output for "raw_values"
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.root_mean_squared_log_error([1, 2, 3, 4], [1, 2, 3, 8])
+    0.29389...
+    """
+    rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
+    return combine(
+        list(map(fit.root_mean_square, rows.records(Part.SQUARED, Gap.LOG_RATIO))),
+        multioutput,
+        rows,
+    )
+
+
+def mean_pinball_loss(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    alpha: float = 0.5,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """Compute the loss of a quantile forecast.
+
+    Parameters
+    ----------
+    y_true, y_pred, sample_weight, multioutput
+        As for `mean_squared_error`.
+    alpha : float
+        The quantile. A forecast that is too low costs `alpha` a unit, one too high ``1 - alpha``.
+
+    Returns
+    -------
+    float, or an array by output for "raw_values"
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.mean_pinball_loss([1, 2, 3, 4], [1, 2, 3, 8], alpha=0.75)
+    0.25
+    """
+    alpha = check_range("alpha", alpha, 0, 1)
+    rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
+    return combine(
+        list(map(fit.mean_absolute, rows.records(Part.ABSOLUTE, Gap.PINBALL, alpha))),
+        multioutput,
+        rows,
+    )
+
+
+def median_absolute_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """Compute the median size of the errors.
+
+    Parameters
+    ----------
+    y_true, y_pred, sample_weight, multioutput
+        As for `mean_squared_error`.
+
+    Returns
+    -------
+    float, or an array by output for "raw_values"
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.median_absolute_error([1, 2, 3, 4], [1, 2, 3, 8])
+    0.0
+    """
+    rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
+    return combine(median_error(rows), multioutput, rows)
+
+
+def r2_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: Any = "uniform_average",
+    force_finite: bool = True,
+) -> Any:
+    """Compute 1 - SS_res / SS_tot. `multioutput` may also be "variance_weighted".
+
+    Parameters
+    ----------
+    y_true, y_pred, sample_weight, multioutput
+        As for `mean_squared_error`.
+    force_finite : bool
+        For a constant target, give 1 if the fit is perfect and else 0, in place of NaN and -inf.
+
+    Returns
+    -------
+    float, or an array by output for "raw_values"
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.r2_score([1, 2, 3, 4], [1, 2, 3, 5])
+    0.8
+    """
+    check_flag("force_finite", force_finite)
+    rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
+    records = rows.records(Part.SQUARED | Part.TRUTH)
+    if len(rows.true) < 2:
+        return fit.r2(records[0], len(rows.true))
+    scores = [fit.r2(record, len(rows.true), force_finite) for record in records]
+    return combine(scores, multioutput, rows, records)
+
+
+def explained_variance_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: Any = "uniform_average",
+    force_finite: bool = True,
+) -> Any:
+    """Compute R² with the bias forgiven. `multioutput` may also be "variance_weighted".
+
+    Parameters
+    ----------
+    y_true, y_pred, sample_weight, multioutput
+        As for `mean_squared_error`.
+    force_finite : bool
+        For a constant target, give 1 if the fit is perfect and else 0, in place of NaN and -inf.
+
+    Returns
+    -------
+    float, or an array by output for "raw_values"
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.explained_variance_score([1, 2, 3, 4], [2, 3, 4, 5])
+    1.0
+    """
+    check_flag("force_finite", force_finite)
+    rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
+    records = rows.records(Part.ERROR | Part.TRUTH)
+    scores = [fit.explained(record, fit.SQUARED_CENTRED_ERROR, force_finite) for record in records]
+    return combine(scores, multioutput, rows, records)
+
+
+def max_error(y_true: Any, y_pred: Any) -> float:
+    """Compute the largest absolute error.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        Vectors of numbers.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.max_error([1, 2, 3, 4], [1, 2, 3, 8])
+    4.0
+    """
+    return Estimates.read(y_true, y_pred, None).records(Part.ABSOLUTE)[0][Sums.LARGEST]
+
+
+def adjusted_r2_score(y_true: Any, y_pred: Any, *, n_predictors: int) -> float:
+    """Compute R², charged for the number of predictors.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The target, and the values fitted to these same rows.
+    n_predictors : int
+        The number of fitted coefficients, leaving out the intercept.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> round(fm.adjusted_r2_score([1, 2, 3, 4], [1, 2, 3, 5], n_predictors=1), 3)
+    0.7
+    """
+    rows = Estimates.read(y_true, y_pred, None)
+    return fit.adjusted_r2(rows.records(Part.SQUARED | Part.TRUTH)[0], len(rows.true), n_predictors)

@@ -1,0 +1,1 @@
+"""From any container to plain arrays, and every message about bad input."""

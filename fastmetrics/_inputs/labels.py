@@ -1,0 +1,262 @@
+"""Class labels as whole numbers that a kernel can count.
+
+Numeric labels are their own codes and are not copied. Text, and integers beyond int64, become
+codes into a sorted array of names, so that codes always order as their labels do.
+"""
+
+import sys
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics._inputs.containers import is_missing, library_of, refuse_missing, to_array
+from fastmetrics._inputs.errors import RowError, blame, listing, row_error, whole
+from fastmetrics._inputs.numbers import shaped
+from fastmetrics._kernels import counting, encoding
+from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.threads import map_rows
+
+
+class Labels(NamedTuple):
+    """A column of labels, or a multilabel matrix. `names` is None where codes are the labels."""
+
+    codes: Array
+    names: Array | None = None
+
+    def decode(self, codes: Array) -> Array:
+        """Return the labels that these int64 codes stand for."""
+        return decode(codes, self.names, self.codes)
+
+
+def decode(codes: Array, names: Array | None, *columns: Array) -> Array:
+    """Return labels for int64 codes: bools or floats where the columns held those."""
+    if names is not None:
+        return names.take(codes)
+    kinds = {column.dtype.kind for column in columns}
+    if kinds == {"b"}:
+        return codes.astype(bool)
+    if "f" in kinds and fits_float(codes):
+        return codes.astype(np.float64)
+    return codes
+
+
+def fits_float(integers: Array) -> bool:
+    """Say whether these are all small enough for float64 to hold exactly."""
+    return not integers.size or max(-int(integers.min()), int(integers.max())) <= 2**53
+
+
+def as_labels(data: Any, name: str, matrix: bool = False) -> Labels:
+    """Read one argument. With `matrix`, an indicator matrix of several columns passes through."""
+    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "ibf":
+        return Labels(data)
+    if encoded := _encode_in_library(data, name):
+        return _from_distinct(*encoded, name)
+    array = shaped(to_array(data, name), name, matrix)
+    kind = array.dtype.kind
+    if kind in "ibf" or (kind == "u" and (array.itemsize < 8 or array.max(initial=0) < 2**63)):
+        return Labels(array)
+    if kind not in "uUOT":
+        raise RowError(name, f"a value of dtype {array.dtype} in place of a class label", 0)
+    codes, distinct = _encode(array.ravel(), name)
+    labels = _from_distinct(codes.reshape(array.shape), distinct, name)
+    if array.ndim == 2 and labels.names is not None:
+        raise ValueError(f"{name} has several columns, so it must hold only 0 and 1")
+    return labels
+
+
+def _encode(array: Array, name: str) -> tuple[Array, list[Any]]:
+    if array.dtype.kind == "u":
+        codes, values = encoding.encode_integers(array)
+        return codes, values.view(np.uint64).tolist()
+    if array.dtype.kind == "U" and (encoded := encoding.encode_fixed_width(array, 1)):
+        return encoded[0], encoded[1].tolist()
+    try:
+        return encoding.encode_objects(array.astype(object, copy=False))
+    except TypeError:
+        odd = [not isinstance(value, str | Real) for value in array]
+        raise row_error(name, "a value that cannot be a class label", np.array(odd)) from None
+
+
+def _encode_in_library(data: Any, name: str) -> tuple[Array, list[Any]] | None:
+    """Let a frame library encode its own text and categoricals, which it stores its own way."""
+    library = library_of(data)
+    if library == "pandas" and hasattr(data, "factorize") and data.ndim == 1:
+        values = getattr(data, "array", data)
+        if hasattr(values, "categories"):
+            refuse_missing(name, values.codes < 0)
+            return values.codes, values.categories.tolist()
+        if values.dtype.kind in "OU" and getattr(values.dtype, "storage", "") == "pyarrow":
+            return _encode_in_library(values.__arrow_array__(), name)
+    elif library == "pyarrow" and hasattr(data, "dictionary_encode"):
+        arrow = sys.modules["pyarrow"]
+        if arrow.types.is_dictionary(data.type) or "string" in str(data.type).split("<")[0]:
+            data = data.dictionary_encode()
+            data = data.combine_chunks() if isinstance(data, arrow.ChunkedArray) else data
+            return to_array(data.indices, name), data.dictionary.to_pylist()
+    elif library == "polars" and hasattr(data, "dtype"):
+        polars = sys.modules["polars"]
+        if data.dtype in (polars.String, polars.Categorical, polars.Enum):
+            distinct = data.unique().drop_nulls().cast(polars.String)
+            codes = data.cast(polars.String).cast(polars.Enum(distinct)).to_physical()
+            return to_array(codes, name), distinct.to_list()
+    return None
+
+
+def _from_distinct(codes: Array, distinct: list[Any], name: str) -> Labels:
+    """Check each distinct value once, and renumber the codes in sorted order."""
+    text = bool(codes.size) and isinstance(distinct[codes.flat[0]], str)
+    causes = {code: cause for code, value in enumerate(distinct) if (cause := _fault(value, text))}
+    if causes:
+        if (bad := np.isin(codes, list(causes))).any():
+            raise row_error(name, causes[int(codes[bad][0])], bad)
+        distinct = (
+            [distinct[codes.flat[0]] if i in causes else v for i, v in enumerate(distinct)]
+            if codes.size
+            else []
+        )
+    if text:
+        values = np.array([str.__str__(value) for value in distinct], dtype=object)
+    else:
+        values = label_array(distinct)
+        if values.dtype.kind != "O":
+            return Labels(values.take(codes))
+    names, order = np.unique(values, return_inverse=True)
+    return Labels(recode(codes, order), names)
+
+
+def _fault(value: Any, text: bool) -> str | None:
+    if isinstance(value, str):
+        return None if text else f"text ({value!r}) among numeric labels"
+    if is_missing(value):
+        return f"a missing value ({value!r})"
+    if not isinstance(value, Real | Decimal | np.bool_):
+        return f"a {type(value).__name__} ({value!r}) in place of a class label"
+    if text:
+        return f"a number ({value!r}) among text labels"
+    if not isinstance(value, Integral | np.bool_) and not float(value).is_integer():
+        return f"a continuous value ({value!r}) in place of a class label"
+    return None
+
+
+def label_array(values: Sequence[Any]) -> Array:
+    """Put valid labels in an array whose dtype holds each exactly."""
+    if all(isinstance(value, bool | np.bool_) for value in values):
+        return np.array(values, dtype=bool)
+    if any(isinstance(value, str) for value in values):
+        return np.array(values, dtype=object)
+    integers = [int(value) for value in values]
+    if not -(2**63) <= min(integers) <= max(integers) < 2**63:
+        return np.array(integers, dtype=object)
+    floats = any(isinstance(value, float | np.floating) for value in values)
+    array = np.array(integers, dtype=np.int64)
+    return array.astype(np.float64) if floats and fits_float(array) else array
+
+
+def recode(codes: Array, table: Array) -> Array:
+    """Look each code up in a table of new codes, in the narrowest dtype."""
+    if np.array_equal(table, np.arange(len(table))):
+        return codes
+    return table.astype(np.min_scalar_type(table.max())).take(codes)
+
+
+def is_text(labels: Array) -> bool:
+    """Say whether an array of distinct labels holds strings."""
+    return bool(len(labels)) and isinstance(labels[0], str)
+
+
+def unite(first: Array, second: Array, what: str) -> tuple[Array, Array, Array]:
+    """Return the sorted union of two sets of labels, and where each label of each stands in it."""
+    if not len(first) or not len(second):
+        both = first if len(first) else second
+    elif is_text(first) != is_text(second):
+        raise ValueError(
+            f"{what} mix text and numeric labels, from row 0 on: "
+            f"{listing(first, 3)} against {listing(second, 3)}"
+        )
+    elif first.dtype == second.dtype:
+        both = np.concatenate([first, second])
+    else:
+        both = label_array(first.tolist() + second.tolist())
+    union, places = np.unique(both, return_inverse=True)
+    return union, places[: len(first)], places[len(first) :]
+
+
+def align(
+    first: Labels, second: Labels, names: tuple[str, str]
+) -> tuple[Array, Array, Array | None]:
+    """Give two columns the same codes. Returns both, and their names."""
+    if first.names is None and second.names is None:
+        return first.codes, second.codes, None
+    first_classes, first_codes = factorize(first, names[0])
+    second_classes, second_codes = factorize(second, names[1])
+    union, first_places, second_places = unite(first_classes, second_classes, " and ".join(names))
+    return recode(first_codes, first_places), recode(second_codes, second_places), union
+
+
+def factorize(labels: Labels, name: str) -> tuple[Array, Array]:
+    """Return sorted labels, some perhaps unused, and each row's index among them."""
+    if labels.names is not None:
+        return labels.names, labels.codes
+    try:
+        codes, values = encoding.encode_integers(labels.codes)
+    except BadRows:
+        raise blame(**{name: (labels.codes, whole)}) from None
+    values, order = np.unique(values, return_inverse=True)
+    return labels.decode(values), recode(codes, order)
+
+
+def present_codes(labels: Labels, name: str) -> Array:
+    """Return the sorted codes that occur."""
+    codes = labels.codes
+    try:
+        pieces = map_rows(counting.count_cells, len(codes), codes, codes, None, False)
+    except BadRows:
+        raise blame(**{name: (codes, whole)}) from None
+    return np.unique(np.concatenate([piece[0] for piece in pieces]))
+
+
+def as_label_list(data: Any, name: str = "labels", unique: bool = True) -> Array:
+    """Read an argument that lists labels, keeping its order."""
+    classes, codes = factorize(as_labels(data, name), name)
+    if not len(codes):
+        raise ValueError(f"{name} is empty; list at least one label")
+    if unique and len(np.unique(codes)) < len(codes):
+        raise ValueError(f"{name} lists a label twice: {listing(classes[codes])}")
+    return classes.take(codes)
+
+
+def positions(wanted: Array, among: Array, what: str = "labels and the data") -> Array:
+    """Return the index of each wanted label among distinct others, or -1 where it is absent."""
+    union, wanted_places, among_places = unite(wanted, among, what)
+    index = np.full(len(union), -1)
+    index[among_places] = np.arange(len(among))
+    return index.take(wanted_places)
+
+
+def rows_of(labels: Labels, code: int | None) -> Array:
+    """Mark the rows that have this code."""
+    if code is None:
+        return np.zeros(len(labels.codes), dtype=bool)
+    mask: Array = labels.codes == code
+    return mask
+
+
+def class_columns(labels: Labels, name: str, listed: Array | None) -> tuple[Array, Array]:
+    """Return the sorted classes, or those listed, and each row's index among them."""
+    present = present_codes(labels, name)
+    classes = labels.decode(present)
+    places = np.arange(len(classes)) if listed is None else positions(classes, listed)
+    if (places < 0).any():
+        mask = np.isin(labels.codes, present[places < 0])
+        stray = labels.decode(labels.codes[mask][:1].astype(np.int64))
+        raise row_error(name, f"a label ({listing(stray)}) that is not in labels", mask)
+    if np.array_equal(places, present):
+        index = labels.codes
+    else:
+        codes, values = encoding.encode_integers(labels.codes)
+        index = recode(codes, places[np.searchsorted(present, values)])
+    return classes if listed is None else listed, index

@@ -1,0 +1,51 @@
+"""Checks of the arguments that are not data."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs.errors import listing
+
+
+def check_choice(name: str, value: Any, choices: Sequence[str | None]) -> None:
+    """Require one of some words."""
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        raise ValueError(f"{name} must be one of {listing(choices, 20)}, not {value!r}")
+
+
+def check_flag(name: str, value: Any) -> None:
+    """Require True or False, since a word such as "false" would count as true."""
+    if value is not True and value is not False and not isinstance(value, np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+
+
+def check_count(name: str, value: Any, least: int) -> int:
+    """Require an integer of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
+    return int(value)
+
+
+def check_range(name: str, value: Any, low: float = 0, high: float = math.inf) -> float:
+    """Require a number from `low` to `high`."""
+    if not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ValueError(f"{name} must be a number from {low} to {high}, not {value!r}")
+    return float(value)
+
+
+def check_level(name: str, value: Any) -> float:
+    """Require a confidence level."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, such as 0.95, not {value!r}")
+    return float(value)
+
+
+def check_zero_division(value: Any) -> None:
+    """Require a value that may stand in for 0/0."""
+    if isinstance(value, str) and value == "warn":
+        return
+    if not isinstance(value, Real) or not (value in (0, 1) or math.isnan(value)):
+        raise ValueError(f"zero_division must be 'warn', 0, 1 or NaN, not {value!r}")

@@ -1,0 +1,1 @@
+"""The kernels, compiled for any CPU of the platform."""

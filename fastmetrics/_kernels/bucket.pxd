@@ -1,0 +1,170 @@
+# What can be learnt from one bucket of the partition, while it is in the cache.
+
+from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
+from libc.stdlib cimport free, malloc
+
+from fastmetrics._kernels.intrinsics cimport prefetch, twice_rank4
+from fastmetrics._kernels.partition cimport Cursor, Pages, gather, next_run, open_list
+from fastmetrics._kernels.sorting cimport (
+    MAX_BITS, Binning, Loaded, bin_of, choose_bins, distribute, item, key_of, sort,
+)
+
+
+cdef struct Room:  # one thread's scratch memory, reused from bucket to bucket
+    Py_ssize_t capacity
+    void* items
+    void* spare
+    uint32_t* bins
+    int64_t* keys
+    double* pos
+    double* neg
+
+
+cdef inline bint make_room(Room* room, Py_ssize_t n) noexcept nogil:
+    if n < room.capacity:
+        return True
+    free(room.items)
+    room.items, room.capacity = NULL, 0
+    n += n // 2 + 8
+    if n < 0xFFFFFFFFLL:  # bins count in 32 bits
+        room.items = malloc(n * (2 * sizeof(Loaded) + 24) + 4 * min(4 * n, (1 << MAX_BITS) + 2))
+    if room.items == NULL:
+        return False
+    room.capacity = n
+    room.spare = <Loaded*>room.items + n
+    room.keys = <int64_t*>(<Loaded*>room.spare + n)
+    room.pos = <double*>(room.keys + n)
+    room.neg = room.pos + n
+    room.bins = <uint32_t*>(room.neg + n)
+    return True
+
+
+cdef inline item* sort_classes(
+    const item* pool, const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_neg, Py_ssize_t n_pos,
+    Room* room,
+) noexcept nogil:
+    """The sorted negatives, followed by the sorted positives."""
+    cdef item* items = <item*>room.items
+    gather(pool, pages, 2 * bucket, items)
+    sort(items, <item*>room.spare, n_neg, room.bins)
+    gather(pool, pages, 2 * bucket + 1, items + n_neg)
+    sort(items + n_neg, <item*>room.spare, n_pos, room.bins)
+    return items
+
+
+cdef inline Py_ssize_t merge_classes(
+    const item* items, Py_ssize_t n_neg, Py_ssize_t n_pos, int64_t* keys, double* pos, double* neg
+) noexcept nogil:
+    """Write each distinct key with its weight in each class, and return how many there are."""
+    cdef Py_ssize_t at, i = 0, j = n_neg, end = n_neg + n_pos, last = -1
+    cdef int64_t key, previous = 0, positive, same, n_p = 0, n_q = 0
+    cdef double p = 0, q = 0
+    while i < n_neg or j < end:
+        if i < n_neg and j < end:
+            positive = key_of(items[j]) < key_of(items[i])
+        else:
+            positive = j < end
+        at = i + ((j - i) & -positive)  # arithmetic, as the class is too random to branch on
+        i, j = i + 1 - positive, j + positive
+        key = key_of(items[at])
+        same = (key == previous) & (last >= 0)
+        last += 1 - same
+        if item is Loaded:
+            p = p * same + items[at].load * positive
+            q = q * same + items[at].load * (1 - positive)
+        else:
+            n_p, n_q = (n_p & -same) + positive, (n_q & -same) + 1 - positive
+            p, q = n_p, n_q
+        keys[last], pos[last], neg[last] = key, p, q
+        previous = key
+    return last + 1
+
+
+cdef inline uint64_t rank_run(
+    const int64_t* probes, Py_ssize_t n, const int64_t* table, const uint32_t* bins, Binning binning
+) noexcept nogil:
+    cdef uint64_t total = 0
+    cdef Py_ssize_t i, at, start, end
+    for i in range(n):
+        at = bin_of(min(max(probes[i], binning.low), binning.high), binning)
+        start, end = bins[at], bins[at + 1]
+        total += 2 * start + twice_rank4(table + start, probes[i])
+        while end - start > 4:
+            start += 4
+            total += twice_rank4(table + start, probes[i])
+    return total
+
+
+cdef inline uint64_t count_pairs(
+    const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_neg, Py_ssize_t n_pos, Room* room
+) noexcept nogil:
+    """Twice the Mann-Whitney U of a bucket, mostly without sorting it.
+
+    The smaller class is put in bins. A key of the larger class is then past all keys of earlier
+    bins, and needs comparing only with the few in its own. Those of later bins are greater, so a
+    window of four may run over the end of a bin and needs no branch.
+    """
+    cdef const int64_t* pool = <const int64_t*>pages.pool
+    cdef int64_t* items = <int64_t*>room.items
+    cdef int64_t* table = <int64_t*>room.spare
+    cdef bint few_positives = n_pos <= n_neg
+    cdef Py_ssize_t i, size = 0, n = min(n_pos, n_neg)
+    cdef uint64_t total = 0
+    if n == 0:
+        return 0
+    gather(pool, pages, 2 * bucket + few_positives, items)
+    cdef Binning binning = choose_bins(items, n)
+    cdef bint tied = binning.low == binning.high
+    if not tied and (
+        binning.high == INT64_MAX  # it would tie with the padding
+        or distribute(items, table, n, binning, room.bins) > 8 * <uint64_t>n
+    ):
+        return count_sorted_pairs(sort_classes(pool, pages, bucket, n_neg, n_pos, room), n_neg, n_pos)
+    for i in range(4):
+        table[n + i] = INT64_MAX
+    cdef Cursor cursor = open_list(pages, 2 * bucket + (not few_positives))
+    cdef const int64_t* run = next_run(pool, pages, &cursor, &size)
+    while run != NULL:
+        if tied:
+            for i in range(size):
+                total += n * ((binning.low < run[i]) + (binning.low <= run[i]))
+        else:
+            total += rank_run(run, size, table, room.bins, binning)
+        run = next_run(pool, pages, &cursor, &size)
+    return total if few_positives else 2 * <uint64_t>n_pos * n_neg - total
+
+
+cdef inline int64_t twice_rank(
+    const item* others, Py_ssize_t n, int64_t key, Py_ssize_t* less, Py_ssize_t* not_more
+) noexcept nogil:
+    """Advance two cursors over sorted items, for keys that come in order."""
+    while less[0] < n and key_of(others[less[0]]) < key:
+        less[0] += 1
+    not_more[0] = max(not_more[0], less[0])
+    while not_more[0] < n and key_of(others[not_more[0]]) == key:
+        not_more[0] += 1
+    return less[0] + not_more[0]
+
+
+cdef inline uint64_t count_sorted_pairs(
+    const int64_t* items, Py_ssize_t n_neg, Py_ssize_t n_pos
+) noexcept nogil:
+    cdef Py_ssize_t i, less = 0, not_more = 0
+    cdef uint64_t total = 0
+    for i in range(n_neg):
+        total += twice_rank(items + n_neg, n_pos, items[i], &less, &not_more)
+    return total
+
+
+cdef inline void add_ranks(
+    const Loaded* items, Py_ssize_t n, const Loaded* others, Py_ssize_t n_others, int64_t above,
+    double sign, double* ranks,
+) noexcept nogil:
+    """Add to each row twice the number of rows of the other class that outscore it."""
+    cdef Py_ssize_t i, less = 0, not_more = 0
+    for i in range(n):
+        if i + 16 < n:
+            prefetch(ranks + <Py_ssize_t>items[i + 16].load, 0)
+        ranks[<Py_ssize_t>items[i].load] += sign * (
+            2 * above + twice_rank(others, n_others, items[i].key, &less, &not_more)
+        )

@@ -1,0 +1,20 @@
+from fastmetrics._kernels.layout import Array, Floats
+
+def count_binary(
+    y_true: Array, y_pred: Array, weights: Array | None, start: int, stop: int
+) -> tuple[float, float, float, float, int] | None:
+    """Return tn, fp, fn, tp and how many labels are 1; None unless all labels are 0 or 1."""
+
+def count_cells(
+    y_true: Array, y_pred: Array, weights: Array | None, margins: bool, start: int, stop: int
+) -> tuple[Array, Array, Floats]:
+    """Return the true label, predicted label and weight of each cell that a row reached.
+
+    With `margins`, the second array holds a kind instead: 0 for the label's hits, 1 for its
+    misses, 2 for its hits again and 3 for its false alarms. A cell may be listed twice.
+    """
+
+def count_matches(
+    y_true: Array, y_pred: Array, weights: Array | None, start: int, stop: int
+) -> tuple[float, float]:
+    """Return the weight of the rows whose labels agree, and of the others."""

@@ -1,0 +1,56 @@
+from fastmetrics._kernels.layout import Array, Floats
+
+def total(weights: Floats) -> float:
+    """Sum in a fixed order, with compensation."""
+
+def pair_weights(
+    pos: Floats, neg: Floats
+) -> tuple[tuple[float, float], tuple[float, float], tuple[float, float]]:
+    """Return the ordered pairs and the tied pairs, each as two addends, and both class weights.
+
+    Each class is scaled by a power of two, so only ratios mean anything.
+    """
+
+def precision_sum(pos: Floats, neg: Floats, tp: float, fp: float) -> float:
+    """Sum precision over the positives, given the weight `tp` and `fp` of higher scores."""
+
+def placement_squares(
+    pos: Floats, neg: Floats, positives: float, negatives: float, auc: float
+) -> tuple[float, float]:
+    """Sum the squared deviations of DeLong's placements, for positives and for negatives."""
+
+def survey(pos: Floats, neg: Floats, keep: int, start: int, stop: int) -> tuple[int, float, float]:
+    """Return how many points of a piece are kept, and its weight in each class."""
+
+def accumulate(
+    scores: Array,
+    pos: Floats,
+    neg: Floats,
+    keep: int,
+    tp_above: float,
+    fp_above: float,
+    tp_divisor: float,
+    fp_divisor: float,
+    thresholds: Array,
+    tps: Floats,
+    fps: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """Write the kept points of a piece. Scores and thresholds are viewed as int64."""
+
+def merge(
+    a: Array,
+    a_pos: Floats,
+    a_neg: Floats,
+    b: Array,
+    b_pos: Floats,
+    b_neg: Floats,
+    scores: Array,
+    pos: Floats,
+    neg: Floats,
+) -> int:
+    """Merge two curves into the last three arrays, and return the length of the result."""
+
+def bin_levels(scores: Floats) -> Array:
+    """For each two neighbours, return how many bits must be dropped before they share a bin."""

@@ -1,0 +1,182 @@
+"""Moments of each column within each group, and the sums that fit a line to each column."""
+
+cimport numpy as cnp
+from libc.math cimport isfinite
+from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport calloc, free
+
+from fastmetrics._kernels.intrinsics cimport bits_of, prefetch
+from fastmetrics._kernels.moments cimport Moments, add_centred, add_moments, add_row, dot
+from fastmetrics._kernels.reader cimport (
+    BLOCK, Reader, attach, block_size, read_doubles, read_labels,
+)
+
+import numpy as np
+
+from fastmetrics._kernels.status import BadRows
+
+cnp.import_array()
+
+cdef struct Cell:  # one group's sums around the first of its values in a stretch of rows
+    double first, second, pivot
+    int64_t count, repeats  # rows, and those among them that equal the pivot
+
+cdef Py_ssize_t N_FIELDS = sizeof(Moments) // sizeof(double)
+
+
+cdef bint fill_cells(
+    Cell* cells, Py_ssize_t n_groups, Reader* values, Reader* groups, bint* rounded,
+    Py_ssize_t row, Py_ssize_t stop,
+) noexcept nogil:
+    cdef const double* x
+    cdef const int64_t* g
+    cdef Cell* cell
+    cdef double centred
+    cdef Py_ssize_t i, n
+    while row < stop:
+        n = block_size(row, stop)
+        x, g = read_doubles(values, row, n), read_labels(groups, row, n)
+        rounded[0] |= values.rounded
+        for i in range(n):
+            if <uint64_t>g[i] >= <uint64_t>n_groups:
+                return False
+            prefetch(x + i, 8 * BLOCK)
+            prefetch(g + i, 8 * BLOCK)
+            cell = &cells[g[i]]
+            if cell.count == 0:
+                cell.pivot = x[i]
+            centred = x[i] - cell.pivot
+            cell.count += 1
+            cell.repeats += bits_of(centred) == 0
+            cell.first += centred
+            cell.second += centred * centred
+        row += n
+    return True
+
+
+cdef bint add_stretch(
+    Moments* moments, Cell* cells, Py_ssize_t n_groups, Reader* values, Reader* groups,
+    Py_ssize_t row, Py_ssize_t stop,
+) noexcept nogil:
+    """Add some rows of one column, and leave the cells empty again."""
+    cdef bint rounded = False, redo = False
+    cdef const double* x
+    cdef const int64_t* g
+    cdef Cell* cell
+    cdef Py_ssize_t i, n
+    if not fill_cells(cells, n_groups, values, groups, &rounded, row, stop):
+        return False
+    for i in range(n_groups):
+        cell = &cells[i]
+        if cell.count == 0:
+            continue
+        if not rounded and cell.repeats == cell.count:
+            add_row(&moments[i], cell.pivot, 0, cell.count)
+        elif rounded or not add_centred(
+            &moments[i], cell.count, cell.pivot, cell.first, cell.second
+        ):
+            redo = True
+            continue
+        cell[0] = Cell(0, 0, 0, 0, 0)
+    if not redo:
+        return True
+    while row < stop:
+        n = block_size(row, stop)
+        x, g = read_doubles(values, row, n), read_labels(groups, row, n)
+        for i in range(n):
+            if <uint64_t>g[i] < <uint64_t>n_groups and cells[g[i]].count:
+                add_row(&moments[g[i]], x[i], values.rest[i] if values.rounded else 0, 1)
+        row += n
+    for i in range(n_groups):
+        cells[i] = Cell(0, 0, 0, 0, 0)
+    return True
+
+
+def group_moments(matrix, codes, Py_ssize_t n_groups, Py_ssize_t start, Py_ssize_t stop):
+    cdef Reader values, groups
+    attach(&values, matrix, stop)
+    attach(&groups, codes, stop)
+    result = np.zeros((values.n_columns, n_groups, N_FIELDS))
+    cdef Moments* table = <Moments*>cnp.PyArray_DATA(result)
+    cdef Py_ssize_t i, column, row = start, stretch = max(4096, 16 * n_groups)
+    cdef bint known = True, finite = True
+    cdef Cell* cells = <Cell*>calloc(n_groups + 1, sizeof(Cell))
+    if cells == NULL:
+        raise MemoryError("no room for the table of groups")
+    with nogil:
+        for i in range(values.n_columns * n_groups):
+            table[i].squares.unit = 1
+        while row < stop and known:
+            for column in range(values.n_columns):
+                values.column = column
+                known = known and add_stretch(
+                    table + column * n_groups, cells, n_groups, &values, &groups,
+                    row, min(row + stretch, stop),
+                )
+            row += stretch
+        for i in range(values.n_columns * n_groups):
+            finite &= isfinite(table[i].squares.sum) != 0
+    free(cells)
+    if groups.bad or not finite:
+        raise BadRows
+    return result if known else None
+
+
+def add_moment_tables(first, second):
+    result = np.array(first, dtype=np.float64, order="C")
+    other = np.ascontiguousarray(second, dtype=np.float64)
+    if result.shape != other.shape or result.shape[result.ndim - 1] != N_FIELDS:
+        raise IndexError("tables of moments differ in shape")
+    cdef Moments* a = <Moments*>cnp.PyArray_DATA(result)
+    cdef const Moments* b = <const Moments*>cnp.PyArray_DATA(other)
+    cdef Py_ssize_t i
+    for i in range(result.size // N_FIELDS):
+        add_moments(&a[i], b[i])
+        if not isfinite(a[i].squares.sum):
+            raise BadRows
+    return result
+
+
+cdef inline void standardise(
+    Reader* reader, const double* frame, Py_ssize_t row, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef const double* x = read_doubles(reader, row, n)
+    cdef double shift = frame[0], rest = frame[1], scale = frame[2]
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = ((x[i] - shift) - rest) * scale
+    if reader.rounded:
+        for i in range(n):
+            out[i] += reader.rest[i] * scale
+
+
+def line_sums(
+    matrix, target, const double[:, ::1] frames, const double[::1] slopes,
+    Py_ssize_t start, Py_ssize_t stop,
+):
+    cdef Reader features, y
+    cdef double[BLOCK] u, v
+    cdef double slope
+    cdef Py_ssize_t i, column, n, row = start
+    attach(&features, matrix, stop)
+    attach(&y, target, stop)
+    if frames.shape[0] != features.n_columns + 1 or frames.shape[1] != 3:
+        raise IndexError("need a frame for each column, and one for the target")
+    result = np.zeros(features.n_columns)
+    cdef double[::1] sums = result
+    with nogil:
+        while row < stop:
+            n = block_size(row, stop)
+            standardise(&y, &frames[features.n_columns, 0], row, n, v)
+            for column in range(features.n_columns):
+                features.column = column
+                standardise(&features, &frames[column, 0], row, n, u)
+                if slopes is None:
+                    sums[column] += dot(u, v, n)
+                    continue
+                slope = slopes[column]
+                for i in range(n):
+                    u[i] = v[i] - slope * u[i]
+                sums[column] += dot(u, u, n)
+            row += n
+    return result

@@ -1,0 +1,105 @@
+"""Counts hits and misses in multilabel indicator matrices, by label and by row.
+
+Both kernels fill `by_row` with each row's (fp, fn, tp), and return each label's weighted
+(tn, fp, fn, tp). They expect matrices that hold only the chosen labels.
+"""
+
+cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t
+
+from fastmetrics._kernels.moments cimport dot
+from fastmetrics._kernels.reader cimport (
+    BLOCK, Reader, any_bits, attach, block_size, read_labels, read_weights,
+)
+
+import numpy as np
+
+from fastmetrics._kernels.status import BadRows
+
+cnp.import_array()
+
+
+def count_dense(
+    y_true, y_pred, weights, int32_t[:, ::1] by_row, Py_ssize_t start, Py_ssize_t stop
+):
+    cdef Reader true, pred, weight
+    cdef int32_t[BLOCK] kinds
+    cdef double[BLOCK] chosen
+    cdef const int64_t* t
+    cdef const int64_t* p
+    cdef const double* w
+    cdef int32_t* tally
+    cdef int32_t kind, count
+    cdef Py_ssize_t i, column, n, row = start
+    attach(&true, y_true, stop)
+    attach(&pred, y_pred, stop)
+    attach(&weight, weights, stop)
+    if by_row.shape[0] != 3 or by_row.shape[1] < stop or true.n_columns != pred.n_columns:
+        raise IndexError("indicator matrices and their counts differ in shape")
+    result = np.zeros((true.n_columns, 4))
+    cdef double[:, ::1] by_label = result
+    with nogil:
+        while row < stop:
+            n = block_size(row, stop)
+            w = read_weights(&weight, row, n)
+            for column in range(true.n_columns):
+                true.column = pred.column = column
+                t, p = read_labels(&true, row, n), read_labels(&pred, row, n)
+                true.bad |= any_bits(t, n) | any_bits(p, n) > 1
+                for i in range(n):
+                    kinds[i] = <int32_t>(2 * t[i] + p[i])
+                for kind in range(4):
+                    if w == NULL:
+                        count = 0
+                        for i in range(n):
+                            count += kinds[i] == kind
+                        by_label[column, kind] += count
+                    else:
+                        for i in range(n):
+                            chosen[i] = kinds[i] == kind
+                        by_label[column, kind] += dot(chosen, w, n)
+                    if kind:
+                        tally = &by_row[kind - 1, row]
+                        for i in range(n):
+                            tally[i] += kinds[i] == kind
+            row += n
+    if true.bad or pred.bad or weight.bad:
+        raise BadRows
+    return result
+
+
+def count_sparse(
+    const int64_t[::1] true_starts, const int64_t[::1] true_columns,
+    const int64_t[::1] pred_starts, const int64_t[::1] pred_columns,
+    weights, Py_ssize_t n_labels, int32_t[:, ::1] by_row, Py_ssize_t start, Py_ssize_t stop,
+):
+    """The matrices are in canonical CSR form, checked by SciPy, and store only ones."""
+    cdef Reader weight
+    cdef const double* w
+    cdef double load, total = 0
+    cdef int64_t t, p, a, b, kind
+    cdef Py_ssize_t i, n, row = start
+    attach(&weight, weights, stop)
+    result = np.zeros((n_labels, 4))
+    cdef double[:, ::1] by_label = result
+    with nogil:
+        while row < stop:
+            n = block_size(row, stop)
+            w = read_weights(&weight, row, n)
+            for i in range(row, row + n):
+                load = 1 if w == NULL else w[i - row]
+                total += load
+                t, p = true_starts[i], pred_starts[i]
+                while t < true_starts[i + 1] or p < pred_starts[i + 1]:
+                    a = true_columns[t] if t < true_starts[i + 1] else n_labels
+                    b = pred_columns[p] if p < pred_starts[i + 1] else n_labels
+                    kind = 2 * (a <= b) + (b <= a)
+                    by_label[min(a, b), kind] += load
+                    by_row[kind - 1, i] += 1
+                    t, p = t + (a <= b), p + (b <= a)
+            row += n
+        for i in range(n_labels):
+            by_label[i, 0] = max(0.0, total - by_label[i, 1] - by_label[i, 2] - by_label[i, 3])
+    if weight.bad:
+        raise BadRows
+    return result

@@ -1,0 +1,43 @@
+# Scores as signed 64-bit keys that ascend as the scores descend, so that a sorted run of keys
+# starts at the highest threshold. -0.0 ties with 0.0, and 64-bit integers keep every digit.
+
+from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint64_t
+
+from fastmetrics._kernels.intrinsics cimport bits_of
+from fastmetrics._kernels.reader cimport F64, I64, U64, Reader, Type, read_doubles, read_raw
+
+
+cdef inline int64_t in_order(int64_t bits, Type type) noexcept nogil:
+    """Bits that compare as signed integers the way their scores do. Its own inverse."""
+    if type == I64:
+        return bits
+    if type == U64:
+        return bits ^ INT64_MIN
+    return bits ^ <int64_t>(<uint64_t>(bits >> 63) >> 1)
+
+
+cdef inline int64_t to_key(int64_t bits, Type type) noexcept nogil:
+    return ~in_order(bits, type)
+
+
+cdef inline int64_t from_key(int64_t key, Type type) noexcept nogil:
+    return in_order(~key, type)
+
+
+cdef inline void read_keys(Reader* scores, Py_ssize_t row, Py_ssize_t n, int64_t* keys) noexcept nogil:
+    cdef Type type = scores.type
+    cdef const int64_t* integers
+    cdef const double* values
+    cdef int64_t bits, overflow = 0
+    cdef Py_ssize_t i
+    if type == I64 or type == U64:
+        integers = <const int64_t*>read_raw(scores, row, n)
+        for i in range(n):
+            keys[i] = to_key(integers[i], type)
+        return
+    values = read_doubles(scores, row, n)
+    for i in range(n):
+        bits = bits_of(values[i] + 0.0)
+        overflow |= (bits & INT64_MAX) + (1LL << 52)  # negative if the exponent is all ones
+        keys[i] = to_key(bits, F64)
+    scores.bad |= overflow < 0

@@ -1,0 +1,165 @@
+"""Per-row losses of class probabilities and class scores, summed in one pass.
+
+`classes` holds each row's true column. A vector of probabilities is that of class 1.
+"""
+
+cimport numpy as cnp
+from libc.math cimport fabs, isfinite, log
+from libc.stdint cimport int64_t
+
+from fastmetrics._kernels.areas cimport Total, add
+from fastmetrics._kernels.intrinsics cimport prefetch
+from fastmetrics._kernels.moments cimport dot
+from fastmetrics._kernels.reader cimport (
+    BLOCK, Reader, any_bits, are_within, attach, block_size, read_doubles, read_labels,
+    read_weights,
+)
+from fastmetrics._kernels.keys cimport read_keys
+
+from fastmetrics._kernels.status import BadRows
+
+cnp.import_array()
+
+cdef enum:  # as in `layout.Loss`
+    LOG, BRIER, TOP_K
+
+
+cdef inline void binary_losses(
+    const int64_t* y, const double* p, int loss, double clip, Py_ssize_t n, double* losses
+) noexcept nogil:
+    cdef double[BLOCK] lost
+    cdef double clipped, complement, label
+    cdef Py_ssize_t i
+    if loss == BRIER:
+        for i in range(n):
+            losses[i] = 2 * (p[i] - <int>y[i]) * (p[i] - <int>y[i])
+        return
+    for i in range(n):
+        label, clipped = <int>y[i], min(max(p[i], clip), 1 - clip)
+        complement = 1 - clipped
+        losses[i] = label * clipped + (1 - label) * complement
+        lost[i] = (1 - label) * ((1 - complement) - clipped)  # what rounding 1 - p cost
+    for i in range(n):
+        prefetch(y + i, 8 * BLOCK)
+        prefetch(p + i, 8 * BLOCK)
+        losses[i] = -log(losses[i]) - lost[i]
+
+
+cdef inline Py_ssize_t multiclass_losses(
+    const int64_t* y, Reader* matrix, int loss, double clip, double tolerance,
+    Py_ssize_t row, Py_ssize_t n, double* losses,
+) noexcept nogil:
+    """Return how many rows do not sum to one."""
+    cdef double[BLOCK] totals
+    cdef const double* p
+    cdef Py_ssize_t i, column, astray = 0
+    for i in range(n):
+        totals[i] = losses[i] = 0
+    for column in range(matrix.n_columns):
+        matrix.column = column
+        p = read_doubles(matrix, row, n)
+        matrix.bad |= not are_within(p, n, 1)
+        for i in range(n):
+            totals[i] += p[i]
+        if loss == BRIER:
+            for i in range(n):
+                losses[i] += (p[i] - <int>(y[i] == column)) * (p[i] - <int>(y[i] == column))
+        else:
+            for i in range(n):
+                losses[i] += p[i] * <int>(y[i] == column)
+    for i in range(n):
+        astray += fabs(totals[i] - 1) > tolerance
+        if loss == LOG:
+            losses[i] = -log(min(max(losses[i], clip), 1 - clip))
+    return astray
+
+
+cdef inline void top_k_hits(
+    const int64_t* y, Reader* matrix, double k, Py_ssize_t row, Py_ssize_t n, double* hits
+) noexcept nogil:
+    """Of tied scores, the later column ranks higher."""
+    cdef int64_t[BLOCK] keys, own, ahead
+    cdef Py_ssize_t i, column
+    for i in range(n):
+        own[i] = ahead[i] = 0
+    for column in range(matrix.n_columns):
+        matrix.column = column
+        read_keys(matrix, row, n, keys)
+        for i in range(n):
+            own[i] |= keys[i] & -<int64_t>(y[i] == column)
+    for column in range(matrix.n_columns):
+        matrix.column = column
+        read_keys(matrix, row, n, keys)
+        for i in range(n):
+            ahead[i] += (keys[i] < own[i]) | ((keys[i] == own[i]) & (column > y[i]))
+    for i in range(n):
+        hits[i] = ahead[i] < k
+
+
+def sum_losses(
+    classes, predictions, weights, int loss, double setting, double tolerance,
+    Py_ssize_t start, Py_ssize_t stop,
+):
+    cdef Reader labels, matrix, weight
+    cdef double[BLOCK] losses
+    cdef const int64_t* y
+    cdef const double* p
+    cdef const double* w
+    cdef Total total = Total(0, 0), total_weight = Total(0, 0)
+    cdef Py_ssize_t i, n, row = start, astray = 0, ones = 0
+    cdef bint binary = True
+    attach(&labels, classes, stop)
+    attach(&matrix, predictions, stop)
+    attach(&weight, weights, stop)
+    with nogil:
+        while row < stop and binary:
+            n = block_size(row, stop)
+            y, w = read_labels(&labels, row, n), read_weights(&weight, row, n)
+            if loss == TOP_K:
+                top_k_hits(y, &matrix, setting, row, n, losses)
+            elif matrix.n_columns > 1:
+                astray += multiclass_losses(y, &matrix, loss, setting, tolerance, row, n, losses)
+            else:
+                p = read_doubles(&matrix, row, n)
+                matrix.bad |= not are_within(p, n, 1)
+                binary = any_bits(y, n) <= 1
+                for i in range(n):
+                    ones += y[i]
+                binary_losses(y, p, loss, setting, n, losses)
+            add(&total, dot(losses, w, n))
+            add(&total_weight, n if w == NULL else dot(w, NULL, n))
+            row += n
+    if not binary:
+        return None
+    if labels.bad or matrix.bad or weight.bad or not isfinite(total.high + total_weight.high):
+        raise BadRows
+    return total.high + total.low, total_weight.high + total_weight.low, astray, ones
+
+
+def trapezoids(x, y):
+    cdef Reader xs, ys
+    cdef double[BLOCK] widths, heights
+    cdef const double* u
+    cdef const double* v
+    cdef Total total = Total(0, 0)
+    cdef int64_t rises = 0, falls = 0
+    cdef Py_ssize_t i, n, row = 0, stop = len(x)
+    attach(&xs, x, stop)
+    attach(&ys, y, stop)
+    with nogil:
+        while row + 1 < stop:
+            n = block_size(row, stop) - 1
+            u, v = read_doubles(&xs, row, n + 1), read_doubles(&ys, row, n + 1)
+            for i in range(n):
+                widths[i], heights[i] = u[i + 1] - u[i], v[i + 1] / 2 + v[i] / 2
+            if xs.rounded:
+                for i in range(n):
+                    widths[i] += xs.rest[i + 1] - xs.rest[i]
+            for i in range(n):
+                rises |= widths[i] > 0
+                falls |= widths[i] < 0
+            add(&total, dot(widths, heights, n))
+            row += n
+    if not isfinite(total.high):
+        raise BadRows
+    return total.high + total.low, rises != 0, falls != 0

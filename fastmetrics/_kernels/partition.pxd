@@ -1,0 +1,174 @@
+# Splits rows into buckets of consecutive scores, each small enough to sort in the cache.
+#
+# A sample gives a piecewise-linear estimate of the distribution of keys, which maps a key to its
+# bucket with one table look-up. Each class of each bucket is a list of pages, so no counting pass
+# comes first. A thread fills the lists of its own piece of rows; read in piece order, a bucket
+# holds its rows in their first order, however many threads there were.
+
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from fastmetrics._kernels.intrinsics cimport bit_length, prefetch
+from fastmetrics._kernels.keys cimport read_keys
+from fastmetrics._kernels.reader cimport (
+    BLOCK, Ahead, Reader, ahead_of, any_bits, block_size, fetch, read_labels, read_weights,
+)
+from fastmetrics._kernels.sorting cimport Loaded, item
+
+
+cdef enum:
+    PAGE = 256
+    CELLS = 4096
+
+cdef struct Line:  # a cell's first position, and its width, in 65536ths of a bucket
+    uint32_t base, slope
+
+cdef struct Map:
+    int64_t low, high
+    int zoom
+    Line lines[CELLS]
+
+cdef struct List:
+    Py_ssize_t first_page, full_pages
+
+cdef struct Pages:
+    void* pool
+    Py_ssize_t* next_page
+    List* lists  # by piece, bucket and class
+    Py_ssize_t* cursors  # where each list's next item goes
+    Py_ssize_t n_pieces, n_lists
+
+cdef struct Cursor:  # walks the pages of one class of one bucket
+    Py_ssize_t list, page, pages_left
+
+
+cdef inline uint32_t place_of(int64_t key, int64_t low, int64_t high, int zoom) noexcept nogil:
+    """Twelve bits for the cell, and sixteen for the place in it."""
+    return ((<uint64_t>min(max(key, low), high) - <uint64_t>low) << zoom) >> 36
+
+
+cdef inline void fit_map(
+    Map* map, const int64_t* sample, Py_ssize_t n, Py_ssize_t n_buckets
+) noexcept nogil:
+    """The sample is sorted. Its extremes are left out, so that outliers cannot stretch the cells."""
+    cdef Py_ssize_t i, trim = n // (4 * n_buckets)
+    cdef uint32_t base = 0, step = (n_buckets * 65536 - 1) // n
+    map.low, map.high = sample[trim], sample[n - 1 - trim]
+    map.zoom = 64 - max(1, bit_length(<uint64_t>map.high - <uint64_t>map.low))
+    memset(map.lines, 0, sizeof(map.lines))
+    for i in range(n):
+        map.lines[place_of(sample[i], map.low, map.high, map.zoom) >> 16].slope += step
+    for i in range(CELLS):
+        map.lines[i].base = base
+        base += map.lines[i].slope
+
+
+cdef inline void choose_lists(
+    const Map* map, const int64_t* keys, const int64_t* labels, uint32_t* lists, Py_ssize_t n
+) noexcept nogil:
+    cdef int64_t low = map.low, high = map.high
+    cdef int zoom = map.zoom
+    cdef Line[BLOCK] lines
+    cdef uint32_t position
+    cdef Py_ssize_t i
+    for i in range(n):
+        lists[i] = place_of(keys[i], low, high, zoom)
+    for i in range(n):
+        lines[i] = map.lines[lists[i] >> 16]
+    for i in range(n):
+        position = lines[i].base + (((lists[i] & 65535) >> 6) * (lines[i].slope >> 4) >> 6)
+        lists[i] = 2 * (position >> 16) + <uint32_t>(labels[i] & 1)
+
+
+cdef inline bint fill_piece(
+    item* pool, const Pages* pages, const Map* map, Py_ssize_t piece, Py_ssize_t free_page,
+    Reader* labels, Reader* scores, Reader* weights, Py_ssize_t row, Py_ssize_t stop,
+) noexcept nogil:
+    """Say whether all labels were 0 or 1. Loaded items carry their weight, or else their row."""
+    cdef List* lists = pages.lists + piece * pages.n_lists
+    cdef Py_ssize_t* cursors = pages.cursors + piece * pages.n_lists
+    cdef int64_t[BLOCK] keys
+    cdef uint32_t[BLOCK] chosen
+    cdef const int64_t* classes
+    cdef const double* w
+    cdef Ahead next_labels, next_scores
+    cdef Py_ssize_t i, n, at, list
+    for i in range(pages.n_lists):
+        lists[i], cursors[i] = List(free_page, 0), free_page * PAGE
+        free_page += 1
+    while row < stop:
+        n = block_size(row, stop)
+        classes, w = read_labels(labels, row, n), read_weights(weights, row, n)
+        if any_bits(classes, n) > 1:
+            return False
+        read_keys(scores, row, n, keys)
+        choose_lists(map, keys, classes, chosen, n)
+        next_labels, next_scores = ahead_of(labels, row), ahead_of(scores, row)
+        for i in range(n):
+            fetch(next_labels, i)
+            fetch(next_scores, i)
+            list = chosen[i]
+            at = cursors[list]
+            if item is Loaded:
+                if w != NULL and w[i] == 0:
+                    continue
+                prefetch(w, 8 * (BLOCK + i))
+                pool[at] = Loaded(keys[i], row + i if w == NULL else w[i])
+            else:
+                pool[at] = keys[i]
+            prefetch(pool + at, 64)
+            at += 1
+            if at & (PAGE - 1) == 0:
+                pages.next_page[at // PAGE - 1] = free_page
+                lists[list].full_pages += 1
+                at = free_page * PAGE
+                free_page += 1
+            cursors[list] = at
+        row += n
+    return True
+
+
+cdef inline Py_ssize_t list_size(const Pages* pages, Py_ssize_t list) noexcept nogil:
+    cdef Py_ssize_t piece, at, size = 0
+    for piece in range(pages.n_pieces):
+        at = piece * pages.n_lists + list
+        size += pages.lists[at].full_pages * PAGE + pages.cursors[at] % PAGE
+    return size
+
+
+cdef inline Cursor open_list(const Pages* pages, Py_ssize_t list) noexcept nogil:
+    return Cursor(list - pages.n_lists, 0, -1)
+
+
+cdef inline const item* next_run(
+    const item* pool, const Pages* pages, Cursor* cursor, Py_ssize_t* size
+) noexcept nogil:
+    """The next page of a list and its size, or NULL at the end."""
+    cdef Py_ssize_t i
+    if cursor.pages_left < 0:
+        cursor.list += pages.n_lists
+        if cursor.list >= pages.n_pieces * pages.n_lists:
+            return NULL
+        cursor.page = pages.lists[cursor.list].first_page
+        cursor.pages_left = pages.lists[cursor.list].full_pages
+    cdef const item* run = pool + cursor.page * PAGE
+    if cursor.pages_left:
+        size[0], cursor.page = PAGE, pages.next_page[cursor.page]
+        for i in range(8):
+            prefetch(pool + cursor.page * PAGE, 64 * i)
+    else:
+        size[0] = pages.cursors[cursor.list] % PAGE
+    cursor.pages_left -= 1
+    return run
+
+
+cdef inline void gather(
+    const item* pool, const Pages* pages, Py_ssize_t list, item* out
+) noexcept nogil:
+    cdef Cursor cursor = open_list(pages, list)
+    cdef Py_ssize_t size = 0
+    cdef const item* run = next_run(pool, pages, &cursor, &size)
+    while run != NULL:
+        memcpy(out, run, size * sizeof(item))
+        out += size
+        run = next_run(pool, pages, &cursor, &size)

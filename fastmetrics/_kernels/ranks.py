@@ -1,0 +1,114 @@
+"""Drives the sweep across threads. Labels must be 0 or 1, or `NotBinary` is raised."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics._kernels import sweep
+from fastmetrics._kernels.layout import Array, Floats, Job
+from fastmetrics._kernels.status import NotBinary
+from fastmetrics._kernels.threads import get_num_threads, map_rows, map_tasks, share
+
+_PARALLEL_ROWS = 1 << 16
+_FEW_SCORES = 1 << 13
+
+
+class Curve(NamedTuple):
+    """Distinct scores, highest first, with the weight of each class at each."""
+
+    scores: Array
+    pos: Floats
+    neg: Floats
+
+
+class Sweep:
+    """Rows on their way to being ranked. Ask `tally` first, and else one other question.
+
+    With `numbered`, each score carries its row number, as `add_ranks` needs.
+    """
+
+    def __init__(
+        self, labels: Array, scores: Array, weights: Array | None, numbered: bool = False
+    ) -> None:
+        self._rows = labels, scores, weights
+        self._threads = get_num_threads() if len(scores) >= _PARALLEL_ROWS else 1
+        self._buckets = sweep.Buckets(labels, scores, weights, numbered, self._threads)
+
+    def tally(self) -> Curve | None:
+        """Build the curve by counting alone, if the distinct scores are few."""
+        if not self._buckets.few_scores:
+            return None
+        pieces = map_rows(sweep.tally_scores, len(self._rows[1]), *self._rows, _FEW_SCORES, cost=2)
+        tables = [piece for piece in pieces if piece is not None]
+        if len(tables) < len(pieces):
+            return None
+        scores = np.concatenate([bits for bits, _ in tables]).view(self._dtype())
+        weights = np.concatenate([table for _, table in tables]).ravel()
+        labels = np.tile(np.array([False, True]), len(scores))
+        return Sweep(labels, np.repeat(scores, 2), weights).curve()
+
+    def count_pairs(self) -> tuple[int, int, int]:
+        """Return twice the Mann-Whitney U, and the positives and negatives. Unweighted only."""
+        negatives, positives = self._fill()
+        buckets = self._buckets
+        batches = iter(range(buckets.n_batches))
+        if self._threads == 1:
+            return buckets.count_pairs(batches), positives, negatives
+        shares = share(lambda: buckets.count_pairs(batches), buckets.n_batches)
+        return sum(shares), positives, negatives
+
+    def areas(self) -> Floats:
+        """Return each bucket's positive weight, negative weight and own AUC, highest first."""
+        self._fill()
+        return self._visit(Job.AREA)
+
+    def sum_precisions(self) -> tuple[float, int]:
+        """Return the sum of precision over the positives, and their number. Unweighted only."""
+        _, positives = self._fill()
+        return math.fsum(self._visit(Job.PRECISION)[:, 0].tolist()), positives
+
+    def add_ranks(self, ranks: Floats, sign: int) -> None:
+        """Add to each row `sign` times twice the rows of the other class that outscore it."""
+        self._fill()
+        self._visit(Job.RANKS, (ranks,), sign)
+
+    def curve(self) -> Curve:
+        """Build the curve by sorting. Rows of weight zero leave no trace."""
+        self._fill()
+        n_rows = len(self._rows[1])
+        curve = Curve(np.empty(n_rows, self._dtype()), np.empty(n_rows), np.empty(n_rows))
+        runs = self._visit(Job.CURVE, curve)[:, :2].astype(np.intp).tolist()
+        if sum(size for _, size in runs) == n_rows:
+            return curve
+
+        def close_gaps(index: int) -> Array:
+            return np.concatenate([curve[index][start : start + size] for start, size in runs])
+
+        if self._threads == 1:
+            return Curve(*map(close_gaps, range(3)))
+        return Curve(*map_tasks(close_gaps, 3))
+
+    def _dtype(self) -> str:
+        dtype = self._rows[1].dtype
+        return f"{dtype.kind}8" if dtype.kind in "iu" and dtype.itemsize == 8 else "f8"
+
+    def _fill(self) -> tuple[int, int]:
+        buckets = self._buckets
+        if not (
+            buckets.fill(0)
+            if buckets.n_pieces == 1
+            else all(map_tasks(buckets.fill, buckets.n_pieces))
+        ):
+            raise NotBinary
+        return buckets.close()
+
+    def _visit(self, job: int, outputs: tuple[Array, ...] = (), sign: int = 1) -> Floats:
+        buckets = self._buckets
+        facts = np.zeros((buckets.n_buckets, 3))
+        batches = iter(range(buckets.n_batches))
+        share(
+            lambda: buckets.visit(batches, job, facts, outputs, sign),
+            min(self._threads, buckets.n_batches),
+        )
+        return facts

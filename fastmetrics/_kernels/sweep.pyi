@@ -1,0 +1,37 @@
+from collections.abc import Iterator
+
+from fastmetrics._kernels.layout import Array, Floats
+
+class Buckets:
+    """Rows partitioned by score. Call `fill` for each piece, then `close`, then read."""
+
+    n_buckets: int
+    n_pieces: int
+    n_batches: int
+    few_scores: bool
+    def __init__(
+        self, labels: Array, scores: Array, weights: Array | None, numbered: bool, n_threads: int
+    ) -> None: ...
+    def fill(self, piece: int) -> bool:
+        """Partition a piece of the rows, and say whether its labels were all 0 or 1."""
+    def close(self) -> tuple[int, int]:
+        """Return the number of negatives and of positives."""
+    def count_pairs(self, batches: Iterator[int]) -> int:
+        """Return the part of twice the Mann-Whitney U whose negatives are in these batches."""
+    def visit(
+        self,
+        batches: Iterator[int],
+        job: int,
+        facts: Floats,
+        outputs: tuple[Array, ...] = ...,
+        sign: float = ...,
+    ) -> None:
+        """Sort each bucket of these batches, do a `layout.Job`, and fill its row of `facts`."""
+
+def tally_scores(
+    y_true: Array, y_score: Array, sample_weight: Array | None, limit: int, start: int, stop: int
+) -> tuple[Array, Floats] | None:
+    """Return the bits of each distinct score with its (negative, positive) weight, unsorted.
+
+    None means more than `limit` scores, or a label that is neither 0 nor 1.
+    """

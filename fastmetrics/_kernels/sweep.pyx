@@ -1,0 +1,288 @@
+"""The sweep over every threshold: partition the rows by score, then visit each bucket.
+
+Labels must be 0 or 1. Threads share one `Buckets`: each fills its own piece of the rows, and then
+takes batches of buckets from a common iterator.
+"""
+
+cimport numpy as cnp
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, malloc
+from libc.string cimport memset
+
+from fastmetrics._kernels.areas cimport Pairs, sum_precisions, weigh_pairs
+from fastmetrics._kernels.bucket cimport (
+    Room, add_ranks, count_pairs, make_room, merge_classes, sort_classes,
+)
+from fastmetrics._kernels.coder cimport (
+    Coder, coded_values, coder_free, coder_init, encode, new_vector, scramble,
+)
+from fastmetrics._kernels.keys cimport from_key, read_keys
+from fastmetrics._kernels.partition cimport (
+    PAGE, List, Map, Pages, fill_piece, fit_map, list_size,
+)
+from fastmetrics._kernels.reader cimport (
+    BLOCK, Reader, Type, any_bits, attach, block_size, read_labels, read_weights,
+)
+from fastmetrics._kernels.sorting cimport Loaded, item, sort
+
+import numpy as np
+
+from fastmetrics._kernels.status import BadRows
+
+cnp.import_array()
+
+cdef enum:
+    ONE_BUCKET = 4096  # rows that are not worth a sample
+    BUCKET_ROWS = 32768
+    MAX_BUCKETS = 1024
+    BATCH = 4  # buckets that a thread takes at a time
+
+cdef enum Job:  # as in `layout.Job`
+    AREA, PRECISION, CURVE, RANKS
+
+
+cdef class Buckets:
+    cdef readonly Py_ssize_t n_buckets, n_pieces, n_batches
+    cdef readonly bint few_scores
+    cdef object labels, scores, weights, memory
+    cdef Py_ssize_t n_rows
+    cdef bint loaded, filled
+    cdef Type type
+    cdef Map* map
+    cdef Pages pages
+    cdef Py_ssize_t* above  # rows in earlier buckets, by bucket and class
+
+    def __cinit__(self, labels, scores, weights, bint numbered, Py_ssize_t n_threads):
+        cdef Reader reader
+        attach(&reader, scores, 0)
+        self.labels, self.scores, self.weights = labels, scores, weights
+        self.type, self.loaded = reader.type, numbered or weights is not None
+        self.n_rows = len(scores)
+        self.n_buckets = 1
+        if self.n_rows > ONE_BUCKET:
+            self.n_buckets = min(max(self.n_rows // BUCKET_ROWS, 16), MAX_BUCKETS)
+        self.n_batches = (self.n_buckets + BATCH - 1) // BATCH
+        # Each list of each piece may waste a page: hold that to an eighth of the rows.
+        self.n_pieces = max(1, min(n_threads, self.n_rows // (16 * PAGE * self.n_buckets)))
+        self.allocate()
+        if self.n_buckets > 1:
+            self.sample(&reader)
+
+    def __dealloc__(self):
+        free(self.pages.lists)
+        free(self.map)
+
+    cdef int allocate(self) except -1:
+        cdef Py_ssize_t n_lists = 2 * self.n_buckets, all_lists = self.n_pieces * n_lists
+        cdef Py_ssize_t n_pages = self.first_page(self.n_pieces)
+        # NumPy asks the OS for huge pages, which makes the first touch several times cheaper.
+        self.memory = new_vector(n_pages * PAGE * (1 + self.loaded), cnp.NPY_INT64)
+        self.pages.pool = cnp.PyArray_DATA(self.memory)
+        self.pages.n_pieces, self.pages.n_lists = self.n_pieces, n_lists
+        self.pages.lists = <List*>calloc(3 * all_lists + n_pages + n_lists + 2, sizeof(Py_ssize_t))
+        self.map = <Map*>malloc(sizeof(Map))
+        if self.pages.lists == NULL or self.map == NULL:
+            raise MemoryError("no room to partition the scores")
+        self.pages.cursors = <Py_ssize_t*>(self.pages.lists + all_lists)
+        self.pages.next_page = self.pages.cursors + all_lists
+        self.above = self.pages.next_page + n_pages
+        self.map.low = self.map.high = self.map.zoom = 0  # everything goes to the first bucket
+        self.map.lines[0].base = self.map.lines[0].slope = 0
+        return 0
+
+    cdef Py_ssize_t first_row(self, Py_ssize_t piece) noexcept nogil:
+        return self.n_rows * piece // self.n_pieces
+
+    cdef Py_ssize_t first_page(self, Py_ssize_t piece) noexcept nogil:
+        return self.first_row(piece) // PAGE + piece * (2 * self.n_buckets + 1)
+
+    cdef int sample(self, Reader* scores) except -1:
+        """One row from each stretch, at a scrambled offset that no period in the data can match."""
+        cdef Py_ssize_t i, distinct = 1, n = max(32 * self.n_buckets, min(self.n_rows // 64, 2048))
+        cdef Py_ssize_t stretch = self.n_rows // n
+        cdef int64_t* keys = <int64_t*>malloc(5 * n * sizeof(int64_t))
+        if keys == NULL:
+            raise MemoryError("no room to sample the scores")
+        with nogil:
+            for i in range(n):
+                read_keys(scores, i * stretch + (scramble(scramble(i)) >> 24) % stretch, 1, keys + i)
+            sort(keys, keys + n, n, <uint32_t*>(keys + 2 * n))
+            for i in range(1, n):
+                distinct += keys[i] != keys[i - 1]
+            self.few_scores = 5 * distinct <= 2 * n
+            fit_map(self.map, keys, n, self.n_buckets)
+        free(keys)
+        return 0
+
+    def fill(self, Py_ssize_t piece):
+        cdef Reader labels, scores, weights
+        cdef Py_ssize_t start = self.first_row(piece), stop = self.first_row(piece + 1)
+        cdef bint binary
+        if not 0 <= piece < self.n_pieces:
+            raise IndexError("no such piece")
+        attach(&labels, self.labels, stop)
+        attach(&scores, self.scores, stop)
+        attach(&weights, self.weights, stop)
+        with nogil:
+            if self.loaded:
+                binary = fill_piece(
+                    <Loaded*>self.pages.pool, &self.pages, self.map, piece, self.first_page(piece),
+                    &labels, &scores, &weights, start, stop,
+                )
+            else:
+                binary = fill_piece(
+                    <int64_t*>self.pages.pool, &self.pages, self.map, piece, self.first_page(piece),
+                    &labels, &scores, &weights, start, stop,
+                )
+        if labels.bad or scores.bad or weights.bad:
+            raise BadRows
+        return binary
+
+    def close(self):
+        cdef Py_ssize_t i
+        for i in range(self.pages.n_lists):
+            self.above[i + 2] = self.above[i] + list_size(&self.pages, i)
+        self.filled = True
+        return self.above[self.pages.n_lists], self.above[self.pages.n_lists + 1]
+
+    def count_pairs(self, batches):
+        cdef Room room
+        cdef Py_ssize_t batch, bucket, n_neg, n_pos
+        cdef uint64_t[BATCH] within
+        cdef bint fits = True
+        if self.loaded or not self.filled:
+            raise TypeError("pairs are counted on filled buckets without weights")
+        memset(&room, 0, sizeof(Room))
+        total = 0
+        try:
+            for batch in batches:
+                with nogil:
+                    for bucket in range(batch * BATCH, min((batch + 1) * BATCH, self.n_buckets)):
+                        n_neg, n_pos = self.size(2 * bucket), self.size(2 * bucket + 1)
+                        fits = fits and make_room(&room, n_neg + n_pos)
+                        if fits:
+                            within[bucket % BATCH] = count_pairs(
+                                &self.pages, bucket, n_neg, n_pos, &room
+                            )
+                if not fits:
+                    raise MemoryError("no room to sort the scores")
+                for bucket in range(batch * BATCH, min((batch + 1) * BATCH, self.n_buckets)):
+                    total += within[bucket % BATCH]  # in Python integers, which cannot overflow
+                    if bucket:
+                        total += <object>(2 * self.above[2 * bucket + 1]) * self.size(2 * bucket)
+        finally:
+            free(room.items)
+        return total
+
+    cdef inline Py_ssize_t size(self, Py_ssize_t list) noexcept nogil:
+        return self.above[list + 2] - self.above[list]
+
+    def visit(self, batches, Job job, double[:, ::1] facts, outputs=(), double sign=1):
+        cdef Room room
+        cdef Py_ssize_t i, batch, bucket
+        cdef void* out[3]
+        cdef bint fits = True
+        if not self.filled or facts.shape[0] != self.n_buckets or facts.shape[1] != 3:
+            raise IndexError("need filled buckets, and a row of facts for each")
+        if len(outputs) != (3 if job == CURVE else job == RANKS):
+            raise IndexError("wrong number of output arrays")
+        for i in range(len(outputs)):
+            if outputs[i].nbytes != 8 * self.n_rows or not outputs[i].flags.carray:
+                raise IndexError("an output array must have eight bytes for each row")
+            out[i] = cnp.PyArray_DATA(outputs[i])
+        memset(&room, 0, sizeof(Room))
+        try:
+            for batch in batches:
+                with nogil:
+                    for bucket in range(batch * BATCH, min((batch + 1) * BATCH, self.n_buckets)):
+                        fits = fits and make_room(
+                            &room, self.size(2 * bucket) + self.size(2 * bucket + 1)
+                        )
+                        if fits and self.loaded:
+                            visit_bucket(
+                                <Loaded*>self.pages.pool, &self.pages, self.above, self.type,
+                                bucket, job, &room, &facts[bucket, 0], out, sign,
+                            )
+                        elif fits:
+                            visit_bucket(
+                                <int64_t*>self.pages.pool, &self.pages, self.above, self.type,
+                                bucket, job, &room, &facts[bucket, 0], out, sign,
+                            )
+                if not fits:
+                    raise MemoryError("no room to sort the scores")
+        finally:
+            free(room.items)
+
+
+cdef void visit_bucket(
+    item* pool, const Pages* pages, const Py_ssize_t* all_above, Type type, Py_ssize_t bucket,
+    Job job, Room* room, double* facts, void** out, double sign,
+) noexcept nogil:
+    cdef const Py_ssize_t* above = all_above + 2 * bucket
+    cdef Py_ssize_t i, n, n_neg = above[2] - above[0], n_pos = above[3] - above[1]
+    cdef Py_ssize_t start = above[0] + above[1]
+    cdef int64_t* scores
+    cdef Pairs pairs
+    if job == PRECISION and n_pos == 0:
+        return
+    cdef item* items = sort_classes(pool, pages, bucket, n_neg, n_pos, room)
+    if job == RANKS:
+        if item is Loaded:
+            add_ranks(items, n_neg, items + n_neg, n_pos, above[1], sign, <double*>out[0])
+            add_ranks(items + n_neg, n_pos, items, n_neg, above[0], sign, <double*>out[0])
+    elif job == CURVE:
+        n = merge_classes(
+            items, n_neg, n_pos, room.keys, <double*>out[1] + start, <double*>out[2] + start
+        )
+        scores = <int64_t*>out[0] + start
+        for i in range(n):
+            scores[i] = from_key(room.keys[i], type)
+        facts[0], facts[1] = start, n
+    else:
+        n = merge_classes(items, n_neg, n_pos, room.keys, room.pos, room.neg)
+        if job == PRECISION:
+            facts[0] = sum_precisions(room.pos, room.neg, n, above[1], above[0])
+            return
+        pairs = weigh_pairs(room.pos, room.neg, n)
+        facts[0], facts[1] = pairs.positive, pairs.negative
+        if pairs.positive and pairs.negative:
+            facts[2] = (
+                (pairs.ordered.high + pairs.ordered.low + (pairs.tied.high + pairs.tied.low) / 2)
+                / (pairs.positive * pairs.positive_scale) / (pairs.negative * pairs.negative_scale)
+            )
+
+
+def tally_scores(
+    y_true, y_score, sample_weight, Py_ssize_t limit, Py_ssize_t start, Py_ssize_t stop
+):
+    cdef Reader labels, scores, weights
+    cdef Coder coder
+    cdef int64_t[BLOCK] codes
+    cdef const int64_t* classes
+    cdef const double* w
+    cdef Py_ssize_t i, n, row = start
+    attach(&labels, y_true, stop)
+    attach(&scores, y_score, stop)
+    attach(&weights, sample_weight, stop)
+    table = np.zeros((limit + BLOCK, 2))
+    cdef double[:, ::1] sums = table
+    coder_init(&coder)
+    try:
+        with nogil:
+            while row < stop and coder.size <= limit:
+                n = block_size(row, stop)
+                classes, w = read_labels(&labels, row, n), read_weights(&weights, row, n)
+                if any_bits(classes, n) > 1:
+                    break
+                read_keys(&scores, row, n, codes)
+                encode(&coder, codes, codes, n)
+                for i in range(n):
+                    sums[codes[i], classes[i] & 1] += 1 if w == NULL else w[i]
+                row += n
+            for i in range(coder.size):
+                coder.values[i] = from_key(coder.values[i], scores.type)
+        if labels.bad or scores.bad or weights.bad:
+            raise BadRows
+        return (coded_values(&coder), table[:coder.size].copy()) if row == stop else None
+    finally:
+        coder_free(&coder)

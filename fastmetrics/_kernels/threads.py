@@ -1,0 +1,148 @@
+"""A lazy thread pool for kernels that release the GIL.
+
+OpenMP is avoided: GNU's runtime hangs after `fork`, and two runtimes can crash one process.
+"""
+
+import math
+import operator
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+SERIAL_ROWS = 1 << 18  # below this, waking a thread costs more than it saves
+_MAX_HELPERS = 255
+
+_chosen: int | None = None
+_pool: ThreadPoolExecutor | None = None
+_lock = threading.Lock()
+
+
+def set_num_threads(n: int | None) -> None:
+    """Set how many threads the kernels may use. Results do not depend on it.
+
+    Parameters
+    ----------
+    n : int or None
+        At least 1. None restores the default that `get_num_threads` describes.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.set_num_threads(1)
+    >>> fm.get_num_threads()
+    1
+    >>> fm.set_num_threads(None)
+    """
+    global _chosen
+    if n is not None and operator.index(n) < 1:
+        raise ValueError(f"n must be at least 1, not {n}")
+    _chosen = None if n is None else operator.index(n)
+
+
+def get_num_threads() -> int:
+    """Return how many threads the kernels may use.
+
+    Returns
+    -------
+    int
+        The first that is set of `set_num_threads`, ``FASTMETRICS_NUM_THREADS`` and
+        ``OMP_NUM_THREADS``; otherwise the CPUs that affinity and the cgroup quota allow.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.get_num_threads() >= 1
+    True
+    """
+    if _chosen is not None:
+        return _chosen
+    if own := os.environ.get("FASTMETRICS_NUM_THREADS", "").strip():
+        if not own.isdecimal() or int(own) < 1:
+            raise ValueError(f"FASTMETRICS_NUM_THREADS must be a positive integer, not {own!r}")
+        return int(own)
+    shared = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if shared.isdecimal() and int(shared) > 0:
+        return int(shared)
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cpus or 1, cgroup_cpus() or _MAX_HELPERS)
+
+
+@cache
+def cgroup_cpus(root: Path = Path("/sys/fs/cgroup")) -> int | None:
+    """Read the CPU quota of cgroups v2 or v1, rounded up."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        try:
+            quota, period = map(int, " ".join((root / n).read_text() for n in names).split())
+        except (OSError, ValueError):  # no such hierarchy, or the quota is "max"
+            continue
+        if quota > 0:
+            return math.ceil(quota / period)
+    return None
+
+
+def _forget_pool() -> None:
+    global _pool, _lock
+    _pool, _lock = None, threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_pool)
+
+
+def share(work: Callable[[], T], n_tasks: int) -> list[T]:
+    """Run `work` in the caller and in helpers, where it must draw tasks from a common iterator."""
+    global _pool
+    n_helpers = min(n_tasks, get_num_threads(), _MAX_HELPERS) - 1 if n_tasks > 1 else 0
+    if not n_helpers:
+        return [work()]
+    with _lock:
+        pool = _pool = _pool or ThreadPoolExecutor(_MAX_HELPERS, "fastmetrics")
+    helpers: list[Future[T]] = []
+    try:
+        for _ in range(n_helpers):
+            helpers.append(pool.submit(work))
+    except RuntimeError:  # no thread may start, as at shutdown: the caller does it all
+        pass
+    try:
+        own = work()
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+    return [own, *(helper.result() for helper in started)]
+
+
+def map_tasks(task: Callable[[int], T], n_tasks: int) -> list[T]:
+    """Return ``[task(0), task(1), ...]``, computed in parallel."""
+    results: list[Any] = [None] * n_tasks
+    indices = iter(range(n_tasks))
+
+    def work() -> None:
+        for index in indices:
+            results[index] = task(index)
+
+    share(work, n_tasks)
+    return results
+
+
+def split_rows(n_rows: int, cost: int = 1) -> list[int]:
+    """Cut rows into pieces, and return the edges. `cost` is a row's work in simple rows.
+
+    The cuts never depend on the number of threads, so that sums round alike for any number.
+    """
+    if n_rows * cost < SERIAL_ROWS:
+        return [0, n_rows]
+    n_pieces = min(1 << ((n_rows * cost >> 16).bit_length() // 2), max(1, n_rows >> 10))
+    return [(n_rows * piece // n_pieces) & ~63 for piece in range(n_pieces)] + [n_rows]
+
+
+def map_rows(kernel: Callable[..., T], n_rows: int, *arguments: Any, cost: int = 1) -> list[T]:
+    """Return ``kernel(*arguments, start, stop)`` for each piece of the rows, in order."""
+    if n_rows * cost < SERIAL_ROWS:
+        return [kernel(*arguments, 0, n_rows)]
+    edges = split_rows(n_rows, cost)
+    return map_tasks(lambda i: kernel(*arguments, edges[i], edges[i + 1]), len(edges) - 1)

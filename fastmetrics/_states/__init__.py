@@ -1,0 +1,1 @@
+"""States, which add, and the formulas that read metrics from them."""

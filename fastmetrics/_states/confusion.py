@@ -1,0 +1,278 @@
+"""The state behind every metric of predicted labels."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from fastmetrics._inputs.errors import check_total_weight, listing, undefined
+from fastmetrics._inputs.labels import Labels, as_label_list, class_columns, label_array, positions
+from fastmetrics._inputs.options import check_choice, check_level, check_zero_division
+from fastmetrics._inputs.targets import as_targets
+from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._states import rates
+from fastmetrics._states.base import Arrays, Header, State, require, stored_array, stored_labels
+from fastmetrics._states.cells import Cells, count_cells, total_of
+from fastmetrics._states.intervals import NO_INTERVAL, bootstrap, refuse_weights, wilson
+from fastmetrics._states.rates import ByClass, Rate
+from fastmetrics._states.results import Counts, Interval
+
+_AVERAGES = [average for average in rates.AVERAGES if average != "samples"]
+_RATES = {
+    "precision": rates.PRECISION,
+    "recall": rates.RECALL,
+    "specificity": rates.SPECIFICITY,
+    "f1": rates.F1,
+}
+_PRINTED_LABELS = 20
+
+
+class Confusion(State):
+    """Counts of (true, predicted) label pairs.
+
+    `precision`, `recall`, `f1` and `specificity` take `average`, `pos_label` and `zero_division`
+    as `precision_score` does. `pos_label` defaults to 1, or to the positive label of the
+    `Ranking` that made this state.
+
+    Parameters
+    ----------
+    labels : array-like, optional
+        The only labels allowed, in the order of the matrix. By default labels are found as they
+        appear, and sorted.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> c = fm.Confusion().update([0, 1, 1], [0, 1, 0]).update([1], [1])
+    >>> c.counts()
+    Counts(tp=2, fp=0, fn=1, tn=1)
+    >>> c.f1()
+    0.8
+    """
+
+    def __init__(self, labels: Any = None) -> None:
+        self._listed = None if labels is None else as_label_list(labels)
+        self._cells = Cells(np.empty(0, bool), np.empty(0, np.int64), np.empty(0))
+        self._weighted = False
+        self._pos_label: Any = 1
+
+    def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:
+        """Add a batch of true and predicted labels, and return this state."""
+        targets = as_targets(y_true, y_pred, sample_weight, allow_empty=True)
+        if not targets.n_rows:
+            return self
+        cells = count_cells(targets)
+        if self._listed is not None and (positions(cells.labels, self._listed) < 0).any():
+            for name, codes in targets.sides().items():
+                class_columns(Labels(codes, targets.names), name, self._listed)  # one will raise
+        self._add_cells(cells, targets.n_rows, targets.weights is not None)
+        return self
+
+    def _add_cells(self, cells: Cells, n_rows: int, weighted: bool) -> None:
+        cells = self._cells.merge(cells)
+        if weighted or self._weighted:
+            check_total_weight(total_of(cells.weights) or 1)
+        self._cells, self._weighted = cells, self._weighted or weighted
+        self._n_rows += n_rows
+
+    def _absorb(self, other: Self) -> None:
+        lists = [state._listed for state in (self, other) if state._listed is not None]
+        seen = [*self.labels.tolist(), *other.labels.tolist()] if lists else []
+        if any(not set(seen) <= set(listed.tolist()) for listed in lists):
+            raise ValueError(
+                f"cannot add a Confusion of labels {listing(other.labels)} to one of labels "
+                f"{listing(self.labels)}, as at least one list is fixed"
+            )
+        if self._n_rows and other._n_rows and self._pos_label != other._pos_label:
+            raise ValueError(
+                f"cannot add states whose positive labels are {self._pos_label!r} and "
+                f"{other._pos_label!r}"
+            )
+        pos_label = self._pos_label if self._n_rows else other._pos_label
+        self._add_cells(other._cells, other._n_rows, other._weighted)
+        self._listed, self._pos_label = lists[0] if lists else None, pos_label
+
+    @property
+    def labels(self) -> Array:
+        """The labels, in the order of the matrix."""
+        return (self._cells.labels if self._listed is None else self._listed).copy()
+
+    def matrix(self) -> Array:
+        """Return the matrix, with true labels in rows and predicted labels in columns."""
+        return self._cells.matrix(self._listed, whole=not self._weighted)
+
+    def counts(self, pos_label: Any = None) -> Counts:
+        """Return the counts of one class against the rest."""
+        counts = self._by_class().of(self._positive(pos_label))
+        return Counts(*map(float if self._weighted else int, counts))
+
+    def accuracy(self) -> float:
+        """Return the share of rows that are predicted right."""
+        hits, total = self._hits()
+        return hits / total
+
+    def precision(
+        self, *, average: str | None = "binary", pos_label: Any = None, zero_division: Any = "warn"
+    ) -> Any:
+        """Return TP / (TP + FP)."""
+        return self._rate(rates.PRECISION, self._by_class(), average, pos_label, zero_division)
+
+    def recall(
+        self, *, average: str | None = "binary", pos_label: Any = None, zero_division: Any = "warn"
+    ) -> Any:
+        """Return TP / (TP + FN)."""
+        return self._rate(rates.RECALL, self._by_class(), average, pos_label, zero_division)
+
+    def f1(
+        self, *, average: str | None = "binary", pos_label: Any = None, zero_division: Any = "warn"
+    ) -> Any:
+        """Return the harmonic mean of precision and recall."""
+        return self._rate(rates.F1, self._by_class(), average, pos_label, zero_division)
+
+    def specificity(
+        self, *, average: str | None = "binary", pos_label: Any = None, zero_division: Any = "warn"
+    ) -> Any:
+        """Return TN / (TN + FP)."""
+        return self._rate(rates.SPECIFICITY, self._by_class(), average, pos_label, zero_division)
+
+    def mcc(self) -> float:
+        """Return the Matthews correlation coefficient, over all classes."""
+        return matthews_or_zero(self._by_class())
+
+    def interval(
+        self,
+        metric: str,
+        level: float = 0.95,
+        seed: int = 0,
+        *,
+        average: str = "binary",
+        pos_label: Any = None,
+    ) -> Interval:
+        """Return a metric with its confidence interval.
+
+        Parameters
+        ----------
+        metric : {"accuracy", "precision", "recall", "specificity", "f1", "mcc"}
+            A single proportion gets Wilson's interval. F1, MCC and averages over classes get a
+            percentile bootstrap.
+        level : float
+            The two-sided confidence level.
+        seed : int
+            Fixes the bootstrap.
+        average, pos_label
+            As for the metric itself.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> c = fm.Confusion().update([1] * 100, [1] * 90 + [0] * 10)
+        >>> [round(x, 3) for x in c.interval("recall")]
+        [0.9, 0.826, 0.945]
+        """
+        check_choice("metric", metric, ["accuracy", *_RATES, "mcc"])
+        check_choice("average", average, _AVERAGES[:-1])
+        check_level("level", level)
+        refuse_weights(self._weighted, "an interval")
+        if metric == "accuracy":
+            return wilson(*self._hits(), level)
+
+        table, positive = self._by_class(), self._positive(pos_label)
+        if metric == "mcc":
+            estimate = float(rates.matthews(table.counts))
+        else:
+            fill = math.nan if average == "binary" else "warn"
+            estimate = self._rate(_RATES[metric], table, average, pos_label, fill)
+        if math.isnan(estimate):
+            undefined(f"the interval of {metric}", f"{metric} itself is")
+            return NO_INTERVAL
+        if average == "binary" and metric not in ("f1", "mcc"):
+            return wilson(*_RATES[metric].terms(*table.binary(positive)), level)
+
+        def statistic(draws: Floats) -> Floats:
+            tables = self._cells._replace(weights=draws).by_class().select(self._listed)
+            if metric == "mcc":
+                return rates.matthews(tables.counts)
+            return rates.averaged_resamples(_RATES[metric], tables, average, positive)
+
+        return Interval(estimate, *bootstrap(self._cells.weights, statistic, level, seed))
+
+    def _positive(self, pos_label: Any) -> Any:
+        return self._pos_label if pos_label is None else pos_label
+
+    def _by_class(self) -> ByClass:
+        self._require_rows()
+        check_total_weight(total_of(self._cells.weights))
+        return self._cells.by_class().select(self._listed)
+
+    def _hits(self) -> tuple[float, float]:
+        table = self._by_class()
+        return float(table.counts.tp.sum()), float(table.support.sum())
+
+    def _rate(
+        self, rate: Rate, table: ByClass, average: str | None, pos_label: Any, zero_division: Any
+    ) -> Any:
+        check_choice("average", average, _AVERAGES)
+        check_zero_division(zero_division)
+        if average != "binary":
+            return rates.averaged(rate, table, average, zero_division)
+        pos_label = self._positive(pos_label)
+        return rates.single(rate, table.binary(pos_label), zero_division, pos_label)
+
+    def __repr__(self) -> str:
+        return f"Confusion(n_rows={self._n_rows}, labels=[{listing(self.labels)}])"
+
+    def __str__(self) -> str:
+        names = [str(label) for label in self.labels.tolist()]
+        if not 0 < len(names) <= _PRINTED_LABELS:
+            return repr(self)
+        names = [name if name.isprintable() else repr(name) for name in names]
+        rows = [["true \\ predicted", *names]]
+        for name, cells in zip(names, self.matrix().tolist(), strict=True):
+            rows.append([name, *(format(cell, ".6g" if self._weighted else "d") for cell in cells)])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.rjust, row, widths)) for row in rows)
+
+    def _parts(self) -> tuple[Header, Arrays]:
+        header = {
+            "labels": self._cells.labels.tolist(),
+            "listed": None if self._listed is None else self._listed.tolist(),
+            "weighted": self._weighted,
+            "pos_label": self._pos_label,
+        }
+        return header, {"keys": self._cells.keys, "weights": self._cells.weights}
+
+    @classmethod
+    def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
+        labels = stored_labels(header["labels"])
+        keys = stored_array(arrays, "keys", "i8", None)
+        weights = stored_array(arrays, "weights", "f8", len(keys))
+        require(
+            ((keys >= 0) & (keys < len(labels) ** 2)).all() and (np.diff(keys) > 0).all(), "keys"
+        )
+        require((weights >= 0).all() and type(header["weighted"]) is bool, "weights")
+        require(header["weighted"] or math.isclose(total_of(weights), header["n_rows"]), "counts")
+        state = cls()
+        state._cells, state._weighted = Cells(labels, keys, weights), header["weighted"]
+        (state._pos_label,) = stored_labels([header["pos_label"]]).tolist()
+        if header["listed"] is not None:
+            state._listed = stored_labels(header["listed"], ordered=False)
+            require(set(header["labels"]) <= set(header["listed"]), "labels")
+        return state
+
+
+def two_classes(
+    counts: Counts, negative: Any, positive: Any, n_rows: int, weighted: bool
+) -> Confusion:
+    """Build the state that has these counts."""
+    labels, (neg, pos) = np.unique(label_array([negative, positive]), return_inverse=True)
+    true, pred = np.array([pos, neg, pos, neg]), np.array([pos, pos, neg, neg])
+    state = Confusion()
+    state._add_cells(Cells.collect(labels, true, pred, np.array(counts, float)), n_rows, weighted)
+    state._pos_label = positive
+    return state
+
+
+def matthews_or_zero(table: ByClass) -> float:
+    """Return the Matthews correlation, which by convention is 0 where a side has one class."""
+    value = float(rates.matthews(table.counts))
+    return 0.0 if math.isnan(value) else value

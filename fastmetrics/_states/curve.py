@@ -1,0 +1,176 @@
+"""The formulas over a curve: distinct scores, highest first, with the weight of each class."""
+
+import math
+from fractions import Fraction
+from itertools import accumulate
+
+import numpy as np
+
+from fastmetrics._inputs.errors import check_total_weight, undefined, warn
+from fastmetrics._kernels import curves
+from fastmetrics._kernels.layout import Array, Floats, Keep
+from fastmetrics._kernels.ranks import Curve
+from fastmetrics._kernels.threads import map_tasks, split_rows
+from fastmetrics._states.intervals import NO_INTERVAL, bootstrap
+from fastmetrics._states.results import Interval
+
+_BOOTSTRAP_GROUPS = 1024
+
+
+def class_weights(pos: Floats, neg: Floats) -> tuple[float, float]:
+    """Return the weight of the positives and of the negatives."""
+    positives, negatives = curves.total(pos), curves.total(neg)
+    check_total_weight(positives + negatives)
+    return positives, negatives
+
+
+def one_class(metric: str, positives: float) -> float:
+    """Warn that a metric needs both classes, and return NaN."""
+    return undefined(
+        metric, f"y_true has only one class: no {'negative' if positives else 'positive'} rows"
+    )
+
+
+def area(pos: Floats, neg: Floats, inner: Floats | None = None) -> float:
+    """Return the area under the ROC curve.
+
+    The entries may also be whole ranges of scores, whose own areas `inner` then gives.
+    """
+    positives, negatives = class_weights(pos, neg)
+    if not positives or not negatives:
+        return one_class("ROC AUC", positives)
+    ordered, tied, scaled = curves.pair_weights(pos, neg)
+    pairs = Fraction(scaled[0]) * Fraction(scaled[1])
+    if inner is None:
+        within = sum(map(Fraction, tied)) / (2 * pairs)
+    else:
+        within = Fraction(math.fsum((pos / positives * (neg / negatives) * inner).tolist()))
+    return min(1.0, float(sum(map(Fraction, ordered)) / pairs + within))
+
+
+def mean_precision(precision_sum: float, positives: float) -> float:
+    """Return the average precision from the sum of precision over the positives."""
+    if not positives:
+        return undefined("average precision", "y_true has no positive rows", 0.0)
+    return min(1.0, precision_sum / positives)
+
+
+def average_precision(curve: Curve) -> float:
+    """Return the mean of the precision at each positive."""
+    positives, _ = class_weights(curve.pos, curve.neg)
+    return mean_precision(curves.precision_sum(curve.pos, curve.neg, 0, 0), positives)
+
+
+def area_variance(curve: Curve, auc: float) -> float:
+    """Return DeLong's variance of the area."""
+    sizes = class_weights(curve.pos, curve.neg)
+    return delong_variance(curves.placement_squares(curve.pos, curve.neg, *sizes, auc), sizes)
+
+
+def delong_variance(squares: tuple[float, float], sizes: tuple[float, float]) -> float:
+    """Combine the centred squares of the placements of each class."""
+    if min(sizes) < 2:
+        return undefined("DeLong's variance", "a class has fewer than two rows")
+    return sum(square / (n - 1) / n for square, n in zip(squares, sizes, strict=True))
+
+
+def points(curve: Curve, keep: int = Keep.ALL, rates: bool = False) -> tuple[Floats, Floats, Array]:
+    """Return TP, FP and the threshold, from the point where nothing is positive downwards.
+
+    With `rates`, the counts are shares of their class, or NaN for an absent class. That first
+    point has no score, so its threshold is left at zero.
+    """
+    if not len(curve.scores):
+        check_total_weight(0)
+    edges = split_rows(len(curve.scores))
+    pieces = map_tasks(
+        lambda i: curves.survey(curve.pos, curve.neg, keep, edges[i], edges[i + 1]), len(edges) - 1
+    )
+    kept, tp_above, fp_above = ([0, *accumulate(column)] for column in zip(*pieces, strict=True))
+    check_total_weight(tp_above[-1] + fp_above[-1])
+    divisors = (tp_above[-1] or math.nan, fp_above[-1] or math.nan) if rates else (1, 1)
+    size = kept[-1] + 1
+    thresholds, tps, fps = np.empty(size, curve.scores.dtype), np.empty(size), np.empty(size)
+    thresholds[0], tps[0], fps[0] = 0, 0 / divisors[0], 0 / divisors[1]
+
+    def write(i: int) -> None:
+        out = slice(1 + kept[i], 1 + kept[i + 1])
+        curves.accumulate(
+            curve.scores.view(np.int64), curve.pos, curve.neg, keep, tp_above[i], fp_above[i],
+            *divisors, thresholds[out].view(np.int64), tps[out], fps[out], edges[i], edges[i + 1],
+        )  # fmt: skip
+
+    map_tasks(write, len(pieces))
+    return tps, fps, thresholds
+
+
+def from_infinity(thresholds: Array) -> Floats:
+    """Return the thresholds of `points` as floats, the first of which no score reaches."""
+    result = thresholds.astype(np.float64, copy=False)
+    result[0] = np.inf
+    return result
+
+
+def roc_points(curve: Curve, drop_intermediate: bool) -> tuple[Floats, Floats, Floats]:
+    """Return the false and true positive rates and the thresholds."""
+    tpr, fpr, thresholds = points(curve, Keep.CORNERS if drop_intermediate else Keep.ALL, True)
+    if math.isnan(tpr[0]) or math.isnan(fpr[0]):
+        has_positives = not math.isnan(tpr[0])
+        one_class(f"the {'false' if has_positives else 'true'} positive rate", has_positives)
+    return fpr, tpr, from_infinity(thresholds)
+
+
+def precision_recall_points(curve: Curve, drop_intermediate: bool) -> tuple[Floats, Floats, Array]:
+    """Return precision, recall and the thresholds, from the lowest threshold upwards."""
+    tps, fps, thresholds = points(curve, Keep.RECALL_STEPS if drop_intermediate else Keep.ALL)
+    precision = np.add(tps, fps, out=fps)
+    np.divide(tps[1:], precision[1:], out=precision[1:])
+    precision[0] = 1
+    if tps[-1]:
+        tps /= tps[-1]
+    else:
+        warn("recall is undefined because y_true has no positive rows; it counts as 1")
+        tps[1:] = 1
+    return precision[::-1], tps[::-1], thresholds[:0:-1]
+
+
+def merge(first: Curve, second: Curve) -> Curve:
+    """Add two curves whose scores have one dtype."""
+    if not len(first.scores) or not len(second.scores):
+        return first if len(first.scores) else second
+    room = len(first.scores) + len(second.scores)
+    merged = Curve(np.empty(room, first.scores.dtype), np.empty(room), np.empty(room))
+    size = curves.merge(*first, *second, *merged)
+    for array in merged:
+        array.resize(size, refcheck=False)
+    return merged
+
+
+def average_precision_interval(curve: Curve, level: float, seed: int) -> Interval:
+    """Bootstrap the average precision by redrawing the counts along the curve.
+
+    A long curve is first cut into groups of equally many positives. That shifts every resample by
+    nearly the same amount, so the interval is moved back onto the exact estimate.
+    """
+    estimate = average_precision(curve)
+    if not estimate:
+        return NO_INTERVAL
+    ends = np.flatnonzero(curve.pos) + 1  # negatives can join the next positive at no loss
+    if len(ends) > _BOOTSTRAP_GROUPS:
+        tps = curve.pos[ends - 1].cumsum()
+        ends = ends[np.searchsorted(tps, np.linspace(0, tps[-1], _BOOTSTRAP_GROUPS))]
+    starts = np.unique(np.append(0, ends[ends < len(curve.pos)]))
+    counts = np.concatenate(
+        [np.add.reduceat(curve.pos, starts), np.add.reduceat(curve.neg, starts)]
+    )
+
+    def statistic(cells: Floats) -> Floats:
+        pos, neg = np.split(np.ascontiguousarray(cells.T), 2, axis=1)
+        sums = [curves.precision_sum(*resample, 0, 0) for resample in zip(pos, neg, strict=True)]
+        with np.errstate(invalid="ignore"):
+            values: Floats = sums / pos.sum(axis=1)
+        return values
+
+    shift = estimate - statistic(counts[:, np.newaxis])[0]
+    low, high = np.clip(np.add(bootstrap(counts, statistic, level, seed), shift), 0, 1).tolist()
+    return Interval(estimate, low, high)

@@ -1,0 +1,323 @@
+"""The state behind every metric of scores."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from fastmetrics._inputs import errors
+from fastmetrics._inputs.labels import Labels, as_label_list, as_labels, present_codes, rows_of
+from fastmetrics._inputs.numbers import as_numbers, as_scores, as_weights, count_rows
+from fastmetrics._inputs.options import check_choice, check_count, check_level, check_range
+from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.ranks import Curve
+from fastmetrics._kernels.status import BadRows
+from fastmetrics._states import curve as formulas
+from fastmetrics._states import intervals, rates, thresholds
+from fastmetrics._states.backlog import Backlog
+from fastmetrics._states.base import Arrays, Header, State, require, stored_array, stored_labels
+from fastmetrics._states.bins import EXACT, Bins
+from fastmetrics._states.confusion import Confusion, two_classes
+from fastmetrics._states.results import Counts, Interval
+from fastmetrics._states.scored import Scored, blame_scored
+
+_ROUNDING = 1e-14  # how far bounds are widened, so that rounding cannot put the truth outside
+
+
+class Ranking(State):
+    """Positives and negatives in score order. A score at or above a threshold is positive.
+
+    Parameters
+    ----------
+    pos_label : int, bool or str
+        The positive label. There may be one other label.
+    max_bins : int, optional
+        Hold at most this many scores, by merging neighbours once there are more. Then
+        `roc_auc` is the middle of `roc_auc_bounds`, and any other result that merging can change
+        comes with an `ApproximationWarning`. By default every distinct score is kept.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> r = fm.Ranking().update([0, 1], [0.1, 0.2]) + fm.Ranking().update([0, 1], [0.7, 0.8])
+    >>> r.roc_auc()
+    0.75
+    >>> r.at(0.5).counts()
+    Counts(tp=1, fp=1, fn=1, tn=1)
+    """
+
+    def __init__(self, pos_label: Any = 1, max_bins: int | None = None) -> None:
+        plain = type(pos_label) in (int, bool, str)
+        self._pos_label = (
+            pos_label if plain else as_label_list([pos_label], "pos_label").tolist()[0]
+        )
+        self._neg_label: Any = None
+        self._rows = Backlog(None if max_bins is None else check_count("max_bins", max_bins, 2))
+        self._weighted = False
+
+    def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
+        """Add a batch of true labels and scores, and return this state."""
+        labels, scores = as_labels(y_true, "y_true"), as_scores(y_score, "y_score")
+        n_rows = count_rows("y_true", labels.codes, "y_score", scores, allow_empty=True)
+        weights = as_weights(sample_weight, n_rows)
+        if not n_rows:
+            return self
+        positive, neg_label = split_classes(labels, self._pos_label, self._neg_label)
+        try:
+            self._rows = self._rows.add_rows(Scored(positive, scores, weights))
+        except BadRows:
+            raise blame_scored(labels, scores, weights) from None
+        self._neg_label, self._weighted = neg_label, self._weighted or weights is not None
+        self._n_rows += n_rows
+        return self
+
+    def _absorb(self, other: Self) -> None:
+        negative = other._neg_label if self._neg_label is None else self._neg_label
+        for what, own, others in [
+            ("positive labels", self._pos_label, other._pos_label),
+            (
+                "negative labels",
+                negative,
+                negative if other._neg_label is None else other._neg_label,
+            ),
+            ("max_bins", self._rows.max_bins, other._rows.max_bins),
+        ]:
+            if own != others:
+                raise ValueError(f"cannot add rankings whose {what} are {own!r} and {others!r}")
+        self._rows = self._rows.add(other._rows)
+        self._neg_label, self._weighted = negative, self._weighted or other._weighted
+        self._n_rows += other._n_rows
+
+    def _bins(self) -> Bins:
+        self._rows = self._rows.settled()
+        return self._rows.bins
+
+    def _curve(self, approximate: str | None = None) -> Curve:
+        """Return the curve, and warn that a result is approximate if scores were merged."""
+        self._require_rows()
+        errors.check_total_weight(self._rows.weight)
+        if approximate and self._bins().dropped != EXACT:
+            errors.warn(
+                f"{approximate} is approximate: max_bins={self._rows.max_bins} merged scores",
+                errors.ApproximationWarning,
+            )
+        return self._bins().curve
+
+    def roc_auc(self) -> float:
+        """Return the chance that a positive outscores a negative, with ties as half."""
+        return formulas.area(*self._curve()[1:])
+
+    def roc_auc_bounds(self) -> tuple[float, float]:
+        """Return hard limits on the exact AUC. They are equal unless scores were merged."""
+        auc, share = self.roc_auc(), self._bins().uncertain_share()
+        margin = share / 2 + _ROUNDING
+        return (max(0.0, auc - margin), min(1.0, auc + margin)) if share else (auc, auc)
+
+    def roc_curve(self, *, drop_intermediate: bool = True) -> tuple[Floats, Floats, Floats]:
+        """Return false positive rates, true positive rates and thresholds, as `roc_curve` does."""
+        return formulas.roc_points(self._curve("the ROC curve"), drop_intermediate)
+
+    def average_precision(self) -> float:
+        """Return the mean of the precision at each positive."""
+        return formulas.average_precision(self._curve("average precision"))
+
+    def precision_recall_curve(
+        self, *, drop_intermediate: bool = False
+    ) -> tuple[Floats, Floats, Array]:
+        """Return precisions, recalls and thresholds, as `precision_recall_curve` does."""
+        curve = self._curve("the precision-recall curve")
+        return formulas.precision_recall_points(curve, drop_intermediate)
+
+    def ks(self) -> float:
+        """Return the Kolmogorov-Smirnov statistic: the largest gap between TPR and FPR."""
+        fpr, tpr, _ = formulas.roc_points(self._curve("the KS statistic"), drop_intermediate=True)
+        return float(np.abs(tpr - fpr).max())
+
+    def counts_at(self, thresholds: Any) -> Counts:
+        """Return the counts at each of some thresholds, as arrays."""
+        return self._counts_at(as_numbers(thresholds, "thresholds"), "thresholds")
+
+    def at(self, threshold: float) -> Confusion:
+        """Return the confusion state of the rule ``score >= threshold``."""
+        cells = self._counts_at(as_numbers([threshold], "threshold"), "threshold")
+        positive, negative = self._pos_label, self._neg_label
+        if negative is None:
+            negative = (
+                f"not {positive}" if isinstance(positive, str) else type(positive)(not positive)
+            )
+        counts = Counts(*(cell[0] for cell in cells))
+        return two_classes(counts, negative, positive, self._n_rows, self._weighted)
+
+    def _counts_at(self, cuts: Array, name: str) -> Counts:
+        if (gaps := np.isnan(cuts)).any():
+            raise errors.row_error(name, "a missing value (NaN)", gaps)
+        cuts = cuts.astype(np.float64) if cuts.dtype.kind == "f" else cuts
+        reached = thresholds.scores_reaching(self._curve().scores, cuts)
+        exact = np.array_equal(reached, thresholds.scores_reaching(self._bins().tops, cuts))
+        curve = self._curve(None if exact else "a count at a threshold inside a bin")
+        counts = thresholds.counts_above(curve, reached)
+        return counts if self._weighted else Counts(*(cell.astype(np.int64) for cell in counts))
+
+    def best_threshold(
+        self,
+        metric: str = "f1",
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        max_fpr: float | None = None,
+        confidence: float | None = None,
+    ) -> float:
+        """Return the threshold that maximises a metric. Ties go to the highest.
+
+        Parameters
+        ----------
+        metric : {"f1", "youden", "precision", "recall", "accuracy", "mcc"}
+            What to maximise.
+        min_precision, min_recall, max_fpr : float, optional
+            Constraints. If no threshold meets them, the error names the best that can be reached.
+        confidence : float, optional
+            Make each constraint hold for its one-sided Wilson bound at this level.
+
+        Returns
+        -------
+        float
+            One of the scores, or infinity if it is best to call no row positive.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> r = fm.Ranking().update([0, 1, 0, 1, 1], [0.1, 0.3, 0.5, 0.7, 0.9])
+        >>> r.best_threshold("f1"), r.best_threshold("recall", min_precision=0.9)
+        (0.3, 0.7)
+        """
+        check_choice("metric", metric, list(thresholds.OBJECTIVES))
+        if confidence is not None:
+            check_level("confidence", confidence)
+            intervals.refuse_weights(self._weighted, "confidence")
+        constraints = [
+            thresholds.Constraint(name, rate, sign, check_range(name, limit, 0, 1), confidence)
+            for name, rate, sign, limit in [
+                ("min_precision", rates.PRECISION, 1, min_precision),
+                ("min_recall", rates.RECALL, 1, min_recall),
+                ("max_fpr", rates.FALL_OUT, -1, max_fpr),
+            ]
+            if limit is not None
+        ]
+        return self._search().best(thresholds.OBJECTIVES[metric], constraints)
+
+    def cheapest_threshold(self, cost_fp: float = 1, cost_fn: float = 1) -> float:
+        """Return the threshold at which the errors cost least. Ties go to the highest.
+
+        Parameters
+        ----------
+        cost_fp, cost_fn : float
+            The cost of one false positive, and of one false negative.
+
+        Returns
+        -------
+        float
+            One of the scores, or infinity if it is cheapest to call no row positive.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> r = fm.Ranking().update([0, 1, 0, 1, 1], [0.1, 0.3, 0.5, 0.7, 0.9])
+        >>> r.cheapest_threshold(cost_fp=1, cost_fn=20)
+        0.3
+        """
+        costs = check_range("cost_fp", cost_fp), check_range("cost_fn", cost_fn)
+        if not 0 < max(costs) < math.inf:
+            raise ValueError("cost_fp and cost_fn must be finite, and not both zero")
+        per_fp, per_fn = (cost / max(costs) for cost in costs)
+        return self._search().best(lambda c: -(per_fp * c.fp + per_fn * c.fn), [], scale=0)
+
+    def _search(self) -> thresholds.Search:
+        curve = self._curve("the choice of threshold")
+        if not all(formulas.class_weights(curve.pos, curve.neg)):
+            raise ValueError("no threshold can be chosen, because y_true has only one class")
+        return thresholds.Search(curve)
+
+    def interval(self, metric: str = "roc_auc", level: float = 0.95, seed: int = 0) -> Interval:
+        """Return a metric with its confidence interval.
+
+        Parameters
+        ----------
+        metric : {"roc_auc", "average_precision"}
+            AUC gets DeLong's interval, and average precision a percentile bootstrap.
+        level : float
+            The two-sided confidence level.
+        seed : int
+            Fixes the bootstrap.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> r = fm.Ranking().update([0, 0, 1, 0, 1, 1], [1, 2, 3, 4, 5, 6])
+        >>> [round(x, 3) for x in r.interval("roc_auc")]
+        [0.889, 0.581, 1.0]
+        """
+        check_choice("metric", metric, ["roc_auc", "average_precision"])
+        check_level("level", level)
+        intervals.refuse_weights(self._weighted, "an interval")
+        curve = self._curve("the interval")
+        if metric == "average_precision":
+            return formulas.average_precision_interval(curve, level, seed)
+        auc = self.roc_auc()
+        if math.isnan(auc):
+            return intervals.NO_INTERVAL
+        return intervals.normal(auc, formulas.area_variance(curve, auc), level, least=0)
+
+    def __repr__(self) -> str:
+        limit = f", max_bins={self._rows.max_bins}" if self._rows.max_bins else ""
+        return f"Ranking(n_rows={self._n_rows}, pos_label={self._pos_label!r}{limit})"
+
+    def _parts(self) -> tuple[Header, Arrays]:
+        bins = self._bins()
+        header = {
+            "pos_label": self._pos_label,
+            "neg_label": self._neg_label,
+            "max_bins": self._rows.max_bins,
+            "dropped_bits": bins.dropped,
+            "weighted": self._weighted,
+        }
+        return header, bins.curve._asdict() | ({} if bins.dropped == EXACT else {"tops": bins.tops})
+
+    @classmethod
+    def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
+        state = cls(header["pos_label"], header["max_bins"])
+        state._neg_label, state._weighted = header["neg_label"], header["weighted"]
+        if state._neg_label is not None:
+            stored_labels([state._neg_label, state._pos_label], ordered=False)
+        max_bins, dropped = header["max_bins"], header["dropped_bits"]
+        require(type(dropped) is int and EXACT <= dropped <= (64 if max_bins else EXACT), "bins")
+        scores = stored_array(arrays, "scores", "f8" if max_bins else "f8 i8 u8", None)
+        pos, neg = (stored_array(arrays, name, "f8", len(scores)) for name in ("pos", "neg"))
+        tops = scores if dropped == EXACT else stored_array(arrays, "tops", "f8", len(scores))
+        require((scores[:-1] > tops[1:]).all() and (tops >= scores).all(), "order of scores")
+        require(((pos >= 0) & (neg >= 0) & ((pos > 0) | (neg > 0))).all(), "weights")
+        weight = sum(formulas.class_weights(pos, neg)) if len(scores) else 0.0
+        require(type(state._weighted) is bool, "weights")
+        require(state._weighted or math.isclose(weight, header["n_rows"]), "counts")
+        state._rows = Backlog(max_bins, Bins(Curve(scores, pos, neg), tops, dropped), weight=weight)
+        return state
+
+
+def split_classes(labels: Labels, pos_label: Any, neg_label: Any) -> tuple[Array, Any]:
+    """Mark the positive rows, and return the one other label, which may be known or None."""
+    codes = present_codes(labels, "y_true")
+    others = dict(zip(labels.decode(codes).tolist(), codes.tolist(), strict=True))
+    positive = rows_of(labels, others.pop(pos_label, None))
+    if neg_label is None and others:
+        first = labels.codes[np.argmin(positive)]
+        neg_label = next(label for label, code in others.items() if code == first)
+        if isinstance(neg_label, str) != isinstance(pos_label, str):
+            cause = f"a label ({neg_label!r}) of another type than pos_label ({pos_label!r})"
+            raise errors.row_error("y_true", cause, ~positive)
+    if others.keys() - {neg_label}:
+        stray = ~(positive | rows_of(labels, others.get(neg_label)))
+        label = errors.listing(labels.decode(labels.codes[stray][:1].astype(np.int64)))
+        cause = (
+            f"a label ({label}) that is neither pos_label ({pos_label!r}) "
+            f"nor the one negative label ({neg_label!r})"
+        )
+        raise errors.row_error("y_true", cause, stray)
+    return positive, neg_label

@@ -1,0 +1,140 @@
+"""Saves states as an uncompressed NumPy ``.npz`` archive with a JSON header, and no pickle."""
+
+import io
+import json
+import math
+import os
+import secrets
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from fastmetrics._kernels.layout import Array
+from fastmetrics._states.base import State, check_version, require, restore, take_apart
+
+_FORMAT = "fastmetrics"
+_HEADER = "header.json"
+_DAMAGE = (
+    zipfile.BadZipFile, EOFError, KeyError, IndexError, TypeError, AttributeError, OverflowError,
+    RuntimeError, OSError, SyntaxError,
+)  # fmt: skip
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only once it is completely written."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise ValueError(f"cannot write {os.fspath(path)}: it is not a regular file")
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        error.filename = os.fspath(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save(state_or_evaluation: State, path: str | os.PathLike[str]) -> None:
+    """Write a state or an evaluation to a file that every later version can read.
+
+    Parameters
+    ----------
+    state_or_evaluation : Confusion, Ranking, Residuals, Anova or Evaluation
+        What to save.
+    path : path-like
+        Used as given; ``.fm`` is the usual suffix. A failed write leaves an old file as it was.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fm.save(fm.Ranking().update([0, 1], [0.2, 0.9]), pathlib.Path(folder, "monday.fm"))
+    """
+    if not isinstance(state_or_evaluation, State):
+        raise TypeError(
+            f"can save a state or an evaluation, not {type(state_or_evaluation).__name__}"
+        )
+    header, arrays = take_apart(state_or_evaluation)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps({"format": _FORMAT, **header}))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.ascontiguousarray(array), (1, 0), False)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` wrote.
+
+    Parameters
+    ----------
+    path : path-like
+        The file. One that is truncated, altered, foreign or of a newer format raises `ValueError`.
+
+    Returns
+    -------
+    Confusion, Ranking, Residuals, Anova or Evaluation
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fm.save(fm.Ranking().update([0, 1], [0.2, 0.9]), pathlib.Path(folder, "monday.fm"))
+    ...     fm.load(pathlib.Path(folder, "monday.fm")).roc_auc()
+    1.0
+    """
+    with open(os.fspath(path), "rb") as file:
+        try:
+            return _read(file)
+        except ValueError as error:
+            reason = str(error)
+        except _DAMAGE as error:
+            reason = f"it is truncated, damaged or not a fastmetrics file ({error})"
+    raise ValueError(f"cannot load {os.fspath(path)}: {reason}")
+
+
+def _read(file: IO[bytes]) -> Any:
+    with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+        if _HEADER not in archive.namelist():
+            raise ValueError("it is not a fastmetrics file")
+        # Nothing is compressed, so no honest archive needs more memory than its own size.
+        require(
+            all(member.compress_type == zipfile.ZIP_STORED for member in members), "compression"
+        )
+        require(
+            sum(member.file_size for member in members) <= os.fstat(file.fileno()).st_size, "sizes"
+        )
+        header = json.loads(archive.read(_HEADER))
+        if header["format"] != _FORMAT:
+            raise ValueError("it is not a fastmetrics file")
+        check_version(header)
+        arrays = {
+            member.filename.removesuffix(".npy"): _read_array(archive, member)
+            for member in members
+            if member.filename != _HEADER
+        }
+    return restore(header, arrays)
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
+    content = archive.read(member)  # checks the CRC before anything is parsed
+    stream = io.BytesIO(content)
+    require(np.lib.format.read_magic(stream) == (1, 0), member.filename)
+    shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+    require(dtype.kind in "iuf" and not fortran, member.filename)
+    require(math.prod(shape) * dtype.itemsize == len(content) - stream.tell(), member.filename)
+    return np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape)

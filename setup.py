@@ -1,0 +1,67 @@
+"""Compile each kernel once per instruction set. Project metadata is in pyproject.toml."""
+
+import os
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+PACKAGE = "fastmetrics._kernels"
+KERNELS = Path("fastmetrics/_kernels")
+CHECKED = os.environ.get("FASTMETRICS_CHECKED") == "1"
+X86 = sysconfig.get_platform().endswith(("x86_64", "amd64")) and "arm64" not in os.environ.get(
+    "ARCHFLAGS", ""
+)
+
+# No fused multiply-add and no fast-math: every build must round in the same way.
+if sys.platform == "win32":
+    FLAGS, AVX2_FLAGS = ["/O2", "/fp:precise"], ["/arch:AVX2"]
+else:
+    FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+    FLAGS += ["-fno-strict-aliasing", "-fwrapv", "-Wno-unused-function"]
+    AVX2_FLAGS = ["-mavx2", "-mbmi2", "-mpopcnt"]
+SANITIZERS = ["-fsanitize=address,bounds", "-fno-sanitize-recover=all"] if CHECKED else []
+
+
+def extensions(package: str, sources: list[Path], flags: list[str]) -> list[Extension]:
+    """Translate `sources` into extension modules of `package`."""
+    modules = [
+        Extension(
+            f"{package}.{source.stem}",
+            [source.as_posix()],
+            include_dirs=[numpy.get_include(), KERNELS.as_posix()],
+            depends=[(KERNELS / "intrinsics.h").as_posix()],
+            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+            extra_compile_args=FLAGS + flags + (["-O1", "-g", *SANITIZERS] if CHECKED else []),
+            extra_link_args=SANITIZERS,
+        )
+        for source in sources
+    ]
+    if package == PACKAGE:  # Cython's support code, compiled once instead of in every module
+        modules.append(Extension(f"{PACKAGE}.cython_support", ["cython_support.c"]))
+    return cythonize(
+        modules,
+        shared_utility_qualified_name=f"{PACKAGE}.cython_support",
+        build_dir=f"build/{'checked' if CHECKED else 'c'}/{package}",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    )
+
+
+probe = KERNELS / "cpu.pyx"
+loops = sorted(set(KERNELS.glob("*.pyx")) - {probe})
+modules = extensions(PACKAGE, [probe], [])
+modules += extensions(f"{PACKAGE}.baseline", loops, [])
+if X86:
+    modules += extensions(f"{PACKAGE}.avx2", loops, AVX2_FLAGS)
+
+setup(ext_modules=modules, options={"build_ext": {"parallel": os.cpu_count()}})
