@@ -120,13 +120,14 @@ def mcnemar_test(y_true: Any, y_pred_a: Any, y_pred_b: Any, *, level: float = 0.
     (0.75, 0.03125)
     """
     check_level("level", level)
-    right = [_right_rows(y_true, y_pred_a, "y_pred_a"), _right_rows(y_true, y_pred_b, "y_pred_b")]
+    right = [right_rows(y_true, y_pred_a, "y_pred_a"), right_rows(y_true, y_pred_b, "y_pred_b")]
     cells = count_binary(as_targets(right[0], right[1], None))
     assert cells is not None
     return mcnemar_from_counts(int(cells[2]), int(cells[1]), len(right[0]), level)
 
 
-def _right_rows(y_true: Any, y_pred: Any, name: str) -> Array:
+def right_rows(y_true: Any, y_pred: Any, name: str) -> Array:
+    """Mark the rows that a model predicts right."""
     targets = as_targets(y_true, y_pred, None, arguments=("y_true", name))
     sides = targets.true, targets.pred
     if any(side.dtype.kind == "f" and errors.first_fault("", side, errors.whole) for side in sides):

@@ -250,7 +250,7 @@ def median_absolute_error(
     0.0
     """
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    return combine(median_error(rows), multioutput, rows)
+    return combine(median_error(rows), multioutput, rows._replace(weights=None))
 
 
 def r2_score(

@@ -131,3 +131,22 @@ def is_missing(value: Any) -> bool:
     if value is None or value is np.ma.masked or type(value).__name__ in ("NAType", "NaTType"):
         return True
     return isinstance(value, float | np.floating) and bool(np.isnan(value))
+
+
+def missing_rows(column: Any, name: str) -> Array:
+    """Mark the rows of a column that are null, masked or NaN."""
+    library = library_of(column)
+    if library == "pandas":
+        return np.asarray(column.isna())
+    if library == "pyarrow":
+        return np.asarray(column.is_null(nan_is_null=True))
+    if library == "polars":
+        return np.asarray((column.fill_nan(None) if column.dtype.is_float() else column).is_null())
+    values = np.ma.getdata(column) if np.ma.isMaskedArray(column) else to_array(column, name)
+    gaps = [is_missing(value) for value in values] if values.dtype.kind == "O" else values != values
+    return np.asarray(gaps | np.ma.getmask(column), dtype=bool)
+
+
+def filter_rows(column: Any, keep: Array) -> Any:
+    """Return the marked rows of a column, in its own library."""
+    return column.filter(keep) if library_of(column) in ("polars", "pyarrow") else column[keep]

@@ -3,6 +3,8 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
 from typing import Any, TypeAlias
@@ -12,6 +14,7 @@ import numpy as np
 from fastmetrics._kernels.layout import Array
 
 _PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]
+_undefined_is_shown = ContextVar("undefined_is_shown", default=False)
 
 Rule: TypeAlias = Callable[[Array], Iterator[tuple[Array, str]]]
 """Yields a mask of bad values with what is wrong about them, for each way to be bad."""
@@ -23,6 +26,10 @@ class UndefinedMetricWarning(UserWarning):
 
 class ApproximationWarning(UserWarning):
     """A result is approximate, because ``max_bins`` has merged scores."""
+
+
+class NoWeightError(ValueError):
+    """There are rows, but none has weight."""
 
 
 class RowError(ValueError):
@@ -39,11 +46,23 @@ class RowError(ValueError):
 
 def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None:
     """Warn at the line that called into the package."""
+    if category is UndefinedMetricWarning and _undefined_is_shown.get():
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def showing_undefined() -> Iterator[None]:
+    """Hold back warnings of undefined metrics in this thread, for a caller that shows them."""
+    token = _undefined_is_shown.set(True)
+    try:
+        yield
+    finally:
+        _undefined_is_shown.reset(token)
 
 
 def undefined(metric: str, reason: str, value: float = float("nan")) -> float:
@@ -131,8 +150,6 @@ def too_large(name: str) -> ValueError:
 def check_total_weight(total: float) -> None:
     """Refuse weights that add up to nothing, or to more than float64 holds."""
     if total == 0:
-        raise ValueError(
-            "sample_weight is zero in every row, from row 0 on: nothing is left to score"
-        )
+        raise NoWeightError("sample_weight is zero in every row, so there is nothing to score")
     if not total <= sys.float_info.max:
         raise too_large("sample_weight")

@@ -53,8 +53,10 @@ def as_labels(data: Any, name: str, matrix: bool = False) -> Labels:
     """Read one argument. With `matrix`, an indicator matrix of several columns passes through."""
     if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "ibf":
         return Labels(data)
+    if isinstance(data, Labels):
+        return data
     if encoded := _encode_in_library(data, name):
-        return _from_distinct(*encoded, name)
+        return from_distinct(*encoded, name)
     array = shaped(to_array(data, name), name, matrix)
     kind = array.dtype.kind
     if kind in "ibf" or (kind == "u" and (array.itemsize < 8 or array.max(initial=0) < 2**63)):
@@ -62,10 +64,24 @@ def as_labels(data: Any, name: str, matrix: bool = False) -> Labels:
     if kind not in "uUOT":
         raise RowError(name, f"a value of dtype {array.dtype} in place of a class label", 0)
     codes, distinct = _encode(array.ravel(), name)
-    labels = _from_distinct(codes.reshape(array.shape), distinct, name)
+    labels = from_distinct(codes.reshape(array.shape), distinct, name)
     if array.ndim == 2 and labels.names is not None:
         raise ValueError(f"{name} has several columns, so it must hold only 0 and 1")
     return labels
+
+
+def encode_values(data: Any, name: str) -> tuple[Array, list[Any]]:
+    """Return a code for each row and the value of each code, for values of any kind."""
+    if encoded := _encode_in_library(data, name):
+        return encoded
+    array = shaped(to_array(data, name), name, matrix=False)
+    if array.dtype.kind in "ib":
+        codes, values = encoding.encode_integers(array)
+        return codes, values.astype(array.dtype).tolist()
+    if array.dtype.kind in "fMm":
+        values, codes = np.unique(array, return_inverse=True)
+        return codes, list(values)
+    return _encode(array, name)
 
 
 def _encode(array: Array, name: str) -> tuple[Array, list[Any]]:
@@ -106,7 +122,7 @@ def _encode_in_library(data: Any, name: str) -> tuple[Array, list[Any]] | None:
     return None
 
 
-def _from_distinct(codes: Array, distinct: list[Any], name: str) -> Labels:
+def from_distinct(codes: Array, distinct: list[Any], name: str) -> Labels:
     """Check each distinct value once, and renumber the codes in sorted order."""
     text = bool(codes.size) and isinstance(distinct[codes.flat[0]], str)
     causes = {code: cause for code, value in enumerate(distinct) if (cause := _fault(value, text))}

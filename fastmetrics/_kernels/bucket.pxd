@@ -119,7 +119,8 @@ cdef inline uint64_t count_pairs(
         binning.high == INT64_MAX  # it would tie with the padding
         or distribute(items, table, n, binning, room.bins) > 8 * <uint64_t>n
     ):
-        return count_sorted_pairs(sort_classes(pool, pages, bucket, n_neg, n_pos, room), n_neg, n_pos)
+        items = sort_classes(pool, pages, bucket, n_neg, n_pos, room)
+        return count_sorted_pairs(items, n_neg, n_pos)
     for i in range(4):
         table[n + i] = INT64_MAX
     cdef Cursor cursor = open_list(pages, 2 * bucket + (not few_positives))

@@ -10,3 +10,6 @@ def encode_fixed_width(values: Array, seed: int) -> tuple[Array, Array] | None:
 
 def encode_objects(values: Array) -> tuple[Array, list[Any]]:
     """Return codes and values for hashable objects. Holds the GIL."""
+
+def order_by_code(values: Array, codes: Array, starts: Array) -> Array:
+    """Return the values grouped by code, stably. `starts` says where each code's run begins."""

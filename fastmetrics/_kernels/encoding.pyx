@@ -1,4 +1,4 @@
-"""Numbers the distinct values of a column in order of first appearance, without sorting it."""
+"""Numbers the distinct values of a column as they appear, and groups rows by number. No sorting."""
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
@@ -8,7 +8,8 @@ from libc.string cimport memcmp, memcpy, memset
 from fastmetrics._kernels.coder cimport (
     Coder, coded_values, coder_free, coder_init, encode, scramble,
 )
-from fastmetrics._kernels.reader cimport BLOCK, Reader, attach, block_size, read_labels
+from fastmetrics._kernels.intrinsics cimport prefetch
+from fastmetrics._kernels.reader cimport BLOCK, Reader, attach, block_size, read_labels, read_raw
 
 import numpy as np
 
@@ -106,3 +107,46 @@ def encode_objects(cnp.ndarray values):
             recent[slot], recent_codes[slot] = value, table.setdefault(<object>value, len(table))
         codes[row] = recent_codes[slot]
     return result, list(table)
+
+
+cdef inline void scatter(
+    char* out, const char* values, Py_ssize_t size, const int64_t* places, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        memcpy(out + places[i] * size, values + i * size, size)
+        prefetch(out + places[i] * size, 64)
+
+
+def order_by_code(cnp.ndarray values, codes, const int64_t[::1] starts):
+    cdef Reader column, groups
+    cdef int64_t[BLOCK] places
+    cdef const int64_t* g
+    cdef const char* raw
+    cdef Py_ssize_t i, n, row = 0, stop = len(values)
+    cdef bint fits = True
+    attach(&column, values, stop)
+    attach(&groups, codes, stop)
+    result = np.empty(stop, dtype=values.dtype.newbyteorder("="))
+    cdef char* out = cnp.PyArray_BYTES(result)
+    cdef int64_t[::1] cursors = np.array(starts)
+    with nogil:
+        while row < stop and fits:
+            n = block_size(row, stop)
+            g, raw = read_labels(&groups, row, n), <const char*>read_raw(&column, row, n)
+            for i in range(n):
+                if <uint64_t>g[i] >= <uint64_t>cursors.shape[0] or not 0 <= cursors[g[i]] < stop:
+                    fits, n = False, 0
+                    break
+                places[i] = cursors[g[i]]
+                cursors[g[i]] += 1
+            if column.itemsize == 8:  # a constant size turns memcpy into one move
+                scatter(out, raw, 8, places, n)
+            elif column.itemsize == 1:
+                scatter(out, raw, 1, places, n)
+            else:
+                scatter(out, raw, column.itemsize, places, n)
+            row += n
+    if not fits:
+        raise IndexError("the starts do not match the codes")
+    return result

@@ -24,7 +24,9 @@ cdef inline int64_t from_key(int64_t key, Type type) noexcept nogil:
     return in_order(~key, type)
 
 
-cdef inline void read_keys(Reader* scores, Py_ssize_t row, Py_ssize_t n, int64_t* keys) noexcept nogil:
+cdef inline void read_keys(
+    Reader* scores, Py_ssize_t row, Py_ssize_t n, int64_t* keys
+) noexcept nogil:
     cdef Type type = scores.type
     cdef const int64_t* integers
     cdef const double* values

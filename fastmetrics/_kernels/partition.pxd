@@ -50,7 +50,7 @@ cdef inline uint32_t place_of(int64_t key, int64_t low, int64_t high, int zoom) 
 cdef inline void fit_map(
     Map* map, const int64_t* sample, Py_ssize_t n, Py_ssize_t n_buckets
 ) noexcept nogil:
-    """The sample is sorted. Its extremes are left out, so that outliers cannot stretch the cells."""
+    """The sample is sorted. Its extremes are left out, so outliers cannot stretch the cells."""
     cdef Py_ssize_t i, trim = n // (4 * n_buckets)
     cdef uint32_t base = 0, step = (n_buckets * 65536 - 1) // n
     map.low, map.high = sample[trim], sample[n - 1 - trim]

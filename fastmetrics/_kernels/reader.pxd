@@ -165,6 +165,7 @@ cdef inline void round_integers(Reader* reader, const int64_t* values, Py_ssize_
     cdef bint has_sign = reader.type == I64
     cdef uint64_t spread = 0, bias = (<uint64_t>has_sign) << 53
     cdef double high, low
+    cdef int64_t top
     cdef Py_ssize_t i
     for i in range(n):
         out[i] = <double>values[i]
@@ -173,7 +174,8 @@ cdef inline void round_integers(Reader* reader, const int64_t* values, Py_ssize_
     if reader.rounded:
         for i in range(n):
             low = values[i] & 2047
-            high = <double>(values[i] & ~2047) if has_sign else <double><uint64_t>(values[i] & ~2047)
+            top = values[i] & ~2047
+            high = <double>top if has_sign else <double><uint64_t>top
             out[i] = high + low
             reader.rest[i] = (high - out[i]) + low
 

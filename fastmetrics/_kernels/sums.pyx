@@ -143,10 +143,10 @@ cdef inline bint add_fit(Sums* sums, const real* t, const real* p, bint truth) n
     """
     cdef double[LANES] squared, first, second
     cdef double error, centred, total, pivot = t[0]
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t _row, j
     for j in range(LANES):
         squared[j] = first[j] = second[j] = 0
-    for i in range(BLOCK // LANES):
+    for _row in range(BLOCK // LANES):
         for j in range(LANES * <int>sizeof(real) // 64):
             prefetch(t, 2048 + 64 * j)
             prefetch(p, 2048 + 64 * j)

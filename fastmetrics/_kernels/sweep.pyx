@@ -99,13 +99,14 @@ cdef class Buckets:
     cdef int sample(self, Reader* scores) except -1:
         """One row from each stretch, at a scrambled offset that no period in the data can match."""
         cdef Py_ssize_t i, distinct = 1, n = max(32 * self.n_buckets, min(self.n_rows // 64, 2048))
-        cdef Py_ssize_t stretch = self.n_rows // n
+        cdef Py_ssize_t row, stretch = self.n_rows // n
         cdef int64_t* keys = <int64_t*>malloc(5 * n * sizeof(int64_t))
         if keys == NULL:
             raise MemoryError("no room to sample the scores")
         with nogil:
             for i in range(n):
-                read_keys(scores, i * stretch + (scramble(scramble(i)) >> 24) % stretch, 1, keys + i)
+                row = i * stretch + (scramble(scramble(i)) >> 24) % stretch
+                read_keys(scores, row, 1, keys + i)
             sort(keys, keys + n, n, <uint32_t*>(keys + 2 * n))
             for i in range(1, n):
                 distinct += keys[i] != keys[i - 1]

@@ -5,6 +5,7 @@ outnumber the curve several times, so a row is merged only a few times in all, a
 proportion to the distinct scores.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,12 +99,12 @@ class Backlog(NamedTuple):
             new = new.coarsen(self.max_bins, max(new.dropped, self.bins.dropped))
             return self._replace(bins=self.bins.merge(new, self.max_bins))
         settled = self.settled()
-        for dtype in (np.int64, np.uint64, np.float64):
-            if (own := _as_dtype(settled.bins, dtype)) and (other := _as_dtype(new, dtype)):
-                return settled._replace(bins=own.merge(other, None))
-        raise ValueError(
-            "y_score mixes integers beyond 2**53 with scores that no one dtype holds beside them"
+        sides = settled.bins.curve, new.curve
+        own, other = (
+            Bins(curve._replace(scores=scores), scores)
+            for curve, scores in zip(sides, in_one_dtype([c.scores for c in sides]), strict=True)
         )
+        return settled._replace(bins=own.merge(other, None))
 
 
 def _join(arrays: Any) -> Array:
@@ -111,11 +112,18 @@ def _join(arrays: Any) -> Array:
     return joined
 
 
-def _as_dtype(bins: Bins, dtype: type) -> Bins | None:
-    """Convert exact scores, unless that would change one."""
-    old = bins.curve.scores
-    with np.errstate(invalid="ignore"):
-        new: Array = old.astype(dtype)
-        ends_agree = not len(old) or new[[0, -1]].tolist() == old[[0, -1]].tolist()
-        exact = ends_agree and np.array_equal(new.astype(old.dtype), old)
-    return Bins(bins.curve._replace(scores=new), new) if exact else None
+def in_one_dtype(runs: Sequence[Array]) -> list[Array]:
+    """Convert sorted runs of scores to a dtype that changes none of them."""
+    if len({run.dtype for run in runs}) == 1:
+        return list(runs)
+    for dtype in (np.int64, np.uint64, np.float64):
+        with np.errstate(invalid="ignore"):
+            converted: list[Array] = [run.astype(dtype) for run in runs]
+            if all(map(_same_scores, runs, converted)):
+                return converted
+    raise ValueError("y_score mixes integers beyond 2**53 with scores that no one dtype holds too")
+
+
+def _same_scores(old: Array, new: Array) -> bool:
+    ends_agree = not len(old) or new[[0, -1]].tolist() == old[[0, -1]].tolist()  # no wrap-around
+    return ends_agree and np.array_equal(new.astype(old.dtype), old)

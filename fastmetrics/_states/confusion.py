@@ -1,6 +1,7 @@
 """The state behind every metric of predicted labels."""
 
 import math
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -276,3 +277,13 @@ def matthews_or_zero(table: ByClass) -> float:
     """Return the Matthews correlation, which by convention is 0 where a side has one class."""
     value = float(rates.matthews(table.counts))
     return 0.0 if math.isnan(value) else value
+
+
+def relabelled(state: Confusion, new_names: dict[Any, Any]) -> Confusion:
+    """Return the state with each label renamed. Labels that get one name are pooled."""
+    renamed = label_array([new_names[label] for label in state._cells.labels.tolist()])
+    labels, index = np.unique(renamed, return_inverse=True)
+    true, pred = state._cells.pairs
+    result = copy(state)
+    result._cells = Cells.collect(labels, index[true], index[pred], state._cells.weights)
+    return result

@@ -50,7 +50,9 @@ F1 = f_beta(1)
 def divide(rate: Rate, counts: Counts, fill: float = math.nan) -> Floats:
     """Return a rate for arrays of counts, with `fill` where it is undefined."""
     top, bottom = rate.terms(*counts)
-    result: Floats = np.divide(top, bottom, out=np.full(np.shape(top), fill), where=bottom != 0)
+    result: Floats = np.divide(
+        top, bottom, out=np.full(np.shape(top), float(fill)), where=bottom != 0
+    )
     return result
 
 

@@ -1,0 +1,60 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+from tests.registry import awkward_scores, make_data
+
+Y = make_data(20_000)["label"]
+SHAPES = awkward_scores(20_000) | {
+    "around 1/2 and 1": np.add.outer([0.5, 1], np.arange(-5000, 5000) * 2.0**-53).ravel()
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("max_bins", [2, 100, 5000])
+def test_bounds_hold_and_order_does_not_matter(shape, max_bins):
+    scores = SHAPES[shape]
+    whole = fm.Ranking(max_bins=max_bins).update(Y, scores)
+    low, high = whole.roc_auc_bounds()
+    assert low <= fm.roc_auc_score(Y, scores) <= high
+    assert len(whole._bins().tops) <= max_bins
+    for order in (np.argsort(scores), np.random.default_rng(0).permutation(len(Y))):
+        shards = [
+            fm.Ranking(max_bins=max_bins).update(Y[s], scores[s])
+            for s in np.split(order, [50, 3000, 9000])
+        ]
+        total = sum(pickle.loads(pickle.dumps(shard)) for shard in shards)
+        np.testing.assert_equal(total._parts(), whole._parts())
+
+
+def test_exact_while_the_scores_fit():
+    scores = np.arange(20_000) % 100 * 5e-324
+    state = fm.Ranking(max_bins=100).update(Y, scores)
+    assert state.roc_auc_bounds() == (fm.roc_auc_score(Y, scores),) * 2
+    np.testing.assert_equal(state.roc_curve(), fm.roc_curve(Y, scores))
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "average_precision",
+        "ks",
+        "roc_curve",
+        "precision_recall_curve",
+        "best_threshold",
+        "interval",
+    ],
+)
+def test_approximate_results_say_so(method):
+    with pytest.warns(fm.ApproximationWarning, match="max_bins=50"):
+        getattr(fm.Ranking(max_bins=50).update(Y, SHAPES["logits"]), method)()
+
+
+@pytest.mark.filterwarnings("error")
+def test_counts_are_exact_between_bins_and_warn_inside_one():
+    state = fm.Ranking(max_bins=50).update(Y, SHAPES["logits"])
+    assert state.at(2).counts() == fm.Ranking().update(Y, SHAPES["logits"]).at(2).counts()
+    with pytest.warns(fm.ApproximationWarning):
+        state.at(2.01)

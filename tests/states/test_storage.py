@@ -1,0 +1,101 @@
+"""Saved states: old files stay readable, and bad ones are refused."""
+
+import io
+import json
+import os
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+from tests.registry import assert_close, make_data
+from tests.states.examples import KINDS, fill, read
+
+FROZEN = Path(__file__).parents[1] / "frozen" / "v1"
+ROWS = json.loads((FROZEN / "rows.json").read_text())
+DATA = {name: np.array(column) for name, column in ROWS.items()}
+
+
+def thawed(name):
+    return fm.load(FROZEN / f"{name}.fm"), pickle.loads((FROZEN / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_frozen_states_open_and_still_add(kind):
+    fresh, more = fill(kind, DATA), fill(kind, make_data(300))
+    for state in thawed(kind):
+        assert_close(read(kind, state), read(kind, fresh))
+        assert_close(read(kind, state + more), read(kind, fresh + more))
+
+
+def test_a_frozen_evaluation_opens():
+    fresh = fm.evaluate(DATA, truth="label", score=["score", "rough"], by=["class", "call"])
+    for evaluation in thawed("evaluation"):
+        np.testing.assert_equal((evaluation + fresh).report().rows, (fresh + fresh).report().rows)
+
+
+@pytest.mark.parametrize("kind", ["confusion", "binned-ranking"])
+def test_no_cut_or_flipped_byte_gives_another_state(kind, tmp_path):
+    good, path = (FROZEN / f"{kind}.fm").read_bytes(), tmp_path / "bad.fm"
+    expected = pickle.dumps(fm.load(FROZEN / f"{kind}.fm"))
+    for at in range(len(good)):
+        path.write_bytes(good[:at])
+        with pytest.raises(ValueError, match="cannot load .*bad.fm"):
+            fm.load(path)
+        path.write_bytes(good[:at] + bytes([good[at] ^ 0x41]) + good[at + 1 :])
+        try:
+            assert pickle.dumps(fm.load(path)) == expected  # such as a byte of a timestamp
+        except ValueError as error:
+            assert "cannot load" in str(error)
+
+
+def npy(array):
+    out = io.BytesIO()
+    np.save(out, array)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("kind", "change", "message"),
+    [
+        ("ranking", {"version": 2}, "newer fastmetrics"),
+        ("ranking", {"format": "other"}, "not a fastmetrics file"),
+        ("ranking", {"kind": "evaluate"}, "invalid kind"),
+        ("ranking", {"n_rows": 1}, "invalid counts"),
+        ("ranking", {"pos.npy": npy(np.ones(3))}, "invalid pos"),
+        ("ranking", {"scores.npy": npy(np.arange(60.0))}, "order of scores"),
+        ("ranking", {"neg.npy": npy(np.array([None] * 60))}, "invalid neg"),
+        (
+            "ranking",
+            {"neg.npy": npy(np.ones(60)).replace(b"(60,), }         ", b"(60000000000,), }")},
+            "invalid neg",
+        ),
+        ("confusion", {"labels": [0, 1]}, "invalid keys"),
+        ("residuals", {"sums.npy": npy(np.ones((1, 3)))}, "invalid sums"),
+        ("anova", {"groups": [0, 0, 1, 2]}, "invalid labels"),
+    ],
+)
+def test_well_formed_files_with_false_content(kind, change, message, tmp_path):
+    with zipfile.ZipFile(FROZEN / f"{kind}.fm") as old, zipfile.ZipFile(tmp_path / "x", "w") as new:
+        header = json.loads(old.read("header.json"))
+        members = change | {
+            "header.json": json.dumps({k: change.get(k, v) for k, v in header.items()})
+        }
+        for name in old.namelist():
+            new.writestr(name, members.get(name) or old.read(name))
+    with pytest.raises(ValueError, match=message):
+        fm.load(tmp_path / "x")
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
+    def no_space(_):
+        raise OSError(28, "No space left on device")
+
+    fm.save(fill("anova", DATA), tmp_path / "state.fm")
+    monkeypatch.setattr(os, "fsync", no_space)
+    with pytest.raises(OSError, match="state.fm"):
+        fm.save(fm.Anova(), tmp_path / "state.fm")
+    assert [fm.load(path).n_rows for path in tmp_path.iterdir()] == [60]
