@@ -1,5 +1,6 @@
 """Fast model evaluation metrics that are never silently wrong."""
 
+from fastmetrics import distributed, plot
 from fastmetrics._config import show_config
 from fastmetrics._functions.classification import (
     accuracy_score,
@@ -55,6 +56,9 @@ from fastmetrics._states.ranking import Ranking
 from fastmetrics._states.residuals import Residuals
 from fastmetrics._states.results import Counts, Interval
 from fastmetrics._states.storage import load, save
+from fastmetrics._tables.evaluate import evaluate
+from fastmetrics._tables.evaluation import Evaluation
+from fastmetrics._tables.requirements import RequirementError
 from fastmetrics._version import __version__
 
 __all__ = [
@@ -62,8 +66,10 @@ __all__ = [
     "ApproximationWarning",
     "Confusion",
     "Counts",
+    "Evaluation",
     "Interval",
     "Ranking",
+    "RequirementError",
     "Residuals",
     "UndefinedMetricWarning",
     "__version__",
@@ -81,6 +87,8 @@ __all__ = [
     "confusion_matrix_at_thresholds",
     "delong_test",
     "det_curve",
+    "distributed",
+    "evaluate",
     "explained_variance_score",
     "f1_score",
     "f_classif",
@@ -103,6 +111,7 @@ __all__ = [
     "median_absolute_error",
     "multilabel_confusion_matrix",
     "nested_f_test",
+    "plot",
     "precision_recall_curve",
     "precision_recall_fscore_support",
     "precision_score",

@@ -1,0 +1,134 @@
+"""The options of each command."""
+
+import argparse
+from typing import Any
+
+from fastmetrics._states.thresholds import OBJECTIVES
+from fastmetrics._version import __version__
+
+_EXAMPLES = {
+    "report": [
+        "scored/ --truth label --score p --by country --ci 0.95 --save monday.fm",
+        "monday.fm tuesday.fm --require 'roc_auc>=0.9' --format json",
+        "demand.csv --truth sold --estimate forecast --n-predictors 4",
+    ],
+    "threshold": [
+        "scored/ --truth label --score p --maximize recall --min-precision 0.9",
+        "monday.fm --cost-fp 1 --cost-fn 20",
+    ],
+    "compare": [
+        "scored/ --truth label --score new --score old --require 'difference_low>-0.002'",
+        "fits.csv --truth y --estimate small --estimate large --n-predictors 2 5",
+    ],
+}
+_MODELS = {
+    "score": "a model's scores; repeat for several models",
+    "predicted": "a model's predicted labels",
+    "estimate": "a model's predicted values",
+    "groups": "groups across which to test the truth",
+}
+_EXIT_CODES = "exit codes: 0 done, 1 a requirement failed, 2 bad input or usage"
+
+
+def _label(text: str) -> Any:
+    try:
+        return {"true": True, "false": False}[text.lower()] if text.isalpha() else int(text)
+    except (KeyError, ValueError):
+        return text
+
+
+def _examples(*commands: str) -> str:
+    lines = [f"  fastmetrics {name} {rest}" for name in commands for rest in _EXAMPLES[name]]
+    return "\n".join(["examples:", *lines, "", _EXIT_CODES])
+
+
+def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> Any:
+    parser = commands.add_parser(
+        name,
+        help=summary,
+        description=summary,
+        epilog=_examples(name),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(**dict.fromkeys([*_MODELS, "weight", "max_bins", "save", "plot"]))
+    saved = "" if name == "compare" else "; or saved evaluations"
+    parser.add_argument(
+        "paths",
+        nargs="+",
+        metavar="PATH",
+        help=f"files, folders, globs or - for standard input{saved}",
+    )
+    columns = parser.add_argument_group("columns").add_argument
+    columns("--truth", metavar="COLUMN", help="the true labels or values")
+    for model in models:
+        columns(f"--{model}", action="append", metavar="COLUMN", help=_MODELS[model])
+    columns("--by", action="append", metavar="COLUMN", help="split into segments; may be repeated")
+    columns("--pos-label", type=_label, metavar="LABEL", help="the positive label (default: 1)")
+    columns(
+        "--missing",
+        choices=["raise", "drop"],
+        help="what to do with missing values (default: raise)",
+    )
+    output = parser.add_argument_group("output").add_argument
+    output("--format", choices=["table", "json", "csv", "markdown"], default="table")
+    output(
+        "--require",
+        action="append",
+        default=[],
+        metavar="CONDITION",
+        help="exit 1 unless every row meets it, such as 'f1>=0.8'; may be repeated",
+    )
+    output(
+        "--ci", type=float, metavar="LEVEL", help="the confidence level of intervals, such as 0.95"
+    )
+    if name != "compare":
+        columns("--weight", metavar="COLUMN", help="the sample weights")
+        columns("--max-bins", type=int, metavar="N", help="bound the memory that scores take")
+        output("--save", metavar="FILE", help="save the evaluation, to add to others later")
+        output("--plot", metavar="FILE", help="draw to a .png, .svg or .pdf file")
+    return parser.add_argument_group(name).add_argument
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Describe the command line."""
+    parser = argparse.ArgumentParser(
+        "fastmetrics",
+        description="Tell how good a model's predictions are.",
+        epilog=_examples(*_EXAMPLES),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"fastmetrics {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    add = _add_command(commands, "report", "show metrics by model and segment", list(_MODELS))
+    add("--threshold", type=float, default=0.5, help="where scores are cut (default: 0.5)")
+    add("--n-predictors", type=int, metavar="N", help="add adjusted R2 and the F-test")
+
+    add = _add_command(commands, "threshold", "choose where to cut scores", ["score"])
+    add("--maximize", choices=list(OBJECTIVES), help="the metric to maximise (default: f1)")
+    for limit in ("min-precision", "min-recall", "max-fpr"):
+        add(f"--{limit}", type=float, metavar="RATE", help="a constraint")
+    add("--confidence", type=float, metavar="LEVEL", help="hold constraints to a one-sided bound")
+    add(
+        "--cost-fp",
+        type=float,
+        metavar="COST",
+        help="minimise cost instead: that of a false positive",
+    )
+    add("--cost-fn", type=float, metavar="COST", help="that of a false negative")
+
+    add = _add_command(
+        commands, "compare", "test the first model minus the second", list(_MODELS)[:3]
+    )
+    add(
+        "--n-predictors",
+        type=int,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="N",
+        help="for estimates, the number of predictors of each",
+    )
+    return parser

@@ -1,0 +1,157 @@
+"""A state for each model and segment."""
+
+from copy import copy
+from typing import Any, Self
+
+from fastmetrics._inputs.errors import listing
+from fastmetrics._states.base import Arrays, Header, State, require, restore, take_apart
+from fastmetrics._tables.report import Report
+from fastmetrics._tables.rows import Rows, check_segment_count, segment_name
+from fastmetrics._tables.summaries import summarise
+from fastmetrics._tables.task import KINDS, Task
+
+
+class Evaluation(State):
+    """What `evaluate` returns. Evaluations of one task add, pickle, save and load like states.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> day = fm.evaluate({"y": [0, 1], "p": [0.2, 0.9]}, truth="y", score="p")
+    >>> (day + day).state("p")
+    Ranking(n_rows=4, pos_label=1)
+    """
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._states: dict[Any, list[Any]] = {None: self._new_states()}  # by segment, then model
+        self._dropped_rows = 0
+
+    def _new_states(self) -> list[Any]:
+        return [self._task.new_state() for _ in self._task.models]
+
+    def _add_rows(self, rows: Rows) -> None:
+        """Update the states in place, which is safe only while nobody else holds them."""
+        self._dropped_rows += rows.n_dropped
+        if not rows.n_rows:
+            return
+        n_models = len(self._task.models)
+        truth, weight = rows.values[0], rows.values[1 + n_models :]
+        for name, state, model in zip(
+            self._task.models, self._states[None], rows.values[1:], strict=False
+        ):
+            with rows.explaining(name):
+                state.update(truth, model, *weight)
+        for segment, (truth, *others) in rows.segments():
+            if segment not in self._states:
+                check_segment_count(len(self._states))
+                self._states[segment] = self._new_states()
+            for state, model in zip(self._states[segment], others, strict=False):
+                state.update(truth, model, *others[n_models:])
+        self._n_rows += rows.n_rows
+
+    def _absorb(self, other: Self) -> None:
+        for keyword, own, others in zip(Task._fields, self._task, other._task, strict=True):
+            if own != others and keyword != "missing":
+                raise ValueError(
+                    f"cannot add evaluations that differ in {keyword}: {own!r} and {others!r}"
+                )
+        states = self._states | other._states
+        check_segment_count(len(states) - 1)
+        for segment in self._states.keys() & other._states.keys():
+            states[segment] = [
+                a + b for a, b in zip(self._states[segment], other._states[segment], strict=True)
+            ]
+        self._states = states
+        self._n_rows += other._n_rows
+        self._dropped_rows += other._dropped_rows
+
+    def state(self, model: str | None = None, segment: Any = None) -> Any:
+        """Return a copy of the state behind one row of the report.
+
+        Parameters
+        ----------
+        model : str, optional
+            The model's column. It may be left out where there is only one.
+        segment : optional
+            A value of `by`, or a list of values for several columns. None means all rows.
+        """
+        models = self._task.models
+        if model not in models and (model is not None or len(models) > 1):
+            raise ValueError(f"model must be one of {listing(models)}, not {model!r}")
+        if isinstance(segment, list | tuple):
+            segment = (
+                tuple(map(segment_name, segment)) if len(segment) != 1 else segment_name(segment[0])
+            )
+        elif segment is not None:
+            segment = segment_name(segment)
+        if segment not in self._states:
+            raise ValueError(f"segment must be one of {listing(self._states)}, not {segment!r}")
+        return copy(self._states[segment][0 if model is None else models.index(model)])
+
+    def report(
+        self, threshold: float = 0.5, ci: float | None = None, n_predictors: int | None = None
+    ) -> Report:
+        """Return the metrics of each model and segment.
+
+        Parameters
+        ----------
+        threshold : float
+            Where scores are cut, for accuracy, precision, recall and F1.
+        ci : float, optional
+            A confidence level, such as 0.95, for the metrics of scores and labels.
+        n_predictors : int, optional
+            For estimates, adds adjusted R² and the F-test.
+
+        Returns
+        -------
+        Report
+            It prints as a table, and has `rows`, `dropped_rows` and `require`.
+        """
+        self._require_rows()
+        return Report(
+            summarise(self._task, self._states, threshold, ci, n_predictors), self._dropped_rows
+        )
+
+    def __repr__(self) -> str:
+        task = self._task
+        return (
+            f"Evaluation(n_rows={self._n_rows}, {task.kind}={list(task.models)}, "
+            f"n_segments={len(self._states) - 1})"
+        )
+
+    def _parts(self) -> tuple[Header, Arrays]:
+        parts = [take_apart(state) for states in self._states.values() for state in states]
+        header = {
+            "task": self._task._asdict(),
+            "dropped_rows": self._dropped_rows,
+            "segments": list(self._states),
+            "states": [header for header, _ in parts],
+        }
+        return header, {
+            f"{i}.{name}": array
+            for i, (_, arrays) in enumerate(parts)
+            for name, array in arrays.items()
+        }
+
+    @classmethod
+    def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
+        keywords = dict(header["task"])
+        kind, models = keywords.pop("kind"), keywords.pop("models")
+        expected = KINDS[kind].state.__name__
+        evaluation = cls(Task.from_keywords(**keywords, **{kind: models}))
+        grouped: list[Arrays] = [{} for _ in header["states"]]
+        for name, array in arrays.items():
+            index, _, field = name.partition(".")
+            grouped[int(index)][field] = array
+        require(all(state["kind"] == expected for state in header["states"]), "kind")
+        states = [restore(*parts) for parts in zip(header["states"], grouped, strict=True)]
+        segments = [tuple(name) if isinstance(name, list) else name for name in header["segments"]]
+        step = len(evaluation._task.models)
+        require(segments[0] is None and len(set(segments)) * step == len(states), "segments")
+        require(type(header["dropped_rows"]) is int and header["dropped_rows"] >= 0, "counts")
+        evaluation._states = {
+            name: states[i * step : (i + 1) * step] for i, name in enumerate(segments)
+        }
+        evaluation._dropped_rows = header["dropped_rows"]
+        return evaluation

@@ -1,0 +1,118 @@
+"""Writes the rows of a report. Names come from data, so each format keeps them inert."""
+
+import csv
+import html
+import io
+import json
+import math
+import re
+import sys
+from typing import Any
+
+from fastmetrics._tables.requirements import NAMES
+from fastmetrics._tables.summaries import Row
+
+_NO_NAME = {"segment": "(all)", "label": "(macro)"}
+
+
+def printable(name: Any) -> str:
+    """Return text in which escapes, line breaks and direction marks are spelt out."""
+    text = ", ".join(map(str, name)) if isinstance(name, list) else str(name)
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def number(value: float) -> str:
+    """Round a number for reading."""
+    if isinstance(value, int):
+        return f"{value:,}"
+    if math.isnan(value):
+        return "undefined"
+    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e7 else f"{value:.3e}"
+
+
+def for_reading(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
+    """Return headings and rounded cells, with each interval beside its estimate."""
+    keys = [key for key in rows[0] if not key.endswith(("_low", "_high"))]
+    if all(row["segment"] is None for row in rows):
+        keys.remove("segment")
+
+    def cell(row: Row, key: str) -> str:
+        if key in NAMES:
+            return _NO_NAME[key] if row[key] is None else printable(row[key])
+        if math.isnan(row.get(f"{key}_low", math.nan)):
+            return number(row[key])
+        return f"{number(row[key])} [{number(row[f'{key}_low'])}, {number(row[f'{key}_high'])}]"
+
+    return keys, [[cell(row, key) for key in keys] for row in rows]
+
+
+def as_text(rows: list[Row]) -> str:
+    """Return aligned columns."""
+    keys, cells = for_reading(rows)
+    widths = [max(map(len, column)) for column in zip(keys, *cells, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if key in NAMES else cell.rjust(width)
+            for key, cell, width in zip(keys, line, widths, strict=True)
+        )
+        for line in [keys, *cells]
+    )
+
+
+def as_html(rows: list[Row]) -> str:
+    """Return a table for a notebook, whose MathJax must leave dollar signs alone."""
+    keys, cells = for_reading(rows)
+
+    def line(tag: str, texts: list[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"
+
+    body = "".join(line("td", texts) for texts in cells)
+    content = f"<thead>{line('th', keys)}</thead><tbody>{body}</tbody>"
+    return f'<table class="tex2jax_ignore mathjax_ignore">{content}</table>'
+
+
+def as_markdown(rows: list[Row]) -> str:
+    """Return a pipe table."""
+    keys, cells = for_reading(rows)
+    escaped = [
+        [
+            re.sub(r"([\\`*_\[\]|~$!#@:])", r"\\\1", html.escape(cell, quote=False))
+            if key in NAMES
+            else cell
+            for key, cell in zip(keys, line, strict=True)
+        ]
+        for line in cells
+    ]
+    rule = ["---" if key in NAMES else "--:" for key in keys]
+    return "\n".join(f"| {' | '.join(line)} |" for line in [keys, rule, *escaped])
+
+
+def as_csv(rows: list[Row]) -> str:
+    """Return CSV at full precision. An apostrophe keeps a name from becoming a formula."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str | list):
+            text = printable(value)
+            return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+        return "" if value is None or value != value else value
+
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows(
+        [rows[0], *(map(cell, row.values()) for row in rows)]
+    )
+    return out.getvalue().removesuffix("\n")
+
+
+def as_json(document: dict[str, Any]) -> str:
+    """Return strict JSON: null for an undefined value, and the largest float for infinity."""
+
+    def strict(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [strict(item) for item in value]
+        if isinstance(value, float) and not math.isfinite(value):
+            return None if math.isnan(value) else math.copysign(sys.float_info.max, value)
+        return value
+
+    return json.dumps(strict(document), indent=2, allow_nan=False)

@@ -1,0 +1,178 @@
+"""The rows of a report: which metrics each kind of state shows. An undefined one is NaN."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TypeAlias
+
+from fastmetrics._inputs.errors import NoWeightError, listing, showing_undefined
+from fastmetrics._inputs.options import check_level, check_range
+from fastmetrics._states import fit, rates
+from fastmetrics._states.anova import Anova
+from fastmetrics._states.confusion import Confusion, two_classes
+from fastmetrics._states.ranking import Ranking
+from fastmetrics._states.residuals import Residuals
+from fastmetrics._states.results import Counts, FTest
+from fastmetrics._tables.task import Task
+
+Row: TypeAlias = dict[str, Any]
+
+_RATES = {
+    "accuracy": rates.ACCURACY,
+    "precision": rates.PRECISION,
+    "recall": rates.RECALL,
+    "f1": rates.F1,
+}
+
+
+def in_order(segments: Any) -> list[Any]:
+    """Sort segments: all rows first, then numbers, then text."""
+
+    def key(segment: Any) -> list[tuple[bool, Any]]:
+        parts = () if segment is None else segment if isinstance(segment, tuple) else (segment,)
+        return [(isinstance(part, str), part) for part in parts]
+
+    return sorted(segments, key=key)
+
+
+def head(model: str, segment: Any, n_rows: int) -> Row:
+    """Return the fields that start every row."""
+    return {
+        "model": model,
+        "segment": list(segment) if isinstance(segment, tuple) else segment,
+        "n_rows": n_rows,
+    }
+
+
+def tabulate(
+    task: Task, states: dict[Any, list[Any]], measure: Callable[[Any, Any], list[Row]]
+) -> list[Row]:
+    """Measure each state, given its segment too. A segment without weight is undefined."""
+    rows: list[Row] = []
+    with showing_undefined():
+        for segment in in_order(states):
+            for model, state in zip(task.models, states[segment], strict=True):
+                start = head(model, segment, state.n_rows)
+                try:
+                    rows += [start | metrics for metrics in measure(state, segment)]
+                except NoWeightError:
+                    if segment is None:
+                        raise
+                    rows.append(
+                        {key: None if key == "label" else math.nan for key in rows[0]} | start
+                    )
+    return rows
+
+
+def summarise(
+    task: Task,
+    states: dict[Any, list[Any]],
+    threshold: float,
+    ci: float | None,
+    n_predictors: int | None,
+) -> list[Row]:
+    """Return the rows of a report."""
+    check_range("threshold", threshold, -math.inf)
+    if ci is not None and (check_level("ci", ci) and task.kind in ("estimate", "groups")):
+        raise ValueError(f"ci applies to score and predicted, not to {task.kind}")
+    if n_predictors is not None and task.kind != "estimate":
+        raise ValueError(f"n_predictors applies to estimate, not to {task.kind}")
+    measure: Callable[[Any], list[Row]] = _of_groups
+    if task.kind == "score":
+        measure = partial(_of_ranking, threshold, ci)
+    elif task.kind == "estimate":
+        measure = partial(_of_residuals, n_predictors)
+    elif task.kind == "predicted" and _is_binary(task, states[None]):
+        return tabulate(task, states, lambda state, _: [of_two_classes(state, task.pos_label, ci)])
+    elif task.kind == "predicted":
+        return tabulate(task, states, lambda state, _: list(_of_classes(state, ci)))
+    return tabulate(task, states, lambda state, _: measure(state))
+
+
+def _is_binary(task: Task, states: list[Confusion]) -> bool:
+    labels = {label for state in states for label in state.labels.tolist()}
+    if len(labels) == 2 and task.pos_label not in labels and task.pos_label != 1:
+        raise ValueError(
+            f"pos_label is {task.pos_label!r}, but the labels are {listing(sorted(labels))}"
+        )
+    return len(labels | {task.pos_label}) <= 2
+
+
+def _with_interval(name: str, value: float, state: Any, ci: float | None, **options: Any) -> Row:
+    if ci is None:
+        return {name: value}
+    _, low, high = state.interval(name, ci, **options)
+    return {name: value, f"{name}_low": low, f"{name}_high": high}
+
+
+def of_two_classes(state: Confusion, pos_label: Any, ci: float | None) -> Row:
+    """Return accuracy, precision, recall and F1."""
+    return _of_counts(state.counts(pos_label), state._weighted, ci)
+
+
+def _of_counts(counts: Counts, weighted: bool, ci: float | None) -> Row:
+    state = None if ci is None else two_classes(counts, 0, 1, int(sum(counts)), weighted)
+    row: Row = {}
+    for name, rate in _RATES.items():
+        row |= _with_interval(name, rates.single(rate, counts, math.nan, None), state, ci)
+    return row
+
+
+def _of_classes(state: Confusion, ci: float | None) -> Iterator[Row]:
+    """Yield the macro averages, and then each class against the rest."""
+    table = state._by_class()
+    number = float if state._weighted else int
+    row = {"label": None, "support": number(table.support.sum())}
+    for name, rate in _RATES.items():
+        value = state.accuracy() if name == "accuracy" else rates.averaged(rate, table, "macro", 0)
+        row |= _with_interval(name, value, state, ci, average="macro")
+    yield row
+    for label, tp, fp, fn, tn in zip(
+        table.labels.tolist(), *(cell.tolist() for cell in table.counts), strict=True
+    ):
+        yield {"label": label, "support": number(tp + fn)} | _of_counts(
+            Counts(tp, fp, fn, tn), state._weighted, ci
+        )
+
+
+def at_threshold(state: Ranking, threshold: float, ci: float | None) -> Row:
+    """Return accuracy, precision, recall and F1 at a threshold."""
+    counts = Counts(*(cell.item() for cell in state.counts_at([threshold])))
+    return _of_counts(counts, state._weighted, ci)
+
+
+def _of_ranking(threshold: float, ci: float | None, state: Ranking) -> list[Row]:
+    row = at_threshold(state, threshold, ci) | _with_interval("roc_auc", state.roc_auc(), state, ci)
+    if state._rows.max_bins:
+        row["roc_auc_min"], row["roc_auc_max"] = state.roc_auc_bounds()
+    return [row]
+
+
+def of_f_test(test: FTest) -> Row:
+    """Return F, its degrees of freedom and p."""
+    return {
+        "statistic": test.statistic,
+        "df1": test.df[0],
+        "df2": test.df[1],
+        "pvalue": test.pvalue,
+    }
+
+
+def _of_residuals(n_predictors: int | None, state: Residuals) -> list[Row]:
+    varies = bool(state._record()[fit.SQUARED_TRUTH])  # else R² is a convention, and no measure
+    row = {
+        "rmse": state.rmse(),
+        "mae": state.mae(),
+        "bias": state.bias(),
+        "r2": state.r2() if varies else math.nan,
+    }
+    if n_predictors is not None:
+        adjusted = state.adjusted_r2(n_predictors)
+        row |= {"adjusted_r2": adjusted if varies else math.nan} | of_f_test(
+            state.f_test(n_predictors)
+        )
+    return [row]
+
+
+def _of_groups(state: Anova) -> list[Row]:
+    return [of_f_test(state.f_test())]

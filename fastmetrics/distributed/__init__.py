@@ -1,0 +1,128 @@
+"""Exact metrics of a Dask or PySpark DataFrame, computed on its own cluster."""
+
+from typing import Any
+
+from fastmetrics._inputs.containers import library_of
+from fastmetrics._tables.evaluate import with_rows
+from fastmetrics._tables.evaluation import Evaluation
+from fastmetrics._tables.task import Task
+from fastmetrics.distributed import _plan
+
+__all__ = ["average_precision_score", "evaluate", "roc_auc_score"]
+
+
+def _engine(frame: Any, task: Task) -> _plan.Engine:
+    library = library_of(frame)
+    if library in ("dask", "dask_expr") and hasattr(frame, "columns"):
+        from fastmetrics.distributed._dask import Dask
+
+        return Dask(frame, task)
+    if library == "pyspark" and hasattr(frame, "mapInArrow"):
+        from fastmetrics.distributed._spark import Spark
+
+        return Spark(frame, task)
+    raise TypeError(f"frame must be a Dask or PySpark DataFrame, not {type(frame).__name__}")
+
+
+def evaluate(
+    frame: Any,
+    *,
+    truth: str,
+    score: str | list[str] | None = None,
+    predicted: str | list[str] | None = None,
+    estimate: str | list[str] | None = None,
+    groups: str | None = None,
+    weight: str | None = None,
+    by: str | list[str] | None = None,
+    pos_label: Any = 1,
+    missing: str = "raise",
+    max_bins: int | None = None,
+) -> Evaluation:
+    """Do as `fastmetrics.evaluate` on each partition, and add the results in a tree.
+
+    An exact ranking brings every distinct score to the driver. With `max_bins` it does not, and
+    neither do `roc_auc_score` and `average_precision_score`.
+
+    Parameters
+    ----------
+    frame : Dask or PySpark DataFrame
+        The rows.
+    truth, score, predicted, estimate, groups, weight, by, pos_label, missing, max_bins
+        As for `fastmetrics.evaluate`.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> import dask.dataframe as dd
+    >>> frame = dd.from_dict({"y": [0, 1, 0, 1], "p": [0.1, 0.3, 0.5, 0.7]}, npartitions=2)
+    >>> fm.distributed.evaluate(frame, truth="y", score="p").state().roc_auc()
+    0.75
+    """
+    models = {"score": score, "predicted": predicted, "estimate": estimate, "groups": groups}
+    task = Task.from_keywords(truth, weight, by, pos_label, missing, max_bins, **models)
+    return with_rows(_engine(frame, task).evaluate())
+
+
+def _ranges(
+    frame: Any, truth: str, score: str, weight: str | None, pos_label: Any
+) -> list[_plan.Range]:
+    task = Task.from_keywords(truth, weight, pos_label=pos_label, score=[score])
+    return _plan.sweep_ranges(_engine(frame, task))
+
+
+def roc_auc_score(
+    frame: Any, *, truth: str, score: str, weight: str | None = None, pos_label: Any = 1
+) -> float:
+    """Compute the exact ROC AUC, with no process holding all the scores.
+
+    Parameters
+    ----------
+    frame : Dask or PySpark DataFrame
+        The rows. They are read twice: once for a sample, once in full.
+    truth, score, weight : str
+        The columns of labels, of scores, and optionally of sample weights.
+    pos_label : int, bool or str
+        The positive one of two labels.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> import dask.dataframe as dd
+    >>> frame = dd.from_dict({"y": [0, 1, 0, 1], "p": [0.1, 0.3, 0.5, 0.7]}, npartitions=2)
+    >>> fm.distributed.roc_auc_score(frame, truth="y", score="p")
+    0.75
+    """
+    return _plan.roc_auc(_ranges(frame, truth, score, weight, pos_label))
+
+
+def average_precision_score(
+    frame: Any, *, truth: str, score: str, weight: str | None = None, pos_label: Any = 1
+) -> float:
+    """Compute the exact average precision, with no process holding all the scores.
+
+    Parameters
+    ----------
+    frame, truth, score, weight, pos_label
+        As for `roc_auc_score`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> import dask.dataframe as dd
+    >>> frame = dd.from_dict({"y": [0, 1, 0, 1], "p": [0.1, 0.3, 0.5, 0.7]}, npartitions=2)
+    >>> round(fm.distributed.average_precision_score(frame, truth="y", score="p"), 4)
+    0.8333
+    """
+    return _plan.average_precision(_ranges(frame, truth, score, weight, pos_label))

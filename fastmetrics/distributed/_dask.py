@@ -1,0 +1,92 @@
+"""Runs the plan on a Dask DataFrame."""
+
+import math
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fastmetrics._kernels.layout import Floats
+from fastmetrics._tables.evaluation import Evaluation
+from fastmetrics._tables.headers import actual_names
+from fastmetrics._tables.task import Task
+from fastmetrics.distributed import _plan
+
+
+class Dask:
+    """The `Engine` of a Dask DataFrame."""
+
+    def __init__(self, frame: Any, task: Task) -> None:
+        self._names = actual_names(task.names, list(frame.columns), "the frame")
+        self._frame, self._task = frame[list(dict.fromkeys(self._names.values()))], task
+
+    def evaluate(self) -> Evaluation:
+        """Add up the partitions in a tree."""
+        level = [
+            dask.delayed(_evaluate)(partition, _Whole(self._task), number)
+            for number, partition in enumerate(self._frame.to_delayed())
+        ]
+        while len(level) > 1:
+            level = [
+                dask.delayed(_plan.add_all)(level[i : i + _plan.FAN_IN])
+                for i in range(0, len(level), _plan.FAN_IN)
+            ]
+        evaluation: Evaluation = level[0].compute()
+        return evaluation
+
+    def sample(self) -> tuple[Floats, int, int]:
+        """Sample each partition at the same rate."""
+        partitions = self._frame[self._names[self._task.models[0]]].to_delayed()
+        samples, sizes = zip(*dask.compute(*map(dask.delayed(_sample), partitions)), strict=True)
+        wanted = _plan.SAMPLES_PER_RANGE * _plan.count_ranges(sum(sizes), len(sizes))
+        shares = [
+            sample[: math.ceil(wanted * size / max(1, sum(sizes)))]
+            for sample, size in zip(samples, sizes, strict=True)
+        ]
+        return np.concatenate(shares), sum(sizes), len(sizes)
+
+    def sweep(self, splitters: Floats) -> list[_plan.Range]:
+        """Shuffle the parcels so that each range is one partition."""
+        parcels = self._frame.map_partitions(
+            _parcels, _Whole(self._task), splitters, meta=_parcel_frame([])
+        )
+        ranges = parcels.set_index("range", divisions=list(range(len(splitters) + 2)))
+        results = dask.compute(*map(dask.delayed(_sweep), ranges.to_delayed()))
+        return [_plan.Range(*result) for result in results if result]
+
+
+class _Whole:
+    """Carries a task past Dask, which takes tuples apart."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+
+def _evaluate(partition: Any, whole: _Whole, number: int) -> Evaluation:
+    return _plan.evaluate_partition([partition], whole.task, number)
+
+
+def _sample(scores: Any) -> tuple[Floats, int]:
+    size = min(
+        len(scores), max(1024, 4 * _plan.SAMPLES_PER_RANGE * len(scores) // _plan.RANGE_ROWS)
+    )
+    chosen = scores.iloc[np.random.default_rng(0).choice(len(scores), size, replace=False)]
+    return pd.to_numeric(chosen, errors="coerce").to_numpy(np.float64, na_value=np.nan), len(scores)
+
+
+def _parcel_frame(parcels: list[tuple[int, bytes]]) -> Any:
+    blobs = pa.array([blob for _, blob in parcels], pa.large_binary())
+    numbers = np.array([number for number, _ in parcels], np.int64)
+    return pd.DataFrame({"range": numbers, "parcel": pd.arrays.ArrowExtensionArray(blobs)})
+
+
+def _parcels(partition: Any, whole: _Whole, splitters: Floats, partition_info: Any = None) -> Any:
+    return _parcel_frame(
+        list(_plan.parcels([partition], whole.task, partition_info["number"], splitters))
+    )
+
+
+def _sweep(parcels: Any) -> _plan.Range | None:
+    return _plan.sweep_range(int(parcels.index[0]), parcels["parcel"]) if len(parcels) else None

@@ -1,0 +1,138 @@
+"""What workers and the driver do, whichever engine schedules it.
+
+For an exact area, a sample cuts the scores into ranges. Each partition collapses its ties into a
+curve and cuts that into a parcel for each range. The engine brings the parcels of a range
+together, so equal scores meet. A parcel also says how much weight its partition has above the
+range, so one shuffle is enough for precision too. Each range comes down to a few numbers.
+
+Every step is a pure function of its input, so an engine may retry any of them.
+"""
+
+import math
+import pickle
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from fastmetrics._inputs.errors import listing, showing_undefined
+from fastmetrics._kernels import curves
+from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.ranks import Curve
+from fastmetrics._states import curve as formulas
+from fastmetrics._states.backlog import in_one_dtype
+from fastmetrics._states.scored import Scored
+from fastmetrics._tables.evaluate import accumulate
+from fastmetrics._tables.evaluation import Evaluation
+from fastmetrics._tables.sources import table_batches
+from fastmetrics._tables.task import Task
+
+RANGE_ROWS = 2_000_000
+SAMPLES_PER_RANGE = 200
+FAN_IN = 8
+
+
+class Range(NamedTuple):
+    """All that the driver needs of one range of scores."""
+
+    number: int
+    positives: float
+    negatives: float
+    area: float
+    precision_sum: float
+
+
+class Engine(Protocol):
+    """The adapter of one engine, for one frame and task."""
+
+    def evaluate(self) -> Evaluation:
+        """Add up `evaluate_partition` in a tree."""
+
+    def sample(self) -> tuple[Floats, int, int]:
+        """Return a uniform sample of the scores, the number of rows, and of partitions."""
+
+    def sweep(self, splitters: Floats) -> list[Range]:
+        """Shuffle the output of `parcels` by range, and return `sweep_range` of each."""
+
+
+def evaluate_partition(tables: Iterable[Any], task: Task, number: int) -> Evaluation:
+    """Run the kernels on the tables of one partition."""
+    return accumulate(table_batches(tables, task, f"partition {number}"), task)
+
+
+def add_all(evaluations: list[Evaluation]) -> Evaluation:
+    """Add one level of the tree."""
+    return sum(evaluations[1:], evaluations[0])
+
+
+def count_ranges(n_rows: int, n_partitions: int) -> int:
+    """Choose enough ranges to bound their size, and at least two."""
+    return max(2, min(n_partitions, 8), math.ceil(n_rows / RANGE_ROWS))
+
+
+def sweep_ranges(engine: Engine) -> list[Range]:
+    """Run the plan. Any splitters give the exact answer; good ones balance the work."""
+    sample, n_rows, n_partitions = engine.sample()
+    sample = np.append(sample[np.isfinite(sample)], 0)
+    shares = np.linspace(0, 1, count_ranges(n_rows, n_partitions) + 1)[1:-1]
+    ranges = sorted(engine.sweep(np.unique(np.quantile(sample, shares, method="lower"))[::-1]))
+    if not ranges:
+        raise ValueError("the data has no rows")
+    return ranges
+
+
+def parcels(
+    tables: Iterable[Any], task: Task, number: int, splitters: Floats
+) -> Iterator[tuple[int, bytes]]:
+    """Yield a parcel of one partition for each range, from the highest scores down."""
+    ranking = evaluate_partition(tables, task, number).state()
+    if not ranking.n_rows:
+        return
+    scores, pos, neg = ranking._bins().curve
+    edges = [0, *(len(scores) - np.searchsorted(scores[::-1], splitters, "right")), len(scores)]
+    tp = fp = 0.0
+    for index in range(len(edges) - 1):
+        part = slice(edges[index], edges[index + 1])
+        weights = [
+            side[part]
+            if task.weight
+            else side[part].astype(np.min_scalar_type(int(side[part].max(initial=0))))
+            for side in (pos, neg)
+        ]
+        yield index, pickle.dumps((scores[part], *weights, tp, fp, ranking._neg_label))
+        tp, fp = tp + curves.total(pos[part]), fp + curves.total(neg[part])
+
+
+def sweep_range(number: int, blobs: Iterable[bytes]) -> Range:
+    """Merge the parcels of one range, and sum it up."""
+    scores, pos, neg, tp, fp, negative_labels = zip(*map(pickle.loads, blobs), strict=True)
+    if len(labels := set(negative_labels) - {None}) > 1:
+        raise ValueError(f"the truth has several labels that are not pos_label: {listing(labels)}")
+    curve = _merged(np.concatenate(in_one_dtype(scores)), np.concatenate(pos), np.concatenate(neg))
+    if not len(curve.scores):
+        return Range(number, 0.0, 0.0, 0.0, 0.0)
+    with showing_undefined():
+        area = np.nan_to_num(formulas.area(curve.pos, curve.neg))
+    precision_sum = curves.precision_sum(curve.pos, curve.neg, math.fsum(tp), math.fsum(fp))
+    return Range(number, *formulas.class_weights(curve.pos, curve.neg), float(area), precision_sum)
+
+
+def _merged(scores: Array, pos: Array, neg: Array) -> Curve:
+    """Sort runs of a curve, as rows that each have one class."""
+    both = np.flatnonzero((pos > 0) & (neg > 0))
+    positive = np.append(pos > 0, np.zeros(len(both), bool))
+    weights = np.append(np.where(pos > 0, pos, neg), neg[both])
+    return Scored(positive, np.append(scores, scores[both]), weights).curve()
+
+
+def roc_auc(ranges: list[Range]) -> float:
+    """Combine the ranges into the area under the ROC curve."""
+    return formulas.area(*np.array([part[1:4] for part in ranges], dtype=np.float64).T.copy())
+
+
+def average_precision(ranges: list[Range]) -> float:
+    """Combine the ranges into the average precision."""
+    positives, _ = formulas.class_weights(
+        *np.array([part[1:3] for part in ranges], dtype=np.float64).T.copy()
+    )
+    return formulas.mean_precision(math.fsum(part.precision_sum for part in ranges), positives)

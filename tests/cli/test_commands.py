@@ -1,0 +1,158 @@
+import csv
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import fastmetrics as fm
+from fastmetrics._cli import main
+from tests.tables.test_evaluate import FRAME
+
+SCORED = "data.csv --truth label --score score"
+COMMAND = [sys.executable, "-m", "fastmetrics"]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    FRAME.to_csv("data.csv")
+
+    def run(line):
+        code = main(shlex.split(line))
+        return code, *capsys.readouterr()
+
+    return run
+
+
+def rows(result):
+    assert result[0] == 0, result
+    return json.loads(result[1])["rows"]
+
+
+def test_report_saves_adds_and_gates(run):
+    expected = fm.evaluate(FRAME, truth="label", score="score", by="shop").report(ci=0.9).rows
+    assert rows(run(f"report {SCORED} --by shop --ci 0.9 --save a.fm --format json")) == expected
+    code, out, err = run(
+        "report a.fm a.fm --require 'roc_auc>=0.99' --require 'n_rows>1' --format json"
+    )
+    document = json.loads(out)
+    assert (code, document["rows"][0]["n_rows"], err.count("roc_auc>=0.99 fails")) == (1, 1200, 4)
+    assert [verdict["passed"] for verdict in document["requirements"]] == [False, True]
+    assert "cannot change a saved evaluation" in run("report a.fm --by class")[2]
+
+
+def test_a_saved_state_can_be_reported(run):
+    fm.save(fm.Residuals().update([1, 2], [1, 4]), "state")
+    assert rows(run("report state --format json"))[0]["mae"] == 1
+
+
+def test_the_table_has_a_labelled_matrix(run):
+    code, out, _ = run("report data.csv --truth class --predicted guess")
+    first_row = fm.confusion_matrix(FRAME["class"], FRAME["guess"])[0]
+    assert code == 0
+    assert out.split("true \\ predicted")[1].splitlines()[2].split() == ["0", *map(str, first_row)]
+
+
+def test_threshold(run):
+    ranking = fm.Ranking().update(FRAME["label"], FRAME["score"])
+    (row,) = rows(run(f"threshold {SCORED} --maximize recall --min-precision 0.7 --format json"))
+    assert row["threshold"] == ranking.best_threshold("recall", min_precision=0.7)
+    overall, *one_class = rows(run(f"threshold {SCORED} --cost-fn 20 --by label --format json"))
+    assert overall["threshold"] == ranking.cheapest_threshold(1, 20)
+    assert [row["threshold"] for row in one_class] == [None, None]
+
+
+def test_compare(run):
+    part = FRAME[FRAME["shop"] == "a"]
+    for options, test in [
+        (
+            "--truth label --score score --score rough",
+            fm.delong_test(part["label"], part["score"], part["rough"]),
+        ),
+        (
+            "--truth class --predicted guess --predicted call",
+            fm.mcnemar_test(part["class"], part["guess"], part["call"]),
+        ),
+        (
+            "--truth value --estimate estimate --estimate rough --n-predictors 5 2",
+            fm.nested_f_test(part["value"], part["rough"], part["estimate"], n_predictors=(2, 5)),
+        ),
+    ]:
+        row = rows(run(f"compare data.csv {options} --by shop --format json"))[1]
+        assert (row["statistic"], row["pvalue"]) == pytest.approx(tuple(test), rel=1e-12)
+        assert (row["difference"] < 0) == ("estimate" in options)
+
+
+@pytest.mark.parametrize(
+    ("options", "name", "start"),
+    [
+        ("--truth label --score score --score rough", "a.png", b"\x89PNG"),
+        ("--truth class --predicted guess", "a.svg", b"<?xml"),
+        ("--truth value --estimate estimate", "a.pdf", b"%PDF"),
+        ("--truth value --groups shop", "a.PNG", b"\x89PNG"),
+    ],
+)
+def test_plots(run, tmp_path, options, name, start):
+    assert run(f"report data.csv {options} --plot {name}")[0] == 0
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_names_stay_text(run):
+    names = ["=1+1", "[red]a|b", "<i>\x1b[2J"]
+    FRAME.assign(shop=names * 200).to_parquet("odd.parquet")
+    table, markdown, sheet = (
+        run(f"report odd.parquet --truth label --score score --by shop --format {style}")[1]
+        for style in ("table", "markdown", "csv")
+    )
+    assert "\x1b" not in table + markdown + sheet
+    assert "[red]a|b" in table
+    assert r"\[red\]a\|b" in markdown
+    assert "&lt;i&gt;" in markdown
+    assert "'=1+1" in [row["segment"] for row in csv.DictReader(sheet.splitlines())]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("report nowhere.csv --truth label --score score", "no file matches"),
+        ("report data.csv --truth label", "needs --truth, and one of"),
+        (f"report {SCORED} --save a.fm --require 'auc>1'", "names no metric"),
+        (f"report {SCORED} --save a.fm --plot a.gif", "must end in"),
+        (f"report {SCORED} --save data.csv", "one of the inputs"),
+        (f"report {SCORED} --ci 95", "between 0 and 1"),
+        (f"compare {SCORED}", "two models"),
+        (f"threshold {SCORED} --min-precision 1 --min-recall 1", "best recall"),
+    ],
+)
+def test_bad_input_writes_nothing(run, line, message):
+    code, out, err = run(line)
+    assert (code, out, os.listdir()) == (2, "", ["data.csv"])
+    assert message in err
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX pipes and signals")
+def test_standard_input_a_closed_pipe_and_an_interrupt():
+    def start():
+        options = shlex.split("report - --truth label --score score --require 'f1>2'")
+        return subprocess.Popen(
+            [*COMMAND, *options],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+
+    with start() as process:
+        process.stdout.close()
+        process.stdin.write(FRAME.to_csv().encode())
+        process.stdin.close()
+        assert process.stderr.read().startswith(b"fastmetrics: f1>2 fails")
+        assert process.wait() == 1
+    with start() as process:
+        process.stdin.write(b"x" * (1 << 20))  # returns once the command is reading
+        process.send_signal(signal.SIGINT)
+        assert process.communicate() == (b"", b"fastmetrics: interrupted\n")
+        assert process.returncode == 130

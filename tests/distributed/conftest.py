@@ -1,0 +1,70 @@
+"""Real engines, on loopback only."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def dask_client():
+    from dask.distributed import Client, LocalCluster
+
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with (
+        LocalCluster(
+            **options, scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def spark_session(tmp_path_factory):
+    if not shutil.which("java") and "JAVA_HOME" not in os.environ:
+        (pytest.fail if os.environ.get("FASTMETRICS_REQUIRE_SPARK") else pytest.skip)(
+            "Spark needs Java 17 or later"
+        )
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    from pyspark.sql import SparkSession
+
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.driver.host": "127.0.0.1",
+        "spark.sql.warehouse.dir": Path(tmp_path_factory.mktemp("warehouse")).as_uri(),
+    }
+    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    session.sparkContext.setLogLevel("OFF")
+    yield session
+    session.stop()
+
+
+@pytest.fixture(params=["dask", "spark"])
+def distribute(request, tmp_path_factory):
+    """Make a distributed frame with one partition for each pandas frame."""
+    if request.param == "spark":
+        session = request.getfixturevalue("spark_session")
+        folder = tmp_path_factory.mktemp("parts")
+
+        def on_spark(parts):
+            paths = [folder / f"{len(os.listdir(folder))}-{i}.parquet" for i in range(len(parts))]
+            for part, path in zip(parts, paths, strict=True):
+                part.to_parquet(path, index=False)
+            session.conf.set("spark.sql.files.maxPartitionBytes", 1 << 20)
+            return session.read.parquet(*map(str, paths))
+
+        yield on_spark
+        return
+    import dask
+    import dask.dataframe as dd
+
+    request.getfixturevalue("dask_client")
+    yield lambda parts: dd.from_delayed(list(map(dask.delayed, parts)), meta=parts[0][:0])

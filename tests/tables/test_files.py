@@ -1,0 +1,150 @@
+"""Files as programs and people save them."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import fastmetrics as fm
+from fastmetrics._tables import text_files
+from tests.tables.test_evaluate import FRAME, TASKS, assert_same_report
+
+CLEAN = "label,p,city,note\n1,0.25,Köln,x\n0,0.5,Köln,y\n1,1234.5,NA,z\n0,-0.125,NA,w\n"
+SEMICOLONS = CLEAN.replace(",", ";")
+VARIANTS = {
+    "semicolons": SEMICOLONS,
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands": SEMICOLONS.replace(".", ",").replace("1234", "1.234"),
+    "quoted thousands": CLEAN.replace("1234.5", '"1,234.5"'),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "title": "Scores; week 3, final\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("x\n", "x\n\n,,,\n  \n") + "\n\n",
+    "spaces and case": CLEAN.replace("label,p", " Label , P").replace(",", " , "),
+    "words": CLEAN.replace("\n1,", "\nTRUE,", 1).replace("\n1,", "\nyes,").replace("\n0,", "\nNo,"),
+    "floats": CLEAN.replace("\n1,", "\n1.0,", 1),
+    "a line break in a field": CLEAN.replace(",w", ',"w,\nv"'),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+def evaluate(tmp_path, content, **task):
+    (tmp_path / "data").write_bytes(content.encode() if isinstance(content, str) else content)
+    return fm.evaluate(tmp_path / "data", **(task or {"truth": "label", "score": "p"}))
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_variants_of_a_csv_file(variant, tmp_path):
+    table = {
+        "label": [1, 0, 1, 0],
+        "p": [0.25, 0.5, 1234.5, -0.125],
+        "city": ["Köln", "Köln", "NA", "NA"],
+    }
+    for task in ({"score": "p"}, {"predicted": "label", "weight": None}):
+        ours = evaluate(tmp_path, VARIANTS[variant], truth="label", by="city", **task)
+        np.testing.assert_equal(
+            ours.state()._parts(), fm.evaluate(table, truth="label", **task).state()._parts()
+        )
+        assert_same_report(ours, fm.evaluate(table, truth="label", by="city", **task))
+
+
+def write_stream(frame, path):
+    with pa.ipc.new_stream(path, pa.table(frame).schema) as writer:
+        writer.write_table(pa.table(frame), 100)
+
+
+def write_hive(frame, path):
+    frame.to_parquet(path, partition_cols=["shop", "label", "class"])
+    (path / "_SUCCESS").touch()
+    (path / ".part-0.crc").write_text("checksum")
+
+
+WRITERS = {
+    "parquet": lambda frame, path: frame.to_parquet(path, row_group_size=100),
+    "hive": write_hive,
+    "feather": pd.DataFrame.to_feather,
+    "stream": write_stream,
+    "csv": pd.DataFrame.to_csv,
+    "jsonl": lambda frame, path: frame.to_json(
+        path, orient="records", lines=True, double_precision=15
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_formats(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(text_files, "BLOCK_BYTES", 4096)
+    WRITERS[kind](FRAME, tmp_path / "data")
+    for task in TASKS:
+        expected = fm.evaluate(FRAME, by=["shop", "call"], **task)
+        assert_same_report(
+            fm.evaluate(str(tmp_path / "da*"), by=["shop", "call"], **task), expected
+        )
+
+
+def test_a_column_that_starts_like_integers(tmp_path):
+    content = "label,p\n" + "0,0\n1,1\n" * 600_000 + "1,-0.5\n"
+    assert evaluate(tmp_path, content).state().roc_auc() == 600_000 / 600_001
+    with pytest.warns(UserWarning, match="read as text"):
+        state = evaluate(
+            tmp_path, content.replace("-0.5", "B"), truth="label", predicted="p"
+        ).state()
+    assert state.labels.tolist() == ["0", "1", "B"]
+
+
+def test_json_whose_types_vary(tmp_path):
+    content = (
+        '\ufeff{"Label": true, "p": 1}\r\n\r\n{"Label": 0, "p": "0.5"}\r\n{"p": 0.25, "Label": 1.0}'
+    )
+    assert evaluate(tmp_path, content).state().roc_auc() == 0.5
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            "title\nlabel,p\n1,0.5\n\n \n0,high\n",
+            "row 6: column 'p' has 'high' in place of a number",
+        ),
+        ("label,p\n1,0.5\n0,\n", "row 3: column 'p' has a missing value"),
+        ("id,label,p\n1,1,0.5\n2,,\n", "row 3: column '.*' has a missing value"),
+        ("label,p\n1,inf\n", "row 2: column 'p' has an infinite value"),
+        ("label,p\n0,1\n2,1\n", r"row 3: column 'label' has a label \(2\)"),
+        ("label,p\n0.5,1\n", "row 2: column 'label' has a continuous value"),
+        ("label;p\n1;1.234\n", "row 2: column 'p' has an ambiguous number"),
+        ('label,p\n1,"1,234"\n', "row 2: column 'p' has an ambiguous number"),
+        ("label;p\n1;0,5\n0;0.5\n", "row 3: column 'p' has '0.5'"),
+        ("label,p\n1,0,5\n", "row 2: there are 3 fields"),
+        ("label,p\n1,1\nlabel,p\n", "row 3: the header stands here again"),
+        ('label,p,note\n1,1,"open\n0,2,x\n', "row 2: a quote opens"),
+        ("label,p,P,p\n1,1,1,1\n", "2 columns that could be 'p'"),
+        ("label;prob\n1;1\n", "no column 'p'; its columns are 'label', 'prob'"),
+        ("label,p\n", "no rows"),
+        ("", "is empty"),
+        ('{"label": 1, "p": 1}\n\n{"label": 0}\n', "row 3: column 'p' has a missing value"),
+        ('{"label": 1, "p": 1}\n{"label": 0, "p"\n', "row 2: expected one JSON object"),
+        (gzip.compress(CLEAN.encode())[:-12], "cannot read"),
+    ],
+)
+def test_bad_files_are_located(content, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        evaluate(tmp_path, content)
+
+
+@pytest.mark.parametrize("size", [0, 2, 500])
+def test_a_corrupt_file_stops_a_folder(size, tmp_path):
+    FRAME.to_parquet(tmp_path / "a.parquet")
+    (tmp_path / "b.parquet").write_bytes((tmp_path / "a.parquet").read_bytes()[:size])
+    with pytest.raises(ValueError, match="cannot read .*b.parquet"):
+        fm.evaluate(tmp_path, truth="label", score="score")
+
+
+def test_a_file_cannot_count_twice(tmp_path):
+    FRAME.to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(ValueError, match="twice"):
+        fm.evaluate([tmp_path, tmp_path / "a.parquet"], truth="label", score="score")
