@@ -1,0 +1,79 @@
+# Each target sets up what it needs, in .venv. Only Python 3.11+, make and a C compiler are assumed.
+PYTHON ?= python3
+BASE ?= HEAD
+BIN := $(CURDIR)/.venv/bin
+PIP := $(BIN)/python -m pip install --quiet
+KERNELS := $(wildcard $(addprefix fastmetrics/_kernels/*.,pyx pxd h))
+PYTEST_BENCH := $(BIN)/python -m pytest bench -q --benchmark-quiet
+
+.PHONY: demo test lint test-checked test-install bench bench-quick bench-docs compare clean
+
+demo: .venv/built .venv/group-demo
+	$(BIN)/python examples/demo.py
+
+test: .venv/built .venv/group-test
+	$(BIN)/python -m pytest -q $(ARGS)
+
+lint: .venv/built .venv/group-test .venv/group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PATH="$(BIN):$$PATH" cython-lint $(filter-out %.h,$(KERNELS))
+	$(BIN)/mypy
+
+# The suite on a copy of the tree, built with bounds checks and AddressSanitizer. Needs Linux and
+# gcc. The C++ runtime is preloaded too, so that the sanitizer finds it when PyArrow throws.
+test-checked: .venv/built .venv/group-test .venv/group-build
+	rm -rf build/checked-tree && mkdir -p build/checked-tree
+	tar cf - --exclude='*.so' fastmetrics tests docs README.md *.py *.toml | tar xf - -C build/checked-tree
+	cd build/checked-tree && FASTMETRICS_CHECKED=1 $(BIN)/python setup.py -q build_ext --inplace
+	cd build/checked-tree && PYTHONPATH="$$PWD" PYTHONMALLOC=malloc \
+	  ASAN_OPTIONS=detect_leaks=0:handle_segv=0:allocator_may_return_null=1:malloc_context_size=0 \
+	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
+	  $(BIN)/python -m pytest -q --capture=sys $(ARGS)
+
+test-install: .venv/group-build
+	$(BIN)/python .ci/check_install.py
+
+bench: .venv/built .venv/group-bench
+	$(PYTEST_BENCH) $(ARGS)
+
+bench-quick: .venv/built .venv/group-bench
+	$(PYTEST_BENCH) --rows 500000
+
+bench-docs: .venv/built .venv/group-bench .venv/peers
+	$(PYTEST_BENCH) --write
+	$(BIN)/python -m bench.scaling --write
+	$(BIN)/python -m bench.large --write
+	$(BIN)/python -m bench.cluster --write
+
+# Times the working tree against the commit BASE, and fails on a clear regression.
+compare: .venv/built .venv/group-bench
+	@rm -rf build/base && mkdir -p build/base/source
+	@git archive $(BASE) | tar xf - -C build/base/source
+	@$(PIP) --no-deps --target build/base/package ./build/base/source >&2
+	@$(BIN)/python -m bench.compare build/base/package .
+
+clean:
+	rm -rf .venv build dist *.egg-info
+	find fastmetrics -name '*.so' -delete
+
+.venv/created:
+	$(PYTHON) -m venv .venv
+	$(PIP) 'pip>=25.1'
+	touch $@
+
+.venv/built: $(KERNELS) setup.py pyproject.toml | .venv/created
+	@echo "Compiling the kernels. This takes a minute or two."
+	$(PIP) --editable '.[cli,plot]'
+	touch $@
+
+.venv/group-%: pyproject.toml | .venv/created
+	$(PIP) --group $*
+	touch $@
+
+# A peer that cannot be installed is reported as absent.
+.venv/peers: pyproject.toml | .venv/created
+	for peer in $$($(BIN)/python -c "import tomllib; \
+	  print(*tomllib.load(open('pyproject.toml', 'rb'))['dependency-groups']['peers'])"); \
+	  do $(PIP) $$peer || true; done
+	touch $@

@@ -1,0 +1,124 @@
+"""Scores real out-of-fold predictions, then times ten million rows. Run it with ``make demo``."""
+
+import shlex
+import subprocess
+import sys
+import timeit
+from pathlib import Path
+
+import numpy as np
+from sklearn import datasets, metrics
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import fastmetrics as fm
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the NumPy baselines
+from bench import baselines
+
+OUT = Path("build", "demo")
+LOGISTIC = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+
+
+def show(title, **values):
+    print(f"\n== {title}")
+    for name, value in values.items():
+        print(f"{name:>20}  {value:.4f}" if isinstance(value, float) else f"{name:>20}  {value}")
+
+
+def f_text(test):
+    return f"F{test.df} = {test.statistic:.1f}, p = {test.pvalue:.2g}"
+
+
+def breast_cancer():
+    X, benign = datasets.load_breast_cancer(return_X_y=True)
+    y = 1 - benign
+    p, bayes = (
+        cross_val_predict(model, X, y, method="predict_proba")[:, 1]
+        for model in (LOGISTIC, GaussianNB())
+    )
+    called = p >= 0.5
+    fpr, tpr, _ = fm.roc_curve(y, p)
+    show(
+        "Breast cancer: is the tumour malignant?",
+        accuracy=fm.accuracy_score(y, called),
+        precision=fm.precision_score(y, called),
+        recall=fm.recall_score(y, called),
+        f1=fm.f1_score(y, called),
+        roc_auc=fm.roc_auc_score(y, p),
+        area_under_curve=fm.auc(fpr, tpr),
+        confusion_matrix=fm.confusion_matrix(y, called).tolist(),
+        radius_by_class=f_text(fm.f_oneway(X[y == 0, 0], X[y == 1, 0])),
+    )
+    OUT.mkdir(parents=True, exist_ok=True)
+    columns = np.column_stack([y, p, bayes])
+    np.savetxt(
+        OUT / "cancer.csv", columns, "%.17g", ",", header="malignant,logistic,bayes", comments=""
+    )
+
+
+def digits():
+    X, y = datasets.load_digits(return_X_y=True)
+    guess = cross_val_predict(LOGISTIC, X, y)
+    f1 = {
+        f"f1_{average}": fm.f1_score(y, guess, average=average)
+        for average in ("macro", "micro", "weighted")
+    }
+    show("Digits: which of ten?", **f1, ink_by_digit=f_text(fm.anova_f_test(X.sum(axis=1), y)))
+    print(fm.Confusion().update(y, guess))
+
+
+def diabetes():
+    X, y = datasets.load_diabetes(return_X_y=True)
+    forecast = cross_val_predict(LinearRegression(), X, y)
+    show(
+        "Diabetes: how far does it progress in a year?",
+        mse=fm.mean_squared_error(y, forecast),
+        rmse=fm.root_mean_squared_error(y, forecast),
+        r2=fm.r2_score(y, forecast),
+    )
+    small, full = (LinearRegression().fit(X[:, :k], y).predict(X[:, :k]) for k in (4, 10))
+    show(
+        "Diabetes, fitted to all rows, as F-tests require",
+        adjusted_r2=fm.adjusted_r2_score(y, full, n_predictors=10),
+        against_the_mean=f_text(fm.regression_f_test(y, full, n_predictors=10)),
+        adding_blood_tests=f_text(fm.nested_f_test(y, small, full, n_predictors=(4, 10))),
+    )
+
+
+def command_line():
+    data = f"{OUT.as_posix()}/cancer.csv --truth malignant --score logistic"
+    for line in (
+        f"report {data} --score bayes --plot {OUT.as_posix()}/report.png",
+        f"threshold {data} --maximize precision --min-recall 0.98",
+        f"compare {data} --score bayes",
+    ):
+        print(f"\n$ fastmetrics {line}", flush=True)
+        subprocess.run([sys.executable, "-m", "fastmetrics", *shlex.split(line)], check=True)
+
+
+def speed(n=10_000_000):
+    random = np.random.default_rng(0)
+    y, noise = (random.random(n) < 0.3).astype(np.int64), random.normal(size=n)
+    logit = noise + 1.2 * y - 1
+    p = 1 / (1 + np.exp(-logit))
+    print(f"\n== {n:,} rows\n{'':14}{'fastmetrics':>13}{'NumPy':>13}{'scikit-learn':>13}")
+    for name, baseline, arrays in [
+        ("f1_score", baselines.f1, (y, (p > 0.5).astype(np.int64))),
+        ("roc_auc_score", baselines.roc_auc, (y, p)),
+        ("r2_score", baselines.r2, (logit, noise)),
+    ]:
+        contenders = [(getattr(fm, name), 3), (baseline, 3), (getattr(metrics, name), 1)]
+        times = [
+            min(timeit.repeat(lambda f=f, a=arrays: f(*a), number=1, repeat=k))
+            for f, k in contenders
+        ]
+        print(f"{name:14}" + "".join(f"{1000 * t:>10.0f} ms" for t in times), flush=True)
+
+
+if __name__ == "__main__":
+    for part in (breast_cancer, digits, diabetes, command_line, speed):
+        part()
