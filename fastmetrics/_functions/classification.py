@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._functions import shortcuts
 from fastmetrics._functions.tallies import count_matches, tally
 from fastmetrics._inputs.errors import check_total_weight, listing, undefined, warn
 from fastmetrics._inputs.labels import Labels, as_label_list, positions, present_codes
@@ -71,6 +72,9 @@ def confusion_matrix(
     array([[1, 0],
            [1, 1]])
     """
+    plain = labels is None and sample_weight is None and normalize is None
+    if plain and (small := shortcuts.matrix(y_true, y_pred)) is not None:
+        return small
     check_choice("normalize", normalize, (*_NORMALIZED_AXES, None))
     targets = as_targets(y_true, y_pred, sample_weight)
     cells, listed = _count_listed(targets, labels)

@@ -15,7 +15,7 @@ from fastmetrics._kernels.layout import Array, Floats, Moments
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows
 from fastmetrics._states.anova import column_moments, moments_by_code, moments_by_label, no_moments
-from fastmetrics._states.fisher import f_test, one_way, power_of_two, why_undefined
+from fastmetrics._states.fisher import f_test, one_way, why_undefined
 from fastmetrics._states.results import FTest
 
 _NEARLY_PERFECT = 0.9  # above this r², 1 - r² is summed directly and not found by subtraction
@@ -91,7 +91,7 @@ def _frames(table: Floats, center: bool) -> tuple[Floats, Floats]:
         table[:, Moments.SQUARES] /= 2
     _, shift, rest, squares, unit = table.T
     with np.errstate(over="ignore"):
-        scale = 1 / power_of_two(np.sqrt(squares) * unit)
+        scale = np.ldexp(1.0, -np.frexp(np.sqrt(squares) * unit)[1].clip(-1020, 1020))
     return np.column_stack([shift, rest, scale]), squares * (unit * scale) * (unit * scale)
 
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.containers import to_array
-from fastmetrics._inputs.numbers import as_numbers, in_input_precision
+from fastmetrics._inputs.labels import as_labels
+from fastmetrics._inputs.numbers import as_numbers, count_rows, in_input_precision
 from fastmetrics._inputs.options import check_choice, check_count, check_flag
 from fastmetrics._kernels.layout import Array, Floats, Moments, Part
 from fastmetrics._states import fit
-from fastmetrics._states.anova import Anova, column_moments, no_moments
+from fastmetrics._states.anova import column_moments, equal_means, moments_by_label, no_moments
 from fastmetrics._states.fisher import one_way, why_undefined
 from fastmetrics._states.results import FTest
 
@@ -40,10 +41,9 @@ def anova_f_test(values: Any, groups: Any, *, equal_var: bool = True) -> FTest:
     >>> test.statistic, test.df
     (13.5, (1, 4))
     """
-    state = Anova().update(values, groups)
-    if not state.n_rows:
-        raise ValueError("values and groups are empty: there are no rows to test")
-    return state.f_test(equal_var)
+    numbers, labels = as_numbers(values, "values"), as_labels(groups, "groups")
+    count_rows("values", numbers, "groups", labels.codes)
+    return equal_means(moments_by_label(numbers, labels, ("values", "groups"))[1][0], equal_var)
 
 
 def f_oneway(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._functions import shortcuts
 from fastmetrics._functions.tallies import score_rates
 from fastmetrics._inputs.options import check_range, check_zero_division
 from fastmetrics._states import rates
@@ -95,8 +96,9 @@ def precision_score(
     >>> fm.precision_score([0, 1, 1, 1, 1], [1, 1, 0, 0, 0])
     0.5
     """
-    wanted = [(rates.PRECISION, zero_division)]
-    return score_rates(wanted, y_true, y_pred, labels, pos_label, average, sample_weight)[0][0]
+    return _score(
+        rates.PRECISION, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
 
 
 def recall_score(
@@ -126,8 +128,9 @@ def recall_score(
     >>> fm.recall_score([0, 1, 1, 1, 1], [1, 1, 0, 0, 0])
     0.25
     """
-    wanted = [(rates.RECALL, zero_division)]
-    return score_rates(wanted, y_true, y_pred, labels, pos_label, average, sample_weight)[0][0]
+    return _score(
+        rates.RECALL, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
 
 
 def f1_score(
@@ -157,8 +160,9 @@ def f1_score(
     >>> fm.f1_score([0, 1, 1, 1, 1], [1, 1, 0, 0, 0])
     0.3333333333333333
     """
-    wanted = [(rates.F1, zero_division)]
-    return score_rates(wanted, y_true, y_pred, labels, pos_label, average, sample_weight)[0][0]
+    return _score(
+        rates.F1, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
 
 
 def fbeta_score(
@@ -189,8 +193,16 @@ def fbeta_score(
     >>> fm.fbeta_score([0, 1, 1, 1, 1], [1, 1, 0, 0, 0], beta=2)
     0.277777777777777...
     """
-    wanted = [(rates.f_beta(check_range("beta", beta)), zero_division)]
-    return score_rates(wanted, y_true, y_pred, labels, pos_label, average, sample_weight)[0][0]
+    return _score(
+        rates.f_beta(check_range("beta", beta)),
+        y_true,
+        y_pred,
+        labels,
+        pos_label,
+        average,
+        sample_weight,
+        zero_division,
+    )
 
 
 def jaccard_score(
@@ -220,5 +232,25 @@ def jaccard_score(
     >>> fm.jaccard_score([0, 1, 1, 1, 1], [1, 1, 0, 0, 0])
     0.2
     """
-    wanted = [(rates.JACCARD, zero_division)]
+    return _score(
+        rates.JACCARD, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
+
+
+def _score(
+    rate: rates.Rate,
+    y_true: Any,
+    y_pred: Any,
+    labels: Any,
+    pos_label: Any,
+    average: str | None,
+    sample_weight: Any,
+    zero_division: Any,
+) -> Any:
+    plain = (
+        average == "binary" and pos_label == 1 and sample_weight is None and zero_division == "warn"
+    )
+    if plain and (value := shortcuts.binary_rate(rate, y_true, y_pred)) is not None:
+        return value
+    wanted = [(rate, zero_division)]
     return score_rates(wanted, y_true, y_pred, labels, pos_label, average, sample_weight)[0][0]

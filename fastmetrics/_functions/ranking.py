@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._functions import shortcuts
 from fastmetrics._functions.curves import auc, named_positive
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.containers import is_sparse
@@ -102,6 +103,11 @@ def roc_auc_score(
     >>> fm.roc_auc_score([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.7])
     0.75
     """
+    plain = (
+        sample_weight is None and max_fpr is None and (average, multi_class) == ("macro", "raise")
+    )
+    if plain and (value := shortcuts.area(y_true, y_score, False)) is not None:
+        return value
     check_choice("average", average, _AVERAGES)
     check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
     metric: Metric = Scored.area
@@ -231,6 +237,9 @@ def average_precision_score(
     >>> fm.average_precision_score([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.7])
     0.8333333333333333
     """
+    plain = sample_weight is None and average == "macro" and pos_label == 1
+    if plain and (value := shortcuts.area(y_true, y_score, True)) is not None:
+        return value
     check_choice("average", average, _AVERAGES)
     truth, scores, weights = read_scored(y_true, y_score, sample_weight)
     if truth.codes.ndim == scores.ndim == 1:

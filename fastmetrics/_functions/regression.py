@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastmetrics._functions import shortcuts
 from fastmetrics._functions.outputs import combine, median_error
 from fastmetrics._inputs.options import check_flag, check_range
 from fastmetrics._kernels.layout import Gap, Part, Sums
@@ -37,6 +38,8 @@ def mean_squared_error(
     >>> fm.mean_squared_error([1, 2, 3, 4], [1, 2, 3, 8])
     4.0
     """
+    if record := shortcuts.error_sums(y_true, y_pred, sample_weight, multioutput, Part.SQUARED):
+        return fit.mean_square(record)
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
     return combine(list(map(fit.mean_square, rows.records(Part.SQUARED))), multioutput, rows)
 
@@ -65,6 +68,8 @@ def root_mean_squared_error(
     >>> fm.root_mean_squared_error([1, 2, 3, 4], [1, 2, 3, 8])
     2.0
     """
+    if record := shortcuts.error_sums(y_true, y_pred, sample_weight, multioutput, Part.SQUARED):
+        return fit.root_mean_square(record)
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
     return combine(list(map(fit.root_mean_square, rows.records(Part.SQUARED))), multioutput, rows)
 
@@ -281,8 +286,11 @@ def r2_score(
     0.8
     """
     check_flag("force_finite", force_finite)
+    parts = Part.SQUARED | Part.TRUTH
+    if record := shortcuts.error_sums(y_true, y_pred, sample_weight, multioutput, parts):
+        return fit.r2(record, len(y_true), force_finite)
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    records = rows.records(Part.SQUARED | Part.TRUTH)
+    records = rows.records(parts)
     if len(rows.true) < 2:
         return fit.r2(records[0], len(rows.true))
     scores = [fit.r2(record, len(rows.true), force_finite) for record in records]

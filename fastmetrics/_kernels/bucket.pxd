@@ -2,11 +2,12 @@
 
 from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 
-from fastmetrics._kernels.intrinsics cimport prefetch, twice_rank4
+from fastmetrics._kernels.intrinsics cimport prefetch, rank4, twice_rank4
 from fastmetrics._kernels.partition cimport Cursor, Pages, gather, next_run, open_list
 from fastmetrics._kernels.sorting cimport (
-    MAX_BITS, Binning, Loaded, bin_of, choose_bins, distribute, item, key_of, sort,
+    MAX_BITS, Binning, Loaded, bin_of, choose_bins, distribute, insert_all, item, key_of, sort,
 )
 
 
@@ -123,7 +124,8 @@ cdef inline uint64_t count_pairs(
         return count_sorted_pairs(items, n_neg, n_pos)
     for i in range(4):
         table[n + i] = INT64_MAX
-    cdef Cursor cursor = open_list(pages, 2 * bucket + (not few_positives))
+    cdef Cursor cursor
+    open_list(&cursor, pages, 2 * bucket + (not few_positives))
     cdef const int64_t* run = next_run(pool, pages, &cursor, &size)
     while run != NULL:
         if tied:
@@ -133,6 +135,47 @@ cdef inline uint64_t count_pairs(
             total += rank_run(run, size, table, room.bins, binning)
         run = next_run(pool, pages, &cursor, &size)
     return total if few_positives else 2 * <uint64_t>n_pos * n_neg - total
+
+
+cdef inline Py_ssize_t steps_of_recall(
+    const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_pos, Room* room
+) noexcept nogil:
+    """Write the curve at the positives only, each with the negatives since the one before.
+
+    Only the positives are sorted; negatives are placed as in `count_pairs`. Returns the length,
+    or -1 if the bins are too crowded for that.
+    """
+    cdef const int64_t* pool = <const int64_t*>pages.pool
+    cdef int64_t* table = <int64_t*>room.items
+    cdef uint32_t* passed = <uint32_t*>room.keys  # negatives, by the first positive not above them
+    cdef Py_ssize_t i, at, start, rank, size = 0, last = -1
+    cdef Cursor cursor
+    gather(pool, pages, 2 * bucket + 1, table)
+    cdef Binning binning = choose_bins(table, n_pos)
+    if distribute(table, <int64_t*>room.spare, n_pos, binning, room.bins) > 8 * <uint64_t>n_pos:
+        return -1
+    insert_all(<int64_t*>room.spare, table, n_pos)
+    for i in range(4):
+        table[n_pos + i] = INT64_MAX
+    memset(passed, 0, (n_pos + 1) * sizeof(uint32_t))
+    open_list(&cursor, pages, 2 * bucket)
+    cdef const int64_t* run = next_run(pool, pages, &cursor, &size)
+    while run != NULL:
+        for i in range(size):
+            at = bin_of(min(max(run[i], binning.low), binning.high), binning)
+            start = room.bins[at]
+            rank = start + rank4(table + start, run[i])
+            while rank == start + 4:
+                start = rank
+                rank += rank4(table + start, run[i])
+            passed[rank] += 1
+        run = next_run(pool, pages, &cursor, &size)
+    for i in range(n_pos):
+        if i == 0 or table[i] != table[i - 1]:
+            last += 1
+            room.pos[last], room.neg[last] = 0, passed[i]
+        room.pos[last] += 1
+    return last + 1
 
 
 cdef inline int64_t twice_rank(

@@ -18,3 +18,9 @@ def count_matches(
     y_true: Array, y_pred: Array, weights: Array | None, start: int, stop: int
 ) -> tuple[float, float]:
     """Return the weight of the rows whose labels agree, and of the others."""
+
+def count_matrix(y_true: Array, y_pred: Array, start: int, stop: int) -> Array | None:
+    """Return the dense matrix; None unless the labels are all of 0 to K - 1, for K up to 32."""
+
+def plain_rows(first: object, second: object) -> int:
+    """Return the length of two NumPy vectors that need no conversion and pair up; else 0."""

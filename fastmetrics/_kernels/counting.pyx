@@ -8,12 +8,12 @@ cimport numpy as cnp
 from libc.math cimport signbit, sqrt
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fastmetrics._kernels.coder cimport (
     Coder, coded_values, coder_free, coder_init, encode, new_vector,
 )
-from fastmetrics._kernels.intrinsics cimport prefetch
+from fastmetrics._kernels.intrinsics cimport bit_length, prefetch
 from fastmetrics._kernels.reader cimport (
     BLOCK, F16, Ahead, Reader, ahead_of, any_bits, attach, block_size, fetch, read_labels,
     read_raw, read_weights,
@@ -22,6 +22,9 @@ from fastmetrics._kernels.reader cimport (
 from fastmetrics._kernels.status import BadRows
 
 cnp.import_array()
+
+cdef enum:
+    SIDE = 32
 
 ctypedef fused word:
     uint8_t
@@ -329,3 +332,53 @@ def count_matches(y_true, y_pred, weights, Py_ssize_t start, Py_ssize_t stop):
     if weights is None:
         return hits, stop - start - hits
     return cells[3], cells[0]
+
+
+def count_matrix(y_true, y_pred, Py_ssize_t start, Py_ssize_t stop):
+    cdef Reader true, pred
+    cdef int64_t cells[SIDE * SIDE]
+    cdef const int64_t* t
+    cdef const int64_t* p
+    cdef uint64_t seen = 0, present = 0
+    cdef Py_ssize_t i, j, n, row = start
+    attach(&true, y_true, stop)
+    attach(&pred, y_pred, stop)
+    memset(cells, 0, sizeof(cells))
+    with nogil:
+        while row < stop and seen < SIDE:
+            n = block_size(row, stop)
+            t, p = read_labels(&true, row, n), read_labels(&pred, row, n)
+            for i in range(n):
+                prefetch(t + i, 2048)
+                prefetch(p + i, 2048)
+                seen |= t[i] | p[i]
+                cells[(t[i] * SIDE + p[i]) & (SIDE * SIDE - 1)] += 1
+            row += n
+    if true.bad or pred.bad or seen >= SIDE:
+        return None
+    for i in range(<Py_ssize_t>seen + 1):
+        for j in range(<Py_ssize_t>seen + 1):
+            present |= <uint64_t>(cells[i * SIDE + j] != 0) * (1ULL << i | 1ULL << j)
+    if present & (present + 1):
+        return None
+    cdef cnp.npy_intp[2] shape = [bit_length(present), bit_length(present)]
+    matrix = cnp.PyArray_EMPTY(2, shape, cnp.NPY_INT64, 0)
+    for i in range(shape[0]):
+        memcpy(cnp.PyArray_GETPTR2(matrix, i, 0), &cells[i * SIDE], shape[1] * sizeof(int64_t))
+    return matrix
+
+
+def plain_rows(first, second):
+    if not (cnp.PyArray_CheckExact(first) and cnp.PyArray_CheckExact(second)):
+        return 0
+    if not (is_plain(first) and is_plain(second) and cnp.PyArray_SAMESHAPE(first, second)):
+        return 0
+    return cnp.PyArray_DIM(first, 0)
+
+
+cdef inline bint is_plain(cnp.ndarray array) noexcept:
+    cdef int code = cnp.PyArray_TYPE(array)
+    return cnp.PyArray_NDIM(array) == 1 and (
+        code in (cnp.NPY_BOOL, cnp.NPY_UBYTE, cnp.NPY_FLOAT, cnp.NPY_DOUBLE)
+        or cnp.PyTypeNum_ISSIGNED(code)
+    )

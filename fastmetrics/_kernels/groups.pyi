@@ -15,3 +15,6 @@ def line_sums(
 
     Each is first standardised by its row of `frames`: shift, rest and scale. The target's is last.
     """
+
+def one_way_tests(tables: Floats, equal_var: bool) -> Floats:
+    """Return F and its second degrees of freedom, for each table of `layout.Moments` by group."""

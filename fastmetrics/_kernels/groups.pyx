@@ -1,7 +1,7 @@
-"""Moments of each column within each group, and the sums that fit a line to each column."""
+"""The sums behind F-tests: moments by column and group, and the fit of a line to each column."""
 
 cimport numpy as cnp
-from libc.math cimport isfinite
+from libc.math cimport INFINITY, NAN, frexp, isfinite, ldexp, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free
 
@@ -179,4 +179,74 @@ def line_sums(
                     u[i] = v[i] - slope * u[i]
                 sums[column] += dot(u, u, n)
             row += n
+    return result
+
+
+cdef inline double gap_of(const Moments* group, const Moments* anchor) noexcept nogil:
+    return (group.shift - anchor.shift) + (group.rest - anchor.rest)
+
+
+cdef inline double pull(const Moments* group, double scale, bint equal_var) noexcept nogil:
+    """The weight of a group's mean: its size, or for Welch's test its precision."""
+    if equal_var:
+        return group.weight
+    return group.weight * (group.weight - 1) / in_units(group, scale)
+
+
+cdef inline double in_units(const Moments* group, double scale) noexcept nogil:
+    cdef double ratio = group.squares.unit / scale
+    return group.squares.sum * ratio * ratio if group.squares.sum else 0
+
+
+cdef (double, double) one_way(const Moments* groups, Py_ssize_t k, bint equal_var) noexcept nogil:
+    """F and its second degrees of freedom, in units that keep every square in range."""
+    cdef double weight, rows = 0, spread = 0, total = 0, centre = 0, between = 0, within = 0
+    cdef double imbalance = 0
+    cdef const Moments* anchor = groups
+    cdef bint apart = False
+    cdef int exponent = 0
+    cdef Py_ssize_t i
+    for i in range(k):
+        rows += groups[i].weight
+        spread = max(spread, sqrt(groups[i].squares.sum) * groups[i].squares.unit)
+        apart |= gap_of(&groups[i], groups) != 0
+    if spread == 0:
+        return INFINITY if apart and rows > k else NAN, rows - k if equal_var else NAN
+    frexp(min(spread, 1e300), &exponent)
+    cdef double scale = ldexp(1, exponent)
+    for i in range(k):  # measure from the weightiest mean, so that its neighbours keep their digits
+        if pull(&groups[i], scale, equal_var) > pull(anchor, scale, equal_var):
+            anchor = &groups[i]
+    for i in range(k):
+        weight = pull(&groups[i], scale, equal_var)
+        total += weight
+        centre += weight * (gap_of(&groups[i], anchor) / scale)
+    centre /= total
+    for i in range(k):
+        weight = pull(&groups[i], scale, equal_var)
+        between += weight * square(gap_of(&groups[i], anchor) / scale - centre)
+        within += in_units(&groups[i], scale)
+        imbalance += square(1 - weight / total) / (groups[i].weight - 1)
+    between /= k - 1
+    if equal_var:
+        return between / (within / (rows - k)), rows - k
+    imbalance /= square(k) - 1
+    return between / (1 + 2 * (k - 2) * imbalance), 1 / (3 * imbalance)
+
+
+cdef inline double square(double x) noexcept nogil:
+    return x * x
+
+
+def one_way_tests(const double[:, :, ::1] tables, bint equal_var):
+    cdef Py_ssize_t i
+    if tables.shape[1] == 0 or tables.shape[2] != N_FIELDS:
+        raise IndexError("need the moments of one or more groups")
+    result = np.empty((2, tables.shape[0]))
+    cdef double[:, ::1] tests = result
+    with nogil:
+        for i in range(tables.shape[0]):
+            tests[0, i], tests[1, i] = one_way(
+                <const Moments*>&tables[i, 0, 0], tables.shape[1], equal_var
+            )
     return result

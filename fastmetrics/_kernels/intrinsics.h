@@ -59,6 +59,16 @@ static inline double double_of(int64_t bits) {
     return x;
 }
 
+/* How many of four keys are less than `key`. */
+static inline int64_t rank4(const int64_t *four, int64_t key) {
+#if defined(__AVX2__)
+    __m256i less = _mm256_cmpgt_epi64(_mm256_set1_epi64x(key), _mm256_loadu_si256((const __m256i *)four));
+    return _mm_popcnt_u32(_mm256_movemask_pd(_mm256_castsi256_pd(less)));
+#else
+    return (four[0] < key) + (four[1] < key) + (four[2] < key) + (four[3] < key);
+#endif
+}
+
 /* Over four keys: 2 for each that is less than `key`, and 1 for each that equals it. */
 static inline int64_t twice_rank4(const int64_t *four, int64_t key) {
 #if defined(__AVX2__)

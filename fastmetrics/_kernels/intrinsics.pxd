@@ -7,4 +7,5 @@ cdef extern from "intrinsics.h" nogil:
     int bit_length(uint64_t x)
     int64_t bits_of(double x)
     double double_of(int64_t bits)
+    int64_t rank4(const int64_t* four, int64_t key)
     int64_t twice_rank4(const int64_t* four, int64_t key)

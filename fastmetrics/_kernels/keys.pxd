@@ -1,10 +1,11 @@
 # Scores as signed 64-bit keys that ascend as the scores descend, so that a sorted run of keys
 # starts at the highest threshold. -0.0 ties with 0.0, and 64-bit integers keep every digit.
 
-from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint64_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from fastmetrics._kernels.intrinsics cimport bits_of
-from fastmetrics._kernels.reader cimport F64, I64, U64, Reader, Type, read_doubles, read_raw
+from fastmetrics._kernels.reader cimport F32, F64, I64, U64, Reader, Type, read_doubles, read_raw
 
 
 cdef inline int64_t in_order(int64_t bits, Type type) noexcept nogil:
@@ -21,7 +22,28 @@ cdef inline int64_t to_key(int64_t bits, Type type) noexcept nogil:
 
 
 cdef inline int64_t from_key(int64_t key, Type type) noexcept nogil:
-    return in_order(~key, type)
+    """The bits of the score: as a double, unless it was a 64-bit integer."""
+    cdef int32_t bits = in_order32(~<int32_t>key)
+    cdef float single
+    if type != F32:
+        return in_order(~key, type)
+    memcpy(&single, &bits, 4)
+    return bits_of(single)
+
+
+cdef inline int32_t in_order32(int32_t bits) noexcept nogil:
+    return bits ^ <int32_t>(<uint32_t>(bits >> 31) >> 1)
+
+
+cdef inline bint read_keys32(const int32_t* floats, Py_ssize_t n, int64_t* keys) noexcept nogil:
+    """Keys of float32 scores, which fit in 32 bits. Says whether all were finite."""
+    cdef int32_t size, overflow = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        size = floats[i] & INT32_MAX
+        overflow |= <int32_t>(<uint32_t>size + (1 << 23))
+        keys[i] = ~in_order32(floats[i] if size else 0)
+    return overflow >= 0
 
 
 cdef inline void read_keys(
@@ -37,9 +59,12 @@ cdef inline void read_keys(
         for i in range(n):
             keys[i] = to_key(integers[i], type)
         return
+    if type == F32:
+        scores.bad |= not read_keys32(<const int32_t*>read_raw(scores, row, n), n, keys)
+        return
     values = read_doubles(scores, row, n)
     for i in range(n):
         bits = bits_of(values[i] + 0.0)
-        overflow |= (bits & INT64_MAX) + (1LL << 52)  # negative if the exponent is all ones
+        overflow |= <uint64_t>(bits & INT64_MAX) + (1ULL << 52)  # negative unless it is finite
         keys[i] = to_key(bits, F64)
     scores.bad |= overflow < 0

@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t
 
 from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.intrinsics cimport prefetch
-from fastmetrics._kernels.moments cimport dot
+from fastmetrics._kernels.moments cimport LANES, dot
 from fastmetrics._kernels.reader cimport (
     BLOCK, Reader, any_bits, are_within, attach, block_size, read_doubles, read_labels,
     read_weights,
@@ -24,9 +24,33 @@ cdef enum:  # as in `layout.Loss`
     LOG, BRIER, TOP_K
 
 
+cdef inline bint pool_logs(double* chances) noexcept nogil:
+    """Replace a block of chances by terms that sum to its log loss, with one log for every 16.
+
+    Each is at least 2 ** -52, so no product underflows. Declines if the loss is so small that the
+    rounding of the products would show.
+    """
+    cdef double[LANES] products
+    cdef Py_ssize_t i, j
+    for j in range(LANES):
+        products[j] = 1
+    for i in range(BLOCK // LANES):
+        for j in range(LANES):
+            products[j] *= chances[i * LANES + j]
+    for j in range(LANES):
+        products[j] = -log(products[j])
+    if not dot(products, NULL, LANES) > 1:
+        return False
+    for i in range(BLOCK):
+        chances[i] = products[i] if i < LANES else 0
+    return True
+
+
 cdef inline void binary_losses(
-    const int64_t* y, const double* p, int loss, double clip, Py_ssize_t n, double* losses
+    const int64_t* y, const double* p, int loss, double clip, bint pool, Py_ssize_t n,
+    double* losses,
 ) noexcept nogil:
+    """With `pool`, only the sum of the losses need be right."""
     cdef double[BLOCK] lost
     cdef double clipped, complement, label
     cdef Py_ssize_t i
@@ -34,14 +58,17 @@ cdef inline void binary_losses(
         for i in range(n):
             losses[i] = 2 * (p[i] - <int>y[i]) * (p[i] - <int>y[i])
         return
+    for i in range(n // 8):
+        prefetch(y + 8 * i, 8 * BLOCK)
+        prefetch(p + 8 * i, 8 * BLOCK)
     for i in range(n):
         label, clipped = <int>y[i], min(max(p[i], clip), 1 - clip)
         complement = 1 - clipped
         losses[i] = label * clipped + (1 - label) * complement
         lost[i] = (1 - label) * ((1 - complement) - clipped)  # what rounding 1 - p cost
+    if pool and n == BLOCK and pool_logs(losses):
+        return
     for i in range(n):
-        prefetch(y + i, 8 * BLOCK)
-        prefetch(p + i, 8 * BLOCK)
         losses[i] = -log(losses[i]) - lost[i]
 
 
@@ -125,7 +152,7 @@ def sum_losses(
                 binary = any_bits(y, n) <= 1
                 for i in range(n):
                     ones += y[i]
-                binary_losses(y, p, loss, setting, n, losses)
+                binary_losses(y, p, loss, setting, w == NULL, n, losses)
             add(&total, dot(losses, w, n))
             add(&total_weight, n if w == NULL else dot(w, NULL, n))
             row += n

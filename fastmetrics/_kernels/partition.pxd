@@ -5,13 +5,13 @@
 # comes first. A thread fills the lists of its own piece of rows; read in piece order, a bucket
 # holds its rows in their first order, however many threads there were.
 
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fastmetrics._kernels.intrinsics cimport bit_length, prefetch
 from fastmetrics._kernels.keys cimport read_keys
 from fastmetrics._kernels.reader cimport (
-    BLOCK, Ahead, Reader, ahead_of, any_bits, block_size, fetch, read_labels, read_weights,
+    BLOCK, Ahead, Reader, ahead_of, any_bits, block_size, fetch, read_labels, read_weights, widen,
 )
 from fastmetrics._kernels.sorting cimport Loaded, item
 
@@ -33,6 +33,7 @@ cdef struct List:
 
 cdef struct Pages:
     void* pool
+    bint narrow  # the keys of float32 scores are stored in 32 bits
     Py_ssize_t* next_page
     List* lists  # by piece, bucket and class
     Py_ssize_t* cursors  # where each list's next item goes
@@ -40,6 +41,7 @@ cdef struct Pages:
 
 cdef struct Cursor:  # walks the pages of one class of one bucket
     Py_ssize_t list, page, pages_left
+    int64_t widened[PAGE]
 
 
 cdef inline uint32_t place_of(int64_t key, int64_t low, int64_t high, int zoom) noexcept nogil:
@@ -47,11 +49,48 @@ cdef inline uint32_t place_of(int64_t key, int64_t low, int64_t high, int zoom) 
     return ((<uint64_t>min(max(key, low), high) - <uint64_t>low) << zoom) >> 36
 
 
+cdef inline uint32_t bucket_at(Line line, uint32_t place) noexcept nogil:
+    return (line.base + (((place & 65535) >> 6) * (line.slope >> 4) >> 6)) >> 16
+
+
 cdef inline void fit_map(
     Map* map, const int64_t* sample, Py_ssize_t n, Py_ssize_t n_buckets
 ) noexcept nogil:
-    """The sample is sorted. Its extremes are left out, so outliers cannot stretch the cells."""
-    cdef Py_ssize_t i, trim = n // (4 * n_buckets)
+    """Fit a sorted sample, leaving out as much of its tails as makes the buckets most even.
+
+    The tails go to the end buckets. That keeps outliers from stretching the cells, and lets the
+    cells zoom in on a crowd.
+    """
+    cdef Py_ssize_t fullest, least = n, trim = n // (4 * n_buckets), best = trim
+    while trim < n // 4:
+        fit_lines(map, sample, n, n_buckets, trim)
+        fullest = fullest_bucket(map, sample, n)
+        if fullest * n_buckets <= 4 * n:
+            return
+        if fullest < least:
+            least, best = fullest, trim
+        trim *= 3
+    fit_lines(map, sample, n, n_buckets, best)
+
+
+cdef inline Py_ssize_t fullest_bucket(
+    const Map* map, const int64_t* sample, Py_ssize_t n
+) noexcept nogil:
+    """The most distinct keys of the sample that share a bucket."""
+    cdef Py_ssize_t i, run = 0, fullest = 0
+    cdef uint32_t place, bucket, previous = 0
+    for i in range(1, n):
+        place = place_of(sample[i], map.low, map.high, map.zoom)
+        bucket = bucket_at(map.lines[place >> 16], place)
+        run = run * (bucket == previous) + (sample[i] != sample[i - 1])
+        fullest, previous = max(fullest, run), bucket
+    return fullest
+
+
+cdef inline void fit_lines(
+    Map* map, const int64_t* sample, Py_ssize_t n, Py_ssize_t n_buckets, Py_ssize_t trim
+) noexcept nogil:
+    cdef Py_ssize_t i
     cdef uint32_t base = 0, step = (n_buckets * 65536 - 1) // n
     map.low, map.high = sample[trim], sample[n - 1 - trim]
     map.zoom = 64 - max(1, bit_length(<uint64_t>map.high - <uint64_t>map.low))
@@ -69,15 +108,13 @@ cdef inline void choose_lists(
     cdef int64_t low = map.low, high = map.high
     cdef int zoom = map.zoom
     cdef Line[BLOCK] lines
-    cdef uint32_t position
     cdef Py_ssize_t i
     for i in range(n):
         lists[i] = place_of(keys[i], low, high, zoom)
     for i in range(n):
         lines[i] = map.lines[lists[i] >> 16]
     for i in range(n):
-        position = lines[i].base + (((lists[i] & 65535) >> 6) * (lines[i].slope >> 4) >> 6)
-        lists[i] = 2 * (position >> 16) + <uint32_t>(labels[i] & 1)
+        lists[i] = 2 * bucket_at(lines[i], lists[i]) + <uint32_t>(labels[i] & 1)
 
 
 cdef inline bint fill_piece(
@@ -91,6 +128,7 @@ cdef inline bint fill_piece(
     cdef uint32_t[BLOCK] chosen
     cdef const int64_t* classes
     cdef const double* w
+    cdef bint narrow = pages.narrow
     cdef Ahead next_labels, next_scores
     cdef Py_ssize_t i, n, at, list
     for i in range(pages.n_lists):
@@ -114,9 +152,13 @@ cdef inline bint fill_piece(
                     continue
                 prefetch(w, 8 * (BLOCK + i))
                 pool[at] = Loaded(keys[i], row + i if w == NULL else w[i])
+                prefetch(pool + at, 64)
+            elif narrow:
+                (<int32_t*>pool)[at] = <int32_t>keys[i]
+                prefetch(<int32_t*>pool + at, 64)
             else:
                 pool[at] = keys[i]
-            prefetch(pool + at, 64)
+                prefetch(pool + at, 64)
             at += 1
             if at & (PAGE - 1) == 0:
                 pages.next_page[at // PAGE - 1] = free_page
@@ -136,8 +178,8 @@ cdef inline Py_ssize_t list_size(const Pages* pages, Py_ssize_t list) noexcept n
     return size
 
 
-cdef inline Cursor open_list(const Pages* pages, Py_ssize_t list) noexcept nogil:
-    return Cursor(list - pages.n_lists, 0, -1)
+cdef inline void open_list(Cursor* cursor, const Pages* pages, Py_ssize_t list) noexcept nogil:
+    cursor.list, cursor.page, cursor.pages_left = list - pages.n_lists, 0, -1
 
 
 cdef inline const item* next_run(
@@ -151,21 +193,26 @@ cdef inline const item* next_run(
             return NULL
         cursor.page = pages.lists[cursor.list].first_page
         cursor.pages_left = pages.lists[cursor.list].full_pages
-    cdef const item* run = pool + cursor.page * PAGE
+    cdef Py_ssize_t page_bytes = PAGE * (4 if pages.narrow else sizeof(item))
+    cdef const char* run = <const char*>pool + cursor.page * page_bytes
     if cursor.pages_left:
         size[0], cursor.page = PAGE, pages.next_page[cursor.page]
         for i in range(8):
-            prefetch(pool + cursor.page * PAGE, 64 * i)
+            prefetch(pool, cursor.page * page_bytes + 64 * i)
     else:
         size[0] = pages.cursors[cursor.list] % PAGE
     cursor.pages_left -= 1
-    return run
+    if pages.narrow:
+        widen(<const int32_t*>run, &cursor.widened[0], size[0])
+        return <const item*>&cursor.widened[0]
+    return <const item*>run
 
 
 cdef inline void gather(
     const item* pool, const Pages* pages, Py_ssize_t list, item* out
 ) noexcept nogil:
-    cdef Cursor cursor = open_list(pages, list)
+    cdef Cursor cursor
+    open_list(&cursor, pages, list)
     cdef Py_ssize_t size = 0
     cdef const item* run = next_run(pool, pages, &cursor, &size)
     while run != NULL:

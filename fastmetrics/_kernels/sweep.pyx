@@ -11,7 +11,7 @@ from libc.string cimport memset
 
 from fastmetrics._kernels.areas cimport Pairs, sum_precisions, weigh_pairs
 from fastmetrics._kernels.bucket cimport (
-    Room, add_ranks, count_pairs, make_room, merge_classes, sort_classes,
+    Room, add_ranks, count_pairs, make_room, merge_classes, sort_classes, steps_of_recall,
 )
 from fastmetrics._kernels.coder cimport (
     Coder, coded_values, coder_free, coder_init, encode, new_vector, scramble,
@@ -21,7 +21,8 @@ from fastmetrics._kernels.partition cimport (
     PAGE, List, Map, Pages, fill_piece, fit_map, list_size,
 )
 from fastmetrics._kernels.reader cimport (
-    BLOCK, Reader, Type, any_bits, attach, block_size, read_labels, read_weights,
+    BLOCK, F32, Ahead, Reader, Type, ahead_of, any_bits, attach, block_size, fetch, read_labels,
+    read_weights,
 )
 from fastmetrics._kernels.sorting cimport Loaded, item, sort
 
@@ -76,7 +77,9 @@ cdef class Buckets:
         cdef Py_ssize_t n_lists = 2 * self.n_buckets, all_lists = self.n_pieces * n_lists
         cdef Py_ssize_t n_pages = self.first_page(self.n_pieces)
         # NumPy asks the OS for huge pages, which makes the first touch several times cheaper.
-        self.memory = new_vector(n_pages * PAGE * (1 + self.loaded), cnp.NPY_INT64)
+        self.pages.narrow = self.type == F32 and not self.loaded
+        cdef Py_ssize_t words = PAGE // 2 if self.pages.narrow else PAGE * (1 + self.loaded)
+        self.memory = new_vector(n_pages * words, cnp.NPY_INT64)
         self.pages.pool = cnp.PyArray_DATA(self.memory)
         self.pages.n_pieces, self.pages.n_lists = self.n_pieces, n_lists
         self.pages.lists = <List*>calloc(3 * all_lists + n_pages + n_lists + 2, sizeof(Py_ssize_t))
@@ -226,6 +229,11 @@ cdef void visit_bucket(
     cdef Pairs pairs
     if job == PRECISION and n_pos == 0:
         return
+    if job == PRECISION and item is not Loaded:
+        n = steps_of_recall(pages, bucket, n_pos, room)
+        if n >= 0:
+            facts[0] = sum_precisions(room.pos, room.neg, n, above[1], above[0])
+            return
     cdef item* items = sort_classes(pool, pages, bucket, n_neg, n_pos, room)
     if job == RANKS:
         if item is Loaded:
@@ -258,6 +266,7 @@ def tally_scores(
 ):
     cdef Reader labels, scores, weights
     cdef Coder coder
+    cdef Ahead next_labels, next_scores
     cdef int64_t[BLOCK] codes
     cdef const int64_t* classes
     cdef const double* w
@@ -277,7 +286,10 @@ def tally_scores(
                     break
                 read_keys(&scores, row, n, codes)
                 encode(&coder, codes, codes, n)
+                next_labels, next_scores = ahead_of(&labels, row), ahead_of(&scores, row)
                 for i in range(n):
+                    fetch(next_labels, i)
+                    fetch(next_scores, i)
                     sums[codes[i], classes[i] & 1] += 1 if w == NULL else w[i]
                 row += n
             for i in range(coder.size):

@@ -74,12 +74,8 @@ class Anova(State):
 
     def f_test(self, equal_var: bool = True) -> FTest:
         """Test whether the groups share one mean. ``equal_var=False`` is Welch's test."""
-        check_flag("equal_var", equal_var)
         self._require_rows()
-        test = one_way(self._table, equal_var)
-        if math.isnan(test.statistic):
-            errors.undefined("F", why_undefined(self._table, equal_var))
-        return test
+        return equal_means(self._table, equal_var)
 
     def __repr__(self) -> str:
         return f"Anova(n_rows={self._n_rows}, groups=[{errors.listing(self._groups)}])"
@@ -96,6 +92,15 @@ class Anova(State):
         require(((sizes >= 1) & (squares >= 0) & (unit > 0)).all(), "moments")
         require(math.fsum(sizes) == header["n_rows"], "counts")
         return state
+
+
+def equal_means(table: Floats, equal_var: bool) -> FTest:
+    """Test the groups of one table, and warn if F is undefined."""
+    check_flag("equal_var", equal_var)
+    test = one_way(table, equal_var)
+    if math.isnan(test.statistic):
+        errors.undefined("F", why_undefined(table, equal_var))
+    return test
 
 
 def no_moments(*shape: int) -> Floats:
@@ -128,9 +133,9 @@ def moments_by_label(values: Array, labels: Labels, names: tuple[str, str]) -> t
     codes, table = labels.codes, None
     try:
         if labels.names is None:  # guess the range from a sample, to save a pass
-            guess = float(codes[:: len(codes) // 256 + 1].max()), float(codes[-1])
-            if all(0 <= top < _DIRECT_GROUPS for top in guess):
-                classes = labels.decode(np.arange(int(max(guess)) + 1))
+            top = max(float(codes[:: len(codes) // 256 + 1].max()), float(codes[-1]))
+            if 0 <= top < _DIRECT_GROUPS:
+                classes = labels.decode(np.arange(int(top) + 1))
                 table = moments_by_code(values, codes, len(classes))
         if table is None:
             classes, index = factorize(labels, names[1])
@@ -141,4 +146,4 @@ def moments_by_label(values: Array, labels: Labels, names: tuple[str, str]) -> t
         ) from None
     assert table is not None
     present = table[0, :, Moments.WEIGHT] > 0
-    return classes[present], table[:, present]
+    return (classes, table) if present.all() else (classes[present], table[:, present])

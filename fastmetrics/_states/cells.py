@@ -90,7 +90,13 @@ class Cells(NamedTuple):
 
 
 def _same(first: Array, second: Array) -> bool:
-    return first is second or (first.dtype == second.dtype and np.array_equal(first, second))
+    if first is second or first.dtype != second.dtype:
+        return first is second
+    return (
+        first.tolist() == second.tolist()
+        if first.dtype == object
+        else first.tobytes() == second.tobytes()
+    )
 
 
 def sum_by(index: Array, weights: Floats, size: int) -> Floats:

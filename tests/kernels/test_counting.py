@@ -5,6 +5,7 @@ import fastmetrics as fm
 from tests import oracles
 
 
+@pytest.mark.filterwarnings("ignore:there is only one label")
 @pytest.mark.parametrize("n", [1, 511, 513, 300_000])
 @pytest.mark.parametrize(
     ("low", "step", "k"),
@@ -17,6 +18,7 @@ def test_counts_are_exact(n, low, step, k):
     labels, matrix = state.labels.tolist(), state.matrix()
     ours = {(labels[i], labels[j]): matrix[i, j] for i, j in np.argwhere(matrix).tolist()}
     assert ours == oracles.pair_counts(true, pred)
+    np.testing.assert_array_equal(fm.confusion_matrix(true, pred), matrix)
     by_class = fm.multilabel_confusion_matrix(true, pred)
     np.testing.assert_array_equal(by_class[:, 1, 1], matrix.diagonal())
     np.testing.assert_array_equal(by_class[:, 1].sum(axis=1), matrix.sum(axis=1))
