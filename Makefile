@@ -24,7 +24,7 @@ lint: .venv/built .venv/group-test .venv/group-lint
 # gcc. The C++ runtime is preloaded too, so that the sanitizer finds it when PyArrow throws.
 test-checked: .venv/built .venv/group-test .venv/group-build
 	rm -rf build/checked-tree && mkdir -p build/checked-tree
-	tar cf - --exclude='*.so' fastmetrics tests docs README.md *.py *.toml | tar xf - -C build/checked-tree
+	tar cf - --exclude='*.so' fastmetrics tests bench docs examples README.md *.py *.toml | tar xf - -C build/checked-tree
 	cd build/checked-tree && FASTMETRICS_CHECKED=1 $(BIN)/python setup.py -q build_ext --inplace
 	cd build/checked-tree && PYTHONPATH="$$PWD" PYTHONMALLOC=malloc \
 	  ASAN_OPTIONS=detect_leaks=0:handle_segv=0:allocator_may_return_null=1:malloc_context_size=0 \

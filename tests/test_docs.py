@@ -1,0 +1,83 @@
+"""The examples in the README and the docs run as written."""
+
+import doctest
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import fastmetrics as fm
+from fastmetrics._cli import main
+from fastmetrics._cli.arguments import build_parser
+from tests.registry import METRICS, make_data
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path.name: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+}
+
+
+def commands(text):
+    return [
+        shlex.split(line)
+        for line in re.findall(r"^ *fastmetrics ((?:report|threshold|compare) .*)", text, re.M)
+    ]
+
+
+@pytest.mark.parametrize("name", [name for name, text in PAGES.items() if ">>>" in text])
+def test_python_examples(name):
+    test = doctest.DocTestParser().get_doctest(PAGES[name], {}, name, name, 0)
+    failed, attempted = doctest.DocTestRunner().run(test)
+    assert (failed, attempted > 0) == (0, True)
+
+
+def test_the_readme_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    __import__("demo").breast_cancer()
+    assert [main(command) for command in commands(PAGES["README.md"])] == [0]
+    assert (tmp_path / "report.png").exists()
+
+
+def test_other_commands_parse():
+    parser = build_parser()
+    examples = commands(PAGES["tables.md"] + parser.epilog)
+    assert {parser.parse_args(command).command for command in examples} == {
+        "report",
+        "threshold",
+        "compare",
+    }
+
+
+def test_every_metric_is_explained():
+    assert [
+        m.name for m in METRICS if f"`{m.name}`" not in PAGES["metrics.md"] + PAGES["states.md"]
+    ] == []
+
+
+@pytest.mark.parametrize("engine", ["dask", "spark"])
+def test_cluster_recipes(engine, tmp_path):
+    if engine == "spark" and not shutil.which("java") and "JAVA_HOME" not in os.environ:
+        pytest.skip("Spark needs Java 17 or later")
+    data = make_data(500)
+    (tmp_path / "scored").mkdir()
+    pd.DataFrame({"label": data["label"], "p": data["score"]}).to_parquet(
+        tmp_path / "scored" / "a.parquet"
+    )
+    (recipe,) = [
+        code
+        for code in re.findall(r"```python\n(.*?)```", PAGES["distributed.md"], re.S)
+        if engine in code
+    ]
+    (tmp_path / "recipe.py").write_text(recipe)
+    environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    output = subprocess.check_output(
+        [sys.executable, "recipe.py"], cwd=tmp_path, env=environment, text=True
+    )
+    assert float(output.split()[0]) == pytest.approx(fm.roc_auc_score(data["label"], data["score"]))
