@@ -69,10 +69,12 @@ def _check_before_reading(options: Namespace) -> None:
     for target in map(Path, filter(None, (options.save, options.plot))):
         if not target.parent.is_dir():
             raise ValueError(f"cannot write {target}: there is no folder {target.parent}")
-        if target.resolve() in (
-            Path(path).resolve() for path in options.paths if not _is_saved(path)
-        ):
-            raise ValueError(f"cannot write {target}: it is one of the inputs")
+        data = [path for path in options.paths if not _is_saved(path)]
+        inputs = {
+            Path(match).resolve() for path in data for match in [path, *glob(path, recursive=True)]
+        }
+        if inputs & {target.resolve(), *target.resolve().parents}:
+            raise ValueError(f"cannot write {target}: it is one of the inputs, or in their folder")
 
 
 def _given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
@@ -106,9 +108,13 @@ def _evaluation(options: Namespace, sample: figures.Sample) -> Evaluation:
         for path in saved
         for file in ([path] if Path(path).exists() else sorted(glob(path)) or [path])
     ]
+    if len({Path(file).resolve() for file in files}) < len(files):
+        warn("a saved evaluation is named twice, so its rows count twice", UserWarning)
     parts = [_as_evaluation(load(file)) for file in files]
     if data := [path for path in options.paths if path not in saved]:
-        task = parts[0]._task if parts and not _given(options, _KEYWORDS) else _task(options)
+        given = _given(options, _KEYWORDS)
+        inherit = parts and given.keys() <= {"missing"}
+        task = parts[0]._task._replace(**given) if inherit else _task(options)
 
         def sampled(batches: Iterator[Batch]) -> Iterator[Batch]:
             for batch in batches:

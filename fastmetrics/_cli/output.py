@@ -63,6 +63,8 @@ def write_report(
 ) -> None:
     """Write a report in one of the formats."""
     notes = report._notes()
+    if style != "table" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # these are files, whatever the locale
     if style == "json":
         text = formats.as_json(
             {"rows": report.rows, "dropped_rows": report.dropped_rows, "requirements": verdicts}

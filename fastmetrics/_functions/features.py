@@ -154,9 +154,9 @@ def f_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = Tr
 
     if is_sparse(features):  # a mostly empty column has a small mean, and needs no centring
         shift, rest, scale = frames[-1]
-        products = (
-            features.T @ ((target.astype(np.float64) - shift - rest) * scale) * frames[:-1, 2]
-        )
+        precise = np.result_type(target, np.float64 if target.dtype.kind == "f" else np.longdouble)
+        centred = (target.astype(precise) - shift - rest).astype(np.float64)
+        products = features.T @ (centred * scale) * frames[:-1, 2]
         full = np.flatnonzero(np.bincount(features.indices) > n_rows / 2)
         products[full] = sums_over(full)
     else:

@@ -84,6 +84,7 @@ def f_oneway(
     check_choice("nan_policy", nan_policy, ("propagate", "omit", "raise"))
     check_flag("equal_var", equal_var)
     check_flag("keepdims", keepdims)
+    axis = None if axis is None else operator.index(axis)
     arrays = [_read_sample(sample, f"sample {i}") for i, sample in enumerate(samples)]
     ndim = max(array.ndim for array in arrays)
     tables = []
@@ -91,10 +92,15 @@ def f_oneway(
         padded = np.expand_dims(array, tuple(range(ndim - array.ndim)))
         rows = array.ravel() if axis is None else np.moveaxis(padded, axis, 0)
         tables.append(_sample_moments(rows, f"sample {i}", nan_policy))
+    shapes = [table.shape[:-1] for table in tables]
+    if any(len(set(lengths) - {1}) > 1 for lengths in zip(*shapes, strict=True)):
+        raise ValueError(f"apart from axis, the samples must broadcast, but have shapes {shapes}")
     table = np.stack(np.broadcast_arrays(*tables), axis=-2)
     sizes = table[..., Moments.WEIGHT]
     propagated, emptied = (sizes < 0).any(axis=-1), (sizes == 0).any(axis=-1)
     test = one_way(table, equal_var)
+    if propagated.any():
+        test.df = test.df[0], np.where(propagated, np.nan, test.df[1])[()]
     statistic, pvalue = (np.where(propagated | emptied, np.nan, part) for part in test)
     if (np.isnan(statistic) & ~propagated).any():
         reason = "a sample has only NaN" if emptied.any() else why_undefined(table, equal_var)

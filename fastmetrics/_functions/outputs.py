@@ -52,7 +52,8 @@ def _output_weights(multioutput: Any, n_outputs: int) -> Floats:
         raise fault
     if not weights.any():
         raise ValueError("multioutput is zero for every output")
-    return weights
+    shares: Floats = weights / weights.max()
+    return shares
 
 
 def median_error(rows: fit.Estimates) -> list[float]:

@@ -124,9 +124,10 @@ def roc_auc_score(
         raise ValueError("max_fpr needs two classes or a multilabel matrix")
     check_choice("multi_class", multi_class, ("ovr", "ovo"))
     columns = score_columns(truth, scores.shape[1], labels)
+    tolerance = 1e-3 if scores.dtype == np.float16 else 1.001e-5
     with np.errstate(all="ignore"):
         astray = ~(
-            np.abs(np.einsum("ij->i", scores, dtype=np.float64, casting="unsafe") - 1) <= 1.001e-5
+            np.abs(np.einsum("ij->i", scores, dtype=np.float64, casting="unsafe") - 1) <= tolerance
         )
     if astray.any():
         fault = errors.first_fault("y_score", scores, errors.finite)

@@ -55,6 +55,8 @@ def to_array(data: Any, name: str) -> Array:
 def _from_sequence(data: Sequence[Any], name: str) -> Array:
     if len(data) and isinstance(data[0], str):
         return np.array(data, dtype=object)
+    if len(data) and isinstance(data[0], np.ndarray):
+        refuse_missing(name, [np.ma.is_masked(row) for row in data], "masked")
     try:
         array = np.asarray(data)
     except ValueError:
@@ -70,7 +72,19 @@ def _from_sequence(data: Sequence[Any], name: str) -> Array:
 def _side_by_side(columns: list[Any], name: str) -> Array:
     if not columns:
         raise ValueError(f"{name} has no columns")
-    return np.array([to_array(column, name) for column in columns]).T
+    arrays = [to_array(column, name) for column in columns]
+    matrix = np.array(arrays).T
+    wide = (array.dtype.kind in "iu" and not fits_float(array) for array in arrays)
+    if matrix.dtype.kind == "f" and any(wide):
+        if np.finfo(np.longdouble).nmant < 63:
+            raise ValueError(f"{name} mixes floats with integers beyond 2**53, which would round")
+        return np.array(arrays, np.longdouble).T
+    return matrix
+
+
+def fits_float(integers: Array) -> bool:
+    """Say whether these are all small enough for float64 to hold exactly."""
+    return not integers.size or max(-int(integers.min()), int(integers.max())) <= 2**53
 
 
 def _from_pandas(data: Any, name: str) -> Array:

@@ -148,8 +148,10 @@ def too_large(name: str) -> ValueError:
 
 
 def check_total_weight(total: float) -> None:
-    """Refuse weights that add up to nothing, or to more than float64 holds."""
+    """Refuse weights that add up to nothing, or to the very ends of what float64 holds."""
     if total == 0:
         raise NoWeightError("sample_weight is zero in every row, so there is nothing to score")
-    if not total <= sys.float_info.max:
+    if total < 1e-300:
+        raise ValueError("sample_weight is so small that its sums lose digits; rescale it")
+    if not total <= 1e300:  # leaves room for sums over classes
         raise too_large("sample_weight")

@@ -12,7 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._inputs.containers import is_missing, library_of, refuse_missing, to_array
+from fastmetrics._inputs.containers import (
+    fits_float,
+    is_missing,
+    library_of,
+    refuse_missing,
+    to_array,
+)
 from fastmetrics._inputs.errors import RowError, blame, listing, row_error, whole
 from fastmetrics._inputs.numbers import shaped
 from fastmetrics._kernels import counting, encoding
@@ -44,11 +50,6 @@ def decode(codes: Array, names: Array | None, *columns: Array) -> Array:
     return codes
 
 
-def fits_float(integers: Array) -> bool:
-    """Say whether these are all small enough for float64 to hold exactly."""
-    return not integers.size or max(-int(integers.min()), int(integers.max())) <= 2**53
-
-
 def as_labels(data: Any, name: str, matrix: bool = False) -> Labels:
     """Read one argument. With `matrix`, an indicator matrix of several columns passes through."""
     if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "ibf":
@@ -56,7 +57,7 @@ def as_labels(data: Any, name: str, matrix: bool = False) -> Labels:
     if isinstance(data, Labels):
         return data
     if encoded := _encode_in_library(data, name):
-        return from_distinct(*encoded, name)
+        return _from_distinct(*encoded, name)
     array = shaped(to_array(data, name), name, matrix)
     kind = array.dtype.kind
     if kind in "ibf" or (kind == "u" and (array.itemsize < 8 or array.max(initial=0) < 2**63)):
@@ -64,7 +65,7 @@ def as_labels(data: Any, name: str, matrix: bool = False) -> Labels:
     if kind not in "uUOT":
         raise RowError(name, f"a value of dtype {array.dtype} in place of a class label", 0)
     codes, distinct = _encode(array.ravel(), name)
-    labels = from_distinct(codes.reshape(array.shape), distinct, name)
+    labels = _from_distinct(codes.reshape(array.shape), distinct, name)
     if array.ndim == 2 and labels.names is not None:
         raise ValueError(f"{name} has several columns, so it must hold only 0 and 1")
     return labels
@@ -122,7 +123,7 @@ def _encode_in_library(data: Any, name: str) -> tuple[Array, list[Any]] | None:
     return None
 
 
-def from_distinct(codes: Array, distinct: list[Any], name: str) -> Labels:
+def _from_distinct(codes: Array, distinct: list[Any], name: str) -> Labels:
     """Check each distinct value once, and renumber the codes in sorted order."""
     text = bool(codes.size) and isinstance(distinct[codes.flat[0]], str)
     causes = {code: cause for code, value in enumerate(distinct) if (cause := _fault(value, text))}

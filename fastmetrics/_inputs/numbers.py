@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.containers import is_missing, to_array
-from fastmetrics._inputs.errors import RowError, row_error
+from fastmetrics._inputs.errors import RowError, finite, first_fault, row_error
 from fastmetrics._kernels.layout import Array
 
 
@@ -52,14 +52,18 @@ def _from_objects(array: Array, name: str) -> Array:
 
 def as_scores(data: Any, name: str, matrix: bool = False) -> Array:
     """Do as `as_numbers`, and make sure that reading them as float64 adds no tie."""
-    scores = as_numbers(data, name, matrix)
-    if scores.itemsize > 8:
-        distinct = np.unique(scores)
+    if type(data) is np.ndarray and data.dtype.kind in "fiub" and data.itemsize <= 8:
+        return as_numbers(data, name, matrix)
+    given = shaped(to_array(data, name), name, matrix)
+    scores = as_numbers(given, name, matrix)
+    if scores.dtype.kind == "f" and (given.dtype.kind == "O" or given.itemsize > 8):
         with np.errstate(over="ignore"):
-            merged = distinct[1:][np.diff(distinct.astype(np.float64)) == 0]
-        if len(merged):
-            cause = "a long double that float64 cannot tell from another score"
-            raise row_error(name, cause, np.isin(scores, merged))
+            scores = scores.astype(np.float64)
+        if fault := first_fault(name, scores, finite):
+            raise fault
+        _, first, index = np.unique(scores.ravel(), return_index=True, return_inverse=True)
+        if (merged := given != given.ravel()[first[index]].reshape(given.shape)).any():
+            raise row_error(name, "a number that float64 cannot tell from another score", merged)
     return scores
 
 

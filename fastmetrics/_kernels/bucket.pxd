@@ -85,14 +85,16 @@ cdef inline uint64_t rank_run(
     const int64_t* probes, Py_ssize_t n, const int64_t* table, const uint32_t* bins, Binning binning
 ) noexcept nogil:
     cdef uint64_t total = 0
+    cdef int64_t key
     cdef Py_ssize_t i, at, start, end
     for i in range(n):
-        at = bin_of(min(max(probes[i], binning.low), binning.high), binning)
+        key = min(probes[i], binning.high + 1)  # the same rank, and never a tie with the padding
+        at = bin_of(min(max(key, binning.low), binning.high), binning)
         start, end = bins[at], bins[at + 1]
-        total += 2 * start + twice_rank4(table + start, probes[i])
+        total += 2 * start + twice_rank4(table + start, key)
         while end - start > 4:
             start += 4
-            total += twice_rank4(table + start, probes[i])
+            total += twice_rank4(table + start, key)
     return total
 
 
@@ -117,7 +119,7 @@ cdef inline uint64_t count_pairs(
     cdef Binning binning = choose_bins(items, n)
     cdef bint tied = binning.low == binning.high
     if not tied and (
-        binning.high == INT64_MAX  # it would tie with the padding
+        binning.high >= INT64_MAX - 1  # no room below the padding
         or distribute(items, table, n, binning, room.bins) > 8 * <uint64_t>n
     ):
         items = sort_classes(pool, pages, bucket, n_neg, n_pos, room)

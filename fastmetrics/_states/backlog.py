@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._inputs.containers import fits_float
 from fastmetrics._inputs.errors import check_total_weight
-from fastmetrics._inputs.labels import fits_float
 from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.ranks import Curve
@@ -89,7 +89,7 @@ class Backlog(NamedTuple):
         return self.settled() if self.n_waiting >= self._patience() else self
 
     def _weight_with(self, more: float) -> float:
-        check_total_weight(2 * (self.weight + more) or 1)  # with room for other orders of summing
+        check_total_weight(max(self.weight + more, 1))
         return self.weight + more
 
     def _with_bins(self, new: Bins) -> "Backlog":

@@ -72,7 +72,7 @@ class Confusion(State):
     def _add_cells(self, cells: Cells, n_rows: int, weighted: bool) -> None:
         cells = self._cells.merge(cells)
         if weighted or self._weighted:
-            check_total_weight(total_of(cells.weights) or 1)
+            check_total_weight(max(total_of(cells.weights), 1))
         self._cells, self._weighted = cells, self._weighted or weighted
         self._n_rows += n_rows
 

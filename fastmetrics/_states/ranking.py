@@ -138,7 +138,11 @@ class Ranking(State):
         return self._counts_at(as_numbers(thresholds, "thresholds"), "thresholds")
 
     def at(self, threshold: float) -> Confusion:
-        """Return the confusion state of the rule ``score >= threshold``."""
+        """Return the confusion state of the rule ``score >= threshold``.
+
+        If only positives were seen, the other label is taken to be 0 (1 beside 0), or "not x".
+        To combine shards, add the rankings first.
+        """
         cells = self._counts_at(as_numbers([threshold], "threshold"), "threshold")
         positive, negative = self._pos_label, self._neg_label
         if negative is None:

@@ -117,7 +117,7 @@ class Search:
         for index, constraint in enumerate(constraints):
             sign = constraint.sign
             reach = self.values(constraint.merit, constraints[:index])
-            if (best := reach[1:].max()) < sign * constraint.limit:
+            if (best := reach.max()) < sign * constraint.limit:
                 given = "".join(f" with {c.argument}={c.limit}" for c in constraints[:index])
                 bound = f" at confidence {constraint.confidence}" if constraint.confidence else ""
                 return ValueError(

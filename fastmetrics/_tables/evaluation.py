@@ -1,5 +1,6 @@
 """A state for each model and segment."""
 
+from collections import Counter
 from copy import copy
 from typing import Any, Self
 
@@ -30,9 +31,17 @@ class Evaluation(State):
     def _new_states(self) -> list[Any]:
         return [self._task.new_state() for _ in self._task.models]
 
+    def _states_of(self, segment: Any) -> list[Any]:
+        if segment not in self._states:
+            check_segment_count(len(self._states))
+            self._states[segment] = self._new_states()
+        return self._states[segment]
+
     def _add_rows(self, rows: Rows) -> None:
         """Update the states in place, which is safe only while nobody else holds them."""
         self._dropped_rows += rows.n_dropped
+        for segment in rows.dropped_segments():
+            self._states_of(segment)
         if not rows.n_rows:
             return
         n_models = len(self._task.models)
@@ -43,10 +52,7 @@ class Evaluation(State):
             with rows.explaining(name):
                 state.update(truth, model, *weight)
         for segment, (truth, *others) in rows.segments():
-            if segment not in self._states:
-                check_segment_count(len(self._states))
-                self._states[segment] = self._new_states()
-            for state, model in zip(self._states[segment], others, strict=False):
+            for state, model in zip(self._states_of(segment), others, strict=False):
                 state.update(truth, model, *others[n_models:])
         self._n_rows += rows.n_rows
 
@@ -58,6 +64,11 @@ class Evaluation(State):
                 )
         states = self._states | other._states
         check_segment_count(len(states) - 1)
+        spellings = Counter(
+            tuple(map(str, s)) if isinstance(s, tuple) else str(s) for s in states if s is not None
+        )
+        if twice := [name for name, count in spellings.items() if count > 1]:
+            raise ValueError(f"segment {listing(twice)} is text in one source and not in another")
         for segment in self._states.keys() & other._states.keys():
             states[segment] = [
                 a + b for a, b in zip(self._states[segment], other._states[segment], strict=True)

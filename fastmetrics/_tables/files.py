@@ -18,7 +18,7 @@ import pyarrow.parquet
 
 from fastmetrics._inputs.errors import RowError
 from fastmetrics._tables import spelling, text_files
-from fastmetrics._tables.headers import actual_names, folded
+from fastmetrics._tables.headers import absent_from, actual_names, folded
 from fastmetrics._tables.task import Batch, Role, Task, counting_from, located
 
 _BATCH_ROWS = 1 << 20
@@ -37,16 +37,10 @@ def find_files(paths: Sequence[str | os.PathLike[str]]) -> list[Path]:
         ):
             files.append(Path(given))
             continue
-        matches = (
-            [given]
-            if os.path.isdir(given)
-            else [
-                m for m in sorted(glob.glob(given, recursive=True)) if not _is_marker(Path(m).name)
-            ]
-        )
+        matches = [Path(given)] if os.path.isdir(given) else list(_expand(given))
         if not matches:
             raise FileNotFoundError(f"no file matches {given}")
-        found = dict.fromkeys(file for match in matches for file in _walk(Path(match)))
+        found = dict.fromkeys(file for match in matches for file in _walk(match))
         if not found:
             raise ValueError(f"{given} holds no data files")
         files += found
@@ -62,16 +56,30 @@ def _is_marker(name: str) -> bool:
     return name.startswith((".", "_")) and "=" not in name
 
 
+def _expand(pattern: str) -> Iterator[Path]:
+    """Yield the matches of a glob, unless a wildcard led to or through a marker."""
+    fixed = next((i for i, part in enumerate(Path(pattern).parts) if glob.has_magic(part)), 0)
+    for match in map(Path, sorted(glob.glob(pattern, recursive=True))):
+        if not any(map(_is_marker, match.parts[fixed:])):
+            for folder in match.parents[: len(match.parts) - fixed]:
+                _refuse_delta(folder)
+            yield match
+
+
+def _refuse_delta(folder: Path) -> None:
+    if (folder / "_delta_log").exists():
+        raise ValueError(
+            f"{folder} is a Delta table, whose files may hold deleted rows; "
+            "pass it as an Arrow stream"
+        )
+
+
 def _walk(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
+    _refuse_delta(path)
     for child in sorted(path.iterdir()):
-        if child.name == "_delta_log":
-            raise ValueError(
-                f"{path} is a Delta table, whose files may hold deleted rows; "
-                "pass it as an Arrow stream"
-            )
         if not _is_marker(child.name):
             yield from _walk(child)
 
@@ -125,8 +133,7 @@ def _read(path: Path, where: str, task: Task, cleanup: ExitStack) -> Iterator[Ba
     } & set(path.suffixes[-2:]):
         yield from text_files.json_batches(opener, where, task, constants)
     else:
-        names = [name for name in task.names if name not in constants]
-        yield from text_files.DelimitedFile(opener, where, names).batches(task, constants)
+        yield from text_files.DelimitedFile(opener, where, task.names, constants).batches(task)
 
 
 def _spool(stream: Any, cleanup: ExitStack) -> str:
@@ -145,10 +152,7 @@ def _typed_batches(
             schema, read = _open_ipc(file, magic)
         else:
             schema, read = _open_parquet(file)
-        present = [
-            *schema.names,
-            *(name for name in constants if folded(name) not in map(folded, schema.names)),
-        ]
+        present = [*schema.names, *absent_from(schema.names, constants)]
         actual = actual_names(task.names, present, where)
         done = 0
         for batch in read(
@@ -169,13 +173,18 @@ def _typed_batches(
 def _typed_column(column: Any, name: str, role: Role, task: Task, stored: bool) -> Any:
     if role is Role.NUMBER:
         return column if stored else spelling.Numbers().read({name: column})[name]
-    if stored and not (role is Role.OUTCOME and "string" in str(column.type)):
+    if stored and not (
+        role is Role.OUTCOME
+        and "string" in str(column.type)
+        and not isinstance(task.pos_label, str)
+    ):
         return column
     labels = spelling.read_labels(column.cast(pa.string()), name, role, task.pos_label)
     if not stored and len(labels) and isinstance(text := labels[0].as_py(), str):
         whole = spelling.as_integer(text)
-        if role is not Role.OUTCOME and str(whole) == text:
-            return pa.repeat(whole, len(labels))
+        flag = role is Role.CLASS and text.lower() in ("true", "false")
+        if role is not Role.OUTCOME and (flag or str(whole) == text):
+            return pa.repeat(bool(whole) if flag else whole, len(labels))
     return labels
 
 

@@ -26,3 +26,10 @@ def find_column(name: str, present: Sequence[Any], where: str) -> int:
 def actual_names(names: list[str], present: Sequence[Any], where: str) -> dict[str, Any]:
     """Return what the table calls each of these columns."""
     return {name: present[find_column(name, present, where)] for name in names}
+
+
+def absent_from(present: Sequence[Any], constants: dict[str, str]) -> dict[str, str]:
+    """Return the values of folder names for which the file has no column of its own."""
+    return {
+        name: value for name, value in constants.items() if folded(name) not in map(folded, present)
+    }

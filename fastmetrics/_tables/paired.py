@@ -8,14 +8,15 @@ import numpy as np
 
 from fastmetrics._functions.comparison import delong_test, mcnemar_from_counts, right_rows
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.labels import Labels, from_distinct
+from fastmetrics._inputs.labels import Labels, label_array
+from fastmetrics._kernels.layout import Array
 from fastmetrics._states import fit
 from fastmetrics._states.ranking import split_classes
 from fastmetrics._states.results import PairedTest
 from fastmetrics._tables.evaluate import accumulate, with_rows
 from fastmetrics._tables.report import Report
 from fastmetrics._tables.rows import Rows, check_segment_count
-from fastmetrics._tables.summaries import Row, head, in_order, of_f_test
+from fastmetrics._tables.summaries import Row, head, in_order, of_f_test, undefined_like
 from fastmetrics._tables.task import Batch, Task
 
 
@@ -25,30 +26,33 @@ def compare(batches: Iterable[Batch], task: Task, level: float, n_predictors: li
         raise ValueError(f"compare needs two models, not {len(task.models)}")
     if (task.kind == "estimate") != (len(n_predictors) == len(set(n_predictors)) == 2):
         raise ValueError("estimates, and only they, need n_predictors: a different one for each")
+    results: dict[Any, Any]
     with errors.showing_undefined():
         if task.kind == "estimate":
             evaluation = with_rows(accumulate(batches, task))
             results = {
-                segment: _nested(states, n_predictors)
+                segment: states[0].n_rows and _nested(states, n_predictors)
                 for segment, states in evaluation._states.items()
             }
             n_dropped = evaluation._dropped_rows
         else:
             pieces, n_dropped = _collect(batches, task)
             test = _delong if task.kind == "score" else _mcnemar
-            results = {segment: test(parts, level) for segment, parts in pieces.items()}
+            results = {segment: parts and test(parts, level) for segment, parts in pieces.items()}
     name = " - ".join(task.models)
-    return Report(
-        [head(name, segment, 0) | results[segment] for segment in in_order(results)], n_dropped
-    )
+    blank = undefined_like(results[None]) | {"n_rows": 0}
+    rows = [head(name, segment, 0) | (results[segment] or blank) for segment in in_order(results)]
+    return Report(rows, n_dropped)
 
 
 def _collect(batches: Iterable[Batch], task: Task) -> tuple[dict[Any, list[Any]], int]:
     pieces: dict[Any, list[Any]] = defaultdict(list)
-    n_dropped, negative = 0, None
+    n_dropped, negative, any_words = 0, None, isinstance(task.pos_label, str)
     for batch in batches:
         rows = Rows.read(batch, task)
         n_dropped += rows.n_dropped
+        for segment in rows.dropped_segments():
+            pieces.setdefault(segment, [])
         if not rows.n_rows:
             continue
         truth, *models = rows.values
@@ -56,10 +60,16 @@ def _collect(batches: Iterable[Batch], task: Task) -> tuple[dict[Any, list[Any]]
         for name, model in zip(task.models, models, strict=True):
             with rows.explaining(name):
                 if task.kind == "predicted":
-                    sides = [
-                        _one_spelling(side) if batch.from_text else side for side in (truth, model)
-                    ]
-                    values.append(right_rows(sides[0], sides[1], "y_pred"))
+                    values.append(right_rows(truth, model, "y_pred"))
+                    numbers = (
+                        [_as_numbers(side) for side in (truth, model)] if batch.from_text else []
+                    )
+                    any_words |= any(side is None for side in numbers)
+                    values.append(
+                        right_rows(numbers[0], numbers[1], "y_pred")
+                        if numbers and not any_words
+                        else values[-1]
+                    )
                     continue
                 if fault := errors.first_fault("y_score", model, errors.finite):
                     raise fault
@@ -69,24 +79,23 @@ def _collect(batches: Iterable[Batch], task: Task) -> tuple[dict[Any, list[Any]]
                 values.append(model)
         for segment, part in [(None, values), *rows._replace(values=values).segments()]:
             if task.kind == "predicted":
-                part = [np.bincount(2 * part[0] + part[1], minlength=4)]
+                part = [np.bincount(2 * part[i] + part[2 + i], minlength=4) for i in (0, 1)]
             pieces[segment].append(part)
         check_segment_count(len(pieces) - 1)
-    if not pieces:
+    if not pieces[None]:
         raise ValueError("the data has no rows to compare")
+    if task.kind == "predicted":  # as in a report, TRUE is 1 only if every class is a number
+        pieces = {name: [part[not any_words] for part in parts] for name, parts in pieces.items()}
     return pieces, n_dropped
 
 
-def _one_spelling(labels: Labels) -> Labels:
-    """Let TRUE match 1, as it does in a report."""
+def _as_numbers(labels: Labels) -> Array | None:
+    """Return classes that were read as text as the numbers they spell, if all do."""
     from fastmetrics._tables.spelling import as_integer
 
     assert labels.names is not None
-    return from_distinct(
-        labels.codes,
-        [name if as_integer(name) is None else str(as_integer(name)) for name in labels.names],
-        "",
-    )
+    numbers = [as_integer(name) for name in labels.names]
+    return None if None in numbers else label_array(numbers).take(labels.codes)
 
 
 def _of_paired(test: PairedTest, n_rows: int) -> Row:
@@ -101,7 +110,7 @@ def _delong(parts: list[Any], level: float) -> Row:
 
 
 def _mcnemar(parts: list[Any], level: float) -> Row:
-    neither, only_second, only_first, both = np.sum(parts, axis=(0, 1)).tolist()
+    neither, only_second, only_first, both = np.sum(parts, axis=0).tolist()
     n_rows = neither + only_second + only_first + both
     return _of_paired(mcnemar_from_counts(only_first, only_second, n_rows, level), n_rows)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from fastmetrics._inputs.containers import filter_rows, is_missing, missing_rows, refuse_missing
 from fastmetrics._inputs.errors import RowError
 from fastmetrics._inputs.labels import Labels, as_labels, encode_values
-from fastmetrics._inputs.numbers import as_scores
+from fastmetrics._inputs.numbers import as_numbers, as_scores
 from fastmetrics._kernels import encoding
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.threads import map_tasks
@@ -30,28 +31,28 @@ class Rows(NamedTuple):
     locate: Callable[[int], str]
     n_dropped: int
     from_text: bool
+    dropped_by: list[Any]  # the segment columns of the dropped rows that name a segment
 
     @classmethod
     def read(cls, batch: Batch, task: Task) -> "Rows":
         """Convert a batch."""
         columns, locate, n_dropped = batch.columns, batch.locate, 0
+        first_by, dropped_by = len(columns) - len(task.by), []
         if task.missing == "drop":
-            gaps = np.any(
-                [missing_rows(c, name) for c, (name, _) in zip(columns, task.columns, strict=True)],
-                axis=0,
-            )
+            masks = [
+                missing_rows(c, name) for c, (name, _) in zip(columns, task.columns, strict=True)
+            ]
+            gaps = np.any(masks, axis=0)
             if n_dropped := int(gaps.sum()):
+                if task.by and (named := gaps & ~np.any(masks[first_by:], axis=0)).any():
+                    dropped_by = [filter_rows(column, named) for column in columns[first_by:]]
                 columns = [filter_rows(column, ~gaps) for column in columns]
                 locate = lambda row: batch.locate(int(np.flatnonzero(~gaps)[row]))  # noqa: E731
-        rows = cls(
-            task, [], columns[len(columns) - len(task.by) :], locate, n_dropped, batch.from_text
-        )
+        rows = cls(task, [], columns[first_by:], locate, n_dropped, batch.from_text, dropped_by)
         with rows.explaining():
             for column, (name, role) in zip(columns, task.columns, strict=True):
                 if role is not Role.SEGMENT:
-                    rows.values.append(
-                        (as_scores if role is Role.NUMBER else as_labels)(column, name)
-                    )
+                    rows.values.append(_read(column, name, role, task))
         return rows
 
     @property
@@ -94,6 +95,13 @@ class Rows(NamedTuple):
                     ],
                 )
 
+    def dropped_segments(self) -> list[Any]:
+        """Return the segments that lost rows. One that lost all must still show in a report."""
+        if not self.dropped_by:
+            return []
+        codes, names = self._replace(by=self.dropped_by)._segment_codes()
+        return [names[code] for code in np.flatnonzero(np.bincount(codes))]
+
     def _segment_codes(self) -> tuple[Array, list[Any]]:
         codes, names = self._one_column(0)
         if len(self.by) == 1:
@@ -117,6 +125,12 @@ class Rows(NamedTuple):
         return codes, [segment_name(value, self.from_text) for value in values]
 
 
+def _read(column: Any, name: str, role: Role, task: Task) -> Any:
+    if role is not Role.NUMBER:
+        return as_labels(column, name)
+    return (as_scores if task.kind == "score" and name in task.models else as_numbers)(column, name)
+
+
 def _codes(column: Any) -> Array:
     codes: Array = column.codes if isinstance(column, Labels) else column
     return codes
@@ -124,9 +138,13 @@ def _codes(column: Any) -> Array:
 
 def segment_name(value: Any, from_text: bool = False) -> Any:
     """Return a value that JSON can hold. A date or any other object becomes text."""
-    if isinstance(value, np.datetime64):
-        return str(np.datetime_as_string(value, unit="auto"))
-    if hasattr(value, "isoformat"):
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, timedelta):
+        return str(timedelta(value.days, value.seconds, value.microseconds))
+    if isinstance(value, datetime) and value.tzinfo:
+        value = value.astimezone(UTC).replace(tzinfo=None)  # as Arrow and Polars hand it over
+    if isinstance(value, date):
         return value.isoformat().removesuffix("T00:00:00")
     value = value.item() if isinstance(value, np.generic) else value
     if from_text and isinstance(value, str) and _INTEGER.fullmatch(value):

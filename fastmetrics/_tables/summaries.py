@@ -44,6 +44,11 @@ def head(model: str, segment: Any, n_rows: int) -> Row:
     }
 
 
+def undefined_like(row: Row) -> Row:
+    """Return a row of the same fields, all undefined."""
+    return {key: None if key == "label" else math.nan for key in row}
+
+
 def tabulate(
     task: Task, states: dict[Any, list[Any]], measure: Callable[[Any, Any], list[Row]]
 ) -> list[Row]:
@@ -54,13 +59,13 @@ def tabulate(
             for model, state in zip(task.models, states[segment], strict=True):
                 start = head(model, segment, state.n_rows)
                 try:
+                    if not state.n_rows:
+                        raise NoWeightError
                     rows += [start | metrics for metrics in measure(state, segment)]
                 except NoWeightError:
                     if segment is None:
                         raise
-                    rows.append(
-                        {key: None if key == "label" else math.nan for key in rows[0]} | start
-                    )
+                    rows.append(undefined_like(rows[0]) | start)
     return rows
 
 
@@ -82,20 +87,20 @@ def summarise(
         measure = partial(_of_ranking, threshold, ci)
     elif task.kind == "estimate":
         measure = partial(_of_residuals, n_predictors)
-    elif task.kind == "predicted" and _is_binary(task, states[None]):
-        return tabulate(task, states, lambda state, _: [of_two_classes(state, task.pos_label, ci)])
+    elif task.kind == "predicted" and (positive := _positive_label(task, states[None])) is not None:
+        return tabulate(task, states, lambda state, _: [of_two_classes(state, positive, ci)])
     elif task.kind == "predicted":
         return tabulate(task, states, lambda state, _: list(_of_classes(state, ci)))
     return tabulate(task, states, lambda state, _: measure(state))
 
 
-def _is_binary(task: Task, states: list[Confusion]) -> bool:
+def _positive_label(task: Task, states: list[Confusion]) -> Any:
+    """Return the label that a two-class report is about, or None to report each class."""
     labels = {label for state in states for label in state.labels.tolist()}
-    if len(labels) == 2 and task.pos_label not in labels and task.pos_label != 1:
-        raise ValueError(
-            f"pos_label is {task.pos_label!r}, but the labels are {listing(sorted(labels))}"
-        )
-    return len(labels | {task.pos_label}) <= 2
+    positive = str(task.pos_label) if str(task.pos_label) in labels else task.pos_label
+    if len(labels) == 2 and positive not in labels and positive != 1:
+        raise ValueError(f"pos_label is {positive!r}, but the labels are {listing(sorted(labels))}")
+    return positive if len(labels | {positive}) <= 2 else None
 
 
 def _with_interval(name: str, value: float, state: Any, ci: float | None, **options: Any) -> Row:
@@ -153,7 +158,7 @@ def of_f_test(test: FTest) -> Row:
     return {
         "statistic": test.statistic,
         "df1": test.df[0],
-        "df2": test.df[1],
+        "df2": test.df[1] if test.df[1] >= 0 else math.nan,
         "pvalue": test.pvalue,
     }
 

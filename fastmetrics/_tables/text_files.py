@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,7 +15,7 @@ import pyarrow.json
 from fastmetrics._inputs.errors import RowError
 from fastmetrics._kernels.layout import Array
 from fastmetrics._tables import spelling
-from fastmetrics._tables.headers import find_column, folded
+from fastmetrics._tables.headers import absent_from, actual_names, find_column, folded
 from fastmetrics._tables.task import Batch, Role, Task, located
 
 BLOCK_BYTES = 1 << 22  # also the limit on a line
@@ -52,15 +52,22 @@ def _spelt_out(
 class DelimitedFile:
     """A CSV or TSV file. Its header is the first line that names every wanted column."""
 
-    def __init__(self, opener: Opener, where: str, names: list[str]) -> None:
+    def __init__(
+        self, opener: Opener, where: str, names: list[str], constants: dict[str, str]
+    ) -> None:
         self._open, self._where = opener, where
         with opener() as stream:
             head = stream.read(BLOCK_BYTES)
         self._line, self._offset, self._delimiter, self._header = _find_header(head, names)
         self._has_rows = bool(head[self._offset :].strip()) or len(head) == BLOCK_BYTES
-        self._wanted = {name: str(find_column(name, self._header, where)) for name in names}
+        self._constants = absent_from(self._header, constants)
+        self._wanted = {
+            name: str(find_column(name, self._header, where))
+            for name in names
+            if name not in self._constants
+        }
 
-    def batches(self, task: Task, constants: dict[str, str]) -> Iterator[Batch]:
+    def batches(self, task: Task) -> Iterator[Batch]:
         """Yield the rows that are not blank."""
         numbers = spelling.Numbers(comma_is_likely=self._delimiter == ";")
         last, tail = str(len(self._header) - 1), b""
@@ -72,7 +79,9 @@ class DelimitedFile:
                 columns, lines = {name: c.filter(keep) for name, c in columns.items()}, lines[keep]
             locate = partial(self._locate, lines)
             self._refuse_second_header(columns, locate)
-            columns |= {name: pa.repeat(value, len(lines)) for name, value in constants.items()}
+            columns |= {
+                name: pa.repeat(value, len(lines)) for name, value in self._constants.items()
+            }
             yield _spelt_out(columns, task, numbers, locate)
         if b"\n" in tail and self._delimiter.encode() in tail and not self._ends_in_quote():
             raise ValueError(f"{self._locate(lines, -1)}: a quote opens here and never closes")
@@ -184,36 +193,37 @@ def json_batches(
     opener: Opener, where: str, task: Task, constants: dict[str, str]
 ) -> Iterator[Batch]:
     """Yield the objects of a JSON Lines file."""
-    names, numbers = [name for name in task.names if name not in constants], spelling.Numbers()
+    numbers = spelling.Numbers()
     labels = {name for name, role in task.columns if role is not Role.NUMBER}
     keys: list[str] = []
+
+    def wanted(found: Iterable[str]) -> dict[str, str]:
+        keys.extend(key for key in dict.fromkeys(found) if key not in keys)
+        names = [name for name in task.names if name not in absent_from(keys, constants)]
+        return actual_names(names, keys, where)
+
     for first_line, block in _line_blocks(opener, where):
         lines = partial(_numbered_lines, block, first_line)
         try:
             table = pa.json.read_json(
                 pa.py_buffer(block), pa.json.ReadOptions(block_size=len(block) + 1)
             )
-            keys += [key for key in table.column_names if key not in keys]
             columns = {
-                name: table[keys[find_column(name, keys, where)]].combine_chunks() for name in names
+                name: table[key].combine_chunks()
+                for name, key in wanted(table.column_names).items()
             }
+            n_rows = len(table)
             if not all(column.type in _JSON_TYPES for column in columns.values()):
                 raise TypeError
         except (ValueError, KeyError, TypeError):  # types vary, or something is wrong: go by line
             objects = [_json_object(line, f"{where}, row {number}") for number, line in lines()]
-            keys += [
-                key
-                for key in dict.fromkeys(key for row in objects for key in row)
-                if key not in keys
-            ]
-            columns = {
-                name: _json_text(objects, keys[find_column(name, keys, where)]) for name in names
-            }
+            found, n_rows = wanted(key for row in objects for key in row), len(objects)
+            columns = {name: _json_text(objects, key) for name, key in found.items()}
         columns = {
             name: c.cast(pa.string()) if name in labels else c for name, c in columns.items()
         }
         columns |= {
-            name: pa.repeat(value, len(columns[names[0]])) for name, value in constants.items()
+            name: pa.repeat(value, n_rows) for name, value in absent_from(keys, constants).items()
         }
         yield _spelt_out(columns, task, numbers, partial(_locate_json, where, lines))
 

@@ -123,6 +123,7 @@ def test_names_stay_text(run):
         (f"report {SCORED} --save a.fm --require 'auc>1'", "names no metric"),
         (f"report {SCORED} --save a.fm --plot a.gif", "must end in"),
         (f"report {SCORED} --save data.csv", "one of the inputs"),
+        ("report . --truth label --score score --save data.csv", "one of the inputs"),
         (f"report {SCORED} --ci 95", "between 0 and 1"),
         (f"compare {SCORED}", "two models"),
         (f"threshold {SCORED} --min-precision 1 --min-recall 1", "best recall"),
@@ -156,3 +157,21 @@ def test_standard_input_a_closed_pipe_and_an_interrupt():
         process.send_signal(signal.SIGINT)
         assert process.communicate() == (b"", b"fastmetrics: interrupted\n")
         assert process.returncode == 130
+
+
+@pytest.mark.parametrize("command", ["report", "threshold", "compare"])
+def test_a_segment_that_loses_all_rows_fails_the_gate(run, command):
+    FRAME.assign(score=FRAME["score"].mask(FRAME["shop"] == "c")).to_csv("data.csv")
+    code, _, err = run(
+        f"{command} {SCORED} --score rough --by shop --missing drop --require 'n_rows>0'"
+    )
+    assert code == 1
+    assert "segment 'c': it is 0" in err
+
+
+@pytest.mark.parametrize("last", ["maybe", "0"])
+def test_compare_and_report_read_classes_alike(run, tmp_path, last):
+    (tmp_path / "data.csv").write_text(f"y,a,b\nyes,Yes,yes\nyes,true,no\n{last},no,no\n")
+    options = "data.csv --truth y --predicted a --predicted b --format json"
+    a, b = (row["accuracy"] for row in rows(run(f"report {options}")) if row.get("label") is None)
+    assert rows(run(f"compare {options}"))[0]["difference"] == pytest.approx(a - b)

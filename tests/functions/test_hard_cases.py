@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy import float16, float32, int64, uint8
+from scipy import sparse
 
 import fastmetrics as fm
 from tests import oracles
@@ -28,6 +29,8 @@ CASES = {
         ),
         5 / 6,
     ),
+    "lowest unsigned score": (lambda: fm.roc_auc_score([0, 1, 1, 0], np.uint64([0, 3, 2, 1])), 1),
+    "lowest signed score": (lambda: fm.roc_auc_score([0, 1, 1, 0], [-(2**63), 3, 2, 1]), 1),
     "logits": (lambda: fm.roc_auc_score([0, 1, 0, 1, 1], float32([40, 41, 42, 43, 44])), 5 / 6),
     "PR area": (lambda: fm.average_precision_score([0, 0, 0, 1, 0, 0, 0, 0], [0.3] * 8), 1 / 8),
     "direction": (lambda: fm.roc_auc_score([1, 1, 0, 1, 0], [0.1, 0.2, 0.3, 0.4, 0.5]), 1 / 6),
@@ -157,6 +160,9 @@ def test_one_class_warns_at_the_callers_line():
         (lambda: fm.hamming_loss([[0, 1], [2, 1]], [[0, 1], [1, 1]]), "row 1, column 0"),
         (lambda: fm.mean_squared_log_error([1, 1], [1, -1]), "y_pred .* row 1"),
         (lambda: fm.mean_squared_error([-1e308], [1e308]), "overflow"),
+        (lambda: fm.roc_auc_score([0, 1], [2**70, 2**70 + 1]), "cannot tell .* row 1"),
+        (lambda: fm.r2_score([np.ma.array([1, 9], mask=[0, 1])] * 2, np.eye(2)), "masked"),
+        (lambda: fm.f1_score([0, 1], [1, 1], sample_weight=[5e-324] * 2), "so small"),
         (lambda: fm.r2_score([1j, 2], [1, 2]), "complex"),
     ],
 )
@@ -210,3 +216,14 @@ def test_nested_f_test_matches_least_squares():
     assert test.pvalue == pytest.approx((1 + test.statistic / 28) ** -28)  # exact for 2 and 56
     with pytest.warns(fm.UndefinedMetricWarning, match="F is negative"):
         assert fm.nested_f_test(y, full, reduced, n_predictors=(1, 3)).pvalue == 1
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="needs an extended long double")
+def test_wide_numbers_beside_floats():
+    frame = pd.DataFrame({"a": 2**60 + np.arange(6), "b": np.arange(6.0)})
+    np.testing.assert_allclose(fm.f_classif(frame, [0, 0, 0, 1, 1, 1])[0], 13.5)
+    x, y = [1, 0, 1, 0, 0], 2**60 + int64([10, 0, 7, 0, 1])
+    ours = fm.f_regression(sparse.csr_array(np.c_[x]), y)[0]
+    np.testing.assert_allclose(ours, float(oracles.line_f(x, y)))
+    with pytest.raises(ValueError, match="infinite .* row 1"):
+        fm.Ranking().update([0, 1], np.array(["1", "1e400"], np.longdouble))

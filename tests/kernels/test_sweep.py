@@ -22,6 +22,7 @@ def shapes(n):
         "subnormal": random.integers(-n, n, n) * 5e-324,
         "geometric gaps": 1 + 2.0 ** -random.integers(1, 52, n) * random.integers(1, 9, n),
         "int64 ends": random.choice([ends.min, ends.max - 40], n) + random.integers(0, 41, n),
+        "unsigned ranks": random.permutation(n).astype(np.uint64),
         "uint64": random.integers(0, 2**64, n, dtype=np.uint64),
     }
 

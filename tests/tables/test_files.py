@@ -148,3 +148,35 @@ def test_a_file_cannot_count_twice(tmp_path):
     FRAME.to_parquet(tmp_path / "a.parquet")
     with pytest.raises(ValueError, match="twice"):
         fm.evaluate([tmp_path, tmp_path / "a.parquet"], truth="label", score="score")
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv", "jsonl"])
+def test_a_column_comes_before_a_folder_of_its_name(kind, tmp_path):
+    folder = tmp_path / "score=0.3" / "day=mon"
+    folder.mkdir(parents=True)
+    WRITERS[kind](FRAME, folder / "data")
+    task = {"truth": "label", "score": "score", "by": "day"}
+    assert_same_report(fm.evaluate(tmp_path, **task), fm.evaluate(FRAME.assign(day="mon"), **task))
+
+
+def test_globs_respect_markers(tmp_path):
+    for folder in ("day=1", "_temporary"):
+        (tmp_path / folder).mkdir()
+        FRAME.to_parquet(tmp_path / folder / "a.parquet")
+    assert fm.evaluate(tmp_path / "**" / "*.parquet", truth="label", score="score").n_rows == 600
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(ValueError, match="Delta table"):
+        fm.evaluate(tmp_path / "*", truth="label", score="score")
+
+
+def test_typed_files_keep_their_values(tmp_path):
+    times = pd.to_datetime(["2024-01-01 11:00"] * 2).tz_localize("Europe/Berlin")
+    frame = pd.DataFrame(
+        {"y": ["NA", "EU"], "p": [1, 2], "t": times, "flag": [True, False], "q": True}
+    )
+    frame.to_parquet(tmp_path / "hive", partition_cols=["flag"])
+    for task in (
+        {"truth": "y", "score": "p", "pos_label": "EU"},
+        {"truth": "flag", "predicted": "q"},
+    ):
+        assert_same_report(*(fm.evaluate(data, by="t", **task) for data in (tmp_path, frame)))
