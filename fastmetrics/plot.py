@@ -214,6 +214,7 @@ def groups(state: Anova, ax: Any = None) -> Any:
     errors = np.sqrt(table[:, Moments.SQUARES] / df / sizes) * table[:, Moments.UNIT]
     ax = _axes(ax, title="Group means, with 95% intervals", xlabel="Group", ylabel="Mean")
     ax.errorbar(range(len(sizes)), state.means(), stdtrit(df, 0.975) * errors, fmt="o", capsize=3)
+    ax.ticklabel_format(axis="y", useOffset=False)
     ax.set_xlim(-0.5, len(sizes) - 0.5)
     _name_ticks(ax.xaxis, state.groups)
     return ax

@@ -230,6 +230,10 @@ def present_codes(labels: Labels, name: str) -> Array:
     """Return the sorted codes that occur."""
     codes = labels.codes
     try:
+        halves = map_rows(counting.count_binary, len(codes), codes, codes, None)
+        if None not in halves:
+            zeros, _, _, ones, _ = map(sum, zip(*filter(None, halves), strict=True))
+            return np.arange(0 if zeros else 1, 2 if ones else 1)
         pieces = map_rows(counting.count_cells, len(codes), codes, codes, None, False)
     except BadRows:
         raise blame(**{name: (codes, whole)}) from None

@@ -16,6 +16,7 @@ from fastmetrics._states.rates import ByClass
 MAX_DENSE_LABELS = 20_000
 
 _BINARY_LABELS, _BINARY_KEYS = np.arange(2), np.arange(4)
+_BINARY_MARGINS = np.array([[0, 3], [2, 1], [1, 2]])  # the keys of tp, fp and fn, by class
 
 
 class Cells(NamedTuple):
@@ -44,8 +45,9 @@ class Cells(NamedTuple):
     def merge(self, other: "Cells") -> "Cells":
         """Add two tables."""
         if _same(self.keys, other.keys) and _same(self.labels, other.labels):
-            with np.errstate(over="ignore"):
-                return self._replace(weights=self.weights + other.weights)
+            return Cells(self.labels, self.keys, self.weights + other.weights)
+        if not len(self.labels):
+            return other
         labels, own, others = unite(self.labels, other.labels, "the state and the new rows")
         true, pred = (
             np.concatenate([own[first], others[second]])
@@ -78,6 +80,8 @@ class Cells(NamedTuple):
 
     def by_class(self) -> ByClass:
         """Set each class against the rest. Weights may have a second axis, of resamples."""
+        if len(self.labels) == 2 and len(self.keys) == 4:
+            return ByClass.from_margins(self.labels, *self.weights[_BINARY_MARGINS])
         true, pred = self.pairs
         hits = (self.weights.T * (true == pred)).T
         misses, size = self.weights - hits, len(self.labels)

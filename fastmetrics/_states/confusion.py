@@ -70,9 +70,9 @@ class Confusion(State):
         return self
 
     def _add_cells(self, cells: Cells, n_rows: int, weighted: bool) -> None:
-        cells = self._cells.merge(cells)
         if weighted or self._weighted:
-            check_total_weight(max(total_of(cells.weights), 1))
+            check_total_weight(max(total_of(self._cells.weights) + total_of(cells.weights), 1))
+        cells = self._cells.merge(cells)
         self._cells, self._weighted = cells, self._weighted or weighted
         self._n_rows += n_rows
 

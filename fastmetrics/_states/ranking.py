@@ -157,7 +157,10 @@ class Ranking(State):
             raise errors.row_error(name, "a missing value (NaN)", gaps)
         cuts = cuts.astype(np.float64) if cuts.dtype.kind == "f" else cuts
         reached = thresholds.scores_reaching(self._curve().scores, cuts)
-        exact = np.array_equal(reached, thresholds.scores_reaching(self._bins().tops, cuts))
+        bins = self._bins()
+        exact = (
+            bins.dropped == EXACT or (reached == thresholds.scores_reaching(bins.tops, cuts)).all()
+        )
         curve = self._curve(None if exact else "a count at a threshold inside a bin")
         counts = thresholds.counts_above(curve, reached)
         return counts if self._weighted else Counts(*(cell.astype(np.int64) for cell in counts))

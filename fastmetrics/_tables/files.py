@@ -22,6 +22,7 @@ from fastmetrics._tables.headers import absent_from, actual_names, folded
 from fastmetrics._tables.task import Batch, Role, Task, counting_from, located
 
 _BATCH_ROWS = 1 << 20
+_SEGMENTED_BATCH_ROWS = 1 << 23  # each batch costs a call for each segment
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 
@@ -151,7 +152,7 @@ def _typed_batches(
         if magic.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
             schema, read = _open_ipc(file, magic)
         else:
-            schema, read = _open_parquet(file)
+            schema, read = _open_parquet(file, _SEGMENTED_BATCH_ROWS if task.by else _BATCH_ROWS)
         present = [*schema.names, *absent_from(schema.names, constants)]
         actual = actual_names(task.names, present, where)
         done = 0
@@ -188,9 +189,9 @@ def _typed_column(column: Any, name: str, role: Role, task: Task, stored: bool) 
     return labels
 
 
-def _open_parquet(file: Any) -> tuple[Any, Any]:
+def _open_parquet(file: Any, batch_rows: int) -> tuple[Any, Any]:
     parquet = pa.parquet.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
-    return parquet.schema_arrow, lambda names: parquet.iter_batches(_BATCH_ROWS, columns=names)
+    return parquet.schema_arrow, lambda names: parquet.iter_batches(batch_rows, columns=names)
 
 
 def _open_ipc(file: Any, magic: bytes) -> tuple[Any, Any]:
