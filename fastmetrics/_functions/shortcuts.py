@@ -17,7 +17,7 @@ from fastmetrics._states.fit import Record
 from fastmetrics._states.rates import Rate
 from fastmetrics._states.scored import area_of_pairs
 
-_ONE_BUCKET = 4096
+_FEW_ROWS = 4096
 
 
 def binary_rate(rate: Rate, y_true: Any, y_pred: Any) -> float | None:
@@ -37,7 +37,7 @@ def binary_rate(rate: Rate, y_true: Any, y_pred: Any) -> float | None:
 def matrix(y_true: Any, y_pred: Any) -> Array | None:
     """Return the confusion matrix of a few labels that count from 0."""
     n_rows = counting.plain_rows(y_true, y_pred)
-    if not n_rows or (n_rows > _ONE_BUCKET and y_true[:64].max() <= 1):
+    if not n_rows or (n_rows > _FEW_ROWS and y_true[:64].max() <= 1):
         return None  # for two classes, the general route has a faster kernel
     total, *others = map_rows(counting.count_matrix, n_rows, y_true, y_pred)
     for piece in others:
@@ -66,7 +66,7 @@ def error_sums(
 
 def area(y_true: Any, y_score: Any, precision: bool) -> float | None:
     """Return the ROC AUC, or the average precision, of label 1 against label 0."""
-    if not 0 < counting.plain_rows(y_true, y_score) <= _ONE_BUCKET:
+    if not 0 < counting.plain_rows(y_true, y_score) <= _FEW_ROWS:
         return None
     buckets = sweep.Buckets(y_true, y_score, None, False, 1)
     try:
@@ -75,8 +75,9 @@ def area(y_true: Any, y_score: Any, precision: bool) -> float | None:
     except BadRows:
         return None
     negatives, positives = buckets.close()
+    batches = iter(range(buckets.n_batches))
     if not precision:
-        return area_of_pairs(buckets.count_pairs(iter((0,))), positives, negatives)
-    facts = np.zeros((1, 3))
-    buckets.visit(iter((0,)), Job.PRECISION, facts)
-    return mean_precision(facts.item(0), positives)
+        return area_of_pairs(buckets.count_pairs(batches), positives, negatives)
+    facts = np.zeros((buckets.n_buckets, 3))
+    buckets.visit(batches, Job.PRECISION, facts)
+    return mean_precision(sum(facts[:, 0].tolist()), positives)

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from fastmetrics._inputs.errors import RowError
-from fastmetrics._tables import spelling, text_files
+from fastmetrics._tables import delimited, json_lines, spelling
 from fastmetrics._tables.headers import absent_from, actual_names, folded
 from fastmetrics._tables.task import Batch, Role, Task, counting_from, located
 
@@ -132,9 +132,9 @@ def _read(path: Path, where: str, task: Task, cleanup: ExitStack) -> Iterator[Ba
         ".ndjson",
         ".json",
     } & set(path.suffixes[-2:]):
-        yield from text_files.json_batches(opener, where, task, constants)
+        yield from json_lines.json_batches(opener, where, task, constants)
     else:
-        yield from text_files.DelimitedFile(opener, where, task.names, constants).batches(task)
+        yield from delimited.DelimitedFile(opener, where, task.names, constants).batches(task)
 
 
 def _spool(stream: Any, cleanup: ExitStack) -> str:
