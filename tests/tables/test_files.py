@@ -45,12 +45,11 @@ def test_variants_of_a_csv_file(variant, tmp_path):
         "p": [0.25, 0.5, 1234.5, -0.125],
         "city": ["Köln", "Köln", "NA", "NA"],
     }
-    for task in ({"score": "p"}, {"predicted": "label", "weight": None}):
+    for task, content in [({"score": "p"}, fm.Ranking.roc_curve), ({"predicted": "label"}, str)]:
         ours = evaluate(tmp_path, VARIANTS[variant], truth="label", by="city", **task)
-        np.testing.assert_equal(
-            ours.state()._parts(), fm.evaluate(table, truth="label", **task).state()._parts()
-        )
-        assert_same_report(ours, fm.evaluate(table, truth="label", by="city", **task))
+        expected = fm.evaluate(table, truth="label", by="city", **task)
+        np.testing.assert_equal(content(ours.state()), content(expected.state()))
+        assert_same_report(ours, expected)
 
 
 def write_stream(frame, path):
