@@ -34,18 +34,17 @@ def _bounded_stream(shape, n_rows):
         "both ends": (0, 8),
         "raw logits": (0, 1),
     }[shape]
-    random, state, spent = np.random.default_rng(0), fm.Ranking(max_bins=65536), 0
+    random, state = np.random.default_rng(0), fm.Ranking(max_bins=65536)
     for _ in range(n_rows // 250_000):
         labels = random.random(250_000, np.float32) < 0.3
         logits = offset + spread * (random.standard_normal(250_000) + 1.2 * labels - 0.5)
         scores = logits if shape == "raw logits" else 1 / (1 + np.exp(-logits))
-        spent += measure.seconds(partial(state.update, labels, scores))
+        state.update(labels, scores)
     low, high = state.roc_auc_bounds()
     return [
         shape,
         f"{state.n_rows:,}",
         f"{high - low:.1e}",
-        measure.duration(spent),
         f"{measure.peak_bytes() / 1e6:.0f} MB",
     ]
 
@@ -56,9 +55,7 @@ def streams():
     labels = np.broadcast_to(True, 2**32 + 5)
     assert fm.Confusion().update(labels, labels).counts() == (2**32 + 5, 0, 0, 0)
     assert fm.confusion_matrix(np.broadcast_to(7, len(labels)), labels)[1, 0] == 2**32 + 5
-    table = measure.table(
-        ["Scores", "Rows", "Width of the bounds", "Time in `update`", "Peak of the process"], rows
-    )
+    table = measure.table(["Scores", "Rows", "Width of the bounds", "Peak of the process"], rows)
     return (
         f"{table}\n\nOne call on 2³² + 5 rows counted them exactly, for two classes and for more."
     )
