@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import fastmetrics as fm
 from bench import large, measure
 
 PART_ROWS = 2_000_000
+PATIENCE = 4  # how many times our own time MLlib is given
 WORKER_BYTES = 1_500_000_000
 
 
@@ -96,12 +98,22 @@ def spark():
         )
         for call in calls:
             call(frame.limit(100_000))  # warms up the JVM and the Python workers
-        ours, theirs = (_timed(lambda call=call: call(frame), expected) for call in calls)
+        ours = _timed(lambda: calls[0](frame), expected)
+        patience = threading.Timer(PATIENCE * ours, session.sparkContext.cancelAllJobs)
+        patience.start()
+        try:
+            theirs = _timed(lambda: calls[1](frame), expected)
+            verdict = f"took {measure.duration(theirs)}, {theirs / ours:.1f} times as long"
+        except Exception as error:
+            if "cancelled" not in str(error):
+                raise
+            verdict = f"was stopped unfinished after {PATIENCE} times as long"
+        finally:
+            patience.cancel()
     return (
-        f"Spark `local[2]`, 20 million rows: {measure.duration(ours)}, against "
-        f"{measure.duration(theirs)} for MLlib's "
-        f"`BinaryClassificationEvaluator(numBins=0)`: {theirs / ours:.1f} times as fast "
-        f"(target 3). {measure.machine('pyspark')}"
+        f"Spark `local[2]`, 20 million rows: {measure.duration(ours)}. MLlib's "
+        f"`BinaryClassificationEvaluator(numBins=0)` {verdict} (target 3). "
+        f"{measure.machine('pyspark')}"
     )
 
 
