@@ -61,7 +61,7 @@ def measure_all(sizes, patience):
                         )
                     yield record | {"note": "gives another answer"}
                 records[library] = record | {"seconds": end - start}
-                if end - start < (2.5 if library == "fastmetrics" else 0.3):
+                if n <= 1000 or end - start < (2.5 if library == "fastmetrics" else 0.3):
                     calls[library] = call
             for library, best in measure.best_of(calls, budget=0.4).items():
                 records[library]["seconds"] = min(best, records[library]["seconds"])
@@ -143,7 +143,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--max-rows", type=int, default=10**8)
     parser.add_argument(
-        "--patience", type=float, default=15, help="seconds allowed for one call of a peer"
+        "--patience", type=float, default=3, help="seconds allowed for one call of a peer"
     )
     parser.add_argument("--write", action="store_true", help="put the tables and the plot in docs/")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
