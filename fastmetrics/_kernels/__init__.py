@@ -5,6 +5,7 @@ Each module here has a stub beside its source, which documents its entry points.
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from fastmetrics._kernels.cpu import has_avx2
@@ -17,16 +18,23 @@ __all__ = [
     "groups",
     "indicators",
     "losses",
+    "quotes",
     "sums",
     "sweep",
 ]
 
 
+def _is_built(isa: str) -> bool:
+    package = f"{__name__}.{isa}"
+    return bool(find_spec(package)) and all(find_spec(f"{package}.{name}") for name in __all__[1:])
+
+
 def _choose_isa() -> str:
-    available = ["baseline", "avx2"] if has_avx2() else ["baseline"]
+    # A universal2 build for macOS has no AVX2 modules, although its Intel half could run them.
+    available = ["baseline", "avx2"] if has_avx2() and _is_built("avx2") else ["baseline"]
     choice = os.environ.get("FASTMETRICS_ISA") or available[-1]
     if choice not in available:
-        raise ValueError(f"FASTMETRICS_ISA is {choice!r}, but this CPU can run only {available}")
+        raise ValueError(f"FASTMETRICS_ISA is {choice!r}, but only {available} can run here")
     return choice
 
 
@@ -40,6 +48,7 @@ if TYPE_CHECKING:
         groups,
         indicators,
         losses,
+        quotes,
         sums,
         sweep,
     )

@@ -202,15 +202,20 @@ cdef inline uint64_t count_sorted_pairs(
     return total
 
 
-cdef inline void add_ranks(
+cdef inline double add_ranks(
     const Loaded* items, Py_ssize_t n, const Loaded* others, Py_ssize_t n_others, int64_t above,
     double sign, double* ranks,
 ) noexcept nogil:
-    """Add to each row twice the number of rows of the other class that outscore it."""
+    """Add to each row twice the number of rows of the other class that outscore it.
+
+    Return the sum of those numbers.
+    """
     cdef Py_ssize_t i, less = 0, not_more = 0
+    cdef double rank, total = 0
     for i in range(n):
         if i + 16 < n:
             prefetch(ranks + <Py_ssize_t>items[i + 16].load, 0)
-        ranks[<Py_ssize_t>items[i].load] += sign * (
-            2 * above + twice_rank(others, n_others, items[i].key, &less, &not_more)
-        )
+        rank = 2 * above + twice_rank(others, n_others, items[i].key, &less, &not_more)
+        ranks[<Py_ssize_t>items[i].load] += sign * rank
+        total += rank
+    return total

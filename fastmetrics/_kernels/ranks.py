@@ -1,7 +1,8 @@
 """Drives the sweep across threads. Labels must be 0 or 1, or `NotBinary` is raised."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from fastmetrics._kernels import sweep
 from fastmetrics._kernels.layout import Array, Floats, Job
 from fastmetrics._kernels.status import NotBinary
 from fastmetrics._kernels.threads import get_num_threads, map_rows, map_tasks, share
+
+T = TypeVar("T")
 
 _PARALLEL_ROWS = 1 << 16
 _FEW_SCORES = 1 << 13
@@ -51,12 +54,7 @@ class Sweep:
     def count_pairs(self) -> tuple[int, int, int]:
         """Return twice the Mann-Whitney U, and the positives and negatives. Unweighted only."""
         negatives, positives = self._fill()
-        buckets = self._buckets
-        batches = iter(range(buckets.n_batches))
-        if self._threads == 1:
-            return buckets.count_pairs(batches), positives, negatives
-        shares = share(lambda: buckets.count_pairs(batches), buckets.n_batches)
-        return sum(shares), positives, negatives
+        return sum(self._share(self._buckets.count_pairs)), positives, negatives
 
     def areas(self) -> Floats:
         """Return each bucket's positive weight, negative weight and own AUC, highest first."""
@@ -68,10 +66,13 @@ class Sweep:
         _, positives = self._fill()
         return math.fsum(self._visit(Job.PRECISION)[:, 0].tolist()), positives
 
-    def add_ranks(self, ranks: Floats, sign: int) -> None:
-        """Add to each row `sign` times twice the rows of the other class that outscore it."""
+    def add_ranks(self, ranks: Floats, sign: int) -> float:
+        """Add to each row `sign` times twice the rows of the other class that outscore it.
+
+        Returns twice the Mann-Whitney U.
+        """
         self._fill()
-        self._visit(Job.RANKS, (ranks,), sign)
+        return math.fsum(self._visit(Job.RANKS, (ranks,), sign)[:, 0].tolist())
 
     def curve(self) -> Curve:
         """Build the curve by sorting. Rows of weight zero leave no trace."""
@@ -106,9 +107,9 @@ class Sweep:
     def _visit(self, job: int, outputs: tuple[Array, ...] = (), sign: int = 1) -> Floats:
         buckets = self._buckets
         facts = np.zeros((buckets.n_buckets, 3))
-        batches = iter(range(buckets.n_batches))
-        share(
-            lambda: buckets.visit(batches, job, facts, outputs, sign),
-            min(self._threads, buckets.n_batches),
-        )
+        self._share(lambda batches: buckets.visit(batches, job, facts, outputs, sign))
         return facts
+
+    def _share(self, work: Callable[[Iterator[int]], T]) -> list[T]:
+        n_batches = self._buckets.n_batches
+        return [work(iter(range(n_batches)))] if self._threads == 1 else share(work, n_batches)

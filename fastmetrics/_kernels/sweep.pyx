@@ -237,7 +237,9 @@ cdef void visit_bucket(
     cdef item* items = sort_classes(pool, pages, bucket, n_neg, n_pos, room)
     if job == RANKS:
         if item is Loaded:
-            add_ranks(items, n_neg, items + n_neg, n_pos, above[1], sign, <double*>out[0])
+            facts[0] = add_ranks(
+                items, n_neg, items + n_neg, n_pos, above[1], sign, <double*>out[0]
+            )
             add_ranks(items + n_neg, n_pos, items, n_neg, above[0], sign, <double*>out[0])
     elif job == CURVE:
         n = merge_classes(

@@ -7,11 +7,12 @@ import math
 import operator
 import os
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -95,38 +96,101 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_pool)
 
 
-def share(work: Callable[[], T], n_tasks: int) -> list[T]:
-    """Run `work` in the caller and in helpers, where it must draw tasks from a common iterator."""
-    global _pool
+class _Offer(Generic[T]):
+    """Work that a helper may take, until the caller closes the offer.
+
+    The pool queues a job before it starts a thread for it, so a job can run although submitting
+    it failed. The outcome is therefore kept here, and not in the future that the pool returns.
+    """
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        self._work = [work]  # emptied on closing: a job that nobody took may stay queued for ever
+        self.outcome: Future[T] = Future()
+
+    def post(self) -> bool:
+        """Ask for a helper. False means that no thread can start, as at shutdown."""
+        global _pool
+        try:
+            with _lock:
+                pool = _pool = _pool or ThreadPoolExecutor(_MAX_HELPERS, "fastmetrics")
+            pool.submit(self._take)
+        except (RuntimeError, MemoryError):
+            return False
+        return True
+
+    def _take(self) -> None:
+        if self.outcome.set_running_or_notify_cancel():
+            try:
+                self.outcome.set_result(self._work[0]())
+            except BaseException as error:
+                self.outcome.set_exception(error)
+
+    def close(self) -> None:
+        """Withdraw the work, or wait for the helper that took it."""
+        if not self.outcome.cancel():
+            self.outcome.exception()
+        self._work.clear()
+
+
+def _close_all(offers: list[_Offer[T]]) -> None:
+    """Close each offer. An interrupt waits for that, since helpers use the caller's arrays."""
+    interrupt = None
+    while True:
+        try:
+            for offer in offers:
+                offer.close()
+            break
+        except BaseException as error:
+            interrupt = error
+    if interrupt:
+        raise interrupt
+
+
+def share(work: Callable[[Iterator[int]], T], n_tasks: int) -> list[T]:
+    """Run `work` in the caller and in helpers. Each draws task numbers from the same iterator."""
+    tasks = iter(range(n_tasks))
     n_helpers = min(n_tasks, get_num_threads(), _MAX_HELPERS) - 1 if n_tasks > 1 else 0
     if not n_helpers:
-        return [work()]
-    with _lock:
-        pool = _pool = _pool or ThreadPoolExecutor(_MAX_HELPERS, "fastmetrics")
-    helpers: list[Future[T]] = []
+        return [work(tasks)]
+
+    def work_or_stop_all() -> T:
+        try:
+            return work(tasks)
+        finally:
+            deque(tasks, 0)
+
+    offers = [_Offer(work_or_stop_all) for _ in range(n_helpers)]
     try:
-        for _ in range(n_helpers):
-            helpers.append(pool.submit(work))
-    except RuntimeError:  # no thread may start, as at shutdown: the caller does it all
-        pass
-    try:
-        own = work()
+        all(offer.post() for offer in offers)
+        own = work_or_stop_all()
     finally:
-        started = [helper for helper in helpers if not helper.cancel()]
-    return [own, *(helper.result() for helper in started)]
+        _close_all(offers)
+    return [own, *(offer.outcome.result() for offer in offers if not offer.outcome.cancelled())]
 
 
 def map_tasks(task: Callable[[int], T], n_tasks: int) -> list[T]:
     """Return ``[task(0), task(1), ...]``, computed in parallel."""
     results: list[Any] = [None] * n_tasks
-    indices = iter(range(n_tasks))
 
-    def work() -> None:
+    def work(indices: Iterator[int]) -> None:
         for index in indices:
             results[index] = task(index)
 
     share(work, n_tasks)
     return results
+
+
+def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """Yield items, none of which is None, while a helper makes the next. Close it when done."""
+    item = next(items, None)
+    while item is not None:
+        offer = _Offer(lambda: next(items, None))
+        try:
+            offer.post()
+            yield item
+        finally:
+            _close_all([offer])
+        item = next(items, None) if offer.outcome.cancelled() else offer.outcome.result()
 
 
 def split_rows(n_rows: int, cost: int = 1) -> list[int]:

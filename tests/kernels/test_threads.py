@@ -1,14 +1,22 @@
 """Results depend on neither the threads nor the instruction set."""
 
+import _thread
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
+import threading
+import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fastmetrics as fm
+from fastmetrics._kernels import threads
 from fastmetrics._kernels.threads import cgroup_cpus
 from tests.registry import METRICS, flatten, make_all_data, make_data
 
@@ -65,6 +73,98 @@ def test_callers_on_many_threads_share_the_pool():
     with ThreadPoolExecutor(4) as pool:
         results = set(pool.map(lambda _: fm.roc_auc_score(data["label"], data["score"]), range(12)))
     assert results == {fm.roc_auc_score(data["label"], data["score"])}
+
+
+@pytest.fixture
+def allow_helpers(monkeypatch):
+    """Ask for four threads from a fresh pool, of which only some may start."""
+    start = threading.Thread.start
+
+    def allow(n):
+        permits = iter(range(n))
+
+        def start_if_allowed(thread):
+            if next(permits, None) is None:
+                time.sleep(0.002)  # lets a running helper take the job that was queued for this one
+                raise RuntimeError("can't start new thread")
+            start(thread)
+
+        monkeypatch.setattr(threading.Thread, "start", start_if_allowed)
+
+    monkeypatch.setattr(threads, "_pool", None)
+    monkeypatch.setattr(threads, "_chosen", 4)
+    return allow
+
+
+@pytest.mark.parametrize("n_helpers", [0, 1, 2])
+def test_results_do_not_depend_on_whether_helpers_start(allow_helpers, n_helpers):
+    expected = fingerprints()
+    threads._pool = None
+    allow_helpers(n_helpers)
+    assert fingerprints() == expected
+
+
+def test_a_job_whose_submission_failed_is_awaited(allow_helpers):
+    """The one helper is busy, so submitting fails; once free, it takes the queued job."""
+    allow_helpers(1)
+    caller, busy, taken = threading.get_ident(), threading.Event(), threading.Event()
+    threads._Offer(busy.wait).post()
+
+    def task(index):
+        if threading.get_ident() == caller:
+            busy.set()
+            assert taken.wait(30)
+        else:
+            taken.set()
+            time.sleep(0.05)
+        return index
+
+    assert threads.map_tasks(task, 2) == [0, 1]
+
+
+@pytest.mark.parametrize("when", ["working", "waiting"])
+def test_helpers_are_awaited_when_the_caller_is_interrupted(allow_helpers, when):
+    caller, taken, finished = threading.get_ident(), threading.Event(), []
+
+    def task(index):
+        if threading.get_ident() != caller:
+            taken.set()
+            time.sleep(0.05)
+            if when == "waiting":
+                _thread.interrupt_main()
+            time.sleep(0.05)
+            finished.append(index)
+        elif taken.wait(30) and when == "working":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        threads.map_tasks(task, 2)
+    assert len(finished) == 1
+
+
+def test_a_job_that_nobody_takes_holds_no_rows(allow_helpers):
+    allow_helpers(0)
+    values = np.arange(1e6)
+    alive = weakref.ref(values)
+    assert fm.max_error(values, values) == 0
+    del values
+    assert alive() is None
+
+
+@pytest.mark.parametrize("n_helpers", [0, 1])
+def test_reading_ahead_loses_no_item(allow_helpers, n_helpers):
+    allow_helpers(n_helpers)
+    assert list(threads.read_ahead(iter(range(200)))) == list(range(200))
+
+
+def test_without_the_avx2_modules_the_baseline_runs(tmp_path):
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(fm.__file__).parent, tmp_path / "fastmetrics", ignore=ignored)
+    for module in (tmp_path / "fastmetrics" / "_kernels" / "avx2").glob("*.*.*"):
+        module.unlink()
+    code = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); "
+    code += "import fastmetrics; fastmetrics.show_config()"
+    assert "instruction set: baseline" in run(code, FASTMETRICS_ISA="").stdout
 
 
 def test_where_the_thread_count_comes_from(monkeypatch):
