@@ -19,6 +19,7 @@ __all__ = ["confusion", "groups", "precision_recall", "residuals", "roc", "thres
 _STEPS = 1000  # finer than a figure's pixels
 _MAX_NAMES = 40
 _MAX_DOTS = 5000
+_MAX_CELLS = 500  # along each side of a matrix
 _GUIDE = {"color": "0.6", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
 
 
@@ -160,6 +161,8 @@ def _name_ticks(axis: Any, labels: Array) -> None:
 def confusion(state: Confusion, ax: Any = None) -> Any:
     """Draw a confusion matrix, shaded by each cell's share of its true class.
 
+    Past 500 classes, neighbours in the order of the labels share a cell.
+
     Parameters
     ----------
     state : Confusion
@@ -175,11 +178,14 @@ def confusion(state: Confusion, ax: Any = None) -> Any:
     """
     _expect(state, Confusion)
     state._require_rows()
-    matrix = state.matrix()
+    size = len(state.labels)
+    pooled = -(-size // _MAX_CELLS)
+    matrix = state._pooled_matrix(pooled)
     totals = matrix.sum(axis=1, keepdims=True)
     shares = matrix / np.where(totals, totals, 1)
+    edge = len(matrix) * pooled - 0.5
     ax = _axes(ax, title="Confusion matrix", xlabel="Predicted", ylabel="True")
-    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, extent=(-0.5, edge, edge, -0.5))
     for axis in (ax.xaxis, ax.yaxis):
         _name_ticks(axis, state.labels)
     for (row, column), count in np.ndenumerate(matrix) if len(matrix) <= 15 else ():

@@ -11,6 +11,7 @@ FLOORS = [
     "_inputs",
     "_states",
     "_functions",
+    "_io",
     "_tables",
     "_config",
     "plot",

@@ -42,3 +42,9 @@ def test_residuals_keep_the_worst():
     _, errors = fm.plot.residuals(D["value"], D["estimate"]).lines[0].get_data()
     assert len(errors) < 6000
     assert np.abs(errors).max() == fm.max_error(D["value"], D["estimate"])
+
+
+def test_many_classes_share_cells():
+    labels = np.arange(30_000)
+    image = fm.plot.confusion(fm.Confusion().update(labels, labels)).images[0]
+    np.testing.assert_array_equal(image.get_array(), np.eye(500))

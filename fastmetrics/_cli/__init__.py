@@ -8,6 +8,7 @@ from typing import Any
 from fastmetrics._cli.arguments import build_parser
 from fastmetrics._cli.commands import run
 from fastmetrics._cli.output import tell
+from fastmetrics._states.drafts import cleaning_up_on_sigterm
 
 _INTERRUPTED = 130
 
@@ -23,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             tell(f"warning: {message}")
 
     try:
-        with warnings.catch_warnings():
+        with cleaning_up_on_sigterm(), warnings.catch_warnings():
             warnings.showwarning = show_warning
             return run(options)
     except KeyboardInterrupt:

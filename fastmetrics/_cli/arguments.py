@@ -1,6 +1,7 @@
 """The options of each command."""
 
 import argparse
+import re
 from typing import Any
 
 from fastmetrics._states.thresholds import OBJECTIVES
@@ -27,6 +28,10 @@ _MODELS = {
     "estimate": "a model's predicted values",
     "groups": "groups across which to test the truth",
 }
+_INDEPENDENCE = (
+    "Intervals and tests assume independent rows. Where many rows come from one customer\n"
+    "or session, intervals are too narrow and p-values too small."
+)
 _EXIT_CODES = "exit codes: 0 done, 1 a requirement failed, 2 bad input or usage"
 
 
@@ -35,6 +40,14 @@ def _label(text: str) -> Any:
         return {"true": True, "false": False}[text.lower()] if text.isalpha() else int(text)
     except (KeyError, ValueError):
         return text
+
+
+def _threshold(text: str) -> float:
+    """Keep an integer that a float would round."""
+    try:
+        return int(text) if re.fullmatch(r"-?\d{16,20}", text) else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
 
 
 def _examples(*commands: str) -> str:
@@ -46,7 +59,7 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
     parser = commands.add_parser(
         name,
         help=summary,
-        description=summary,
+        description=f"{summary}\n\n{_INDEPENDENCE}",
         epilog=_examples(name),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -103,14 +116,14 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     add = _add_command(commands, "report", "show metrics by model and segment", list(_MODELS))
-    add("--threshold", type=float, default=0.5, help="where scores are cut (default: 0.5)")
+    add("--threshold", type=_threshold, default=0.5, help="where scores are cut (default: 0.5)")
     add("--n-predictors", type=int, metavar="N", help="add adjusted R2 and the F-test")
 
     add = _add_command(commands, "threshold", "choose where to cut scores", ["score"])
     add("--maximize", choices=list(OBJECTIVES), help="the metric to maximise (default: f1)")
     for limit in ("min-precision", "min-recall", "max-fpr"):
         add(f"--{limit}", type=float, metavar="RATE", help="a constraint")
-    add("--confidence", type=float, metavar="LEVEL", help="hold constraints to a one-sided bound")
+    add("--confidence", type=float, metavar="LEVEL", help="meet constraints with this confidence")
     add(
         "--cost-fp",
         type=float,

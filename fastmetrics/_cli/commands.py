@@ -1,9 +1,10 @@
-"""What each command does. All that can fail is done before anything is written."""
+"""What each command does. Bad input writes nothing, and an output that fails spares the others."""
 
 import math
 import zipfile
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
 from glob import glob
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,18 @@ from fastmetrics._cli import figures, output
 from fastmetrics._inputs.errors import warn
 from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.options import check_count, check_level
+from fastmetrics._io.batches import Batch
+from fastmetrics._io.sources import read
 from fastmetrics._states.base import State
+from fastmetrics._states.drafts import replacing
 from fastmetrics._states.ranking import Ranking
-from fastmetrics._states.storage import load, replacing, save
+from fastmetrics._states.storage import load, save
 from fastmetrics._tables import paired, summaries
 from fastmetrics._tables.evaluate import accumulate, with_rows
 from fastmetrics._tables.evaluation import Evaluation
 from fastmetrics._tables.report import Report
 from fastmetrics._tables.requirements import Requirement, describe_failures
-from fastmetrics._tables.sources import read_batches
-from fastmetrics._tables.task import KINDS, Batch, Task
+from fastmetrics._tables.task import KINDS, Task
 
 _KEYWORDS = ("truth", *KINDS, "weight", "by", "pos_label", "missing", "max_bins")
 _CONSTRAINTS = ("min_precision", "min_recall", "max_fpr", "confidence")
@@ -35,27 +38,29 @@ def run(options: Namespace) -> int:
     if options.command == "compare":
         task = _task(options)
         counts = [check_count("--n-predictors", n, 0) for n in options.n_predictors]
+        compare = partial(paired.compare, task=task, level=options.ci or 0.95, n_predictors=counts)
         with output.progress_bar() as progress:
-            batches = read_batches(options.paths, task, progress)
-            report = paired.compare(batches, task, options.ci or 0.95, counts)
+            report = read(options.paths, task.request, compare, progress)
     else:
         evaluation = _evaluation(options, sample)
         if options.command == "threshold":
             report = _thresholds(evaluation, options)
         else:
             report = evaluation.report(options.threshold, options.ci, options.n_predictors)
-    verdicts = [requirement.check(report.rows) for requirement in requirements]
+    verdicts = report._verdicts(requirements)
+    failures = describe_failures(verdicts)
+    try:
+        if evaluation and options.save:
+            save(evaluation, options.save)
+    finally:
+        shown = _matrices(evaluation, options) if evaluation and options.format == "table" else {}
+        output.write_report(report, verdicts, shown, options.format)
+        for failure in failures:
+            output.tell(failure)
     if evaluation and options.plot:
         picture = figures.draw(evaluation, sample, options.plot)
         with replacing(options.plot) as file:
             file.write(picture)
-    if evaluation and options.save:
-        save(evaluation, options.save)
-    matrices = _matrices(evaluation, options) if evaluation and options.format == "table" else {}
-    output.write_report(report, verdicts, matrices, options.format)
-    failures = describe_failures(verdicts)
-    for failure in failures:
-        output.tell(failure)
     return 1 if failures else 0
 
 
@@ -116,21 +121,12 @@ def _evaluation(options: Namespace, sample: figures.Sample) -> Evaluation:
         inherit = parts and given.keys() <= {"missing"}
         task = parts[0]._task._replace(**given) if inherit else _task(options)
 
-        def sampled(batches: Iterator[Batch]) -> Iterator[Batch]:
-            for batch in batches:
-                yield batch
-                sample.add(batch, task)
+        def consume(batches: Iterator[Batch]) -> Evaluation:
+            drawn = options.plot and task.kind == "estimate"
+            return accumulate(sample.watching(batches, task) if drawn else batches, task)
 
         with output.progress_bar() as progress:
-            batches = read_batches(data, task, progress)
-            parts.append(
-                with_rows(
-                    accumulate(
-                        sampled(batches) if options.plot and task.kind == "estimate" else batches,
-                        task,
-                    )
-                )
-            )
+            parts.append(with_rows(read(data, task.request, consume, progress)))
     else:
         stored = parts[0]._task._asdict() | {parts[0]._task.kind: parts[0]._task.models}
         for name, value in _given(options, _KEYWORDS).items():
@@ -179,9 +175,8 @@ def _thresholds(evaluation: Evaluation, options: Namespace) -> Report:
             ]
         return [{"threshold": threshold} | summaries.at_threshold(state, threshold, options.ci)]
 
-    return Report(
-        summaries.tabulate(evaluation._task, evaluation._states, measure), evaluation._dropped_rows
-    )
+    rows = summaries.tabulate(evaluation._task, evaluation._in_order(), measure)
+    return Report(rows, evaluation._dropped_rows)
 
 
 def _matrices(evaluation: Evaluation, options: Namespace) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The picture that ``--plot`` draws for each kind of task."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,9 @@ import numpy as np
 
 from fastmetrics import plot
 from fastmetrics._inputs.optional import need
+from fastmetrics._io.batches import Batch
 from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.rows import Rows
-from fastmetrics._tables.task import Batch, Task
+from fastmetrics._tables.task import Task
 
 _FORMATS = ("png", "svg", "pdf")
 _SAMPLE_ROWS = 5000
@@ -22,19 +22,18 @@ _PANELS_ACROSS = 3
 class Sample:
     """A uniform sample of the truth and the estimates, since states keep no rows to draw."""
 
-    def __init__(self) -> None:
-        self.table: Any = None  # a random key, the truth, and then each model
-        self._random = np.random.default_rng(0)
+    table: Any = None  # a random key, the truth, and then each model
 
-    def add(self, batch: Batch, task: Task) -> None:
-        """Keep the rows with the smallest keys."""
-        rows = Rows.read(batch, task)
-        new = np.array([self._random.random(rows.n_rows), *rows.values[: 1 + len(task.models)]])
-        both = new if self.table is None else np.hstack([self.table, new])
-        crowded = both.shape[1] > _SAMPLE_ROWS
-        self.table = (
-            both[:, np.argpartition(both[0], _SAMPLE_ROWS)[:_SAMPLE_ROWS]] if crowded else both
-        )
+    def watching(self, batches: Iterator[Batch], task: Task) -> Iterator[Batch]:
+        """Pass batches on, and start afresh to keep their rows with the smallest keys."""
+        self.table, random = np.empty((2 + len(task.models), 0)), np.random.default_rng(0)
+        for batch in batches:
+            yield batch
+            new = np.array([random.random(batch.n_rows), *batch.values[: 1 + len(task.models)]])
+            self.table = np.hstack([self.table, new])
+            if self.table.shape[1] > _SAMPLE_ROWS:
+                kept = np.argpartition(self.table[0], _SAMPLE_ROWS)[:_SAMPLE_ROWS]
+                self.table = self.table[:, kept]
 
 
 def check_target(path: str) -> str:

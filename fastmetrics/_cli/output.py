@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
+from fastmetrics._io.request import Progress
 from fastmetrics._states.confusion import Confusion
 from fastmetrics._tables import formats
 from fastmetrics._tables.report import Report
 from fastmetrics._tables.requirements import NAMES
-from fastmetrics._tables.sources import Progress
 
 _MATRIX_LABELS = 20
 _RICH_ROWS = 2000  # beyond this, laying out a table takes longer than scoring it

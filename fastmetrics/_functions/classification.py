@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.tallies import count_matches, tally
+from fastmetrics._inputs.coded import category_order
 from fastmetrics._inputs.errors import check_total_weight, listing, undefined, warn
 from fastmetrics._inputs.labels import Labels, as_label_list, positions, present_codes
 from fastmetrics._inputs.options import check_choice, check_flag, check_range
@@ -305,6 +306,8 @@ def cohen_kappa_score(
     if not (isinstance(replace_undefined_by, Real) and math.isnan(replace_undefined_by)):
         check_range("replace_undefined_by", replace_undefined_by, -1, 1)
     cells, listed = _count_listed(as_targets(y1, y2, sample_weight, arguments=("y1", "y2")), labels)
+    if weights and listed is None:
+        _check_category_order(cells.labels.tolist(), y1=y1, y2=y2)
     first, second, counts = cells.select(listed)
     shares = counts / (counts.sum() or 1)
     size = len(cells.labels if listed is None else listed)
@@ -318,6 +321,21 @@ def cohen_kappa_score(
     return float(
         1 - (shares * (first != second) * np.abs(first - second) ** power).sum() / by_chance
     )
+
+
+def _check_category_order(classes: list[Any], **arguments: Any) -> None:
+    """Warn if sorting puts the labels at other distances than their ordered categories do."""
+    for name, data in arguments.items():
+        order = category_order(data)
+        present = [label for label in order if label in classes]
+        by_sorting = [label for label in classes if label in order]
+        if present not in (by_sorting, by_sorting[::-1]):
+            return warn(
+                f"{name} has ordered categories, but distances follow the sorted labels "
+                f"({listing(classes)}); pass labels=[{listing(order, 20)}]",
+                UserWarning,
+            )
+    return None
 
 
 def _distances(shares: Floats, power: int) -> Floats:

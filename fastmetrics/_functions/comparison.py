@@ -10,14 +10,15 @@ from fastmetrics._inputs import errors
 from fastmetrics._inputs.labels import Labels, as_labels
 from fastmetrics._inputs.numbers import as_scores, count_rows
 from fastmetrics._inputs.options import check_level
+from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._inputs.targets import as_targets
 from fastmetrics._kernels.layout import Array, Moments
 from fastmetrics._kernels.ranks import Sweep
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._states import intervals
+from fastmetrics._states import area_intervals, intervals
 from fastmetrics._states.anova import moments_by_label
 from fastmetrics._states.cells import count_binary
-from fastmetrics._states.curve import delong_variance, one_class
+from fastmetrics._states.curve import one_class
 from fastmetrics._states.results import Interval, PairedTest
 from fastmetrics._states.scored import on_positive_rows
 
@@ -44,7 +45,8 @@ def delong_test(
     -------
     statistic, pvalue : float
         The z statistic and its two-sided p-value, as a pair with these attributes. Its
-        `difference` is an `Interval` for the AUC of a minus that of b.
+        `difference` is an `Interval` for the AUC of a minus that of b, widened for small or
+        nearly perfect samples. The rows are taken to be independent.
 
     Examples
     --------
@@ -58,15 +60,18 @@ def delong_test(
     first, second = as_scores(y_score_a, "y_score_a"), as_scores(y_score_b, "y_score_b")
     count_rows("y_true", labels.codes, "y_score_a", first)
     n_rows = count_rows("y_true", labels.codes, "y_score_b", second)
+    check_pairing(("y_true", "y_score_a", "y_score_b"), y_true, y_score_a, y_score_b)
 
-    def rank_gaps(positive: Array) -> tuple[Array, Array]:
+    def rank_gaps(positive: Array) -> tuple[list[float], Array, Array]:
         gaps = np.zeros(n_rows)
-        Sweep(positive, first, None, numbered=True).add_ranks(gaps, 1)
-        Sweep(positive, second, None, numbered=True).add_ranks(gaps, -1)
-        return moments_by_label(gaps, Labels(positive), ("ranks", "y_true"))
+        twice_ordered = [
+            Sweep(positive, scores, None, numbered=True).add_ranks(gaps, sign)
+            for scores, sign in [(first, 1), (second, -1)]
+        ]
+        return twice_ordered, *moments_by_label(gaps, Labels(positive), ("ranks", "y_true"))
 
     try:
-        classes, (table,) = on_positive_rows(
+        twice_ordered, classes, (table,) = on_positive_rows(
             labels, lambda found: named_positive(pos_label, found, True), pos_label == 1, rank_gaps
         )
     except BadRows:
@@ -82,13 +87,22 @@ def delong_test(
     ].T.tolist()
     difference = float(table[0, Moments.SHIFT] + table[0, Moments.REST]) / (2 * positives)
     squares = pos_squares / (2 * negatives) ** 2, neg_squares / (2 * positives) ** 2
-    variance = delong_variance(squares, (positives, negatives))
-    if variance:
-        z = difference / math.sqrt(variance)
-    else:
-        z = math.copysign(math.inf, difference) if difference else 0.0
-    interval = intervals.normal(difference, variance, level, least=-1)
-    return PairedTest(z, _two_sided(z), interval)
+    sizes = positives, negatives
+    variance = area_intervals.delong_variance(squares, sizes)
+    areas = [twice / (2 * positives * negatives) for twice in twice_ordered]
+    interval = area_intervals.difference_interval(difference, variance, areas, sizes, level)
+    if difference and not variance:
+        reason = "the models differ by the same amount in every row, which shows no variance"
+        gap = errors.undefined("DeLong's test", reason)
+        return PairedTest(gap, gap, Interval(difference, gap, gap))
+    z = difference / math.sqrt(variance) if variance else 0.0
+    return PairedTest(z, max(_two_sided(z), _chance_of_separation(*sizes)), interval)
+
+
+def _chance_of_separation(positives: float, negatives: float) -> float:
+    """Return how often shuffled labels would be ranked perfectly, either way. No p is smaller."""
+    log_ways = math.lgamma(positives + negatives + 1) - math.lgamma(positives + 1)
+    return min(1.0, 2 * math.exp(math.lgamma(negatives + 1) - log_ways))
 
 
 def _two_sided(z: float) -> float:
@@ -110,7 +124,7 @@ def mcnemar_test(y_true: Any, y_pred_a: Any, y_pred_b: Any, *, level: float = 0.
     statistic, pvalue : float
         Chi-squared with continuity correction, and a two-sided p-value that is the exact binomial
         one for up to 1,000 disagreements. Its `difference` is Bonett and Price's `Interval` for
-        the accuracy of a minus that of b.
+        the accuracy of a minus that of b. The rows are taken to be independent.
 
     Examples
     --------
@@ -120,7 +134,9 @@ def mcnemar_test(y_true: Any, y_pred_a: Any, y_pred_b: Any, *, level: float = 0.
     (0.75, 0.03125)
     """
     check_level("level", level)
-    right = [right_rows(y_true, y_pred_a, "y_pred_a"), right_rows(y_true, y_pred_b, "y_pred_b")]
+    check_pairing(("y_true", "y_pred_a", "y_pred_b"), y_true, y_pred_a, y_pred_b)
+    truth = as_labels(y_true, "y_true")
+    right = [right_rows(truth, y_pred_a, "y_pred_a"), right_rows(truth, y_pred_b, "y_pred_b")]
     cells = count_binary(as_targets(right[0], right[1], None))
     assert cells is not None
     return mcnemar_from_counts(int(cells[2]), int(cells[1]), len(right[0]), level)
@@ -147,8 +163,5 @@ def mcnemar_from_counts(only_a: int, only_b: int, n_rows: int, level: float) -> 
         pvalue = _two_sided(math.sqrt(statistic))
     padded = n_rows + 2  # one more row for each kind of disagreement
     variance = ((disagreements + 2) / padded - (lead / padded) ** 2) / padded
-    _, low, high = intervals.normal(lead / padded, variance, level, least=-1)
-    estimate = lead / n_rows
-    return PairedTest(
-        statistic, pvalue, Interval(estimate, min(low, estimate), max(high, estimate))
-    )
+    interval = intervals.normal(lead / padded, variance, level, least=-1)
+    return PairedTest(statistic, pvalue, intervals.hull(lead / n_rows, interval))

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.errors import blame, finite, listing, row_error
-from fastmetrics._inputs.labels import as_labels
-from fastmetrics._inputs.numbers import as_numbers, as_scores, as_weights, count_rows
+from fastmetrics._inputs.numbers import as_numbers, count_rows
 from fastmetrics._inputs.options import check_flag
+from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels import losses
-from fastmetrics._kernels.layout import Array, Floats, Keep
+from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._states import curve as formulas
-from fastmetrics._states.scored import Scored, ask
+from fastmetrics._states.scored import Scored, ask, read_scored
 
 
 def named_positive(pos_label: Any, classes: list[Any], binary: bool = False) -> Any:
@@ -35,8 +35,7 @@ def named_positive(pos_label: Any, classes: list[Any], binary: bool = False) -> 
 def _read_curve(
     y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any, binary: bool = False
 ) -> tuple[Curve, np.dtype[Any]]:
-    labels, scores = as_labels(y_true, "y_true"), as_scores(y_score, "y_score")
-    weights = as_weights(sample_weight, count_rows("y_true", labels.codes, "y_score", scores))
+    labels, scores, weights = read_scored(y_true, y_score, sample_weight)
     choose = partial(named_positive, pos_label, binary=binary)
     curve = ask(Scored.curve, labels, scores, weights, choose, pos_label in (None, 1))
     return curve, scores.dtype.newbyteorder("=")
@@ -140,19 +139,15 @@ def det_curve(
     """
     check_flag("drop_intermediate", drop_intermediate)
     curve, _ = _read_curve(y_true, y_score, pos_label, sample_weight, binary=True)
-    tps, fps, thresholds = formulas.points(curve)
+    (tps, fps, fns, _), thresholds = formulas.counts_along(curve, sample_weight is not None)
     if not tps[-1] or not fps[-1]:
         raise ValueError("a DET curve needs two classes, but y_true has only one")
     thresholds = formulas.from_infinity(thresholds)
     if drop_intermediate:
-        kept = np.concatenate([[True], tps[2:] != tps[:-2], [True]])
-        tps, fps, thresholds = tps[kept], fps[kept], thresholds[kept]
-    span = slice(np.searchsorted(fps, 0, side="right") - 1, np.searchsorted(tps, tps[-1]) + 1)
-    return (
-        (fps[span] / fps[-1])[::-1],
-        ((tps[-1] - tps[span]) / tps[-1])[::-1],
-        thresholds[span][::-1],
-    )
+        kept = np.concatenate([[True], (curve.pos[1:] > 0) | (curve.pos[:-1] > 0), [True]])
+        fps, fns, thresholds = fps[kept], fns[kept], thresholds[kept]
+    span = slice(np.searchsorted(fps, 0, side="right") - 1, np.argmin(fns > 0) + 1)
+    return (fps[span] / fps[-1])[::-1], (fns[span] / fns[0])[::-1], thresholds[span][::-1]
 
 
 def confusion_matrix_at_thresholds(
@@ -177,8 +172,8 @@ def confusion_matrix_at_thresholds(
     array([1., 2., 2.])
     """
     curve, dtype = _read_curve(y_true, y_score, pos_label, sample_weight)
-    tps, fps, thresholds = (array[1:] for array in formulas.points(curve, Keep.ALL))
-    return fps[-1] - fps, fps, tps[-1] - tps, tps, thresholds.astype(dtype, copy=False)
+    (tps, fps, fns, tns), thresholds = formulas.counts_along(curve, sample_weight is not None)
+    return tns[1:], fps[1:], fns[1:], tps[1:], thresholds[1:].astype(dtype, copy=False)
 
 
 def auc(x: Any, y: Any) -> float:
@@ -202,6 +197,7 @@ def auc(x: Any, y: Any) -> float:
     xs, ys = as_numbers(x, "x"), as_numbers(y, "y")
     if count_rows("x", xs, "y", ys) < 2:
         raise ValueError("x and y have one point, but an area needs at least two")
+    check_pairing(("x", "y"), x, y)
     try:
         area, rises, falls = losses.trapezoids(xs, ys)
     except BadRows:

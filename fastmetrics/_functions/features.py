@@ -9,6 +9,7 @@ from fastmetrics._inputs.containers import is_sparse, to_array
 from fastmetrics._inputs.labels import as_labels, class_columns
 from fastmetrics._inputs.numbers import as_numbers, count_rows, in_input_precision
 from fastmetrics._inputs.options import check_flag
+from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._inputs.targets import as_csr
 from fastmetrics._kernels import groups
 from fastmetrics._kernels.layout import Array, Floats, Moments
@@ -68,6 +69,7 @@ def f_classif(X: Any, y: Any) -> FTest:
     """
     features, labels = _read_features(X), as_labels(y, "y")
     count_rows("X", features, "y", labels.codes)
+    check_pairing(("X", "y"), X, y)
     if is_sparse(features):
         codes = class_columns(labels, "y", None)[1].astype(np.int64)
         table = _sparse_moments(features, codes, np.bincount(codes))
@@ -133,6 +135,7 @@ def f_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = Tr
     check_flag("force_finite", force_finite)
     features, target = _read_features(X), as_numbers(y, "y")
     n_rows = count_rows("X", features, "y", target)
+    check_pairing(("X", "y"), X, y)
     if is_sparse(features):
         table = _sparse_moments(features, np.zeros(n_rows, np.int64), np.array([n_rows]))[:, 0]
     else:

@@ -10,6 +10,7 @@ from fastmetrics._inputs.containers import to_array
 from fastmetrics._inputs.labels import as_labels
 from fastmetrics._inputs.numbers import as_numbers, count_rows, in_input_precision
 from fastmetrics._inputs.options import check_choice, check_count, check_flag
+from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels.layout import Array, Floats, Moments, Part
 from fastmetrics._states import fit
 from fastmetrics._states.anova import column_moments, equal_means, moments_by_label, no_moments
@@ -43,6 +44,7 @@ def anova_f_test(values: Any, groups: Any, *, equal_var: bool = True) -> FTest:
     """
     numbers, labels = as_numbers(values, "values"), as_labels(groups, "groups")
     count_rows("values", numbers, "groups", labels.codes)
+    check_pairing(("values", "groups"), values, groups)
     return equal_means(moments_by_label(numbers, labels, ("values", "groups"))[1][0], equal_var)
 
 
@@ -204,8 +206,10 @@ def nested_f_test(
         raise ValueError(f"n_predictors must be a pair of integers, not {n_predictors!r}") from None
     check_count("n_predictors of the reduced model", n_reduced, 0)
     check_count("n_predictors of the full model", n_full, n_reduced + 1)
-    reduced = fit.Estimates.read(y_true, y_pred_reduced, None, name="y_pred_reduced")
-    full = fit.Estimates.read(reduced.true, y_pred_full, None, name="y_pred_full")
+    check_pairing(("y_true", "y_pred_reduced", "y_pred_full"), y_true, y_pred_reduced, y_pred_full)
+    true = as_numbers(y_true, "y_true")
+    reduced = fit.Estimates.read(true, y_pred_reduced, None, name="y_pred_reduced")
+    full = fit.Estimates.read(true, y_pred_full, None, name="y_pred_full")
     first, second = (rows.records(Part.SQUARED)[0] for rows in (reduced, full))
     ratio = fit.ratio(first, fit.SQUARED_ERROR, second, fit.SQUARED_ERROR)
     return fit.compare_fits(ratio, len(full.true), n_reduced, n_full)

@@ -7,13 +7,8 @@ import numpy as np
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.numbers import as_numbers, in_input_precision
 from fastmetrics._inputs.options import check_choice
-from fastmetrics._kernels import sums
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 from fastmetrics._states import fit
-from fastmetrics._states.curve import points
-from fastmetrics._states.scored import Scored
 
 _WAYS = ("uniform_average", "raw_values", "variance_weighted")
 
@@ -54,35 +49,3 @@ def _output_weights(multioutput: Any, n_outputs: int) -> Floats:
         raise ValueError("multioutput is zero for every output")
     shares: Floats = weights / weights.max()
     return shares
-
-
-def median_error(rows: fit.Estimates) -> list[float]:
-    """Return the median absolute error of each output."""
-    n_rows = len(rows.true)
-    sizes, medians = np.empty(n_rows), []
-    columns = (side.T if side.ndim == 2 else [side] for side in rows[:2])
-    try:
-        for true, pred in zip(*columns, strict=True):
-            map_rows(sums.write_absolute_errors, n_rows, true, pred, sizes)
-            low, high = (
-                _middle(sizes) if rows.weights is None else _weighted_middle(sizes, rows.weights)
-            )
-            medians.append(float(low + (high - low) / 2))
-    except BadRows:
-        raise rows.blame() from None
-    return medians
-
-
-def _middle(sizes: Floats) -> tuple[float, float]:
-    half = len(sizes) // 2
-    sizes.partition(half)
-    return sizes[half] if len(sizes) % 2 else sizes[:half].max(), sizes[half]
-
-
-def _weighted_middle(sizes: Floats, weights: Array) -> tuple[float, float]:
-    """Return the values either side of half the weight, which differ only if it falls between."""
-    shares, _, values = points(
-        Scored(np.broadcast_to(True, len(sizes)), sizes, weights).curve(), rates=True
-    )
-    low, high = np.searchsorted(shares, [0.5 + 1e-15, 0.5 - 1e-15])
-    return values[low], values[high]

@@ -6,35 +6,41 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._functions.curves import named_positive
-from fastmetrics._functions.ranking import read_scored, score_columns
+from fastmetrics._functions.ranking import score_columns
 from fastmetrics._functions.tallies import count_matches
 from fastmetrics._inputs import errors
+from fastmetrics._inputs.containers import epsilon_of
 from fastmetrics._inputs.labels import Labels, as_label_list, as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_weights, count_rows
 from fastmetrics._inputs.options import check_count, check_flag
+from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._inputs.targets import as_targets
 from fastmetrics._kernels import losses
 from fastmetrics._kernels.layout import Array, Loss
 from fastmetrics._kernels.status import BadRows, NotBinary
 from fastmetrics._kernels.threads import map_rows
-from fastmetrics._states.scored import on_positive_rows
+from fastmetrics._states.scored import on_positive_rows, read_scored
+
+_WIDEST_CLIP = float(np.finfo(np.float32).eps)  # that of float16 would cap a row's loss at 6.9
+_ASTRAY = "y_proba does not sum to 1 in {}"
+_TIED = (
+    "y_score is tied at the cut in {}, where the later column wins, so the result depends on the "
+    "order of the classes; break the ties, or choose another k"
+)
 
 
 class _Predictions(NamedTuple):
     truth: Labels
     values: Array
     weights: Array | None
+    given: Any  # the values as they came, with their names and their precision
 
     @classmethod
     def read(cls, y_true: Any, y_proba: Any, sample_weight: Any) -> "_Predictions":
         truth, values = as_labels(y_true, "y_true", True), as_numbers(y_proba, "y_proba", True)
         n_rows = count_rows("y_true", truth.codes, "y_proba", values)
-        return cls(truth, values, as_weights(sample_weight, n_rows))
-
-    @property
-    def epsilon(self) -> float:
-        narrow = self.values.dtype.kind == "f" and self.values.itemsize < 8
-        return float(np.finfo(self.values.dtype if narrow else np.float64).eps)
+        check_pairing(("y_true", "y_proba", "sample_weight"), y_true, y_proba, sample_weight)
+        return cls(truth, values, as_weights(sample_weight, n_rows), y_proba)
 
     def columns(self, labels: Any) -> Array:
         """Return the column of each row's true class."""
@@ -56,13 +62,15 @@ class _Predictions(NamedTuple):
                     f"labels is not sorted, but y_proba is read as for {errors.listing(labels)}"
                 )
                 errors.warn(message, UserWarning)
-        return score_columns(self.truth, n_columns, labels, "y_proba")
+        return score_columns(self.truth, self.given, n_columns, labels, "y_proba")[1]
 
     def total(
         self, columns: Array, loss: int, setting: float = 0, both: bool = False
     ) -> tuple[float, float]:
         """Return the loss and the weight. With `both`, labels 0 and 1 must both occur."""
-        n_rows, tolerance = len(columns), math.sqrt(self.epsilon) + 1e-8
+        n_rows = len(columns)
+        has_sums = self.values.ndim == 2
+        tolerance = math.sqrt(epsilon_of(self.given, self.values)) + 1e-8 if has_sums else 0
         arguments = columns, self.values, self.weights, loss, setting, tolerance
         try:
             pieces = map_rows(
@@ -78,12 +86,13 @@ class _Predictions(NamedTuple):
             raise errors.blame(**suspects, sample_weight=(self.weights, errors.weight)) from None
         if None in pieces:
             raise NotBinary
-        total, weight, astray, ones = map(sum, zip(*filter(None, pieces), strict=True))
+        total, weight, doubtful, ones = map(sum, zip(*filter(None, pieces), strict=True))
         if both and not 0 < ones < n_rows:
             raise NotBinary
         errors.check_total_weight(weight)
-        if astray:
-            errors.warn(f"y_proba does not sum to 1 in {astray} of {n_rows} rows", UserWarning)
+        if doubtful:
+            doubt = _TIED if loss == Loss.TOP_K else _ASTRAY
+            errors.warn(doubt.format(f"{doubtful} of {n_rows} rows"), UserWarning)
         return total, weight
 
 
@@ -103,7 +112,8 @@ def log_loss(
         Labels, or a one-hot matrix.
     y_proba : array-like
         A column for each class in sorted order, or the probability of the greater of two labels.
-        Values are clipped to one machine epsilon of their dtype from 0 and 1.
+        Values are clipped to one machine epsilon from 0 and 1: that of float32 for floats of 32
+        bits or fewer, and else that of float64.
     normalize : bool
         If False, return the sum and not the mean.
     sample_weight : array-like, optional
@@ -123,12 +133,13 @@ def log_loss(
     """
     check_flag("normalize", normalize)
     rows = _Predictions.read(y_true, y_proba, sample_weight)
+    clip = min(epsilon_of(None, rows.values), _WIDEST_CLIP)
     try:  # labels 0 and 1 are their own columns, which saves a pass
         if labels is not None or rows.truth.codes.ndim + rows.values.ndim > 2:
             raise NotBinary
-        total, weight = rows.total(rows.truth.codes, Loss.LOG, rows.epsilon, both=True)
+        total, weight = rows.total(rows.truth.codes, Loss.LOG, clip, both=True)
     except NotBinary:
-        total, weight = rows.total(rows.columns(labels), Loss.LOG, rows.epsilon)
+        total, weight = rows.total(rows.columns(labels), Loss.LOG, clip)
     return total / weight if normalize else total
 
 
@@ -199,8 +210,9 @@ def top_k_accuracy_score(
     y_true : array-like
         Labels.
     y_score : array-like
-        A column for each class in sorted order; of tied columns the later ranks higher. For two
-        classes, a vector: the greater label wins above 0.5 if all lie from 0 to 1, else above 0.
+        A column for each class in sorted order; of tied columns the later ranks higher, with a
+        warning if that matters. For two classes, a vector: the greater label wins above 0.5 if
+        all lie from 0 to 1, else above 0.
     k : int
         How many classes count.
     normalize, sample_weight
@@ -220,14 +232,14 @@ def top_k_accuracy_score(
     """
     k = check_count("k", k, 1)
     check_flag("normalize", normalize)
-    rows = _Predictions(*read_scored(y_true, y_score, sample_weight, multilabel=False))
+    rows = _Predictions(*read_scored(y_true, y_score, sample_weight, matrix=True), y_score)
     scores = rows.values
     if scores.shape[1:] == (2,):
         raise ValueError("y_score has two columns; for two classes, pass that of the greater label")
     n_classes = scores.shape[1] if scores.ndim == 2 else 2
-    columns = score_columns(rows.truth, n_classes, labels)
+    _, columns = score_columns(rows.truth, y_score, n_classes, labels)
     if scores.ndim == 2:
-        hits, weight = rows.total(columns, Loss.TOP_K, k)
+        hits, weight = rows.total(columns, Loss.TOP_K, min(k, n_classes))
     else:
         low, high = scores.min(), scores.max()
         if not -np.inf < low <= high < np.inf:

@@ -1,7 +1,7 @@
 """Areas under the ROC and precision-recall curves, for any number of classes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -11,33 +11,24 @@ import numpy as np
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.curves import auc, named_positive
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.containers import is_sparse
-from fastmetrics._inputs.labels import Labels, as_label_list, as_labels, class_columns
-from fastmetrics._inputs.numbers import as_scores, as_weights, count_rows
+from fastmetrics._inputs.containers import epsilon_of
+from fastmetrics._inputs.labels import Labels, as_label_list, class_columns
 from fastmetrics._inputs.options import check_choice, check_range
+from fastmetrics._inputs.pairing import check_class_order
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.status import BadRows, NotBinary
 from fastmetrics._states import curve as formulas
-from fastmetrics._states.scored import Scored, ask, blame_scored
+from fastmetrics._states.scored import Scored, ask, blame_scored, read_scored
 
 _AVERAGES = ("macro", "micro", "weighted", "samples", None)
 
 Metric = Callable[[Scored], float]
 
 
-def read_scored(
-    y_true: Any, y_score: Any, sample_weight: Any, multilabel: bool = True
-) -> tuple[Labels, Array, Array | None]:
-    """Read labels, a vector or matrix of scores, and weights."""
-    if multilabel and type(y_true) is not np.ndarray and is_sparse(y_true):
-        y_true = y_true.toarray()  # no larger than the scores
-    labels, scores = as_labels(y_true, "y_true", multilabel), as_scores(y_score, "y_score", True)
-    weights = as_weights(sample_weight, count_rows("y_true", labels.codes, "y_score", scores))
-    return labels, scores, weights
-
-
-def score_columns(truth: Labels, n_columns: int, labels: Any, name: str = "y_score") -> Array:
-    """Return the column of each row's true class. Columns are in sorted order of label."""
+def score_columns(
+    truth: Labels, given: Any, n_columns: int, labels: Any, name: str = "y_score"
+) -> tuple[Array, Array]:
+    """Return the sorted classes, which the columns `given` stand for, and each row's column."""
     listed = None if labels is None else as_label_list(labels)
     if listed is not None and (listed[1:] < listed[:-1]).any():
         raise ValueError(
@@ -51,7 +42,9 @@ def score_columns(truth: Labels, n_columns: int, labels: Any, name: str = "y_sco
             f"({errors.listing(classes)}); "
             "it needs a column for each class, and labels can list any that y_true lacks"
         )
-    return columns
+    if type(given) is not np.ndarray:
+        check_class_order(name, given, classes.tolist())
+    return classes, columns
 
 
 def _greater_of_two(classes: list[Any]) -> Any:
@@ -113,7 +106,7 @@ def roc_auc_score(
     metric: Metric = Scored.area
     if max_fpr is not None and check_range("max_fpr", max_fpr, math.ulp(0), 1) < 1:
         metric = partial(_partial_area, float(max_fpr))
-    truth, scores, weights = read_scored(y_true, y_score, sample_weight)
+    truth, scores, weights = read_scored(y_true, y_score, sample_weight, True, multilabel=True)
     if truth.codes.ndim == 2:
         return _over_columns(metric, truth, scores, weights, average)
     if scores.ndim == 1:
@@ -123,8 +116,8 @@ def roc_auc_score(
     if metric is not Scored.area:
         raise ValueError("max_fpr needs two classes or a multilabel matrix")
     check_choice("multi_class", multi_class, ("ovr", "ovo"))
-    columns = score_columns(truth, scores.shape[1], labels)
-    tolerance = 1e-3 if scores.dtype == np.float16 else 1.001e-5
+    classes, columns = score_columns(truth, y_score, scores.shape[1], labels)
+    tolerance = max(1.001e-5, 2 * epsilon_of(y_score, scores))
     with np.errstate(all="ignore"):
         astray = ~(
             np.abs(np.einsum("ij->i", scores, dtype=np.float64, casting="unsafe") - 1) <= tolerance
@@ -135,7 +128,7 @@ def roc_auc_score(
     if multi_class == "ovo":
         return _one_against_one(columns, scores, weights, average)
     check_choice("average", average, ("macro", "micro", "weighted", None))
-    return _over_columns(metric, _one_hot(columns, scores), scores, weights, average)
+    return _over_columns(metric, _one_hot(columns, classes), scores, weights, average)
 
 
 def _partial_area(max_fpr: float, rows: Scored) -> float:
@@ -149,8 +142,24 @@ def _partial_area(max_fpr: float, rows: Scored) -> float:
     return (1 + (mean_tpr - chance) / (1 - chance)) / 2
 
 
-def _one_hot(columns: Array, scores: Array) -> Labels:
-    return Labels((np.arange(scores.shape[1])[:, np.newaxis] == columns).T)
+def _one_hot(columns: Array, classes: Array) -> Labels:
+    return Labels((np.arange(len(classes))[:, np.newaxis] == columns).T, classes)
+
+
+def _each(metric: Metric, rankings: Iterator[Scored], what: str, names: Any) -> list[float]:
+    """Measure each ranking, with one warning that names all for which the metric is undefined."""
+    values: list[float] = []
+    gaps: list[int] = []
+    with errors.holding_undefined() as held:
+        for index, ranking in enumerate(rankings):
+            values.append(metric(ranking))
+            gaps += [index] * (len(held) - len(gaps))
+    if gaps:
+        name = "average precision" if metric is Scored.average_precision else "ROC AUC"
+        listed = errors.listing(gaps if names is None else names[gaps], 20)
+        reason = "there y_true has only one class"
+        errors.undefined(f"{name} of {what} {listed}", reason, values[gaps[0]])
+    return values
 
 
 def _over_columns(
@@ -169,11 +178,11 @@ def _over_columns(
             if errors.first_fault("", shares, errors.weight):
                 raise BadRows
             errors.check_total_weight(shares.sum())
-            values = [metric(Scored(*row, None)) for row in zip(marks, scores, strict=True)]
+            rankings = (Scored(*row, None) for row in zip(marks, scores, strict=True))
+            values = _each(metric, rankings, "row", None)
         else:
-            values = [
-                metric(Scored(*column, weights)) for column in zip(marks.T, scores.T, strict=True)
-            ]
+            rankings = (Scored(*column, weights) for column in zip(marks.T, scores.T, strict=True))
+            values = _each(metric, rankings, "label", truth.names)
     except (BadRows, NotBinary):
         raise blame_scored(truth, scores, weights) from None
     if average is None:
@@ -242,7 +251,7 @@ def average_precision_score(
     if plain and (value := shortcuts.area(y_true, y_score, True)) is not None:
         return value
     check_choice("average", average, _AVERAGES)
-    truth, scores, weights = read_scored(y_true, y_score, sample_weight)
+    truth, scores, weights = read_scored(y_true, y_score, sample_weight, True, multilabel=True)
     if truth.codes.ndim == scores.ndim == 1:
         choose = partial(named_positive, pos_label, binary=True)
         return ask(Scored.average_precision, truth, scores, weights, choose, pos_label == 1)
@@ -251,5 +260,6 @@ def average_precision_score(
     if truth.codes.ndim == 1:
         if scores.shape[1] == 2:
             raise ValueError("y_score has two columns; for two classes, pass that of pos_label")
-        truth = _one_hot(score_columns(truth, scores.shape[1], None), scores)
+        classes, columns = score_columns(truth, y_score, scores.shape[1], None)
+        truth = _one_hot(columns, classes)
     return _over_columns(Scored.average_precision, truth, scores, weights, average)

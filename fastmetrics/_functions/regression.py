@@ -1,9 +1,14 @@
 """Errors of predicted values."""
 
+import sys
 from typing import Any
 
+import numpy as np
+
 from fastmetrics._functions import shortcuts
-from fastmetrics._functions.outputs import combine, median_error
+from fastmetrics._functions.median import median_error
+from fastmetrics._functions.outputs import combine
+from fastmetrics._inputs.errors import warn
 from fastmetrics._inputs.options import check_flag, check_range
 from fastmetrics._kernels.layout import Gap, Part, Sums
 from fastmetrics._states import fit
@@ -127,9 +132,25 @@ def mean_absolute_percentage_error(
     0.25
     """
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    return combine(
-        list(map(fit.mean_absolute, rows.records(Part.ABSOLUTE, Gap.RELATIVE))), multioutput, rows
-    )
+    try:
+        records = rows.records(Part.ABSOLUTE, Gap.RELATIVE, 0)
+    except ValueError:  # a truth of 0, or a fault that the second pass meets too
+        records = rows.records(Part.ABSOLUTE, Gap.RELATIVE, sys.float_info.epsilon)
+        _warn_of_zero_truths(rows)
+    return combine(list(map(fit.mean_absolute, records)), multioutput, rows)
+
+
+def _warn_of_zero_truths(rows: Estimates) -> None:
+    epsilon = np.float64(sys.float_info.epsilon)
+    zero = (-epsilon < rows.true) & (rows.true < epsilon) & (rows.true != rows.pred)
+    zero = zero.reshape(len(zero), -1).any(axis=1) & (rows.weights is None or rows.weights > 0)
+    if zero.any():
+        warn(
+            f"y_true is 0 in {zero.sum()} of {len(zero)} rows, first in row {zero.argmax()}, "
+            f"where the error is divided by {epsilon:.1e} instead; leave such rows out, or use "
+            "mean_absolute_error",
+            UserWarning,
+        )
 
 
 def mean_squared_log_error(
@@ -293,8 +314,17 @@ def r2_score(
     records = rows.records(parts)
     if len(rows.true) < 2:
         return fit.r2(records[0], len(rows.true))
+    _warn_of_one_row("R²", rows, records)
     scores = [fit.r2(record, len(rows.true), force_finite) for record in records]
     return combine(scores, multioutput, rows, records)
+
+
+def _warn_of_one_row(metric: str, rows: Estimates, records: list[fit.Record]) -> None:
+    """Only a constant target can hide this, so other input costs no pass over the weights."""
+    if not records[0][fit.SQUARED_TRUTH] and (
+        len(rows.true) == 1 or (rows.weights is not None and np.count_nonzero(rows.weights) == 1)
+    ):
+        fit.warn_of_no_spread(metric, "only one row has weight")
 
 
 def explained_variance_score(
@@ -327,6 +357,7 @@ def explained_variance_score(
     check_flag("force_finite", force_finite)
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
     records = rows.records(Part.ERROR | Part.TRUTH)
+    _warn_of_one_row("explained variance", rows, records)
     scores = [fit.explained(record, fit.SQUARED_CENTRED_ERROR, force_finite) for record in records]
     return combine(scores, multioutput, rows, records)
 

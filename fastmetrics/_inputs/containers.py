@@ -6,6 +6,8 @@ has already imported it.
 
 import sys
 from collections.abc import Sequence
+from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,9 @@ import numpy as np
 from fastmetrics._inputs.errors import row_error
 from fastmetrics._kernels.layout import Array
 
+SIGNED_CODES = "?bhilqefdg"  # NumPy's own dtypes: another library's may have the kind "f" too
 _HOST_DEVICES = (1, 3, 11)  # DLPack's codes for plain, CUDA-pinned and ROCm-pinned host memory
+_WITH_NAN = (float, np.floating, Decimal, np.datetime64, np.timedelta64)
 
 
 def library_of(data: Any) -> str:
@@ -37,10 +41,16 @@ def refuse_missing(name: str, mask: Any, what: str = "null") -> None:
 
 def to_array(data: Any, name: str) -> Array:
     """Return the data as an array of one or more dimensions, without a copy where it can."""
+    array = to_maskable_array(data, name)
+    if type(array) is not np.ndarray and np.ma.isMaskedArray(array):
+        refuse_missing(name, np.ma.getmask(array), "masked")
+    return np.asarray(array)
+
+
+def to_maskable_array(data: Any, name: str) -> Array:
+    """Do as `to_array`, but keep a mask in place of refusing it."""
     if isinstance(data, np.ndarray):
-        if np.ma.isMaskedArray(data):
-            refuse_missing(name, np.ma.getmask(data), "masked")
-        array = np.asarray(data)
+        array = data
     elif isinstance(data, Sequence) and not isinstance(data, str | bytes):
         array = _from_sequence(data, name)
     elif is_sparse(data):
@@ -49,24 +59,49 @@ def to_array(data: Any, name: str) -> Array:
         array = _READERS.get(library_of(data), _from_tensor)(data, name)
     if array.ndim == 0:
         raise TypeError(f"{name} must be an array or a list, not {type(data).__name__}")
-    return array
+    # Floats that a library adds to NumPy, such as JAX's bfloat16, are all narrower than float32.
+    foreign = array.dtype.isbuiltin == 2 and np.can_cast(array.dtype, np.float32)
+    return array.astype(np.float32) if foreign else array
 
 
 def _from_sequence(data: Sequence[Any], name: str) -> Array:
     if len(data) and isinstance(data[0], str):
         return np.array(data, dtype=object)
-    if len(data) and isinstance(data[0], np.ndarray):
-        refuse_missing(name, [np.ma.is_masked(row) for row in data], "masked")
     try:
-        array = np.asarray(data)
+        array = _stacked(data, name)
     except ValueError:
         raise ValueError(f"{name} has rows of different lengths") from None
     # NumPy would make text of a NaN among strings, and round huge integers among floats.
-    if array.dtype.kind == "U" or (
-        array.dtype.kind == "f" and (np.abs(array) >= np.float64(2**53)).any()
+    if type(array) is np.ndarray and (
+        array.dtype.kind == "U"
+        or (array.dtype.kind == "f" and (np.abs(array) >= np.float64(2**53)).any())
     ):
         return np.array(data, dtype=object)
     return array
+
+
+def _stacked(items: Sequence[Any], name: str) -> Array:
+    """Stack nested lists. Arrays and tensors inside them are read as they would be alone."""
+    inner, kinds = items, set(map(type, items))
+    while kinds and kinds <= {list, tuple}:
+        inner = list(chain.from_iterable(inner))
+        kinds = set(map(type, inner))
+    if not any(map(_needs_reading, kinds)):
+        return np.asarray(items)
+
+    def read(item: Any) -> Any:
+        if isinstance(item, list | tuple):
+            return _stacked(item, name)
+        return _from_tensor(item, name) if _needs_reading(type(item)) else item
+
+    rows = list(map(read, items))
+    stack: Array = np.ma.stack(rows) if any(map(np.ma.is_masked, rows)) else np.asarray(rows)
+    return stack
+
+
+def _needs_reading(kind: type) -> bool:
+    plain = kind is np.ndarray or issubclass(kind, np.generic)
+    return not plain and (hasattr(kind, "__array__") or hasattr(kind, "__dlpack__"))
 
 
 def _side_by_side(columns: list[Any], name: str) -> Array:
@@ -130,11 +165,12 @@ def _from_tensor(data: Any, name: str) -> Array:
         raise TypeError(f"{name} is on a GPU or another device; move it to the CPU, as with .cpu()")
     if getattr(data, "requires_grad", False):
         data = data.detach()
-    if str(getattr(data, "dtype", "")) == "torch.bfloat16":  # NumPy has no such dtype
+    if str(getattr(data, "dtype", "")).startswith(("torch.bfloat", "torch.float8")):  # not NumPy's
         data = data.float()
     if hasattr(data, "__dlpack__") and not hasattr(data, "__array__"):
         return np.from_dlpack(data)
-    return np.asarray(data)
+    array: Array = np.asanyarray(data)
+    return array
 
 
 _READERS = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
@@ -144,23 +180,21 @@ def is_missing(value: Any) -> bool:
     """Say whether an object stands for no value."""
     if value is None or value is np.ma.masked or type(value).__name__ in ("NAType", "NaTType"):
         return True
-    return isinstance(value, float | np.floating) and bool(np.isnan(value))
+    return isinstance(value, _WITH_NAN) and bool(value != value)
 
 
-def missing_rows(column: Any, name: str) -> Array:
-    """Mark the rows of a column that are null, masked or NaN."""
-    library = library_of(column)
-    if library == "pandas":
-        return np.asarray(column.isna())
-    if library == "pyarrow":
-        return np.asarray(column.is_null(nan_is_null=True))
-    if library == "polars":
-        return np.asarray((column.fill_nan(None) if column.dtype.is_float() else column).is_null())
-    values = np.ma.getdata(column) if np.ma.isMaskedArray(column) else to_array(column, name)
-    gaps = [is_missing(value) for value in values] if values.dtype.kind == "O" else values != values
-    return np.asarray(gaps | np.ma.getmask(column), dtype=bool)
+def epsilon_of(data: Any, array: Array) -> float:
+    """Return the relative rounding of the floats that `data` held before they became `array`."""
+    while isinstance(data, list | tuple) and data:
+        data = data[0]
+    if array.dtype == np.float32 and str(getattr(data, "dtype", "")).endswith("bfloat16"):
+        return 2.0**-7
+    narrow = array.dtype.kind == "f" and array.itemsize < 8
+    return float(np.finfo(array.dtype if narrow else np.float64).eps)
 
 
-def filter_rows(column: Any, keep: Array) -> Any:
-    """Return the marked rows of a column, in its own library."""
-    return column.filter(keep) if library_of(column) in ("polars", "pyarrow") else column[keep]
+def column_names(data: Any) -> list[Any] | None:
+    """Return the names of a frame's columns, or None if this is no frame."""
+    if library_of(data) not in _READERS or not hasattr(data, "columns"):
+        return None
+    return list(data.column_names if library_of(data) == "pyarrow" else data.columns)

@@ -14,7 +14,7 @@ import numpy as np
 from fastmetrics._kernels.layout import Array
 
 _PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]
-_undefined_is_shown = ContextVar("undefined_is_shown", default=False)
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 Rule: TypeAlias = Callable[[Array], Iterator[tuple[Array, str]]]
 """Yields a mask of bad values with what is wrong about them, for each way to be bad."""
@@ -46,7 +46,8 @@ class RowError(ValueError):
 
 def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None:
     """Warn at the line that called into the package."""
-    if category is UndefinedMetricWarning and _undefined_is_shown.get():
+    if category is UndefinedMetricWarning and (held := _held.get()) is not None:
+        held.append(message)
         return
     frame: FrameType | None = sys._getframe()
     level = 1
@@ -56,13 +57,14 @@ def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None
 
 
 @contextmanager
-def showing_undefined() -> Iterator[None]:
-    """Hold back warnings of undefined metrics in this thread, for a caller that shows them."""
-    token = _undefined_is_shown.set(True)
+def holding_undefined() -> Iterator[list[str]]:
+    """Collect this thread's warnings of undefined metrics, for a caller that tells its own way."""
+    held: list[str] = []
+    token = _held.set(held)
     try:
-        yield
+        yield held
     finally:
-        _undefined_is_shown.reset(token)
+        _held.reset(token)
 
 
 def undefined(metric: str, reason: str, value: float = float("nan")) -> float:

@@ -4,7 +4,6 @@ Numeric labels are their own codes and are not copied. Text, and integers beyond
 codes into a sorted array of names, so that codes always order as their labels do.
 """
 
-import sys
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Integral, Real
@@ -12,13 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._inputs.containers import (
-    fits_float,
-    is_missing,
-    library_of,
-    refuse_missing,
-    to_array,
-)
+from fastmetrics._inputs.coded import encode_array, encode_in_library
+from fastmetrics._inputs.containers import SIGNED_CODES, fits_float, is_missing, to_array
 from fastmetrics._inputs.errors import RowError, blame, listing, row_error, whole
 from fastmetrics._inputs.numbers import shaped
 from fastmetrics._kernels import counting, encoding
@@ -52,75 +46,23 @@ def decode(codes: Array, names: Array | None, *columns: Array) -> Array:
 
 def as_labels(data: Any, name: str, matrix: bool = False) -> Labels:
     """Read one argument. With `matrix`, an indicator matrix of several columns passes through."""
-    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "ibf":
+    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.char in SIGNED_CODES:
         return Labels(data)
     if isinstance(data, Labels):
         return data
-    if encoded := _encode_in_library(data, name):
-        return _from_distinct(*encoded, name)
+    if (coded := encode_in_library(data)) is not None:
+        return _from_distinct(coded.codes, coded.values, name)
     array = shaped(to_array(data, name), name, matrix)
     kind = array.dtype.kind
     if kind in "ibf" or (kind == "u" and (array.itemsize < 8 or array.max(initial=0) < 2**63)):
         return Labels(array)
     if kind not in "uUOT":
         raise RowError(name, f"a value of dtype {array.dtype} in place of a class label", 0)
-    codes, distinct = _encode(array.ravel(), name)
-    labels = _from_distinct(codes.reshape(array.shape), distinct, name)
+    coded = encode_array(array.ravel(), name)
+    labels = _from_distinct(coded.codes.reshape(array.shape), coded.values, name)
     if array.ndim == 2 and labels.names is not None:
         raise ValueError(f"{name} has several columns, so it must hold only 0 and 1")
     return labels
-
-
-def encode_values(data: Any, name: str) -> tuple[Array, list[Any]]:
-    """Return a code for each row and the value of each code, for values of any kind."""
-    if encoded := _encode_in_library(data, name):
-        return encoded
-    array = shaped(to_array(data, name), name, matrix=False)
-    if array.dtype.kind in "ib":
-        codes, values = encoding.encode_integers(array)
-        return codes, values.astype(array.dtype).tolist()
-    if array.dtype.kind in "fMm":
-        values, codes = np.unique(array, return_inverse=True)
-        return codes, list(values)
-    return _encode(array, name)
-
-
-def _encode(array: Array, name: str) -> tuple[Array, list[Any]]:
-    if array.dtype.kind == "u":
-        codes, values = encoding.encode_integers(array)
-        return codes, values.view(np.uint64).tolist()
-    if array.dtype.kind == "U" and (encoded := encoding.encode_fixed_width(array, 1)):
-        return encoded[0], encoded[1].tolist()
-    try:
-        return encoding.encode_objects(array.astype(object, copy=False))
-    except TypeError:
-        odd = [not isinstance(value, str | Real) for value in array]
-        raise row_error(name, "a value that cannot be a class label", np.array(odd)) from None
-
-
-def _encode_in_library(data: Any, name: str) -> tuple[Array, list[Any]] | None:
-    """Let a frame library encode its own text and categoricals, which it stores its own way."""
-    library = library_of(data)
-    if library == "pandas" and hasattr(data, "factorize") and data.ndim == 1:
-        values = getattr(data, "array", data)
-        if hasattr(values, "categories"):
-            refuse_missing(name, values.codes < 0)
-            return values.codes, values.categories.tolist()
-        if values.dtype.kind in "OU" and getattr(values.dtype, "storage", "") == "pyarrow":
-            return _encode_in_library(values.__arrow_array__(), name)
-    elif library == "pyarrow" and hasattr(data, "dictionary_encode"):
-        arrow = sys.modules["pyarrow"]
-        if arrow.types.is_dictionary(data.type) or "string" in str(data.type).split("<")[0]:
-            data = data.dictionary_encode()
-            data = data.combine_chunks() if isinstance(data, arrow.ChunkedArray) else data
-            return to_array(data.indices, name), data.dictionary.to_pylist()
-    elif library == "polars" and hasattr(data, "dtype"):
-        polars = sys.modules["polars"]
-        if data.dtype in (polars.String, polars.Categorical, polars.Enum):
-            distinct = data.unique().drop_nulls().cast(polars.String)
-            codes = data.cast(polars.String).cast(polars.Enum(distinct)).to_physical()
-            return to_array(codes, name), distinct.to_list()
-    return None
 
 
 def _from_distinct(codes: Array, distinct: list[Any], name: str) -> Labels:
@@ -149,7 +91,7 @@ def _fault(value: Any, text: bool) -> str | None:
     if isinstance(value, str):
         return None if text else f"text ({value!r}) among numeric labels"
     if is_missing(value):
-        return f"a missing value ({value!r})"
+        return f"a missing value ({'null' if value is None else repr(value)})"
     if not isinstance(value, Real | Decimal | np.bool_):
         return f"a {type(value).__name__} ({value!r}) in place of a class label"
     if text:

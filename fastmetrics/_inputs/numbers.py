@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.containers import is_missing, to_array
+from fastmetrics._inputs.containers import SIGNED_CODES, is_missing, to_array
 from fastmetrics._inputs.errors import RowError, finite, first_fault, row_error
 from fastmetrics._kernels.layout import Array
 
 
 def as_numbers(data: Any, name: str, matrix: bool = False) -> Array:
     """Return a vector of real numbers, or where allowed a matrix of several columns."""
-    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "fiub":
+    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.char in SIGNED_CODES:
         return data
     array = shaped(to_array(data, name), name, matrix)
     if array.dtype.kind in "fiub":

@@ -8,6 +8,7 @@ from fastmetrics._inputs import errors
 from fastmetrics._inputs.containers import is_sparse
 from fastmetrics._inputs.labels import Labels, align, as_labels, decode
 from fastmetrics._inputs.numbers import as_weights, count_rows
+from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels.layout import Array
 
 
@@ -55,6 +56,7 @@ def as_targets(
     true, pred = _read(y_true, first, multilabel), _read(y_pred, second, multilabel)
     n_rows = count_rows(first, true.codes, second, pred.codes, allow_empty)
     weights = as_weights(sample_weight, n_rows)
+    check_pairing((first, second, "sample_weight"), y_true, y_pred, sample_weight)
     if true.codes.ndim == pred.codes.ndim == 1:
         true_codes, pred_codes, names = align(true, pred, arguments)
         return Targets(true_codes, pred_codes, weights, n_rows, names, arguments)

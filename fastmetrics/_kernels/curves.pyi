@@ -3,6 +3,12 @@ from fastmetrics._kernels.layout import Array, Floats
 def total(weights: Floats) -> float:
     """Sum in a fixed order, with compensation."""
 
+def running_totals(weights: Floats) -> Floats:
+    """Return the sum of the first 0, 1, 2 and more weights, each rounded only once."""
+
+def balance(weights: Floats, sides: Array) -> float:
+    """Return the weights whose side is true minus the others, rounded only once."""
+
 def pair_weights(
     pos: Floats, neg: Floats
 ) -> tuple[tuple[float, float], tuple[float, float], tuple[float, float]]:

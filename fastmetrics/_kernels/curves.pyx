@@ -35,6 +35,27 @@ def total(const double[::1] weights):
     return result
 
 
+def running_totals(const double[:] weights):
+    result = np.zeros(weights.shape[0] + 1)
+    cdef double[::1] totals = result
+    cdef Total running = Total(0, 0)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(weights.shape[0]):
+            add(&running, weights[i])
+            totals[i + 1] = running.high + running.low
+    return result
+
+
+def balance(const double[::1] weights, const unsigned char[::1] sides):
+    cdef Total lead = Total(0, 0)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(min(weights.shape[0], sides.shape[0])):
+            add(&lead, weights[i] * (2 * sides[i] - 1))
+    return lead.high + lead.low
+
+
 def pair_weights(const double[::1] pos, const double[::1] neg):
     cdef Py_ssize_t n = common_size(pos, neg)
     cdef Pairs pairs

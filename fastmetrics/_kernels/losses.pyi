@@ -10,10 +10,11 @@ def sum_losses(
     start: int,
     stop: int,
 ) -> tuple[float, float, int, int] | None:
-    """Return the loss, the weight, the rows that miss a sum of 1, and the rows of class 1.
+    """Return the loss, the weight, the doubtful rows, and the rows of class 1.
 
-    `setting` is the clip of the log loss, or k. None means that `predictions` is a vector but a
-    class is neither 0 nor 1.
+    A row is doubtful if it misses a sum of 1 or, for top k, if a tie decides it. `setting` is the
+    clip of the log loss, or k. None means that `predictions` is a vector but a class is neither
+    0 nor 1.
     """
 
 def trapezoids(x: Array, y: Array) -> tuple[float, bool, bool]:

@@ -101,14 +101,15 @@ cdef inline Py_ssize_t multiclass_losses(
     return astray
 
 
-cdef inline void top_k_hits(
-    const int64_t* y, Reader* matrix, double k, Py_ssize_t row, Py_ssize_t n, double* hits
+cdef inline Py_ssize_t top_k_hits(
+    const int64_t* y, Reader* matrix, const double* w, int64_t k, Py_ssize_t row, Py_ssize_t n,
+    double* hits,
 ) noexcept nogil:
-    """Of tied scores, the later column ranks higher."""
-    cdef int64_t[BLOCK] keys, own, ahead
-    cdef Py_ssize_t i, column
+    """Of tied scores, the later column ranks higher. Return how many rows that rule decides."""
+    cdef int64_t[BLOCK] keys, own, higher, tied, tied_later
+    cdef Py_ssize_t i, column, decided = 0
     for i in range(n):
-        own[i] = ahead[i] = 0
+        own[i] = higher[i] = tied[i] = tied_later[i] = 0
     for column in range(matrix.n_columns):
         matrix.column = column
         read_keys(matrix, row, n, keys)
@@ -118,9 +119,14 @@ cdef inline void top_k_hits(
         matrix.column = column
         read_keys(matrix, row, n, keys)
         for i in range(n):
-            ahead[i] += (keys[i] < own[i]) | ((keys[i] == own[i]) & (column > y[i]))
+            higher[i] += keys[i] < own[i]
+            tied[i] += keys[i] == own[i]
+            tied_later[i] += (keys[i] == own[i]) & (column > y[i])
     for i in range(n):
-        hits[i] = ahead[i] < k
+        hits[i] = <int>(higher[i] + tied_later[i] < k)
+    for i in range(n):
+        decided += (higher[i] < k) & (k < higher[i] + tied[i]) & (w == NULL or w[i] != 0)
+    return decided
 
 
 def sum_losses(
@@ -133,7 +139,7 @@ def sum_losses(
     cdef const double* p
     cdef const double* w
     cdef Total total = Total(0, 0), total_weight = Total(0, 0)
-    cdef Py_ssize_t i, n, row = start, astray = 0, ones = 0
+    cdef Py_ssize_t i, n, row = start, doubtful = 0, ones = 0
     cdef bint binary = True
     attach(&labels, classes, stop)
     attach(&matrix, predictions, stop)
@@ -143,9 +149,9 @@ def sum_losses(
             n = block_size(row, stop)
             y, w = read_labels(&labels, row, n), read_weights(&weight, row, n)
             if loss == TOP_K:
-                top_k_hits(y, &matrix, setting, row, n, losses)
+                doubtful += top_k_hits(y, &matrix, w, <int64_t>setting, row, n, losses)
             elif matrix.n_columns > 1:
-                astray += multiclass_losses(y, &matrix, loss, setting, tolerance, row, n, losses)
+                doubtful += multiclass_losses(y, &matrix, loss, setting, tolerance, row, n, losses)
             else:
                 p = read_doubles(&matrix, row, n)
                 matrix.bad |= not are_within(p, n, 1)
@@ -160,7 +166,7 @@ def sum_losses(
         return None
     if labels.bad or matrix.bad or weight.bad or not isfinite(total.high + total_weight.high):
         raise BadRows
-    return total.high + total.low, total_weight.high + total_weight.low, astray, ones
+    return total.high + total.low, total_weight.high + total_weight.low, doubtful, ones
 
 
 def trapezoids(x, y):

@@ -10,7 +10,10 @@ def sum_errors(
     start: int,
     stop: int,
 ) -> Floats:
-    """Return a `layout.Sums` record for each column. `alpha` is the pinball quantile."""
+    """Return a `layout.Sums` record for each column.
+
+    `alpha` is the pinball quantile, or what divides a relative error whose truth is next to 0.
+    """
 
 def add_sums(first: Floats, second: Floats) -> Floats:
     """Merge two tables of `layout.Sums`, record by record."""

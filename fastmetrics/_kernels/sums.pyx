@@ -70,7 +70,7 @@ cdef inline const double* read_errors(
             errors[i] = log_ratio(t[i], p[i], errors[i])
     elif gap == RELATIVE:
         for i in range(n):
-            errors[i] /= max(fabs(t[i]), DBL_EPSILON)
+            errors[i] /= fabs(t[i]) if fabs(t[i]) >= DBL_EPSILON else alpha
     elif gap == PINBALL:
         for i in range(n):
             errors[i] *= alpha if errors[i] < 0 else 1 - alpha

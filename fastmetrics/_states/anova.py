@@ -10,6 +10,7 @@ from fastmetrics._inputs import errors
 from fastmetrics._inputs.labels import Labels, as_labels, factorize, unite
 from fastmetrics._inputs.numbers import as_numbers, count_rows
 from fastmetrics._inputs.options import check_flag
+from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels import groups as kernels
 from fastmetrics._kernels.layout import Array, Floats, Moments
 from fastmetrics._kernels.status import BadRows
@@ -42,6 +43,7 @@ class Anova(State):
         """Add a batch of values, each with the label of its group, and return this state."""
         numbers, labels = as_numbers(values, "values"), as_labels(groups, "groups")
         if n_rows := count_rows("values", numbers, "groups", labels.codes, allow_empty=True):
+            check_pairing(("values", "groups"), values, groups)
             names, table = moments_by_label(numbers, labels, ("values", "groups"))
             self._add_table(names, table[0], n_rows)
         return self

@@ -113,7 +113,7 @@ def _join(arrays: Any) -> Array:
 
 
 def in_one_dtype(runs: Sequence[Array]) -> list[Array]:
-    """Convert sorted runs of scores to a dtype that changes none of them."""
+    """Convert runs of scores to a dtype that changes none of them."""
     if len({run.dtype for run in runs}) == 1:
         return list(runs)
     for dtype in (np.int64, np.uint64, np.float64):
@@ -125,5 +125,5 @@ def in_one_dtype(runs: Sequence[Array]) -> list[Array]:
 
 
 def _same_scores(old: Array, new: Array) -> bool:
-    ends_agree = not len(old) or new[[0, -1]].tolist() == old[[0, -1]].tolist()  # no wrap-around
-    return ends_agree and np.array_equal(new.astype(old.dtype), old)
+    ends = [old.argmin(), old.argmax()] if len(old) else []  # where a wrap-around would show
+    return new[ends].tolist() == old[ends].tolist() and np.array_equal(new.astype(old.dtype), old)

@@ -49,6 +49,33 @@ class Bins(NamedTuple):
                 tops[at] = np.maximum(tops[at], side.tops)
         return Bins(curve, tops, least).coarsen(max_bins, least)
 
+    def extremes(self) -> tuple[Curve, Curve]:
+        """Return the worst and the best curve that the rows of these bins could make."""
+        (lowest, pos, neg), mixed = self.curve, self.tops > self.curve.scores
+        scores = np.column_stack([self.tops, lowest]).ravel()
+
+        def arranged(pos_on_top: Array) -> Curve:
+            neg_on_top = mixed & ~pos_on_top
+            sides = [
+                np.column_stack([weights * on_top, weights * ~on_top]).ravel()
+                for weights, on_top in [(pos, pos_on_top), (neg, neg_on_top)]
+            ]
+            kept = sides[0] + sides[1] > 0
+            return Curve(scores[kept], sides[0][kept], sides[1][kept])
+
+        return arranged(np.zeros_like(mixed)), arranged(mixed)
+
+    def precision_from_ties(self) -> float:
+        """Bound the average precision that the worst curve owes to tying a bin's positives.
+
+        Untied, their precision climbs to that of the last along a concave path.
+        """
+        _, pos, neg = self.curve
+        tp, fp = pos.cumsum(), neg.cumsum()
+        first = tp - pos + 1
+        climb = (tp / (tp + fp) - first / (first + fp))[self.tops > self.curve.scores]
+        return float(climb @ pos[self.tops > self.curve.scores] / 2 / (tp[-1] or 1))
+
     def uncertain_share(self) -> float:
         """Return the share of (positive, negative) pairs whose order a bin has lost."""
         if self.dropped == EXACT:

@@ -1,17 +1,16 @@
 """The state behind every metric of predicted labels."""
 
 import math
-from copy import copy
 from typing import Any, Self
 
 import numpy as np
 
 from fastmetrics._inputs.errors import check_total_weight, listing, undefined
 from fastmetrics._inputs.labels import Labels, as_label_list, class_columns, label_array, positions
-from fastmetrics._inputs.options import check_choice, check_level, check_zero_division
+from fastmetrics._inputs.options import check_choice, check_count, check_level, check_zero_division
 from fastmetrics._inputs.targets import as_targets
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._states import rates
+from fastmetrics._states import rate_intervals, rates
 from fastmetrics._states.base import Arrays, Header, State, require, stored_array, stored_labels
 from fastmetrics._states.cells import Cells, count_cells, total_of
 from fastmetrics._states.intervals import NO_INTERVAL, bootstrap, refuse_weights, wilson
@@ -102,6 +101,13 @@ class Confusion(State):
         """Return the matrix, with true labels in rows and predicted labels in columns."""
         return self._cells.matrix(self._listed, whole=not self._weighted)
 
+    def _pooled_matrix(self, width: int) -> Array:
+        """Return the matrix with runs of `width` labels taken for one, without the full one."""
+        true, pred, weights = self._cells.select(self._listed)
+        runs = np.arange(-(-len(self.labels) // width))
+        cells = Cells.collect(runs, true // width, pred // width, weights)
+        return cells.matrix(None, whole=not self._weighted)
+
     def counts(self, pos_label: Any = None) -> Counts:
         """Return the counts of one class against the rest."""
         counts = self._by_class().of(self._positive(pos_label))
@@ -154,8 +160,9 @@ class Confusion(State):
         Parameters
         ----------
         metric : {"accuracy", "precision", "recall", "specificity", "f1", "mcc"}
-            A single proportion gets Wilson's interval. F1, MCC and averages over classes get a
-            percentile bootstrap.
+            A single proportion gets Wilson's interval, and so does F1, through Jaccard's index.
+            MCC and averages over classes get a percentile bootstrap, widened for small counts.
+            All take the rows to be independent.
         level : float
             The two-sided confidence level.
         seed : int
@@ -173,6 +180,7 @@ class Confusion(State):
         check_choice("metric", metric, ["accuracy", *_RATES, "mcc"])
         check_choice("average", average, _AVERAGES[:-1])
         check_level("level", level)
+        check_count("seed", seed, 0)
         refuse_weights(self._weighted, "an interval")
         if metric == "accuracy":
             return wilson(*self._hits(), level)
@@ -186,16 +194,23 @@ class Confusion(State):
         if math.isnan(estimate):
             undefined(f"the interval of {metric}", f"{metric} itself is")
             return NO_INTERVAL
-        if average == "binary" and metric not in ("f1", "mcc"):
+        if average == "binary" and metric == "f1":
+            return rate_intervals.f1_interval(estimate, table.binary(positive), level)
+        if average == "binary" and metric != "mcc":
             return wilson(*_RATES[metric].terms(*table.binary(positive)), level)
 
         def statistic(draws: Floats) -> Floats:
             tables = self._cells._replace(weights=draws).by_class().select(self._listed)
             if metric == "mcc":
                 return rates.matthews(tables.counts)
-            return rates.averaged_resamples(_RATES[metric], tables, average, positive)
+            return rates.averaged_resamples(_RATES[metric], tables, average)
 
-        return Interval(estimate, *bootstrap(self._cells.weights, statistic, level, seed))
+        resampled = bootstrap(self._cells.weights, statistic, level, seed)
+        if metric == "mcc":
+            return rate_intervals.mcc_interval(estimate, table, resampled, level)
+        return rate_intervals.average_interval(
+            estimate, _RATES[metric], table, average, resampled, level
+        )
 
     def _positive(self, pos_label: Any) -> Any:
         return self._pos_label if pos_label is None else pos_label
@@ -277,13 +292,3 @@ def matthews_or_zero(table: ByClass) -> float:
     """Return the Matthews correlation, which by convention is 0 where a side has one class."""
     value = float(rates.matthews(table.counts))
     return 0.0 if math.isnan(value) else value
-
-
-def relabelled(state: Confusion, new_names: dict[Any, Any]) -> Confusion:
-    """Return the state with each label renamed. Labels that get one name are pooled."""
-    renamed = label_array([new_names[label] for label in state._cells.labels.tolist()])
-    labels, index = np.unique(renamed, return_inverse=True)
-    true, pred = state._cells.pairs
-    result = copy(state)
-    result._cells = Cells.collect(labels, index[true], index[pred], state._cells.weights)
-    return result

@@ -11,10 +11,7 @@ from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats, Keep
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.threads import map_tasks, split_rows
-from fastmetrics._states.intervals import NO_INTERVAL, bootstrap
-from fastmetrics._states.results import Interval
-
-_BOOTSTRAP_GROUPS = 1024
+from fastmetrics._states.results import Counts
 
 
 def class_weights(pos: Floats, neg: Floats) -> tuple[float, float]:
@@ -61,19 +58,6 @@ def average_precision(curve: Curve) -> float:
     return mean_precision(curves.precision_sum(curve.pos, curve.neg, 0, 0), positives)
 
 
-def area_variance(curve: Curve, auc: float) -> float:
-    """Return DeLong's variance of the area."""
-    sizes = class_weights(curve.pos, curve.neg)
-    return delong_variance(curves.placement_squares(curve.pos, curve.neg, *sizes, auc), sizes)
-
-
-def delong_variance(squares: tuple[float, float], sizes: tuple[float, float]) -> float:
-    """Combine the centred squares of the placements of each class."""
-    if min(sizes) < 2:
-        return undefined("DeLong's variance", "a class has fewer than two rows")
-    return sum(square / (n - 1) / n for square, n in zip(squares, sizes, strict=True))
-
-
 def points(curve: Curve, keep: int = Keep.ALL, rates: bool = False) -> tuple[Floats, Floats, Array]:
     """Return TP, FP and the threshold, from the point where nothing is positive downwards.
 
@@ -102,6 +86,20 @@ def points(curve: Curve, keep: int = Keep.ALL, rates: bool = False) -> tuple[Flo
 
     map_tasks(write, len(pieces))
     return tps, fps, thresholds
+
+
+def counts_along(curve: Curve, weighted: bool) -> tuple[Counts, Array]:
+    """Return all four counts and the threshold, at each of the `points` of a curve.
+
+    Weights below a threshold are summed from below: a subtraction would lose the light ones.
+    """
+    if not weighted:
+        tps, fps, thresholds = points(curve)
+        return Counts(tps, fps, tps[-1] - tps, fps[-1] - fps), thresholds
+    class_weights(curve.pos, curve.neg)
+    sides = curve.pos, curve.neg, curve.pos[::-1], curve.neg[::-1]
+    tps, fps, fns, tns = map_tasks(lambda i: curves.running_totals(sides[i]), len(sides))
+    return Counts(tps, fps, fns[::-1], tns[::-1]), np.concatenate([curve.scores[:1], curve.scores])
 
 
 def from_infinity(thresholds: Array) -> Floats:
@@ -144,33 +142,3 @@ def merge(first: Curve, second: Curve) -> Curve:
     for array in merged:
         array.resize(size, refcheck=False)
     return merged
-
-
-def average_precision_interval(curve: Curve, level: float, seed: int) -> Interval:
-    """Bootstrap the average precision by redrawing the counts along the curve.
-
-    A long curve is first cut into groups of equally many positives. That shifts every resample by
-    nearly the same amount, so the interval is moved back onto the exact estimate.
-    """
-    estimate = average_precision(curve)
-    if not estimate:
-        return NO_INTERVAL
-    ends = np.flatnonzero(curve.pos) + 1  # negatives can join the next positive at no loss
-    if len(ends) > _BOOTSTRAP_GROUPS:
-        tps = curve.pos[ends - 1].cumsum()
-        ends = ends[np.searchsorted(tps, np.linspace(0, tps[-1], _BOOTSTRAP_GROUPS))]
-    starts = np.unique(np.append(0, ends[ends < len(curve.pos)]))
-    counts = np.concatenate(
-        [np.add.reduceat(curve.pos, starts), np.add.reduceat(curve.neg, starts)]
-    )
-
-    def statistic(cells: Floats) -> Floats:
-        pos, neg = np.split(np.ascontiguousarray(cells.T), 2, axis=1)
-        sums = [curves.precision_sum(*resample, 0, 0) for resample in zip(pos, neg, strict=True)]
-        with np.errstate(invalid="ignore"):
-            values: Floats = sums / pos.sum(axis=1)
-        return values
-
-    shift = estimate - statistic(counts[:, np.newaxis])[0]
-    low, high = np.clip(np.add(bootstrap(counts, statistic, level, seed), shift), 0, 1).tolist()
-    return Interval(estimate, low, high)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.numbers import as_numbers, as_weights, count_rows
 from fastmetrics._inputs.options import check_count
+from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels import sums
 from fastmetrics._kernels.layout import Array, Floats, Gap, Moments, Sums
 from fastmetrics._kernels.status import BadRows
@@ -46,6 +47,7 @@ class Estimates(NamedTuple):
         n_rows = count_rows("y_true", true, name, pred, allow_empty)
         if true.shape != pred.shape:
             raise ValueError(f"y_true has shape {true.shape}, but {name} has shape {pred.shape}")
+        check_pairing(("y_true", name, "sample_weight"), y_true, y_pred, sample_weight)
         return cls(true, pred, as_weights(sample_weight, n_rows), name)
 
     def table(self, parts: int, gap: int = Gap.DIFFERENCE, alpha: float = 0) -> Floats:
@@ -108,6 +110,14 @@ def explained(record: Record, at: int, force_finite: bool = True) -> float:
     if force_finite and not record[SQUARED_TRUTH]:
         return 0.0 if record[at] else 1.0
     return 1 - ratio(record, at, record, SQUARED_TRUTH)
+
+
+def warn_of_no_spread(metric: str, reason: str) -> None:
+    """Warn that a share of the target's variance is only a convention here."""
+    errors.warn(
+        f"{metric} is undefined because {reason}, so the result is only a convention; "
+        "score more rows, or use an error such as the RMSE"
+    )
 
 
 def r2(record: Record, n_rows: int, force_finite: bool = True) -> float:

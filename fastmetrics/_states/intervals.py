@@ -1,4 +1,9 @@
-"""Confidence intervals: Wilson's, the normal one and the percentile bootstrap."""
+"""Confidence intervals: Wilson's, the normal one and the percentile bootstrap.
+
+A variance read from the rows, and a bootstrap, see only what the sample holds: where it has few
+errors, or none, they are far too sure. Each method here that rests on them is therefore widened
+below `ENOUGH` hits or misses, by a score interval, whose variance is that of the value tested.
+"""
 
 import math
 from collections.abc import Callable
@@ -11,6 +16,7 @@ from fastmetrics._inputs.options import check_count, check_level
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._states.results import Interval
 
+ENOUGH = 10
 RESAMPLES = 1000
 _CELLS_AT_ONCE = 1 << 18
 NO_INTERVAL = Interval(math.nan, math.nan, math.nan)
@@ -44,6 +50,23 @@ def wilson(hits: float, trials: float, level: float) -> Interval:
     return Interval(hits / trials, *(float(wilson_bound(hits, trials, side)) for side in (-z, z)))
 
 
+def are_few(hits: Any, trials: Any) -> Any:
+    """Say whether the hits or the misses are too few to show their own spread."""
+    return np.minimum(hits, trials - hits) < ENOUGH - 1e-9  # the hits may be a rounded product
+
+
+def cautious_bound(hits: Any, trials: Any, z: float) -> Any:
+    """Return Wilson's bound, with the continuity correction where hits or misses are few."""
+    shift = math.copysign(0.5, z) * are_few(hits, trials)
+    return wilson_bound(np.clip(hits + shift, 0, trials), trials, z)
+
+
+def cautious(share: float, trials: float, level: float) -> Interval:
+    """Return a share of some trials, with `cautious_bound` on either side."""
+    z = z_score(level)
+    return Interval(share, *(float(cautious_bound(share * trials, trials, s)) for s in (-z, z)))
+
+
 def normal(estimate: float, variance: float, level: float, least: float) -> Interval:
     """Return the normal interval, clipped to lie from `least` to 1."""
     margin = z_score(level) * math.sqrt(variance)
@@ -51,10 +74,24 @@ def normal(estimate: float, variance: float, level: float, least: float) -> Inte
     return Interval(estimate, low, high)
 
 
+def hull(estimate: float, *others: Interval) -> Interval:
+    """Return the least interval that holds the estimate and these others."""
+    ends = [estimate, *(end for other in others for end in other[1:])]
+    return Interval(estimate, float(np.min(ends)), float(np.max(ends)))
+
+
+def crossing(holds: Callable[[float], bool], inside: float, outside: float) -> float:
+    """Find by bisection where a condition that holds at `inside` stops holding."""
+    for _ in range(60):
+        middle = (inside + outside) / 2
+        inside, outside = (middle, outside) if holds(middle) else (inside, middle)
+    return outside
+
+
 def bootstrap(
     counts: Floats, statistic: Callable[[Floats], Floats], level: float, seed: int
-) -> tuple[float, float]:
-    """Resample rows by redrawing the count of each cell, and return the percentile interval.
+) -> Interval:
+    """Resample rows by redrawing the count of each cell. Returns the mean and the percentiles.
 
     `statistic` takes a matrix with a row for each cell and a column for each resample.
     """
@@ -67,5 +104,6 @@ def bootstrap(
     )
     values = np.concatenate([statistic(draw.T.astype(np.float64)) for draw in draws])
     values = values[~np.isnan(values)]
-    low, high = np.quantile(values, [tail, 1 - tail]).tolist() if len(values) else NO_INTERVAL[1:]
-    return low, high
+    if not len(values):
+        return NO_INTERVAL
+    return Interval(float(values.mean()), *np.quantile(values, [tail, 1 - tail]).tolist())

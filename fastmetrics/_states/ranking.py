@@ -1,25 +1,27 @@
 """The state behind every metric of scores."""
 
 import math
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.labels import Labels, as_label_list, as_labels, present_codes, rows_of
-from fastmetrics._inputs.numbers import as_numbers, as_scores, as_weights, count_rows
+from fastmetrics._inputs.labels import Labels, as_label_list, present_codes, rows_of
+from fastmetrics._inputs.numbers import as_numbers
 from fastmetrics._inputs.options import check_choice, check_count, check_level, check_range
+from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
+from fastmetrics._states import area_intervals, intervals, rates, thresholds
 from fastmetrics._states import curve as formulas
-from fastmetrics._states import intervals, rates, thresholds
 from fastmetrics._states.backlog import Backlog
 from fastmetrics._states.base import Arrays, Header, State, require, stored_array, stored_labels
 from fastmetrics._states.bins import EXACT, Bins
 from fastmetrics._states.confusion import Confusion, two_classes
 from fastmetrics._states.results import Counts, Interval
-from fastmetrics._states.scored import Scored, blame_scored
+from fastmetrics._states.scored import Scored, blame_scored, read_scored
 
 _ROUNDING = 1e-14  # how far bounds are widened, so that rounding cannot put the truth outside
 
@@ -57,10 +59,8 @@ class Ranking(State):
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
         """Add a batch of true labels and scores, and return this state."""
-        labels, scores = as_labels(y_true, "y_true"), as_scores(y_score, "y_score")
-        n_rows = count_rows("y_true", labels.codes, "y_score", scores, allow_empty=True)
-        weights = as_weights(sample_weight, n_rows)
-        if not n_rows:
+        labels, scores, weights = read_scored(y_true, y_score, sample_weight, allow_empty=True)
+        if not (n_rows := len(scores)):
             return self
         positive, neg_label = split_classes(labels, self._pos_label, self._neg_label)
         try:
@@ -182,7 +182,8 @@ class Ranking(State):
         min_precision, min_recall, max_fpr : float, optional
             Constraints. If no threshold meets them, the error names the best that can be reached.
         confidence : float, optional
-            Make each constraint hold for its one-sided Wilson bound at this level.
+            Make each constraint hold on new rows with this confidence, by a one-sided Wilson
+            bound that allows for the search over thresholds.
 
         Returns
         -------
@@ -201,7 +202,7 @@ class Ranking(State):
             check_level("confidence", confidence)
             intervals.refuse_weights(self._weighted, "confidence")
         constraints = [
-            thresholds.Constraint(name, rate, sign, check_range(name, limit, 0, 1), confidence)
+            thresholds.Constraint(name, rate, sign, check_range(name, limit, 0, 1))
             for name, rate, sign, limit in [
                 ("min_precision", rates.PRECISION, 1, min_precision),
                 ("min_recall", rates.RECALL, 1, min_recall),
@@ -209,7 +210,11 @@ class Ranking(State):
             ]
             if limit is not None
         ]
-        return self._search().best(thresholds.OBJECTIVES[metric], constraints)
+        search = self._search()
+        if confidence is not None:
+            sizes = len(self._curve().scores), self._n_rows
+            constraints = [limit.at_confidence(confidence, *sizes) for limit in constraints]
+        return search.best(thresholds.OBJECTIVES[metric], constraints)
 
     def cheapest_threshold(self, cost_fp: float = 1, cost_fn: float = 1) -> float:
         """Return the threshold at which the errors cost least. Ties go to the highest.
@@ -235,13 +240,14 @@ class Ranking(State):
         if not 0 < max(costs) < math.inf:
             raise ValueError("cost_fp and cost_fn must be finite, and not both zero")
         per_fp, per_fn = (cost / max(costs) for cost in costs)
-        return self._search().best(lambda c: -(per_fp * c.fp + per_fn * c.fn), [], scale=0)
+        saving = thresholds.Objective(lambda c: -(per_fp * c.fp + per_fn * c.fn))
+        return self._search().best(saving, [])
 
     def _search(self) -> thresholds.Search:
         curve = self._curve("the choice of threshold")
         if not all(formulas.class_weights(curve.pos, curve.neg)):
             raise ValueError("no threshold can be chosen, because y_true has only one class")
-        return thresholds.Search(curve)
+        return thresholds.Search(curve, self._weighted)
 
     def interval(self, metric: str = "roc_auc", level: float = 0.95, seed: int = 0) -> Interval:
         """Return a metric with its confidence interval.
@@ -249,7 +255,9 @@ class Ranking(State):
         Parameters
         ----------
         metric : {"roc_auc", "average_precision"}
-            AUC gets DeLong's interval, and average precision a percentile bootstrap.
+            AUC gets DeLong's interval, and average precision a percentile bootstrap. Both are
+            widened for small or nearly perfect samples, and for what `max_bins` has merged. Both
+            take the rows to be independent.
         level : float
             The two-sided confidence level.
         seed : int
@@ -260,18 +268,29 @@ class Ranking(State):
         >>> import fastmetrics as fm
         >>> r = fm.Ranking().update([0, 0, 1, 0, 1, 1], [1, 2, 3, 4, 5, 6])
         >>> [round(x, 3) for x in r.interval("roc_auc")]
-        [0.889, 0.581, 1.0]
+        [0.889, 0.261, 0.995]
         """
         check_choice("metric", metric, ["roc_auc", "average_precision"])
         check_level("level", level)
         intervals.refuse_weights(self._weighted, "an interval")
         curve = self._curve("the interval")
+        if extremes := self._extremes():
+            worst, best = (state.interval(metric, level, seed) for state in extremes)
+            if metric == "average_precision":
+                worst = worst._replace(low=max(worst.low - self._bins().precision_from_ties(), 0.0))
+                return intervals.hull(formulas.average_precision(curve), worst, best)
+            return intervals.hull(self.roc_auc(), worst, best)
         if metric == "average_precision":
-            return formulas.average_precision_interval(curve, level, seed)
-        auc = self.roc_auc()
-        if math.isnan(auc):
-            return intervals.NO_INTERVAL
-        return intervals.normal(auc, formulas.area_variance(curve, auc), level, least=0)
+            return area_intervals.average_precision_interval(curve, level, seed)
+        return area_intervals.roc_auc_interval(curve, level)
+
+    def _extremes(self) -> list[Self]:
+        """Return the worst and best exact ranking that the bins allow; none if nothing merged."""
+        bins, states = self._bins(), []
+        for curve in () if bins.dropped == EXACT else bins.extremes():
+            states.append(copy(self))
+            states[-1]._rows = Backlog(None, Bins(curve, curve.scores), weight=self._rows.weight)
+        return states
 
     def __repr__(self) -> str:
         limit = f", max_bins={self._rows.max_bins}" if self._rows.max_bins else ""
@@ -301,7 +320,8 @@ class Ranking(State):
         tops = scores if dropped == EXACT else stored_array(arrays, "tops", "f8", len(scores))
         require((scores[:-1] > tops[1:]).all() and (tops >= scores).all(), "order of scores")
         require(((pos >= 0) & (neg >= 0) & ((pos > 0) | (neg > 0))).all(), "weights")
-        weight = sum(formulas.class_weights(pos, neg)) if len(scores) else 0.0
+        weight = curves.total(pos) + curves.total(neg)
+        require(math.isfinite(weight), "weights")
         require(type(state._weighted) is bool, "weights")
         require(state._weighted or math.isclose(weight, header["n_rows"]), "counts")
         state._rows = Backlog(max_bins, Bins(Curve(scores, pos, neg), tops, dropped), weight=weight)

@@ -163,11 +163,10 @@ def averaged(rate: Rate, table: ByClass, average: str | None, zero_division: Any
     return float(values[known].mean()) if known.any() else math.nan
 
 
-def averaged_resamples(rate: Rate, tables: ByClass, average: str, pos_label: Any) -> Floats:
-    """Return a rate for each column of counts. Within an average over classes, 0/0 is 0."""
-    if average in ("binary", "micro"):
-        rows = slice(None) if average == "micro" else [tables.labels.tolist().index(pos_label)]
-        return divide(rate, Counts(*(cell[rows].sum(axis=0) for cell in tables.counts)))
+def averaged_resamples(rate: Rate, tables: ByClass, average: str) -> Floats:
+    """Return an average over classes for each column of counts. Within it, 0/0 is 0."""
+    if average == "micro":
+        return divide(rate, Counts(*(cell.sum(axis=0) for cell in tables.counts)))
     weights = tables.support if average == "weighted" else None
     result: Floats = np.average(divide(rate, tables.counts, 0), axis=0, weights=weights)
     return result

@@ -57,6 +57,13 @@ class Residuals(State):
         check_total_weight(record[Sums.WEIGHT])
         return record
 
+    def _varying(self, metric: str) -> fit.Record:
+        """Return the record, and warn if it may stand for a single row."""
+        record = self._record()
+        if not record[fit.SQUARED_TRUTH] and (self._weighted or self._n_rows == 1):
+            fit.warn_of_no_spread(metric, "only one value of y_true has weight")
+        return record
+
     def mse(self) -> float:
         """Return the mean squared error."""
         return fit.mean_square(self._record())
@@ -80,11 +87,11 @@ class Residuals(State):
 
     def r2(self) -> float:
         """Return 1 - SS_res / SS_tot, as `r2_score` does."""
-        return fit.r2(self._record(), self._n_rows)
+        return fit.r2(self._varying("R²") if self._n_rows > 1 else self._record(), self._n_rows)
 
     def explained_variance(self) -> float:
         """Return the share of variance explained, which is R² with the bias forgiven."""
-        return fit.explained(self._record(), fit.SQUARED_CENTRED_ERROR)
+        return fit.explained(self._varying("explained variance"), fit.SQUARED_CENTRED_ERROR)
 
     def adjusted_r2(self, n_predictors: int) -> float:
         """Return R² charged for `n_predictors`, which leaves out the intercept."""

@@ -6,7 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.labels import Labels, present_codes, rows_of
+from fastmetrics._inputs.containers import is_sparse
+from fastmetrics._inputs.labels import Labels, as_labels, present_codes, rows_of
+from fastmetrics._inputs.numbers import as_scores, as_weights, count_rows
+from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.ranks import Curve, Sweep
 from fastmetrics._kernels.status import BadRows, NotBinary
@@ -43,6 +46,23 @@ class Scored(NamedTuple):
         if curve is None and self.weights is None:
             return formulas.mean_precision(*sweep.sum_precisions())
         return formulas.average_precision(curve or sweep.curve())
+
+
+def read_scored(
+    y_true: Any,
+    y_score: Any,
+    sample_weight: Any,
+    matrix: bool = False,
+    multilabel: bool = False,
+    allow_empty: bool = False,
+) -> tuple[Labels, Array, Array | None]:
+    """Read labels, scores and weights. Where allowed, the scores or both may be matrices."""
+    if multilabel and type(y_true) is not np.ndarray and is_sparse(y_true):
+        y_true = y_true.toarray()  # no larger than the scores
+    labels, scores = as_labels(y_true, "y_true", multilabel), as_scores(y_score, "y_score", matrix)
+    n_rows = count_rows("y_true", labels.codes, "y_score", scores, allow_empty)
+    check_pairing(("y_true", "y_score", "sample_weight"), y_true, y_score, sample_weight)
+    return labels, scores, as_weights(sample_weight, n_rows)
 
 
 def area_of_pairs(twice_u: int, positives: int, negatives: int) -> float:

@@ -4,17 +4,14 @@ import io
 import json
 import math
 import os
-import secrets
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from fastmetrics._kernels.layout import Array
 from fastmetrics._states.base import State, check_version, require, restore, take_apart
+from fastmetrics._states.drafts import replacing
 
 _FORMAT = "fastmetrics"
 _HEADER = "header.json"
@@ -22,28 +19,6 @@ _DAMAGE = (
     zipfile.BadZipFile, EOFError, KeyError, IndexError, TypeError, AttributeError, OverflowError,
     RuntimeError, OSError, SyntaxError,
 )  # fmt: skip
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """Open a file that takes the place of `path` only once it is completely written."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise ValueError(f"cannot write {os.fspath(path)}: it is not a regular file")
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-    except OSError as error:
-        error.filename = os.fspath(path)
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def save(state_or_evaluation: State, path: str | os.PathLike[str]) -> None:

@@ -1,1 +1,1 @@
-"""From files and frames to batches, from batches to states, and from states to reports."""
+"""From batches to states, and from states to reports."""

@@ -3,12 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from fastmetrics._inputs.errors import listing, warn
-from fastmetrics._states.confusion import relabelled
+from fastmetrics._io.batches import Batch
+from fastmetrics._io.sources import read
 from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.rows import Rows
-from fastmetrics._tables.sources import read_batches
-from fastmetrics._tables.task import Batch, Task
+from fastmetrics._tables.task import Task
 
 
 def evaluate(
@@ -63,7 +61,7 @@ def evaluate(
     """
     models = {"score": score, "predicted": predicted, "estimate": estimate, "groups": groups}
     task = Task.from_keywords(truth, weight, by, pos_label, missing, max_bins, **models)
-    return with_rows(accumulate(read_batches(data, task), task))
+    return with_rows(read(data, task.request, lambda batches: accumulate(batches, task)))
 
 
 def with_rows(evaluation: Evaluation) -> Evaluation:
@@ -78,29 +76,7 @@ def with_rows(evaluation: Evaluation) -> Evaluation:
 
 def accumulate(batches: Iterable[Batch], task: Task) -> Evaluation:
     """Feed batches to states."""
-    typed, spelt_out = Evaluation(task), Evaluation(task)
+    evaluation = Evaluation(task)
     for batch in batches:
-        (spelt_out if batch.from_text else typed)._add_rows(Rows.read(batch, task))
-    if not spelt_out.n_rows + spelt_out._dropped_rows:
-        return typed
-    if task.kind == "predicted" and not isinstance(task.pos_label, str):
-        _number_classes(spelt_out)
-    return typed + spelt_out
-
-
-def _number_classes(evaluation: Evaluation) -> None:
-    """Make numbers of classes that were read as text, once it is known that all are numbers."""
-    from fastmetrics._tables.spelling import as_integer
-
-    numbers = {
-        label: as_integer(label) for state in evaluation._states[None] for label in state.labels
-    }
-    words = [label for label, number in numbers.items() if number is None]
-    if not words:
-        for states in evaluation._states.values():
-            states[:] = [relabelled(state, numbers) for state in states]
-    elif any(label.isdecimal() for label in numbers if numbers[label] is not None):
-        warn(
-            f"the classes are read as text, because not all are numbers: {listing(words)}",
-            UserWarning,
-        )
+        evaluation._add_batch(batch)
+    return evaluation

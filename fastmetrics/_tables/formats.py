@@ -21,6 +21,11 @@ def printable(name: Any) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def _unmistakable(name: str) -> str:
+    """Quote a name that would pass for the line of all rows, or of the macro average."""
+    return f'"{name}"' if not name.strip() or name in _NO_NAME.values() else name
+
+
 def number(value: float) -> str:
     """Round a number for reading."""
     if isinstance(value, int):
@@ -38,7 +43,9 @@ def for_reading(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
 
     def cell(row: Row, key: str) -> str:
         if key in NAMES:
-            return _NO_NAME[key] if row[key] is None else printable(row[key])
+            return _NO_NAME[key] if row[key] is None else _unmistakable(printable(row[key]))
+        if key == "threshold" and not math.isnan(row[key]):
+            return repr(row[key])  # a rounded one would cut elsewhere
         if math.isnan(row.get(f"{key}_low", math.nan)):
             return number(row[key])
         return f"{number(row[key])} [{number(row[f'{key}_low'])}, {number(row[f'{key}_high'])}]"
@@ -92,7 +99,7 @@ def as_csv(rows: list[Row]) -> str:
 
     def cell(value: Any) -> Any:
         if isinstance(value, str | list):
-            text = printable(value)
+            text = printable(value) or '""'  # an empty cell stands for all rows
             return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
         return "" if value is None or value != value else value
 

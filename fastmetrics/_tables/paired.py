@@ -8,16 +8,17 @@ import numpy as np
 
 from fastmetrics._functions.comparison import delong_test, mcnemar_from_counts, right_rows
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.labels import Labels, label_array
-from fastmetrics._kernels.layout import Array
+from fastmetrics._io.batches import Batch
+from fastmetrics._io.segments import check_segment_count
 from fastmetrics._states import fit
+from fastmetrics._states.backlog import in_one_dtype
 from fastmetrics._states.ranking import split_classes
 from fastmetrics._states.results import PairedTest
+from fastmetrics._tables import segments
 from fastmetrics._tables.evaluate import accumulate, with_rows
 from fastmetrics._tables.report import Report
-from fastmetrics._tables.rows import Rows, check_segment_count
-from fastmetrics._tables.summaries import Row, head, in_order, of_f_test, undefined_like
-from fastmetrics._tables.task import Batch, Task
+from fastmetrics._tables.summaries import Row, head, of_f_test, undefined_like
+from fastmetrics._tables.task import Task
 
 
 def compare(batches: Iterable[Batch], task: Task, level: float, n_predictors: list[int]) -> Report:
@@ -27,12 +28,12 @@ def compare(batches: Iterable[Batch], task: Task, level: float, n_predictors: li
     if (task.kind == "estimate") != (len(n_predictors) == len(set(n_predictors)) == 2):
         raise ValueError("estimates, and only they, need n_predictors: a different one for each")
     results: dict[Any, Any]
-    with errors.showing_undefined():
+    with errors.holding_undefined():
         if task.kind == "estimate":
             evaluation = with_rows(accumulate(batches, task))
             results = {
                 segment: states[0].n_rows and _nested(states, n_predictors)
-                for segment, states in evaluation._states.items()
+                for segment, states in evaluation._in_order().items()
             }
             n_dropped = evaluation._dropped_rows
         else:
@@ -41,35 +42,28 @@ def compare(batches: Iterable[Batch], task: Task, level: float, n_predictors: li
             results = {segment: parts and test(parts, level) for segment, parts in pieces.items()}
     name = " - ".join(task.models)
     blank = undefined_like(results[None]) | {"n_rows": 0}
-    rows = [head(name, segment, 0) | (results[segment] or blank) for segment in in_order(results)]
+    rows = [head(name, segment, 0) | (results[segment] or blank) for segment in results]
     return Report(rows, n_dropped)
 
 
 def _collect(batches: Iterable[Batch], task: Task) -> tuple[dict[Any, list[Any]], int]:
+    """Return the pieces of each segment, in the order of a report, and the rows dropped."""
     pieces: dict[Any, list[Any]] = defaultdict(list)
-    n_dropped, negative, any_words = 0, None, isinstance(task.pos_label, str)
+    orders: segments.Orders = [[] for _ in task.by]
+    n_dropped, negative = 0, None
     for batch in batches:
-        rows = Rows.read(batch, task)
-        n_dropped += rows.n_dropped
-        for segment in rows.dropped_segments():
+        n_dropped += batch.n_dropped
+        orders = segments.joint_orders(orders, segments.orders_of(batch.by))
+        for segment in segments.occurring(batch.dropped_by):
             pieces.setdefault(segment, [])
-        if not rows.n_rows:
+        if not batch.n_rows:
             continue
-        truth, *models = rows.values
+        truth, *models = batch.values
         values = []
         for name, model in zip(task.models, models, strict=True):
-            with rows.explaining(name):
+            with task.explaining(batch, name):
                 if task.kind == "predicted":
                     values.append(right_rows(truth, model, "y_pred"))
-                    numbers = (
-                        [_as_numbers(side) for side in (truth, model)] if batch.from_text else []
-                    )
-                    any_words |= any(side is None for side in numbers)
-                    values.append(
-                        right_rows(numbers[0], numbers[1], "y_pred")
-                        if numbers and not any_words
-                        else values[-1]
-                    )
                     continue
                 if fault := errors.first_fault("y_score", model, errors.finite):
                     raise fault
@@ -77,25 +71,15 @@ def _collect(batches: Iterable[Batch], task: Task) -> tuple[dict[Any, list[Any]]
                     positive, negative = split_classes(truth, task.pos_label, negative)
                     values.append(positive)
                 values.append(model)
-        for segment, part in [(None, values), *rows._replace(values=values).segments()]:
-            if task.kind == "predicted":
-                part = [np.bincount(2 * part[i] + part[2 + i], minlength=4) for i in (0, 1)]
-            pieces[segment].append(part)
+        for segment, part in [(None, values), *segments.split(values, batch.by)]:
+            is_counted = task.kind == "predicted"
+            pieces[segment].append(
+                np.bincount(2 * part[0] + part[1], None, 4) if is_counted else part
+            )
         check_segment_count(len(pieces) - 1)
     if not pieces[None]:
         raise ValueError("the data has no rows to compare")
-    if task.kind == "predicted":  # as in a report, TRUE is 1 only if every class is a number
-        pieces = {name: [part[not any_words] for part in parts] for name, parts in pieces.items()}
-    return pieces, n_dropped
-
-
-def _as_numbers(labels: Labels) -> Array | None:
-    """Return classes that were read as text as the numbers they spell, if all do."""
-    from fastmetrics._tables.spelling import as_integer
-
-    assert labels.names is not None
-    numbers = [as_integer(name) for name in labels.names]
-    return None if None in numbers else label_array(numbers).take(labels.codes)
+    return {segment: pieces[segment] for segment in segments.in_order(pieces, orders)}, n_dropped
 
 
 def _of_paired(test: PairedTest, n_rows: int) -> Row:
@@ -105,7 +89,9 @@ def _of_paired(test: PairedTest, n_rows: int) -> Row:
 
 
 def _delong(parts: list[Any], level: float) -> Row:
-    positive, first, second = (np.concatenate(column) for column in zip(*parts, strict=True))
+    positive, first, second = (
+        np.concatenate(in_one_dtype(column)) for column in zip(*parts, strict=True)
+    )
     return _of_paired(delong_test(positive, first, second, level=level), len(positive))
 
 

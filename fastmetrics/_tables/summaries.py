@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeAlias
 
-from fastmetrics._inputs.errors import NoWeightError, listing, showing_undefined
+from fastmetrics._inputs.errors import NoWeightError, holding_undefined, listing
 from fastmetrics._inputs.options import check_level, check_range
 from fastmetrics._states import fit, rates
 from fastmetrics._states.anova import Anova
@@ -13,6 +13,7 @@ from fastmetrics._states.confusion import Confusion, two_classes
 from fastmetrics._states.ranking import Ranking
 from fastmetrics._states.residuals import Residuals
 from fastmetrics._states.results import Counts, FTest
+from fastmetrics._tables.requirements import Blurred
 from fastmetrics._tables.task import Task
 
 Row: TypeAlias = dict[str, Any]
@@ -23,16 +24,6 @@ _RATES = {
     "recall": rates.RECALL,
     "f1": rates.F1,
 }
-
-
-def in_order(segments: Any) -> list[Any]:
-    """Sort segments: all rows first, then numbers, then text."""
-
-    def key(segment: Any) -> list[tuple[bool, Any]]:
-        parts = () if segment is None else segment if isinstance(segment, tuple) else (segment,)
-        return [(isinstance(part, str), part) for part in parts]
-
-    return sorted(segments, key=key)
 
 
 def head(model: str, segment: Any, n_rows: int) -> Row:
@@ -52,10 +43,10 @@ def undefined_like(row: Row) -> Row:
 def tabulate(
     task: Task, states: dict[Any, list[Any]], measure: Callable[[Any, Any], list[Row]]
 ) -> list[Row]:
-    """Measure each state, given its segment too. A segment without weight is undefined."""
+    """Measure each state in order, given its segment too. A segment without weight is undefined."""
     rows: list[Row] = []
-    with showing_undefined():
-        for segment in in_order(states):
+    with holding_undefined():
+        for segment in states:
             for model, state in zip(task.models, states[segment], strict=True):
                 start = head(model, segment, state.n_rows)
                 try:
@@ -149,8 +140,22 @@ def at_threshold(state: Ranking, threshold: float, ci: float | None) -> Row:
 def _of_ranking(threshold: float, ci: float | None, state: Ranking) -> list[Row]:
     row = at_threshold(state, threshold, ci) | _with_interval("roc_auc", state.roc_auc(), state, ci)
     if state._rows.max_bins:
-        row["roc_auc_min"], row["roc_auc_max"] = state.roc_auc_bounds()
+        low, high = state.roc_auc_bounds()
+        extremes = [_of_ranking(threshold, ci, extreme)[0] for extreme in state._extremes()]
+        row = {key: _blurred(key, row[key], [other[key] for other in extremes]) for key in row}
+        row["roc_auc"] = _blurred("roc_auc", state.roc_auc(), [low, high])
+        row["roc_auc_min"], row["roc_auc_max"] = low, high
     return [row]
+
+
+def _blurred(key: str, value: float, extremes: list[float]) -> float | Blurred:
+    """Give a value the range that merged scores leave open. An interval shows its outer end."""
+    known = [other for other in (value, *extremes) if not math.isnan(other)]
+    if not known or min(known) == max(known):
+        return value
+    least, most = min(known), max(known)
+    shown = least if key.endswith("_low") else most if key.endswith("_high") else value
+    return Blurred(shown, least, most)
 
 
 def of_f_test(test: FTest) -> Row:

@@ -1,19 +1,16 @@
 """What to compute, and from which columns."""
 
-from collections.abc import Callable
-from enum import Enum
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
-from fastmetrics._inputs.errors import RowError
 from fastmetrics._inputs.labels import as_label_list
 from fastmetrics._inputs.options import check_choice
+from fastmetrics._io.batches import Batch
+from fastmetrics._io.request import Request, Role, locating
 from fastmetrics._states.anova import Anova
 from fastmetrics._states.confusion import Confusion
 from fastmetrics._states.ranking import Ranking
 from fastmetrics._states.residuals import Residuals
-
-Role = Enum("Role", "NUMBER CLASS OUTCOME GROUP SEGMENT")
-"""How a column is read. An outcome is one of two labels, of which one is positive."""
 
 
 class Kind(NamedTuple):
@@ -25,7 +22,7 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "score": Kind(Ranking, ("y_true", "y_score"), (Role.OUTCOME, Role.NUMBER)),
+    "score": Kind(Ranking, ("y_true", "y_score"), (Role.OUTCOME, Role.SCORE)),
     "predicted": Kind(Confusion, ("y_true", "y_pred"), (Role.CLASS, Role.CLASS)),
     "estimate": Kind(Residuals, ("y_true", "y_pred"), (Role.NUMBER, Role.NUMBER)),
     "groups": Kind(Anova, ("values", "groups"), (Role.NUMBER, Role.GROUP)),
@@ -80,20 +77,19 @@ class Task(NamedTuple):
         return task._replace(max_bins=None if max_bins is None else int(max_bins))
 
     @property
-    def columns(self) -> list[tuple[str, Role]]:
-        """Each column with its role: the truth, the models, any weight, and then the segments."""
+    def request(self) -> Request:
+        """The columns to read: the truth, the models, any weight, and then the segments."""
         truth, model = KINDS[self.kind].roles
-        weight = [] if self.weight is None else [(self.weight, Role.NUMBER)]
-        models, by = (
-            [(name, model) for name in self.models],
-            [(name, Role.SEGMENT) for name in self.by],
-        )
-        return [(self.truth, truth), *models, *weight, *by]
+        columns = [(self.truth, truth), *((name, model) for name in self.models)]
+        columns += [] if self.weight is None else [(self.weight, Role.NUMBER)]
+        columns += [(name, Role.SEGMENT) for name in self.by]
+        return Request(columns, self.pos_label, self.missing == "drop")
 
-    @property
-    def names(self) -> list[str]:
-        """The distinct columns to read."""
-        return list(dict.fromkeys(name for name, _ in self.columns))
+    def explaining(self, batch: Batch, model: str) -> AbstractContextManager[None]:
+        """Turn a state's error about an argument into one about a file, row and column."""
+        arguments = *KINDS[self.kind].arguments, "sample_weight"
+        columns = self.truth, model, self.weight
+        return locating(batch.locate, dict(zip(arguments, columns, strict=True)))
 
     def new_state(self) -> Any:
         """Return an empty state."""
@@ -112,22 +108,3 @@ def _names(keyword: str, given: Any, most: int | None = None) -> tuple[str, ...]
         wanted = "one column" if most else "one or more different columns"
         raise ValueError(f"{keyword} must name {wanted}, not {list(names)}")
     return names
-
-
-class Batch(NamedTuple):
-    """Some rows of `Task.columns`, in any containers."""
-
-    columns: list[Any]
-    locate: Callable[[int], str]  # says where a row is, in words
-    from_text: bool = False  # classes are spelt out, and may yet turn out to be numbers
-
-
-def located(error: RowError, column: str, locate: Callable[[int], str]) -> ValueError:
-    """Reword the error of one batch for the table that the batch came from."""
-    hint = "; set missing to 'drop' to leave such rows out" if "missing" in error.cause[:12] else ""
-    return ValueError(f"{locate(error.row)}: column {column!r} has {error.cause.rstrip(',')}{hint}")
-
-
-def counting_from(where: str, first: int) -> Callable[[int], str]:
-    """Locate the rows of a batch that starts at row `first`."""
-    return lambda row: f"{where}, row {first + row}"

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fastmetrics._io.headers import actual_names
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.headers import actual_names
 from fastmetrics._tables.task import Task
 from fastmetrics.distributed import _plan
 
@@ -19,7 +19,7 @@ class Dask:
     """The `Engine` of a Dask DataFrame."""
 
     def __init__(self, frame: Any, task: Task) -> None:
-        self._names = actual_names(task.names, list(frame.columns), "the frame")
+        self._names = actual_names(task.request.names, list(frame.columns), "the frame")
         self._frame, self._task = frame[list(dict.fromkeys(self._names.values()))], task
 
     def evaluate(self) -> Evaluation:

@@ -15,7 +15,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fastmetrics._inputs.errors import listing, showing_undefined
+from fastmetrics._inputs.errors import holding_undefined, listing
+from fastmetrics._io.frames import table_batches
 from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.ranks import Curve
@@ -24,7 +25,6 @@ from fastmetrics._states.backlog import in_one_dtype
 from fastmetrics._states.scored import Scored
 from fastmetrics._tables.evaluate import accumulate
 from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.sources import table_batches
 from fastmetrics._tables.task import Task
 
 RANGE_ROWS = 2_000_000
@@ -57,7 +57,7 @@ class Engine(Protocol):
 
 def evaluate_partition(tables: Iterable[Any], task: Task, number: int) -> Evaluation:
     """Run the kernels on the tables of one partition."""
-    return accumulate(table_batches(tables, task, f"partition {number}"), task)
+    return accumulate(table_batches(tables, task.request, f"partition {number}"), task)
 
 
 def add_all(evaluations: list[Evaluation]) -> Evaluation:
@@ -111,7 +111,7 @@ def sweep_range(number: int, blobs: Iterable[bytes]) -> Range:
     curve = _merged(np.concatenate(in_one_dtype(scores)), np.concatenate(pos), np.concatenate(neg))
     if not len(curve.scores):
         return Range(number, 0.0, 0.0, 0.0, 0.0)
-    with showing_undefined():
+    with holding_undefined():
         area = np.nan_to_num(formulas.area(curve.pos, curve.neg))
     precision_sum = curves.precision_sum(curve.pos, curve.neg, math.fsum(tp), math.fsum(fp))
     return Range(number, *formulas.class_weights(curve.pos, curve.neg), float(area), precision_sum)

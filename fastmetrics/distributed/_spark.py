@@ -1,6 +1,5 @@
 """Runs the plan on a PySpark DataFrame, whose rows reach the kernels as Arrow batches."""
 
-import operator
 import pickle
 import re
 from collections.abc import Iterator
@@ -12,14 +11,26 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import functions
 
+from fastmetrics._io.headers import actual_names
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.headers import actual_names
 from fastmetrics._tables.task import Task
 from fastmetrics.distributed import _plan
 
-_WORKER_ERROR = re.compile(r"^\s*(?:[\w.]+\.)?(?:Value|Row|NoWeight)Error: (.+)$", re.MULTILINE)
+_REFUSAL = re.compile(rf"^\s*{re.escape(__name__)}\.Refusal: (.+)$", re.MULTILINE)
 _RANGE_SCHEMA = "number long, positives double, negatives double, area double, precision_sum double"
+
+
+class Refusal(ValueError):
+    """An error of ours on a worker. Its name tells it from those of the user's own functions."""
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise Refusal(error) from None
 
 
 @contextmanager
@@ -28,9 +39,18 @@ def _readable_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if match := _WORKER_ERROR.search(str(error)):
+        if match := _REFUSAL.search(str(error)):
             raise ValueError(match[1]) from None
         raise
+
+
+def _add(first: Evaluation, second: Evaluation) -> Evaluation:
+    with _refusing():
+        return first + second
+
+
+def _named(batches: Iterator[Any], names: list[str]) -> Iterator[Any]:
+    return (batch.rename_columns(names) for batch in batches)
 
 
 def _partition_number() -> int:
@@ -45,8 +65,17 @@ class Spark:
     """The `Engine` of a PySpark DataFrame."""
 
     def __init__(self, frame: Any, task: Task) -> None:
-        self._names = actual_names(task.names, frame.columns, "the frame")
-        self._frame = frame.select(*map(_column, dict.fromkeys(self._names.values())))
+        names = actual_names(task.request.names, frame.columns, "the frame")
+        for name, actual in names.items():
+            if frame.schema[actual].dataType.simpleString() == "vector":
+                raise ValueError(
+                    f"column {name!r} holds ML vectors; make a column of one class's "
+                    f"probability with pyspark.ml.functions.vector_to_array({actual!r})[1]"
+                )
+        # mapInArrow takes a dot in a name for a field, so the columns travel under their numbers.
+        self._frame = frame.select(
+            *(_column(actual).alias(f"c{i}") for i, actual in enumerate(names.values()))
+        )
         self._task = task
 
     def evaluate(self) -> Evaluation:
@@ -54,7 +83,9 @@ class Spark:
         task = self._task
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
-            evaluation = _plan.evaluate_partition(batches, task, _partition_number())
+            with _refusing():
+                tables = _named(batches, task.request.names)
+                evaluation = _plan.evaluate_partition(tables, task, _partition_number())
             yield pa.record_batch({"state": [pickle.dumps(evaluation)]})
 
         states = self._frame.mapInArrow(on_partition, "state binary").rdd.map(
@@ -63,16 +94,15 @@ class Spark:
         if not states.getNumPartitions():
             return Evaluation(task)
         with _readable_errors():
-            total: Evaluation = states.treeAggregate(
-                Evaluation(task), operator.add, operator.add, depth=3
-            )
+            total: Evaluation = states.treeAggregate(Evaluation(task), _add, _add, depth=3)
         return total
 
     def sample(self) -> tuple[Floats, int, int]:
         """Count and sample inside the JVM."""
         n_rows, n_partitions = self._frame.count(), self._frame.rdd.getNumPartitions()
         wanted = _plan.SAMPLES_PER_RANGE * _plan.count_ranges(n_rows, n_partitions)
-        scores = self._frame.select(_column(self._names[self._task.models[0]]).try_cast("double"))
+        index = self._task.request.names.index(self._task.models[0])
+        scores = self._frame.select(self._frame[index].try_cast("double"))
         rows = scores.sample(min(1.0, wanted / max(1, n_rows)), seed=0).collect()
         return np.array([row[0] for row in rows], np.float64), n_rows, n_partitions
 
@@ -81,11 +111,14 @@ class Spark:
         task = self._task
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
-            for number, blob in _plan.parcels(batches, task, _partition_number(), splitters):
-                yield pa.record_batch({"range": [number], "parcel": [blob]})
+            tables = _named(batches, task.request.names)
+            with _refusing():
+                for number, blob in _plan.parcels(tables, task, _partition_number(), splitters):
+                    yield pa.record_batch({"range": [number], "parcel": [blob]})
 
         def on_range(table: pa.Table) -> pa.Table:
-            result = _plan.sweep_range(table["range"][0].as_py(), table["parcel"].to_pylist())
+            with _refusing():
+                result = _plan.sweep_range(table["range"][0].as_py(), table["parcel"].to_pylist())
             return pa.Table.from_pylist([result._asdict()])
 
         parcels = self._frame.mapInArrow(on_partition, "range long, parcel binary")

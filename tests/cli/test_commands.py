@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -175,3 +176,50 @@ def test_compare_and_report_read_classes_alike(run, tmp_path, last):
     options = "data.csv --truth y --predicted a --predicted b --format json"
     a, b = (row["accuracy"] for row in rows(run(f"report {options}")) if row.get("label") is None)
     assert rows(run(f"compare {options}"))[0]["difference"] == pytest.approx(a - b)
+
+
+@pytest.mark.parametrize("style", ["table", "markdown", "csv"])
+def test_a_printed_threshold_gives_the_printed_rates(run, tmp_path, style):
+    for low, cut in [(0.1, 2 / 3), (2**60, 2**60 + 1)]:
+        (tmp_path / "data.csv").write_text(f"label,score\n0,{low}\n1,{cut}\n")
+        assert str(cut) in re.split(r"[\s,]+", run(f"threshold {SCORED} --format {style}")[1])
+        assert rows(run(f"report {SCORED} --threshold {cut} --format json"))[0]["f1"] == 1
+
+
+def test_an_output_that_fails_spares_the_others(run, tmp_path):
+    (tmp_path / "folder.png").mkdir()
+    code, out, err = run(f"report {SCORED} --save a.fm --plot folder.png --require 'f1>2'")
+    assert (code, "roc_auc" in out, fm.load("a.fm").n_rows) == (2, True, 600)
+    assert "f1>2 fails" in err
+    assert "cannot write folder.png" in err
+    code, out, _ = run(f"report {SCORED} --save folder.png")
+    assert (code, "roc_auc" in out) == (2, True)
+
+
+def test_no_segment_passes_for_all_rows(run):
+    FRAME.assign(shop=["", "(all)"] * 300).to_parquet("odd.parquet")
+    line = "report odd.parquet --truth label --score score --by shop --format"
+    sheet = csv.DictReader(run(f"{line} csv")[1].splitlines())
+    assert [row["segment"] for row in sheet] == ["", '""', "(all)"]
+    table = run(f"{line} markdown")[1].splitlines()[2:]
+    assert [line.split(" | ")[1] for line in table] == ["(all)", '""', '"(all)"']
+
+
+def test_a_binned_gate_gives_its_range(run):
+    code, out, _ = run(f"report {SCORED} --max-bins 2 --require 'roc_auc>0.45' --format json")
+    (row,), (verdict,) = (json.loads(out)[key] for key in ("rows", "requirements"))
+    assert (code, row["roc_auc"] > 0.45) == (1, True)
+    assert verdict["failures"][0]["range"] == [row["roc_auc_min"], row["roc_auc_max"]]
+
+
+def test_compare_keeps_wide_scores_of_several_files_apart(run, tmp_path):
+    (tmp_path / "a.csv").write_text("y,a,b\n0,1,1\n1,2,0\n")
+    (tmp_path / "b.csv").write_text(f"y,a,b\n0,{2**63 + 5},3\n1,{2**63 + 6},4\n")
+    (row,) = rows(run("compare a.csv b.csv --truth y --score a --score b --format json"))
+    assert row["difference"] == 3 / 4 - 2 / 4
+
+
+def test_the_help_of_compare_names_its_assumption(capsys):
+    with pytest.raises(SystemExit):
+        main(["compare", "--help"])
+    assert "independent rows" in capsys.readouterr().out

@@ -87,3 +87,82 @@ def test_a_killed_worker_changes_nothing(dask_client, tmp_path_factory):
     assert (state.n_rows, state.roc_auc()) == (6000, expected)
     assert len(os.listdir(folders[0])) > 2
     assert len(os.listdir(folders[1])) > 1
+
+
+def test_dots_in_names(distribute):
+    frame = distribute([FRAME.rename(columns={"score": "p.1", "label": "y.true"})])
+    expected = fm.roc_auc_score(FRAME["label"], FRAME["score"])
+    task = {"truth": "y.true", "score": "p.1"}
+    assert fm.distributed.evaluate(frame, **task).state().roc_auc() == expected
+    assert fm.distributed.roc_auc_score(frame, **task) == pytest.approx(expected, rel=1e-13)
+
+
+def test_spark_vectors_get_a_hint(spark_session):
+    from pyspark.ml.linalg import Vectors
+
+    frame = spark_session.createDataFrame([(1, Vectors.dense(0.2, 0.8))], ["y", "probability"])
+    with pytest.raises(ValueError, match=r"vector_to_array\('probability'\)\[1\]"):
+        fm.distributed.evaluate(frame, truth="y", score="probability")
+
+
+def test_spark_errors_of_the_user_are_untouched(spark_session):
+    from pyspark.sql import functions
+
+    @functions.udf("double")
+    def broken(_):
+        raise ValueError("my own fault")
+
+    frame = spark_session.range(3).select(
+        (functions.col("id") % 2).alias("y"), broken("id").alias("p")
+    )
+    with pytest.raises(Exception, match=r"(?s)in broken.*my own fault") as caught:
+        fm.distributed.evaluate(frame, truth="y", score="p")
+    assert not isinstance(caught.value, ValueError)
+
+
+AWKWARD = ['TV 55"', 'a",b', '"x', '""', "back\\slash,", "ends\\", 'both\\"', "two\nlines", "Köln"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("csv", {}),
+        ("csv", {"escape": '"'}),
+        ("csv", {"quoteAll": True, "compression": "bzip2"}),
+        ("csv", {"sep": "\t", "compression": "gzip"}),
+        ("json", {}),
+        ("json", {"compression": "gzip"}),
+    ],
+)
+def test_folders_that_spark_writes(spark_session, tmp_path, kind, options):
+    rows = [(i % 2, i * 37 % 100 / 100, AWKWARD[i % 9], f"{i % 3 + 8:02}") for i in range(90)]
+    parts = [
+        [],
+        [(1, None, "no score", "08")],
+        [(1, 0.5, "back\\slash,", "09")],
+        rows[:50],
+        rows[50:],
+    ]
+    frame = spark_session.sparkContext.parallelize(parts, len(parts)).flatMap(list)
+    frame = frame.toDF("y int, p double, s string, m string")
+    writer = frame.write.format(kind).options(header=True, **options)
+    writer.save(str(tmp_path / "flat"))
+    writer.partitionBy("m").save(str(tmp_path / "hive"))
+    assert len(list((tmp_path / "flat").glob("part-*"))) == len(parts)
+    task = {"truth": "y", "score": "p", "by": ["s", "m"], "missing": "drop"}
+    table = pd.DataFrame([row for part in parts for row in part], columns=frame.columns)
+    for folder in ("flat", "hive"):
+        ours = fm.evaluate(tmp_path / folder, **task)
+        assert_same_report(ours, fm.evaluate(table, **task))
+        assert ours.report().dropped_rows == 1
+
+
+def test_a_spark_streaming_sink_is_refused(spark_session, tmp_path):
+    FRAME[["label", "score"]].to_parquet(tmp_path / "in", partition_cols=["label"])
+    source = spark_session.readStream.schema("score double, label int").parquet(
+        str(tmp_path / "in")
+    )
+    sink = source.writeStream.option("checkpointLocation", str(tmp_path / "state"))
+    sink.trigger(availableNow=True).start(str(tmp_path / "out")).awaitTermination()
+    with pytest.raises(ValueError, match="is a Spark streaming sink"):
+        fm.evaluate(tmp_path / "out", truth="label", score="score")

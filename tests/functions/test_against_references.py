@@ -1,6 +1,7 @@
 """Seeded random calls must give the results, dtypes, errors and warnings of the reference."""
 
 import inspect
+import re
 import warnings
 
 import numpy as np
@@ -13,6 +14,7 @@ import fastmetrics as fm
 from tests.registry import METRICS
 
 ROUNDS = 120
+OURS_ALONE = re.compile("tied at the cut|y_true is 0 in")  # see test_warnings.py
 AVERAGES = ["binary", "micro", "macro", "weighted", "samples", None]
 OPTIONS = {
     "average": AVERAGES,
@@ -57,7 +59,8 @@ def outcome(function, arguments, options):
             result = function(*arguments, **options)
         except (ValueError, TypeError, NotImplementedError) as error:
             return error, None
-    return result, any(issubclass(warning.category, UserWarning) for warning in caught)
+    shared = [warning for warning in caught if not OURS_ALONE.search(str(warning.message))]
+    return result, any(issubclass(warning.category, UserWarning) for warning in shared)
 
 
 def assert_same(ours, theirs, rtol):

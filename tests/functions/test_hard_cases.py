@@ -109,6 +109,30 @@ CASES = {
     ),
     "tiny log loss": (lambda: fm.log_loss([0], [1e-13], labels=[0, 1]), -math.log1p(-1e-13)),
     "tiny log error": (lambda: fm.root_mean_squared_log_error([0], [1e-20]), 1e-20),
+    "equal weights": (
+        lambda: fm.median_absolute_error(
+            np.arange(1000), np.zeros(1000), sample_weight=[0.1] * 1000
+        ),
+        499.5,
+    ),
+    "weights that balance in decimal": (
+        lambda: fm.median_absolute_error([1, 2, 4], [0, 0, 0], sample_weight=[0.1, 0.2, 0.3]),
+        3,
+    ),
+    "a light median": (
+        lambda: fm.median_absolute_error([1, 2, 9], [0, 0, 0], sample_weight=[1e17, 1, 1e17]),
+        2,
+    ),
+    "a light miss": (
+        lambda: (
+            fm.Ranking().update([1, 0, 1, 0], [4, 3, 2, 1], [1e17, 1, 5, 1]).cheapest_threshold()
+        ),
+        2,
+    ),
+    "narrow probabilities": (
+        lambda: fm.log_loss([1, 0], float16([1e-4, 0])),
+        -(math.log(float16(1e-4)) + math.log1p(-(2**-23))) / 2,
+    ),
     "light negatives": (
         lambda: fm.Confusion().update([1, 0, 0], [1, 0, 1], [1e20, 1, 1]).specificity(),
         1 / 2,
@@ -126,6 +150,14 @@ CASES = {
 def test_right_value(kind):
     compute, expected = CASES[kind]
     np.testing.assert_allclose(compute(), expected, rtol=1e-15)
+
+
+@pytest.mark.parametrize("weight", [0.1, 1 / 3, 1e-7, 1e200])
+@pytest.mark.parametrize(("n_rows", "n_values"), [(10, 10), (999, 999), (1000, 4), (200_000, 2)])
+def test_equal_weights_give_the_plain_median(weight, n_rows, n_values):
+    errors = np.random.default_rng(0).permutation(n_rows) % n_values
+    weights = np.full(n_rows, weight)
+    assert fm.median_absolute_error(errors, 0 * errors, sample_weight=weights) == np.median(errors)
 
 
 def test_worked_example():

@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import ml_dtypes
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,7 +18,10 @@ DATA = make_all_data(1100)
 
 class Tensor:
     def __init__(self, array, device=1):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, lambda: (device, 0)
+        self.array, self.__dlpack_device__ = array, lambda: (device, 0)
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
 
 
 class Wrapped:
@@ -132,6 +136,8 @@ def test_numeric_nulls(make):
 def test_a_gpu_tensor_is_sent_back():
     with pytest.raises(TypeError, match="move it to the CPU"):
         fm.r2_score(Tensor(DATA["value"], device=2), DATA["value"])
+    with pytest.raises(TypeError, match="move it to the CPU"):
+        fm.r2_score([Tensor(DATA["value"], device=2)], [DATA["value"]])
 
 
 def test_sparse_entries_are_summed_before_they_are_checked():
@@ -156,3 +162,72 @@ def test_numbers_are_not_copied(kind, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < values.nbytes / 4
+
+
+class Jaxlike(Wrapped):
+    dtype = np.dtype(ml_dtypes.bfloat16)
+
+
+class Torchlike:
+    """Refuses NumPy as a tensor does while it has a gradient or a dtype that NumPy lacks."""
+
+    def __init__(self, values, dtype="torch.bfloat16", requires_grad=True):
+        self.values, self.dtype, self.requires_grad = values, dtype, requires_grad
+
+    def detach(self):
+        return Torchlike(self.values, self.dtype, False)
+
+    def float(self):
+        return Torchlike(self.values, "torch.float32", self.requires_grad)
+
+    def __array__(self, dtype=None, copy=None):
+        if self.requires_grad or self.dtype == "torch.bfloat16":
+            raise RuntimeError("the library's own error")
+        return np.asarray(self.values, np.float32)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda a: a,
+        Jaxlike,
+        list,
+        Torchlike,
+        lambda a: list(map(Torchlike, a)),
+        lambda a: [list(map(Torchlike, row)) for row in a],
+    ],
+)
+def test_bfloat16_is_judged_by_its_own_precision(make):
+    narrow = DATA["probabilities"].astype(ml_dtypes.bfloat16)
+    wide, marks = narrow.astype(np.float32), np.eye(4)[DATA["class"]]
+    ours = fm.roc_auc_score(DATA["class"], make(narrow), multi_class="ovr")
+    assert ours == fm.roc_auc_score(marks, wide)
+    chances = wide[marks == 1].astype(float).clip(2**-23, 1 - 2**-23)
+    assert_close(fm.log_loss(DATA["class"], make(narrow)), -np.log(chances).mean())
+    with pytest.raises(ValueError, match="do not sum to 1"):
+        fm.roc_auc_score(DATA["class"], make(narrow + narrow), multi_class="ovr")
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.float8_e5m2, ml_dtypes.float8_e4m3fn])
+def test_floats_of_one_byte(dtype):
+    assert fm.max_error(np.array([1, 2], dtype), [1, 2.5]) == 0.5
+
+
+MASKED = np.ma.array([1, 9, 1], mask=[0, 1, 0])
+
+
+@pytest.mark.parametrize(
+    "data", [Wrapped(MASKED), list(MASKED), [[1], Wrapped(MASKED[1:2]), MASKED[2:]]]
+)
+def test_a_mask_is_never_lost(data):
+    for function in (fm.max_error, fm.accuracy_score, fm.roc_auc_score):
+        with pytest.raises(ValueError, match=r"missing value \(masked\) at row 1"):
+            function([1, 0, 1], data)
+    report = fm.evaluate({"y": [1, 1, 1], "e": data}, truth="y", estimate="e", missing="drop")
+    assert (report.state().max_error(), report.report().dropped_rows) == (0, 1)
+
+
+def test_chunks_whose_categories_outgrow_their_index():
+    chunks = [pa.array(pd.Categorical([f"{c}{i}" for i in range(100)])) for c in "ab"]
+    assert len(fm.confusion_matrix(*[pa.chunked_array(chunks)] * 2)) == 200

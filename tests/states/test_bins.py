@@ -58,3 +58,37 @@ def test_counts_are_exact_between_bins_and_warn_inside_one():
     assert state.at(2).counts() == fm.Ranking().update(Y, SHAPES["logits"]).at(2).counts()
     with pytest.warns(fm.ApproximationWarning):
         state.at(2.01)
+
+
+@pytest.mark.filterwarnings("ignore::fastmetrics.ApproximationWarning")
+def test_a_gate_holds_over_all_that_the_bins_leave_open():
+    y = np.repeat([0, 1, 0, 1], [40, 30, 60, 70])  # the 30 lowest positives lie under 60 negatives
+    scores = np.repeat([0.001, 0.3, 0.31, 900], [40, 30, 60, 70]) + 1e-6 * np.arange(200)
+    report = fm.evaluate({"y": y, "p": scores}, truth="y", score="p", max_bins=4).report(0.305)
+    (row,) = report.rows
+    assert fm.roc_auc_score(y, scores) == 0.82
+    assert [row[f"roc_auc{end}"] for end in ("_min", "", "_max")] == pytest.approx([0.82, 0.91, 1])
+    report.require("roc_auc>=0.81", "roc_auc!=0.5", "recall>=0.7", "roc_auc_max>=0.9")
+    for text in ("roc_auc>=0.9", "roc_auc<=0.95", "roc_auc!=0.85", "precision>=0.9", "recall<0.8"):
+        with pytest.raises(fm.RequirementError, match="anywhere from"):
+            report.require(text)
+
+
+@pytest.mark.filterwarnings("ignore::fastmetrics.ApproximationWarning")
+@pytest.mark.parametrize("max_bins", [2, 5, 30])
+@pytest.mark.parametrize("seed", range(6))
+def test_bins_pass_no_gate_that_the_exact_scores_fail(max_bins, seed):
+    data = make_data(400, seed)
+    data["score"] = data["score"] if seed % 2 else -data["score"]
+    exact, binned = (
+        fm.evaluate(data, truth="label", score="score", max_bins=n) for n in (None, max_bins)
+    )
+    cut = np.median(data["score"])
+    report = binned.report(cut, ci=0.9)
+    for field, value in list(exact.report(cut, ci=0.9).rows[0].items())[3:]:
+        for comparison in "<>":
+            with pytest.raises(fm.RequirementError):
+                report.require(f"{field}{comparison}{value!r}")
+    for metric in ("roc_auc", "average_precision"):
+        inner, outer = (evaluation.state().interval(metric) for evaluation in (exact, binned))
+        assert outer.low <= min(inner.low, outer.estimate) < inner.high <= outer.high

@@ -1,11 +1,12 @@
-"""Thresholds against brute force, and intervals against simulation."""
+"""Thresholds against brute force."""
 
+import contextlib
 import math
 from fractions import Fraction
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import stats
 
 import fastmetrics as fm
 from tests import oracles
@@ -25,6 +26,9 @@ OBJECTIVES = {
     "accuracy": lambda tp, fp, fn, tn: tp + tn,
     "mcc": signed_square_of_mcc,
 }
+
+
+CELLS = [(1, True), (0, True), (1, False), (0, False)]  # class and side of tp, fp, fn and tn
 
 
 def brute_force(y, scores, objective, allowed=lambda *counts: True):
@@ -59,85 +63,77 @@ def test_an_impossible_constraint_names_the_best():
         fm.Ranking().update([0, 1, 1, 0], [4, 3, 2, 1]).best_threshold(min_precision=0.9)
 
 
-def test_confidence_applies_to_the_one_sided_bound():
+def test_confidence_holds_recall_to_its_one_sided_bound():
     data = make_data(400)
     y, scores = data["label"], data["score"].round(2)
 
     def allowed(tp, fp, fn, tn):
-        return (
-            tp
-            and stats.binomtest(tp, tp + fp, alternative="greater")
-            .proportion_ci(0.95, "wilson")
-            .low
-            >= 0.6
-        )
+        test = stats.binomtest(tp, tp + fn, alternative="greater")
+        return test.proportion_ci(0.95, "wilson").low >= 0.6
 
     ours = (
-        fm.Ranking().update(y, scores).best_threshold("recall", min_precision=0.6, confidence=0.95)
+        fm.Ranking().update(y, scores).best_threshold("precision", min_recall=0.6, confidence=0.95)
     )
-    assert ours == brute_force(y, scores, OBJECTIVES["recall"], allowed)
+    assert ours == brute_force(y, scores, OBJECTIVES["precision"], allowed)
 
 
-@pytest.mark.parametrize("hits", [0, 7, 20])
-def test_wilson_matches_scipy(hits):
-    ours = fm.Confusion().update([1] * 20, np.arange(20) < hits).interval("recall", 0.9)
-    assert ours == pytest.approx(
-        (hits / 20, *stats.binomtest(hits, 20).proportion_ci(0.9, "wilson"))
+@pytest.mark.parametrize(
+    ("n_rows", "decimals", "precision", "limit"),
+    [(1000, 9, 0.48, 0.5), (5000, 9, 0.499, 0.5), (2000, 1, 0.499, 0.5), (3000, 9, 0.0199, 0.02)],
+)
+def test_confidence_allows_for_the_search(n_rows, decimals, precision, limit):
+    random, found = np.random.default_rng(0), 0
+    for _ in range(400):
+        y, scores = random.random(n_rows) < precision, random.random(n_rows).round(decimals)
+        with contextlib.suppress(ValueError):
+            fm.Ranking().update(y, scores).best_threshold(min_precision=limit, confidence=0.95)
+            found += 1
+    assert found / 400 <= 0.08
+
+
+def test_confidence_still_finds_a_threshold_near_the_true_one():
+    data = make_data(200_000)
+    state = fm.Ranking().update(data["label"], data["score"])
+    cut = state.best_threshold("recall", min_precision=0.7, confidence=0.95)
+    assert 0.7 < state.at(cut).precision() < 0.715
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_extreme_weights_match_brute_force(seed):
+    random = np.random.default_rng(seed)
+    y, scores = np.arange(12) % 2, random.permutation(12)
+    weights = random.integers(1, 9, 12) * np.where((scores > 8) & (y == 1), 10**17, 1)
+    state = fm.Ranking().update(y, scores, weights.astype(float))
+    cuts = [math.inf, *range(11, -1, -1)]
+    exact = [
+        [sum(weights[(y == c) & ((scores >= cut) == above)].tolist()) for c, above in CELLS]
+        for cut in cuts
+    ]
+    costs = [fp + 3 * fn for _, fp, fn, _ in exact]
+    assert state.cheapest_threshold(1, 3) == cuts[costs.index(min(costs))]
+    for name in ("accuracy", "recall"):
+        values = [OBJECTIVES[name](*counts) for counts in exact]
+        assert state.best_threshold(name) == cuts[values.index(max(values))]
+    losses = [1 - OBJECTIVES["f1"](*counts) for counts in exact]
+    assert losses[cuts.index(state.best_threshold("f1"))] <= min(losses) * (1 + 1e-14)
+    assert state.best_threshold("precision", min_recall=1) <= scores[y == 1].min()
+    tns, fps, fns, tps, _ = fm.confusion_matrix_at_thresholds(y, scores, sample_weight=weights)
+    np.testing.assert_allclose(np.c_[tps, fps, fns, tns], np.array(exact[1:], float), rtol=1e-15)
+    _, fnr, thresholds = fm.det_curve(y, scores, sample_weight=weights)
+    expected = [exact[cuts.index(cut)][2] / exact[0][2] for cut in thresholds]
+    np.testing.assert_allclose(fnr, expected, rtol=1e-15)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_equal_weights_choose_as_no_weights_do(seed):
+    data = make_data(2000, seed)
+    plain, weighted = (
+        fm.Ranking().update(data["label"], data["score"], w) for w in (None, np.full(2000, 0.1))
     )
-
-
-def test_intervals_are_seeded_and_refuse_weights():
-    data = make_data(6000)
-    for state, metric in [
-        (fm.Confusion().update(data["class"], data["guess"]), "mcc"),
-        (fm.Ranking().update(data["label"], data["score"]), "average_precision"),
+    half = np.count_nonzero(data["label"]) // 2 / np.count_nonzero(data["label"])
+    for choose in [
+        lambda state: state.cheapest_threshold(),
+        lambda state: state.best_threshold("accuracy"),
+        lambda state: state.best_threshold("precision", min_recall=half),
     ]:
-        estimate, low, high = state.interval(metric, seed=1)
-        assert low < estimate == getattr(state, metric)() < high
-        assert (
-            state.interval(metric, seed=1)
-            == (estimate, low, high)
-            != state.interval(metric, seed=2)
-        )
-        with pytest.raises(ValueError, match="needs unweighted rows"):
-            state.update([1], [1], [2]).interval(metric)
-
-
-def true_values():
-    """For scores that are normal around 1.2 * label, with 30% positive, cut at 1."""
-    sf = stats.norm.sf
-    tp, fp = 0.3 * sf(-0.2), 0.7 * sf(1)
-    population = fm.Confusion().update([1, 0, 1, 0], [1, 1, 0, 0], [tp, fp, 0.3 - tp, 0.7 - fp])
-    values = {
-        name: getattr(population, name)()
-        for name in ("accuracy", "precision", "recall", "specificity", "f1", "mcc")
-    }
-    values["average_precision"] = integrate.quad(
-        lambda t: stats.norm.pdf(t - 1.2) / (1 + 0.7 * sf(t) / (0.3 * sf(t - 1.2))), -8, 9
-    )[0]
-    values["roc_auc"] = sf(-1.2 / math.sqrt(2))
-    values["delong"] = values["roc_auc"] - sf(-1.2 / 2)
-    values["mcnemar"] = (
-        values["accuracy"] - 0.3 * sf(-0.2 / math.sqrt(2)) - 0.7 * sf(-1 / math.sqrt(2))
-    )
-    return values
-
-
-@pytest.mark.parametrize(("metric", "truth"), true_values().items())
-def test_intervals_cover_the_truth(metric, truth):
-    random, covered, rounds = np.random.default_rng(0), 0, 1000
-    for seed in range(rounds):
-        y = random.random(500) < 0.3
-        scores = 1.2 * y + random.normal(size=500)
-        noisier = scores + random.normal(size=500)
-        if metric == "delong":
-            _, low, high = fm.delong_test(y, scores, noisier).difference
-        elif metric == "mcnemar":
-            _, low, high = fm.mcnemar_test(y, scores >= 1, noisier >= 1).difference
-        else:
-            state = fm.Ranking().update(y, scores)
-            _, low, high = (state if hasattr(state, metric) else state.at(1)).interval(
-                metric, seed=seed
-            )
-        covered += low <= truth <= high
-    assert 0.93 <= covered / rounds <= 0.97
+        assert choose(weighted) == choose(plain)

@@ -4,13 +4,18 @@ import io
 import json
 import os
 import pickle
+import signal
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastmetrics as fm
+from fastmetrics._states.drafts import replacing
 from tests.registry import assert_close, make_data
 from tests.states.examples import KINDS, fill, read
 
@@ -99,3 +104,64 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="state.fm"):
         fm.save(fm.Anova(), tmp_path / "state.fm")
     assert [fm.load(path).n_rows for path in tmp_path.iterdir()] == [60]
+
+
+@pytest.mark.parametrize("kind", [fm.Ranking, fm.Confusion, fm.Residuals])
+@pytest.mark.parametrize("weight", [0, 5e-324, 1e-305, 2.4e299])
+def test_what_saves_loads(kind, weight, tmp_path):
+    state = kind().update([0, 1, 0, 1], [0, 1, 1, 1], [weight] * 4)
+    fm.save(state, tmp_path / "state.fm")
+    for twin in (fm.load(tmp_path / "state.fm"), pickle.loads(pickle.dumps(state))):
+        np.testing.assert_equal(twin._parts(), state._parts())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes")
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o666])
+def test_a_draft_is_no_more_open_than_its_target_and_the_rename_is_synced(
+    mode, tmp_path, monkeypatch
+):
+    path, synced = tmp_path / "state.fm", []
+    path.touch()
+    path.chmod(mode)
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append(os.fstat(fd).st_ino))
+    with replacing(path) as draft:
+        assert os.fstat(draft.fileno()).st_mode & 0o777 == 0o600
+    assert path.stat().st_mode & 0o777 == mode
+    assert synced == [path.stat().st_ino, tmp_path.stat().st_ino]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+def test_sigterm_leaves_the_old_file_and_no_draft(tmp_path):
+    code = """if True:
+        import os, signal, fastmetrics as fm
+        fm.save(fm.Anova().update([1], [1]), "state.fm")
+        assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+        os.fsync = lambda _: signal.raise_signal(signal.SIGTERM)
+        fm.save(fm.Anova(), "state.fm")
+    """
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -signal.SIGTERM
+    assert [fm.load(path).n_rows for path in tmp_path.iterdir()] == [1]
+
+
+def months(*names):
+    return pd.DataFrame({"y": 1.0, "e": 2.0, "m": names})
+
+
+@pytest.mark.parametrize(("names", "sizes"), [(["09", "10"], [2, 2]), (["10"], [1, 2])])
+def test_frozen_segments_of_two_types_open_and_still_add(names, sizes, tmp_path):
+    months(*names).to_parquet(tmp_path / "new", partition_cols=["m"])
+    new = fm.evaluate(tmp_path / "new", truth="y", estimate="e", by="m")
+    for old in thawed("mixed-segments"):
+        assert [row["segment"] for row in old.report().rows] == [None, 10, "09"]
+        for total in (old + new, new + old):
+            rows = total.report().rows[1:]
+            assert {row["segment"]: row["n_rows"] for row in rows} == {
+                "09": sizes[0],
+                "10": sizes[1],
+            }
+            assert total.state(segment=10).n_rows == sizes[1]
+
+
+def test_a_frozen_order_of_categories_opens():
+    for evaluation in thawed("ordered-segments"):
+        assert [row["segment"] for row in evaluation.report().rows] == [None, "low", "mid", "high"]

@@ -2,6 +2,8 @@ import math
 import pickle
 import subprocess
 import sys
+import tracemalloc
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -142,3 +144,70 @@ def test_import_is_light_and_a_missing_extra_is_named():
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.stdout == "[]\n"
     assert "reading files needs pyarrow: pip install" in result.stderr
+
+
+def segments(evaluation):
+    return [row["segment"] for row in evaluation.report().rows[1:]]
+
+
+def by(column, **options):
+    data = {"y": np.ones(len(column)), "s": column}
+    return fm.evaluate(data, truth="y", estimate="y", by="s", **options)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series(pd.arrays.ArrowExtensionArray(pa.array([1.0, np.nan, None, 1.0]))),
+        pa.array([1.0, np.nan, None, 1.0]).dictionary_encode(),
+        pa.DictionaryArray.from_arrays([0, 1, None, 0], [1.0, None]),
+        pl.Series([1.0, np.nan, None, 1.0]),
+        [1, Decimal("NaN"), None, 1],
+    ],
+)
+def test_nan_is_missing_in_any_container(column):
+    data = {"y": [1, 1, 1, 1], "x": column}
+    for task in ({"estimate": "x"}, {"predicted": "x"}, {"estimate": "y", "by": "x"}):
+        evaluation = fm.evaluate(data, truth="y", missing="drop", **task)
+        assert (evaluation.n_rows, evaluation.report().dropped_rows) == (2, 2)
+        with pytest.raises(ValueError, match="row [12]: column 'x' has a missing value"):
+            fm.evaluate(data, truth="y", **task)
+
+
+def test_a_column_of_segments_has_one_type():
+    assert segments(by(np.array([1, "1", "a", 2], object))) == ["1", "2", "a"]
+    assert segments(by([1, 2]) + by(["1"])) == ["1", "2"]
+    assert segments(by([b"a", b"\xff"])) == ["\\xff", "a"]
+    with pytest.raises(ValueError, match="'0.5' is text in one source"):
+        by([0.5]) + by(["0.5"])
+
+
+SIZES = ["low", "mid", "high"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda values: pd.Categorical(values, SIZES, ordered=True),
+        lambda values: pa.array(pd.Categorical(values, SIZES, ordered=True)),
+        lambda values: pl.Series(values, dtype=pl.Enum(SIZES)),
+    ],
+)
+def test_ordered_categories_keep_their_order(make):
+    first, second = by(make(["high", None, "low"]), missing="drop"), by(make(["mid"]))
+    assert segments(pickle.loads(pickle.dumps(first + second))) == SIZES
+    assert segments(by(["other", "mid"]) + first) == [*SIZES, "other"]
+
+
+def test_cut_intervals_keep_their_order():
+    assert segments(by(pd.cut([15, 7, 1], [0, 5, 10, 20]))) == ["(0, 5]", "(5, 10]", "(10, 20]"]
+
+
+def test_dates_with_a_zone_are_not_made_objects_row_by_row():
+    days = pd.Series(pd.date_range("2024-03-30", periods=3, tz="Europe/Berlin").repeat(100_000))
+    tracemalloc.start()
+    evaluation = by(days)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert segments(evaluation) == segments(by(days.dt.tz_convert(None)))
+    assert peak < 100 * len(days)

@@ -1,18 +1,28 @@
 """Files as programs and people save them."""
 
+import bz2
 import gzip
+import json
+import lzma
+import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._tables import text_files
+from fastmetrics._io import text_files
 from tests.tables.test_evaluate import FRAME, TASKS, assert_same_report
 
 CLEAN = "label,p,city,note\n1,0.25,Köln,x\n0,0.5,Köln,y\n1,1234.5,NA,z\n0,-0.125,NA,w\n"
 SEMICOLONS = CLEAN.replace(",", ";")
+R_TABLE = (  # as R 4.2 writes it
+    '"label" "p" "city" "note"\n"1" 1 0.25 "Köln" "x\\""\n"2" 0 0.5 "Köln" "y"\n'
+    '"3" 1 1234.5 "NA" "z"\n"4" 0 -0.125 "NA" "w"\n'
+)
 VARIANTS = {
     "semicolons": SEMICOLONS,
     "tabs": CLEAN.replace(",", "\t"),
@@ -30,7 +40,18 @@ VARIANTS = {
     "floats": CLEAN.replace("\n1,", "\n1.0,", 1),
     "a line break in a field": CLEAN.replace(",w", ',"w,\nv"'),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode("utf-16")),
+    "two encodings": CLEAN.encode().replace("ö".encode(), "ö".encode("cp1252"), 1),
+    "carriage returns": CLEAN.replace("\n", "\r"),
+    "write.table": R_TABLE,
+    "write.table with commas": R_TABLE.replace(" ", ","),
+    "write.table with tabs and no quotes": R_TABLE.replace('\\"', "")
+    .replace('"', "")
+    .replace(" ", "\t"),
 }
+
+POOLS = []  # a pool must outlive its buffers
 
 
 def evaluate(tmp_path, content, **task):
@@ -119,6 +140,8 @@ def test_json_whose_types_vary(tmp_path):
         ('label,p\n1,"1,234"\n', "row 2: column 'p' has an ambiguous number"),
         ("label;p\n1;0,5\n0;0.5\n", "row 3: column 'p' has '0.5'"),
         ("label,p\n1,0,5\n", "row 2: there are 3 fields"),
+        ("id,label,p\n1,1,0,5\n2,0,0,7\n", "row 2: there are 4 fields"),
+        ("id;label;p\n1;1;5;\n2;0;7;\n", "row 2: there are 4 fields"),
         ("label,p\n1,1\nlabel,p\n", "row 3: the header stands here again"),
         ('label,p,note\n1,1,"open\n0,2,x\n', "row 2: a quote opens"),
         ("label,p,P,p\n1,1,1,1\n", "2 columns that could be 'p'"),
@@ -179,3 +202,77 @@ def test_typed_files_keep_their_values(tmp_path):
         {"truth": "flag", "predicted": "q"},
     ):
         assert_same_report(*(fm.evaluate(data, by="t", **task) for data in (tmp_path, frame)))
+
+
+@pytest.mark.parametrize("name", ["€", "£5", "São", "Œuf", "½"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_late_letter_is_decoded(name, encoding, tmp_path, monkeypatch):
+    monkeypatch.setattr(text_files, "BLOCK_BYTES", 64)
+    for content in (
+        "y,s\n" + "1,a\n" * 99 + f"1,{name}\n",
+        '{"y": 1, "s": "a"}\n' * 99 + f'{{"y": 1, "s": "{name}"}}',
+    ):
+        ours = evaluate(tmp_path, content.encode(encoding), truth="y", estimate="y", by="s")
+        assert ours.state(segment=name).n_rows == 1
+
+
+@pytest.mark.parametrize("kind", ["stream", "parquet", "feather"])
+def test_files_joined_end_to_end_give_all_rows_or_an_error(kind, tmp_path):
+    frames = FRAME[:300], FRAME[300:][FRAME.columns[::-1]].reset_index(drop=True)
+    for name, frame in zip("ab", frames, strict=True):
+        WRITERS[kind](frame, tmp_path / name)
+    joined = (tmp_path / "a").read_bytes() + (tmp_path / "b").read_bytes()
+    if kind == "stream":
+        assert_same_report(evaluate(tmp_path, joined, **TASKS[0]), fm.evaluate(FRAME, **TASKS[0]))
+        joined += b"and more"
+    with pytest.raises(ValueError, match="cannot read"):
+        evaluate(tmp_path, joined, **TASKS[0])
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Binary])
+def test_string_views(dtype, tmp_path):
+    frame = pl.DataFrame({"y": [0, 1, 1, 0], "p": [0.1, None, 0.7, 0.2], "s": [*"aab", None]})
+    frame.with_columns(pl.col("s").cast(dtype)).write_ipc(tmp_path / "data")
+    task = {"truth": "y", "score": "p", "by": "s", "missing": "drop"}
+    for data in (tmp_path / "data", pa.ipc.open_file(tmp_path / "data").read_all()):
+        assert_same_report(fm.evaluate(data, **task), fm.evaluate(frame, **task))
+
+
+def test_chunked_dictionaries(tmp_path):
+    for letter in "ab":
+        names = pd.Categorical([f"{letter}{i}" for i in range(100)])
+        pd.DataFrame({"y": 1, "s": names}).to_parquet(tmp_path / f"{letter}.parquet")
+    report = fm.evaluate(pq.read_table(tmp_path), truth="y", estimate="y", by="s").report()
+    assert [row["n_rows"] for row in report.rows] == [200] + [1] * 200
+
+
+def test_strings_stored_as_binary(tmp_path):
+    table = pa.table({"y": ["0", "1"], "p": [0.1, 0.2], "s": ["0", "ö"]})
+    binary = pa.schema({"y": pa.binary(), "p": pa.float64(), "s": pa.binary()})
+    pq.write_table(table, tmp_path / "text")
+    pq.write_table(table.cast(binary), tmp_path / "binary")
+    for task in ({"score": "p", "by": "s"}, {"predicted": "s"}):
+        reports = (fm.evaluate(tmp_path / name, truth="y", **task) for name in ("binary", "text"))
+        assert_same_report(*reports)
+
+
+@pytest.mark.parametrize("last", [1, "1"], ids=["steady types", "line by line"])
+def test_unused_json_fields_are_not_built(last, tmp_path):
+    rows = [{"label": i % 2, "p": i, "features": {f"f{i}": 1}} for i in range(8000)]
+    content = "\n".join(map(json.dumps, [*rows, {"label": 1, "p": last}]))
+    evaluate(tmp_path, '{"label": 1, "p": "1"}')  # so that imports are not counted
+    default = pa.default_memory_pool()
+    POOLS.append(pa.proxy_memory_pool(default))
+    pa.set_memory_pool(POOLS[-1])
+    tracemalloc.start()
+    try:
+        assert evaluate(tmp_path, content).n_rows == 8001
+        assert POOLS[-1].max_memory() + tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
+        pa.set_memory_pool(default)
+
+
+def test_json_objects_over_several_lines(tmp_path):
+    content = "\n".join(json.dumps({"Label": i, "p": i}, indent=2) for i in (0, 1))
+    assert evaluate(tmp_path, content).n_rows == 2

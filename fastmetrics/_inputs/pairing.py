@@ -1,0 +1,70 @@
+"""Warns where arguments are paired by position although their own labels say otherwise."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs.containers import column_names
+from fastmetrics._inputs.errors import listing, warn
+
+_SAMPLE = 512  # index labels that are compared, so that aligned rows cost no pass
+_UNLABELLED = (np.ndarray, type(None), list)
+
+
+def check_pairing(names: tuple[str, ...], *arguments: Any) -> None:
+    """Warn once if two arguments have the same index labels, or columns, in another order."""
+    first = None
+    for name, data in zip(names, arguments, strict=False):
+        if type(data) in _UNLABELLED:
+            continue
+        if first is not None and (doubt := _doubt(*first, name, data)):
+            return warn(doubt, UserWarning)
+        if first is None or (_index(first[1]) is None and _index(data) is not None):
+            first = name, data
+    return None
+
+
+def _index(data: Any) -> Any:
+    pandas = sys.modules.get("pandas")
+    return data.index if pandas and isinstance(data, pandas.Series | pandas.DataFrame) else None
+
+
+def _doubt(name: str, data: Any, other_name: str, other: Any) -> str | None:
+    if _is_reordered(_index(data), _index(other)):
+        return (
+            f"{name} and {other_name} have the same index labels in another order, but rows are "
+            "paired by position; match them with .reindex(), or pass .to_numpy() if that is meant"
+        )
+    own, others = column_names(data), column_names(other)
+    if own and others and own != others and set(own) == set(others):
+        return (
+            f"{name} and {other_name} have the same columns in another order, but columns are "
+            f"paired by position; put those of {other_name} in the order {listing(own)}"
+        )
+    return None
+
+
+def _is_reordered(index: Any, other: Any) -> bool:
+    if index is None or other is None or len(index) != len(other) or index.is_(other):
+        return False
+    step = len(index) // _SAMPLE + 1
+    sample, other_sample = index[::step], other[::step]
+    if sample.equals(other_sample):
+        return False
+    for labels, whole in [(sample, other), (other_sample, index)]:
+        # A split beside fresh predictions: a label outside their range settles it with no pass.
+        if type(whole).__name__ == "RangeIndex" and (whole.get_indexer(labels) < 0).any():
+            return False
+    return bool(index.isin(other).all() and other.isin(index).all())
+
+
+def check_class_order(name: str, data: Any, classes: list[Any]) -> None:
+    """Warn if the columns of a frame are named after the classes, but are not in their order."""
+    columns, wanted = list(map(str, column_names(data) or ())), list(map(str, classes))
+    if columns != wanted and set(columns) == set(wanted):
+        warn(
+            f"the columns of {name} are {listing(columns)}, but they are read as the sorted "
+            f"classes {listing(classes)}; put them in that order",
+            UserWarning,
+        )

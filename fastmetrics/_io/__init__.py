@@ -1,0 +1,1 @@
+"""From paths, files and frames to batches whose types are final."""

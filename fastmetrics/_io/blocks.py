@@ -1,0 +1,28 @@
+"""What the reader of each file format hands over."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from fastmetrics._io.request import Locate
+
+
+class Place(NamedTuple):
+    """Where some rows come from."""
+
+    where: str
+    locate: Locate
+    comma_is_likely: bool = False  # as a decimal mark, because semicolons part the fields
+
+
+class Block(NamedTuple):
+    """Those of the wanted columns that some rows of a file have, as Arrow arrays."""
+
+    columns: dict[str, Any]
+    n_rows: int
+    place: Place
+    from_text: bool  # its strings are spelt out, and may stand for numbers
+    present: Sequence[str] = ()  # what it has in place of a column that it lacks
+
+
+class Reread(Exception):
+    """Rows that were handed over must be read another way, which has been noted. Start again."""

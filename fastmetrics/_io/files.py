@@ -1,0 +1,112 @@
+"""Tells the formats of files apart, and reads them until every column has one reading."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import IO, NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from fastmetrics._io import columnar, delimited, json_lines, text_files
+from fastmetrics._io.batches import Batch
+from fastmetrics._io.blocks import Block, Reread
+from fastmetrics._io.paths import find_files, folder_values
+from fastmetrics._io.reading import Reading
+from fastmetrics._io.request import Progress, Request
+from fastmetrics._kernels.threads import get_num_threads, read_ahead
+
+T = TypeVar("T")
+
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+
+
+class _File(NamedTuple):
+    path: Path
+    where: str
+    source: str  # a regular file with its bytes
+
+
+def read_files(
+    paths: Sequence[str | os.PathLike[str]],
+    request: Request,
+    consume: Callable[[Iterator[Batch]], T],
+    progress: Progress | None,
+) -> T:
+    """Do as `sources.read` for paths."""
+    reading = Reading(request)
+    with ExitStack() as cleanup:
+        files = [_rereadable(path, cleanup) for path in find_files(paths)]
+        while True:
+            batches = _batches(files, reading, progress)
+            try:
+                with closing(read_ahead(batches) if get_num_threads() > 1 else batches) as rows:
+                    result = consume(rows)
+                reading.finish()
+            except Reread:
+                reading.marks.start_again()
+            else:
+                return result
+
+
+def _rereadable(path: Path, cleanup: ExitStack) -> _File:
+    """Copy standard input and pipes, which can be read only once."""
+
+    def copied(stream: IO[bytes]) -> str:
+        copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "data")
+        with copy.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+        return str(copy)
+
+    if str(path) == "-":
+        return _File(path, "standard input", copied(sys.stdin.buffer))
+    if path.is_file() or not path.exists():
+        return _File(path, str(path), str(path))
+    with path.open("rb") as pipe:
+        return _File(path, str(path), copied(pipe))
+
+
+def _batches(
+    files: list[_File], reading: Reading, progress: Progress | None
+) -> Generator[Batch, None, None]:
+    n_rows = 0
+    for done, file in enumerate(files):
+        constants = folder_values(file.path, reading.request.names)
+        try:
+            for block in _blocks(file, reading, constants):
+                n_rows += block.n_rows
+                if progress:
+                    progress(n_rows, done, len(files))
+                if (batch := reading.batch(block, constants)) is not None:
+                    yield batch
+        except (pa.ArrowException, UnicodeError, *text_files.DAMAGE) as error:
+            raise ValueError(f"cannot read {file.where}: {error}") from None
+        reading.marks.close_file()
+
+
+def _blocks(file: _File, reading: Reading, constants: dict[str, str]) -> Iterator[Block]:
+    """Yield the rows of one file. The format is told by the content."""
+    path, where, source = file
+    with open(source, "rb") as raw:
+        magic = raw.read(10)
+    if magic.startswith(columnar.MAGIC) or path.suffix == ".parquet":
+        yield from columnar.blocks(source, magic, where, reading.request, constants)
+        return
+    if magic.startswith(b"PK\x03\x04"):
+        raise ValueError(f"{where} is a zip archive or a workbook; unpack it, or save it as CSV")
+    suffixes = set(path.suffixes[-2:])
+    with text_files.open_text(source, magic) as stream:
+        head = stream.read(text_files.BLOCK_BYTES)
+        if b"\0" in head[:1024]:
+            raise ValueError(f"{where} is not Parquet, Arrow or text in a known encoding")
+        if head.lstrip().startswith(b"{") or suffixes & _JSON_SUFFIXES:
+            yield from json_lines.blocks(head, stream, where, reading.request)
+        elif head:
+            yield from delimited.blocks(
+                head, stream, where, reading.request, constants, reading.quoting
+            )
+        elif not (path.name.startswith("part-") and suffixes & {".csv", ".tsv"}):
+            raise ValueError(f"{where} is empty")

@@ -1,0 +1,64 @@
+"""Reads data frames, Arrow tables and streams, and dicts of arrays."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from fastmetrics._inputs.containers import column_names, library_of, to_maskable_array
+from fastmetrics._inputs.numbers import shaped, unequal_lengths
+from fastmetrics._inputs.optional import need
+from fastmetrics._inputs.pairing import check_pairing
+from fastmetrics._io.batches import Batch, make_batch
+from fastmetrics._io.headers import actual_names
+from fastmetrics._io.request import Request, counting_from
+
+_BATCH_ROWS = 1 << 24
+
+
+def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
+    """Yield the rows of anything but paths."""
+    library = library_of(data)
+    if library in ("dask", "pyspark"):
+        raise TypeError("data is a distributed frame; pass it to fastmetrics.distributed.evaluate")
+    if library == "polars" and hasattr(data, "collect_schema") and hasattr(data, "collect"):
+        wanted = actual_names(request.names, data.collect_schema().names(), "the data")
+        data = data.select(list(set(wanted.values()))).collect()
+    if isinstance(data, Mapping) or column_names(data) is not None:
+        return table_batches([data], request, "the data")
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
+        stream = need("pyarrow", "reading an Arrow stream").RecordBatchReader.from_stream(data)
+        return table_batches(stream, request, "the data")
+    raise TypeError(
+        "data must be a data frame, an Arrow table or stream, a dict of arrays, or paths, "
+        f"not {type(data).__name__}"
+    )
+
+
+def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterator[Batch]:
+    """Yield the rows of some tables in memory."""
+    done = 0
+    for table in tables:
+        present = column_names(table) or list(table)
+        named = {
+            name: _sliceable(table[actual], name)
+            for name, actual in actual_names(request.names, present, where).items()
+        }
+        titles, n_rows = [f"column {name!r}" for name in named], len(named[request.names[0]])
+        for title, column in zip(titles, named.values(), strict=True):
+            if len(column) != n_rows:
+                raise unequal_lengths(title, len(column), titles[0], n_rows)
+        if isinstance(table, Mapping):
+            check_pairing(tuple(titles), *named.values())
+        for start in range(0, n_rows, _BATCH_ROWS):
+            columns = [
+                getattr(named[name], "iloc", named[name])[start : start + _BATCH_ROWS]
+                for name, _ in request.columns
+            ]
+            yield make_batch(columns, request, counting_from(where, done + start))
+        done += n_rows
+
+
+def _sliceable(column: Any, name: str) -> Any:
+    if library_of(column) in ("pandas", "polars", "pyarrow"):
+        return column
+    title = f"column {name!r}"
+    return shaped(to_maskable_array(column, title), title, matrix=False)

@@ -1,0 +1,41 @@
+"""Matches the names that a user gives to the columns that a table has."""
+
+import unicodedata
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from fastmetrics._inputs.errors import listing
+
+
+def folded(name: Any) -> str:
+    """Return a name without its case and stray spaces."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def find_columns(
+    names: list[str], present: Sequence[Any], where: str, optional: Collection[str] = ()
+) -> dict[str, int]:
+    """Return the index of each column: that of its exact name, or else of its folded name."""
+    indices = {}
+    for name in names:
+        matches = [i for i, other in enumerate(present) if other == name]
+        matches = matches or [i for i, other in enumerate(present) if folded(other) == folded(name)]
+        if len(matches) > 1:
+            raise ValueError(f"{where} has {len(matches)} columns that could be {name!r}")
+        if matches:
+            indices[name] = matches[0]
+        elif name not in optional:
+            raise no_column(name, present, where)
+    return indices
+
+
+def actual_names(
+    names: list[str], present: Sequence[Any], where: str, optional: Collection[str] = ()
+) -> dict[str, Any]:
+    """Return what the table calls each of these columns."""
+    return {name: present[i] for name, i in find_columns(names, present, where, optional).items()}
+
+
+def no_column(name: str, present: Sequence[Any], where: str) -> ValueError:
+    """Word the error for a column that a table lacks."""
+    return ValueError(f"{where} has no column {name!r}; its columns are {listing(present, 50)}")

@@ -1,0 +1,177 @@
+"""Reads JSON Lines files in blocks, through PyArrow wherever a block has steady types.
+
+Only the wanted fields are built. An object that lacks one has a missing value there.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from fastmetrics._inputs.coded import encode_arrow
+from fastmetrics._io import text_files
+from fastmetrics._io.blocks import Block, Place
+from fastmetrics._io.headers import actual_names, folded
+from fastmetrics._io.request import NUMERIC, Request
+
+_SAMPLE_BYTES = 1 << 15
+_LISTED_KEYS = 50
+_TYPES = (pa.bool_(), pa.int64(), pa.float64(), pa.string())
+_SPACE = re.compile(r"\s*")
+
+
+class _Unsteady(Exception):
+    """PyArrow would not read this block as it is written."""
+
+
+def blocks(head: bytes, stream: Any, where: str, request: Request) -> Iterator[Block]:
+    """Yield the wanted fields of a file that starts with `head`: numbers, or else strings."""
+    file, text, first_line = _JsonFile(where, request), head, 1
+    while text:
+        more = stream.read(text_files.BLOCK_BYTES)
+        if not (end := text_files.end_of_lines(text, not more)):
+            raise ValueError(f"{where}, row {first_line}: the line is longer than 4 MiB")
+        lines, text = text[:end], text[end:] + more
+        if not lines.isspace():
+            yield file.parse(lines, first_line)
+        first_line += lines.count(b"\n") or lines.count(b"\r")
+
+
+class _JsonFile:
+    """Parses the blocks of one file, and keeps the keys that it has shown."""
+
+    def __init__(self, where: str, request: Request) -> None:
+        self._where, self._names = where, request.names
+        self._labels = {name for name, role in request.columns if role not in NUMERIC}
+        self._folded = set(map(folded, self._names))
+        self._keys: dict[str, None] = {}
+
+    def parse(self, lines: bytes, first_line: int) -> Block:
+        """Return the fields that the file has shown so far."""
+        try:
+            columns, n_rows = self._at_once(lines)
+        except (_Unsteady, pa.ArrowException, OverflowError, UnicodeError):
+            columns, n_rows = self._line_by_line(lines, first_line)
+        place = Place(self._where, partial(self._locate, lines, first_line))
+        return Block(columns, n_rows, place, from_text=True, present=list(self._keys))
+
+    def _actual_names(self) -> dict[str, str]:
+        return actual_names(self._names, list(self._keys), self._where, optional=self._names)
+
+    def _wanted_part(self, row: dict[str, Any], wanted: dict[str, bool]) -> dict[str, Any]:
+        """Drop the other fields, and note the keys. `wanted` remembers the verdict on each."""
+        for key in row.keys() - wanted.keys():
+            wanted[key] = folded(key) in self._folded
+        part = {key: value for key, value in row.items() if wanted[key]}
+        self._keys |= dict.fromkeys(part if len(self._keys) >= _LISTED_KEYS else row)
+        return part
+
+    def _at_once(self, lines: bytes) -> tuple[dict[str, Any], int]:
+        """Let PyArrow parse the block, by the keys and types of its first objects."""
+        wanted: dict[str, bool] = {}
+        sample = [self._wanted_part(row, wanted) for row in _first_objects(lines)]
+        actual = self._actual_names()
+        keys = {name: actual.get(name, name) for name in self._names}
+        types = {
+            key: _type_of([row.get(key) for row in sample], name in self._labels)
+            for name, key in keys.items()
+        }
+        table = pa.json.read_json(
+            pa.py_buffer(lines),
+            pa.json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
+            pa.json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore"),
+        )
+        table.validate(full=True)
+        columns = {}
+        for name, key in keys.items():
+            column = table[key]
+            if column.null_count < len(table):
+                self._keys[key] = None
+            elif name not in actual:
+                if re.search(rb'"\s*%s\s*"\s*:' % re.escape(name.encode()), lines, re.IGNORECASE):
+                    raise _Unsteady  # later, and spelt another way
+                continue
+            if column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= 2**53:
+                raise _Unsteady  # integers may have been rounded
+            columns[name] = _as_strings(column) if name in self._labels else column
+        return columns, len(table)
+
+    def _line_by_line(self, lines: bytes, first_line: int) -> tuple[dict[str, Any], int]:
+        wanted: dict[str, bool] = {}
+        rows = [
+            self._wanted_part(_object(line, f"{self._where}, row {number}"), wanted)
+            for number, line in _numbered(lines, first_line)
+        ]
+        columns = {
+            name: pa.array([_spelt(row.get(key)) for row in rows], pa.string())
+            for name, key in self._actual_names().items()
+        }
+        return columns, len(rows)
+
+    def _locate(self, lines: bytes, first_line: int, row: int) -> str:
+        *_, (number, _) = islice(_numbered(lines, first_line), row + 1)
+        return f"{self._where}, row {number}"
+
+
+def _numbered(lines: bytes, first: int) -> Iterator[tuple[int, bytes]]:
+    return ((number, line) for number, line in enumerate(lines.splitlines(), first) if line.strip())
+
+
+def _first_objects(lines: bytes) -> list[dict[str, Any]]:
+    text = lines[: max(_SAMPLE_BYTES, lines.find(b"\n"))].decode(errors="replace")
+    objects: list[dict[str, Any]] = []
+    at, decoder = 0, json.JSONDecoder()
+    with suppress(ValueError, RecursionError):  # the sample ends, or PyArrow will find the fault
+        while len(objects) < 100 and (start := _SPACE.match(text, at)):
+            value, at = decoder.raw_decode(text, start.end())
+            if not isinstance(value, dict):
+                raise _Unsteady
+            objects.append(value)
+    return objects
+
+
+def _type_of(values: list[Any], is_label: bool) -> Any:
+    sample = pa.array(values)
+    if sample.null_count == len(sample):
+        return pa.string() if is_label else pa.float64()
+    if sample.type not in _TYPES:
+        raise _Unsteady
+    small = sample.type == pa.int64() and max(abs(value or 0) for value in values) < 2**53
+    return pa.float64() if small and not is_label else sample.type
+
+
+def _as_strings(column: Any) -> Any:
+    coded = encode_arrow(column)
+    return pa.DictionaryArray.from_arrays(
+        coded.codes, pa.array(map(_spelt, coded.values), pa.string())
+    )
+
+
+def _object(line: bytes, where: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text_files.decoded(line), parse_float=Decimal)
+    except (ValueError, RecursionError, ArithmeticError) as error:
+        raise ValueError(f"{where}: expected one JSON object on each line ({error})") from None
+    if not isinstance(value, dict):
+        raise ValueError(f"{where}: expected one JSON object on each line")
+    return value
+
+
+def _spelt(value: Any) -> str | None:
+    """Spell a value one way, whichever parser read it: 1.0 is 1, and NaN is missing."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float | Decimal):
+        if value != value:
+            return None
+        whole = -(2**64) < value < 2**64 and value == int(value)
+        return str(int(value)) if whole else repr(float(value))
+    return json.dumps(value, default=float)

@@ -1,0 +1,154 @@
+"""Reads numbers from text, as people and spreadsheets write them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastmetrics._inputs.errors import RowError
+from fastmetrics._io.blocks import Place, Reread
+from fastmetrics._io.request import located
+from fastmetrics._io.text_files import decoded
+
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N")
+
+_NUMBER = r"^[+-]?((\d+|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)([{1}]\d*)?|[{1}]\d+)([eE][+-]?\d+)?$"
+_PATTERNS = {".": _NUMBER.format(",", "."), ",": _NUMBER.format(".", ",")}
+_EITHER_WAY = r"^[+-]?[1-9]\d{{0,2}}[{}]\d{{3}}([eE][+-]?\d+)?$"
+_AMBIGUOUS = (
+    "an ambiguous number ({!r}: does its mark separate decimals or thousands? "
+    "Save it without thousands separators, or with another number of decimals)"
+)
+_ROUNDED = "an integer ({}) that float64 would round, among values that no integer type holds"
+
+
+@dataclass
+class _Guess:
+    """How a column of a file was read while only values such as 1.500 had a mark."""
+
+    error: ValueError
+    doubtful: bool  # else it has points, which are decimal unless something says otherwise
+    marks: set[str] = field(default_factory=set)
+
+
+class Marks:
+    """The decimal mark of each column of each file. It never changes within one."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, dict[str, str]] = defaultdict(dict)  # by file, then by column
+        self._with_commas: set[str] = set()
+        self._guesses: dict[tuple[str, str], _Guess] = {}
+        self._unconfirmed: dict[str, ValueError] = {}
+        self._misread = False
+
+    def of(self, name: str, text: Any, place: Place) -> str:
+        """Return the mark to read these values by: that of the first that reads only one way."""
+        known = self._known[place.where]
+        if name not in known and (shown := _shown_mark(text[:64]) or _shown_mark(text)):
+            known[name] = shown
+            self._with_commas |= {name} if shown == "," else set()
+        if name in known:
+            return known[name]
+        for mark in ",.":
+            if error := _first(name, text, _matching(text, _EITHER_WAY.format(mark)), _AMBIGUOUS):
+                doubtful = mark == "," or place.comma_is_likely
+                guess = self._guesses.get((place.where, name))
+                if guess is None or doubtful > guess.doubtful:
+                    marks = guess.marks if guess else set()
+                    guess = _Guess(located(error, name, place.locate), doubtful, marks)
+                    self._guesses[place.where, name] = guess
+                guess.marks.add(mark)
+                return mark
+        return "."
+
+    def close_file(self) -> None:
+        """Hold each guess against what the rest of its column, or else of its file, has shown."""
+        guesses, self._guesses = self._guesses, {}
+        for (where, name), guess in guesses.items():
+            known = self._known[where]
+            shown = {known[name]} if name in known else set(known.values())
+            if name not in known and (len(shown) != 1 if guess.doubtful else "," in shown):
+                raise guess.error
+            if not shown:
+                self._unconfirmed.setdefault(name, guess.error)
+            elif shown != guess.marks:
+                known[name], self._misread = shown.pop(), True
+
+    def finish(self) -> None:
+        """Refuse a guess that another file casts doubt on, or ask to read a wrong one again."""
+        for name in self._unconfirmed.keys() & self._with_commas:
+            raise self._unconfirmed[name]
+        if self._misread:
+            raise Reread
+
+    def start_again(self) -> None:
+        """Forget the guesses of a pass that was broken off."""
+        self._guesses, self._misread = {}, False
+
+
+def _matching(text: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(text, pattern).fill_null(False)
+
+
+def _shown_mark(text: Any) -> str | None:
+    if not pc.any(_matching(text, "[.,]")).as_py():
+        return None
+    point, comma = (_matching(text, _PATTERNS[mark]) for mark in ".,")
+    at = pc.index(pc.xor(point, comma), True).as_py()
+    return None if at < 0 else "." if point[at].as_py() else ","
+
+
+def _first(name: str, text: Any, bad: Any, cause: str) -> RowError | None:
+    row = pc.index(bad, True).as_py()
+    return None if row < 0 else RowError(name, cause.format(text[row].as_py()[:60]), row)
+
+
+def read_numbers(column: Any, name: str, place: Place, marks: Marks) -> Any:
+    """Return the numbers that some strings or bytes spell, with nulls where they are missing."""
+    try:  # as programs write them
+        text = column.cast(pa.string())
+        numbers = text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        numbers = None
+    if numbers is None or marks.of(name, text, place) == ",":
+        text = _tidy(column)
+        mark = marks.of(name, text, place)
+        bad = pc.invert(pc.match_substring_regex(text, _PATTERNS[mark]))
+        if error := _first(name, text, bad, "{!r} in place of a number"):
+            raise error
+        text = pc.replace_substring_regex(text, f"[^0-9eE+{mark}-]", "")
+        text = pc.replace_substring(text, mark, ".")
+        numbers = text.cast(pa.float64())
+    is_wide = (pc.max(pc.abs(numbers)).as_py() or 0) >= 2**53
+    return _keeping_digits(text, numbers, name) if is_wide else numbers
+
+
+def _tidy(column: Any) -> Any:
+    if column.type == pa.binary():  # few values are more than ASCII, and fewer still differ
+        plain = _matching(column, r"^[\x00-\x7f]*$")
+        others = column.filter(pc.invert(plain)).dictionary_encode()
+        spelt = pa.array([decoded(value) for value in others.dictionary.to_pylist()], pa.binary())
+        column = pc.replace_with_mask(column, pc.invert(plain), spelt.take(others.indices))
+    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+    text = pc.replace_substring_regex(text, "[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]", " ")
+    return pc.if_else(pc.is_in(text, pa.array(MISSING, text.type)), None, text)
+
+
+def _keeping_digits(text: Any, numbers: Any, name: str) -> Any:
+    """Return integers in a type that holds them. Floats may be printed as integers, too."""
+    digits = pc.replace_substring_regex(text, r"^\+|\.0*$", "")
+    for dtype in (pa.int64(), pa.uint64()):
+        try:
+            return digits.cast(dtype)
+        except pa.ArrowInvalid:
+            continue
+    for row in np.flatnonzero(_matching(digits, r"^-?\d{16,}$")).tolist():
+        value, written = numbers[row].as_py(), Decimal(digits[row].as_py())
+        if np.isfinite(value) and written not in (Decimal(value), Decimal(repr(value))):
+            raise RowError(name, _ROUNDED.format(written), row)
+    return numbers

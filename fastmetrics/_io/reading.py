@@ -1,0 +1,157 @@
+"""Gives each column one type over all its files.
+
+Classes and segments that are spelt out are numbers for as long as all of them can be. The first
+that cannot makes the column text, and the files are read again if numbers were handed over. That
+is nearly always within the first block, and costs no second pass where the first guess holds.
+"""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastmetrics._inputs.coded import Coded
+from fastmetrics._inputs.errors import listing, warn
+from fastmetrics._io.batches import Batch, make_batch
+from fastmetrics._io.blocks import Block, Place, Reread
+from fastmetrics._io.headers import no_column
+from fastmetrics._io.numerals import Marks, read_numbers
+from fastmetrics._io.quoting import Quoting
+from fastmetrics._io.request import NUMERIC, Request, Role, locating
+from fastmetrics._io.spelling import as_integer, read_labels
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # one that prints as it was written, unlike 007
+
+_Key = tuple[Role, str]
+
+
+class Reading:
+    """What the files have shown of their columns so far. It lasts from one pass to the next."""
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.marks, self.quoting = request, Marks(), Quoting()
+        self._text: dict[_Key, str] = {}  # the columns that are text, and where that showed
+        self._given_as_numbers: set[_Key] = set()
+        self._words: dict[str, None] = {}  # the classes that are no numbers
+        self._has_digits = False  # whether another class is one
+        self._found: set[str] = set()
+        self._lacking: dict[str, ValueError] = {}  # columns that no file has shown yet
+
+    def batch(self, block: Block, constants: dict[str, str]) -> Batch | None:
+        """Convert a block, given what its folders say; None while a column may not exist."""
+        if not self._has_all_columns(block, constants) or not block.n_rows:
+            return None
+        columns = []
+        with locating(block.place.locate):
+            for name, role in self.request.columns:
+                if name not in block.columns:
+                    columns.append(self._constant(constants.get(name, ""), name, role, block))
+                elif block.from_text:
+                    columns.append(self._spelt(block.columns[name], name, role, block.place))
+                else:
+                    columns.append(self._typed(block.columns[name], name, role, block.place))
+        return make_batch(columns, self.request, block.place.locate)
+
+    def finish(self) -> None:
+        """Settle what was in doubt until the last row."""
+        for error in self._lacking.values():
+            raise error
+        self.marks.finish()
+        if self._words and self._has_digits and not isinstance(self.request.pos_label, str):
+            words = listing(sorted(self._words))
+            warn(f"the classes are read as text, because not all are numbers: {words}", UserWarning)
+
+    def _has_all_columns(self, block: Block, constants: dict[str, str]) -> bool:
+        """Spark's JSON leaves out nulls, so only the last file can show a name to be wrong."""
+        self._found.update(block.columns, constants)
+        was_lacking = bool(self._lacking)
+        self._lacking = {
+            name: self._lacking.get(name) or no_column(name, block.present, block.place.where)
+            for name in self.request.names
+            if name not in self._found
+        }
+        if was_lacking and not self._lacking:
+            raise Reread
+        return not self._lacking
+
+    def _constant(self, value: str, name: str, role: Role, block: Block) -> Any:
+        """Return a column that is the same in all rows, as a folder's name or an absence is."""
+        place = Place(f"the folder of {block.place.where}", block.place.locate)
+        one = self._spelt(pa.array([value]), name, role, place, not block.from_text)
+        rows = np.zeros(block.n_rows, np.int8)
+        return Coded(rows, one.values) if isinstance(one, Coded) else one.take(rows)
+
+    def _spelt(
+        self, column: Any, name: str, role: Role, place: Place, beside_types: bool = False
+    ) -> Any:
+        """Read strings. Groups stay text, unless a folder supplies them to a typed file."""
+        if role in NUMERIC:
+            if _kind(column) != "text":
+                return column
+            if isinstance(column, pa.ChunkedArray):
+                column = column.combine_chunks()
+            return read_numbers(column, name, place, self.marks)
+        labels = read_labels(column, name, role, self.request.pos_label, place, self.marks)
+        texts = [label for label in labels.values if label is not None]
+        as_text = isinstance(self.request.pos_label, str)
+        if role is Role.CLASS:
+            words = [text for text in texts if as_integer(text) is None]
+            self._words |= dict.fromkeys(words)
+            self._has_digits |= any(map(str.isdecimal, texts))
+            as_text = self._is_text(name, role, place, as_text or bool(words))
+        elif role is not Role.OUTCOME:
+            may_count = role is Role.SEGMENT or beside_types
+            needs_text = not all(may_count and _INTEGER.fullmatch(text) for text in texts)
+            as_text = self._is_text(name, role, place, needs_text)
+        if as_text:
+            return labels
+        return Coded(labels.codes, [label and as_integer(label) for label in labels.values])
+
+    def _typed(self, column: Any, name: str, role: Role, place: Place) -> Any:
+        """Take a column as its file has it, but for what it must share with the other files."""
+        kind = _kind(column)
+        if role in NUMERIC or column.null_count == len(column):
+            return column
+        if role is Role.OUTCOME:
+            spelt = kind == "text" and not isinstance(self.request.pos_label, str)
+            return self._spelt(column, name, role, place) if spelt else column
+        if not self._is_text(name, role, place, kind != "number") or kind != "number":
+            return column
+        if role is Role.SEGMENT and pa.types.is_integer(_value_type(column)):
+            return column.cast(pa.string())
+        if pc.all(column.is_null(nan_is_null=True)).as_py():
+            return column
+        raise ValueError(
+            f"{place.where}: column {name!r} holds {_value_type(column)} values, but "
+            f"{self._text[_key(name, role)]} holds text; give them one type"
+        )
+
+    def _is_text(self, name: str, role: Role, place: Place, needs_text: bool) -> bool:
+        key = _key(name, role)
+        if needs_text and key not in self._text:
+            self._text[key] = f"column {name!r} of {place.where}"
+            if key in self._given_as_numbers:
+                raise Reread
+        if key not in self._text:
+            self._given_as_numbers.add(key)
+        return key in self._text
+
+
+def _key(name: str, role: Role) -> _Key:
+    """Let all columns of classes share one type, since they are compared with each other."""
+    return role, "" if role is Role.CLASS else name
+
+
+def _value_type(column: Any) -> Any:
+    return column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+
+
+def _kind(column: Any) -> str:
+    """Tell numbers from strings, and both from what only names a segment as text."""
+    dtype = _value_type(column)
+    if pa.types.is_integer(dtype) or pa.types.is_floating(dtype) or pa.types.is_boolean(dtype):
+        return "number"
+    family = str(dtype).partition("<")[0]
+    return "text" if "string" in family or "binary" in family else "other"

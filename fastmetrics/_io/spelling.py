@@ -1,0 +1,81 @@
+"""Gives one spelling to all the ways in which a label is written."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
+
+from fastmetrics._inputs.coded import Coded, encode_arrow
+from fastmetrics._inputs.errors import row_error
+from fastmetrics._io.blocks import Place
+from fastmetrics._io.numerals import MISSING, Marks
+from fastmetrics._io.request import Role
+from fastmetrics._io.text_files import decoded
+
+_TRUTH_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
+_NUMERAL = re.compile(r"[+-]?(0|[1-9][0-9]*)([.,][0-9]*)?([eE][+-]?[0-9]{1,2})?")
+_WITH_ZEROS = re.compile(r"[+-]?[0-9]+[.,]0+")
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,]000")
+
+
+def as_integer(text: str) -> int | None:
+    """Return the whole number that a label such as 1.0, TRUE or no stands for."""
+    if not _NUMERAL.fullmatch(text):
+        return _TRUTH_WORDS.get(text.lower())
+    number = Decimal(text.replace(",", "."))
+    return int(number) if number == int(number) else None
+
+
+@lru_cache(maxsize=1 << 17)
+def _tidy(value: bytes | str | None) -> str:
+    text = decoded(value) if isinstance(value, bytes) else value or ""
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def read_labels(
+    column: Any, name: str, role: Role, pos_label: Any, place: Place, marks: Marks
+) -> Coded:
+    """Return the labels that some strings or bytes spell, as text, or None where missing."""
+    coded = encode_arrow(column)
+    texts = list(map(_tidy, coded.values))
+    if role is Role.SEGMENT:
+        return Coded(coded.codes, [text or None for text in texts])
+    if marked := [code for code, text in enumerate(texts) if _WITH_ZEROS.fullmatch(text)]:
+        first_row = lambda i: place.locate(int(coded.rows_with([marked[i]]).argmax()))  # noqa: E731
+        values = pa.array([texts[code] for code in marked])
+        grouping = ".,".replace(marks.of(name, values, place._replace(locate=first_row)), "")
+        texts = [t.replace(grouping, "") if _THOUSANDS.fullmatch(t) else t for t in texts]
+    labels = Coded(coded.codes, [_label(text, role, pos_label) for text in texts])
+    if role is not Role.GROUP:
+        _refuse_strays(labels, name, pos_label if role is Role.OUTCOME else "")
+    return labels
+
+
+def _label(text: str, role: Role, pos_label: Any) -> str | None:
+    if not text or (role is not Role.GROUP and text in MISSING):
+        return None
+    if (whole := as_integer(text)) is None:
+        return text
+    if role is not Role.GROUP and isinstance(pos_label, str) and whole == as_integer(pos_label):
+        return pos_label
+    if _NUMERAL.fullmatch(text):
+        return str(whole)
+    return text.lower() if role is Role.OUTCOME else text
+
+
+def _refuse_strays(labels: Coded, name: str, pos_label: Any) -> None:
+    """Refuse fractions, and words unless `pos_label` is one."""
+    for code, label in enumerate(labels.values):
+        if label is None or as_integer(label) is not None:
+            continue
+        if _NUMERAL.fullmatch(label):
+            cause = f"a continuous value ({label}) in place of a class label"
+        elif not isinstance(pos_label, str):
+            cause = f"a label ({label!r}) of another type than pos_label ({pos_label!r})"
+        else:
+            continue
+        if (rows := labels.rows_with([code])).any():
+            raise row_error(name, cause, rows)

@@ -1,0 +1,56 @@
+"""Turns the bytes of text files into text.
+
+Delimiters, quotes and digits are ASCII, so a file is parsed as bytes, and only its header and its
+distinct labels are decoded. A file that mixes encodings thus reads alike wherever blocks are cut.
+"""
+
+import lzma
+from typing import Any
+
+import pyarrow as pa
+
+BLOCK_BYTES = 1 << 22  # also the limit on a line
+DAMAGE = (OSError, EOFError, lzma.LZMAError)
+
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+_COMPRESSIONS = {
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x04\x22\x4d\x18": "lz4",
+    b"\xfd7zXZ\0": "xz",
+    **{b"BZh%d" % level: "bz2" for level in range(1, 10)},
+}
+
+
+def decoded(value: bytes) -> str:
+    """Return a value or a line as text."""
+    from bs4.dammit import UnicodeDammit
+
+    return str(UnicodeDammit(value, _ENCODINGS).unicode_markup) if value else ""
+
+
+def open_text(source: str, magic: bytes) -> Any:
+    """Open a file as a stream in which ASCII is itself: unpacked, and past any byte order mark."""
+    from bs4.dammit import EncodingDetector
+
+    packing = next((name for start, name in _COMPRESSIONS.items() if magic.startswith(start)), None)
+
+    def unpacked() -> Any:
+        if packing == "xz":
+            return pa.PythonFile(lzma.LZMAFile(source), "r")
+        return pa.input_stream(source, packing)
+
+    with unpacked() as stream:
+        start = stream.read(4)
+    rest, encoding = EncodingDetector.strip_byte_order_mark(start)
+    stream = unpacked()
+    stream.read(len(start) - len(rest))
+    return pa.transcoding_input_stream(stream, encoding or "utf-8", "utf-8")
+
+
+def end_of_lines(text: bytes, final: bool) -> int:
+    """Return where the last whole line ends. A carriage return may yet get its line feed."""
+    if final:
+        return len(text)
+    end = text.rfind(b"\n") + 1
+    return max(end, text.rfind(b"\r", end, -1) + 1)

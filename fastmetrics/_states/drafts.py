@@ -1,0 +1,81 @@
+"""Replaces a file only once its successor is whole and on disk, and leaves no draft behind."""
+
+import os
+import secrets
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+
+class _Terminated(BaseException):
+    """SIGTERM came, and the stack unwinds before it takes effect."""
+
+
+def _unwind(*_: Any) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a second one need not wait
+    raise _Terminated
+
+
+@contextmanager
+def cleaning_up_on_sigterm() -> Iterator[None]:
+    """Let ``finally`` blocks inside this one run before SIGTERM ends the process.
+
+    Only the main thread can do so, and a handler of the program's own is left in place.
+    """
+    in_main = threading.current_thread() is threading.main_thread()
+    if not in_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    try:
+        signal.signal(signal.SIGTERM, _unwind)
+        yield
+    except _Terminated:
+        signal.raise_signal(signal.SIGTERM)
+        raise SystemExit(128 + signal.SIGTERM) from None  # process 1 ignores the signal
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only once it is completely written."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise ValueError(f"cannot write {os.fspath(path)}: it is not a regular file")
+    old = target.stat() if target.exists() else None
+    draft, mode = target.with_name(f".{secrets.token_hex(8)}.part"), 0o600 if old else 0o666
+    with cleaning_up_on_sigterm():
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                yield file
+                file.flush()
+                if old:
+                    _copy_access(old, draft)
+                os.fsync(file.fileno())
+            draft.replace(target)
+            _sync_folder(target.parent)
+        except OSError as error:
+            error.filename = os.fspath(path)
+            raise
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _copy_access(old: os.stat_result, draft: Path) -> None:
+    if hasattr(os, "chown"):
+        with suppress(OSError):  # a group that this user is not in
+            os.chown(draft, -1, old.st_gid)
+    draft.chmod(old.st_mode)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make the rename last. Windows and some network file systems cannot, and the file is whole."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
