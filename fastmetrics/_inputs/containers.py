@@ -7,6 +7,7 @@ has already imported it.
 import sys
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -22,7 +23,13 @@ _WITH_NAN = (float, np.floating, Decimal, np.datetime64, np.timedelta64)
 
 def library_of(data: Any) -> str:
     """Name the package that defines the object's class, or a frame library that it extends."""
-    packages = [kind.__module__.partition(".")[0] for kind in type(data).__mro__]
+    kind: Any = type(data)
+    return _library_of(kind)
+
+
+@lru_cache(maxsize=256)
+def _library_of(kind: type) -> str:
+    packages = [base.__module__.partition(".")[0] for base in kind.__mro__]
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow")), packages[0])
 
 

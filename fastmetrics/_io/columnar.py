@@ -1,6 +1,7 @@
 """Reads Parquet and Arrow IPC files, whose columns have types of their own."""
 
 import mmap
+import struct
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -50,19 +51,19 @@ _Batches = Iterator[tuple[dict[str, str], Any]]
 def _parquet(opened: _Opened) -> _Batches:
     parquet = pa.parquet.ParquetFile(opened.file, pre_buffer=False, page_checksum_verification=True)
     metadata, names = parquet.metadata, opened.wanted(parquet.schema_arrow)
-    described = metadata.serialized_size
     if metadata.num_row_groups:
         last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
-        described += last.data_page_offset
-    _refuse_joined(opened, _PARQUET, opened.file.size() - described)
+        end = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
+        _refuse_joined(opened, _PARQUET, end + metadata.serialized_size + 8)
     columns = list(dict.fromkeys(names.values()))
     for batch in parquet.iter_batches(opened.batch_rows, columns=columns):
         yield names, batch
 
 
 def _ipc_file(opened: _Opened) -> _Batches:
-    _refuse_joined(opened, _IPC_FILE, opened.file.size())
     names, reader = _ipc_reader(opened, pa.ipc.open_file)
+    if reader.num_record_batches:
+        _refuse_joined(opened, _IPC_FILE, _end_of_batches(opened.file))
     for batch in map(reader.get_batch, range(reader.num_record_batches)):
         batch.validate(full=True)
         yield names, batch
@@ -86,14 +87,30 @@ def _ipc_reader(opened: _Opened, open_reader: Any) -> tuple[dict[str, str], Any]
     return names, open_reader(opened.file, options=pa.ipc.IpcReadOptions(included_fields=fields))
 
 
-def _refuse_joined(opened: _Opened, magic: bytes, longest: int) -> None:
+def _end_of_batches(file: Any) -> int:
+    """Read where the last batch ends from an IPC file's footer, a FlatBuffer that PyArrow hides."""
+    (size,) = struct.unpack("<i", file.read_at(4, file.size() - 10))
+    footer = file.read_at(size, file.size() - 10 - size)
+
+    def number(kind: str, at: int) -> int:
+        return int(struct.unpack_from(kind, footer, at)[0])
+
+    table = number("<I", 0)
+    field = table + number("<H", table - number("<i", table) + 10)
+    batches = field + number("<I", field)
+    return sum(struct.unpack_from("<qi4xq", footer, batches + 24 * number("<I", batches) - 20))
+
+
+def _refuse_joined(opened: _Opened, magic: bytes, described: int) -> None:
     """Refuse files that were joined end to end: the last footer would describe the first's bytes.
 
-    The magic that ends one file then meets that of the next, after at most `longest` bytes.
+    The magic that ends one then meets that of the next, within as many bytes as are not described.
     """
+    if (others := opened.file.size() - described) <= 0:
+        return
     with (
         open(opened.source, "rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
     ):
-        if content.find(2 * magic, 0, max(longest, 0) + len(magic)) >= 0:
+        if content.find(2 * magic, 0, others + len(magic)) >= 0:
             raise pa.ArrowInvalid("it is several files joined end to end; pass each by itself")

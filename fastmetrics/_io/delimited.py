@@ -1,7 +1,7 @@
 """Reads CSV and TSV files in blocks, through PyArrow. Each line is a row, or the run stops."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from fastmetrics._io.headers import find_columns
 from fastmetrics._io.quoting import Quoting, Scan
 from fastmetrics._io.request import Request, Role
 from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.threads import read_ahead
 
 _NUMBER = re.compile(rb"\s*[+-]?[\d.,]*\d([eE][+-]?\d+)?\s*")
 _STRAY = "a quote opens here and does not close at the end of its field"
@@ -34,24 +35,29 @@ def blocks(
     quoting: Quoting,
 ) -> Iterator[Block]:
     """Yield the wanted columns, as bytes, of a file that starts with `head`."""
-    header = find_header(head, request.names)
+    header = find_header(head, [name for name in request.names if name not in optional])
     file = _DelimitedFile(header, where, request, optional)
     own = quoting.scan(head[header.start : header.end], header.delimiter, len(header.cells), True)
     if own.stray or own.swallowing:
         raise ValueError(f"{where}, row {header.row}: {_STRAY if own.stray else _SWALLOWED}")
-    text, final = head[header.end :], False
-    while not final:
-        more = stream.read(text_files.BLOCK_BYTES)
-        final = not more
-        scan = quoting.scan(text, header.delimiter, file.n_fields, final)
-        if scan.stray:
-            raise ValueError(f"{where}, row {file.next_row + scan.n_records}: {_STRAY}")
-        if scan.end:
-            yield file.parse(text, scan)
-        elif len(text) > text_files.BLOCK_BYTES:
-            cause = "a quote does not close, or the line is longer than 4 MiB"
-            raise ValueError(f"{where}, row {file.next_row}: {cause}")
-        text = b"".join([memoryview(text)[scan.end :], more])
+
+    def scans(text: bytes) -> Generator[tuple[bytes, Scan], None, None]:
+        final = False
+        while not final:
+            more = stream.read(text_files.BLOCK_BYTES)
+            final = not more
+            yield text, (scan := quoting.scan(text, header.delimiter, file.n_fields, final))
+            text = b"".join([memoryview(text)[scan.end :], more])
+
+    with read_ahead(scans(head[header.end :])) as scanned:
+        for text, scan in scanned:
+            if scan.stray:
+                raise ValueError(f"{where}, row {file.next_row + scan.n_records}: {_STRAY}")
+            if scan.end:
+                yield file.parse(text, scan)
+            elif len(text) > text_files.BLOCK_BYTES:
+                cause = "a quote does not close, or the line is longer than 4 MiB"
+                raise ValueError(f"{where}, row {file.next_row}: {cause}")
 
 
 class _DelimitedFile:
@@ -163,6 +169,8 @@ class _DelimitedFile:
 def _blank(columns: Iterable[Any]) -> Array:
     blank = np.array(True)
     for column in columns:
+        if pc.min(column).as_py()[:1] > b" ":  # far cheaper than the match, and usually enough
+            return np.zeros(len(column), bool)
         blank = blank & np.asarray(pc.match_substring_regex(column, r"^\s*$"))
         if not blank.any():
             break

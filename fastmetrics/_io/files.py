@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
@@ -17,7 +17,7 @@ from fastmetrics._io.blocks import Block, Reread
 from fastmetrics._io.paths import find_files, folder_values
 from fastmetrics._io.reading import Reading
 from fastmetrics._io.request import Progress, Request
-from fastmetrics._kernels.threads import get_num_threads, read_ahead
+from fastmetrics._kernels.threads import read_ahead
 
 T = TypeVar("T")
 
@@ -41,15 +41,13 @@ def read_files(
     with ExitStack() as cleanup:
         files = [_rereadable(path, cleanup) for path in find_files(paths)]
         while True:
-            batches = _batches(files, reading, progress)
             try:
-                with closing(read_ahead(batches) if get_num_threads() > 1 else batches) as rows:
-                    result = consume(rows)
+                with read_ahead(_all_blocks(files, reading, progress)) as blocks:
+                    result = consume(reading.batches(blocks))
                 reading.finish()
             except Reread:
-                reading.marks.start_again()
-            else:
-                return result
+                continue
+            return result
 
 
 def _rereadable(path: Path, cleanup: ExitStack) -> _File:
@@ -69,9 +67,10 @@ def _rereadable(path: Path, cleanup: ExitStack) -> _File:
         return _File(path, str(path), copied(pipe))
 
 
-def _batches(
+def _all_blocks(
     files: list[_File], reading: Reading, progress: Progress | None
-) -> Generator[Batch, None, None]:
+) -> Generator[tuple[Block, dict[str, str]], None, None]:
+    """Yield each block with what the folders of its file say."""
     n_rows = 0
     for done, file in enumerate(files):
         constants = folder_values(file.path, reading.request.names)
@@ -80,11 +79,9 @@ def _batches(
                 n_rows += block.n_rows
                 if progress:
                     progress(n_rows, done, len(files))
-                if (batch := reading.batch(block, constants)) is not None:
-                    yield batch
+                yield block, constants
         except (pa.ArrowException, UnicodeError, *text_files.DAMAGE) as error:
             raise ValueError(f"cannot read {file.where}: {error}") from None
-        reading.marks.close_file()
 
 
 def _blocks(file: _File, reading: Reading, constants: dict[str, str]) -> Iterator[Block]:

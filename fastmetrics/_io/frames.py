@@ -35,24 +35,23 @@ def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
 
 def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterator[Batch]:
     """Yield the rows of some tables in memory."""
-    done = 0
+    done, names = 0, request.names
     for table in tables:
         present = column_names(table) or list(table)
         named = {
             name: _sliceable(table[actual], name)
-            for name, actual in actual_names(request.names, present, where).items()
+            for name, actual in actual_names(names, present, where).items()
         }
-        titles, n_rows = [f"column {name!r}" for name in named], len(named[request.names[0]])
+        titles, n_rows = [f"column {name!r}" for name in named], len(named[names[0]])
         for title, column in zip(titles, named.values(), strict=True):
             if len(column) != n_rows:
                 raise unequal_lengths(title, len(column), titles[0], n_rows)
         if isinstance(table, Mapping):
             check_pairing(tuple(titles), *named.values())
         for start in range(0, n_rows, _BATCH_ROWS):
-            columns = [
-                getattr(named[name], "iloc", named[name])[start : start + _BATCH_ROWS]
-                for name, _ in request.columns
-            ]
+            columns = [named[name] for name, _ in request.columns]
+            if n_rows > _BATCH_ROWS:
+                columns = [getattr(c, "iloc", c)[start : start + _BATCH_ROWS] for c in columns]
             yield make_batch(columns, request, counting_from(where, done + start))
         done += n_rows
 

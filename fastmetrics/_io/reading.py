@@ -6,6 +6,8 @@ is nearly always within the first block, and costs no second pass where the firs
 """
 
 import re
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -39,10 +41,20 @@ class Reading:
         self._found: set[str] = set()
         self._lacking: dict[str, ValueError] = {}  # columns that no file has shown yet
 
-    def batch(self, block: Block, constants: dict[str, str]) -> Batch | None:
-        """Convert a block, given what its folders say; None while a column may not exist."""
-        if not self._has_all_columns(block, constants) or not block.n_rows:
-            return None
+    def batches(self, blocks: Iterator[tuple[Block, dict[str, str]]]) -> Iterator[Batch]:
+        """Convert one pass over the files, given each block with what its folders say."""
+        self.marks.start_again()
+        for where, of_file in groupby(blocks, lambda pair: pair[0].place.where):
+            for block, constants in of_file:
+                if self._has_all_columns(block, constants) and block.n_rows:
+                    try:
+                        batch = self._batch(block, constants)
+                    except pa.ArrowException as error:
+                        raise ValueError(f"cannot read {where}: {error}") from None
+                    yield batch
+            self.marks.close_file()
+
+    def _batch(self, block: Block, constants: dict[str, str]) -> Batch:
         columns = []
         with locating(block.place.locate):
             for name, role in self.request.columns:

@@ -10,6 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -180,17 +181,23 @@ def map_tasks(task: Callable[[int], T], n_tasks: int) -> list[T]:
     return results
 
 
-def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
-    """Yield items, none of which is None, while a helper makes the next. Close it when done."""
-    item = next(items, None)
-    while item is not None:
-        offer = _Offer(lambda: next(items, None))
-        try:
-            offer.post()
-            yield item
-        finally:
-            _close_all([offer])
-        item = next(items, None) if offer.outcome.cancelled() else offer.outcome.result()
+@contextmanager
+def read_ahead(items: Generator[T, None, None]) -> Iterator[Iterator[T]]:
+    """Give the items, none of which is None, while a helper makes the next."""
+
+    def one_ahead() -> Generator[T, None, None]:
+        item = next(items, None)
+        while item is not None:
+            offer = _Offer(lambda: next(items, None))
+            try:
+                offer.post()
+                yield item
+            finally:
+                _close_all([offer])
+            item = next(items, None) if offer.outcome.cancelled() else offer.outcome.result()
+
+    with closing(items), closing(one_ahead() if get_num_threads() > 1 else items) as ahead:
+        yield ahead
 
 
 def split_rows(n_rows: int, cost: int = 1) -> list[int]:

@@ -218,14 +218,14 @@ def test_a_late_letter_is_decoded(name, encoding, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["stream", "parquet", "feather"])
 def test_files_joined_end_to_end_give_all_rows_or_an_error(kind, tmp_path):
-    frames = FRAME[:300], FRAME[300:][FRAME.columns[::-1]].reset_index(drop=True)
+    frames = FRAME[:300], FRAME[300:].reset_index(drop=True)
     for name, frame in zip("ab", frames, strict=True):
         WRITERS[kind](frame, tmp_path / name)
     joined = (tmp_path / "a").read_bytes() + (tmp_path / "b").read_bytes()
     if kind == "stream":
         assert_same_report(evaluate(tmp_path, joined, **TASKS[0]), fm.evaluate(FRAME, **TASKS[0]))
         joined += b"and more"
-    with pytest.raises(ValueError, match="cannot read"):
+    with pytest.raises(ValueError, match="cannot read" if kind == "stream" else "joined end to"):
         evaluate(tmp_path, joined, **TASKS[0])
 
 

@@ -154,7 +154,8 @@ def test_a_job_that_nobody_takes_holds_no_rows(allow_helpers):
 @pytest.mark.parametrize("n_helpers", [0, 1])
 def test_reading_ahead_loses_no_item(allow_helpers, n_helpers):
     allow_helpers(n_helpers)
-    assert list(threads.read_ahead(iter(range(200)))) == list(range(200))
+    with threads.read_ahead(item for item in range(200)) as items:
+        assert list(items) == list(range(200))
 
 
 def test_without_the_avx2_modules_the_baseline_runs(tmp_path):
