@@ -46,6 +46,7 @@ bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(BIN)/python -m bench.scaling --write
 	$(BIN)/python -m bench.large --write
 	$(BIN)/python -m bench.cluster --write
+	$(BIN)/python -m bench.coverage --write
 
 # Times the working tree against the commit BASE, and fails on a clear regression.
 compare: .venv/built .venv/group-bench

@@ -14,7 +14,7 @@ def coverage():
     for positives, negatives in SIZES:
         cells = []
         for metric in simulations.METRICS:
-            rounds = ROUNDS // 4 if metric == "average_precision" else ROUNDS
+            rounds = ROUNDS // 2 if metric == "average_precision" else ROUNDS
             shares = [
                 simulations.coverage(metric, positives, negatives, area, rounds) for area in AREAS
             ]

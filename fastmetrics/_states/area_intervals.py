@@ -75,15 +75,19 @@ def difference_interval(
 
 
 def average_precision_interval(curve: Curve, level: float, seed: int) -> Interval:
-    """Return the bootstrap's interval; for few positives, joined with Wilson's over them."""
-    estimate = average_precision(curve)
-    positives, _ = class_weights(curve.pos, curve.neg)
-    if not positives:
+    """Return the bootstrap's interval; for a small class, joined with Wilson's over the positives.
+
+    The estimate runs high, and resamples run as much higher again. The low end is moved back by
+    both, so that it does not flatter the model.
+    """
+    estimate, sizes = average_precision(curve), class_weights(curve.pos, curve.neg)
+    if not sizes[0]:
         return NO_INTERVAL
-    resampled = _bootstrap_precision(curve, estimate, level, seed)
-    if not are_few(estimate * positives, positives):
+    mean, low, high = _bootstrap_precision(curve, estimate, level, seed)
+    resampled = Interval(mean, max(0.0, low - 2 * max(0.0, mean - estimate)), high)
+    if not are_few(estimate * min(sizes), min(sizes)):
         return hull(estimate, resampled)
-    return hull(estimate, resampled, intervals.cautious(estimate, positives, level))
+    return hull(estimate, resampled, intervals.cautious(estimate, sizes[0], level))
 
 
 def _bootstrap_precision(curve: Curve, estimate: float, level: float, seed: int) -> Interval:
