@@ -1,6 +1,7 @@
 """A column of any kind as a code for each row and a value for each code."""
 
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -40,7 +41,8 @@ def encode_values(data: Any, name: str) -> Coded:
     if (coded := encode_in_library(data)) is not None:
         return coded
     if library_of(data) == "pandas" and not isinstance(data.dtype, np.dtype):
-        return _from_pandas_codes(*data.factorize())  # dates with a zone would become objects
+        with suppress(NotImplementedError):  # for Arrow's nested and extension types
+            return _from_pandas_codes(*data.factorize())  # dates with a zone would become objects
     array = shaped(to_array(data, name), name, matrix=False)
     if array.dtype.kind in "ib":
         codes, values = encoding.encode_integers(array)

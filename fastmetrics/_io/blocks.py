@@ -11,7 +11,7 @@ class Place(NamedTuple):
 
     where: str
     locate: Locate
-    comma_is_likely: bool = False  # as a decimal mark, because semicolons part the fields
+    delimiter: str = ""  # of its fields, which says something of its decimal mark
 
 
 class Block(NamedTuple):

@@ -51,10 +51,11 @@ _Batches = Iterator[tuple[dict[str, str], Any]]
 def _parquet(opened: _Opened) -> _Batches:
     parquet = pa.parquet.ParquetFile(opened.file, pre_buffer=False, page_checksum_verification=True)
     metadata, names = parquet.metadata, opened.wanted(parquet.schema_arrow)
+    end = 0
     if metadata.num_row_groups:
         last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
         end = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
-        _refuse_joined(opened, _PARQUET, end + metadata.serialized_size + 8)
+    _refuse_joined(opened, _PARQUET, end + metadata.serialized_size + 8)
     columns = list(dict.fromkeys(names.values()))
     for batch in parquet.iter_batches(opened.batch_rows, columns=columns):
         yield names, batch
@@ -62,8 +63,7 @@ def _parquet(opened: _Opened) -> _Batches:
 
 def _ipc_file(opened: _Opened) -> _Batches:
     names, reader = _ipc_reader(opened, pa.ipc.open_file)
-    if reader.num_record_batches:
-        _refuse_joined(opened, _IPC_FILE, _end_of_batches(opened.file))
+    _refuse_joined(opened, _IPC_FILE, reader.num_record_batches and _end_of_batches(opened.file))
     for batch in map(reader.get_batch, range(reader.num_record_batches)):
         batch.validate(full=True)
         yield names, batch

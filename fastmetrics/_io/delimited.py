@@ -9,16 +9,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from fastmetrics._inputs.coded import encode_arrow
 from fastmetrics._io import text_files
 from fastmetrics._io.blocks import Block, Place
 from fastmetrics._io.header_row import Header, find_header
-from fastmetrics._io.headers import find_columns
+from fastmetrics._io.headers import find_columns, folded
+from fastmetrics._io.numerals import MISSING
 from fastmetrics._io.quoting import Quoting, Scan
 from fastmetrics._io.request import Request, Role
+from fastmetrics._io.spelling import as_integer, tidy
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.threads import read_ahead
 
-_NUMBER = re.compile(rb"\s*[+-]?[\d.,]*\d([eE][+-]?\d+)?\s*")
+_NUMBER = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
 _STRAY = "a quote opens here and does not close at the end of its field"
 _SWALLOWED = (
     "a quote opens here and takes in lines that look like rows; "
@@ -70,7 +73,11 @@ class _DelimitedFile:
         self.n_fields, self.next_row = header.row_names + len(header.cells), header.row + 1
         found = find_columns(request.names, header.cells, where, optional)
         self._wanted = {name: header.row_names + index for name, index in found.items()}
-        self._measured = {name for name, role in request.columns if role is not Role.SEGMENT}
+        self._measured = {
+            name: role
+            for name, role in request.columns
+            if role is not Role.SEGMENT and name in self._wanted
+        }
 
     def parse(self, text: bytes, scan: Scan) -> Block:
         """Return the rows that are not blank."""
@@ -80,10 +87,14 @@ class _DelimitedFile:
             keep = ~_blank(self._table(scan.records, ())[0].columns)
             columns, rows = {name: c.filter(keep) for name, c in columns.items()}, rows[keep]
         self._refuse_swallowed_rows(text, scan, columns)
-        self._refuse_second_header(columns, rows)
+        # In any column but one of classes, the header's name is refused as a value.
+        if len(rows) and set(self._measured.values()) == {Role.CLASS}:
+            name = next(iter(self._measured))
+            columns[name] = columns[name].dictionary_encode().combine_chunks()
+            self._refuse_second_header(scan.records, columns[name], rows)
         self.next_row += n_records
-        where, semicolons = self._where, self._header.delimiter == ";"
-        place = Place(where, lambda row: f"{where}, row {rows[row]}", semicolons)
+        where = self._where
+        place = Place(where, lambda row: f"{where}, row {rows[row]}", self._header.delimiter)
         return Block(columns, len(rows), place, from_text=True)
 
     def _table(self, records: memoryview, chosen: Collection[int]) -> tuple[Any, Array, int]:
@@ -130,40 +141,65 @@ class _DelimitedFile:
         return table, rows, len(table) + len(skipped)
 
     def _refuse_swallowed_rows(self, text: bytes, scan: Scan, columns: dict[str, Any]) -> None:
-        """Refuse a field that two stray quotes may have made of several rows.
-
-        Its lines are as wide as records. One is taken for a row if it also has a number, or a
-        value that the column has elsewhere, wherever a measured column would be.
-        """
+        """Refuse a field that two stray quotes may have made of several rows."""
         if not scan.swallowing:
             return
         known = {
-            self._wanted[name]: set(column.unique().to_pylist())
-            for name, column in columns.items()
-            if name in self._measured
+            self._wanted[name]: (role, set(columns[name].unique().to_pylist()))
+            for name, role in self._measured.items()
         }
-        delimiter = self._header.delimiter.encode()
         for record, column, start, stop in scan.swallowing:
-            for number, line in enumerate(text[start:stop].splitlines()):
-                cells = dict(enumerate(line.split(delimiter), 0 if number else column))
-                last = len(cells) == column + 1 and number
-                fits = [
-                    cells[index] in values or bool(_NUMBER.fullmatch(cells[index]))
-                    for index, values in known.items()
-                    if index in cells and index != column
-                ]
-                if fits and all(fits) and (last or max(cells) == self.n_fields - 1):
+            lines = text[start:stop].splitlines()
+            for cells in self._as_rows(lines + [b""] * (text[stop - 1] in b"\r\n"), column):
+                if _look_measured([(cells[i], *known[i]) for i in known.keys() & cells.keys()]):
                     raise ValueError(f"{self._where}, row {self.next_row + record}: {_SWALLOWED}")
 
-    def _refuse_second_header(self, columns: dict[str, Any], rows: Array) -> None:
-        again = np.array(len(set(self._wanted.values())) > 1)
-        for name, index in self._wanted.items():
-            if again.any():
-                cell = self._header.cells[index - self._header.row_names]
-                again = again & np.asarray(pc.equal(columns[name], cell.encode()))
-        if again.any():
-            row = rows[again.argmax()]
-            raise ValueError(f"{self._where}, row {row}: the header stands here again")
+    def _as_rows(self, lines: list[bytes], column: int) -> Iterator[dict[int, bytes]]:
+        """Yield the cells that each line of a field would give to the other columns, as a row."""
+        before, after = range(column), range(column + 1, self.n_fields)
+        first, *inner, last = (line.split(self._header.delimiter.encode()) for line in lines)
+        whole = [cells for cells in inner if len(cells) >= self.n_fields]
+        for cells, left, right in [
+            (first, (), after),
+            *((cells, before, after) for cells in whole),
+            (last, before, ()),
+        ]:
+            yield {i: cells[i] for i in left} | {i: cells[i - self.n_fields] for i in right}
+
+    def _refuse_second_header(self, records: memoryview, column: Any, rows: Array) -> None:
+        """Refuse a row that holds nothing but the header's names, however they are spelt."""
+        names = set(map(folded, self._header.cells))
+        values = column.dictionary.to_pylist()
+        suspects = [code for code, value in enumerate(values) if _as_name(value) in names]
+        if not suspects or self.n_fields == 1:
+            return
+        table, all_rows, _ = self._table(records, ())
+        at = np.searchsorted(all_rows, rows[np.isin(column.indices, suspects)])
+        for cells in table.columns:
+            coded = encode_arrow(cells.take(at))
+            at = at[
+                coded.rows_with([i for i, v in enumerate(coded.values) if _as_name(v) in names])
+            ]
+        if len(at):
+            raise ValueError(f"{self._where}, row {all_rows[at[0]]}: the header stands here again")
+
+
+def _as_name(cell: bytes) -> str:
+    return folded(tidy(cell).strip('\N{BYTE ORDER MARK}"'))
+
+
+def _look_measured(cells: list[tuple[bytes, Role, set[bytes]]]) -> bool:
+    """Say whether cells, each with its column's role and values, could be those of a row."""
+    convincing = False
+    for cell, role, values in cells:
+        text = tidy(cell)
+        spaced = cell[:1] == b" " and not any(value[:1] == b" " for value in values)  # as in prose
+        fits = text in MISSING or as_integer(text) is not None or _NUMBER.fullmatch(text)
+        if cell in values or (fits and not spaced):
+            convincing |= bool(text)
+        elif role not in (Role.CLASS, Role.GROUP):  # these may hold any text
+            return False
+    return convincing
 
 
 def _blank(columns: Iterable[Any]) -> Array:

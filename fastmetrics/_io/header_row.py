@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from fastmetrics._io.text_files import decoded
 _HEADER_LINES = 100
 _DELIMITERS = ",;\t| "
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 _text = lru_cache(_HEADER_LINES)(decoded)  # each delimiter reads the same lines
 
 
@@ -54,20 +56,27 @@ def _lines(head: bytes, start: int) -> list[bytes]:
 def _has_row_names(head: bytes, header: Header) -> bool:
     """Say whether each row starts with a name of its own, as R's ``write.table`` has it.
 
-    An unquoted decimal comma, or a delimiter at the end of each line, also makes one field more.
+    An unquoted decimal comma, or a field too many at the end, looks much the same. So the names
+    must be R's own numbers, or be quoted; between commas, quoted and either of those or beside
+    decimal points.
     """
-    lines = _lines(head, header.end)
-    reader = csv.reader(map(decoded, lines), delimiter=header.delimiter, escapechar="\\")
+    lines = [line for line in _lines(head, header.end) if line.strip()]
+
+    def records(escape: str | None) -> Iterator[list[str]]:
+        return csv.reader(map(decoded, lines), delimiter=header.delimiter, escapechar=escape)
+
     try:
-        first = next(filter(None, reader), [])
-        if len(first) != len(header.cells) + 1:
+        if len(next(records(None), header.cells)) == len(header.cells):
             return False
-        rows = [first, *filter(None, reader)]
+        rows = list(records("\\"))
     except csv.Error:
         return False
+    names = [row[0] for row in rows]
+    if len(rows[0]) != len(header.cells) + 1 or not any(row[-1].strip() for row in rows):
+        return False
+    numbered = names == [str(number + 1) for number in range(len(names))]
     quoted = head.startswith(b'"', header.start) and lines[0].startswith(b'"')
-    return (
-        (quoted or header.delimiter != ",")
-        and len({row[0] for row in rows}) == len(rows)
-        and any(row[-1].strip() for row in rows)
-    )
+    named = quoted and len(set(names)) == len(names)
+    if header.delimiter != ",":
+        return numbered or named
+    return named and (numbered or any(_DECIMAL.fullmatch(c) for row in rows for c in row[1:]))

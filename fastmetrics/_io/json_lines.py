@@ -53,6 +53,7 @@ class _JsonFile:
         self._labels = {name for name, role in request.columns if role not in NUMERIC}
         self._folded = set(map(folded, self._names))
         self._keys: dict[str, None] = {}
+        self._read_as: dict[str, str] = {}  # the key of each name, in the blocks so far
 
     def parse(self, lines: bytes, first_line: int) -> Block:
         """Return the fields that the file has shown so far."""
@@ -60,11 +61,16 @@ class _JsonFile:
             columns, n_rows = self._at_once(lines)
         except (_Unsteady, pa.ArrowException, OverflowError, UnicodeError):
             columns, n_rows = self._line_by_line(lines, first_line)
+        self._read_as = self._actual_names()
         place = Place(self._where, partial(self._locate, lines, first_line))
         return Block(columns, n_rows, place, from_text=True, present=list(self._keys))
 
     def _actual_names(self) -> dict[str, str]:
-        return actual_names(self._names, list(self._keys), self._where, optional=self._names)
+        actual = actual_names(self._names, list(self._keys), self._where, optional=self._names)
+        for name, key in self._read_as.items():
+            if actual[name] != key:
+                raise ValueError(f"{self._where} has {key!r} in its first rows, and later {name!r}")
+        return actual
 
     def _wanted_part(self, row: dict[str, Any], wanted: dict[str, bool]) -> dict[str, Any]:
         """Drop the other fields, and note the keys. `wanted` remembers the verdict on each."""
@@ -80,6 +86,8 @@ class _JsonFile:
         sample = [self._wanted_part(row, wanted) for row in _first_objects(lines)]
         actual = self._actual_names()
         keys = {name: actual.get(name, name) for name in self._names}
+        if any(key != name and f'"{name}"'.encode() in lines for name, key in keys.items()):
+            raise _Unsteady  # the exact name may come later
         types = {
             key: _type_of([row.get(key) for row in sample], name in self._labels)
             for name, key in keys.items()
@@ -111,8 +119,9 @@ class _JsonFile:
             for number, line in _numbered(lines, first_line)
         ]
         columns = {
-            name: pa.array([_spelt(row.get(key)) for row in rows], pa.string())
+            name: pa.array([spell(row.get(key)) for row in rows], pa.string())
             for name, key in self._actual_names().items()
+            for spell in [_spelt if name in self._labels else _spelt_as_number]
         }
         return columns, len(rows)
 
@@ -163,6 +172,12 @@ def _object(line: bytes, where: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError(f"{where}: expected one JSON object on each line")
     return value
+
+
+def _spelt_as_number(value: Any) -> str | None:
+    """Add a digit to a number such as 1.234, so that its point cannot pass for a separator."""
+    text = _spelt(value)
+    return f"{text}0" if text and isinstance(value, Decimal) and text[-4:-3] == "." else text
 
 
 def _spelt(value: Any) -> str | None:

@@ -31,6 +31,7 @@ class _Guess:
     """How a column of a file was read while only values such as 1.500 had a mark."""
 
     error: ValueError
+    delimiter: str
     doubtful: bool  # else it has points, which are decimal unless something says otherwise
     marks: set[str] = field(default_factory=set)
 
@@ -40,9 +41,9 @@ class Marks:
 
     def __init__(self) -> None:
         self._known: dict[str, dict[str, str]] = defaultdict(dict)  # by file, then by column
-        self._with_commas: set[str] = set()
+        self._with_commas: set[tuple[str, str]] = set()  # by column and delimiter
         self._guesses: dict[tuple[str, str], _Guess] = {}
-        self._unconfirmed: dict[str, ValueError] = {}
+        self._unconfirmed: dict[tuple[str, str], ValueError] = {}
         self._misread = False
 
     def of(self, name: str, text: Any, place: Place) -> str:
@@ -50,16 +51,17 @@ class Marks:
         known = self._known[place.where]
         if name not in known and (shown := _shown_mark(text[:64]) or _shown_mark(text)):
             known[name] = shown
-            self._with_commas |= {name} if shown == "," else set()
+            self._with_commas |= {(name, place.delimiter)} if shown == "," else set()
         if name in known:
             return known[name]
         for mark in ",.":
             if error := _first(name, text, _matching(text, _EITHER_WAY.format(mark)), _AMBIGUOUS):
-                doubtful = mark == "," or place.comma_is_likely
+                doubtful = mark == "," or place.delimiter == ";"
                 guess = self._guesses.get((place.where, name))
                 if guess is None or doubtful > guess.doubtful:
                     marks = guess.marks if guess else set()
-                    guess = _Guess(located(error, name, place.locate), doubtful, marks)
+                    refusal = located(error, name, place.locate)
+                    guess = _Guess(refusal, place.delimiter, doubtful, marks)
                     self._guesses[place.where, name] = guess
                 guess.marks.add(mark)
                 return mark
@@ -74,14 +76,14 @@ class Marks:
             if name not in known and (len(shown) != 1 if guess.doubtful else "," in shown):
                 raise guess.error
             if not shown:
-                self._unconfirmed.setdefault(name, guess.error)
+                self._unconfirmed.setdefault((name, guess.delimiter), guess.error)
             elif shown != guess.marks:
                 known[name], self._misread = shown.pop(), True
 
     def finish(self) -> None:
-        """Refuse a guess that another file casts doubt on, or ask to read a wrong one again."""
-        for name in self._unconfirmed.keys() & self._with_commas:
-            raise self._unconfirmed[name]
+        """Refuse a guess that a like file casts doubt on, or ask to read a wrong one again."""
+        for key in self._unconfirmed.keys() & self._with_commas:
+            raise self._unconfirmed[key]
         if self._misread:
             raise Reread
 

@@ -20,7 +20,7 @@ class Scan(NamedTuple):
     stray: bool = False  # the next record has a quote that opens and does not close its field
     untidy: int = 0  # quotes in the middle of fields, and records with a wrong number of fields
     swallowing: Sequence[tuple[int, int, int, int]] = ()
-    """The record, column, start and stop of each field whose lines are as wide as records."""
+    """The record, column, start and stop of each field whose outer lines complete records."""
 
     @property
     def faults(self) -> tuple[bool, bool, int]:

@@ -19,10 +19,10 @@ from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.blocks import Block, Place, Reread
 from fastmetrics._io.headers import no_column
-from fastmetrics._io.numerals import Marks, read_numbers
+from fastmetrics._io.numerals import MISSING, Marks, read_numbers
 from fastmetrics._io.quoting import Quoting
 from fastmetrics._io.request import NUMERIC, Request, Role, locating
-from fastmetrics._io.spelling import as_integer, read_labels
+from fastmetrics._io.spelling import as_integer, read_labels, read_names
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # one that prints as it was written, unlike 007
 
@@ -36,6 +36,8 @@ class Reading:
         self.request, self.marks, self.quoting = request, Marks(), Quoting()
         self._text: dict[_Key, str] = {}  # the columns that are text, and where that showed
         self._given_as_numbers: set[_Key] = set()
+        self._spelt_out: set[_Key] = set()  # by a text file or a folder's name
+        self._typed_text: set[_Key] = set()  # in Parquet or IPC
         self._words: dict[str, None] = {}  # the classes that are no numbers
         self._has_digits = False  # whether another class is one
         self._found: set[str] = set()
@@ -105,7 +107,11 @@ class Reading:
             if isinstance(column, pa.ChunkedArray):
                 column = column.combine_chunks()
             return read_numbers(column, name, place, self.marks)
-        labels = read_labels(column, name, role, self.request.pos_label, place, self.marks)
+        self._spelt_out.add(key := _key(name, role))
+        if role is Role.SEGMENT or key in self._typed_text:
+            labels = read_names(column, MISSING if role is Role.CLASS else ("",))
+        else:
+            labels = read_labels(column, name, role, self.request.pos_label, place, self.marks)
         texts = [label for label in labels.values if label is not None]
         as_text = isinstance(self.request.pos_label, str)
         if role is Role.CLASS:
@@ -129,6 +135,10 @@ class Reading:
         if role is Role.OUTCOME:
             spelt = kind == "text" and not isinstance(self.request.pos_label, str)
             return self._spelt(column, name, role, place) if spelt else column
+        if role is not Role.SEGMENT and pa.types.is_decimal(_value_type(column)):
+            kind = "number"
+        if role is not Role.SEGMENT and kind == "text":
+            self._keep_spelling(_key(name, role))
         if not self._is_text(name, role, place, kind != "number") or kind != "number":
             return column
         if role is Role.SEGMENT and pa.types.is_integer(_value_type(column)):
@@ -139,6 +149,13 @@ class Reading:
             f"{place.where}: column {name!r} holds {_value_type(column)} values, but "
             f"{self._text[_key(name, role)]} holds text; give them one type"
         )
+
+    def _keep_spelling(self, key: _Key) -> None:
+        """Read 1.0 as it is written from here on, since a typed file would not call it 1."""
+        if key not in self._typed_text:
+            self._typed_text.add(key)
+            if key in self._spelt_out:
+                raise Reread
 
     def _is_text(self, name: str, role: Role, place: Place, needs_text: bool) -> bool:
         key = _key(name, role)

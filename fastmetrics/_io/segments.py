@@ -46,10 +46,19 @@ def bytes_as_text(value: Any) -> Any:
 
 
 def in_one_type(names: Sequence[Any]) -> list[Any]:
-    """Make text of the integers in a column that also holds text. No two integers meet by it."""
-    if not {str, int} <= set(map(type, names)):
+    """Make text of the integers in a column that also holds text. No two integers meet by it.
+
+    A whole float joins the text that spells it as an integer.
+    """
+    if not (texts := {name for name in names if type(name) is str}):
         return list(names)
-    return [str(name) if type(name) is int else name for name in names]
+
+    def is_integer(name: Any) -> bool:
+        return type(name) is int or (
+            type(name) is float and f"{name:.0f}" in texts and not name % 1
+        )
+
+    return [str(int(name)) if is_integer(name) else name for name in names]
 
 
 def check_segment_count(n_segments: int) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -16,8 +17,12 @@ from fastmetrics._io.request import Role
 from fastmetrics._io.text_files import decoded
 
 _TRUTH_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
-_NUMERAL = re.compile(r"[+-]?(0|[1-9][0-9]*)([.,][0-9]*)?([eE][+-]?[0-9]{1,2})?")
+_NUMERAL = re.compile(  # with exponents as programs print them: 10E4 and 1E5 are names
+    r"[+-]?((0|[1-9][0-9]*)([.,][0-9]*)?|[0-9]([.,][0-9]*[eE][+-]?|[eE][+-])[0-9]{1,2})"
+)
+_WITH_MARK = re.compile(r"[+-]?[0-9]+[.,][0-9]+")
 _WITH_ZEROS = re.compile(r"[+-]?[0-9]+[.,]0+")
+_QUOTED_AFTER_SPACE = re.compile(rb' +"(.*)" *')
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,]000")
 
 
@@ -30,20 +35,30 @@ def as_integer(text: str) -> int | None:
 
 
 @lru_cache(maxsize=1 << 17)
-def _tidy(value: bytes | str | None) -> str:
-    text = decoded(value) if isinstance(value, bytes) else value or ""
+def tidy(value: bytes | str | None) -> str:
+    """Return a field as text, without stray spaces, or the quotes that they hid from the parser."""
+    text = value or ""
+    if isinstance(text, bytes):
+        quoted = _QUOTED_AFTER_SPACE.fullmatch(text)
+        text = decoded(quoted[1].replace(b'""', b'"') if quoted else text)
     return unicodedata.normalize("NFC", text).strip()
+
+
+def read_names(column: Any, missing: Collection[str] = ("",)) -> Coded:
+    """Return some strings or bytes as they are written, or None where missing."""
+    coded = encode_arrow(column)
+    texts = map(tidy, coded.values)
+    return Coded(coded.codes, [None if text in missing else text for text in texts])
 
 
 def read_labels(
     column: Any, name: str, role: Role, pos_label: Any, place: Place, marks: Marks
 ) -> Coded:
     """Return the labels that some strings or bytes spell, as text, or None where missing."""
-    coded = encode_arrow(column)
-    texts = list(map(_tidy, coded.values))
-    if role is Role.SEGMENT:
-        return Coded(coded.codes, [text or None for text in texts])
-    if marked := [code for code, text in enumerate(texts) if _WITH_ZEROS.fullmatch(text)]:
+    coded = read_names(column, ())
+    texts = coded.values
+    if any(map(_WITH_ZEROS.fullmatch, texts)):
+        marked = [code for code, text in enumerate(texts) if _WITH_MARK.fullmatch(text)]
         first_row = lambda i: place.locate(int(coded.rows_with([marked[i]]).argmax()))  # noqa: E731
         values = pa.array([texts[code] for code in marked])
         grouping = ".,".replace(marks.of(name, values, place._replace(locate=first_row)), "")

@@ -119,7 +119,7 @@ def scan(bytes text, unsigned char delimiter, Py_ssize_t n_fields, bint backslas
             if peek(&cursor) == QUOTE:
                 start = cursor.at + 1
                 field = pass_quoted(&cursor)
-                if field.breaks and field.last == column == n_fields - 1 - field.first:
+                if field.breaks and field.last >= column >= n_fields - 1 - field.first:
                     with gil:
                         swallowing.append((n_records, column, start, cursor.at - 1))
                 follows = text_follows(&cursor)

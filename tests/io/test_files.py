@@ -39,6 +39,9 @@ VARIANTS = {
     "words": CLEAN.replace("\n1,", "\nTRUE,", 1).replace("\n1,", "\nyes,").replace("\n0,", "\nNo,"),
     "floats": CLEAN.replace("\n1,", "\n1.0,", 1),
     "a line break in a field": CLEAN.replace(",w", ',"w,\nv"'),
+    "quotes after spaces": CLEAN.replace(",Köln", ', "Köln"', 1),
+    "a header that starts as bzip2 does": "BZh1," + CLEAN.replace("\n", "\nx,", 4),
+    "a field that ends in a backslash": '"a","b",' + CLEAN.replace("\n", '\n"c:\\","1,2",', 4),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode("utf-16")),
@@ -142,7 +145,9 @@ def test_json_whose_types_vary(tmp_path):
         ("label,p\n1,0,5\n", "row 2: there are 3 fields"),
         ("id,label,p\n1,1,0,5\n2,0,0,7\n", "row 2: there are 4 fields"),
         ("id;label;p\n1;1;5;\n2;0;7;\n", "row 2: there are 4 fields"),
-        ("label,p\n1,1\nlabel,p\n", "row 3: the header stands here again"),
+        ("label,p\n1,1\nlabel,p\n", "row 3: column 'label' has a label"),
+        ("id\tlabel\tp\na\t1\t0\t5\nb\t0\t1\t7\n", "row 2: there are 4 fields"),
+        ('"id","label","p"\n"a",1,0,5\n"b",0,1,7\n', "row 2: there are 4 fields"),
         ('label,p,note\n1,1,"open\n0,2,x\n', "row 2: a quote opens"),
         ("label,p,P,p\n1,1,1,1\n", "2 columns that could be 'p'"),
         ("label;prob\n1;1\n", "no column 'p'; its columns are 'label', 'prob'"),
@@ -276,3 +281,20 @@ def test_unused_json_fields_are_not_built(last, tmp_path):
 def test_json_objects_over_several_lines(tmp_path):
     content = "\n".join(json.dumps({"Label": i, "p": i}, indent=2) for i in (0, 1))
     assert evaluate(tmp_path, content).n_rows == 2
+
+
+@pytest.mark.parametrize("again", ["y,p", '\ufeff"y",p', " Y , P ", "p,y"])
+@pytest.mark.parametrize("predicted", ["y", "p"])
+def test_a_second_header_is_no_class(again, predicted, tmp_path):
+    task = {"truth": "y", "predicted": predicted}
+    with pytest.raises(ValueError, match="row 4: the header stands here again"):
+        evaluate(tmp_path, f"y,p\na,b\n\n{again}\na,a\n", **task)
+    assert evaluate(tmp_path, "y,p\ny,n\nn,n\n", **task).n_rows == 2
+
+
+def test_an_empty_file_cannot_hide_the_one_before_it(tmp_path):
+    FRAME.to_parquet(tmp_path / "a")
+    pq.ParquetWriter(tmp_path / "b", pa.table(FRAME).schema).close()
+    joined = (tmp_path / "a").read_bytes() + (tmp_path / "b").read_bytes()
+    with pytest.raises(ValueError, match="joined end to"):
+        evaluate(tmp_path, joined, **TASKS[0])

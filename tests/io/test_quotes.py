@@ -79,6 +79,7 @@ def test_stray_quotes_give_every_row_or_an_error(column, task, tmp_path):
         '"one\ntwo"',
         '"one\r\n\r\nwell, yes, no"',
         '"in\n1,000 ways"',
+        '"Rooms\n1, 2, and 3 are free"',
         '"Best" buy',
         '5" disk',
         '"c:\\"',
@@ -102,3 +103,9 @@ def test_faults_are_located(content, message, tmp_path, monkeypatch):
     monkeypatch.setattr(text_files, "BLOCK_BYTES", 64)
     with pytest.raises(ValueError, match=message):
         evaluate(tmp_path, content)
+
+
+@pytest.mark.parametrize("closing", ["False,1,b", "NA,1,b", "0,,b", "0,1,b, c"])
+def test_a_swallowed_row_may_be_an_odd_one(closing, tmp_path):
+    with pytest.raises(ValueError, match="row 2: a quote .* look like rows"):
+        evaluate(tmp_path, f'label,p,n\nTrue,1,"a\n{closing}"\nTrue,1,c\n')

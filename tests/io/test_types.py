@@ -1,6 +1,7 @@
 """A column has one type and one reading, wherever its files and their blocks are cut."""
 
 import json
+from decimal import Decimal
 
 import pandas as pd
 import pytest
@@ -169,3 +170,38 @@ def test_json_fields_may_be_absent(evaluate):
 def test_nan_is_no_segment_in_json(evaluate, other):
     files = {"a": as_json({"y": [1, 1], "s": [other, float("nan")]})}
     assert sizes(evaluate(files, estimate="y", by="s", missing="drop")) == {other: 1}
+
+
+@pytest.mark.filterwarnings("ignore:the classes are read as text")
+@pytest.mark.parametrize("name", "ac")
+def test_classes_keep_their_spelling_beside_typed_strings(evaluate, name):
+    files = {"b/y=1.0/a": {"p": ["1.0"]}, name: "y,p\n1.0,1.0\n1E5,1E5\n10E4,10E4\n"}
+    state = evaluate(files, predicted="p").state()
+    assert (state.labels.tolist(), state.accuracy()) == (["1.0", "10E4", "1E5"], 1)
+    assert evaluate({"a": "y,p\n1E5,10E4\n"}, predicted="p").state().accuracy() == 0
+    assert evaluate({"a": "y,p\n1e+05,100000\n"}, predicted="p").state().accuracy() == 1
+
+
+def test_decimal_classes_are_numbers(evaluate):
+    files = {"a": {"y": [Decimal(1), Decimal(0)], "p": [1, 1]}}
+    assert evaluate(files, predicted="p").state().accuracy() == 0.5
+
+
+def test_marks_that_are_not_in_doubt(evaluate):
+    assert len(evaluate({"a": "y;p\n1;0,500\n2;1,000\n"}, groups="p").state().groups) == 2
+    files = {"a": "y,p\n0,1.500\n", "b": "y;p\n0;0,5\n"}
+    assert evaluate(files, estimate="p").state().mae() == 1
+    with pytest.raises(ValueError, match="'0,5' in place of a number"):
+        evaluate({"a": '{"y": 0, "p": 1.234}\n{"y": 0, "p": "0,5"}'}, estimate="p")
+
+
+def test_an_exact_json_key_never_loses_to_a_folded_one(evaluate):
+    files = {"a": '{"y": 0, "P": 9}\n' * 150 + '{"y": 0, "P": 9, "p": 1}\n'}
+    with pytest.raises(ValueError, match="missing value|'P' in its first rows, and later 'p'"):
+        evaluate(files, estimate="p")
+
+
+def test_a_whole_float_joins_its_text(evaluate):
+    text = evaluate({"a": "y,s\n1,1\n1,x\n"}, estimate="y", by="s")
+    floats = evaluate({"a": {"y": [1], "s": [1.0]}}, estimate="y", by="s")
+    assert sizes(text + floats) == {"1": 2, "x": 1}
