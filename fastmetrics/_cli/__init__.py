@@ -1,11 +1,12 @@
 """The command line. Exit 0: done. 1: a requirement failed. 2: bad input or usage."""
 
+import sys
 import traceback
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from fastmetrics._cli.arguments import build_parser
+from fastmetrics._cli.arguments import parse
 from fastmetrics._cli.commands import run
 from fastmetrics._cli.output import tell
 from fastmetrics._states.drafts import cleaning_up_on_sigterm
@@ -15,7 +16,7 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit code."""
-    options = build_parser().parse_args(argv)
+    options = parse(sys.argv[1:] if argv is None else argv)
     told: set[str] = set()
 
     def show_warning(message: Any, *_: Any, **__: Any) -> None:

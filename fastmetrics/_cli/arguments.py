@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from fastmetrics._states.thresholds import OBJECTIVES
@@ -101,6 +102,14 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
         output("--save", metavar="FILE", help="save the evaluation, to add to others later")
         output("--plot", metavar="FILE", help="draw to a .png, .svg or .pdf file")
     return parser.add_argument_group(name).add_argument
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """Read the command line. Left alone, argparse would take -1e-07 for an option."""
+    joined: list[str] = []
+    for word in words:
+        joined.append(f"{joined.pop()}={word}" if joined[-1:] == ["--threshold"] else word)
+    return build_parser().parse_args(joined)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -4,6 +4,7 @@ import math
 import zipfile
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from glob import glob
 from pathlib import Path
@@ -16,7 +17,6 @@ from fastmetrics._inputs.options import check_count, check_level
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.sources import read
 from fastmetrics._states.base import State
-from fastmetrics._states.drafts import replacing
 from fastmetrics._states.ranking import Ranking
 from fastmetrics._states.storage import load, save
 from fastmetrics._tables import paired, summaries
@@ -49,18 +49,15 @@ def run(options: Namespace) -> int:
             report = evaluation.report(options.threshold, options.ci, options.n_predictors)
     verdicts = report._verdicts(requirements)
     failures = describe_failures(verdicts)
-    try:
+    with ExitStack() as outputs:  # each runs, last to first, even if another fails
+        if evaluation and options.plot:
+            outputs.callback(figures.write, evaluation, sample, options.plot)
+        for failure in reversed(failures):
+            outputs.callback(output.tell, failure)
+        shown = _matrices(evaluation, options) if evaluation and options.format == "table" else {}
+        outputs.callback(output.write_report, report, verdicts, shown, options.format)
         if evaluation and options.save:
             save(evaluation, options.save)
-    finally:
-        shown = _matrices(evaluation, options) if evaluation and options.format == "table" else {}
-        output.write_report(report, verdicts, shown, options.format)
-        for failure in failures:
-            output.tell(failure)
-    if evaluation and options.plot:
-        picture = figures.draw(evaluation, sample, options.plot)
-        with replacing(options.plot) as file:
-            file.write(picture)
     return 1 if failures else 0
 
 
@@ -71,6 +68,8 @@ def _check_before_reading(options: Namespace) -> None:
         need("rich", "the table format")
     if options.plot:
         figures.check_target(options.plot)
+        if options.save and Path(options.save).resolve() == Path(options.plot).resolve():
+            raise ValueError(f"--save and --plot both name {options.plot}")
     for target in map(Path, filter(None, (options.save, options.plot))):
         if not target.parent.is_dir():
             raise ValueError(f"cannot write {target}: there is no folder {target.parent}")

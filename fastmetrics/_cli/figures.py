@@ -11,6 +11,7 @@ import numpy as np
 from fastmetrics import plot
 from fastmetrics._inputs.optional import need
 from fastmetrics._io.batches import Batch
+from fastmetrics._states.drafts import replacing
 from fastmetrics._tables.evaluation import Evaluation
 from fastmetrics._tables.task import Task
 
@@ -67,8 +68,8 @@ def _panels(evaluation: Evaluation, sample: Sample) -> list[tuple[Callable[..., 
     ]
 
 
-def draw(evaluation: Evaluation, sample: Sample, path: str) -> bytes:
-    """Return the contents of the picture's file."""
+def write(evaluation: Evaluation, sample: Sample, path: str) -> None:
+    """Draw the picture, and then replace its file."""
     panels = _panels(evaluation, sample)
     across = 2 if len(panels) == 4 else min(len(panels), _PANELS_ACROSS)
     down = -(-len(panels) // across)
@@ -81,4 +82,5 @@ def draw(evaluation: Evaluation, sample: Sample, path: str) -> bytes:
             ax.set_title(f"{plot._text(model)}: {ax.get_title().lower()}")
     out = io.BytesIO()
     figure.savefig(out, format=check_target(path), dpi=110)
-    return out.getvalue()
+    with replacing(path) as file:
+        file.write(out.getvalue())

@@ -53,7 +53,7 @@ def delong_test(
     >>> import fastmetrics as fm
     >>> test = fm.delong_test([0, 0, 1, 1], [1, 2, 3, 4], [1, 3, 2, 4])
     >>> test.difference.estimate, round(test.pvalue, 3)
-    (0.25, 0.48)
+    (0.25, 0.814)
     """
     check_level("level", level)
     labels = as_labels(y_true, "y_true")
@@ -90,13 +90,15 @@ def delong_test(
     sizes = positives, negatives
     variance = area_intervals.delong_variance(squares, sizes)
     areas = [twice / (2 * positives * negatives) for twice in twice_ordered]
-    interval = area_intervals.difference_interval(difference, variance, areas, sizes, level)
+    padded = area_intervals.padded_variance(variance, areas, sizes)
+    interval = intervals.normal(difference, padded, level, least=-1)
     if difference and not variance:
         reason = "the models differ by the same amount in every row, which shows no variance"
         gap = errors.undefined("DeLong's test", reason)
         return PairedTest(gap, gap, Interval(difference, gap, gap))
     z = difference / math.sqrt(variance) if variance else 0.0
-    return PairedTest(z, max(_two_sided(z), _chance_of_separation(*sizes)), interval)
+    pvalue = _two_sided(difference / math.sqrt(padded) if min(sizes) < intervals.ENOUGH else z)
+    return PairedTest(z, max(pvalue, _chance_of_separation(*sizes)), interval)
 
 
 def _chance_of_separation(positives: float, negatives: float) -> float:

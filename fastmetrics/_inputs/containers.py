@@ -83,8 +83,15 @@ def _from_sequence(data: Sequence[Any], name: str) -> Array:
         array.dtype.kind == "U"
         or (array.dtype.kind == "f" and (np.abs(array) >= np.float64(2**53)).any())
     ):
-        return np.array(data, dtype=object)
+        return np.array(_as_objects(data, name), dtype=object)
     return array
+
+
+def _as_objects(item: Any, name: str) -> Any:
+    """Replace the tensors in nested lists by the numbers that they hold."""
+    if isinstance(item, list | tuple):
+        return [_as_objects(inner, name) for inner in item]
+    return _from_tensor(item, name).tolist() if _needs_reading(type(item)) else item
 
 
 def _stacked(items: Sequence[Any], name: str) -> Array:

@@ -1,6 +1,7 @@
 """Warns where arguments are paired by position although their own labels say otherwise."""
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,14 @@ _UNLABELLED = (np.ndarray, type(None), list)
 
 def check_pairing(names: tuple[str, ...], *arguments: Any) -> None:
     """Warn once if two arguments have the same index labels, or columns, in another order."""
-    first = None
+    labelled: list[tuple[str, Any]] = []
     for name, data in zip(names, arguments, strict=False):
         if type(data) in _UNLABELLED:
             continue
-        if first is not None and (doubt := _doubt(*first, name, data)):
-            return warn(doubt, UserWarning)
-        if first is None or (_index(first[1]) is None and _index(data) is not None):
-            first = name, data
+        for earlier in labelled:
+            if doubt := _doubt(*earlier, name, data):
+                return warn(doubt, UserWarning)
+        labelled.append((name, data))
     return None
 
 
@@ -31,11 +32,13 @@ def _index(data: Any) -> Any:
 
 
 def _doubt(name: str, data: Any, other_name: str, other: Any) -> str | None:
-    if _is_reordered(_index(data), _index(other)):
-        return (
-            f"{name} and {other_name} have the same index labels in another order, but rows are "
-            "paired by position; match them with .reindex(), or pass .to_numpy() if that is meant"
-        )
+    with suppress(TypeError, ValueError):  # labels that pandas cannot compare are not the same
+        if _is_reordered(_index(data), _index(other)):
+            return (
+                f"{name} and {other_name} have the same index labels in another order, but rows "
+                "are paired by position; match them with .reindex(), or pass .to_numpy() if that "
+                "is meant"
+            )
     own, others = column_names(data), column_names(other)
     if own and others and own != others and set(own) == set(others):
         return (
@@ -47,6 +50,8 @@ def _doubt(name: str, data: Any, other_name: str, other: Any) -> str | None:
 
 def _is_reordered(index: Any, other: Any) -> bool:
     if index is None or other is None or len(index) != len(other) or index.is_(other):
+        return False
+    if index.nlevels != other.nlevels:
         return False
     step = len(index) // _SAMPLE + 1
     sample, other_sample = index[::step], other[::step]
@@ -61,7 +66,10 @@ def _is_reordered(index: Any, other: Any) -> bool:
 
 def check_class_order(name: str, data: Any, classes: list[Any]) -> None:
     """Warn if the columns of a frame are named after the classes, but are not in their order."""
-    columns, wanted = list(map(str, column_names(data) or ())), list(map(str, classes))
+    columns, wanted = (
+        [str(label).removesuffix(".0") for label in side]
+        for side in (column_names(data) or (), classes)
+    )
     if columns != wanted and set(columns) == set(wanted):
         warn(
             f"the columns of {name} are {listing(columns)}, but they are read as the sorted "

@@ -37,7 +37,8 @@ def roc_auc_interval(curve: Curve, level: float) -> Interval:
     if math.isnan(auc):
         return NO_INTERVAL
     variance = delong_variance(curves.placement_squares(curve.pos, curve.neg, *sizes, auc), sizes)
-    if math.isnan(variance) or (variance and delong_suffices(auc, sizes)):
+    varies = all(side.max() < size for side, size in zip(curve[1:], sizes, strict=True))
+    if math.isnan(variance) or (varies and delong_suffices(auc, sizes)):
         return intervals.normal(auc, variance, level, least=0)
     z = intervals.z_score(level)
     return hull(auc, _newcombe(auc, sizes, z), _on_logit_scale(auc, variance, z))
@@ -61,17 +62,16 @@ def _on_logit_scale(auc: float, variance: float, z: float) -> Interval:
     return Interval(auc, auc / (auc + (1 - auc) * factor), auc / (auc + (1 - auc) / factor))
 
 
-def difference_interval(
-    difference: float, variance: float, areas: list[float], sizes: Sizes, level: float
-) -> Interval:
-    """Return the interval for the difference of two areas, given DeLong's variance of it.
+def padded_variance(variance: float, areas: list[float], sizes: Sizes) -> float:
+    """Return the variance to use for the difference of two areas, given DeLong's.
 
-    Where either area has few rows out of order, each class is charged for two rows that were not
-    drawn, one wholly in favour of each model, as Bonett and Price do for paired proportions.
+    Where either area has few rows out of order, or the models never disagree, each class is
+    charged for two rows that were not drawn, one wholly in favour of each model, as Bonett and
+    Price do for paired proportions.
     """
-    if not all(delong_suffices(auc, sizes) for auc in areas):
-        variance += sum(2 / n**2 for n in sizes)
-    return intervals.normal(difference, variance, level, least=-1)
+    if variance and all(delong_suffices(auc, sizes) for auc in areas):
+        return variance
+    return variance + sum(2 / n**2 for n in sizes)
 
 
 def average_precision_interval(curve: Curve, level: float, seed: int) -> Interval:

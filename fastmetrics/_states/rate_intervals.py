@@ -44,7 +44,7 @@ def average_interval(
     if average == "micro":
         hits, trials = hits.sum(keepdims=True), trials.sum(keepdims=True)
     interval = hull(estimate, resampled)
-    if are_few(hits, trials).any():
+    if are_few(hits, trials).any() or are_few(table.counts.tp.sum(), table.support.sum()):
         weights: Floats = table.support if average == "weighted" else np.ones(len(trials))
         effective = weights.sum() ** 2 / (weights**2 / np.maximum(trials, 1)).sum()
         interval = hull(estimate, resampled, intervals.cautious(estimate, effective, level))

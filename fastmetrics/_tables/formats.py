@@ -46,8 +46,10 @@ def for_reading(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
             return _NO_NAME[key] if row[key] is None else _unmistakable(printable(row[key]))
         if key == "threshold" and not math.isnan(row[key]):
             return repr(row[key])  # a rounded one would cut elsewhere
-        if math.isnan(row.get(f"{key}_low", math.nan)):
+        if f"{key}_low" not in row or math.isnan(row[key]):
             return number(row[key])
+        if math.isnan(row[f"{key}_low"]):
+            return f"{number(row[key])} [undefined]"
         return f"{number(row[key])} [{number(row[f'{key}_low'])}, {number(row[f'{key}_high'])}]"
 
     return keys, [[cell(row, key) for key in keys] for row in rows]

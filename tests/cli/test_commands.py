@@ -125,6 +125,7 @@ def test_names_stay_text(run):
         (f"report {SCORED} --save a.fm --plot a.gif", "must end in"),
         (f"report {SCORED} --save data.csv", "one of the inputs"),
         ("report . --truth label --score score --save data.csv", "one of the inputs"),
+        (f"report {SCORED} --save a.png --plot a.png", "both name a.png"),
         (f"report {SCORED} --ci 95", "between 0 and 1"),
         (f"compare {SCORED}", "two models"),
         (f"threshold {SCORED} --min-precision 1 --min-recall 1", "best recall"),
@@ -180,7 +181,7 @@ def test_compare_and_report_read_classes_alike(run, tmp_path, last):
 
 @pytest.mark.parametrize("style", ["table", "markdown", "csv"])
 def test_a_printed_threshold_gives_the_printed_rates(run, tmp_path, style):
-    for low, cut in [(0.1, 2 / 3), (2**60, 2**60 + 1)]:
+    for low, cut in [(0.1, 2 / 3), (-1, -4.5e-07), (2**60, 2**60 + 1)]:
         (tmp_path / "data.csv").write_text(f"label,score\n0,{low}\n1,{cut}\n")
         assert str(cut) in re.split(r"[\s,]+", run(f"threshold {SCORED} --format {style}")[1])
         assert rows(run(f"report {SCORED} --threshold {cut} --format json"))[0]["f1"] == 1
@@ -192,8 +193,8 @@ def test_an_output_that_fails_spares_the_others(run, tmp_path):
     assert (code, "roc_auc" in out, fm.load("a.fm").n_rows) == (2, True, 600)
     assert "f1>2 fails" in err
     assert "cannot write folder.png" in err
-    code, out, _ = run(f"report {SCORED} --save folder.png")
-    assert (code, "roc_auc" in out) == (2, True)
+    code, out, _ = run(f"report {SCORED} --save folder.png --plot a.png")
+    assert (code, "roc_auc" in out, (tmp_path / "a.png").exists()) == (2, True, True)
 
 
 def test_no_segment_passes_for_all_rows(run):

@@ -148,3 +148,25 @@ def test_undefined_classes_share_one_warning():
     marks = np.array([[1, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0], [1, 1, 0, 0]])
     once("label 2, 3 is", lambda: fm.average_precision_score(marks, scores))
     once("row 1, 2 is", lambda: fm.roc_auc_score(marks, scores, average="samples"))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "other",
+    [[7, 3, 9, 1], list("abcd"), pd.MultiIndex.from_product([[1], [2, 3], [4, 5]]), [{}] * 4],
+)
+def test_indexes_that_cannot_be_compared_are_left_alone(other):
+    pairs = pd.MultiIndex.from_product([["a", "b"], [0, 1]])
+    for first, second in [(pairs, other), (other, pairs), (other, [9, 8, 7, 6])]:
+        assert fm.mean_absolute_error(pd.Series(1.0, first), pd.Series(2.0, second)) == 1
+
+
+def test_any_two_arguments_may_be_misaligned():
+    scores = pd.Series([1, 3, 2, 4])
+    with pytest.warns(UserWarning, match="y_score_a and y_score_b have the same index"):
+        fm.delong_test(pd.Series([0, 0, 1, 1], list("abcd")), scores, scores.iloc[[0, 2, 1, 3]])
+
+
+def test_columns_may_be_named_after_float_labels():
+    with pytest.warns(UserWarning, match="read as the sorted classes"):
+        fm.log_loss([0.0, 1.0, 2.0], pd.DataFrame(np.eye(3), columns=[2, 1, 0]))

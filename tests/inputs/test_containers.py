@@ -231,3 +231,14 @@ def test_a_mask_is_never_lost(data):
 def test_chunks_whose_categories_outgrow_their_index():
     chunks = [pa.array(pd.Categorical([f"{c}{i}" for i in range(100)])) for c in "ab"]
     assert len(fm.confusion_matrix(*[pa.chunked_array(chunks)] * 2)) == 200
+
+
+def test_a_list_of_tensors_may_hold_huge_values():
+    class Scalar:
+        def __init__(self, value):
+            self.value = value
+
+        def __array__(self, dtype=None, copy=None):
+            return np.array(self.value)
+
+    assert fm.roc_auc_score([0, 1], [Scalar(-3e38), Scalar(2.0)]) == 1

@@ -158,4 +158,16 @@ def test_delong_on_a_handful_of_rows():
     np.testing.assert_equal([*test, *test.difference], [np.nan, np.nan, 1, np.nan, np.nan])
     assert fm.delong_test([0, 0, 1, 1], [1, 2, 3, 4], [2, 1, 4, 3]).difference.low < -0.5
     test = fm.delong_test([0, 0, 0, 1, 1, 1], [1, 2, 3, 4, 5, 6], [6, 5, 3, 4, 2, 1])
-    assert test.pvalue == pytest.approx(2 / math.comb(6, 3))
+    assert test.pvalue >= 2 / math.comb(6, 3)
+    assert fm.delong_test([0] * 1000 + [1] * 2, range(1002), [*range(1000), 500, 501]).pvalue > 0.4
+    assert fm.delong_test([0, 1] * 50, range(100), range(100)).difference.low < -0.01
+
+
+def test_a_class_with_one_score_shows_no_spread():
+    assert fm.Ranking().update([0] * 30 + [1] * 1000, [0] * 1020 + [1] * 10).interval().low < 0.5
+
+
+@pytest.mark.parametrize("average", ["micro", "macro"])
+def test_no_hit_at_all_leaves_some_doubt(average):
+    state = fm.Confusion().update([0, 1, 2] * 30, [1, 2, 0] * 30)
+    assert state.interval("specificity", average=average).high > 0.52
