@@ -18,10 +18,12 @@ import fastmetrics as fm
 from fastmetrics._states.drafts import replacing
 from tests.registry import assert_close, make_data
 from tests.states.examples import KINDS, fill, read
+from tests.tables.test_evaluate import assert_same_rows
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "v1"
 ROWS = json.loads((FROZEN / "rows.json").read_text())
 DATA = {name: np.array(column) for name, column in ROWS.items()}
+REPORTS = json.loads((FROZEN / "reports.json").read_text())
 
 
 def thawed(name):
@@ -40,6 +42,27 @@ def test_a_frozen_evaluation_opens():
     fresh = fm.evaluate(DATA, truth="label", score=["score", "rough"], by=["class", "call"])
     for evaluation in thawed("evaluation"):
         np.testing.assert_equal((evaluation + fresh).report().rows, (fresh + fresh).report().rows)
+
+
+@pytest.mark.filterwarnings("ignore::fastmetrics.ApproximationWarning")
+@pytest.mark.parametrize("name", REPORTS)
+def test_frozen_evaluations_give_their_reports_and_still_add(name):
+    fresh = fm.evaluate(DATA, **REPORTS[name]["keywords"])
+    for evaluation in thawed(name):
+        assert_same_rows(evaluation.report().rows, REPORTS[name]["rows"])
+        assert_same_rows((evaluation + fresh).report().rows, (fresh + fresh).report().rows)
+
+
+def test_frozen_results_open():
+    results = pickle.loads((FROZEN / "results.pickle").read_bytes())
+    assert_same_rows(
+        results["report"].require("n_rows>1").rows, REPORTS["classes-evaluation"]["rows"]
+    )
+    assert "(macro)" in str(results["report"])
+    assert results["counts"] == fill("ranking", DATA).at(0.5).counts()
+    assert results["interval"].estimate == fill("ranking", DATA).roc_auc()
+    assert (results["f_test"].df, len(results["paired"].difference)) == ((3, 56), 3)
+    assert results["names"] == [fm.evaluate, fm.Evaluation, fm.RequirementError]
 
 
 @pytest.mark.parametrize("kind", ["confusion", "binned-ranking"])

@@ -31,9 +31,12 @@ CONTAINERS = {
 }
 
 
+def assert_same_rows(ours, theirs):
+    pd.testing.assert_frame_equal(pd.DataFrame(ours), pd.DataFrame(theirs), rtol=1e-12, atol=1e-15)
+
+
 def assert_same_report(ours, theirs):
-    frames = (pd.DataFrame(evaluation.report().rows) for evaluation in (ours, theirs))
-    pd.testing.assert_frame_equal(*frames, rtol=1e-12, atol=1e-15)
+    assert_same_rows(ours.report().rows, theirs.report().rows)
 
 
 @pytest.mark.parametrize("task", TASKS)
