@@ -1,5 +1,7 @@
 """Fast model evaluation metrics that are never silently wrong."""
 
+import sys as _sys
+
 from fastmetrics import distributed, plot
 from fastmetrics._config import show_config
 from fastmetrics._functions.classification import (
@@ -50,16 +52,20 @@ from fastmetrics._functions.regression import (
 from fastmetrics._functions.report import classification_report
 from fastmetrics._inputs.errors import ApproximationWarning, UndefinedMetricWarning
 from fastmetrics._kernels.threads import get_num_threads, set_num_threads
+from fastmetrics._results import Counts, FTest, Interval, PairedTest
 from fastmetrics._states.anova import Anova
 from fastmetrics._states.confusion import Confusion
 from fastmetrics._states.ranking import Ranking
 from fastmetrics._states.residuals import Residuals
-from fastmetrics._states.results import Counts, Interval
 from fastmetrics._states.storage import load, save
 from fastmetrics._tables.evaluate import evaluate
 from fastmetrics._tables.evaluation import Evaluation
 from fastmetrics._tables.requirements import RequirementError
 from fastmetrics._version import __version__
+
+# Pickles name the module in which a class was. These have gone, and all that they had is here.
+for _gone in ("_states.results",):
+    _sys.modules[f"{__name__}.{_gone}"] = _sys.modules[__name__]
 
 __all__ = [
     "Anova",
@@ -67,7 +73,9 @@ __all__ = [
     "Confusion",
     "Counts",
     "Evaluation",
+    "FTest",
     "Interval",
+    "PairedTest",
     "Ranking",
     "RequirementError",
     "Residuals",

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._inputs.optional import need
-from fastmetrics._kernels.layout import Array, Moments, Part
-from fastmetrics._states import rates
+from fastmetrics._kernels.layout import Array
+from fastmetrics._metrics import rates
 from fastmetrics._states.anova import Anova
-from fastmetrics._states.confusion import Confusion
-from fastmetrics._states.fit import Estimates
-from fastmetrics._states.ranking import Ranking
+from fastmetrics._states.base import contents_of, require_rows
+from fastmetrics._states.confusion import Confusion, pooled_matrix
+from fastmetrics._states.ranking import Ranking, curve_of
 from fastmetrics._tables.formats import printable
 
 __all__ = ["confusion", "groups", "precision_recall", "residuals", "roc", "thresholds"]
@@ -132,7 +133,7 @@ def thresholds(ranking: Ranking, ax: Any = None) -> Any:
     3
     """
     _expect(ranking, Ranking)
-    scores = ranking._curve().scores
+    scores = curve_of(ranking).scores
     by_rank = np.linspace(0, len(scores) - 1, _STEPS).astype(np.intp)
     by_value = np.searchsorted(
         scores[::-1], np.linspace(scores[-1], scores[0], _STEPS, dtype=scores.dtype)
@@ -177,10 +178,10 @@ def confusion(state: Confusion, ax: Any = None) -> Any:
     'True'
     """
     _expect(state, Confusion)
-    state._require_rows()
+    require_rows(state)
     size = len(state.labels)
     pooled = -(-size // _MAX_CELLS)
-    matrix = state._pooled_matrix(pooled)
+    matrix = pooled_matrix(state, pooled)
     totals = matrix.sum(axis=1, keepdims=True)
     shares = matrix / np.where(totals, totals, 1)
     edge = len(matrix) * pooled - 0.5
@@ -214,10 +215,10 @@ def groups(state: Anova, ax: Any = None) -> Any:
     from scipy.special import stdtrit
 
     _expect(state, Anova)
-    state._require_rows()
-    sizes, table = state.sizes(), state._table
+    require_rows(state)
+    sizes, squares = state.sizes(), contents_of(state).value.moments["squares"]
     df = np.where(sizes > 1, sizes - 1, np.nan)
-    errors = np.sqrt(table[:, Moments.SQUARES] / df / sizes) * table[:, Moments.UNIT]
+    errors = np.sqrt(squares["sum"] / df / sizes) * squares["unit"]
     ax = _axes(ax, title="Group means, with 95% intervals", xlabel="Group", ylabel="Mean")
     ax.errorbar(range(len(sizes)), state.means(), stdtrit(df, 0.975) * errors, fmt="o", capsize=3)
     ax.ticklabel_format(axis="y", useOffset=False)
@@ -243,7 +244,7 @@ def residuals(y_true: Any, y_pred: Any, ax: Any = None) -> Any:
     'Predicted - true'
     """
     rows = Estimates.read(y_true, y_pred, None)
-    rows.table(Part.SQUARED)  # refuses bad values
+    rows.table(("squared",))  # refuses bad values
     errors = np.subtract(rows.pred, rows.true, dtype=np.float64)
     shown = np.arange(len(errors))
     if len(errors) > _MAX_DOTS:

@@ -7,8 +7,11 @@ import fastmetrics as fm
 
 FLOORS = [
     "_version",
+    "_results",
     "_kernels",
     "_inputs",
+    "_accumulators",
+    "_metrics",
     "_states",
     "_functions",
     "_io",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from fastmetrics._states.thresholds import OBJECTIVES
+from fastmetrics._metrics.thresholds import OBJECTIVES
 from fastmetrics._version import __version__
 
 _EXAMPLES = {

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators.cells import Cells, count_cells, count_classes, total_of
+from fastmetrics._accumulators.classes import ByClass, sum_by
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.tallies import count_matches, tally
 from fastmetrics._inputs.coded import category_order
@@ -14,9 +16,8 @@ from fastmetrics._inputs.labels import Labels, as_label_list, positions, present
 from fastmetrics._inputs.options import check_choice, check_flag, check_range
 from fastmetrics._inputs.targets import Targets, as_targets
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._states import rates
-from fastmetrics._states.cells import Cells, count_cells, count_classes, sum_by, total_of
-from fastmetrics._states.confusion import matthews_or_zero
+from fastmetrics._metrics import rates
+from fastmetrics._states.conventions import matthews_or_zero
 
 _NORMALIZED_AXES = {"true": 1, "pred": 0, "all": None}
 
@@ -237,13 +238,13 @@ def balanced_accuracy_score(
     """
     check_flag("adjusted", adjusted)
     table = count_classes(as_targets(y_true, y_pred, sample_weight))
-    recalls, known = rates.divide(rates.RECALL, table.counts), table.support > 0
+    known = table.support > 0
     if not known.all():
         warn(
             f"recall is undefined for label {listing(table.labels[~known])}, "
             "which y_true lacks; it is left out"
         )
-    score, chance = float(recalls[known].mean()), 1 / int(known.sum())
+    score, chance = float(rates.mean_recall(table.counts)), 1 / int(known.sum())
     if adjusted and chance == 1:
         return undefined("adjusted balanced accuracy", "y_true has only one class")
     return (score - chance) / (1 - chance) if adjusted else score
@@ -309,17 +310,22 @@ def cohen_kappa_score(
     if weights and listed is None:
         _check_category_order(cells.labels.tolist(), y1=y1, y2=y2)
     first, second, counts = cells.select(listed)
-    shares = counts / (counts.sum() or 1)
     size = len(cells.labels if listed is None else listed)
-    power = {None: 0, "linear": 1, "quadratic": 2}[weights]
-    by_chance = (
-        sum_by(first, shares, size) * _distances(sum_by(second, shares, size), power)
-    ).sum()
-    if not by_chance:
+    if weights:
+        kappa = _kappa_by_distance(first, second, counts, size, 1 if weights == "linear" else 2)
+    else:
+        kappa = float(rates.kappa(ByClass.of_pairs(np.arange(size), first, second, counts).counts))
+    if math.isnan(kappa):
         reason = "y1 and y2 have at most one label between them"
         return undefined("Cohen's kappa", reason, float(replace_undefined_by))
-    return float(
-        1 - (shares * (first != second) * np.abs(first - second) ** power).sum() / by_chance
+    return kappa
+
+
+def _kappa_by_distance(first: Array, second: Array, counts: Floats, size: int, power: int) -> float:
+    shares = counts / (counts.sum() or 1)
+    by_chance = sum_by(first, shares, size) @ _distances(sum_by(second, shares, size), power)
+    return (
+        float(1 - shares @ np.abs(first - second) ** power / by_chance) if by_chance else math.nan
     )
 
 
@@ -342,9 +348,7 @@ def _distances(shares: Floats, power: int) -> Floats:
     """Return the mean of ``|i - j| ** power`` over j != i for each i, without a square table."""
 
     def from_below(side: Floats) -> Floats:
-        result = np.append(0, side[:-1].cumsum())
-        if power >= 1:
-            result = result.cumsum()
+        result = np.append(0, side[:-1].cumsum()).cumsum()
         return 2 * result.cumsum() - result if power == 2 else result
 
     return from_below(shares) + from_below(shares[::-1])[::-1]

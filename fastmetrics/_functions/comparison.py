@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators.cells import count_binary
+from fastmetrics._accumulators.moments import moments_by_label
+from fastmetrics._accumulators.scored import on_positive_rows
 from fastmetrics._functions.curves import named_positive
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.labels import Labels, as_labels
@@ -12,17 +15,13 @@ from fastmetrics._inputs.numbers import as_scores, count_rows
 from fastmetrics._inputs.options import check_level
 from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._inputs.targets import as_targets
-from fastmetrics._kernels.layout import Array, Moments
+from fastmetrics._kernels import records
+from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.ranks import Sweep
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._states import area_intervals, intervals
-from fastmetrics._states.anova import moments_by_label
-from fastmetrics._states.cells import count_binary
-from fastmetrics._states.curve import one_class
-from fastmetrics._states.results import Interval, PairedTest
-from fastmetrics._states.scored import on_positive_rows
-
-_EXACT_DISAGREEMENTS = 1000
+from fastmetrics._metrics import area_intervals, intervals, paired
+from fastmetrics._metrics.curve import one_class
+from fastmetrics._results import PairedTest
 
 
 def delong_test(
@@ -82,33 +81,14 @@ def delong_test(
         ) from None
     if len(classes) < 2:
         return PairedTest(one_class("DeLong's test", classes[0]), math.nan, intervals.NO_INTERVAL)
-    (negatives, positives), (neg_squares, pos_squares) = table[
-        :, [Moments.WEIGHT, Moments.SQUARES]
-    ].T.tolist()
-    difference = float(table[0, Moments.SHIFT] + table[0, Moments.REST]) / (2 * positives)
-    squares = pos_squares / (2 * negatives) ** 2, neg_squares / (2 * positives) ** 2
-    sizes = positives, negatives
-    variance = area_intervals.delong_variance(squares, sizes)
-    areas = [twice / (2 * positives * negatives) for twice in twice_ordered]
-    padded = area_intervals.padded_variance(variance, areas, sizes)
-    interval = intervals.normal(difference, padded, level, least=-1)
-    if difference and not variance:
+    of_neg, of_pos = records.as_dicts(table)
+    test = paired.in_floats(paired.delong(of_neg, of_pos, twice_ordered, level))
+    if min(of_neg["weight"], of_pos["weight"]) < 2:
+        area_intervals.warn_of_no_variance()
+    elif math.isnan(test.statistic):
         reason = "the models differ by the same amount in every row, which shows no variance"
-        gap = errors.undefined("DeLong's test", reason)
-        return PairedTest(gap, gap, Interval(difference, gap, gap))
-    z = difference / math.sqrt(variance) if variance else 0.0
-    pvalue = _two_sided(difference / math.sqrt(padded) if min(sizes) < intervals.ENOUGH else z)
-    return PairedTest(z, max(pvalue, _chance_of_separation(*sizes)), interval)
-
-
-def _chance_of_separation(positives: float, negatives: float) -> float:
-    """Return how often shuffled labels would be ranked perfectly, either way. No p is smaller."""
-    log_ways = math.lgamma(positives + negatives + 1) - math.lgamma(positives + 1)
-    return min(1.0, 2 * math.exp(math.lgamma(negatives + 1) - log_ways))
-
-
-def _two_sided(z: float) -> float:
-    return math.erfc(abs(z) / math.sqrt(2))
+        errors.undefined("DeLong's test", reason)
+    return test
 
 
 def mcnemar_test(y_true: Any, y_pred_a: Any, y_pred_b: Any, *, level: float = 0.95) -> PairedTest:
@@ -141,7 +121,7 @@ def mcnemar_test(y_true: Any, y_pred_a: Any, y_pred_b: Any, *, level: float = 0.
     right = [right_rows(truth, y_pred_a, "y_pred_a"), right_rows(truth, y_pred_b, "y_pred_b")]
     cells = count_binary(as_targets(right[0], right[1], None))
     assert cells is not None
-    return mcnemar_from_counts(int(cells[2]), int(cells[1]), len(right[0]), level)
+    return paired.in_floats(paired.mcnemar(cells.counts.fn, cells.counts.fp, len(right[0]), level))
 
 
 def right_rows(y_true: Any, y_pred: Any, name: str) -> Array:
@@ -152,18 +132,3 @@ def right_rows(y_true: Any, y_pred: Any, name: str) -> Array:
         raise targets.blame()
     right: Array = np.equal(*sides, signature="qq->?", casting="unsafe")
     return right
-
-
-def mcnemar_from_counts(only_a: int, only_b: int, n_rows: int, level: float) -> PairedTest:
-    """Test the rows that only one model or the other predicts right."""
-    disagreements, lead = only_a + only_b, only_a - only_b
-    statistic = max(abs(lead) - 1, 0) ** 2 / (disagreements or 1)
-    if disagreements <= _EXACT_DISAGREEMENTS:
-        tail = sum(math.comb(disagreements, k) for k in range(min(only_a, only_b) + 1))
-        pvalue = min(1.0, 2 * tail / 2**disagreements)
-    else:
-        pvalue = _two_sided(math.sqrt(statistic))
-    padded = n_rows + 2  # one more row for each kind of disagreement
-    variance = ((disagreements + 2) / padded - (lead / padded) ** 2) / padded
-    interval = intervals.normal(lead / padded, variance, level, least=-1)
-    return PairedTest(statistic, pvalue, intervals.hull(lead / n_rows, interval))

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators.scored import Scored, measure_binary, read_scored
 from fastmetrics._inputs.errors import blame, finite, listing, row_error
 from fastmetrics._inputs.numbers import as_numbers, count_rows
 from fastmetrics._inputs.options import check_flag
 from fastmetrics._inputs.pairing import check_pairing
-from fastmetrics._kernels import losses
+from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._states import curve as formulas
-from fastmetrics._states.scored import Scored, ask, read_scored
+from fastmetrics._metrics import curve as formulas
 
 
 def named_positive(pos_label: Any, classes: list[Any], binary: bool = False) -> Any:
@@ -37,7 +37,7 @@ def _read_curve(
 ) -> tuple[Curve, np.dtype[Any]]:
     labels, scores, weights = read_scored(y_true, y_score, sample_weight)
     choose = partial(named_positive, pos_label, binary=binary)
-    curve = ask(Scored.curve, labels, scores, weights, choose, pos_label in (None, 1))
+    curve = measure_binary(Scored.curve, labels, scores, weights, choose, pos_label in (None, 1))
     return curve, scores.dtype.newbyteorder("=")
 
 
@@ -199,7 +199,7 @@ def auc(x: Any, y: Any) -> float:
         raise ValueError("x and y have one point, but an area needs at least two")
     check_pairing(("x", "y"), x, y)
     try:
-        area, rises, falls = losses.trapezoids(xs, ys)
+        area, rises, falls = curves.trapezoids(xs, ys)
     except BadRows:
         raise blame(x=(xs, finite), y=(ys, finite)) from None
     if rises and falls:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators.moments import column_moments, moments_by_code, moments_by_label
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.containers import is_sparse, to_array
 from fastmetrics._inputs.labels import as_labels, class_columns
@@ -11,13 +12,12 @@ from fastmetrics._inputs.numbers import as_numbers, count_rows, in_input_precisi
 from fastmetrics._inputs.options import check_flag
 from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._inputs.targets import as_csr
-from fastmetrics._kernels import groups
-from fastmetrics._kernels.layout import Array, Floats, Moments
+from fastmetrics._kernels import records, variance
+from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows
-from fastmetrics._states.anova import column_moments, moments_by_code, moments_by_label, no_moments
-from fastmetrics._states.fisher import f_test, one_way, why_undefined
-from fastmetrics._states.results import FTest
+from fastmetrics._metrics.fisher import f_test, one_way, why_undefined
+from fastmetrics._results import FTest
 
 _NEARLY_PERFECT = 0.9  # above this r², 1 - r² is summed directly and not found by subtraction
 
@@ -32,16 +32,16 @@ def _read_features(data: Any) -> Any:
     return values[:, np.newaxis] if values.ndim == 1 else values
 
 
-def _sparse_moments(matrix: Any, codes: Array, sizes: Array) -> Floats:
+def _sparse_moments(matrix: Any, codes: Array, sizes: Array) -> Array:
     """Return moments by column and group: those of the stored values, plus those of the zeros."""
     shape = matrix.shape[1], len(sizes)
     cells = matrix.indices.astype(np.int64) * len(sizes) + np.repeat(codes, np.diff(matrix.indptr))
     try:
         table = moments_by_code(matrix.data, cells, shape[0] * shape[1])
         assert table is not None
-        stored, zeros = table.reshape(*shape, Moments.SIZE), no_moments(*shape)
-        zeros[..., Moments.WEIGHT] = sizes - stored[..., Moments.WEIGHT]
-        return groups.add_moment_tables(stored, zeros)
+        stored, zeros = table.reshape(shape), records.empty(records.MOMENTS, shape)
+        zeros["weight"] = sizes - stored["weight"]
+        return records.added(stored, zeros)
     except BadRows:
         raise errors.too_large("X") from None
 
@@ -85,21 +85,24 @@ def f_classif(X: Any, y: Any) -> FTest:
     return FTest(statistic, pvalue, df)
 
 
-def _frames(table: Floats, center: bool) -> tuple[Floats, Floats]:
+def _frames(table: Array, center: bool) -> tuple[Floats, Floats]:
     """Return the shift, rest and scale that bring each column near unit length, and its length²."""
     if not center:  # add the mirror image: then the mean is 0 and the squares are twice the raw
-        table = groups.add_moment_tables(table, table * [1, -1, -1, 1, 1])
-        table[:, Moments.SHIFT : Moments.REST + 1] = 0
-        table[:, Moments.SQUARES] /= 2
-    _, shift, rest, squares, unit = table.T
+        mirrored = table.copy()
+        mirrored["shift"], mirrored["rest"] = -table["shift"], -table["rest"]
+        table = records.added(table, mirrored)
+        table["shift"] = table["rest"] = 0
+        table["squares"]["sum"] /= 2
+    squares, unit = table["squares"]["sum"], table["squares"]["unit"]
     with np.errstate(over="ignore"):
         scale = np.ldexp(1.0, -np.frexp(np.sqrt(squares) * unit)[1].clip(-1020, 1020))
-    return np.column_stack([shift, rest, scale]), squares * (unit * scale) * (unit * scale)
+    frames = np.column_stack([table["shift"], table["rest"], scale])
+    return frames, squares * (unit * scale) * (unit * scale)
 
 
 def _line_sums(features: Array, target: Array, frames: Floats, slopes: Floats | None) -> Floats:
     pieces = map_rows(
-        groups.line_sums, len(target), features, target, frames, slopes, cost=features.shape[1]
+        variance.line_sums, len(target), features, target, frames, slopes, cost=features.shape[1]
     )
     total: Floats = np.sum(pieces, axis=0)
     return total

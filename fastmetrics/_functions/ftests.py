@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators.estimates import Estimates
+from fastmetrics._accumulators.moments import column_moments, moments_by_label
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.containers import to_array
 from fastmetrics._inputs.labels import as_labels
 from fastmetrics._inputs.numbers import as_numbers, count_rows, in_input_precision
 from fastmetrics._inputs.options import check_choice, check_count, check_flag
 from fastmetrics._inputs.pairing import check_pairing
-from fastmetrics._kernels.layout import Array, Floats, Moments, Part
-from fastmetrics._states import fit
-from fastmetrics._states.anova import column_moments, equal_means, moments_by_label, no_moments
-from fastmetrics._states.fisher import one_way, why_undefined
-from fastmetrics._states.results import FTest
+from fastmetrics._kernels import records
+from fastmetrics._kernels.layout import Array
+from fastmetrics._metrics.fisher import one_way, why_undefined
+from fastmetrics._results import FTest
+from fastmetrics._states import conventions
+from fastmetrics._states.conventions import equal_means
 
 
 def anova_f_test(values: Any, groups: Any, *, equal_var: bool = True) -> FTest:
@@ -94,11 +97,11 @@ def f_oneway(
         padded = np.expand_dims(array, tuple(range(ndim - array.ndim)))
         rows = array.ravel() if axis is None else np.moveaxis(padded, axis, 0)
         tables.append(_sample_moments(rows, f"sample {i}", nan_policy))
-    shapes = [table.shape[:-1] for table in tables]
+    shapes = [table.shape for table in tables]
     if any(len(set(lengths) - {1}) > 1 for lengths in zip(*shapes, strict=True)):
         raise ValueError(f"apart from axis, the samples must broadcast, but have shapes {shapes}")
-    table = np.stack(np.broadcast_arrays(*tables), axis=-2)
-    sizes = table[..., Moments.WEIGHT]
+    table = np.stack(np.broadcast_arrays(*tables), axis=-1)
+    sizes = table["weight"]
     propagated, emptied = (sizes < 0).any(axis=-1), (sizes == 0).any(axis=-1)
     test = one_way(table, equal_var)
     if propagated.any():
@@ -128,7 +131,7 @@ def _read_sample(sample: Any, name: str) -> Array:
     )
 
 
-def _sample_moments(rows: Array, name: str, nan_policy: str) -> Floats:
+def _sample_moments(rows: Array, name: str, nan_policy: str) -> Array:
     """Return moments over the first axis. A weight of -1 marks a NaN that propagates."""
     matrix = rows.reshape(len(rows), -1)
     try:
@@ -138,14 +141,14 @@ def _sample_moments(rows: Array, name: str, nan_policy: str) -> Floats:
             raise
         if (infinite := np.isinf(rows if rows.ndim == 1 else matrix)).any():
             raise errors.row_error(name, "an infinite value", infinite) from None
-        table = no_moments(matrix.shape[1])
-        for record, column in zip(table, matrix.T, strict=True):
+        table = records.empty(records.MOMENTS, matrix.shape[1])
+        for index, column in enumerate(matrix.T):
             known = column[~np.isnan(column)]
             if nan_policy == "propagate" and len(known) < len(column):
-                record[Moments.WEIGHT] = -1
+                table["weight"][index] = -1
             elif len(known):
-                record[:] = column_moments(known, name)[0]
-    return table.reshape(*rows.shape[1:], Moments.SIZE)
+                table[index] = column_moments(known, name)[0]
+    return table.reshape(rows.shape[1:])
 
 
 def regression_f_test(y_true: Any, y_pred: Any, *, n_predictors: int) -> FTest:
@@ -169,9 +172,9 @@ def regression_f_test(y_true: Any, y_pred: Any, *, n_predictors: int) -> FTest:
     >>> fm.regression_f_test([1, 3, 5, 7], [2, 2, 6, 6], n_predictors=1).statistic
     8.0
     """
-    rows = fit.Estimates.read(y_true, y_pred, None)
-    return fit.against_mean(
-        rows.records(Part.SQUARED | Part.TRUTH)[0], len(rows.true), n_predictors
+    rows = Estimates.read(y_true, y_pred, None)
+    return conventions.against_mean(
+        rows.outputs(("squared", "truth"))[0], len(rows.true), n_predictors
     )
 
 
@@ -208,8 +211,7 @@ def nested_f_test(
     check_count("n_predictors of the full model", n_full, n_reduced + 1)
     check_pairing(("y_true", "y_pred_reduced", "y_pred_full"), y_true, y_pred_reduced, y_pred_full)
     true = as_numbers(y_true, "y_true")
-    reduced = fit.Estimates.read(true, y_pred_reduced, None, name="y_pred_reduced")
-    full = fit.Estimates.read(true, y_pred_full, None, name="y_pred_full")
-    first, second = (rows.records(Part.SQUARED)[0] for rows in (reduced, full))
-    ratio = fit.ratio(first, fit.SQUARED_ERROR, second, fit.SQUARED_ERROR)
-    return fit.compare_fits(ratio, len(full.true), n_reduced, n_full)
+    reduced = Estimates.read(true, y_pred_reduced, None, name="y_pred_reduced")
+    full = Estimates.read(true, y_pred_full, None, name="y_pred_full")
+    first, second = (rows.outputs(("squared",))[0]["squared"] for rows in (reduced, full))
+    return conventions.compare_fits(first, second, len(full.true), n_reduced, n_full)

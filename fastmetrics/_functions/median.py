@@ -4,13 +4,13 @@ from bisect import bisect_left
 
 import numpy as np
 
+from fastmetrics._accumulators.estimates import Estimates
+from fastmetrics._accumulators.scored import Scored
 from fastmetrics._kernels import curves, sums
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows
-from fastmetrics._states.curve import points
-from fastmetrics._states.fit import Estimates
-from fastmetrics._states.scored import Scored
+from fastmetrics._metrics.curve import points
 
 _EPSILON = float(np.finfo(np.float64).eps)
 

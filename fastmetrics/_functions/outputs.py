@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.numbers import as_numbers, in_input_precision
 from fastmetrics._inputs.options import check_choice
-from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._states import fit
+from fastmetrics._kernels.layout import Array, Fields, Floats
+from fastmetrics._metrics import fit
 
 _WAYS = ("uniform_average", "raw_values", "variance_weighted")
 
@@ -16,19 +17,21 @@ _WAYS = ("uniform_average", "raw_values", "variance_weighted")
 def combine(
     values: list[float],
     multioutput: Any,
-    rows: fit.Estimates,
-    records: list[fit.Record] | None = None,
+    rows: Estimates,
+    outputs: list[Fields] | None = None,
 ) -> Any:
-    """Apply `multioutput`. Variance weights need the `records`."""
+    """Apply `multioutput`. Variance weights need the sums of the `outputs`."""
     weights: Array | None = None
     if multioutput is not None and not isinstance(multioutput, str):
         weights = _output_weights(multioutput, len(values))
     elif multioutput != "uniform_average":
-        check_choice("multioutput", multioutput, (*_WAYS, None) if records else _WAYS[:2])
+        check_choice("multioutput", multioutput, (*_WAYS, None) if outputs else _WAYS[:2])
         if multioutput == "raw_values":
             return in_input_precision(np.array(values), *rows[:3])
-        if multioutput and records:
-            spreads = np.array([fit.root_mean_square(r, fit.SQUARED_TRUTH) for r in records])
+        if multioutput and outputs:
+            spreads = np.array(
+                [fit.root_mean_square(s["truth"]["squares"], s["weight"]) for s in outputs]
+            )
             weights = (spreads / spreads.max()) ** 2 if spreads.any() else None
     if len(values) == 1:
         return values[0]

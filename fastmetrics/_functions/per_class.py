@@ -8,7 +8,7 @@ import numpy as np
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.tallies import score_rates
 from fastmetrics._inputs.options import check_range, check_zero_division
-from fastmetrics._states import rates
+from fastmetrics._metrics import rates
 
 
 def precision_recall_fscore_support(

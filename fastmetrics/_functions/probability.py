@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._accumulators.losses import clip_for
+from fastmetrics._accumulators.scored import on_positive_rows, read_scored
 from fastmetrics._functions.curves import named_positive
 from fastmetrics._functions.ranking import score_columns
 from fastmetrics._functions.tallies import count_matches
@@ -16,12 +18,10 @@ from fastmetrics._inputs.options import check_count, check_flag
 from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._inputs.targets import as_targets
 from fastmetrics._kernels import losses
-from fastmetrics._kernels.layout import Array, Loss
+from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.status import BadRows, NotBinary
 from fastmetrics._kernels.threads import map_rows
-from fastmetrics._states.scored import on_positive_rows, read_scored
 
-_WIDEST_CLIP = float(np.finfo(np.float32).eps)  # that of float16 would cap a row's loss at 6.9
 _ASTRAY = "y_proba does not sum to 1 in {}"
 _TIED = (
     "y_score is tied at the cut in {}, where the later column wins, so the result depends on the "
@@ -65,7 +65,7 @@ class _Predictions(NamedTuple):
         return score_columns(self.truth, self.given, n_columns, labels, "y_proba")[1]
 
     def total(
-        self, columns: Array, loss: int, setting: float = 0, both: bool = False
+        self, columns: Array, loss: str, setting: float = 0, both: bool = False
     ) -> tuple[float, float]:
         """Return the loss and the weight. With `both`, labels 0 and 1 must both occur."""
         n_rows = len(columns)
@@ -78,9 +78,7 @@ class _Predictions(NamedTuple):
             )
         except BadRows:
             name, rule = (
-                ("y_score", errors.finite)
-                if loss == Loss.TOP_K
-                else ("y_proba", errors.probability)
+                ("y_score", errors.finite) if loss == "top_k" else ("y_proba", errors.probability)
             )
             suspects = {"y_true": (self.truth.codes, errors.whole), name: (self.values, rule)}
             raise errors.blame(**suspects, sample_weight=(self.weights, errors.weight)) from None
@@ -91,7 +89,7 @@ class _Predictions(NamedTuple):
             raise NotBinary
         errors.check_total_weight(weight)
         if doubtful:
-            doubt = _TIED if loss == Loss.TOP_K else _ASTRAY
+            doubt = _TIED if loss == "top_k" else _ASTRAY
             errors.warn(doubt.format(f"{doubtful} of {n_rows} rows"), UserWarning)
         return total, weight
 
@@ -133,13 +131,13 @@ def log_loss(
     """
     check_flag("normalize", normalize)
     rows = _Predictions.read(y_true, y_proba, sample_weight)
-    clip = min(epsilon_of(None, rows.values), _WIDEST_CLIP)
+    clip = clip_for(rows.values)
     try:  # labels 0 and 1 are their own columns, which saves a pass
         if labels is not None or rows.truth.codes.ndim + rows.values.ndim > 2:
             raise NotBinary
-        total, weight = rows.total(rows.truth.codes, Loss.LOG, clip, both=True)
+        total, weight = rows.total(rows.truth.codes, "log", clip, both=True)
     except NotBinary:
-        total, weight = rows.total(rows.columns(labels), Loss.LOG, clip)
+        total, weight = rows.total(rows.columns(labels), "log", clip)
     return total / weight if normalize else total
 
 
@@ -186,11 +184,9 @@ def brier_score_loss(
 
     if rows.truth.codes.ndim == rows.values.ndim == 1:
         ones = pos_label in (None, 1)
-        total, weight = on_positive_rows(
-            rows.truth, choose, ones, lambda y: rows.total(y, Loss.BRIER)
-        )
+        total, weight = on_positive_rows(rows.truth, choose, ones, lambda y: rows.total(y, "brier"))
     else:
-        total, weight = rows.total(rows.columns(labels), Loss.BRIER)
+        total, weight = rows.total(rows.columns(labels), "brier")
     return total / weight / (2 if scale_by_half else 1)
 
 
@@ -239,7 +235,7 @@ def top_k_accuracy_score(
     n_classes = scores.shape[1] if scores.ndim == 2 else 2
     _, columns = score_columns(rows.truth, y_score, n_classes, labels)
     if scores.ndim == 2:
-        hits, weight = rows.total(columns, Loss.TOP_K, min(k, n_classes))
+        hits, weight = rows.total(columns, "top_k", min(k, n_classes))
     else:
         low, high = scores.min(), scores.max()
         if not -np.inf < low <= high < np.inf:

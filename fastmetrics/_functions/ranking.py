@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators.scored import Scored, blame_scored, measure_binary, read_scored
 from fastmetrics._functions import shortcuts
-from fastmetrics._functions.curves import auc, named_positive
+from fastmetrics._functions.curves import named_positive
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.containers import epsilon_of
 from fastmetrics._inputs.labels import Labels, as_label_list, class_columns
@@ -17,8 +18,7 @@ from fastmetrics._inputs.options import check_choice, check_range
 from fastmetrics._inputs.pairing import check_class_order
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.status import BadRows, NotBinary
-from fastmetrics._states import curve as formulas
-from fastmetrics._states.scored import Scored, ask, blame_scored, read_scored
+from fastmetrics._metrics import curve as formulas
 
 _AVERAGES = ("macro", "micro", "weighted", "samples", None)
 
@@ -103,17 +103,17 @@ def roc_auc_score(
         return value
     check_choice("average", average, _AVERAGES)
     check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
-    metric: Metric = Scored.area
+    metric: Metric = formulas.area_of_rows
     if max_fpr is not None and check_range("max_fpr", max_fpr, math.ulp(0), 1) < 1:
         metric = partial(_partial_area, float(max_fpr))
     truth, scores, weights = read_scored(y_true, y_score, sample_weight, True, multilabel=True)
     if truth.codes.ndim == 2:
         return _over_columns(metric, truth, scores, weights, average)
     if scores.ndim == 1:
-        return ask(metric, truth, scores, weights, _greater_of_two)
+        return measure_binary(metric, truth, scores, weights, _greater_of_two)
     if scores.shape[1] == 2:
         raise ValueError("y_score has two columns; for two classes, pass that of the greater label")
-    if metric is not Scored.area:
+    if metric is not formulas.area_of_rows:
         raise ValueError("max_fpr needs two classes or a multilabel matrix")
     check_choice("multi_class", multi_class, ("ovr", "ovo"))
     classes, columns = score_columns(truth, y_score, scores.shape[1], labels)
@@ -132,14 +132,7 @@ def roc_auc_score(
 
 
 def _partial_area(max_fpr: float, rows: Scored) -> float:
-    """McClish's standardised area."""
-    tpr, fpr, _ = formulas.points(rows.curve(), rates=True)
-    if math.isnan(tpr[0] + fpr[0]):
-        return formulas.one_class("ROC AUC", not math.isnan(tpr[0]))
-    end = int(np.searchsorted(fpr, max_fpr, side="right"))
-    tpr[end], fpr[end] = np.interp(max_fpr, fpr[end - 1 : end + 1], tpr[end - 1 : end + 1]), max_fpr
-    mean_tpr, chance = auc(fpr[: end + 1] / max_fpr, tpr[: end + 1]), max_fpr / 2
-    return (1 + (mean_tpr - chance) / (1 - chance)) / 2
+    return formulas.of_both_classes("ROC AUC", rows.curve(), "partial_area", max_fpr)
 
 
 def _one_hot(columns: Array, classes: Array) -> Labels:
@@ -155,7 +148,7 @@ def _each(metric: Metric, rankings: Iterator[Scored], what: str, names: Any) -> 
             values.append(metric(ranking))
             gaps += [index] * (len(held) - len(gaps))
     if gaps:
-        name = "average precision" if metric is Scored.average_precision else "ROC AUC"
+        name = "average precision" if metric is formulas.average_precision_of_rows else "ROC AUC"
         listed = errors.listing(gaps if names is None else names[gaps], 20)
         reason = "there y_true has only one class"
         errors.undefined(f"{name} of {what} {listed}", reason, values[gaps[0]])
@@ -212,7 +205,9 @@ def _one_against_one(
 
     def area(own: int, other: int) -> float:
         both = np.concatenate([blocks[own][own], blocks[other][own]])
-        return Scored(np.arange(len(both)) < blocks[own].shape[1], both, None).area()
+        return formulas.area_of_rows(
+            Scored(np.arange(len(both)) < blocks[own].shape[1], both, None)
+        )
 
     pairs = list(combinations(blocks, 2))
     sizes = [blocks[a].shape[1] + blocks[b].shape[1] for a, b in pairs]
@@ -254,7 +249,9 @@ def average_precision_score(
     truth, scores, weights = read_scored(y_true, y_score, sample_weight, True, multilabel=True)
     if truth.codes.ndim == scores.ndim == 1:
         choose = partial(named_positive, pos_label, binary=True)
-        return ask(Scored.average_precision, truth, scores, weights, choose, pos_label == 1)
+        return measure_binary(
+            formulas.average_precision_of_rows, truth, scores, weights, choose, pos_label == 1
+        )
     if pos_label != 1:
         raise ValueError("pos_label applies only to two classes and a vector of scores")
     if truth.codes.ndim == 1:
@@ -262,4 +259,4 @@ def average_precision_score(
             raise ValueError("y_score has two columns; for two classes, pass that of pos_label")
         classes, columns = score_columns(truth, y_score, scores.shape[1], None)
         truth = _one_hot(columns, classes)
-    return _over_columns(Scored.average_precision, truth, scores, weights, average)
+    return _over_columns(formulas.average_precision_of_rows, truth, scores, weights, average)

@@ -5,14 +5,26 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.median import median_error
 from fastmetrics._functions.outputs import combine
 from fastmetrics._inputs.errors import warn
 from fastmetrics._inputs.options import check_flag, check_range
-from fastmetrics._kernels.layout import Gap, Part, Sums
-from fastmetrics._states import fit
-from fastmetrics._states.fit import Estimates
+from fastmetrics._kernels.layout import Fields
+from fastmetrics._metrics import fit
+from fastmetrics._states import conventions
+
+_SQUARED, _ABSOLUTE, _FIT = ("squared",), ("absolute",), ("squared", "truth")
+
+
+def _of_squares(formula: Any, rows: Estimates, multioutput: Any, loss: str = "error") -> Any:
+    values = [formula(sums["squared"], sums["weight"]) for sums in rows.outputs(_SQUARED, loss)]
+    return combine(values, multioutput, rows)
+
+
+def _mean_losses(rows: Estimates, loss: str = "error", setting: float = 0) -> list[float]:
+    return [sums["absolute"] / sums["weight"] for sums in rows.outputs(_ABSOLUTE, loss, setting)]
 
 
 def mean_squared_error(
@@ -43,10 +55,10 @@ def mean_squared_error(
     >>> fm.mean_squared_error([1, 2, 3, 4], [1, 2, 3, 8])
     4.0
     """
-    if record := shortcuts.error_sums(y_true, y_pred, sample_weight, multioutput, Part.SQUARED):
-        return fit.mean_square(record)
+    if sums := shortcuts.error_sums(y_true, y_pred, sample_weight, multioutput, _SQUARED):
+        return fit.mean_square(sums["squared"], sums["weight"])
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    return combine(list(map(fit.mean_square, rows.records(Part.SQUARED))), multioutput, rows)
+    return _of_squares(fit.mean_square, rows, multioutput)
 
 
 def root_mean_squared_error(
@@ -73,10 +85,10 @@ def root_mean_squared_error(
     >>> fm.root_mean_squared_error([1, 2, 3, 4], [1, 2, 3, 8])
     2.0
     """
-    if record := shortcuts.error_sums(y_true, y_pred, sample_weight, multioutput, Part.SQUARED):
-        return fit.root_mean_square(record)
+    if sums := shortcuts.error_sums(y_true, y_pred, sample_weight, multioutput, _SQUARED):
+        return fit.root_mean_square(sums["squared"], sums["weight"])
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    return combine(list(map(fit.root_mean_square, rows.records(Part.SQUARED))), multioutput, rows)
+    return _of_squares(fit.root_mean_square, rows, multioutput)
 
 
 def mean_absolute_error(
@@ -104,7 +116,7 @@ def mean_absolute_error(
     1.0
     """
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    return combine(list(map(fit.mean_absolute, rows.records(Part.ABSOLUTE))), multioutput, rows)
+    return combine(_mean_losses(rows), multioutput, rows)
 
 
 def mean_absolute_percentage_error(
@@ -133,11 +145,11 @@ def mean_absolute_percentage_error(
     """
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
     try:
-        records = rows.records(Part.ABSOLUTE, Gap.RELATIVE, 0)
+        means = _mean_losses(rows, "relative")
     except ValueError:  # a truth of 0, or a fault that the second pass meets too
-        records = rows.records(Part.ABSOLUTE, Gap.RELATIVE, sys.float_info.epsilon)
+        means = _mean_losses(rows, "relative", sys.float_info.epsilon)
         _warn_of_zero_truths(rows)
-    return combine(list(map(fit.mean_absolute, records)), multioutput, rows)
+    return combine(means, multioutput, rows)
 
 
 def _warn_of_zero_truths(rows: Estimates) -> None:
@@ -178,9 +190,7 @@ def mean_squared_log_error(
     0.08637...
     """
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    return combine(
-        list(map(fit.mean_square, rows.records(Part.SQUARED, Gap.LOG_RATIO))), multioutput, rows
-    )
+    return _of_squares(fit.mean_square, rows, multioutput, "log_ratio")
 
 
 def root_mean_squared_log_error(
@@ -208,11 +218,7 @@ def root_mean_squared_log_error(
     0.29389...
     """
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    return combine(
-        list(map(fit.root_mean_square, rows.records(Part.SQUARED, Gap.LOG_RATIO))),
-        multioutput,
-        rows,
-    )
+    return _of_squares(fit.root_mean_square, rows, multioutput, "log_ratio")
 
 
 def mean_pinball_loss(
@@ -244,11 +250,7 @@ def mean_pinball_loss(
     """
     alpha = check_range("alpha", alpha, 0, 1)
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    return combine(
-        list(map(fit.mean_absolute, rows.records(Part.ABSOLUTE, Gap.PINBALL, alpha))),
-        multioutput,
-        rows,
-    )
+    return combine(_mean_losses(rows, "pinball", alpha), multioutput, rows)
 
 
 def median_absolute_error(
@@ -307,24 +309,23 @@ def r2_score(
     0.8
     """
     check_flag("force_finite", force_finite)
-    parts = Part.SQUARED | Part.TRUTH
-    if record := shortcuts.error_sums(y_true, y_pred, sample_weight, multioutput, parts):
-        return fit.r2(record, len(y_true), force_finite)
+    if sums := shortcuts.error_sums(y_true, y_pred, sample_weight, multioutput, _FIT):
+        return conventions.r2(sums, len(y_true), force_finite)
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    records = rows.records(parts)
+    outputs = rows.outputs(_FIT)
     if len(rows.true) < 2:
-        return fit.r2(records[0], len(rows.true))
-    _warn_of_one_row("R²", rows, records)
-    scores = [fit.r2(record, len(rows.true), force_finite) for record in records]
-    return combine(scores, multioutput, rows, records)
+        return conventions.r2(outputs[0], len(rows.true))
+    _warn_of_one_row("R²", rows, outputs[0])
+    scores = [conventions.r2(sums, len(rows.true), force_finite) for sums in outputs]
+    return combine(scores, multioutput, rows, outputs)
 
 
-def _warn_of_one_row(metric: str, rows: Estimates, records: list[fit.Record]) -> None:
+def _warn_of_one_row(metric: str, rows: Estimates, sums: Fields) -> None:
     """Only a constant target can hide this, so other input costs no pass over the weights."""
-    if not records[0][fit.SQUARED_TRUTH] and (
+    if not fit.varies(sums) and (
         len(rows.true) == 1 or (rows.weights is not None and np.count_nonzero(rows.weights) == 1)
     ):
-        fit.warn_of_no_spread(metric, "only one row has weight")
+        conventions.warn_of_no_spread(metric, "only one row has weight")
 
 
 def explained_variance_score(
@@ -356,10 +357,10 @@ def explained_variance_score(
     """
     check_flag("force_finite", force_finite)
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    records = rows.records(Part.ERROR | Part.TRUTH)
-    _warn_of_one_row("explained variance", rows, records)
-    scores = [fit.explained(record, fit.SQUARED_CENTRED_ERROR, force_finite) for record in records]
-    return combine(scores, multioutput, rows, records)
+    outputs = rows.outputs(("error", "truth"))
+    _warn_of_one_row("explained variance", rows, outputs[0])
+    scores = [conventions.explained(fit.explained_variance(s), s, force_finite) for s in outputs]
+    return combine(scores, multioutput, rows, outputs)
 
 
 def max_error(y_true: Any, y_pred: Any) -> float:
@@ -380,7 +381,7 @@ def max_error(y_true: Any, y_pred: Any) -> float:
     >>> fm.max_error([1, 2, 3, 4], [1, 2, 3, 8])
     4.0
     """
-    return Estimates.read(y_true, y_pred, None).records(Part.ABSOLUTE)[0][Sums.LARGEST]
+    return float(Estimates.read(y_true, y_pred, None).outputs(_ABSOLUTE)[0]["largest"])
 
 
 def adjusted_r2_score(y_true: Any, y_pred: Any, *, n_predictors: int) -> float:
@@ -404,4 +405,4 @@ def adjusted_r2_score(y_true: Any, y_pred: Any, *, n_predictors: int) -> float:
     0.7
     """
     rows = Estimates.read(y_true, y_pred, None)
-    return fit.adjusted_r2(rows.records(Part.SQUARED | Part.TRUTH)[0], len(rows.true), n_predictors)
+    return conventions.adjusted_r2(rows.outputs(_FIT)[0], len(rows.true), n_predictors)

@@ -7,7 +7,7 @@ from fastmetrics._inputs.errors import warn
 from fastmetrics._inputs.labels import positions
 from fastmetrics._inputs.options import check_count, check_flag, check_zero_division
 from fastmetrics._inputs.targets import as_targets
-from fastmetrics._states import rates
+from fastmetrics._metrics import rates
 
 _COLUMNS = ("precision", "recall", "f1-score", "support")
 _RATES = (rates.PRECISION, rates.RECALL, rates.F1)

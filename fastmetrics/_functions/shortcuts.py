@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._kernels import counting, sums, sweep
-from fastmetrics._kernels.layout import Array, Gap, Job
+from fastmetrics._kernels.layout import Array, Fields
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import SERIAL_ROWS, map_rows
-from fastmetrics._states.curve import mean_precision
-from fastmetrics._states.fit import Record
-from fastmetrics._states.rates import Rate
-from fastmetrics._states.scored import area_of_pairs
+from fastmetrics._metrics.curve import area_of_pairs, mean_precision
+from fastmetrics._metrics.rates import Rate
 
 _FEW_ROWS = 4096
 
@@ -25,9 +23,10 @@ def binary_rate(rate: Rate, y_true: Any, y_pred: Any) -> float | None:
     n_rows = counting.plain_rows(y_true, y_pred)
     try:
         if 0 < n_rows < SERIAL_ROWS and (
-            cells := counting.count_binary(y_true, y_pred, None, 0, n_rows)
+            found := counting.count_binary(y_true, y_pred, None, 0, n_rows)
         ):
-            top, bottom = rate.terms(cells[3], cells[1], cells[2], cells[0])
+            counts, _ = found
+            top, bottom = rate.terms(*counts)
             return top / bottom if bottom else None
     except BadRows:
         pass
@@ -48,17 +47,15 @@ def matrix(y_true: Any, y_pred: Any) -> Array | None:
 
 
 def error_sums(
-    y_true: Any, y_pred: Any, weights: Any, multioutput: Any, parts: int
-) -> Record | None:
+    y_true: Any, y_pred: Any, weights: Any, multioutput: Any, fields: tuple[str, ...]
+) -> Fields | None:
     """Return the sums over the errors of two or more rows."""
     if weights is not None or type(multioutput) is not str or multioutput != "uniform_average":
         return None
     n_rows = counting.plain_rows(y_true, y_pred)
     try:
         if 1 < n_rows < SERIAL_ROWS:
-            table = sums.sum_errors(y_true, y_pred, None, parts, Gap.DIFFERENCE, 0, 0, n_rows)
-            record: Record = table.tolist()[0]
-            return record
+            return sums.sum_few_errors(y_true, y_pred, fields, n_rows)
     except BadRows:
         pass
     return None
@@ -78,6 +75,6 @@ def area(y_true: Any, y_score: Any, precision: bool) -> float | None:
     batches = iter(range(buckets.n_batches))
     if not precision:
         return area_of_pairs(buckets.count_pairs(batches), positives, negatives)
-    facts = np.zeros((buckets.n_buckets, 3))
-    buckets.visit(batches, Job.PRECISION, facts)
-    return mean_precision(sum(facts[:, 0].tolist()), positives)
+    found = np.zeros(buckets.n_buckets, sweep.FINDINGS)
+    buckets.visit(batches, "precision", found)
+    return mean_precision(sum(found["total"].tolist()), positives)

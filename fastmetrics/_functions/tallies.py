@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._accumulators.cells import count, count_binary, count_classes
+from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._inputs.containers import is_sparse
 from fastmetrics._inputs.errors import check_total_weight, first_fault, indicator, listing, warn
 from fastmetrics._inputs.labels import as_label_list, is_text
@@ -13,10 +15,9 @@ from fastmetrics._kernels import counting, indicators
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows
-from fastmetrics._states import rates
-from fastmetrics._states.cells import count, count_binary, count_classes
-from fastmetrics._states.rates import ByClass, Rate
-from fastmetrics._states.results import Counts
+from fastmetrics._metrics import rates
+from fastmetrics._metrics.rates import Rate
+from fastmetrics._results import Counts
 
 
 class Tally(NamedTuple):
@@ -86,7 +87,7 @@ def count_matches(targets: Targets) -> tuple[float, float]:
         wrong = rows.fp + rows.fn
         targets = targets._replace(true=wrong, pred=np.broadcast_to(np.int64(0), wrong.shape))
     if binary := count_binary(targets):
-        right, wrong = binary[0] + binary[3], binary[1] + binary[2]
+        right, wrong = binary.counts.tn + binary.counts.tp, binary.counts.fp + binary.counts.fn
     else:
         right, wrong = map(sum, zip(*count(counting.count_matches, targets), strict=True))
     check_total_weight(right + wrong)
@@ -127,7 +128,6 @@ def _positive_counts(targets: Targets, pos_label: Any) -> Counts:
             "choose average='macro', 'micro', 'weighted', 'samples' or None"
         )
     if targets.names is None and pos_label == 1 and (binary := count_binary(targets)):
-        tn, fp, fn, tp, _ = binary
-        check_total_weight(tn + fp + fn + tp)
-        return Counts(tp, fp, fn, tn)
+        check_total_weight(sum(binary.counts))
+        return binary.counts
     return count_classes(targets).binary(pos_label)

@@ -174,8 +174,8 @@ def present_codes(labels: Labels, name: str) -> Array:
     try:
         halves = map_rows(counting.count_binary, len(codes), codes, codes, None)
         if None not in halves:
-            zeros, _, _, ones, _ = map(sum, zip(*filter(None, halves), strict=True))
-            return np.arange(0 if zeros else 1, 2 if ones else 1)
+            twice_ones = sum(ones for _, ones in filter(None, halves))
+            return np.arange(0 if twice_ones < 2 * len(codes) else 1, 2 if twice_ones else 1)
         pieces = map_rows(counting.count_cells, len(codes), codes, codes, None, False)
     except BadRows:
         raise blame(**{name: (codes, whole)}) from None

@@ -12,15 +12,20 @@ from fastmetrics._kernels.cpu import has_avx2
 
 __all__ = [
     "ISA",
+    "bins",
     "counting",
     "curves",
     "encoding",
-    "groups",
     "indicators",
     "losses",
+    "measures",
+    "ordering",
     "quotes",
+    "records",
     "sums",
     "sweep",
+    "tables",
+    "variance",
 ]
 
 
@@ -42,15 +47,20 @@ ISA = _choose_isa()
 
 if TYPE_CHECKING:
     from fastmetrics._kernels import (
+        bins,
         counting,
         curves,
         encoding,
-        groups,
         indicators,
         losses,
+        measures,
+        ordering,
         quotes,
+        records,
         sums,
         sweep,
+        tables,
+        variance,
     )
 else:
     globals().update({name: import_module(f"{__name__}.{ISA}.{name}") for name in __all__[1:]})

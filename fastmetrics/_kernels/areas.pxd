@@ -56,6 +56,14 @@ cdef inline Pairs weigh_pairs(const double* pos, const double* neg, Py_ssize_t n
     return pairs
 
 
+cdef inline double area_of(Pairs pairs) noexcept nogil:
+    """The area under the ROC curve; NaN without both classes."""
+    return (
+        (pairs.ordered.high + pairs.ordered.low + (pairs.tied.high + pairs.tied.low) / 2)
+        / ((pairs.positive * pairs.positive_scale) * (pairs.negative * pairs.negative_scale))
+    )
+
+
 cdef inline double sum_precisions(
     const double* pos, const double* neg, Py_ssize_t n, double tp, double fp
 ) noexcept nogil:

@@ -11,7 +11,7 @@ from fastmetrics._kernels.sorting cimport (
 )
 
 
-cdef struct Room:  # one thread's scratch memory, reused from bucket to bucket
+cdef struct Scratch:  # one thread's scratch memory, reused from bucket to bucket
     Py_ssize_t capacity
     void* items
     void* spare
@@ -21,35 +21,35 @@ cdef struct Room:  # one thread's scratch memory, reused from bucket to bucket
     double* neg
 
 
-cdef inline bint make_room(Room* room, Py_ssize_t n) noexcept nogil:
-    if n < room.capacity:
+cdef inline bint reserve(Scratch* scratch, Py_ssize_t n) noexcept nogil:
+    if n < scratch.capacity:
         return True
-    free(room.items)
-    room.items, room.capacity = NULL, 0
+    free(scratch.items)
+    scratch.items, scratch.capacity = NULL, 0
     n += n // 2 + 8
     if n < 0xFFFFFFFFLL:  # bins count in 32 bits
-        room.items = malloc(n * (2 * sizeof(Loaded) + 24) + 4 * min(4 * n, (1 << MAX_BITS) + 2))
-    if room.items == NULL:
+        scratch.items = malloc(n * (2 * sizeof(Loaded) + 24) + 4 * min(4 * n, (1 << MAX_BITS) + 2))
+    if scratch.items == NULL:
         return False
-    room.capacity = n
-    room.spare = <Loaded*>room.items + n
-    room.keys = <int64_t*>(<Loaded*>room.spare + n)
-    room.pos = <double*>(room.keys + n)
-    room.neg = room.pos + n
-    room.bins = <uint32_t*>(room.neg + n)
+    scratch.capacity = n
+    scratch.spare = <Loaded*>scratch.items + n
+    scratch.keys = <int64_t*>(<Loaded*>scratch.spare + n)
+    scratch.pos = <double*>(scratch.keys + n)
+    scratch.neg = scratch.pos + n
+    scratch.bins = <uint32_t*>(scratch.neg + n)
     return True
 
 
 cdef inline item* sort_classes(
     const item* pool, const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_neg, Py_ssize_t n_pos,
-    Room* room,
+    Scratch* scratch,
 ) noexcept nogil:
     """The sorted negatives, followed by the sorted positives."""
-    cdef item* items = <item*>room.items
+    cdef item* items = <item*>scratch.items
     gather(pool, pages, 2 * bucket, items)
-    sort(items, <item*>room.spare, n_neg, room.bins)
+    sort(items, <item*>scratch.spare, n_neg, scratch.bins)
     gather(pool, pages, 2 * bucket + 1, items + n_neg)
-    sort(items + n_neg, <item*>room.spare, n_pos, room.bins)
+    sort(items + n_neg, <item*>scratch.spare, n_pos, scratch.bins)
     return items
 
 
@@ -99,7 +99,7 @@ cdef inline uint64_t rank_run(
 
 
 cdef inline uint64_t count_pairs(
-    const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_neg, Py_ssize_t n_pos, Room* room
+    const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_neg, Py_ssize_t n_pos, Scratch* scratch
 ) noexcept nogil:
     """Twice the Mann-Whitney U of a bucket, mostly without sorting it.
 
@@ -108,8 +108,8 @@ cdef inline uint64_t count_pairs(
     window of four may run over the end of a bin and needs no branch.
     """
     cdef const int64_t* pool = <const int64_t*>pages.pool
-    cdef int64_t* items = <int64_t*>room.items
-    cdef int64_t* table = <int64_t*>room.spare
+    cdef int64_t* items = <int64_t*>scratch.items
+    cdef int64_t* table = <int64_t*>scratch.spare
     cdef bint few_positives = n_pos <= n_neg
     cdef Py_ssize_t i, size = 0, n = min(n_pos, n_neg)
     cdef uint64_t total = 0
@@ -120,9 +120,9 @@ cdef inline uint64_t count_pairs(
     cdef bint tied = binning.low == binning.high
     if not tied and (
         binning.high >= INT64_MAX - 1  # no room below the padding
-        or distribute(items, table, n, binning, room.bins) > 8 * <uint64_t>n
+        or distribute(items, table, n, binning, scratch.bins) > 8 * <uint64_t>n
     ):
-        items = sort_classes(pool, pages, bucket, n_neg, n_pos, room)
+        items = sort_classes(pool, pages, bucket, n_neg, n_pos, scratch)
         return count_sorted_pairs(items, n_neg, n_pos)
     for i in range(4):
         table[n + i] = INT64_MAX
@@ -134,13 +134,13 @@ cdef inline uint64_t count_pairs(
             for i in range(size):
                 total += n * ((binning.low < run[i]) + (binning.low <= run[i]))
         else:
-            total += rank_run(run, size, table, room.bins, binning)
+            total += rank_run(run, size, table, scratch.bins, binning)
         run = next_run(pool, pages, &cursor, &size)
     return total if few_positives else 2 * <uint64_t>n_pos * n_neg - total
 
 
 cdef inline Py_ssize_t steps_of_recall(
-    const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_pos, Room* room
+    const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_pos, Scratch* scratch
 ) noexcept nogil:
     """Write the curve at the positives only, each with the negatives since the one before.
 
@@ -148,15 +148,17 @@ cdef inline Py_ssize_t steps_of_recall(
     or -1 if the bins are too crowded for that.
     """
     cdef const int64_t* pool = <const int64_t*>pages.pool
-    cdef int64_t* table = <int64_t*>room.items
-    cdef uint32_t* passed = <uint32_t*>room.keys  # negatives, by the first positive not above them
+    cdef int64_t* table = <int64_t*>scratch.items
+    # The negatives, by the first positive that is not above them.
+    cdef uint32_t* passed = <uint32_t*>scratch.keys
     cdef Py_ssize_t i, at, start, rank, size = 0, last = -1
     cdef Cursor cursor
     gather(pool, pages, 2 * bucket + 1, table)
     cdef Binning binning = choose_bins(table, n_pos)
-    if distribute(table, <int64_t*>room.spare, n_pos, binning, room.bins) > 8 * <uint64_t>n_pos:
+    cdef int64_t* spare = <int64_t*>scratch.spare
+    if distribute(table, spare, n_pos, binning, scratch.bins) > 8 * <uint64_t>n_pos:
         return -1
-    insert_all(<int64_t*>room.spare, table, n_pos)
+    insert_all(spare, table, n_pos)
     for i in range(4):
         table[n_pos + i] = INT64_MAX
     memset(passed, 0, (n_pos + 1) * sizeof(uint32_t))
@@ -165,7 +167,7 @@ cdef inline Py_ssize_t steps_of_recall(
     while run != NULL:
         for i in range(size):
             at = bin_of(min(max(run[i], binning.low), binning.high), binning)
-            start = room.bins[at]
+            start = scratch.bins[at]
             rank = start + rank4(table + start, run[i])
             while rank == start + 4:
                 start = rank
@@ -175,8 +177,8 @@ cdef inline Py_ssize_t steps_of_recall(
     for i in range(n_pos):
         if i == 0 or table[i] != table[i - 1]:
             last += 1
-            room.pos[last], room.neg[last] = 0, passed[i]
-        room.pos[last] += 1
+            scratch.pos[last], scratch.neg[last] = 0, passed[i]
+        scratch.pos[last] += 1
     return last + 1
 
 

@@ -7,6 +7,8 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy, memset
 
+from fastmetrics._kernels.intrinsics cimport prefetch
+
 
 cdef struct Coder:
     int32_t* slots  # a code plus one, or zero where free
@@ -29,8 +31,12 @@ cdef inline uint64_t scramble(uint64_t value) noexcept nogil:
     return (value ^ (value >> 29)) * 0x9E3779B97F4A7C15ULL
 
 
+cdef inline int32_t* first_slot(const Coder* coder, int64_t value) noexcept nogil:
+    return coder.slots + (scramble(value) >> (64 - coder.bits))
+
+
 cdef inline int32_t* find_slot(const Coder* coder, int64_t value) noexcept nogil:
-    cdef uint64_t at = scramble(value) >> (64 - coder.bits)
+    cdef uint64_t at = first_slot(coder, value) - coder.slots
     while coder.slots[at] and coder.values[coder.slots[at] - 1] != value:
         at = (at + 1) & ((1ULL << coder.bits) - 1)
     return &coder.slots[at]
@@ -69,6 +75,11 @@ cdef inline void encode(
         memset(codes, 0, n * sizeof(int64_t))
         return
     cdef Coder table = coder[0]  # a local copy stays in registers
+    if table.size > 16384:  # past the cache: fetch all the slots, and then their values
+        for i in range(n):
+            prefetch(first_slot(&table, values[i]), 0)
+        for i in range(n):
+            prefetch(table.values + first_slot(&table, values[i])[0], -8)
     for i in range(n):
         slot = find_slot(&table, values[i])
         if slot[0] == 0:

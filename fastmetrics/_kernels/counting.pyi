@@ -2,8 +2,8 @@ from fastmetrics._kernels.layout import Array, Floats
 
 def count_binary(
     y_true: Array, y_pred: Array, weights: Array | None, start: int, stop: int
-) -> tuple[float, float, float, float, int] | None:
-    """Return tn, fp, fn, tp and how many labels are 1; None unless all labels are 0 or 1."""
+) -> tuple[tuple[float, float, float, float], int] | None:
+    """Return the fields of `Counts`, and how many labels are 1; None unless all are 0 or 1."""
 
 def count_cells(
     y_true: Array, y_pred: Array, weights: Array | None, margins: bool, start: int, stop: int

@@ -136,14 +136,13 @@ def count_binary(y_true, y_pred, weights, Py_ssize_t start, Py_ssize_t stop):
     if not binary:
         return None
     if weights is not None:
-        return cells[0], cells[1], cells[2], cells[3], ones.true + ones.pred
+        return (cells[3], cells[1], cells[2], cells[0]), ones.true + ones.pred
     return (
-        stop - start - ones.true - ones.pred + ones.both,
+        ones.both,
         ones.pred - ones.both,
         ones.true - ones.both,
-        ones.both,
-        ones.true + ones.pred,
-    )
+        stop - start - ones.true - ones.pred + ones.both,
+    ), ones.true + ones.pred
 
 
 cdef bint reserve(Sums* sums, Py_ssize_t size) noexcept nogil:

@@ -20,19 +20,19 @@ def pair_weights(
 def precision_sum(pos: Floats, neg: Floats, tp: float, fp: float) -> float:
     """Sum precision over the positives, given the weight `tp` and `fp` of higher scores."""
 
-def placement_squares(
-    pos: Floats, neg: Floats, positives: float, negatives: float, auc: float
-) -> tuple[float, float]:
-    """Sum the squared deviations of DeLong's placements, for positives and for negatives."""
+def survey(
+    pos: Floats, neg: Floats, points: str, start: int, stop: int
+) -> tuple[int, float, float]:
+    """Return how many points of a piece are kept, and its weight in each class.
 
-def survey(pos: Floats, neg: Floats, keep: int, start: int, stop: int) -> tuple[int, float, float]:
-    """Return how many points of a piece are kept, and its weight in each class."""
+    `points` is "all", "corners" or "recall steps".
+    """
 
 def accumulate(
     scores: Array,
     pos: Floats,
     neg: Floats,
-    keep: int,
+    points: str,
     tp_above: float,
     fp_above: float,
     tp_divisor: float,
@@ -45,18 +45,5 @@ def accumulate(
 ) -> None:
     """Write the kept points of a piece. Scores and thresholds are viewed as int64."""
 
-def merge(
-    a: Array,
-    a_pos: Floats,
-    a_neg: Floats,
-    b: Array,
-    b_pos: Floats,
-    b_neg: Floats,
-    scores: Array,
-    pos: Floats,
-    neg: Floats,
-) -> int:
-    """Merge two curves into the last three arrays, and return the length of the result."""
-
-def bin_levels(scores: Floats) -> Array:
-    """For each two neighbours, return how many bits must be dropped before they share a bin."""
+def trapezoids(x: Array, y: Array) -> tuple[float, bool, bool]:
+    """Return the signed area under a curve, whether x ever rises, and whether it ever falls."""

@@ -1,24 +1,23 @@
 """Passes over a curve: distinct scores, highest first, with the weight of each class at each."""
 
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint64_t
+from libc.math cimport isfinite
+from libc.stdint cimport int64_t
 
 from fastmetrics._kernels.areas cimport Pairs, Total, add, sum_of, sum_precisions, weigh_pairs
-from fastmetrics._kernels.intrinsics cimport bit_length, bits_of
-from fastmetrics._kernels.keys cimport to_key
-from fastmetrics._kernels.reader cimport F64
+from fastmetrics._kernels.moments cimport dot
+from fastmetrics._kernels.reader cimport BLOCK, Reader, attach, block_size, read_doubles
 
 import numpy as np
 
+from fastmetrics._kernels.status import BadRows
+
 cnp.import_array()
 
-ctypedef fused score:
-    double
-    int64_t
-    uint64_t
-
-cdef enum:  # as in `layout.Keep`
+cdef enum:  # which points of a curve are kept
     ALL, CORNERS, RECALL_STEPS
+
+cdef dict POINTS = {"all": ALL, "corners": CORNERS, "recall steps": RECALL_STEPS}
 
 
 cdef Py_ssize_t common_size(const double[::1] pos, const double[::1] neg) except -1:
@@ -76,23 +75,6 @@ def precision_sum(const double[::1] pos, const double[::1] neg, double tp, doubl
     return result
 
 
-def placement_squares(
-    const double[::1] pos, const double[::1] neg, double positives, double negatives, double auc
-):
-    cdef Py_ssize_t i, n = common_size(pos, neg)
-    cdef double tp = 0, fp = 0, gap, per_positive = 1 / positives, per_negative = 1 / negatives
-    cdef Total of_positives = Total(0, 0), of_negatives = Total(0, 0)
-    with nogil:
-        for i in range(n):
-            gap = (negatives - fp - neg[i] / 2) * per_negative - auc
-            add(&of_positives, pos[i] * gap * gap)
-            gap = (tp + pos[i] / 2) * per_positive - auc
-            add(&of_negatives, neg[i] * gap * gap)
-            tp += pos[i]
-            fp += neg[i]
-    return of_positives.high + of_positives.low, of_negatives.high + of_negatives.low
-
-
 cdef inline bint is_kept(
     const double* pos, const double* neg, Py_ssize_t i, Py_ssize_t n, int keep
 ) noexcept nogil:
@@ -104,8 +86,9 @@ cdef inline bint is_kept(
 
 
 def survey(
-    const double[::1] pos, const double[::1] neg, int keep, Py_ssize_t start, Py_ssize_t stop
+    const double[::1] pos, const double[::1] neg, str points, Py_ssize_t start, Py_ssize_t stop
 ):
+    cdef int keep = POINTS[points]
     cdef Py_ssize_t i, kept = 0, n = common_size(pos, neg)
     cdef double tp = 0, fp = 0
     with nogil:
@@ -117,10 +100,11 @@ def survey(
 
 
 def accumulate(
-    const int64_t[::1] scores, const double[::1] pos, const double[::1] neg, int keep,
+    const int64_t[::1] scores, const double[::1] pos, const double[::1] neg, str points,
     double tp_above, double fp_above, double tp_divisor, double fp_divisor,
     int64_t[::1] thresholds, double[::1] tps, double[::1] fps, Py_ssize_t start, Py_ssize_t stop,
 ):
+    cdef int keep = POINTS[points]
     cdef Py_ssize_t i, at = 0, n = common_size(pos, neg), room = thresholds.shape[0]
     cdef double tp = 0, fp = 0
     if scores.shape[0] != n or tps.shape[0] != room or fps.shape[0] != room:
@@ -138,56 +122,30 @@ def accumulate(
             fps[i] = (fp_above + fps[i]) / fp_divisor
 
 
-def merge(
-    const score[::1] a, const double[::1] a_pos, const double[::1] a_neg,
-    const score[::1] b, const double[::1] b_pos, const double[::1] b_neg,
-    score[::1] scores, double[::1] pos, double[::1] neg,
-):
-    cdef Py_ssize_t i = 0, j = 0, at = 0, n_a = a.shape[0], n_b = b.shape[0], from_a, from_b
-    if (
-        min(a_pos.shape[0], a_neg.shape[0]) < n_a or min(b_pos.shape[0], b_neg.shape[0]) < n_b
-        or min(scores.shape[0], pos.shape[0], neg.shape[0]) < n_a + n_b
-    ):
-        raise IndexError("arrays of a curve differ in length")
+def trapezoids(x, y):
+    cdef Reader xs, ys
+    cdef double[BLOCK] widths, heights
+    cdef const double* u
+    cdef const double* v
+    cdef Total total = Total(0, 0)
+    cdef int64_t rises = 0, falls = 0
+    cdef Py_ssize_t i, n, row = 0, stop = len(x)
+    attach(&xs, x, stop)
+    attach(&ys, y, stop)
     with nogil:
-        while i < n_a and j < n_b:
-            from_a, from_b = not a[i] < b[j], not b[j] < a[i]
-            scores[at] = max(a[i], b[j])
-            pos[at] = a_pos[i] * from_a + b_pos[j] * from_b
-            neg[at] = a_neg[i] * from_a + b_neg[j] * from_b
-            i, j, at = i + from_a, j + from_b, at + 1
-        while i < n_a:
-            scores[at], pos[at], neg[at] = a[i], a_pos[i], a_neg[i]
-            i, at = i + 1, at + 1
-        while j < n_b:
-            scores[at], pos[at], neg[at] = b[j], b_pos[j], b_neg[j]
-            j, at = j + 1, at + 1
-    return at
-
-
-cdef inline uint64_t half_key(double x) noexcept nogil:
-    return (<uint64_t>to_key(bits_of(x), F64) ^ (1ULL << 63)) >> 1
-
-
-cdef inline uint64_t bin_key(double x) noexcept nogil:
-    """A key that never falls as the score falls. Its leading bits name a bin.
-
-    Float bits are logarithmic in the score, so they are coarse just below 1, where confident
-    models crowd. Between 1/2 and 1 this key is logarithmic in 1 - score instead, over 52 binades
-    in place of one. Saved states depend on it: to change it is to change their format.
-    """
-    if x >= 1:
-        return half_key(x)
-    if x > 0.5:
-        return half_key(1) + 1 + (bits_of(1 - x) - bits_of(1.0 / (1LL << 53))) // 2
-    return half_key(x) + 1 + (51ULL << 51)
-
-
-def bin_levels(const double[::1] scores):
-    result = np.zeros(max(scores.shape[0] - 1, 0), dtype=np.uint8)
-    cdef unsigned char[::1] levels = result
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(scores.shape[0] - 1):
-            levels[i] = bit_length(bin_key(scores[i]) ^ bin_key(scores[i + 1]))
-    return result
+        while row + 1 < stop:
+            n = block_size(row, stop) - 1
+            u, v = read_doubles(&xs, row, n + 1), read_doubles(&ys, row, n + 1)
+            for i in range(n):
+                widths[i], heights[i] = u[i + 1] - u[i], v[i + 1] / 2 + v[i] / 2
+            if xs.rounded:
+                for i in range(n):
+                    widths[i] += xs.rest[i + 1] - xs.rest[i]
+            for i in range(n):
+                rises |= widths[i] > 0
+                falls |= widths[i] < 0
+            add(&total, dot(widths, heights, n))
+            row += n
+    if not isfinite(total.high):
+        raise BadRows
+    return total.high + total.low, rises != 0, falls != 0

@@ -1,6 +1,6 @@
 from typing import Any
 
-from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.layout import Array, Codes
 
 def encode_integers(values: Array) -> tuple[Array, Array]:
     """Return a code for each whole number, and the int64 value of each code."""
@@ -11,5 +11,16 @@ def encode_fixed_width(values: Array, seed: int) -> tuple[Array, Array] | None:
 def encode_objects(values: Array) -> tuple[Array, list[Any]]:
     """Return codes and values for hashable objects. Holds the GIL."""
 
-def order_by_code(values: Array, codes: Array, starts: Array) -> Array:
-    """Return the values grouped by code, stably. `starts` says where each code's run begins."""
+def number_integers(values: Array, codes: Array, limit: int, start: int, stop: int) -> Array:
+    """Fill a piece of the int32 `codes`, and return the value of each. Stops past `limit`."""
+
+def number_strings(
+    offsets: Array, data: Array, codes: Array, start: int, stop: int
+) -> Array | None:
+    """Do the same for Arrow's strings, and return the first row of each; None if hashes clash.
+
+    `data` must not be empty.
+    """
+
+def write_codes(codes: Codes, out: Array, factor: int, start: int, stop: int) -> None:
+    """Set `out` to each row's group, plus `factor` times what it held."""

@@ -1,15 +1,15 @@
-"""Numbers the distinct values of a column as they appear, and groups rows by number. No sorting."""
+"""Numbers the distinct values of a column as they appear. No sorting."""
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
 from libc.string cimport memcmp, memcpy, memset
 
+from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
 from fastmetrics._kernels.coder cimport (
     Coder, coded_values, coder_free, coder_init, encode, scramble,
 )
-from fastmetrics._kernels.intrinsics cimport prefetch
-from fastmetrics._kernels.reader cimport BLOCK, Reader, attach, block_size, read_labels, read_raw
+from fastmetrics._kernels.reader cimport BLOCK, Reader, attach, block_size, read_labels
 
 import numpy as np
 
@@ -17,19 +17,25 @@ from fastmetrics._kernels.status import BadRows
 
 cnp.import_array()
 
+ctypedef fused number:
+    int32_t
+    int64_t
 
-def encode_integers(values):
+
+def number_integers(
+    values, int32_t[::1] codes, Py_ssize_t limit, Py_ssize_t start, Py_ssize_t stop
+):
     cdef Reader reader
     cdef Coder coder
     cdef int64_t[BLOCK] block
-    cdef Py_ssize_t i, n, row = 0, stop = len(values)
+    cdef Py_ssize_t i, n, row = start
     attach(&reader, values, stop)
-    result = np.empty(stop, dtype=np.int32)
-    cdef int32_t[::1] codes = result
+    if codes.shape[0] < stop:
+        raise IndexError("no room for the codes")
     coder_init(&coder)
     try:
         with nogil:
-            while row < stop:
+            while row < stop and coder.size <= limit:
                 n = block_size(row, stop)
                 encode(&coder, read_labels(&reader, row, n), block, n)
                 for i in range(n):
@@ -37,9 +43,14 @@ def encode_integers(values):
                 row += n
         if reader.bad:
             raise BadRows
-        return result, coded_values(&coder)
+        return coded_values(&coder)
     finally:
         coder_free(&coder)
+
+
+def encode_integers(values):
+    codes = np.empty(len(values), dtype=np.int32)
+    return codes, number_integers(values, codes, len(values), 0, len(values))
 
 
 cdef inline int64_t hash_bytes(const char* text, Py_ssize_t size, uint64_t seed) noexcept nogil:
@@ -48,8 +59,11 @@ cdef inline int64_t hash_bytes(const char* text, Py_ssize_t size, uint64_t seed)
     for i in range(size // 8):
         memcpy(&word, text + 8 * i, 8)
         seed = scramble(seed ^ word)
-    for i in range(size - size % 8, size):
-        word = word << 8 | <unsigned char>text[i]
+    if size >= 8:  # the last eight bytes, which may overlap those before
+        memcpy(&word, text + size - 8, 8)
+    else:
+        for i in range(size):
+            word = word << 8 | <unsigned char>text[i]
     return <int64_t>scramble(seed + word)
 
 
@@ -85,6 +99,49 @@ def encode_fixed_width(cnp.ndarray values, uint64_t seed):
         coder_free(&coder)
 
 
+def number_strings(
+    const number[::1] offsets, const unsigned char[::1] data, int32_t[::1] codes, Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    cdef const char* text = <const char*>&data[0]
+    cdef Py_ssize_t i, n, at, size, other, row = start, known = 0
+    cdef Coder coder
+    cdef int64_t[BLOCK] block
+    cdef bint sound = True
+    if offsets.shape[0] <= stop or codes.shape[0] < stop:
+        raise IndexError("need the offsets of each string, and room for its code")
+    first_rows = np.empty(stop - start, dtype=np.int64)
+    cdef int64_t[::1] first = first_rows
+    coder_init(&coder)
+    try:
+        with nogil:
+            while row < stop and sound:
+                n = block_size(row, stop)
+                for i in range(row, row + n):
+                    sound &= (0 <= offsets[i]) & (offsets[i] <= offsets[i + 1])
+                if not sound or offsets[row + n] > data.shape[0]:
+                    break
+                for i in range(n):
+                    at, size = offsets[row + i], offsets[row + i + 1] - offsets[row + i]
+                    block[i] = hash_bytes(text + at, size, scramble(size + 1))
+                encode(&coder, block, block, n)
+                for i in range(n):
+                    codes[row + i] = <int32_t>block[i]
+                    if block[i] == known:
+                        first[known] = row + i
+                        known += 1
+                    at, other = offsets[row + i], first[block[i]]
+                    size = offsets[row + i + 1] - at
+                    sound &= size == offsets[other + 1] - offsets[other] and (
+                        memcmp(text + at, text + offsets[other], size) == 0
+                    )
+                row += n
+        coded_values(&coder)  # raises if memory ran out
+        return first_rows[:known].copy() if sound and row == stop else None
+    finally:
+        coder_free(&coder)
+
+
 def encode_objects(cnp.ndarray values):
     # Python objects need the GIL. Columns repeat the same few objects, so most rows are settled
     # by their address, which the array keeps alive.
@@ -109,44 +166,22 @@ def encode_objects(cnp.ndarray values):
     return result, list(table)
 
 
-cdef inline void scatter(
-    char* out, const char* values, Py_ssize_t size, const int64_t* places, Py_ssize_t n
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        memcpy(out + places[i] * size, values + i * size, size)
-        prefetch(out + places[i] * size, 64)
-
-
-def order_by_code(cnp.ndarray values, codes, const int64_t[::1] starts):
-    cdef Reader column, groups
-    cdef int64_t[BLOCK] places
+def write_codes(codes, number[::1] out, int64_t factor, Py_ssize_t start, Py_ssize_t stop):
+    cdef Grouping grouping
     cdef const int64_t* g
-    cdef const char* raw
-    cdef Py_ssize_t i, n, row = 0, stop = len(values)
-    cdef bint fits = True
-    attach(&column, values, stop)
-    attach(&groups, codes, stop)
-    result = np.empty(stop, dtype=values.dtype.newbyteorder("="))
-    cdef char* out = cnp.PyArray_BYTES(result)
-    cdef int64_t[::1] cursors = np.array(starts)
+    cdef Py_ssize_t i, n, row = start
+    attach_codes(&grouping, codes, stop)
+    if out.shape[0] < stop:
+        raise IndexError("no room for the codes")
     with nogil:
-        while row < stop and fits:
+        while row < stop:
             n = block_size(row, stop)
-            g, raw = read_labels(&groups, row, n), <const char*>read_raw(&column, row, n)
-            for i in range(n):
-                if <uint64_t>g[i] >= <uint64_t>cursors.shape[0] or not 0 <= cursors[g[i]] < stop:
-                    fits, n = False, 0
-                    break
-                places[i] = cursors[g[i]]
-                cursors[g[i]] += 1
-            if column.itemsize == 8:  # a constant size turns memcpy into one move
-                scatter(out, raw, 8, places, n)
-            elif column.itemsize == 1:
-                scatter(out, raw, 1, places, n)
+            g = read_codes(&grouping, row, n)
+            if factor:
+                for i in range(n):
+                    out[row + i] = <number>(out[row + i] * factor + g[i])
             else:
-                scatter(out, raw, column.itemsize, places, n)
+                for i in range(n):
+                    out[row + i] = <number>g[i]
             row += n
-    if not fits:
-        raise IndexError("the starts do not match the codes")
-    return result
+    check_codes(&grouping)

@@ -1,6 +1,10 @@
-"""The codes and record layouts that Python shares with the kernels."""
+"""The types that Python shares with the kernels.
 
-from typing import Any, Final, TypeAlias
+A record is laid out once, as a struct. Python reads its fields by name: from a dict for one
+record, and from a structured array for many.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,53 +12,19 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 
-
-class Part:
-    """Which sums `sums.sum_errors` takes. Combine them with ``|``."""
-
-    SQUARED: Final = 1
-    TRUTH: Final = 2
-    ERROR: Final = 4
-    ABSOLUTE: Final = 8
-    ALL: Final = 15
+Fields: TypeAlias = Any
+"""A record as a dict, or a structured array of records."""
 
 
-class Gap:
-    """What `sums.sum_errors` calls a row's error."""
+class Codes(NamedTuple):
+    """The group of each row: its entry in `array`, looked up in an int32 `table` if any."""
 
-    DIFFERENCE, LOG_RATIO, RELATIVE, PINBALL = range(4)
-
-
-class Loss:
-    """What `losses.sum_losses` adds up."""
-
-    LOG, BRIER, TOP_K = range(3)
+    array: Array
+    n_groups: int
+    table: Array | None = None
 
 
-class Job:
-    """What `sweep.Buckets.visit` does with a sorted bucket."""
-
-    AREA, PRECISION, CURVE, RANKS = range(4)
-
-
-class Keep:
-    """Which points of a curve `curves.accumulate` writes."""
-
-    ALL, CORNERS, RECALL_STEPS = range(3)
-
-
-class Moments:
-    """Fields of a record of moments.
-
-    The mean is ``SHIFT + REST``, and the centred sum of squares is ``SQUARES * UNIT ** 2``.
-    """
-
-    WEIGHT, SHIFT, REST, SQUARES, UNIT, SIZE = range(6)
-
-
-class Sums:
-    """Fields of a record of error sums. `TRUTH` and `ERROR` each start a record of moments."""
-
-    WEIGHT, ABSOLUTE, LARGEST, SQUARED, SQUARED_UNIT, TRUTH = range(6)
-    ERROR = TRUTH + Moments.SIZE
-    SIZE = ERROR + Moments.SIZE
+def dtype_of(record: dict[str, Any]) -> np.dtype[Any]:
+    """Return the dtype of a struct of doubles and 64-bit integers, given one as a dict."""
+    kinds = {float: np.float64, int: np.int64}
+    return np.dtype([(name, kinds.get(type(x)) or dtype_of(x)) for name, x in record.items()])

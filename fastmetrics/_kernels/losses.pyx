@@ -10,6 +10,7 @@ from libc.stdint cimport int64_t
 from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.moments cimport LANES, dot
+from fastmetrics._kernels.pointwise cimport chance_of
 from fastmetrics._kernels.reader cimport (
     BLOCK, Reader, any_bits, are_within, attach, block_size, read_doubles, read_labels,
     read_weights,
@@ -20,8 +21,10 @@ from fastmetrics._kernels.status import BadRows
 
 cnp.import_array()
 
-cdef enum:  # as in `layout.Loss`
+cdef enum:
     LOG, BRIER, TOP_K
+
+cdef dict LOSSES = {"log": LOG, "brier": BRIER, "top_k": TOP_K}
 
 
 cdef inline bint pool_logs(double* chances) noexcept nogil:
@@ -52,7 +55,6 @@ cdef inline void binary_losses(
 ) noexcept nogil:
     """With `pool`, only the sum of the losses need be right."""
     cdef double[BLOCK] lost
-    cdef double clipped, complement, label
     cdef Py_ssize_t i
     if loss == BRIER:
         for i in range(n):
@@ -62,10 +64,7 @@ cdef inline void binary_losses(
         prefetch(y + 8 * i, 8 * BLOCK)
         prefetch(p + 8 * i, 8 * BLOCK)
     for i in range(n):
-        label, clipped = <int>y[i], min(max(p[i], clip), 1 - clip)
-        complement = 1 - clipped
-        losses[i] = label * clipped + (1 - label) * complement
-        lost[i] = (1 - label) * ((1 - complement) - clipped)  # what rounding 1 - p cost
+        losses[i] = chance_of(<int>y[i], p[i], clip, &lost[i])
     if pool and n == BLOCK and pool_logs(losses):
         return
     for i in range(n):
@@ -130,9 +129,10 @@ cdef inline Py_ssize_t top_k_hits(
 
 
 def sum_losses(
-    classes, predictions, weights, int loss, double setting, double tolerance,
+    classes, predictions, weights, str name, double setting, double tolerance,
     Py_ssize_t start, Py_ssize_t stop,
 ):
+    cdef int loss = LOSSES[name]
     cdef Reader labels, matrix, weight
     cdef double[BLOCK] losses
     cdef const int64_t* y
@@ -167,32 +167,3 @@ def sum_losses(
     if labels.bad or matrix.bad or weight.bad or not isfinite(total.high + total_weight.high):
         raise BadRows
     return total.high + total.low, total_weight.high + total_weight.low, doubtful, ones
-
-
-def trapezoids(x, y):
-    cdef Reader xs, ys
-    cdef double[BLOCK] widths, heights
-    cdef const double* u
-    cdef const double* v
-    cdef Total total = Total(0, 0)
-    cdef int64_t rises = 0, falls = 0
-    cdef Py_ssize_t i, n, row = 0, stop = len(x)
-    attach(&xs, x, stop)
-    attach(&ys, y, stop)
-    with nogil:
-        while row + 1 < stop:
-            n = block_size(row, stop) - 1
-            u, v = read_doubles(&xs, row, n + 1), read_doubles(&ys, row, n + 1)
-            for i in range(n):
-                widths[i], heights[i] = u[i + 1] - u[i], v[i + 1] / 2 + v[i] / 2
-            if xs.rounded:
-                for i in range(n):
-                    widths[i] += xs.rest[i + 1] - xs.rest[i]
-            for i in range(n):
-                rises |= widths[i] > 0
-                falls |= widths[i] < 0
-            add(&total, dot(widths, heights, n))
-            row += n
-    if not isfinite(total.high):
-        raise BadRows
-    return total.high + total.low, rises != 0, falls != 0

@@ -20,6 +20,11 @@ cdef struct Moments:  # the mean is shift + rest
     double weight, shift, rest
     Squares squares
 
+cdef struct Sums:  # all that is kept of the errors of a regression
+    double weight, absolute, largest
+    Squares squared
+    Moments truth, error
+
 
 cdef inline bint in_range(double squares) noexcept nogil:
     return 1e-200 < squares < 1e200
@@ -87,6 +92,18 @@ cdef inline bint add_centred(
         return False
     add_moments(moments, Moments(weight, pivot, rest, Squares(squares, 1)))
     return True
+
+
+cdef inline Sums no_sums() noexcept nogil:
+    cdef Moments none = Moments(0, 0, 0, Squares(0, 1))
+    return Sums(0, 0, 0, Squares(0, 1), none, none)
+
+
+cdef inline bint all_finite(const Sums* sums) noexcept nogil:
+    return (
+        isfinite(sums.weight) and isfinite(sums.absolute) and isfinite(sums.squared.sum)
+        and isfinite(sums.truth.squares.sum) and isfinite(sums.error.squares.sum)
+    )
 
 
 cdef inline double fold(double* lanes) noexcept nogil:

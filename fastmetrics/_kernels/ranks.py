@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from fastmetrics._kernels import sweep
-from fastmetrics._kernels.layout import Array, Floats, Job
+from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import NotBinary
 from fastmetrics._kernels.threads import get_num_threads, map_rows, map_tasks, share
 
@@ -25,6 +25,12 @@ class Curve(NamedTuple):
     neg: Floats
 
 
+def curve_dtype(scores: Array) -> str:
+    """Return the type that these scores have in a curve."""
+    dtype = scores.dtype
+    return f"{dtype.kind}8" if dtype.kind in "iu" and dtype.itemsize == 8 else "f8"
+
+
 class Sweep:
     """Rows on their way to being ranked. Ask `tally` first, and else one other question.
 
@@ -34,7 +40,8 @@ class Sweep:
     def __init__(
         self, labels: Array, scores: Array, weights: Array | None, numbered: bool = False
     ) -> None:
-        self._rows = labels, scores, weights
+        self._rows, self._n_rows = (labels, scores, weights), len(scores)
+        self._dtype = curve_dtype(scores)
         self._threads = get_num_threads() if len(scores) >= _PARALLEL_ROWS else 1
         self._buckets = sweep.Buckets(labels, scores, weights, numbered, self._threads)
 
@@ -42,11 +49,11 @@ class Sweep:
         """Build the curve by counting alone, if the distinct scores are few."""
         if not self._buckets.few_scores:
             return None
-        pieces = map_rows(sweep.tally_scores, len(self._rows[1]), *self._rows, _FEW_SCORES, cost=2)
+        pieces = map_rows(sweep.tally_scores, self._n_rows, *self._rows, _FEW_SCORES, cost=2)
         tables = [piece for piece in pieces if piece is not None]
         if len(tables) < len(pieces):
             return None
-        scores = np.concatenate([bits for bits, _ in tables]).view(self._dtype())
+        scores = np.concatenate([bits for bits, _ in tables]).view(self._dtype)
         weights = np.concatenate([table for _, table in tables]).ravel()
         labels = np.tile(np.array([False, True]), len(scores))
         return Sweep(labels, np.repeat(scores, 2), weights).curve()
@@ -56,15 +63,16 @@ class Sweep:
         negatives, positives = self._fill()
         return sum(self._share(self._buckets.count_pairs)), positives, negatives
 
-    def areas(self) -> Floats:
+    def areas(self) -> list[Floats]:
         """Return each bucket's positive weight, negative weight and own AUC, highest first."""
         self._fill()
-        return self._visit(Job.AREA)
+        found = self._visit("area")
+        return [found[field].copy() for field in ("positives", "negatives", "area")]
 
     def sum_precisions(self) -> tuple[float, int]:
         """Return the sum of precision over the positives, and their number. Unweighted only."""
         _, positives = self._fill()
-        return math.fsum(self._visit(Job.PRECISION)[:, 0].tolist()), positives
+        return math.fsum(self._visit("precision")["total"].tolist()), positives
 
     def add_ranks(self, ranks: Floats, sign: int) -> float:
         """Add to each row `sign` times twice the rows of the other class that outscore it.
@@ -72,14 +80,15 @@ class Sweep:
         Returns twice the Mann-Whitney U.
         """
         self._fill()
-        return math.fsum(self._visit(Job.RANKS, (ranks,), sign)[:, 0].tolist())
+        return math.fsum(self._visit("ranks", (ranks,), sign)["total"].tolist())
 
     def curve(self) -> Curve:
         """Build the curve by sorting. Rows of weight zero leave no trace."""
         self._fill()
-        n_rows = len(self._rows[1])
-        curve = Curve(np.empty(n_rows, self._dtype()), np.empty(n_rows), np.empty(n_rows))
-        runs = self._visit(Job.CURVE, curve)[:, :2].astype(np.intp).tolist()
+        n_rows = self._n_rows
+        curve = Curve(np.empty(n_rows, self._dtype), np.empty(n_rows), np.empty(n_rows))
+        found = self._visit("curve", curve)
+        runs = list(zip(found["start"].tolist(), found["size"].tolist(), strict=True))
         if sum(size for _, size in runs) == n_rows:
             return curve
 
@@ -89,10 +98,6 @@ class Sweep:
         if self._threads == 1:
             return Curve(*map(close_gaps, range(3)))
         return Curve(*map_tasks(close_gaps, 3))
-
-    def _dtype(self) -> str:
-        dtype = self._rows[1].dtype
-        return f"{dtype.kind}8" if dtype.kind in "iu" and dtype.itemsize == 8 else "f8"
 
     def _fill(self) -> tuple[int, int]:
         buckets = self._buckets
@@ -104,11 +109,11 @@ class Sweep:
             raise NotBinary
         return buckets.close()
 
-    def _visit(self, job: int, outputs: tuple[Array, ...] = (), sign: int = 1) -> Floats:
+    def _visit(self, job: str, outputs: tuple[Array, ...] = (), sign: int = 1) -> Array:
         buckets = self._buckets
-        facts = np.zeros((buckets.n_buckets, 3))
-        self._share(lambda batches: buckets.visit(batches, job, facts, outputs, sign))
-        return facts
+        found = np.zeros(buckets.n_buckets, sweep.FINDINGS)
+        self._share(lambda batches: buckets.visit(batches, job, found, outputs, sign))
+        return found
 
     def _share(self, work: Callable[[Iterator[int]], T]) -> list[T]:
         n_batches = self._buckets.n_batches

@@ -1,22 +1,27 @@
-from fastmetrics._kernels.layout import Array, Floats
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._kernels.layout import Array, Fields, Floats
 
 def sum_errors(
+    dtype: np.dtype[Any],
     y_true: Array,
     y_pred: Array,
     weights: Array | None,
-    parts: int,
-    gap: int,
-    alpha: float,
+    fields: tuple[str, ...],
+    loss: str,
+    setting: float,
     start: int,
     stop: int,
-) -> Floats:
-    """Return a `layout.Sums` record for each column.
+) -> Array:
+    """Return a record of `records.SUMS`, the dtype, for each column, with these fields filled.
 
-    `alpha` is the pinball quantile, or what divides a relative error whose truth is next to 0.
+    A row's error is the `loss` of that name in `pointwise.pxd`.
     """
 
-def add_sums(first: Floats, second: Floats) -> Floats:
-    """Merge two tables of `layout.Sums`, record by record."""
+def sum_few_errors(y_true: Array, y_pred: Array, fields: tuple[str, ...], n_rows: int) -> Fields:
+    """Do the same for two vectors, and return the one record as a dict."""
 
 def write_absolute_errors(y_true: Array, y_pred: Array, out: Floats, start: int, stop: int) -> None:
     """Fill `out` with the size of each error."""

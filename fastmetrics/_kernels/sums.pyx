@@ -1,80 +1,31 @@
 """Sums over the errors of a regression, for each output column, in one pass."""
 
 cimport numpy as cnp
-from libc.float cimport DBL_EPSILON
-from libc.math cimport NAN, fabs, isfinite, log, log1p
+from libc.math cimport fabs
 from libc.stdint cimport int64_t
 
 from fastmetrics._kernels.intrinsics cimport bits_of, double_of, prefetch
 from fastmetrics._kernels.moments cimport (
-    LANES, Moments, Squares, add_centred, add_moments, add_row, add_squares, all_zero, dot, fold,
-    in_range, square_of,
+    LANES, Moments, Squares, Sums, add_centred, add_row, add_squares, all_finite, all_zero, dot,
+    fold, in_range, no_sums, square_of,
 )
+from fastmetrics._kernels.pointwise cimport Loss, absolute, error, find_loss, read_losses
 from fastmetrics._kernels.reader cimport (
-    BLOCK, F32, F64, Reader, attach, block_size, read_doubles, read_raw, read_weights,
+    BLOCK, F32, F64, Reader, attach, block_size, read_raw, read_weights,
 )
 
-import numpy as np
+from numpy import empty
 
 from fastmetrics._kernels.status import BadRows
 
 cnp.import_array()
 
-cdef enum:  # as in `layout.Part`
-    SQUARED = 1
-    TRUTH = 2
-    ERROR = 4
-    ABSOLUTE = 8
-
-cdef enum:  # as in `layout.Gap`
-    DIFFERENCE, LOG_RATIO, RELATIVE, PINBALL
-
-cdef struct Sums:  # as in `layout.Sums`
-    double weight, absolute, largest
-    Squares squared
-    Moments truth, error
+cdef struct Wanted:  # which fields of `Sums` to fill; `largest` comes with `absolute`
+    bint absolute, squared, truth, error
 
 ctypedef fused real:
     float
     double
-
-cdef Py_ssize_t N_FIELDS = sizeof(Sums) // sizeof(double)
-
-
-cdef inline double log_ratio(double t, double p, double gap) noexcept nogil:
-    """|log(1 + p) - log(1 + t)|, by one logarithm and without cancellation."""
-    cdef double base = 1 + min(t, p), x = fabs(gap) / base, rounded = 1 + x
-    if not base > 0:
-        return NAN
-    if x > 1e300:
-        return fabs(log1p(p) - log1p(t))
-    return log(rounded) + (x - (rounded - 1)) / rounded
-
-
-cdef inline const double* read_errors(
-    Reader* true, Reader* pred, int gap, double alpha, Py_ssize_t row, Py_ssize_t n, double* errors
-) noexcept nogil:
-    """Fill `errors`, and return the true values."""
-    cdef const double* t = read_doubles(true, row, n)
-    cdef const double* p = read_doubles(pred, row, n)
-    cdef Py_ssize_t i
-    for i in range(n):
-        errors[i] = p[i] - t[i]
-    if true.rounded or pred.rounded:
-        for i in range(n):
-            errors[i] += (
-                (pred.rest[i] if pred.rounded else 0) - (true.rest[i] if true.rounded else 0)
-            )
-    if gap == LOG_RATIO:
-        for i in range(n):
-            errors[i] = log_ratio(t[i], p[i], errors[i])
-    elif gap == RELATIVE:
-        for i in range(n):
-            errors[i] /= fabs(t[i]) if fabs(t[i]) >= DBL_EPSILON else alpha
-    elif gap == PINBALL:
-        for i in range(n):
-            errors[i] *= alpha if errors[i] < 0 else 1 - alpha
-    return t
 
 
 cdef inline const double* weighted(
@@ -142,7 +93,7 @@ cdef inline bint add_fit(Sums* sums, const real* t, const real* p, bint truth) n
     Returns False, with nothing added, where the block needs more care.
     """
     cdef double[LANES] squared, first, second
-    cdef double error, centred, total, pivot = t[0]
+    cdef double miss, centred, total, pivot = t[0]
     cdef Py_ssize_t _row, j
     for j in range(LANES):
         squared[j] = first[j] = second[j] = 0
@@ -151,8 +102,8 @@ cdef inline bint add_fit(Sums* sums, const real* t, const real* p, bint truth) n
             prefetch(t, 2048 + 64 * j)
             prefetch(p, 2048 + 64 * j)
         for j in range(LANES):
-            error, centred = <double>p[j] - <double>t[j], t[j] - pivot
-            squared[j] += error * error
+            miss, centred = <double>p[j] - <double>t[j], t[j] - pivot
+            squared[j] += miss * miss
             first[j] += centred
             second[j] += centred * centred
         t, p = t + LANES, p + LANES
@@ -175,84 +126,79 @@ cdef inline bint try_fit(
     return add_fit(sums, <const float*>t, <const float*>p, truth)
 
 
-cdef inline bint all_finite(const Sums* sums) noexcept nogil:
-    return (
-        isfinite(sums.weight) and isfinite(sums.absolute) and isfinite(sums.squared.sum)
-        and isfinite(sums.truth.squares.sum) and isfinite(sums.error.squares.sum)
+cdef int fill_sums(
+    Sums* table, Py_ssize_t n_columns, y_true, y_pred, weights, tuple fields, Loss loss,
+    double setting, Py_ssize_t row, Py_ssize_t stop,
+) except -1:
+    cdef Wanted wanted = Wanted(
+        "absolute" in fields, "squared" in fields, "truth" in fields, "error" in fields
     )
-
-
-def sum_errors(
-    y_true, y_pred, weights, int parts, int gap, double alpha, Py_ssize_t start, Py_ssize_t stop
-):
     cdef Reader true, pred, weight
     cdef double[BLOCK] errors
     cdef const double* t
     cdef const double* w
     cdef double total
-    cdef Py_ssize_t column, n, row = start
+    cdef Py_ssize_t column, n
+    cdef Sums* sums
     attach(&true, y_true, stop)
     attach(&pred, y_pred, stop)
     attach(&weight, weights, stop)
-    cdef cnp.npy_intp[2] shape = [min(true.n_columns, pred.n_columns), N_FIELDS]
-    cdef cnp.ndarray result = cnp.PyArray_ZEROS(2, shape, cnp.NPY_DOUBLE, 0)
-    cdef Sums* table = <Sums*>cnp.PyArray_DATA(result)
-    cdef Sums* sums
+    if min(true.n_columns, pred.n_columns) < n_columns:
+        raise IndexError("need a record for each column")
     cdef bint plain = (
-        weights is None and gap == DIFFERENCE and parts | TRUTH == SQUARED | TRUTH
+        weights is None and loss == error and not (wanted.absolute or wanted.error)
         and true.type == pred.type and true.type in (F32, F64)
     )
     with nogil:
-        for column in range(shape[0]):
-            sums = &table[column]
-            sums.squared.unit = sums.truth.squares.unit = sums.error.squares.unit = 1
+        for column in range(n_columns):
+            table[column] = no_sums()
         while row < stop:
             n = block_size(row, stop)
             w = read_weights(&weight, row, n)
             total = n if w == NULL else dot(w, NULL, n)
-            for column in range(shape[0]):
+            for column in range(n_columns):
                 true.column = pred.column = column
                 sums = &table[column]
                 sums.weight += total
-                if plain and n == BLOCK and try_fit(sums, &true, &pred, row, parts & TRUTH):
+                if plain and n == BLOCK and try_fit(sums, &true, &pred, row, wanted.truth):
                     continue
-                t = read_errors(&true, &pred, gap, alpha, row, n, errors)
-                if parts & SQUARED:
+                t = read_losses(&true, &pred, loss, setting, row, n, errors).t
+                if wanted.squared:
                     add_block_squares(&sums.squared, errors, w, n)
-                if parts & TRUTH:
+                if wanted.truth:
                     add_block_moments(
                         &sums.truth, t, &true.rest[0] if true.rounded else NULL, w, total, n
                     )
-                if parts & ERROR:
+                if wanted.error:
                     add_block_moments(&sums.error, errors, NULL, w, total, n)
-                if parts & ABSOLUTE:
+                if wanted.absolute:
                     add_block_sizes(sums, errors, w, n)
             row += n
-    for column in range(shape[0]):
+    for column in range(n_columns):
         if weight.bad or not all_finite(&table[column]):
             raise BadRows
-    return result
+    return 0
 
 
-def add_sums(const double[:, ::1] first, const double[:, ::1] second):
-    if not (first.shape[0] == second.shape[0] and first.shape[1] == second.shape[1] == N_FIELDS):
-        raise IndexError("tables of sums differ in shape")
-    result = np.array(first)
-    cdef Sums* a = <Sums*>cnp.PyArray_DATA(result)
-    cdef const Sums* b
-    cdef Py_ssize_t column
-    for column in range(first.shape[0]):
-        b = <const Sums*>&second[column, 0]
-        a.weight += b.weight
-        a.absolute += b.absolute
-        a.largest = max(a.largest, b.largest)
-        add_squares(&a.squared, b.squared)
-        add_moments(&a.truth, b.truth)
-        add_moments(&a.error, b.error)
-        if not all_finite(a):
-            raise BadRows
-        a += 1
-    return result
+def sum_errors(
+    cnp.dtype dtype, cnp.ndarray y_true, y_pred, weights, tuple fields, str loss, double setting,
+    Py_ssize_t start, Py_ssize_t stop,
+):
+    cdef Py_ssize_t n_columns = y_true.shape[1] if y_true.ndim == 2 else 1
+    cdef cnp.ndarray table = empty(n_columns, dtype)
+    if <size_t>cnp.PyArray_ITEMSIZE(table) != sizeof(Sums):
+        raise TypeError("need the dtype of sums")
+    fill_sums(
+        <Sums*>cnp.PyArray_DATA(table), n_columns, y_true, y_pred, weights, fields,
+        find_loss(loss), setting, start, stop,
+    )
+    return table
+
+
+def sum_few_errors(y_true, y_pred, tuple fields, Py_ssize_t n_rows):
+    cdef Sums sums
+    fill_sums(&sums, 1, y_true, y_pred, None, fields, error, 0, 0, n_rows)
+    return sums
 
 
 def write_absolute_errors(y_true, y_pred, double[::1] out, Py_ssize_t start, Py_ssize_t stop):
@@ -266,9 +212,9 @@ def write_absolute_errors(y_true, y_pred, double[::1] out, Py_ssize_t start, Py_
     with nogil:
         while row < stop:
             n = block_size(row, stop)
-            read_errors(&true, &pred, DIFFERENCE, 0, row, n, errors)
+            read_losses(&true, &pred, absolute, 0, row, n, errors)
             for i in range(n):
-                out[row + i] = fabs(errors[i])
+                out[row + i] = errors[i]
                 errors[i] -= errors[i]  # zero, unless it is not finite
             finite &= all_zero(errors, n)
             row += n

@@ -1,6 +1,11 @@
 from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
 
 from fastmetrics._kernels.layout import Array, Floats
+
+FINDINGS: np.dtype[Any]
 
 class Buckets:
     """Rows partitioned by score. Call `fill` for each piece, then `close`, then read."""
@@ -21,12 +26,16 @@ class Buckets:
     def visit(
         self,
         batches: Iterator[int],
-        job: int,
-        facts: Floats,
+        name: str,
+        findings: Array,
         outputs: tuple[Array, ...] = ...,
         sign: float = ...,
     ) -> None:
-        """Sort each bucket of these batches, do a `layout.Job`, and fill its row of `facts`."""
+        """Sort each bucket of these batches, do a job, and fill its record of `FINDINGS`.
+
+        "area" finds `positives`, `negatives` and `area`; "precision" and "ranks" a `total`; and
+        "curve" the `start` and `size` of what it wrote to `outputs`.
+        """
 
 def tally_scores(
     y_true: Array, y_score: Array, sample_weight: Array | None, limit: int, start: int, stop: int

@@ -2,6 +2,17 @@
 
 Labels must be 0 or 1. Threads share one `Buckets`: each fills its own piece of the rows, and then
 takes batches of buckets from a common iterator.
+
+What always holds:
+
+- Keys ascend as scores descend, and a key's bucket never falls as the key rises. So equal scores
+  meet in one bucket, and the buckets in order are the curve in order.
+- The map from keys to buckets comes from a sample at fixed rows. A poor one costs only time.
+- A bucket holds its rows in their first order, and sorting is stable. So weights add in one order,
+  whatever the number of pieces.
+- After `close`, ``above[2 * b + c]`` counts the rows of class c in the buckets before b. That is
+  all that a bucket needs to know of the others, so buckets can be visited in any order.
+- A row of weight zero is in no bucket.
 """
 
 cimport numpy as cnp
@@ -9,9 +20,9 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
-from fastmetrics._kernels.areas cimport Pairs, sum_precisions, weigh_pairs
+from fastmetrics._kernels.areas cimport Pairs, area_of, sum_precisions, weigh_pairs
 from fastmetrics._kernels.bucket cimport (
-    Room, add_ranks, count_pairs, make_room, merge_classes, sort_classes, steps_of_recall,
+    Scratch, add_ranks, count_pairs, reserve, merge_classes, sort_classes, steps_of_recall,
 )
 from fastmetrics._kernels.coder cimport (
     Coder, coded_values, coder_free, coder_init, encode, new_vector, scramble,
@@ -28,6 +39,7 @@ from fastmetrics._kernels.sorting cimport Loaded, item, sort
 
 import numpy as np
 
+from fastmetrics._kernels.layout import dtype_of
 from fastmetrics._kernels.status import BadRows
 
 cnp.import_array()
@@ -38,8 +50,17 @@ cdef enum:
     MAX_BUCKETS = 1024
     BATCH = 4  # buckets that a thread takes at a time
 
-cdef enum Job:  # as in `layout.Job`
+cdef enum Job:
     AREA, PRECISION, CURVE, RANKS
+
+cdef struct Findings:  # what a visit to one bucket leaves
+    double positives, negatives, area
+    double total  # of precisions or of ranks
+    int64_t start, size  # where its part of the curve was written
+
+cdef dict JOBS = {"area": AREA, "precision": PRECISION, "curve": CURVE, "ranks": RANKS}
+
+FINDINGS = dtype_of(Findings(0, 0, 0, 0, 0, 0))
 
 
 cdef class Buckets:
@@ -150,23 +171,23 @@ cdef class Buckets:
         return self.above[self.pages.n_lists], self.above[self.pages.n_lists + 1]
 
     def count_pairs(self, batches):
-        cdef Room room
+        cdef Scratch scratch
         cdef Py_ssize_t batch, bucket, n_neg, n_pos
         cdef uint64_t[BATCH] within
         cdef bint fits = True
         if self.loaded or not self.filled:
             raise TypeError("pairs are counted on filled buckets without weights")
-        memset(&room, 0, sizeof(Room))
+        memset(&scratch, 0, sizeof(Scratch))
         total = 0
         try:
             for batch in batches:
                 with nogil:
                     for bucket in range(batch * BATCH, min((batch + 1) * BATCH, self.n_buckets)):
                         n_neg, n_pos = self.size(2 * bucket), self.size(2 * bucket + 1)
-                        fits = fits and make_room(&room, n_neg + n_pos)
+                        fits = fits and reserve(&scratch, n_neg + n_pos)
                         if fits:
                             within[bucket % BATCH] = count_pairs(
-                                &self.pages, bucket, n_neg, n_pos, &room
+                                &self.pages, bucket, n_neg, n_pos, &scratch
                             )
                 if not fits:
                     raise MemoryError("no room to sort the scores")
@@ -175,52 +196,56 @@ cdef class Buckets:
                     if bucket:
                         total += <object>(2 * self.above[2 * bucket + 1]) * self.size(2 * bucket)
         finally:
-            free(room.items)
+            free(scratch.items)
         return total
 
     cdef inline Py_ssize_t size(self, Py_ssize_t list) noexcept nogil:
         return self.above[list + 2] - self.above[list]
 
-    def visit(self, batches, Job job, double[:, ::1] facts, outputs=(), double sign=1):
-        cdef Room room
+    def visit(self, batches, str name, cnp.ndarray findings, outputs=(), double sign=1):
+        cdef Job job = JOBS[name]
+        cdef Findings* found = <Findings*>cnp.PyArray_DATA(findings)
+        cdef Scratch scratch
         cdef Py_ssize_t i, batch, bucket
         cdef void* out[3]
         cdef bint fits = True
-        if not self.filled or facts.shape[0] != self.n_buckets or facts.shape[1] != 3:
-            raise IndexError("need filled buckets, and a row of facts for each")
+        if not self.filled or not cnp.PyArray_ISCARRAY(findings) or (
+            <size_t>cnp.PyArray_NBYTES(findings) != self.n_buckets * sizeof(Findings)
+        ):
+            raise IndexError("need filled buckets, and a record of findings for each")
         if len(outputs) != (3 if job == CURVE else job == RANKS):
             raise IndexError("wrong number of output arrays")
         for i in range(len(outputs)):
             if outputs[i].nbytes != 8 * self.n_rows or not outputs[i].flags.carray:
                 raise IndexError("an output array must have eight bytes for each row")
             out[i] = cnp.PyArray_DATA(outputs[i])
-        memset(&room, 0, sizeof(Room))
+        memset(&scratch, 0, sizeof(Scratch))
         try:
             for batch in batches:
                 with nogil:
                     for bucket in range(batch * BATCH, min((batch + 1) * BATCH, self.n_buckets)):
-                        fits = fits and make_room(
-                            &room, self.size(2 * bucket) + self.size(2 * bucket + 1)
+                        fits = fits and reserve(
+                            &scratch, self.size(2 * bucket) + self.size(2 * bucket + 1)
                         )
                         if fits and self.loaded:
                             visit_bucket(
                                 <Loaded*>self.pages.pool, &self.pages, self.above, self.type,
-                                bucket, job, &room, &facts[bucket, 0], out, sign,
+                                bucket, job, &scratch, found + bucket, out, sign,
                             )
                         elif fits:
                             visit_bucket(
                                 <int64_t*>self.pages.pool, &self.pages, self.above, self.type,
-                                bucket, job, &room, &facts[bucket, 0], out, sign,
+                                bucket, job, &scratch, found + bucket, out, sign,
                             )
                 if not fits:
                     raise MemoryError("no room to sort the scores")
         finally:
-            free(room.items)
+            free(scratch.items)
 
 
 cdef void visit_bucket(
     item* pool, const Pages* pages, const Py_ssize_t* all_above, Type type, Py_ssize_t bucket,
-    Job job, Room* room, double* facts, void** out, double sign,
+    Job job, Scratch* scratch, Findings* found, void** out, double sign,
 ) noexcept nogil:
     cdef const Py_ssize_t* above = all_above + 2 * bucket
     cdef Py_ssize_t i, n, n_neg = above[2] - above[0], n_pos = above[3] - above[1]
@@ -230,37 +255,34 @@ cdef void visit_bucket(
     if job == PRECISION and n_pos == 0:
         return
     if job == PRECISION and item is not Loaded:
-        n = steps_of_recall(pages, bucket, n_pos, room)
+        n = steps_of_recall(pages, bucket, n_pos, scratch)
         if n >= 0:
-            facts[0] = sum_precisions(room.pos, room.neg, n, above[1], above[0])
+            found.total = sum_precisions(scratch.pos, scratch.neg, n, above[1], above[0])
             return
-    cdef item* items = sort_classes(pool, pages, bucket, n_neg, n_pos, room)
+    cdef item* items = sort_classes(pool, pages, bucket, n_neg, n_pos, scratch)
     if job == RANKS:
         if item is Loaded:
-            facts[0] = add_ranks(
+            found.total = add_ranks(
                 items, n_neg, items + n_neg, n_pos, above[1], sign, <double*>out[0]
             )
             add_ranks(items + n_neg, n_pos, items, n_neg, above[0], sign, <double*>out[0])
     elif job == CURVE:
         n = merge_classes(
-            items, n_neg, n_pos, room.keys, <double*>out[1] + start, <double*>out[2] + start
+            items, n_neg, n_pos, scratch.keys, <double*>out[1] + start, <double*>out[2] + start
         )
         scores = <int64_t*>out[0] + start
         for i in range(n):
-            scores[i] = from_key(room.keys[i], type)
-        facts[0], facts[1] = start, n
+            scores[i] = from_key(scratch.keys[i], type)
+        found.start, found.size = start, n
     else:
-        n = merge_classes(items, n_neg, n_pos, room.keys, room.pos, room.neg)
+        n = merge_classes(items, n_neg, n_pos, scratch.keys, scratch.pos, scratch.neg)
         if job == PRECISION:
-            facts[0] = sum_precisions(room.pos, room.neg, n, above[1], above[0])
+            found.total = sum_precisions(scratch.pos, scratch.neg, n, above[1], above[0])
             return
-        pairs = weigh_pairs(room.pos, room.neg, n)
-        facts[0], facts[1] = pairs.positive, pairs.negative
+        pairs = weigh_pairs(scratch.pos, scratch.neg, n)
+        found.positives, found.negatives = pairs.positive, pairs.negative
         if pairs.positive and pairs.negative:
-            facts[2] = (
-                (pairs.ordered.high + pairs.ordered.low + (pairs.tied.high + pairs.tied.low) / 2)
-                / (pairs.positive * pairs.positive_scale) / (pairs.negative * pairs.negative_scale)
-            )
+            found.area = area_of(pairs)
 
 
 def tally_scores(

@@ -1,20 +1,13 @@
 """What every state shares: adding, and taking itself apart for pickles and files."""
 
 from abc import ABC, abstractmethod
-from importlib import import_module
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
-import numpy as np
-
-from fastmetrics._inputs.labels import label_array
-from fastmetrics._kernels.layout import Array
+from fastmetrics._accumulators.stored import Arrays, Header, require
 
 FORMAT_VERSION = 1
 
-Header: TypeAlias = dict[str, Any]
-Arrays: TypeAlias = dict[str, Array]
-
-_KINDS = ("Confusion", "Ranking", "Residuals", "Anova", "Evaluation")
+_KINDS: dict[str, type["State"]] = {}  # by the names in files, which stay when modules move
 
 
 class State(ABC):
@@ -25,6 +18,12 @@ class State(ABC):
     """
 
     _n_rows = 0
+    _kind: ClassVar[str]
+
+    def __init_subclass__(cls, saved_as: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if saved_as:
+            cls._kind, _KINDS[saved_as] = saved_as, cls
 
     @property
     def n_rows(self) -> int:
@@ -51,10 +50,6 @@ class State(ABC):
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, take_apart(self)
 
-    def _require_rows(self) -> None:
-        if not self._n_rows:
-            raise ValueError(f"this {type(self).__name__} is empty: it has seen no rows")
-
     @abstractmethod
     def _absorb(self, other: Self) -> None:
         """Add `other` to this state, or raise and leave it as it was."""
@@ -72,8 +67,12 @@ class State(ABC):
 def take_apart(state: State) -> tuple[Header, Arrays]:
     """Describe a state in the current format."""
     header, arrays = state._parts()
-    kind = next(kind.__name__ for kind in type(state).__mro__ if kind.__name__ in _KINDS)
-    return {"version": FORMAT_VERSION, "kind": kind, "n_rows": state.n_rows, **header}, arrays
+    return {
+        "version": FORMAT_VERSION,
+        "kind": state._kind,
+        "n_rows": state.n_rows,
+        **header,
+    }, arrays
 
 
 def check_version(header: Header) -> None:
@@ -91,34 +90,48 @@ def restore(header: Header, arrays: Arrays) -> Any:
     check_version(header)
     require(header["kind"] in _KINDS, "kind")
     require(type(header["n_rows"]) is int and 0 <= header["n_rows"] < 2**63, "number of rows")
-    # Kinds go by their public names, which stay when modules move.
-    state = getattr(import_module("fastmetrics"), header["kind"])._from_parts(header, arrays)
+    state = _KINDS[header["kind"]]._from_parts(header, arrays)
     state._n_rows = header["n_rows"]
     return state
 
 
-def require(holds: Any, what: str) -> None:
-    """Refuse a stored state that breaks an invariant."""
-    if not holds:
-        raise ValueError(f"it is damaged (invalid {what})")
+class Contents(NamedTuple):
+    """All that a state holds of its rows: the value of its accumulator, for one group."""
+
+    value: Any
+    n_rows: int
+    weighted: bool = False
+    pos_label: Any = 1
+    neg_label: Any = None
 
 
-def stored_array(arrays: Arrays, name: str, dtypes: str, *shape: int | None) -> Array:
-    """Return a finite array of one of some dtypes, in a shape where None is any length."""
-    array = arrays[name]
-    require(array.dtype.str[1:] in dtypes.split() and array.ndim == len(shape), name)
-    require(all(want in (None, got) for want, got in zip(shape, array.shape, strict=True)), name)
-    require(np.isfinite(array).all(), name)
-    return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
+class ModelState(State):
+    """The state of one model, which an evaluation can take in and hand out."""
+
+    @abstractmethod
+    def _contents(self) -> Contents: ...
+
+    @classmethod
+    @abstractmethod
+    def _holding(cls, contents: Contents) -> Self: ...
 
 
-def stored_labels(values: Any, ordered: bool = True) -> Array:
-    """Return distinct labels from a JSON list."""
-    require(type(values) is list, "labels")
-    text = all(type(value) is str for value in values)
-    require(
-        text or all(type(value) in (bool, int, float) and value % 1 == 0 for value in values),
-        "labels",
-    )
-    require(len(set(values)) == len(values) and (not ordered or values == sorted(values)), "labels")
-    return label_array(values)
+S = TypeVar("S", bound=ModelState)
+
+
+def contents_of(state: ModelState) -> Contents:
+    """Return what a state holds."""
+    return state._contents()
+
+
+def holding(kind: type[S], contents: Contents) -> S:
+    """Make a state that holds this."""
+    state = kind._holding(contents)
+    state._n_rows = contents.n_rows
+    return state
+
+
+def require_rows(state: State) -> None:
+    """Refuse a state that has seen no rows."""
+    if not state.n_rows:
+        raise ValueError(f"this {type(state).__name__} is empty: it has seen no rows")

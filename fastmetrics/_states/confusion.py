@@ -5,17 +5,21 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastmetrics._accumulators.cells import Cells, count_cells, total_of
+from fastmetrics._accumulators.classes import ByClass
+from fastmetrics._accumulators.counts import CELLS
+from fastmetrics._accumulators.stored import Arrays, Header, require, stored_labels
 from fastmetrics._inputs.errors import check_total_weight, listing, undefined
 from fastmetrics._inputs.labels import Labels, as_label_list, class_columns, label_array, positions
 from fastmetrics._inputs.options import check_choice, check_count, check_level, check_zero_division
 from fastmetrics._inputs.targets import as_targets
-from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._states import rate_intervals, rates
-from fastmetrics._states.base import Arrays, Header, State, require, stored_array, stored_labels
-from fastmetrics._states.cells import Cells, count_cells, total_of
-from fastmetrics._states.intervals import NO_INTERVAL, bootstrap, refuse_weights, wilson
-from fastmetrics._states.rates import ByClass, Rate
-from fastmetrics._states.results import Counts, Interval
+from fastmetrics._kernels.layout import Array
+from fastmetrics._metrics import rate_intervals, rates
+from fastmetrics._metrics.intervals import NO_INTERVAL, refuse_weights, wilson
+from fastmetrics._metrics.rates import Rate
+from fastmetrics._results import Counts, Interval
+from fastmetrics._states.base import Contents, ModelState, holding, require_rows
+from fastmetrics._states.conventions import matthews_or_zero
 
 _AVERAGES = [average for average in rates.AVERAGES if average != "samples"]
 _RATES = {
@@ -27,7 +31,7 @@ _RATES = {
 _PRINTED_LABELS = 20
 
 
-class Confusion(State):
+class Confusion(ModelState, saved_as="Confusion"):
     """Counts of (true, predicted) label pairs.
 
     `precision`, `recall`, `f1` and `specificity` take `average`, `pos_label` and `zero_division`
@@ -100,13 +104,6 @@ class Confusion(State):
     def matrix(self) -> Array:
         """Return the matrix, with true labels in rows and predicted labels in columns."""
         return self._cells.matrix(self._listed, whole=not self._weighted)
-
-    def _pooled_matrix(self, width: int) -> Array:
-        """Return the matrix with runs of `width` labels taken for one, without the full one."""
-        true, pred, weights = self._cells.select(self._listed)
-        runs = np.arange(-(-len(self.labels) // width))
-        cells = Cells.collect(runs, true // width, pred // width, weights)
-        return cells.matrix(None, whole=not self._weighted)
 
     def counts(self, pos_label: Any = None) -> Counts:
         """Return the counts of one class against the rest."""
@@ -194,29 +191,23 @@ class Confusion(State):
         if math.isnan(estimate):
             undefined(f"the interval of {metric}", f"{metric} itself is")
             return NO_INTERVAL
-        if average == "binary" and metric == "f1":
-            return rate_intervals.f1_interval(estimate, table.binary(positive), level)
-        if average == "binary" and metric != "mcc":
-            return wilson(*_RATES[metric].terms(*table.binary(positive)), level)
-
-        def statistic(draws: Floats) -> Floats:
-            tables = self._cells._replace(weights=draws).by_class().select(self._listed)
-            if metric == "mcc":
-                return rates.matthews(tables.counts)
-            return rates.averaged_resamples(_RATES[metric], tables, average)
-
-        resampled = bootstrap(self._cells.weights, statistic, level, seed)
         if metric == "mcc":
-            return rate_intervals.mcc_interval(estimate, table, resampled, level)
-        return rate_intervals.average_interval(
-            estimate, _RATES[metric], table, average, resampled, level
-        )
+            interval = rate_intervals.mcc_interval(estimate, self._cells, level, seed)
+        elif average != "binary":
+            interval = rate_intervals.average_interval(
+                estimate, self._cells, self._listed, _RATES[metric], average, level, seed
+            )
+        elif metric == "f1":
+            interval = rate_intervals.f1_interval(estimate, table.binary(positive), level)
+        else:
+            interval = wilson(*_RATES[metric].terms(*table.binary(positive)), level)
+        return Interval(*map(float, interval))
 
     def _positive(self, pos_label: Any) -> Any:
         return self._pos_label if pos_label is None else pos_label
 
     def _by_class(self) -> ByClass:
-        self._require_rows()
+        require_rows(self)
         check_total_weight(total_of(self._cells.weights))
         return self._cells.by_class().select(self._listed)
 
@@ -249,31 +240,42 @@ class Confusion(State):
         return "\n".join("  ".join(map(str.rjust, row, widths)) for row in rows)
 
     def _parts(self) -> tuple[Header, Arrays]:
-        header = {
-            "labels": self._cells.labels.tolist(),
-            "listed": None if self._listed is None else self._listed.tolist(),
-            "weighted": self._weighted,
-            "pos_label": self._pos_label,
-        }
-        return header, {"keys": self._cells.keys, "weights": self._cells.weights}
+        header, arrays = CELLS.to_arrays(self._cells)
+        listed = None if self._listed is None else self._listed.tolist()
+        more = {"listed": listed, "weighted": self._weighted, "pos_label": self._pos_label}
+        return header | more, arrays
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
-        labels = stored_labels(header["labels"])
-        keys = stored_array(arrays, "keys", "i8", None)
-        weights = stored_array(arrays, "weights", "f8", len(keys))
-        require(
-            ((keys >= 0) & (keys < len(labels) ** 2)).all() and (np.diff(keys) > 0).all(), "keys"
-        )
-        require((weights >= 0).all() and type(header["weighted"]) is bool, "weights")
-        require(header["weighted"] or math.isclose(total_of(weights), header["n_rows"]), "counts")
-        state = cls()
-        state._cells, state._weighted = Cells(labels, keys, weights), header["weighted"]
-        (state._pos_label,) = stored_labels([header["pos_label"]]).tolist()
+        cells, weighted = CELLS.from_arrays(header, arrays, 1), header["weighted"]
+        require(type(weighted) is bool, "weights")
+        require(weighted or math.isclose(total_of(cells.weights), header["n_rows"]), "counts")
+        (pos_label,) = stored_labels([header["pos_label"]]).tolist()
+        state = cls._holding(Contents(cells, header["n_rows"], weighted, pos_label))
         if header["listed"] is not None:
             state._listed = stored_labels(header["listed"], ordered=False)
             require(set(header["labels"]) <= set(header["listed"]), "labels")
         return state
+
+    def _contents(self) -> Contents:
+        """Give each label a cell, if only of no weight, so that it counts as occurring."""
+        labels = np.unique(self.labels)
+        diagonal = Cells(labels, np.arange(len(labels)) * (len(labels) + 1), np.zeros(len(labels)))
+        return Contents(self._cells.merge(diagonal), self._n_rows, self._weighted, self._pos_label)
+
+    @classmethod
+    def _holding(cls, contents: Contents) -> Self:
+        state = cls()
+        state._cells, _, state._weighted, state._pos_label, _ = contents
+        return state
+
+
+def pooled_matrix(state: Confusion, width: int) -> Array:
+    """Return the matrix with runs of `width` labels taken for one, without the full one."""
+    true, pred, weights = state._cells.select(state._listed)
+    runs = np.arange(-(-len(state.labels) // width))
+    cells = Cells.collect(runs, true // width * len(runs) + pred // width, weights)
+    return cells.matrix(None, whole=not state._weighted)
 
 
 def two_classes(
@@ -281,14 +283,6 @@ def two_classes(
 ) -> Confusion:
     """Build the state that has these counts."""
     labels, (neg, pos) = np.unique(label_array([negative, positive]), return_inverse=True)
-    true, pred = np.array([pos, neg, pos, neg]), np.array([pos, pos, neg, neg])
-    state = Confusion()
-    state._add_cells(Cells.collect(labels, true, pred, np.array(counts, float)), n_rows, weighted)
-    state._pos_label = positive
-    return state
-
-
-def matthews_or_zero(table: ByClass) -> float:
-    """Return the Matthews correlation, which by convention is 0 where a side has one class."""
-    value = float(rates.matthews(table.counts))
-    return 0.0 if math.isnan(value) else value
+    keys = np.array([3 * pos, 2 * neg + pos, 2 * pos + neg, 3 * neg])
+    cells = Cells.collect(labels, keys, np.array(counts, float))
+    return holding(Confusion, Contents(cells, n_rows, weighted, positive))

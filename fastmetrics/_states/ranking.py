@@ -1,32 +1,34 @@
 """The state behind every metric of scores."""
 
 import math
-from copy import copy
 from typing import Any, Self
 
 import numpy as np
 
+from fastmetrics._accumulators.backlog import Backlog
+from fastmetrics._accumulators.bins import EXACT, Bins
+from fastmetrics._accumulators.cells import total_of
+from fastmetrics._accumulators.curves import CURVES, Curves
+from fastmetrics._accumulators.scored import Scored, blame_scored, read_scored, split_classes
+from fastmetrics._accumulators.stored import Arrays, Header, require, stored_labels
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.labels import Labels, as_label_list, present_codes, rows_of
+from fastmetrics._inputs.labels import as_label_list
 from fastmetrics._inputs.numbers import as_numbers
 from fastmetrics._inputs.options import check_choice, check_count, check_level, check_range
-from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._states import area_intervals, intervals, rates, thresholds
-from fastmetrics._states import curve as formulas
-from fastmetrics._states.backlog import Backlog
-from fastmetrics._states.base import Arrays, Header, State, require, stored_array, stored_labels
-from fastmetrics._states.bins import EXACT, Bins
+from fastmetrics._metrics import area_intervals, blur, intervals, rates, thresholds
+from fastmetrics._metrics import curve as formulas
+from fastmetrics._metrics.arithmetic import quietly
+from fastmetrics._results import Counts, Interval
+from fastmetrics._states.base import Contents, ModelState, require_rows
 from fastmetrics._states.confusion import Confusion, two_classes
-from fastmetrics._states.results import Counts, Interval
-from fastmetrics._states.scored import Scored, blame_scored, read_scored
 
-_ROUNDING = 1e-14  # how far bounds are widened, so that rounding cannot put the truth outside
+_EXACT_PAIRS = 1 << 26  # up to so many rows, float64 counts their pairs without rounding
 
 
-class Ranking(State):
+class Ranking(ModelState, saved_as="Ranking"):
     """Positives and negatives in score order. A score at or above a threshold is positive.
 
     Parameters
@@ -94,9 +96,9 @@ class Ranking(State):
 
     def _curve(self, approximate: str | None = None) -> Curve:
         """Return the curve, and warn that a result is approximate if scores were merged."""
-        self._require_rows()
+        require_rows(self)
         errors.check_total_weight(self._rows.weight)
-        if approximate and self._bins().dropped != EXACT:
+        if approximate and self._bins().dropped is not None:
             errors.warn(
                 f"{approximate} is approximate: max_bins={self._rows.max_bins} merged scores",
                 errors.ApproximationWarning,
@@ -109,9 +111,8 @@ class Ranking(State):
 
     def roc_auc_bounds(self) -> tuple[float, float]:
         """Return hard limits on the exact AUC. They are equal unless scores were merged."""
-        auc, share = self.roc_auc(), self._bins().uncertain_share()
-        margin = share / 2 + _ROUNDING
-        return (max(0.0, auc - margin), min(1.0, auc + margin)) if share else (auc, auc)
+        low, high = blur.area_bounds(np.array([self.roc_auc()]), self._bins())
+        return low.item(), high.item()
 
     def roc_curve(self, *, drop_intermediate: bool = True) -> tuple[Floats, Floats, Floats]:
         """Return false positive rates, true positive rates and thresholds, as `roc_curve` does."""
@@ -130,8 +131,7 @@ class Ranking(State):
 
     def ks(self) -> float:
         """Return the Kolmogorov-Smirnov statistic: the largest gap between TPR and FPR."""
-        fpr, tpr, _ = formulas.roc_points(self._curve("the KS statistic"), drop_intermediate=True)
-        return float(np.abs(tpr - fpr).max())
+        return formulas.of_both_classes("the KS statistic", self._curve("the KS statistic"), "ks")
 
     def counts_at(self, thresholds: Any) -> Counts:
         """Return the counts at each of some thresholds, as arrays."""
@@ -159,7 +159,7 @@ class Ranking(State):
         reached = thresholds.scores_reaching(self._curve().scores, cuts)
         bins = self._bins()
         exact = (
-            bins.dropped == EXACT or (reached == thresholds.scores_reaching(bins.tops, cuts)).all()
+            bins.dropped is None or (reached == thresholds.scores_reaching(bins.tops, cuts)).all()
         )
         curve = self._curve(None if exact else "a count at a threshold inside a bin")
         counts = thresholds.counts_above(curve, reached)
@@ -274,23 +274,26 @@ class Ranking(State):
         check_level("level", level)
         intervals.refuse_weights(self._weighted, "an interval")
         curve = self._curve("the interval")
-        if extremes := self._extremes():
-            worst, best = (state.interval(metric, level, seed) for state in extremes)
-            if metric == "average_precision":
-                worst = worst._replace(low=max(worst.low - self._bins().precision_from_ties(), 0.0))
-                return intervals.hull(formulas.average_precision(curve), worst, best)
-            return intervals.hull(self.roc_auc(), worst, best)
-        if metric == "average_precision":
-            return area_intervals.average_precision_interval(curve, level, seed)
-        return area_intervals.roc_auc_interval(curve, level)
-
-    def _extremes(self) -> list[Self]:
-        """Return the worst and best exact ranking that the bins allow; none if nothing merged."""
-        bins, states = self._bins(), []
-        for curve in () if bins.dropped == EXACT else bins.extremes():
-            states.append(copy(self))
-            states[-1]._rows = Backlog(None, Bins(curve, curve.scores), weight=self._rows.weight)
-        return states
+        bins = self._bins()
+        sides = [bins] if bins.dropped is None else bins.extremes()
+        if metric == "roc_auc":
+            with quietly():
+                found = [
+                    intervals.in_floats(area_intervals.roc_auc_interval(s, level)) for s in sides
+                ]
+            estimate = found[0].estimate
+            if len(found) > 1 or self._n_rows > _EXACT_PAIRS or math.isnan(estimate):
+                estimate = self.roc_auc()
+            if math.isnan(found[0].low) and not math.isnan(estimate):
+                area_intervals.warn_of_no_variance()
+            return intervals.hull(estimate, *found)
+        worst, *best = (
+            area_intervals.average_precision_interval(s.curve, level, seed) for s in sides
+        )
+        if best:
+            worst = worst._replace(low=max(worst.low - blur.precision_from_ties(bins, False)[0], 0))
+            worst = intervals.hull(formulas.average_precision(curve), worst, *best)
+        return intervals.in_floats(worst)
 
     def __repr__(self) -> str:
         limit = f", max_bins={self._rows.max_bins}" if self._rows.max_bins else ""
@@ -302,49 +305,44 @@ class Ranking(State):
             "pos_label": self._pos_label,
             "neg_label": self._neg_label,
             "max_bins": self._rows.max_bins,
-            "dropped_bits": bins.dropped,
+            "dropped_bits": EXACT if bins.dropped is None else int(bins.dropped[0]),
             "weighted": self._weighted,
         }
-        return header, bins.curve._asdict() | ({} if bins.dropped == EXACT else {"tops": bins.tops})
+        return header, bins.curve._asdict() | ({} if bins.dropped is None else {"tops": bins.tops})
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
-        state = cls(header["pos_label"], header["max_bins"])
-        state._neg_label, state._weighted = header["neg_label"], header["weighted"]
-        if state._neg_label is not None:
-            stored_labels([state._neg_label, state._pos_label], ordered=False)
-        max_bins, dropped = header["max_bins"], header["dropped_bits"]
-        require(type(dropped) is int and EXACT <= dropped <= (64 if max_bins else EXACT), "bins")
-        scores = stored_array(arrays, "scores", "f8" if max_bins else "f8 i8 u8", None)
-        pos, neg = (stored_array(arrays, name, "f8", len(scores)) for name in ("pos", "neg"))
-        tops = scores if dropped == EXACT else stored_array(arrays, "tops", "f8", len(scores))
-        require((scores[:-1] > tops[1:]).all() and (tops >= scores).all(), "order of scores")
-        require(((pos >= 0) & (neg >= 0) & ((pos > 0) | (neg > 0))).all(), "weights")
-        weight = curves.total(pos) + curves.total(neg)
-        require(math.isfinite(weight), "weights")
-        require(type(state._weighted) is bool, "weights")
-        require(state._weighted or math.isclose(weight, header["n_rows"]), "counts")
-        state._rows = Backlog(max_bins, Bins(Curve(scores, pos, neg), tops, dropped), weight=weight)
+        pos_label, neg_label, weighted = (
+            header["pos_label"],
+            header["neg_label"],
+            header["weighted"],
+        )
+        stored_labels([pos_label] if neg_label is None else [pos_label, neg_label], ordered=False)
+        dropped = header["dropped_bits"]
+        require(type(dropped) is int and EXACT <= dropped <= 64, "bins")
+        arrays = arrays | {"offsets": np.array([0, len(arrays["scores"])], np.int64)}
+        if dropped != EXACT:
+            arrays["dropped_bits"] = np.array([dropped], np.int8)
+        value = CURVES.select(CURVES.from_arrays(header, arrays, 1), 0)
+        state = cls._holding(Contents(value, header["n_rows"], weighted, pos_label, neg_label))
+        require(math.isfinite(state._rows.weight) and type(weighted) is bool, "weights")
+        require(weighted or math.isclose(state._rows.weight, header["n_rows"]), "counts")
+        return state
+
+    def _contents(self) -> Contents:
+        value = Curves.holding(self._bins(), self._rows.max_bins)
+        return Contents(value, self._n_rows, self._weighted, self._pos_label, self._neg_label)
+
+    @classmethod
+    def _holding(cls, contents: Contents) -> Self:
+        bins, max_bins = contents.value.bins, contents.value.max_bins
+        state = cls(contents.pos_label, max_bins)
+        state._neg_label, state._weighted = contents.neg_label, contents.weighted
+        weight = total_of(bins.curve.pos) + total_of(bins.curve.neg)
+        state._rows = Backlog(max_bins, bins, weight=weight)
         return state
 
 
-def split_classes(labels: Labels, pos_label: Any, neg_label: Any) -> tuple[Array, Any]:
-    """Mark the positive rows, and return the one other label, which may be known or None."""
-    codes = present_codes(labels, "y_true")
-    others = dict(zip(labels.decode(codes).tolist(), codes.tolist(), strict=True))
-    positive = rows_of(labels, others.pop(pos_label, None))
-    if neg_label is None and others:
-        first = labels.codes[np.argmin(positive)]
-        neg_label = next(label for label, code in others.items() if code == first)
-        if isinstance(neg_label, str) != isinstance(pos_label, str):
-            cause = f"a label ({neg_label!r}) of another type than pos_label ({pos_label!r})"
-            raise errors.row_error("y_true", cause, ~positive)
-    if others.keys() - {neg_label}:
-        stray = ~(positive | rows_of(labels, others.get(neg_label)))
-        label = errors.listing(labels.decode(labels.codes[stray][:1].astype(np.int64)))
-        cause = (
-            f"a label ({label}) that is neither pos_label ({pos_label!r}) "
-            f"nor the one negative label ({neg_label!r})"
-        )
-        raise errors.row_error("y_true", cause, stray)
-    return positive, neg_label
+def curve_of(ranking: Ranking) -> Curve:
+    """Return the curve of a ranking that has rows and weight."""
+    return ranking._curve()

@@ -2,23 +2,28 @@
 
 from typing import Any, Self
 
-import numpy as np
-
+from fastmetrics._accumulators.estimates import ALL_FIELDS, Estimates
+from fastmetrics._accumulators.stored import (
+    Arrays,
+    Header,
+    flat_records,
+    require,
+    stored_flat_records,
+)
 from fastmetrics._inputs.errors import check_total_weight, too_large
-from fastmetrics._kernels import sums
-from fastmetrics._kernels.layout import Floats, Moments, Part, Sums
+from fastmetrics._kernels import records
+from fastmetrics._kernels.layout import Array, Fields
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._states import fit
-from fastmetrics._states.base import Arrays, Header, State, require, stored_array
-from fastmetrics._states.intervals import refuse_weights
-from fastmetrics._states.results import FTest
+from fastmetrics._metrics import fit
+from fastmetrics._metrics.intervals import refuse_weights
+from fastmetrics._results import FTest
+from fastmetrics._states import conventions
+from fastmetrics._states.base import Contents, ModelState, require_rows
 
-_SQUARES = np.array([fit.SQUARED_ERROR, fit.SQUARED_TRUTH, fit.SQUARED_CENTRED_ERROR])
-_NO_SUMS = np.zeros((1, Sums.SIZE))
-_NO_SUMS[0, _SQUARES + 1] = 1
+_NO_SUMS = records.empty(records.SUMS, 1)
 
 
-class Residuals(State):
+class Residuals(ModelState, saved_as="Residuals"):
     """The weight, means and centred sums of squares of one regression target and its errors.
 
     Examples
@@ -30,19 +35,19 @@ class Residuals(State):
     """
 
     def __init__(self) -> None:
-        self._sums: Floats = _NO_SUMS
+        self._sums = _NO_SUMS
         self._weighted = False
 
     def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:
         """Add a batch of true and predicted values, and return this state."""
-        rows = fit.Estimates.read(y_true, y_pred, sample_weight, allow_empty=True)
+        rows = Estimates.read(y_true, y_pred, sample_weight, allow_empty=True)
         if len(rows.true):
-            self._add_sums(rows.table(Part.ALL), len(rows.true), rows.weights is not None)
+            self._add_sums(rows.table(ALL_FIELDS), len(rows.true), rows.weights is not None)
         return self
 
-    def _add_sums(self, table: Floats, n_rows: int, weighted: bool) -> None:
+    def _add_sums(self, table: Array, n_rows: int, weighted: bool) -> None:
         try:
-            self._sums = sums.add_sums(self._sums, table)
+            self._sums = records.added(self._sums, table)
         except BadRows:
             raise too_large("y_true, y_pred or sample_weight") from None
         self._weighted |= weighted
@@ -51,74 +56,82 @@ class Residuals(State):
     def _absorb(self, other: Self) -> None:
         self._add_sums(other._sums, other._n_rows, other._weighted)
 
-    def _record(self) -> fit.Record:
-        self._require_rows()
-        record: fit.Record = self._sums[0].tolist()
-        check_total_weight(record[Sums.WEIGHT])
-        return record
+    def _read(self) -> Fields:
+        require_rows(self)
+        (sums,) = records.as_dicts(self._sums)
+        check_total_weight(sums["weight"])
+        return sums
 
-    def _varying(self, metric: str) -> fit.Record:
-        """Return the record, and warn if it may stand for a single row."""
-        record = self._record()
-        if not record[fit.SQUARED_TRUTH] and (self._weighted or self._n_rows == 1):
-            fit.warn_of_no_spread(metric, "only one value of y_true has weight")
-        return record
+    def _varying(self, metric: str) -> Fields:
+        """Return the sums, and warn if they may stand for a single row."""
+        sums = self._read()
+        if (self._weighted or self._n_rows == 1) and not fit.varies(sums):
+            conventions.warn_of_no_spread(metric, "only one value of y_true has weight")
+        return sums
 
     def mse(self) -> float:
         """Return the mean squared error."""
-        return fit.mean_square(self._record())
+        sums = self._read()
+        return float(fit.mean_square(sums["squared"], sums["weight"]))
 
     def rmse(self) -> float:
         """Return the root mean squared error."""
-        return fit.root_mean_square(self._record())
+        sums = self._read()
+        return float(fit.root_mean_square(sums["squared"], sums["weight"]))
 
     def mae(self) -> float:
         """Return the mean absolute error."""
-        return fit.mean_absolute(self._record())
+        sums = self._read()
+        return float(sums["absolute"] / sums["weight"])
 
     def bias(self) -> float:
         """Return the mean of ``y_pred - y_true``."""
-        record = self._record()
-        return record[Sums.ERROR + Moments.SHIFT] + record[Sums.ERROR + Moments.REST]
+        return float(fit.mean_of(self._read()["error"]))
 
     def max_error(self) -> float:
         """Return the largest absolute error among the rows that have weight."""
-        return self._record()[Sums.LARGEST]
+        return float(self._read()["largest"])
 
     def r2(self) -> float:
         """Return 1 - SS_res / SS_tot, as `r2_score` does."""
-        return fit.r2(self._varying("R²") if self._n_rows > 1 else self._record(), self._n_rows)
+        return conventions.r2(
+            self._varying("R²") if self._n_rows > 1 else self._read(), self._n_rows
+        )
 
     def explained_variance(self) -> float:
         """Return the share of variance explained, which is R² with the bias forgiven."""
-        return fit.explained(self._varying("explained variance"), fit.SQUARED_CENTRED_ERROR)
+        sums = self._varying("explained variance")
+        return conventions.explained(fit.explained_variance(sums), sums)
 
     def adjusted_r2(self, n_predictors: int) -> float:
         """Return R² charged for `n_predictors`, which leaves out the intercept."""
         refuse_weights(self._weighted, "adjusted R²")
-        return fit.adjusted_r2(self._record(), self._n_rows, n_predictors)
+        return conventions.adjusted_r2(self._read(), self._n_rows, n_predictors)
 
     def f_test(self, n_predictors: int) -> FTest:
         """Test a least-squares fit against the mean, as `regression_f_test` does."""
         refuse_weights(self._weighted, "the F-test")
-        return fit.against_mean(self._record(), self._n_rows, n_predictors)
+        return conventions.against_mean(self._read(), self._n_rows, n_predictors)
 
     def __repr__(self) -> str:
-        rmse = f", rmse={self.rmse():.6g}" if self._sums[0, Sums.WEIGHT] else ""
+        rmse = f", rmse={self.rmse():.6g}" if self._sums["weight"][0] else ""
         return f"Residuals(n_rows={self._n_rows}{rmse})"
 
     def _parts(self) -> tuple[Header, Arrays]:
-        return {"weighted": self._weighted}, {"sums": self._sums}
+        return {"weighted": self._weighted}, {"sums": flat_records(self._sums)}
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
+        sums, weighted = stored_flat_records(arrays, "sums", records.SUMS, 1), header["weighted"]
+        require(type(weighted) is bool, "weights")
+        require(weighted or sums["weight"][0] == header["n_rows"], "counts")
+        return cls._holding(Contents(sums, header["n_rows"], weighted))
+
+    def _contents(self) -> Contents:
+        return Contents(self._sums, self._n_rows, self._weighted)
+
+    @classmethod
+    def _holding(cls, contents: Contents) -> Self:
         state = cls()
-        state._sums = stored_array(arrays, "sums", "f8", 1, Sums.SIZE)
-        state._weighted, record = header["weighted"], state._sums[0]
-        sizes = record[
-            [Sums.WEIGHT, Sums.ABSOLUTE, Sums.LARGEST, Sums.TRUTH, Sums.ERROR, *_SQUARES]
-        ]
-        require((sizes >= 0).all() and (record[_SQUARES + 1] > 0).all(), "sums")
-        require(type(state._weighted) is bool, "weights")
-        require(state._weighted or record[Sums.WEIGHT] == header["n_rows"], "counts")
+        state._sums, state._weighted = contents.value, contents.weighted
         return state

@@ -9,8 +9,9 @@ from typing import IO, Any
 
 import numpy as np
 
+from fastmetrics._accumulators.stored import require
 from fastmetrics._kernels.layout import Array
-from fastmetrics._states.base import State, check_version, require, restore, take_apart
+from fastmetrics._states.base import State, check_version, restore, take_apart
 from fastmetrics._states.drafts import replacing
 
 _FORMAT = "fastmetrics"

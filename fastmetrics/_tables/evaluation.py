@@ -6,17 +6,18 @@ from copy import copy
 from itertools import product
 from typing import Any, Self
 
+from fastmetrics._accumulators.stored import Arrays, Header, require
 from fastmetrics._inputs.errors import listing
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.segments import check_segment_count, segment_name
-from fastmetrics._states.base import Arrays, Header, State, require, restore, take_apart
+from fastmetrics._states.base import State, require_rows, restore, take_apart
 from fastmetrics._tables import segments
 from fastmetrics._tables.report import Report
 from fastmetrics._tables.summaries import summarise
 from fastmetrics._tables.task import KINDS, Task
 
 
-class Evaluation(State):
+class Evaluation(State, saved_as="Evaluation"):
     """What `evaluate` returns. Evaluations of one task add, pickle, save and load like states.
 
     Examples
@@ -125,7 +126,7 @@ class Evaluation(State):
         Report
             It prints as a table, and has `rows`, `dropped_rows` and `require`.
         """
-        self._require_rows()
+        require_rows(self)
         rows = summarise(self._task, self._in_order(), threshold, ci, n_predictors)
         return Report(rows, self._dropped_rows)
 

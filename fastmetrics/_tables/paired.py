@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._functions.comparison import delong_test, mcnemar_from_counts, right_rows
+from fastmetrics._accumulators.scored import in_one_dtype, split_classes
+from fastmetrics._functions.comparison import delong_test, right_rows
 from fastmetrics._inputs import errors
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.segments import check_segment_count
-from fastmetrics._states import fit
-from fastmetrics._states.backlog import in_one_dtype
-from fastmetrics._states.ranking import split_classes
-from fastmetrics._states.results import PairedTest
+from fastmetrics._metrics import paired
+from fastmetrics._results import PairedTest
+from fastmetrics._states import conventions
 from fastmetrics._tables import segments
 from fastmetrics._tables.evaluate import accumulate, with_rows
 from fastmetrics._tables.report import Report
@@ -98,14 +98,17 @@ def _delong(parts: list[Any], level: float) -> Row:
 def _mcnemar(parts: list[Any], level: float) -> Row:
     neither, only_second, only_first, both = np.sum(parts, axis=0).tolist()
     n_rows = neither + only_second + only_first + both
-    return _of_paired(mcnemar_from_counts(only_first, only_second, n_rows, level), n_rows)
+    return _of_paired(
+        paired.in_floats(paired.mcnemar(only_first, only_second, n_rows, level)), n_rows
+    )
 
 
 def _nested(states: list[Any], n_predictors: list[int]) -> Row:
     """Test the model with more predictors against the other. The difference is in RMSE."""
-    reduced, full = (states[index]._record() for index in np.argsort(n_predictors))
-    ratio = fit.ratio(reduced, fit.SQUARED_ERROR, full, fit.SQUARED_ERROR)
-    test = fit.compare_fits(ratio, states[0].n_rows, min(n_predictors), max(n_predictors))
+    reduced, full = (states[index]._read()["squared"] for index in np.argsort(n_predictors))
+    test = conventions.compare_fits(
+        reduced, full, states[0].n_rows, min(n_predictors), max(n_predictors)
+    )
     return {
         "n_rows": states[0].n_rows,
         "difference": states[0].rmse() - states[1].rmse(),

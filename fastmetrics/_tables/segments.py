@@ -10,7 +10,6 @@ from fastmetrics._inputs.labels import Labels
 from fastmetrics._io.segments import check_segment_count, in_one_type
 from fastmetrics._kernels import encoding
 from fastmetrics._kernels.layout import Array
-from fastmetrics._kernels.threads import map_tasks
 
 Orders: TypeAlias = list[list[Any]]
 """For each column of `by`, its categories if they have an order, or else nothing."""
@@ -24,7 +23,7 @@ def split(values: list[Any], by: list[Coded]) -> Iterator[tuple[Any, list[Any]]]
     sizes = np.bincount(codes, minlength=len(names))
     starts = sizes.cumsum() - sizes
     arrays = [column.codes if isinstance(column, Labels) else column for column in values]
-    ordered = map_tasks(lambda i: encoding.order_by_code(arrays[i], codes, starts), len(arrays))
+    ordered = [array[np.argsort(codes, kind="stable")] for array in arrays]
     for name, start, size in zip(names, starts.tolist(), sizes.tolist(), strict=True):
         if size:
             parts = (array[start : start + size] for array in ordered)

@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeAlias
 
+from fastmetrics._accumulators.curves import Curves
 from fastmetrics._inputs.errors import NoWeightError, holding_undefined, listing
 from fastmetrics._inputs.options import check_level, check_range
-from fastmetrics._states import fit, rates
+from fastmetrics._metrics import fit, rates
+from fastmetrics._results import Counts, FTest
 from fastmetrics._states.anova import Anova
+from fastmetrics._states.base import contents_of, holding
 from fastmetrics._states.confusion import Confusion, two_classes
 from fastmetrics._states.ranking import Ranking
 from fastmetrics._states.residuals import Residuals
-from fastmetrics._states.results import Counts, FTest
 from fastmetrics._tables.requirements import Blurred
 from fastmetrics._tables.task import Task
 
@@ -141,11 +143,18 @@ def _of_ranking(threshold: float, ci: float | None, state: Ranking) -> list[Row]
     row = at_threshold(state, threshold, ci) | _with_interval("roc_auc", state.roc_auc(), state, ci)
     if state._rows.max_bins:
         low, high = state.roc_auc_bounds()
-        extremes = [_of_ranking(threshold, ci, extreme)[0] for extreme in state._extremes()]
+        extremes = [_of_ranking(threshold, ci, extreme)[0] for extreme in _extremes(state)]
         row = {key: _blurred(key, row[key], [other[key] for other in extremes]) for key in row}
         row["roc_auc"] = _blurred("roc_auc", state.roc_auc(), [low, high])
         row["roc_auc_min"], row["roc_auc_max"] = low, high
     return [row]
+
+
+def _extremes(state: Ranking) -> list[Ranking]:
+    contents = contents_of(state)
+    bins = contents.value.bins
+    sides = () if bins.dropped is None else bins.extremes()
+    return [holding(Ranking, contents._replace(value=Curves.holding(side))) for side in sides]
 
 
 def _blurred(key: str, value: float, extremes: list[float]) -> float | Blurred:
@@ -169,7 +178,7 @@ def of_f_test(test: FTest) -> Row:
 
 
 def _of_residuals(n_predictors: int | None, state: Residuals) -> list[Row]:
-    varies = bool(state._record()[fit.SQUARED_TRUTH])  # else R² is a convention, and no measure
+    varies = fit.varies(state._read())  # else R² is a convention, and no measure
     row = {
         "rmse": state.rmse(),
         "mae": state.mae(),

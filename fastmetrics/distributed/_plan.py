@@ -15,14 +15,14 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from fastmetrics._accumulators.bins import rows_of_curve
+from fastmetrics._accumulators.scored import in_one_dtype
 from fastmetrics._inputs.errors import holding_undefined, listing
 from fastmetrics._io.frames import table_batches
 from fastmetrics._kernels import curves
-from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.layout import Floats
 from fastmetrics._kernels.ranks import Curve
-from fastmetrics._states import curve as formulas
-from fastmetrics._states.backlog import in_one_dtype
-from fastmetrics._states.scored import Scored
+from fastmetrics._metrics import curve as formulas
 from fastmetrics._tables.evaluate import accumulate
 from fastmetrics._tables.evaluation import Evaluation
 from fastmetrics._tables.task import Task
@@ -108,21 +108,14 @@ def sweep_range(number: int, blobs: Iterable[bytes]) -> Range:
     scores, pos, neg, tp, fp, negative_labels = zip(*map(pickle.loads, blobs), strict=True)
     if len(labels := set(negative_labels) - {None}) > 1:
         raise ValueError(f"the truth has several labels that are not pos_label: {listing(labels)}")
-    curve = _merged(np.concatenate(in_one_dtype(scores)), np.concatenate(pos), np.concatenate(neg))
+    runs = Curve(*map(np.concatenate, (in_one_dtype(scores), pos, neg)))
+    curve = rows_of_curve(runs)[0].curve() if len(runs.scores) else runs
     if not len(curve.scores):
         return Range(number, 0.0, 0.0, 0.0, 0.0)
     with holding_undefined():
         area = np.nan_to_num(formulas.area(curve.pos, curve.neg))
     precision_sum = curves.precision_sum(curve.pos, curve.neg, math.fsum(tp), math.fsum(fp))
     return Range(number, *formulas.class_weights(curve.pos, curve.neg), float(area), precision_sum)
-
-
-def _merged(scores: Array, pos: Array, neg: Array) -> Curve:
-    """Sort runs of a curve, as rows that each have one class."""
-    both = np.flatnonzero((pos > 0) & (neg > 0))
-    positive = np.append(pos > 0, np.zeros(len(both), bool))
-    weights = np.append(np.where(pos > 0, pos, neg), neg[both])
-    return Scored(positive, np.append(scores, scores[both]), weights).curve()
 
 
 def roc_auc(ranges: list[Range]) -> float:

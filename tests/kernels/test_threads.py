@@ -4,6 +4,7 @@ import _thread
 import hashlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -137,8 +138,10 @@ def test_helpers_are_awaited_when_the_caller_is_interrupted(allow_helpers, when)
         elif taken.wait(30) and when == "working":
             raise KeyboardInterrupt
 
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     with pytest.raises(KeyboardInterrupt):
         threads.map_tasks(task, 2)
+    signal.signal(signal.SIGINT, handler)
     assert len(finished) == 1
 
 

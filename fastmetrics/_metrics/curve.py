@@ -6,12 +6,14 @@ from itertools import accumulate
 
 import numpy as np
 
+from fastmetrics._accumulators.bins import Bins
+from fastmetrics._accumulators.scored import Scored
 from fastmetrics._inputs.errors import check_total_weight, undefined, warn
 from fastmetrics._kernels import curves
-from fastmetrics._kernels.layout import Array, Floats, Keep
-from fastmetrics._kernels.ranks import Curve
+from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.ranks import Curve, Sweep
 from fastmetrics._kernels.threads import map_tasks, split_rows
-from fastmetrics._states.results import Counts
+from fastmetrics._results import Counts
 
 
 def class_weights(pos: Floats, neg: Floats) -> tuple[float, float]:
@@ -58,7 +60,7 @@ def average_precision(curve: Curve) -> float:
     return mean_precision(curves.precision_sum(curve.pos, curve.neg, 0, 0), positives)
 
 
-def points(curve: Curve, keep: int = Keep.ALL, rates: bool = False) -> tuple[Floats, Floats, Array]:
+def points(curve: Curve, keep: str = "all", rates: bool = False) -> tuple[Floats, Floats, Array]:
     """Return TP, FP and the threshold, from the point where nothing is positive downwards.
 
     With `rates`, the counts are shares of their class, or NaN for an absent class. That first
@@ -111,7 +113,7 @@ def from_infinity(thresholds: Array) -> Floats:
 
 def roc_points(curve: Curve, drop_intermediate: bool) -> tuple[Floats, Floats, Floats]:
     """Return the false and true positive rates and the thresholds."""
-    tpr, fpr, thresholds = points(curve, Keep.CORNERS if drop_intermediate else Keep.ALL, True)
+    tpr, fpr, thresholds = points(curve, "corners" if drop_intermediate else "all", True)
     if math.isnan(tpr[0]) or math.isnan(fpr[0]):
         has_positives = not math.isnan(tpr[0])
         one_class(f"the {'false' if has_positives else 'true'} positive rate", has_positives)
@@ -120,7 +122,7 @@ def roc_points(curve: Curve, drop_intermediate: bool) -> tuple[Floats, Floats, F
 
 def precision_recall_points(curve: Curve, drop_intermediate: bool) -> tuple[Floats, Floats, Array]:
     """Return precision, recall and the thresholds, from the lowest threshold upwards."""
-    tps, fps, thresholds = points(curve, Keep.RECALL_STEPS if drop_intermediate else Keep.ALL)
+    tps, fps, thresholds = points(curve, "recall steps" if drop_intermediate else "all")
     precision = np.add(tps, fps, out=fps)
     np.divide(tps[1:], precision[1:], out=precision[1:])
     precision[0] = 1
@@ -132,13 +134,33 @@ def precision_recall_points(curve: Curve, drop_intermediate: bool) -> tuple[Floa
     return precision[::-1], tps[::-1], thresholds[:0:-1]
 
 
-def merge(first: Curve, second: Curve) -> Curve:
-    """Add two curves whose scores have one dtype."""
-    if not len(first.scores) or not len(second.scores):
-        return first if len(first.scores) else second
-    room = len(first.scores) + len(second.scores)
-    merged = Curve(np.empty(room, first.scores.dtype), np.empty(room), np.empty(room))
-    size = curves.merge(*first, *second, *merged)
-    for array in merged:
-        array.resize(size, refcheck=False)
-    return merged
+def area_of_pairs(twice_u: int, positives: int, negatives: int) -> float:
+    """Return the area from twice the Mann-Whitney U, with one rounding."""
+    if positives and negatives:
+        return twice_u / (2 * positives * negatives)
+    return one_class("ROC AUC", positives)
+
+
+def area_of_rows(rows: Scored) -> float:
+    """Return the area under the ROC curve, without storing the curve."""
+    sweep = Sweep(*rows)
+    if curve := sweep.tally():
+        return area(curve.pos, curve.neg)
+    return area_of_pairs(*sweep.count_pairs()) if rows.weights is None else area(*sweep.areas())
+
+
+def average_precision_of_rows(rows: Scored) -> float:
+    """Return the average precision, without storing the curve unless there are weights."""
+    sweep = Sweep(*rows)
+    curve = sweep.tally()
+    if curve is None and rows.weights is None:
+        return mean_precision(*sweep.sum_precisions())
+    return average_precision(curve or sweep.curve())
+
+
+def of_both_classes(metric: str, curve: Curve, measure: str, setting: float = 0) -> float:
+    """Return one of `measures.pyx`, and warn if it lacks a class."""
+    positives, negatives = class_weights(curve.pos, curve.neg)
+    if not positives or not negatives:
+        return one_class(metric, positives)
+    return float(Bins.exact(curve).measure(measure, setting)[0])

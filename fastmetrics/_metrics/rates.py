@@ -6,12 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._inputs.errors import listing, warn
-from fastmetrics._inputs.labels import positions
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._states.results import Counts
+from fastmetrics._metrics.arithmetic import clip, quietly
+from fastmetrics._results import Counts
 
 AVERAGES = ("binary", "micro", "macro", "weighted", "samples", None)
+
+AddUp = Callable[[Array], Any]
+"""Sums over the classes. Of two classes, one against the rest says it all and needs no sum."""
 
 
 class Rate(NamedTuple):
@@ -26,6 +30,9 @@ PRECISION = Rate("precision", lambda tp, fp, fn, tn: (tp, tp + fp), "predicted p
 RECALL = Rate("recall", lambda tp, fp, fn, tn: (tp, tp + fn), "actual positives")
 SPECIFICITY = Rate("specificity", lambda tp, fp, fn, tn: (tn, tn + fp), "actual negatives")
 FALL_OUT = Rate("false positive rate", lambda tp, fp, fn, tn: (fp, tn + fp), "actual negatives")
+NPV = Rate("negative predictive value", lambda tp, fp, fn, tn: (tn, tn + fn), "predicted negatives")
+SELECTION_RATE = Rate("selection rate", lambda tp, fp, fn, tn: (tp + fp, tp + tn + fp + fn), "rows")
+PREVALENCE = Rate("prevalence", lambda tp, fp, fn, tn: (tp + fn, tp + tn + fp + fn), "rows")
 ACCURACY = Rate("accuracy", lambda tp, fp, fn, tn: (tp + tn, tp + tn + fp + fn), "rows")
 ERROR_RATE = Rate("error rate", lambda tp, fp, fn, tn: (fp + fn, tp + tn + fp + fn), "rows")
 JACCARD = Rate(
@@ -56,77 +63,43 @@ def divide(rate: Rate, counts: Counts, fill: float = math.nan) -> Floats:
     return result
 
 
-def matthews(counts: Counts) -> Floats:
-    """Return the correlation over the classes of the first axis; NaN if a side has one class.
+def _over_first_axis(values: Array) -> Any:
+    return values.sum(axis=0)
+
+
+def _as_shares(counts: Counts) -> Counts:
+    """Divide huge or tiny weights by their total, so that their products stay in range."""
+    total = counts.tp + counts.fp + counts.fn + counts.tn
+    unit = np.where((total > 1e60) | ((total < 1e-60) & (total > 0)), total, 1.0)
+    return Counts(*(cell / unit for cell in counts))
+
+
+def matthews(counts: Counts, add_up: AddUp = _over_first_axis) -> Floats:
+    """Return the correlation over some classes; NaN if a side has only one.
 
     The sums of products are arranged so that none is the difference of two large numbers.
     """
-    total = sum(cell[0] for cell in counts)
-    tp, fp, fn, tn = (np.ldexp(cell, -np.frexp(total)[1], dtype=np.float64) for cell in counts)
-    true_spread = ((tp + fn) * (tn + fp)).sum(axis=0)
-    pred_spread = ((tp + fp) * (tn + fn)).sum(axis=0)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        share = (tp * tn - fp * fn).sum(axis=0) / true_spread
-        result: Floats = np.clip(share * np.sqrt(true_spread / pred_spread), -1, 1)
+    tp, fp, fn, tn = _as_shares(counts)
+    true_spread, pred_spread = add_up((tp + fn) * (tn + fp)), add_up((tp + fp) * (tn + fn))
+    with quietly():
+        share = add_up(tp * tn - fp * fn) / true_spread
+        result: Floats = clip(share * np.sqrt(true_spread / pred_spread), -1, 1)
     return result
 
 
-class ByClass(NamedTuple):
-    """Each class against the rest; or, for a samples average, each row with its weight."""
-
-    labels: Array
-    counts: Counts
-    row_weights: Array | None = None
-
-    @classmethod
-    def from_margins(cls, labels: Array, tp: Floats, fp: Floats, fn: Floats) -> "ByClass":
-        """Complete the counts of single-label classes with their true negatives."""
-        if len(labels) == 2:
-            return cls(labels, Counts(tp, fp, fn, tp[::-1]))
-        # Subtract the smaller error from a sum that leaves the class out, to keep weights' digits.
-        tn = np.where(fp <= fn, _sum_of_others(tp + fn) - fp, _sum_of_others(tp + fp) - fn)
-        return cls(labels, Counts(tp, fp, fn, np.maximum(tn, 0)))
-
-    @property
-    def support(self) -> Floats:
-        """The true weight of each class."""
-        support: Floats = self.counts.tp + self.counts.fn
-        return support
-
-    def select(self, labels: Array | None) -> "ByClass":
-        """Keep these labels, in their order. One that never occurs has only true negatives."""
-        if labels is None:
-            return self
-        index = positions(labels, self.labels)
-        total = sum(cell[:1] for cell in self.counts)
-        absent = Counts(0 * total, 0 * total, 0 * total, total)
-        cells = (np.concatenate(pair)[index] for pair in zip(self.counts, absent, strict=True))
-        return ByClass(labels, Counts(*cells))
-
-    def of(self, pos_label: Any) -> Counts:
-        """Return the counts of one class, which may be absent only beside a single other."""
-        labels = self.labels.tolist()
-        if pos_label in labels:
-            return Counts(*(cell[labels.index(pos_label)].item() for cell in self.counts))
-        if len(labels) > 1:
-            raise ValueError(f"pos_label is {pos_label!r}, but the labels are {listing(labels)}")
-        return Counts(0, 0, 0, float(sum(cell[0] for cell in self.counts)))
-
-    def binary(self, pos_label: Any) -> Counts:
-        """Return the counts of the positive class, where there are at most two."""
-        if len(self.labels) > 2:
-            raise ValueError(
-                f"average='binary' needs two classes, but the labels are {listing(self.labels)}; "
-                "choose average='macro', 'micro', 'weighted' or None"
-            )
-        return self.of(pos_label)
+def kappa(counts: Counts, add_up: AddUp = _over_first_axis) -> Floats:
+    """Return Cohen's kappa over some classes; NaN if no disagreement is possible."""
+    tp, fp, fn, tn = _as_shares(counts)
+    by_chance = add_up((tp + fn) * (tn + fn) + (tn + fp) * (tp + fp))
+    with quietly():
+        result: Floats = 2 * add_up(tp * tn - fp * fn) / by_chance
+    return result
 
 
-def _sum_of_others(values: Floats) -> Floats:
-    others = np.zeros(values.shape)
-    others[1:] += np.cumsum(values[:-1], axis=0)
-    others[:-1] += np.cumsum(values[:0:-1], axis=0)[::-1]
-    return others
+def mean_recall(counts: Counts, add_up: AddUp = _over_first_axis) -> Floats:
+    """Return the balanced accuracy: the mean recall of the classes that the truth has."""
+    result: Floats = add_up(divide(RECALL, counts, 0)) / add_up(counts.tp + counts.fn > 0)
+    return result
 
 
 def _stand_in(rate: Rate, where: str, zero_division: Any) -> float:

@@ -1,77 +1,83 @@
 """Intervals for the areas under a curve of unweighted rows, and for the difference of two."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators.bins import Bins
 from fastmetrics._inputs.errors import undefined
-from fastmetrics._kernels import curves
+from fastmetrics._kernels import curves, grouped, measures
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._kernels.ranks import Curve
-from fastmetrics._states import intervals
-from fastmetrics._states.curve import area, average_precision, class_weights
-from fastmetrics._states.intervals import NO_INTERVAL, are_few, hull
-from fastmetrics._states.results import Interval
+from fastmetrics._metrics import intervals
+from fastmetrics._metrics.arithmetic import choose, divide, only_if, root, smaller
+from fastmetrics._metrics.curve import average_precision, class_weights
+from fastmetrics._metrics.intervals import NO_INTERVAL, are_few, hull
+from fastmetrics._results import Interval
 
 _BOOTSTRAP_GROUPS = 1024
+_ROUNDED_SQUARES = 1e-20  # less than this is no spread, but the rounding of equal placements
 
-Sizes = tuple[float, float]
+Sizes = tuple[Any, Any]
 """The number of positives and of negatives."""
 
 
-def delong_variance(squares: tuple[float, float], sizes: Sizes) -> float:
-    """Combine the centred squares of the placements of each class."""
-    if min(sizes) < 2:
-        return undefined("DeLong's variance", "a class has fewer than two rows")
-    return sum(square / (n - 1) / n for square, n in zip(squares, sizes, strict=True))
+def delong_variance(squares: tuple[Any, Any], sizes: Sizes) -> Any:
+    """Combine the centred squares of the placements of each class. It needs two rows of each."""
+    parts = (divide(divide(square, n - 1), n) for square, n in zip(squares, sizes, strict=True))
+    return only_if(smaller(*sizes) >= 2, sum(parts))
 
 
-def delong_suffices(auc: float, sizes: Sizes) -> bool:
-    """Say whether enough rows are out of order for DeLong's normal interval to cover."""
-    return not are_few(auc * min(sizes), min(sizes))
+def warn_of_no_variance() -> None:
+    """Say why DeLong's variance is NaN."""
+    undefined("DeLong's variance", "a class has fewer than two rows")
 
 
-def roc_auc_interval(curve: Curve, level: float) -> Interval:
+def delong_falls_short(auc: Any, sizes: Sizes) -> Any:
+    """Say whether too few rows are out of order for DeLong's normal interval to cover."""
+    return are_few(auc * smaller(*sizes), smaller(*sizes))
+
+
+def roc_auc_interval(bins: Bins, level: float) -> Interval:
     """Return DeLong's interval; where it falls short, its logit form joined with Newcombe's."""
-    auc, sizes = area(curve.pos, curve.neg), class_weights(curve.pos, curve.neg)
-    if math.isnan(auc):
-        return NO_INTERVAL
-    variance = delong_variance(curves.placement_squares(curve.pos, curve.neg, *sizes, auc), sizes)
-    varies = all(side.max() < size for side, size in zip(curve[1:], sizes, strict=True))
-    if math.isnan(variance) or (varies and delong_suffices(auc, sizes)):
-        return intervals.normal(auc, variance, level, least=0)
-    z = intervals.z_score(level)
-    return hull(auc, _newcombe(auc, sizes, z), _on_logit_scale(auc, variance, z))
+    found: Any = grouped.map_curves(measures.placements, bins.offsets, bins.curve)
+    if len(found) == 1:
+        found = dict(zip(found.dtype.names, found.item(), strict=True))
+    auc, sizes = found["area"], (found["positives"], found["negatives"])
+    squares = found["positive_squares"], found["negative_squares"]
+    variance, z = delong_variance(squares, sizes), intervals.z_score(level)
+    plain = intervals.normal(auc, variance, level, least=0.0)
+    no_spread = smaller(*squares) < _ROUNDED_SQUARES
+    widened = (delong_falls_short(auc, sizes) | no_spread) & (variance >= 0)
+    if not np.any(widened):
+        return plain
+    chosen = np.flatnonzero(widened)
+    ends = np.full((2, bins.n_groups), math.nan)
+    ends[:, chosen] = measures.score_bounds(
+        np.take(auc, chosen), np.take(sizes[0], chosen), np.take(sizes[1], chosen), z
+    )
+    wide = hull(auc, Interval(auc, *ends), _on_logit_scale(auc, variance, z))
+    return Interval(
+        auc, choose(widened, wide.low, plain.low), choose(widened, wide.high, plain.high)
+    )
 
 
-def _newcombe(auc: float, sizes: Sizes, z: float) -> Interval:
-    """Return the areas within z of this one, each by Hanley and McNeil's variance at that area."""
-    others, pairs = sum(sizes) / 2 - 1, math.prod(sizes)
-
-    def is_near(a: float) -> bool:
-        variance = a * (1 - a) * (1 + others * ((1 - a) / (2 - a) + a / (1 + a))) / pairs
-        return (a - auc) ** 2 <= z * z * variance
-
-    return Interval(auc, *(intervals.crossing(is_near, auc, end) for end in (0.0, 1.0)))
-
-
-def _on_logit_scale(auc: float, variance: float, z: float) -> Interval:
-    if not 0 < auc < 1:
-        return Interval(auc, auc, auc)
-    factor = math.exp(z * math.sqrt(variance) / (auc * (1 - auc)))
+def _on_logit_scale(auc: Any, variance: Any, z: float) -> Interval:
+    inside = (auc > 0) & (auc < 1)
+    factor = np.exp(choose(inside, divide(z * root(variance), auc * (1 - auc)), 0))
     return Interval(auc, auc / (auc + (1 - auc) * factor), auc / (auc + (1 - auc) / factor))
 
 
-def padded_variance(variance: float, areas: list[float], sizes: Sizes) -> float:
+def padded_variance(variance: Any, areas: list[Any], sizes: Sizes) -> Any:
     """Return the variance to use for the difference of two areas, given DeLong's.
 
     Where either area has few rows out of order, or the models never disagree, each class is
     charged for two rows that were not drawn, one wholly in favour of each model, as Bonett and
     Price do for paired proportions.
     """
-    if variance and all(delong_suffices(auc, sizes) for auc in areas):
-        return variance
-    return variance + sum(2 / n**2 for n in sizes)
+    first, second = (delong_falls_short(auc, sizes) for auc in areas)
+    return variance + (first | second | (variance == 0)) * sum(divide(2, n * n) for n in sizes)
 
 
 def average_precision_interval(curve: Curve, level: float, seed: int) -> Interval:

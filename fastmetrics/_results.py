@@ -13,11 +13,11 @@ class Counts(NamedTuple):
 
 
 class Interval(NamedTuple):
-    """An estimate and its confidence interval."""
+    """An estimate and its confidence interval. Each is a number, or an array of them."""
 
-    estimate: float
-    low: float
-    high: float
+    estimate: Any
+    low: Any
+    high: Any
 
 
 class _Test(NamedTuple):

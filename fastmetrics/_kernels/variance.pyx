@@ -5,8 +5,9 @@ from libc.math cimport INFINITY, NAN, frexp, isfinite, ldexp, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free
 
+from fastmetrics._kernels.codes cimport check_offsets
 from fastmetrics._kernels.intrinsics cimport bits_of, prefetch
-from fastmetrics._kernels.moments cimport Moments, add_centred, add_moments, add_row, dot
+from fastmetrics._kernels.moments cimport Moments, add_centred, add_row, dot
 from fastmetrics._kernels.reader cimport (
     BLOCK, Reader, attach, block_size, read_doubles, read_labels,
 )
@@ -20,8 +21,6 @@ cnp.import_array()
 cdef struct Cell:  # one group's sums around the first of its values in a stretch of rows
     double first, second, pivot
     int64_t count, repeats  # rows, and those among them that equal the pivot
-
-cdef Py_ssize_t N_FIELDS = sizeof(Moments) // sizeof(double)
 
 
 cdef bint fill_cells(
@@ -92,11 +91,13 @@ cdef bint add_stretch(
     return True
 
 
-def group_moments(matrix, codes, Py_ssize_t n_groups, Py_ssize_t start, Py_ssize_t stop):
+def group_moments(dtype, matrix, codes, Py_ssize_t n_groups, Py_ssize_t start, Py_ssize_t stop):
     cdef Reader values, groups
     attach(&values, matrix, stop)
     attach(&groups, codes, stop)
-    result = np.zeros((values.n_columns, n_groups, N_FIELDS))
+    result = np.zeros((values.n_columns, n_groups), dtype)
+    if result.itemsize != sizeof(Moments):
+        raise TypeError("need the dtype of moments")
     cdef Moments* table = <Moments*>cnp.PyArray_DATA(result)
     cdef Py_ssize_t i, column, row = start, stretch = max(4096, 16 * n_groups)
     cdef bint known = True, finite = True
@@ -120,21 +121,6 @@ def group_moments(matrix, codes, Py_ssize_t n_groups, Py_ssize_t start, Py_ssize
     if groups.bad or not finite:
         raise BadRows
     return result if known else None
-
-
-def add_moment_tables(first, second):
-    result = np.array(first, dtype=np.float64, order="C")
-    other = np.ascontiguousarray(second, dtype=np.float64)
-    if result.shape != other.shape or result.shape[result.ndim - 1] != N_FIELDS:
-        raise IndexError("tables of moments differ in shape")
-    cdef Moments* a = <Moments*>cnp.PyArray_DATA(result)
-    cdef const Moments* b = <const Moments*>cnp.PyArray_DATA(other)
-    cdef Py_ssize_t i
-    for i in range(result.size // N_FIELDS):
-        add_moments(&a[i], b[i])
-        if not isfinite(a[i].squares.sum):
-            raise BadRows
-    return result
 
 
 cdef inline void standardise(
@@ -186,7 +172,7 @@ cdef inline double gap_of(const Moments* group, const Moments* anchor) noexcept 
     return (group.shift - anchor.shift) + (group.rest - anchor.rest)
 
 
-cdef inline double pull(const Moments* group, double scale, bint equal_var) noexcept nogil:
+cdef inline double weight_of(const Moments* group, double scale, bint equal_var) noexcept nogil:
     """The weight of a group's mean: its size, or for Welch's test its precision."""
     if equal_var:
         return group.weight
@@ -215,15 +201,15 @@ cdef (double, double) one_way(const Moments* groups, Py_ssize_t k, bint equal_va
     frexp(min(spread, 1e300), &exponent)
     cdef double scale = ldexp(1, exponent)
     for i in range(k):  # measure from the weightiest mean, so that its neighbours keep their digits
-        if pull(&groups[i], scale, equal_var) > pull(anchor, scale, equal_var):
+        if weight_of(&groups[i], scale, equal_var) > weight_of(anchor, scale, equal_var):
             anchor = &groups[i]
     for i in range(k):
-        weight = pull(&groups[i], scale, equal_var)
+        weight = weight_of(&groups[i], scale, equal_var)
         total += weight
         centre += weight * (gap_of(&groups[i], anchor) / scale)
     centre /= total
     for i in range(k):
-        weight = pull(&groups[i], scale, equal_var)
+        weight = weight_of(&groups[i], scale, equal_var)
         between += weight * square(gap_of(&groups[i], anchor) / scale - centre)
         within += in_units(&groups[i], scale)
         imbalance += square(1 - weight / total) / (groups[i].weight - 1)
@@ -238,15 +224,17 @@ cdef inline double square(double x) noexcept nogil:
     return x * x
 
 
-def one_way_tests(const double[:, :, ::1] tables, bint equal_var):
-    cdef Py_ssize_t i
-    if tables.shape[1] == 0 or tables.shape[2] != N_FIELDS:
-        raise IndexError("need the moments of one or more groups")
-    result = np.empty((2, tables.shape[0]))
+def one_way_tests(cnp.ndarray moments, const int64_t[::1] offsets, bint equal_var):
+    cdef Py_ssize_t i, k
+    moments = cnp.PyArray_GETCONTIGUOUS(moments)
+    if <size_t>cnp.PyArray_ITEMSIZE(moments) != sizeof(Moments):
+        raise TypeError("need a table of moments")
+    check_offsets(offsets, cnp.PyArray_SIZE(moments))
+    cdef const Moments* groups = <const Moments*>cnp.PyArray_DATA(moments)
+    result = np.empty((2, offsets.shape[0] - 1))
     cdef double[:, ::1] tests = result
     with nogil:
-        for i in range(tables.shape[0]):
-            tests[0, i], tests[1, i] = one_way(
-                <const Moments*>&tables[i, 0, 0], tables.shape[1], equal_var
-            )
+        for i in range(offsets.shape[0] - 1):
+            k = offsets[i + 1] - offsets[i]
+            tests[0, i], tests[1, i] = one_way(groups + offsets[i], k, equal_var)
     return result

@@ -1,29 +1,50 @@
 """Intervals for the metrics of unweighted counts that are not a single proportion."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 
+from fastmetrics._accumulators.cells import Cells
+from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._inputs.errors import undefined
-from fastmetrics._kernels.layout import Floats
-from fastmetrics._states import intervals, rates
-from fastmetrics._states.intervals import ENOUGH, are_few, hull
-from fastmetrics._states.rates import ByClass, Rate
-from fastmetrics._states.results import Counts, Interval
+from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._metrics import intervals, rates
+from fastmetrics._metrics.intervals import ENOUGH, are_few, hull
+from fastmetrics._metrics.rates import Rate
+from fastmetrics._results import Counts, Interval
 
 _MOST_BIAS = 1 / 8  # of the width: half a standard error at 95%, which still covers 92%
 
 
-def f1_interval(estimate: float, counts: Counts, level: float) -> Interval:
+def f1_interval(estimate: Any, counts: Counts, level: float) -> Interval:
     """Bound F1 through Jaccard's index J, a true proportion, of which it is 2J / (1 + J)."""
     hits, trials = rates.JACCARD.terms(*counts)
     jaccard = intervals.cautious(hits / trials, trials, level)
     return hull(estimate, Interval(*(2 * j / (1 + j) for j in jaccard)))
 
 
-def mcc_interval(estimate: float, table: ByClass, resampled: Interval, level: float) -> Interval:
-    """Widen the bootstrap's interval if a class has few hits or errors.
+def _resampled(
+    cells: Cells,
+    listed: Array | None,
+    statistic: Callable[[ByClass], Floats],
+    level: float,
+    seed: int,
+) -> Interval:
+    def of_draws(draws: Floats) -> Floats:
+        return statistic(cells._replace(weights=draws).by_class().select(listed))
+
+    return intervals.bootstrap(cells.weights, of_draws, level, seed)
+
+
+def mcc_interval(estimate: float, cells: Cells, level: float, seed: int = 0) -> Interval:
+    """Return the bootstrap's interval, widened if a class has few hits or errors.
 
     (1 + MCC) / 2 is taken for a proportion, of as many trials as make each error count once.
     """
+    resampled = _resampled(cells, None, lambda tables: rates.matthews(tables.counts), level, seed)
+    table = cells.by_class()
     tp, fp, fn, tn = table.counts
     if not are_few(tp, tp + fp + fn).any():
         return hull(estimate, resampled)
@@ -33,13 +54,22 @@ def mcc_interval(estimate: float, table: ByClass, resampled: Interval, level: fl
 
 
 def average_interval(
-    estimate: float, rate: Rate, table: ByClass, average: str, resampled: Interval, level: float
+    estimate: float,
+    cells: Cells,
+    listed: Array | None,
+    rate: Rate,
+    average: str,
+    level: float,
+    seed: int = 0,
 ) -> Interval:
-    """Widen the bootstrap's interval if a class has few hits or misses, unless none can cover.
+    """Return the bootstrap's interval, widened for few hits or misses, unless none can cover.
 
     Each small class biases the average, and the bias does not shrink with more such classes, as
     the width does. How far the resamples drift from the estimate measures it.
     """
+    statistic = partial(rates.averaged_resamples, rate, average=average)
+    resampled = _resampled(cells, listed, statistic, level, seed)
+    table = cells.by_class().select(listed)
     hits, trials = rate.terms(*table.counts)
     if average == "micro":
         hits, trials = hits.sum(keepdims=True), trials.sum(keepdims=True)

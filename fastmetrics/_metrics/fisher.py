@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._kernels import groups
-from fastmetrics._kernels.layout import Floats, Moments
-from fastmetrics._states.results import FTest
+from fastmetrics._kernels import variance
+from fastmetrics._kernels.layout import Array
+from fastmetrics._results import FTest
 
 
 def f_test(statistic: Any, df: tuple[Any, Any]) -> FTest:
@@ -18,24 +18,30 @@ def f_test(statistic: Any, df: tuple[Any, Any]) -> FTest:
     return FTest(statistic, fdtrc(*df, np.maximum(statistic, 0)), df)
 
 
-def one_way(table: Floats, equal_var: bool) -> FTest:
-    """Test groups for equal means. The table's last two axes are groups and `layout.Moments`.
+def one_way(table: Array, equal_var: bool) -> FTest:
+    """Test for equal means among the groups of the last axis of some `records.MOMENTS`.
 
     Empty groups are not allowed. F is NaN where it is undefined.
     """
-    *shape, n_groups, n_fields = table.shape
-    tables = np.ascontiguousarray(table).reshape(-1, n_groups, n_fields)
-    tests = groups.one_way_tests(tables, equal_var).reshape(2, *shape)
+    *shape, n_groups = table.shape
+    offsets = np.arange(0, table.size + 1, n_groups)
+    tests = variance.one_way_tests(table, offsets, equal_var).reshape(2, *shape)
     if not shape:
         statistic, df = tests.tolist()
         return f_test(statistic, (n_groups - 1, int(df) if equal_var else df))
     return f_test(tests[0], (n_groups - 1, tests[1].astype(np.int64) if equal_var else tests[1]))
 
 
-def why_undefined(table: Floats, equal_var: bool) -> str:
+def one_way_by_run(moments: Array, offsets: Array) -> FTest:
+    """Do the same, with equal variances, for each run of a vector of moments."""
+    statistic, df = variance.one_way_tests(moments, offsets, True)
+    return f_test(statistic, (np.diff(offsets) - 1, df.astype(np.int64)))
+
+
+def why_undefined(table: Array, equal_var: bool) -> str:
     """Say why `one_way` gave NaN."""
-    if table.shape[-2] < 2:
+    if table.shape[-1] < 2:
         return "there is only one group"
-    if (table[..., Moments.WEIGHT] <= 1).all():
+    if (table["weight"] <= 1).all():
         return "no group has more than one row"
     return "all values are equal" if equal_var else "a group has no variance"

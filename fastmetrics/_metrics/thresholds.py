@@ -11,10 +11,10 @@ import numpy as np
 
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.ranks import Curve
-from fastmetrics._states import rates
-from fastmetrics._states.curve import counts_along
-from fastmetrics._states.intervals import cautious_bound, crossing
-from fastmetrics._states.results import Counts
+from fastmetrics._metrics import rates
+from fastmetrics._metrics.curve import counts_along
+from fastmetrics._metrics.intervals import cautious_bound, crossing
+from fastmetrics._results import Counts
 
 _BLOCK = 1 << 14  # thresholds scored at a time, so that temporaries stay in the cache
 _ROUNDING = 1e-15  # values this close, for their size, are a tie
@@ -40,7 +40,7 @@ OBJECTIVES = {
     "precision": Objective(lambda c: _odds(c.tp, c.fp)),
     "recall": Objective(lambda c: _odds(c.tp, c.fn)),
     "accuracy": Objective(lambda c: _odds(c.tp + c.tn, c.fp + c.fn)),
-    "mcc": Objective(lambda c: rates.matthews(Counts(*(cell[np.newaxis] for cell in c))), scale=1),
+    "mcc": Objective(lambda c: rates.matthews(c, np.asarray), scale=1),
 }
 
 

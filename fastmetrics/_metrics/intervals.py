@@ -3,6 +3,7 @@
 A variance read from the rows, and a bootstrap, see only what the sample holds: where it has few
 errors, or none, they are far too sure. Each method here that rests on them is therefore widened
 below `ENOUGH` hits or misses, by a score interval, whose variance is that of the value tested.
+The closed forms take floats, or arrays with an entry for each group.
 """
 
 import math
@@ -14,7 +15,8 @@ import numpy as np
 
 from fastmetrics._inputs.options import check_count, check_level
 from fastmetrics._kernels.layout import Floats
-from fastmetrics._states.results import Interval
+from fastmetrics._metrics.arithmetic import choose, clip, divide, larger, quietly, root, smaller
+from fastmetrics._results import Interval
 
 ENOUGH = 10
 RESAMPLES = 1000
@@ -38,46 +40,63 @@ def refuse_weights(weighted: bool, what: str) -> None:
 
 def wilson_bound(hits: Any, trials: Any, z: float) -> Any:
     """Return Wilson's score bound on a proportion: the upper for z > 0, the lower for z < 0."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        spread = np.sqrt(np.divide(hits * (trials - hits), trials) + z * z / 4)
-        bound = (hits + z * z / 2 + z * spread) / (trials + z * z)
-    return np.where(hits == (trials if z > 0 else 0), bound.round(), bound)  # exact at the ends
+    with quietly():
+        spread = root(divide(hits * (trials - hits), trials) + z * z / 4)
+        bound = divide(hits + z * z / 2 + z * spread, trials + z * z)
+    at_end = (hits == (trials if z > 0 else 0)) & (trials > 0)
+    return choose(at_end, float(z > 0), bound)
 
 
-def wilson(hits: float, trials: float, level: float) -> Interval:
+def wilson(hits: Any, trials: Any, level: float) -> Interval:
     """Return a proportion with Wilson's interval."""
     z = z_score(level)
-    return Interval(hits / trials, *(float(wilson_bound(hits, trials, side)) for side in (-z, z)))
+    return Interval(divide(hits, trials), *(wilson_bound(hits, trials, side) for side in (-z, z)))
 
 
 def are_few(hits: Any, trials: Any) -> Any:
     """Say whether the hits or the misses are too few to show their own spread."""
-    return np.minimum(hits, trials - hits) < ENOUGH - 1e-9  # the hits may be a rounded product
+    return smaller(hits, trials - hits) < ENOUGH - 1e-9  # the hits may be a rounded product
 
 
 def cautious_bound(hits: Any, trials: Any, z: float) -> Any:
     """Return Wilson's bound, with the continuity correction where hits or misses are few."""
     shift = math.copysign(0.5, z) * are_few(hits, trials)
-    return wilson_bound(np.clip(hits + shift, 0, trials), trials, z)
+    return wilson_bound(clip(hits + shift, 0, trials), trials, z)
 
 
-def cautious(share: float, trials: float, level: float) -> Interval:
+def cautious(share: Any, trials: Any, level: float) -> Interval:
     """Return a share of some trials, with `cautious_bound` on either side."""
     z = z_score(level)
-    return Interval(share, *(float(cautious_bound(share * trials, trials, s)) for s in (-z, z)))
+    return Interval(share, *(cautious_bound(share * trials, trials, side) for side in (-z, z)))
 
 
-def normal(estimate: float, variance: float, level: float, least: float) -> Interval:
+def normal(estimate: Any, variance: Any, level: float, least: float) -> Interval:
     """Return the normal interval, clipped to lie from `least` to 1."""
-    margin = z_score(level) * math.sqrt(variance)
-    low, high = np.clip([estimate - margin, estimate + margin], least, 1).tolist()
+    margin = z_score(level) * root(variance)
+    return Interval(
+        estimate, clip(estimate - margin, least, 1.0), clip(estimate + margin, least, 1.0)
+    )
+
+
+def hull(estimate: Any, *others: Interval) -> Interval:
+    """Return the least interval that holds the estimate and these others."""
+    low = high = estimate
+    for other in others:
+        low, high = smaller(low, other.low), larger(high, other.high)
     return Interval(estimate, low, high)
 
 
-def hull(estimate: float, *others: Interval) -> Interval:
-    """Return the least interval that holds the estimate and these others."""
-    ends = [estimate, *(end for other in others for end in other[1:])]
-    return Interval(estimate, float(np.min(ends)), float(np.max(ends)))
+def in_floats(interval: Interval) -> Interval:
+    """Return the interval of a single group in Python floats."""
+    return Interval(*(np.asarray(end, np.float64).item() for end in interval))
+
+
+def one_by_one(find: Callable[[int], Interval], estimates: Floats) -> Interval:
+    """Bootstrap each group whose estimate is defined. Resampling outweighs the loop."""
+    ends = np.full((2, len(estimates)), math.nan)
+    for group in np.flatnonzero(~np.isnan(estimates)).tolist():
+        _, ends[0, group], ends[1, group] = find(group)
+    return hull(estimates, Interval(estimates, *ends))
 
 
 def crossing(holds: Callable[[float], bool], inside: float, outside: float) -> float:

@@ -1,0 +1,82 @@
+"""The one interface between rows and formulas."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from fastmetrics._accumulators.stored import Arrays, Header
+from fastmetrics._kernels.layout import Array, Codes
+
+T = TypeVar("T")
+
+Parts: TypeAlias = Sequence[tuple[T, Array]]
+"""Some values, each with the int64 place of each of its groups among the new groups."""
+
+
+class Rows(NamedTuple):
+    """One model's columns of a batch, which is not empty. Beside scores, the truth is 0 or 1."""
+
+    truth: Any
+    model: Any
+    weights: Array | None
+    max_bins: int | None = None
+
+
+class Accumulator(ABC, Generic[T]):
+    """One way to sum up the rows of each group.
+
+    It is a recipe and holds no rows, so metrics that need equal ones share one. Its values are
+    never written to once they are made.
+    """
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """What saved files call it."""
+
+    @abstractmethod
+    def summarise(self, rows: Rows, codes: Codes | None) -> T:
+        """Sum up some rows, or say which is bad. No codes means one group."""
+
+    @abstractmethod
+    def combine(self, parts: Parts[T], n_groups: int) -> T:
+        """Add up groups. That merges batches and shards, and gives totals and coarser groups."""
+
+    @abstractmethod
+    def to_arrays(self, value: T) -> tuple[Header, Arrays]:
+        """Return what is saved."""
+
+    @abstractmethod
+    def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> T:
+        """Undo `to_arrays`, trusting nothing."""
+
+    def source(self, weighted: bool) -> "Accumulator[Any] | None":
+        """Name another accumulator that makes this one needless."""
+        return None
+
+    def derive(self, kept: Mapping["Accumulator[Any]", Any], weighted: bool) -> T | None:
+        """Read the value from others, if they allow it."""
+        return None
+
+    def size(self, value: T) -> int:
+        """Return how many entries a value has beyond one for each group."""
+        return 0
+
+    def settle(self, value: T) -> T:
+        """Do any work that was put off, and let go of the rows."""
+        return value
+
+    def select(self, value: T, group: int) -> T:
+        """Return the value of one group."""
+        table: Any = value
+        chosen: T = table[group : group + 1].copy()
+        return chosen
+
+
+def joined(arrays: Sequence[Array], dtype: Any = np.float64) -> Array:
+    """Concatenate arrays, with no copy of a single one. None give an empty one of `dtype`."""
+    return (
+        np.concatenate(arrays) if len(arrays) > 1 else arrays[0] if arrays else np.empty(0, dtype)
+    )

@@ -1,0 +1,199 @@
+"""The sorted curve of each group, exact or in bounded memory.
+
+Under a limit, scores that share the leading bits of their key share a bin. The number of dropped
+bits is the least that fits. That depends only on a group's set of scores, so curves add in any
+order with the same result. A bin keeps its lowest and its highest score.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from fastmetrics._accumulators.scored import Scored, in_one_dtype
+from fastmetrics._kernels import bins as kernels
+from fastmetrics._kernels import grouped, measures
+from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.ranks import Curve
+
+EXACT = -1
+GROWTH = 6
+"""Rows wait unsorted until they outnumber a curve so many times."""
+
+
+class Bins(NamedTuple):
+    """Curves end to end, over the lowest score of each bin. Small counts may be bytes."""
+
+    curve: Curve
+    offsets: Array
+    tops: Array
+    dropped: Array | None = None  # the bits of each group; None if no scores were merged
+
+    @classmethod
+    def exact(cls, curve: Curve, offsets: Array | None = None) -> "Bins":
+        """Hold curves as they are. Without offsets there is one group."""
+        edges = np.array([0, len(curve.scores)], np.int64) if offsets is None else offsets
+        return cls(curve, edges, curve.scores)
+
+    @classmethod
+    def empty(cls, n_groups: int) -> "Bins":
+        """Return the curves of no rows."""
+        return cls.exact(Curve(*np.empty((3, 0))), np.zeros(n_groups + 1, np.int64))
+
+    @classmethod
+    def of_rows(cls, rows: Scored, codes: Codes | None) -> "Bins":
+        """Sort some rows."""
+        if codes is None or codes.n_groups == 1:
+            return cls.exact(rows.curve())
+        return cls.exact(*grouped.sort_by_group(*rows, codes))
+
+    @property
+    def n_groups(self) -> int:
+        """The number of curves."""
+        return len(self.offsets) - 1
+
+    @property
+    def mixed(self) -> Array:
+        """Marks the bins that hold several scores."""
+        marks: Array = self.tops > self.curve.scores
+        return marks
+
+    def measure(self, name: str, setting: float = 0, *extra: Array, swap: bool = False) -> Floats:
+        """Return one of `measures.pyx` for each group. With `swap`, the classes change places."""
+        scores, pos, neg = self.curve
+        curve = Curve(scores, neg, pos) if swap else self.curve
+        more = (array.astype(np.float64, copy=False) for array in extra)
+        kernel = partial(measures.measure, name, setting)
+        return grouped.map_curves(kernel, self.offsets, curve, *more)
+
+    def select(self, group: int) -> "Bins":
+        """Return a copy of one group's curve, with float64 weights."""
+        own = slice(*self.offsets[group : group + 2])
+        scores, pos, neg = (array[own] for array in self.curve)
+        one = Bins.exact(Curve(scores.copy(), pos.astype(np.float64), neg.astype(np.float64)))
+        if self.dropped is None or self.dropped[group] == EXACT:
+            return one
+        return one._replace(tops=self.tops[own].copy(), dropped=self.dropped[group : group + 1])
+
+    def coarsen(self, max_bins: int | None, least: Array | None = None) -> "Bins":
+        """Drop at least the bits of `least`, and as many more as the limit needs."""
+        least = _most_bits(least, self.dropped)
+        if max_bins is None or not len(self.tops) or (least is None and len(self.tops) <= max_bins):
+            return self
+        least = np.full(self.n_groups, EXACT, np.int8) if least is None else least
+        dropped = kernels.bits_to_drop(self.offsets, self.curve.scores, least, max_bins)
+        return self if dropped.max() == EXACT else self._binned(dropped)
+
+    def _binned(self, dropped: Array) -> "Bins":
+        scores, pos, neg = self.curve
+        starts, offsets = kernels.bin_starts(self.offsets, scores, dropped)
+        with np.errstate(over="ignore"):
+            weights = (np.add.reduceat(side, starts, dtype=np.float64) for side in (pos, neg))
+            curve = Curve(scores[np.append(starts[1:], len(scores)) - 1], *weights)
+        return Bins(curve, offsets, np.maximum.reduceat(self.tops, starts), dropped)
+
+    def at_tops(self) -> "Bins":
+        """Return the exact curves whose rows all have the highest score of their bin."""
+        return Bins.exact(self.curve._replace(scores=self.tops), self.offsets)
+
+    def merge(self, other: "Bins", max_bins: int | None) -> "Bins":
+        """Add the curves of the same groups."""
+        if not len(self.tops) or not len(other.tops):
+            return self if len(self.tops) else other
+        least = _most_bits(self.dropped, other.dropped)
+        return _rebinned(_merge, [self, other], least, max_bins)
+
+    def regroup(self, mapping: Array, n_groups: int, max_bins: int | None) -> "Bins":
+        """Send each group to the one that `mapping` gives it."""
+        if not len(self.tops):
+            return Bins.empty(n_groups)
+        least = None
+        if self.dropped is not None:
+            least = np.full(n_groups, EXACT, np.int8)
+            np.maximum.at(least, mapping, self.dropped)
+        if (mapping[:-1] < mapping[1:]).all():  # no entry moves
+            lengths = np.zeros(n_groups, np.int64)
+            lengths[mapping] = np.diff(self.offsets)
+            return self._replace(offsets=grouped.offsets_of(lengths), dropped=least)
+
+        def sort_again(bins: Bins) -> Bins:
+            return Bins.of_rows(*bins.as_rows(mapping, n_groups))
+
+        return _rebinned(sort_again, [self], least, max_bins)
+
+    def as_rows(self, mapping: Array, n_groups: int) -> tuple[Scored, Codes | None]:
+        """Return rows that would make these curves, in the groups that `mapping` gives."""
+        rows, repeated = rows_of_curve(self.curve)
+        if n_groups == 1:
+            return rows, None
+        groups = np.repeat(mapping.astype(np.int32), np.diff(self.offsets))
+        return rows, Codes(np.append(groups, groups[repeated]), n_groups)
+
+    def extremes(self) -> tuple["Bins", "Bins"]:
+        """Return the worst and the best exact curves that the rows of these bins could make."""
+        (lowest, pos, neg), mixed = self.curve, self.mixed
+        scores = np.column_stack([self.tops, lowest]).ravel()
+
+        def arranged(pos_on_top: Array) -> Bins:
+            neg_on_top = mixed & ~pos_on_top
+            sides = [
+                np.column_stack([weights * on_top, weights * ~on_top]).ravel()
+                for weights, on_top in [(pos, pos_on_top), (neg, neg_on_top)]
+            ]
+            kept = (sides[0] > 0) | (sides[1] > 0)
+            offsets = grouped.offsets_of(kept)[2 * self.offsets]
+            return Bins.exact(Curve(scores[kept], sides[0][kept], sides[1][kept]), offsets)
+
+        return arranged(np.zeros_like(mixed)), arranged(mixed)
+
+
+def rows_of_curve(curve: Curve) -> tuple[Scored, Array]:
+    """Return a row for each entry and then some more, with the entries that those repeat.
+
+    Where ties are few the rows have no weights, which makes them faster to sort.
+    """
+    scores, pos, neg = cast(tuple[Array, Array, Array], curve)
+    positive = pos > 0
+    if pos.dtype == np.uint8:
+        tied = np.flatnonzero(((pos | neg) > 1) | (pos == neg))
+        if not len(tied):
+            return Scored(positive, scores, None), tied
+        more = np.concatenate([pos[tied] - positive[tied], neg[tied] - ~positive[tied]])
+        if more.sum() <= len(scores):
+            repeated = np.repeat(np.tile(tied, 2), more)
+            labels = np.append(positive, np.repeat(np.arange(len(more)) < len(tied), more))
+            return Scored(labels, np.append(scores, scores[repeated]), None), repeated
+    both = np.flatnonzero(positive & (neg > 0))
+    weights = np.append(np.where(positive, pos, neg), neg[both])
+    labels = np.append(positive, np.zeros(len(both), bool))
+    return Scored(labels, np.append(scores, scores[both]), weights), both
+
+
+def _most_bits(first: Array | None, second: Array | None) -> Array | None:
+    return second if first is None else first if second is None else np.maximum(first, second)
+
+
+def _rebinned(
+    arrange: Callable[..., Bins], parts: list[Bins], least: Array | None, max_bins: int | None
+) -> Bins:
+    """Arrange entries as if they were exact, and bin them. Their tops fall into the same bins."""
+    lowest = arrange(*parts).coarsen(max_bins, least)
+    if least is None or lowest.dropped is None:
+        return lowest
+    highest = arrange(*(part.at_tops() for part in parts))._binned(lowest.dropped)
+    return lowest._replace(tops=highest.tops)
+
+
+def _merge(first: Bins, second: Bins) -> Bins:
+    a, b = in_one_dtype([first.curve.scores, second.curve.scores])
+    room, offsets = len(a) + len(b), np.empty_like(first.offsets)
+    merged = Curve(np.empty(room, a.dtype), np.empty(room), np.empty(room))
+    a_pos, a_neg, b_pos, b_neg = (
+        side.astype(np.float64, copy=False)
+        for side in (first.curve.pos, first.curve.neg, second.curve.pos, second.curve.neg)
+    )
+    kernels.merge(first.offsets, a, a_pos, a_neg, second.offsets, b, b_pos, b_neg, offsets, *merged)
+    for array in merged:
+        array.resize(offsets[-1], refcheck=False)
+    return Bins.exact(merged, offsets)

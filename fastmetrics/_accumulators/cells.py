@@ -1,0 +1,234 @@
+"""Counts of (true, predicted) pairs, kept sparse so that many classes need no square table."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics._accumulators.base import joined
+from fastmetrics._accumulators.classes import ByClass, Classes, sum_by
+from fastmetrics._inputs.errors import check_total_weight
+from fastmetrics._inputs.labels import positions, unite
+from fastmetrics._inputs.targets import Targets
+from fastmetrics._kernels import counting, curves
+from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.threads import map_rows
+from fastmetrics._results import Counts
+
+MAX_DENSE_LABELS = 20_000
+
+_BINARY_LABELS, _BINARY_KEYS = np.arange(2), np.arange(4)
+_BINARY_MARGINS = np.array([[0, 3], [2, 1], [1, 2]])  # the keys of tp, fp and fn, by class
+
+
+class Cells(NamedTuple):
+    """Sorted labels, the ascending keys of the cells that rows have reached, and their weights.
+
+    With K labels, a key is ``(group * K + true) * K + predicted``.
+    """
+
+    labels: Array
+    keys: Array
+    weights: Floats
+
+    @classmethod
+    def collect(cls, labels: Array, keys: Array, weights: Floats) -> "Cells":
+        """Add up cells that are given in any order."""
+        if not len(keys) or keys.max() >= 4 * len(keys):
+            keys, index = np.unique(keys, return_inverse=True)
+            return cls(labels, keys, sum_by(index, weights, len(keys)))
+        sums, reached = sum_by(keys, weights, 0), np.bincount(keys).nonzero()[0]
+        return cls(labels, reached, sums[reached])
+
+    @property
+    def pairs(self) -> tuple[Array, Array]:
+        """The index of each cell's true label and predicted label, where there is one group."""
+        return np.divmod(self.keys, max(1, len(self.labels)))
+
+    def split(self) -> tuple[Array, Array, Array]:
+        """Return each cell's group, and the index of its true and of its predicted label."""
+        width = max(1, len(self.labels))
+        lines = self.keys // width
+        groups = lines // width
+        return groups, lines - groups * width, self.keys - lines * width
+
+    def rekeyed(self, mapping: Array | None, places: Array, width: int) -> Array:
+        """Return the keys with groups sent by `mapping`, and labels to `places` among `width`."""
+        if mapping is not None and np.array_equal(places, np.arange(width)):
+            groups = self.keys // (width * width or 1)
+            moved: Array = self.keys + (mapping - np.arange(len(mapping))).take(groups) * width**2
+            return moved
+        groups, true, pred = self.split()
+        groups = groups if mapping is None else mapping.take(groups)
+        keys: Array = (groups * width + places.take(true)) * width + places.take(pred)
+        return keys
+
+    def without_unused_labels(self) -> "Cells":
+        """Drop the labels that no cell has."""
+        used = np.zeros(len(self.labels), bool)
+        for cells in (self._replace(keys=self.keys[:256]), self):  # the first few often have all
+            _, true, pred = cells.split()
+            used[true] = used[pred] = True
+            if used.all():
+                return self
+        keys = self.rekeyed(None, used.cumsum() - 1, int(used.sum()))
+        return Cells(self.labels[used], keys, self.weights)
+
+    def merge(self, other: "Cells") -> "Cells":
+        """Add two tables of the same groups."""
+        if _same(self.keys, other.keys) and _same(self.labels, other.labels):
+            return Cells(self.labels, self.keys, self.weights + other.weights)
+        return add_cells([(self, None), (other, None)], 1) if len(self.labels) else other
+
+    def select(self, labels: Array | None) -> tuple[Array, Array, Floats]:
+        """Return the cells among these labels, by their indices in that list."""
+        true, pred = self.pairs
+        if labels is None:
+            return true, pred, self.weights
+        index = positions(self.labels, labels)
+        kept = (index[true] >= 0) & (index[pred] >= 0)
+        return index[true[kept]], index[pred[kept]], self.weights[kept]
+
+    def matrix(self, labels: Array | None, whole: bool) -> Array:
+        """Return the dense matrix, of integers if `whole`."""
+        size = len(self.labels if labels is None else labels)
+        if size > MAX_DENSE_LABELS:
+            raise ValueError(
+                f"a confusion matrix of {size} labels would take {size * size * 8e-9:.1f} GB, "
+                f"and the limit is {MAX_DENSE_LABELS} labels. Call multilabel_confusion_matrix or "
+                "classification_report for per-class counts, or pass a shorter list as labels"
+            )
+        true, pred, weights = self.select(labels)
+        matrix = np.zeros((size, size), np.int64 if whole else np.float64)
+        matrix[true, pred] = weights
+        return matrix
+
+    def binary(self, pos_label: Any, n_groups: int) -> Counts:
+        """Return the counts of each group, where there is at most one other label."""
+        places = np.array([label == pos_label for label in self.labels.tolist()], np.int64)
+        keys = self.keys if places.tolist() == [0, 1] else self.rekeyed(None, places, 2)
+        tn, fp, fn, tp = sum_by(keys, self.weights, 4 * n_groups).reshape(-1, 4).T
+        return Counts(tp, fp, fn, tn)
+
+    def by_group_and_class(self, n_groups: int) -> Classes:
+        """Set each class that occurs in a group against the rest of that group."""
+        width, (groups, true, pred) = max(1, len(self.labels)), self.split()
+        lines, index = _number(np.concatenate([groups * width + true, groups * width + pred]))
+        offsets = np.searchsorted(lines, np.arange(n_groups + 1) * width)
+        by_true, by_pred = np.split(index, 2)
+        table = ByClass.of_pairs(
+            self.labels[lines % width], by_true, by_pred, self.weights, offsets
+        )
+        return Classes(table, lines // width, n_groups)
+
+    def by_class(self) -> ByClass:
+        """Set each class against the rest. Weights may have a second axis, of resamples."""
+        if len(self.labels) == 2 and len(self.keys) == 4:
+            return ByClass.from_margins(self.labels, *self.weights[_BINARY_MARGINS])
+        return ByClass.of_pairs(self.labels, *self.pairs, self.weights)
+
+
+def add_cells(parts: Sequence[tuple[Cells, Array | None]], n_groups: int) -> Cells:
+    """Add tables, each with the places of its groups, or None if they stay."""
+    labels: Array = np.empty(0, bool)
+    for cells, _ in parts:
+        if not _same(labels, cells.labels):
+            labels = unite(labels, cells.labels, "the state and the new rows")[0]
+    check_room(n_groups, len(labels))
+    keys = [
+        cells.rekeyed(mapping, positions(cells.labels, labels), len(labels))
+        for cells, mapping in parts
+    ]
+    weights = [cells.weights for cells, _ in parts]
+    return Cells.collect(labels, joined(keys, np.int64), joined(weights, np.float64))
+
+
+def check_room(n_groups: int, n_labels: int) -> None:
+    """Refuse more cells than a key can number."""
+    if n_groups * n_labels**2 >= 2**63:
+        raise ValueError(
+            f"{n_labels:,} classes in {n_groups:,} segments make more than 2**63 cells; "
+            "is a column of classes an identifier?"
+        )
+
+
+def _same(first: Array, second: Array) -> bool:
+    if first is second or first.dtype != second.dtype:
+        return first is second
+    return (
+        first.tolist() == second.tolist()
+        if first.dtype == object
+        else first.tobytes() == second.tobytes()
+    )
+
+
+def count(kernel: Any, targets: Targets, *options: Any) -> list[Any]:
+    """Run a counting kernel over the pieces of the rows."""
+    try:
+        return map_rows(kernel, targets.n_rows, *targets[:3], *options)
+    except BadRows:
+        raise targets.blame() from None
+
+
+class Binary(NamedTuple):
+    """The counts of code 1 against code 0, and whether both occur."""
+
+    counts: Counts
+    has_both: bool
+
+
+def count_binary(targets: Targets) -> Binary | None:
+    """Count codes that are all 0 or 1, or else return None."""
+    pieces = count(counting.count_binary, targets)
+    if None in pieces:
+        return None
+    cells, ones = pieces[0]
+    for more, more_ones in pieces[1:]:
+        cells, ones = tuple(map(operator.add, cells, more)), ones + more_ones
+    return Binary(Counts(*cells), 0 < ones < 2 * targets.n_rows)
+
+
+def _count_sparse(targets: Targets, margins: bool) -> tuple[Array, Array, Floats]:
+    pieces = count(counting.count_cells, targets, margins)
+    first, second, weights = (
+        pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+    )
+    return first, second, weights
+
+
+def _number(codes: Array) -> tuple[Array, Array]:
+    """Return the distinct codes and the index of each code, without a sort if they are dense."""
+    if len(codes) and codes.view(np.uint64).max() < 4 * len(codes):
+        present = np.bincount(codes) > 0
+        return present.nonzero()[0], (present.cumsum() - 1)[codes]
+    return np.unique(codes, return_inverse=True)
+
+
+def count_cells(targets: Targets) -> Cells:
+    """Count each pair of labels."""
+    binary = count_binary(targets)
+    if binary and binary.has_both:
+        tp, fp, fn, tn = binary.counts
+        return Cells(
+            targets.decode(_BINARY_LABELS), _BINARY_KEYS, np.array([tn, fp, fn, tp], float)
+        )
+    true, pred, weights = _count_sparse(targets, margins=False)
+    codes, index = _number(np.concatenate([true, pred]))
+    keys = index[: len(true)] * len(codes) + index[len(true) :]
+    return Cells.collect(targets.decode(codes), keys, weights)
+
+
+def count_classes(targets: Targets) -> ByClass:
+    """Count each class against the rest, in memory that follows the classes and not their pairs."""
+    codes, kinds, weights = _count_sparse(targets, margins=True)
+    codes, index = _number(codes)
+    tp, fn, _, fp = sum_by(4 * index + kinds, weights, 4 * len(codes)).reshape(-1, 4).T
+    check_total_weight(total_of(np.concatenate([tp, fn])))
+    return ByClass.from_margins(targets.decode(codes), tp, fp, fn)
+
+
+def total_of(weights: Floats) -> float:
+    """Add up weights, to infinity if need be, without a warning."""
+    return curves.total(np.ascontiguousarray(weights))

@@ -1,0 +1,114 @@
+"""The accumulator of predicted labels: a sparse confusion matrix for each group."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastmetrics._accumulators.base import Accumulator, Parts, Rows
+from fastmetrics._accumulators.cells import Cells, add_cells, check_room, count_cells
+from fastmetrics._accumulators.stored import (
+    Arrays,
+    Header,
+    require,
+    stored_array,
+    stored_keys,
+    stored_labels,
+)
+from fastmetrics._inputs.labels import Labels, align, factorize
+from fastmetrics._inputs.numbering import joint_codes, number_integers
+from fastmetrics._inputs.targets import Targets, as_targets
+from fastmetrics._kernels import grouped, tables
+from fastmetrics._kernels.layout import Codes
+from fastmetrics._kernels.status import BadRows
+
+_SAMPLE = 1024
+
+
+@dataclass(frozen=True)
+class CellCounts(Accumulator[Cells]):
+    """Counts straight into a dense table while that is small, and else by numbering the cells."""
+
+    name = "cells"
+
+    def summarise(self, rows: Rows, codes: Codes | None) -> Cells:
+        targets = as_targets(rows.truth, rows.model, rows.weights)
+        if codes is None:
+            return count_cells(targets)
+        try:
+            cells = _count_densely(targets, codes, _likely_width(targets))
+            if cells is None:
+                named = _named(targets)
+                width = _likely_width(named)
+                cells = _count_densely(named, codes, width) or _count_sparsely(named, codes, width)
+        except BadRows:
+            raise targets.blame() from None
+        return cells.without_unused_labels()
+
+    def combine(self, parts: Parts[Cells], n_groups: int) -> Cells:
+        return add_cells(parts, n_groups)
+
+    def size(self, value: Cells) -> int:
+        return len(value.keys)
+
+    def select(self, value: Cells, group: int) -> Cells:
+        square = len(value.labels) ** 2
+        own = slice(*np.searchsorted(value.keys, [group * square, (group + 1) * square]))
+        keys, weights = value.keys[own] - group * square, value.weights[own].copy()
+        return Cells(value.labels, keys, weights).without_unused_labels()
+
+    def to_arrays(self, value: Cells) -> tuple[Header, Arrays]:
+        return {"labels": value.labels.tolist()}, {"keys": value.keys, "weights": value.weights}
+
+    def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Cells:
+        labels = stored_labels(header["labels"])
+        keys = stored_keys(arrays, n_groups * len(labels) ** 2)
+        weights = stored_array(arrays, "weights", "f8", len(keys))
+        require((weights >= 0).all(), "weights")
+        return Cells(labels, keys, weights)
+
+
+CELLS = CellCounts()
+
+
+def _likely_width(targets: Targets) -> int:
+    """Guess from a sample how many labels there are from 0 up, to save a pass."""
+    if targets.names is not None:
+        return len(targets.names)
+    step = targets.n_rows // _SAMPLE + 1
+    top = max(float(side[::step].max()) for side in targets.sides().values())
+    return max(2, int(top) + 1) if 0 <= top < 2**31 else 2
+
+
+def _named(targets: Targets) -> Targets:
+    """Give the labels codes from 0 up."""
+    if targets.names is not None:
+        return targets
+    sides = (factorize(Labels(side), name) for name, side in targets.sides().items())
+    first, second = (Labels(codes, names) for names, codes in sides)
+    true, pred, names = align(first, second, targets.arguments)
+    return targets._replace(true=true, pred=pred, names=names)
+
+
+def _count_densely(targets: Targets, codes: Codes, width: int) -> Cells | None:
+    size, unweighted = codes.n_groups * width * width, targets.weights is None
+    if width > 2 and size > 2 * targets.n_rows:
+        return None
+    arguments = targets.true, targets.pred, targets.weights, codes, width
+    table_bytes = size * (4 if unweighted else 8)
+    table = grouped.add_tables(
+        grouped.fill_tables(
+            tables.count_pairs, targets.n_rows, table_bytes, *arguments, exact=unweighted
+        )
+    )
+    if table is None:
+        return None
+    keys = np.flatnonzero(table > 0 if unweighted else ~np.signbit(table))
+    return Cells(targets.decode(np.arange(width)), keys, table.take(keys).astype(np.float64))
+
+
+def _count_sparsely(targets: Targets, codes: Codes, width: int) -> Cells:
+    check_room(codes.n_groups, width)
+    joint = joint_codes(codes, Codes(targets.true, width), Codes(targets.pred, width))
+    keys, cells, sizes = number_integers(joint, len(joint))
+    weights = sizes if targets.weights is None else grouped.sum_weights(targets.weights, cells)
+    return Cells(targets.decode(np.arange(width)), keys, weights.astype(np.float64))

@@ -1,0 +1,185 @@
+"""The accumulator of scores: a curve for each group, sorted only when something needs it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._accumulators.base import Accumulator, Parts, Rows
+from fastmetrics._accumulators.bins import EXACT, GROWTH, Bins
+from fastmetrics._accumulators.classes import sum_by
+from fastmetrics._accumulators.domains import HIGHEST, LOWEST, blame_rows
+from fastmetrics._accumulators.scored import Scored, are_wide, join_rows
+from fastmetrics._accumulators.stored import Arrays, Header, require, stored_array
+from fastmetrics._inputs.numbering import regrouped
+from fastmetrics._kernels import grouped, measures, tables
+from fastmetrics._kernels.layout import Array, Codes
+from fastmetrics._kernels.ranks import Curve
+from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.threads import map_rows
+from fastmetrics._results import Counts
+
+Waiting = Sequence[tuple[Scored, Codes | None]]
+"""Batches of checked rows, which are not copied. All have codes, or there is one group."""
+
+
+def join_waiting(waiting: Waiting, n_groups: int) -> tuple[Scored, Codes | None]:
+    """Put batches end to end."""
+    if len(waiting) == 1:
+        return waiting[0]
+    rows = join_rows([rows for rows, _ in waiting])
+    if n_groups == 1:
+        return rows, None
+    array, start = np.empty(len(rows.scores), np.int32), 0
+    for _, codes in waiting:
+        assert codes is not None
+        start += len(grouped.write_codes(codes, array[start : start + len(codes.array)]))
+    return rows, Codes(array, n_groups)
+
+
+def regroup_waiting(waiting: Waiting, mapping: Array, n_groups: int) -> Waiting:
+    """Send the rows of each group to the one that `mapping` gives it."""
+    return [(rows, codes and regrouped(codes, mapping, n_groups)) for rows, codes in waiting]
+
+
+def checked_scores(rows: Rows) -> Scored:
+    """Refuse scores that are not finite, and make floats of integers where that rounds none."""
+    if rows.model.dtype.kind != "f":
+        wide = are_wide(rows.model, rows.max_bins)
+        return Scored(rows.truth, rows.model if wide else rows.model.astype(float), rows.weights)
+    try:
+        map_rows(tables.check_values, len(rows.model), rows.model, LOWEST, HIGHEST)
+    except BadRows:
+        raise blame_rows(rows, None) from None
+    return Scored(rows.truth, rows.model, rows.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Sorted parts with the places of their groups, and rows that wait."""
+
+    n_groups: int
+    max_bins: int | None
+    parts: Parts[Bins] = ()
+    waiting: Waiting = ()
+
+    @classmethod
+    def holding(cls, bins: Bins, max_bins: int | None = None) -> "Curves":
+        """Wrap curves that are sorted already."""
+        return cls(bins.n_groups, max_bins, [(bins, np.arange(bins.n_groups))])
+
+    @cached_property
+    def bins(self) -> Bins:
+        """The sorted curves."""
+        runs = [bins.regroup(mapping, self.n_groups, self.max_bins) for bins, mapping in self.parts]
+        if self.waiting:
+            rows, codes = join_waiting(self.waiting, self.n_groups)
+            runs.append(Bins.of_rows(rows, codes).coarsen(self.max_bins))
+        while len(runs) > 1:  # in pairs, so that no entry is merged often
+            runs = [*runs[2:], runs[0].merge(runs[1], self.max_bins)]
+        return runs[0] if runs else Bins.empty(self.n_groups)
+
+    def pooled(self) -> Bins | None:
+        """Return the exact curves of many groups, if this is all of them in one and unsorted."""
+        if self.n_groups > 1 or self.max_bins or self.waiting or len(self.parts) != 1:
+            return None
+        ((bins, _),) = self.parts
+        return bins if bins.n_groups > 1 and len(bins.tops) and "bins" not in vars(self) else None
+
+    def counts_at(self, threshold: float) -> Counts:
+        """Return the counts of the rule ``score >= threshold``, which need no pooled curve."""
+        pooled = self.pooled()
+        bins = pooled or self.bins
+        scores = bins.curve.scores
+        kernel = partial(measures.counts_at, _least_reaching(threshold, scores.dtype))
+        table = grouped.map_curves(kernel, bins.offsets, bins.curve, scores)
+        cells = (table[field] for field in Counts._fields)
+        return Counts(*(sum_by(np.zeros(len(c), int), c, 1) if pooled else c for c in cells))
+
+
+def _least_reaching(threshold: Any, dtype: np.dtype[Any]) -> float | None:
+    """Return the lowest number of a type that is at or above a threshold, if there is one."""
+    threshold = threshold.item() if isinstance(threshold, np.generic) else threshold
+    if dtype.kind == "f":
+        nearest = float(threshold)
+        return nearest if nearest >= threshold else math.nextafter(nearest, math.inf)
+    limits = np.iinfo(dtype)
+    return None if threshold > limits.max else math.ceil(max(threshold, limits.min))
+
+
+@dataclass(frozen=True)
+class ScoreCurves(Accumulator[Curves]):
+    """What a `Ranking` holds. With `counts_rows`, every row that has weight counts once."""
+
+    counts_rows: bool = False
+
+    @property
+    def name(self) -> str:
+        return "row_curves" if self.counts_rows else "curves"
+
+    def summarise(self, rows: Rows, codes: Codes | None) -> Curves:
+        if self.counts_rows and rows.weights is not None:
+            rows = rows._replace(weights=rows.weights > 0)
+        waiting = [(checked_scores(rows), codes)]
+        return Curves(codes.n_groups if codes else 1, rows.max_bins, (), waiting)
+
+    def combine(self, parts: Parts[Curves], n_groups: int) -> Curves:
+        max_bins = next((curves.max_bins for curves, _ in parts if curves.max_bins), None)
+        runs = [(bins, mapping[own]) for curves, mapping in parts for bins, own in curves.parts]
+        waiting = [
+            batch
+            for curves, mapping in parts
+            for batch in regroup_waiting(curves.waiting, mapping, n_groups)
+        ]
+        return Curves(n_groups, max_bins, runs, waiting)
+
+    def size(self, value: Curves) -> int:
+        n_waiting = sum(len(rows.scores) for rows, _ in value.waiting)
+        return sum(len(bins.tops) for bins, _ in value.parts) + n_waiting // GROWTH
+
+    def settle(self, value: Curves) -> Curves:
+        return Curves.holding(value.bins, value.max_bins)
+
+    def select(self, value: Curves, group: int) -> Curves:
+        return Curves.holding(value.bins.select(group), value.max_bins)
+
+    def source(self, weighted: bool) -> "ScoreCurves | None":
+        return CURVES if self.counts_rows and not weighted else None
+
+    def derive(self, kept: Mapping[Accumulator[Any], Any], weighted: bool) -> Curves | None:
+        return kept.get(CURVES) if self.source(weighted) else None
+
+    def to_arrays(self, value: Curves) -> tuple[Header, Arrays]:
+        bins = value.bins
+        merged = {} if bins.dropped is None else {"tops": bins.tops, "dropped_bits": bins.dropped}
+        return {"max_bins": value.max_bins}, {
+            "offsets": bins.offsets
+        } | bins.curve._asdict() | merged
+
+    def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Curves:
+        max_bins = header["max_bins"]
+        require(max_bins is None or (type(max_bins) is int and max_bins >= 2), "bins")
+        offsets = stored_array(arrays, "offsets", "i8", n_groups + 1)
+        scores = stored_array(arrays, "scores", "f8" if max_bins else "f8 i8 u8", None)
+        require(offsets[0] == 0 and offsets[-1] == len(scores), "offsets")
+        require((offsets[:-1] <= offsets[1:]).all(), "offsets")
+        pos, neg = (stored_array(arrays, name, "f8 u1", len(scores)) for name in ("pos", "neg"))
+        require(pos.dtype == neg.dtype and ((pos > 0) | (neg > 0)).all(), "weights")
+        require(min(pos.min(initial=0), neg.min(initial=0)) >= 0, "weights")
+        bins = Bins.exact(Curve(scores, pos, neg), offsets)
+        if "dropped_bits" in arrays:
+            dropped = stored_array(arrays, "dropped_bits", "i1", n_groups)
+            require(max_bins and ((dropped >= EXACT) & (dropped <= 64)).all(), "bins")
+            bins = Bins(
+                bins.curve, offsets, stored_array(arrays, "tops", "f8", len(scores)), dropped
+            )
+        falls = np.ones(len(scores) + 1, bool)
+        falls[1:-1], falls[offsets] = scores[:-1] > bins.tops[1:], True
+        require(falls.all() and (bins.tops >= scores).all(), "order of scores")
+        return Curves.holding(bins, max_bins)
+
+
+CURVES, ROW_CURVES = ScoreCurves(), ScoreCurves(counts_rows=True)

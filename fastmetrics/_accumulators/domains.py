@@ -1,0 +1,48 @@
+"""The values for which a loss is defined. The kernel and the error both read them."""
+
+import math
+import sys
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics._accumulators.base import Rows
+from fastmetrics._inputs import errors
+from fastmetrics._kernels.layout import Array
+
+LOWEST, HIGHEST = -sys.float_info.max, sys.float_info.max
+
+
+class Domain(NamedTuple):
+    """Closed bounds on the truth and the prediction, and what to call a value outside each."""
+
+    least_true: float
+    least_pred: float
+    most_pred: float
+    bad_true: str
+    bad_pred: str
+
+
+def above(limit: float) -> float:
+    """Return the closed bound that leaves out `limit` itself."""
+    return math.nextafter(limit, math.inf)
+
+
+def _between(low: float, high: float, cause: str, values: Array) -> Iterator[tuple[Array, str]]:
+    yield from errors.finite(values)
+    yield (values < np.float64(low)) | (values > np.float64(high)), cause
+
+
+def blame_rows(rows: Rows, domain: Domain | None) -> ValueError:
+    """Explain why a kernel refused some rows."""
+    domain = domain or Domain(LOWEST, LOWEST, HIGHEST, "", "")
+    return errors.blame(
+        y_true=(rows.truth, partial(_between, domain.least_true, HIGHEST, domain.bad_true)),
+        y_pred=(
+            rows.model,
+            partial(_between, domain.least_pred, domain.most_pred, domain.bad_pred),
+        ),
+        sample_weight=(rows.weights, errors.weight),
+    )

@@ -1,0 +1,69 @@
+"""True and predicted values, and the sums over their errors."""
+
+from functools import reduce
+from typing import Any, NamedTuple
+
+from fastmetrics._inputs import errors
+from fastmetrics._inputs.numbers import as_numbers, as_weights, count_rows
+from fastmetrics._inputs.pairing import check_pairing
+from fastmetrics._kernels import counting, records, sums
+from fastmetrics._kernels.layout import Array, Fields
+from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.threads import map_rows
+
+ALL_FIELDS = "absolute", "squared", "truth", "error"
+
+
+class Estimates(NamedTuple):
+    """True and predicted values of one shape, and perhaps weights."""
+
+    true: Array
+    pred: Array
+    weights: Array | None
+    name: str = "y_pred"
+
+    @classmethod
+    def read(
+        cls,
+        y_true: Any,
+        y_pred: Any,
+        sample_weight: Any,
+        matrix: bool = False,
+        allow_empty: bool = False,
+        name: str = "y_pred",
+    ) -> "Estimates":
+        """Read the arguments of a regression metric."""
+        if sample_weight is None and counting.plain_rows(y_true, y_pred):
+            return cls(y_true, y_pred, None, name)
+        true, pred = as_numbers(y_true, "y_true", matrix), as_numbers(y_pred, name, matrix)
+        n_rows = count_rows("y_true", true, name, pred, allow_empty)
+        if true.shape != pred.shape:
+            raise ValueError(f"y_true has shape {true.shape}, but {name} has shape {pred.shape}")
+        check_pairing(("y_true", name, "sample_weight"), y_true, y_pred, sample_weight)
+        return cls(true, pred, as_weights(sample_weight, n_rows), name)
+
+    def table(self, fields: tuple[str, ...], loss: str = "error", setting: float = 0) -> Array:
+        """Return `records.SUMS` for each output, with a pointwise loss as each row's error."""
+        true, pred, weights, _ = self
+        logarithmic = loss == "log_ratio"
+        cost = (true.size // len(true)) * (4 if logarithmic else 1)
+        arguments = records.SUMS, true, pred, weights, fields, loss, setting
+        try:
+            return reduce(
+                records.added, map_rows(sums.sum_errors, len(true), *arguments, cost=cost)
+            )
+        except BadRows:
+            raise self.blame(errors.above_minus_one if logarithmic else errors.finite) from None
+
+    def outputs(
+        self, fields: tuple[str, ...], loss: str = "error", setting: float = 0
+    ) -> list[Fields]:
+        """Do as `table`, in Python floats, and refuse weights that are all zero."""
+        found = records.as_dicts(self.table(fields, loss, setting))
+        errors.check_total_weight(found[0]["weight"])
+        return found
+
+    def blame(self, rule: errors.Rule = errors.finite) -> ValueError:
+        """Explain why a kernel refused these."""
+        suspects = {"y_true": (self.true, rule), self.name: (self.pred, rule)}
+        return errors.blame(**suspects, sample_weight=(self.weights, errors.weight))

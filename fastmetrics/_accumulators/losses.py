@@ -1,0 +1,130 @@
+"""The accumulator of any pointwise loss: its weighted sum in each group."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._accumulators.base import Accumulator, Parts, Rows
+from fastmetrics._accumulators.classes import sum_by
+from fastmetrics._accumulators.curves import CURVES
+from fastmetrics._accumulators.domains import Domain, blame_rows
+from fastmetrics._accumulators.squares import ERRORS
+from fastmetrics._accumulators.stored import Arrays, Header, stored_array
+from fastmetrics._inputs.containers import epsilon_of
+from fastmetrics._inputs.errors import RowError, too_large
+from fastmetrics._kernels import grouped, tables
+from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.status import BadRows
+
+MAX_CELLS = 1 << 28
+_WIDEST_CLIP = float(np.finfo(np.float32).eps)  # that of float16 would cap a row's loss at 6.9
+
+
+def clip_for(probabilities: Array) -> float:
+    """Return how far the log loss keeps probabilities of this type from 0 and 1."""
+    return min(epsilon_of(None, probabilities), _WIDEST_CLIP)
+
+
+@dataclass(frozen=True)
+class LossSum(Accumulator[Floats]):
+    """A loss of `pointwise.pxd` or its square. Bins of the prediction make a second axis."""
+
+    loss: str
+    setting: float = 0
+    domain: Domain | None = field(default=None, compare=False)
+    squared: bool = False
+    n_bins: int = 1
+
+    @property
+    def name(self) -> str:
+        setting = f"@{self.setting!r}".replace(".", "_") if self.setting else ""
+        bins = f"_in_{self.n_bins}_bins" if self.n_bins > 1 else ""
+        return f"sum_of_{'squared_' * self.squared}{self.loss}{setting}{bins}"
+
+    def summarise(self, rows: Rows, codes: Codes | None) -> Floats:
+        shape = self._shape(codes.n_groups if codes else 1)
+        arguments = self.loss, self._setting_for(rows), self.squared, self.domain, self.n_bins
+        columns, size = (rows.truth, rows.model, rows.weights, codes), 8 * shape[0] * self.n_bins
+        try:
+            total = grouped.add_tables(
+                grouped.fill_tables(tables.sum_losses, len(rows.truth), size, *columns, *arguments)
+            )
+            if total is None or not np.isfinite(total).all():
+                raise BadRows
+        except BadRows:
+            raise blame_rows(rows, self.domain) from None
+        if self.squared:  # take off the floor that the kernel puts under each square
+            total[total < 1e-230] = 0
+        return total.reshape(shape)
+
+    def _setting_for(self, rows: Rows) -> float:
+        return self.setting
+
+    def _shape(self, n_groups: int) -> tuple[int, ...]:
+        if n_groups * self.n_bins > MAX_CELLS:
+            raise ValueError(
+                f"{self.n_bins:,} bins in each of {n_groups:,} segments pass the limit of "
+                f"{MAX_CELLS:,}; ask for fewer bins"
+            )
+        return (n_groups, self.n_bins) if self.n_bins > 1 else (n_groups,)
+
+    def combine(self, parts: Parts[Floats], n_groups: int) -> Floats:
+        total = np.zeros(self._shape(n_groups))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for table, mapping in parts:
+                total += sum_by(mapping, table, n_groups)
+        if not np.isfinite(total).all():
+            raise too_large("y_true, y_pred or sample_weight")
+        return total
+
+    def size(self, value: Floats) -> int:
+        return value.size - len(value)
+
+    def source(self, weighted: bool) -> Accumulator[Any] | None:
+        return ERRORS if self == ABSOLUTE else None
+
+    def derive(self, kept: Mapping[Accumulator[Any], Any], weighted: bool) -> Floats | None:
+        """Read from the sums of errors, or from exact curves, whose entries are weighted rows."""
+        if self.source(weighted) in kept:
+            absolute: Floats = kept[ERRORS]["absolute"]
+            return absolute
+        if CURVES not in kept or (bins := kept[CURVES].bins).dropped is not None:
+            return None
+        if not len(bins.tops):
+            return self.combine([], bins.n_groups)
+        if not self._reads_curves(bins.tops):
+            return None
+        rows, codes = bins.as_rows(np.arange(bins.n_groups), bins.n_groups)
+        try:
+            return self.summarise(Rows(*rows), codes)
+        except RowError as error:  # its row is an entry of a curve, and means nothing to the user
+            raise ValueError(f"the scores hold {error.cause.rstrip(',')}") from None
+
+    def _reads_curves(self, scores: Array) -> bool:
+        return True
+
+    def to_arrays(self, value: Floats) -> tuple[Header, Arrays]:
+        return {}, {"sums": value}
+
+    def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Floats:
+        return stored_array(arrays, "sums", "f8", *self._shape(n_groups))
+
+
+ABSOLUTE = LossSum("absolute")
+
+
+@dataclass(frozen=True)
+class LogLossSum(LossSum):
+    """The log loss, whose clip goes by the type of each batch."""
+
+    def _setting_for(self, rows: Rows) -> float:
+        return clip_for(rows.model)
+
+    def _reads_curves(self, scores: Array) -> bool:
+        """Decline where it matters, next to 0 and 1, whether the scores were float32."""
+        if np.minimum(abs(scores), abs(1 - scores)).min() >= _WIDEST_CLIP:
+            return True
+        with np.errstate(over="ignore"):
+            return bool((scores != scores.astype(np.float32)).any())

@@ -1,0 +1,134 @@
+"""Means and centred sums of squares by label, within one group or many."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics._accumulators.base import Accumulator, Parts, Rows, joined
+from fastmetrics._accumulators.squares import add_records
+from fastmetrics._accumulators.stored import (
+    Arrays,
+    Header,
+    by_field,
+    require,
+    stored_keys,
+    stored_labels,
+    stored_records,
+)
+from fastmetrics._inputs import errors
+from fastmetrics._inputs.labels import Labels, factorize, positions, unite
+from fastmetrics._inputs.numbering import joint_codes, number_integers
+from fastmetrics._kernels import grouped, records, variance
+from fastmetrics._kernels.layout import Array, Codes
+from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.threads import map_rows
+
+_DIRECT_GROUPS = 4096  # whole numbers below this index the table as they are
+
+
+def moments_by_code(values: Array, codes: Array, n_groups: int) -> Array | None:
+    """Return moments by column and code; None if a code is not below `n_groups`."""
+    n_rows = len(values)
+    if n_rows < 64 * n_groups:  # a table for each piece would cost more than the rows
+        return variance.group_moments(records.MOMENTS, values, codes, n_groups, 0, n_rows)
+    arguments = records.MOMENTS, values, codes, n_groups
+    pieces = map_rows(variance.group_moments, n_rows, *arguments, cost=values.size // n_rows)
+    tables = [table for table in pieces if table is not None]
+    return reduce(records.added, tables) if len(tables) == len(pieces) else None
+
+
+def column_moments(values: Array, name: str) -> Array:
+    """Return the moments of each column."""
+    everything = Labels(np.broadcast_to(np.int64(0), len(values)))
+    return moments_by_label(values, everything, (name, name + " rows"))[1][:, 0]
+
+
+def moments_by_label(values: Array, labels: Labels, names: tuple[str, str]) -> tuple[Array, Array]:
+    """Return the sorted labels that occur, and the moments by column and label."""
+    codes, table = labels.codes, None
+    try:
+        if labels.names is None:  # guess the range from a sample, to save a pass
+            top = max(float(codes[:: len(codes) // 256 + 1].max()), float(codes[-1]))
+            if 0 <= top < _DIRECT_GROUPS:
+                classes = labels.decode(np.arange(int(top) + 1))
+                table = moments_by_code(values, codes, len(classes))
+        if table is None:
+            classes, index = factorize(labels, names[1])
+            table = moments_by_code(values, index, len(classes))
+    except BadRows:
+        raise errors.blame(
+            **{names[0]: (values, errors.finite), names[1]: (codes, errors.whole)}
+        ) from None
+    assert table is not None
+    present = table["weight"][0] > 0
+    return (classes, table) if present.all() else (classes[present], table[:, present])
+
+
+class LabelledMoments(NamedTuple):
+    """Sorted labels, the ascending keys ``group * len(labels) + label``, and their moments."""
+
+    labels: Array
+    keys: Array
+    moments: Array
+
+    def offsets(self, n_groups: int) -> Array:
+        """Return where the keys of each group start."""
+        return np.searchsorted(self.keys, np.arange(n_groups + 1) * max(1, len(self.labels)))
+
+
+@dataclass(frozen=True)
+class MomentsByLabel(Accumulator[LabelledMoments]):
+    """The moments of the truth for each label of the model: what an `Anova` holds."""
+
+    name = "moments"
+
+    def summarise(self, rows: Rows, codes: Codes | None) -> LabelledMoments:
+        if codes is None:
+            labels, table = moments_by_label(rows.truth, rows.model, ("values", "groups"))
+            return LabelledMoments(labels, np.arange(len(labels)), table[0])
+        labels, index = factorize(rows.model, "groups")
+        joint = joint_codes(codes, Codes(index, len(labels)))
+        keys, cells, _ = number_integers(joint, len(joint))
+        numbered = Labels(grouped.write_codes(cells, joint), keys)
+        _, table = moments_by_label(rows.truth, numbered, ("values", "groups"))
+        return LabelledMoments(labels, keys, table[0])
+
+    def combine(self, parts: Parts[LabelledMoments], n_groups: int) -> LabelledMoments:
+        labels: Array = np.empty(0, bool)
+        for part, _ in parts:
+            labels = unite(labels, part.labels, "the state and the new groups")[0]
+        moved = []
+        for part, mapping in parts:
+            groups, own = np.divmod(part.keys, max(1, len(part.labels)))
+            moved.append(mapping[groups] * len(labels) + positions(part.labels, labels)[own])
+        keys = np.unique(joined(moved, np.int64))
+        placed = [
+            (p.moments, np.searchsorted(keys, at)) for (p, _), at in zip(parts, moved, strict=True)
+        ]
+        return LabelledMoments(
+            labels, keys, add_records(placed, records.MOMENTS, len(keys), "values")
+        )
+
+    def size(self, value: LabelledMoments) -> int:
+        return len(value.keys)
+
+    def select(self, value: LabelledMoments, group: int) -> LabelledMoments:
+        first = group * len(value.labels)
+        own = slice(*np.searchsorted(value.keys, [first, first + len(value.labels)]))
+        labels = value.labels[value.keys[own] - first]
+        return LabelledMoments(labels, np.arange(len(labels)), value.moments[own].copy())
+
+    def to_arrays(self, value: LabelledMoments) -> tuple[Header, Arrays]:
+        return {"labels": value.labels.tolist()}, {"keys": value.keys} | by_field(value.moments)
+
+    def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> LabelledMoments:
+        labels = stored_labels(header["labels"])
+        keys = stored_keys(arrays, n_groups * len(labels))
+        moments = stored_records(arrays, records.MOMENTS, len(keys), "moments")
+        require((moments["weight"] >= 1).all(), "moments")
+        return LabelledMoments(labels, keys, moments)
+
+
+MOMENTS = MomentsByLabel()

@@ -1,0 +1,153 @@
+"""Rows with scores: how they are read, and which of them are positive."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastmetrics._accumulators.base import joined
+from fastmetrics._inputs import errors
+from fastmetrics._inputs.containers import fits_float, is_sparse
+from fastmetrics._inputs.labels import Labels, as_labels, present_codes, rows_of
+from fastmetrics._inputs.numbers import as_scores, as_weights, count_rows
+from fastmetrics._inputs.pairing import check_pairing
+from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.ranks import Curve, Sweep
+from fastmetrics._kernels.status import BadRows, NotBinary
+
+T = TypeVar("T")
+
+
+class Scored(NamedTuple):
+    """Rows with a label of 0 or 1, a score and perhaps a weight."""
+
+    positive: Array
+    scores: Array
+    weights: Array | None
+
+    def curve(self) -> Curve:
+        """Return the distinct scores with the weight of each class."""
+        sweep = Sweep(*self)
+        return sweep.tally() or sweep.curve()
+
+
+def read_scored(
+    y_true: Any,
+    y_score: Any,
+    sample_weight: Any,
+    matrix: bool = False,
+    multilabel: bool = False,
+    allow_empty: bool = False,
+) -> tuple[Labels, Array, Array | None]:
+    """Read labels, scores and weights. Where allowed, the scores or both may be matrices."""
+    if multilabel and type(y_true) is not np.ndarray and is_sparse(y_true):
+        y_true = y_true.toarray()  # no larger than the scores
+    labels, scores = as_labels(y_true, "y_true", multilabel), as_scores(y_score, "y_score", matrix)
+    n_rows = count_rows("y_true", labels.codes, "y_score", scores, allow_empty)
+    check_pairing(("y_true", "y_score", "sample_weight"), y_true, y_score, sample_weight)
+    return labels, scores, as_weights(sample_weight, n_rows)
+
+
+def on_positive_rows(
+    labels: Labels, choose: Callable[[list[Any]], Any], ones: bool, run: Callable[[Array], T]
+) -> T:
+    """Call `run` with labels of 0 and 1.
+
+    With `ones`, numeric labels are first tried as they are, which saves a pass if they are 0 and
+    1. Otherwise `choose` picks the positive label, given the sorted labels that occur.
+    """
+    if ones and labels.names is None:
+        try:
+            return run(labels.codes)
+        except NotBinary:
+            pass
+    codes = present_codes(labels, "y_true")
+    classes = labels.decode(codes).tolist()
+    positive = choose(classes)
+    return run(
+        rows_of(labels, int(codes[classes.index(positive)]) if positive in classes else None)
+    )
+
+
+def measure_binary(
+    measure: Callable[[Scored], T],
+    labels: Labels,
+    scores: Array,
+    weights: Array | None,
+    choose: Callable[[list[Any]], Any],
+    ones: bool = True,
+) -> T:
+    """Measure a binary ranking, or explain what is wrong with its rows."""
+    try:
+        return on_positive_rows(labels, choose, ones, lambda y: measure(Scored(y, scores, weights)))
+    except BadRows:
+        raise blame_scored(labels, scores, weights) from None
+
+
+def blame_scored(labels: Labels, scores: Array, weights: Array | None) -> ValueError:
+    """Explain why a kernel refused labels, scores or weights."""
+    return errors.blame(
+        y_true=(labels.codes, errors.whole if labels.codes.ndim == 1 else errors.indicator),
+        y_score=(scores, errors.finite),
+        sample_weight=(weights, errors.weight),
+    )
+
+
+def split_classes(labels: Labels, pos_label: Any, neg_label: Any) -> tuple[Array, Any]:
+    """Mark the positive rows, and return the one other label, which may be known or None."""
+    codes = present_codes(labels, "y_true")
+    others = dict(zip(labels.decode(codes).tolist(), codes.tolist(), strict=True))
+    positive = rows_of(labels, others.pop(pos_label, None))
+    if neg_label is None and others:
+        first = labels.codes[np.argmin(positive)]
+        neg_label = next(label for label, code in others.items() if code == first)
+        if isinstance(neg_label, str) != isinstance(pos_label, str):
+            cause = f"a label ({neg_label!r}) of another type than pos_label ({pos_label!r})"
+            raise errors.row_error("y_true", cause, ~positive)
+    if others.keys() - {neg_label}:
+        stray = ~(positive | rows_of(labels, others.get(neg_label)))
+        label = errors.listing(labels.decode(labels.codes[stray][:1].astype(np.int64)))
+        cause = (
+            f"a label ({label}) that is neither pos_label ({pos_label!r}) "
+            f"nor the one negative label ({neg_label!r})"
+        )
+        raise errors.row_error("y_true", cause, stray)
+    return positive, neg_label
+
+
+def are_wide(scores: Array, max_bins: int | None) -> bool:
+    """Say whether these are integers that float64 would round, which cannot be binned."""
+    wide = scores.dtype.kind in "iu" and not fits_float(scores)
+    if wide and max_bins:
+        raise ValueError("max_bins needs scores that float64 holds, but y_score passes 2**53")
+    return wide
+
+
+def in_one_dtype(runs: Sequence[Array]) -> list[Array]:
+    """Convert runs of scores to a dtype that changes none of them."""
+    if len({run.dtype for run in runs}) == 1:
+        return list(runs)
+    for dtype in (np.int64, np.uint64, np.float64):
+        with np.errstate(invalid="ignore"):
+            converted: list[Array] = [run.astype(dtype) for run in runs]
+            if all(map(_same_scores, runs, converted)):
+                return converted
+    raise ValueError("y_score mixes integers beyond 2**53 with scores that no one dtype holds too")
+
+
+def _same_scores(old: Array, new: Array) -> bool:
+    ends = [old.argmin(), old.argmax()] if len(old) else []  # where a wrap-around would show
+    return new[ends].tolist() == old[ends].tolist() and np.array_equal(new.astype(old.dtype), old)
+
+
+def join_rows(batches: Sequence[Scored]) -> Scored:
+    """Put batches end to end. Beside weights, a row without one counts once."""
+    positive, scores, weights = zip(*batches, strict=True)
+    floats = all(run.dtype.kind == "f" for run in scores)
+    weighted = any(run is not None for run in weights)
+    filled = (np.ones(len(s)) if w is None else w for s, w in zip(scores, weights, strict=True))
+    return Scored(
+        joined(positive),
+        joined(scores if floats else in_one_dtype(scores)),
+        joined(list(filled)) if weighted else None,
+    )

@@ -1,0 +1,115 @@
+"""The accumulators of squared errors, which keep their digits at any offset and any scale."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._accumulators.base import Accumulator, Parts, Rows
+from fastmetrics._accumulators.domains import Domain, blame_rows
+from fastmetrics._accumulators.estimates import ALL_FIELDS
+from fastmetrics._accumulators.stored import Arrays, Header, by_field, stored_records
+from fastmetrics._inputs.errors import too_large
+from fastmetrics._kernels import grouped, records, sums, tables
+from fastmetrics._kernels.layout import Array, Codes
+from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.threads import map_rows
+
+
+def add_records(parts: Parts[Array], dtype: np.dtype[Any], n_groups: int, what: str) -> Array:
+    """Add tables of records, each at the places of its groups."""
+    total = records.empty(dtype, n_groups)
+    try:
+        for table, mapping in parts:
+            records.add_into(total, table, mapping)
+    except BadRows:
+        raise too_large(what) from None
+    return total
+
+
+def _sum_errors(rows: Rows, codes: Codes | None, fields: tuple[str, ...], loss: str) -> Array:
+    n_rows, arguments = len(rows.truth), (records.SUMS, rows.truth, rows.model, rows.weights)
+    if codes is None:
+        total, *others = map_rows(sums.sum_errors, n_rows, *arguments, fields, loss, 0)
+    else:
+        size = codes.n_groups * records.SUMS.itemsize
+        total, *others = grouped.fill_tables(
+            tables.sum_errors, n_rows, size, *arguments, codes, loss
+        )
+    for table in others:
+        records.add_into(total, table)
+    return total
+
+
+class _Records(Accumulator[Array]):
+    dtype: np.dtype[Any]
+
+    def combine(self, parts: Parts[Array], n_groups: int) -> Array:
+        return add_records(parts, self.dtype, n_groups, "y_true, y_pred or sample_weight")
+
+    def to_arrays(self, value: Array) -> tuple[Header, Arrays]:
+        return {}, by_field(value)
+
+    def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Array:
+        return stored_records(arrays, self.dtype, n_groups, "sums")
+
+
+@dataclass(frozen=True)
+class ErrorSums(_Records):
+    """All of `records.SUMS`: what a `Residuals` holds."""
+
+    name = "errors"
+    dtype = records.SUMS
+
+    def summarise(self, rows: Rows, codes: Codes | None) -> Array:
+        try:
+            return _sum_errors(rows, codes, ALL_FIELDS, "error")
+        except BadRows:
+            raise blame_rows(rows, None) from None
+
+
+ERRORS = ErrorSums()
+
+
+@dataclass(frozen=True)
+class SquaredLoss(_Records):
+    """Only the `records.SQUARES` of a pointwise loss, which take an eighth of the room."""
+
+    loss: str = "error"
+    domain: Domain | None = field(default=None, compare=False)
+    dtype = records.SQUARES
+
+    @property
+    def name(self) -> str:
+        return f"squared_{self.loss}"
+
+    def summarise(self, rows: Rows, codes: Codes | None) -> Array:
+        try:
+            if codes is not None and (table := self._plain(rows, codes)) is not None:
+                return table
+            return np.ascontiguousarray(
+                _sum_errors(rows, codes, ("squared",), self.loss)["squared"]
+            )
+        except BadRows:
+            raise blame_rows(rows, self.domain) from None
+
+    def _plain(self, rows: Rows, codes: Codes) -> Array | None:
+        """Add the squares as they are, unless some sum is too near an end of float64."""
+        arguments = rows.truth, rows.model, rows.weights, codes, self.loss, 0, True, self.domain, 1
+        total = grouped.add_tables(
+            grouped.fill_tables(tables.sum_losses, len(rows.truth), 8 * codes.n_groups, *arguments)
+        )
+        assert total is not None
+        small = total[~(total > 1e-200)]  # a weight can make even a floored square vanish
+        if not total.max() < 1e200 or (small.any() if rows.weights is None else len(small)):
+            return None
+        table = np.empty(len(total), self.dtype)
+        table["sum"], table["unit"] = total, 1
+        return table
+
+    def source(self, weighted: bool) -> ErrorSums | None:
+        return ERRORS if self.loss == "error" else None
+
+    def derive(self, kept: Mapping[Accumulator[Any], Any], weighted: bool) -> Array | None:
+        return kept[ERRORS]["squared"] if self.source(weighted) in kept else None

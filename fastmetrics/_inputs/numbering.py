@@ -1,0 +1,91 @@
+"""Numbers the distinct integers of a column in ascending order, on all threads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics._kernels import encoding, grouped
+from fastmetrics._kernels.layout import Array, Codes
+from fastmetrics._kernels.threads import map_tasks
+
+_SAMPLE = 1024
+
+
+class Numbered(NamedTuple):
+    """The distinct values, each row's index among them, and the rows that each has."""
+
+    values: Array
+    codes: Codes
+    sizes: Array
+
+
+class TooMany(Exception):
+    """There are more distinct values than the limit."""
+
+
+def number_integers(column: Array, limit: int) -> Numbered:
+    """Return int64 values, in which a uint64 keeps its bits. The column must not be empty."""
+    numbered = _counted(column) or _hashed(column, limit)
+    if len(numbered.values) > limit:
+        raise TooMany
+    return numbered
+
+
+def _counted(column: Array) -> Numbered | None:
+    """Let small integers index a table as they are. A sample says how large to make it."""
+    sample = column[:: len(column) // _SAMPLE + 1]
+    top = max(int(sample.max()), int(column[-1]))
+    if sample.min() < 0 or top > 2 * len(column) + _SAMPLE:
+        return None
+    for attempt in range(2):
+        room = top + top // 16 + 64
+        if (sizes := grouped.count_rows(Codes(column, room))) is not None:
+            break
+        top = int(column.max())
+        if attempt or column.min() < 0 or top > 2 * len(column) + _SAMPLE:
+            return None
+    assert sizes is not None
+    values = np.flatnonzero(sizes > 0)
+    if values[-1] == len(values) - 1:
+        return Numbered(values, Codes(column, len(values)), sizes[: len(values)])
+    table = np.zeros(room, np.int32)
+    table[values] = np.arange(len(values), dtype=np.int32)
+    return Numbered(values, Codes(column, len(values), table), sizes[values])
+
+
+def _hashed(column: Array, limit: int) -> Numbered:
+    array, n_pieces = np.empty(len(column), np.int32), grouped.pieces_by_thread(len(column))
+    found = grouped.map_pieces(encoding.number_integers, len(array), n_pieces, column, array, limit)
+    if max(map(len, found)) > limit:
+        raise TooMany
+    values, places = np.unique(np.concatenate(found), return_inverse=True)
+    codes = join_pieces(array, list(map(len, found)), places, len(values))
+    sizes = grouped.count_rows(codes)
+    assert sizes is not None
+    return Numbered(values, codes, sizes)
+
+
+def join_pieces(array: Array, counts: list[int], places: Array, n_groups: int) -> Codes:
+    """Renumber equal pieces of codes in place. Each has so many values, whose places follow on."""
+    own = np.split(places.astype(np.int32), np.cumsum(counts[:-1], dtype=np.int64))
+    edges = [len(array) * piece // len(counts) for piece in range(len(counts) + 1)]
+
+    def renumber(i: int) -> None:
+        encoding.write_codes(Codes(array, n_groups, own[i]), array, 0, edges[i], edges[i + 1])
+
+    map_tasks(renumber, len(counts))
+    return Codes(array, n_groups)
+
+
+def regrouped(codes: Codes, mapping: Array, n_groups: int) -> Codes:
+    """Send each group to the one that `mapping` gives it, with no pass over the rows."""
+    table = mapping if codes.table is None else mapping.take(codes.table)
+    return Codes(codes.array, n_groups, table.astype(np.int32))
+
+
+def joint_codes(*columns: Codes) -> Array:
+    """Return one int64 for each row, which orders as its groups do from the first column on."""
+    joint = np.empty(len(columns[0].array), np.int64)
+    for index, codes in enumerate(columns):
+        grouped.write_codes(codes, joint, codes.n_groups if index else 0)
+    return joint

@@ -1,0 +1,143 @@
+"""Drives the kernels that have a group axis across threads."""
+
+from collections.abc import Callable
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastmetrics._kernels import encoding, ordering, tables
+from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.ranks import Curve, curve_dtype
+from fastmetrics._kernels.threads import (
+    SERIAL_ROWS,
+    get_num_threads,
+    map_rows,
+    map_tasks,
+    share,
+    split_rows,
+)
+
+T = TypeVar("T")
+
+_CURVE_ENTRIES = 1 << 16  # that a task takes, so that their weights are widened in the cache
+
+
+def map_pieces(kernel: Callable[..., T], n_rows: int, n_pieces: int, *arguments: Any) -> list[T]:
+    """Return ``kernel(*arguments, start, stop)`` for so many equal pieces of the rows."""
+    edges = [n_rows * piece // n_pieces for piece in range(n_pieces + 1)]
+    return map_tasks(lambda i: kernel(*arguments, edges[i], edges[i + 1]), n_pieces)
+
+
+def pieces_by_thread(n_rows: int) -> int:
+    """Return a number of pieces for work whose result does not depend on it."""
+    return max(1, min(get_num_threads(), 2 * n_rows // SERIAL_ROWS))
+
+
+def fill_tables(
+    kernel: Callable[..., T], n_rows: int, table_bytes: int, *arguments: Any, exact: bool = False
+) -> list[T]:
+    """Give each piece of the rows a table of its own: as many as take a byte for each row, or two.
+
+    Their number depends on the threads only if the sums are `exact`, so that all round alike.
+    """
+    most = pieces_by_thread(n_rows) if exact else len(split_rows(n_rows)) - 1
+    affordable = max(2, 1 << (n_rows // table_bytes).bit_length() >> 1)
+    return map_pieces(kernel, n_rows, min(most, affordable), *arguments)
+
+
+def add_tables(pieces: list[Any]) -> Array | None:
+    """Add tables of counts or sums in order; None if a kernel declined a piece."""
+    if any(piece is None for piece in pieces):
+        return None
+    total: Array = pieces[0].astype(np.int64) if pieces[0].dtype.kind == "i" else pieces[0]
+    with np.errstate(over="ignore", invalid="ignore"):
+        for piece in pieces[1:]:
+            total += piece
+    return total
+
+
+def count_rows(codes: Codes) -> Array | None:
+    """Return the rows of each group; None if a code is out of range."""
+    n_rows, size = len(codes.array), 4 * codes.n_groups
+    return add_tables(fill_tables(tables.count_rows, n_rows, size, codes, None, exact=True))
+
+
+def sum_weights(weights: Array, codes: Codes | None) -> Floats:
+    """Return the weight of each group."""
+    size = 8 * (codes.n_groups if codes else 1)
+    total = add_tables(fill_tables(tables.count_rows, len(weights), size, codes, weights))
+    assert total is not None
+    return total
+
+
+def write_codes(codes: Codes, out: Array, factor: int = 0) -> Array:
+    """Set `out` to each row's group plus `factor` times what it held, and return it."""
+    map_rows(encoding.write_codes, len(out), codes, out, factor)
+    return out
+
+
+def offsets_of(lengths: Array) -> Array:
+    """Return the edges of runs that have these lengths."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def _partition(*rows: Any, numbered: bool) -> ordering.Ranges:
+    labels, scores, weights, codes = rows
+    ranges = ordering.Ranges(
+        labels, scores, weights, codes, numbered, pieces_by_thread(len(scores))
+    )
+    map_tasks(ranges.count, ranges.n_pieces)
+    ranges.plan()
+    map_tasks(ranges.fill, ranges.n_pieces)
+    return ranges
+
+
+def sort_by_group(
+    labels: Array, scores: Array, weights: Array | None, codes: Codes
+) -> tuple[Curve, Array]:
+    """Return the curves of the groups end to end, and their offsets. Small counts are bytes."""
+    ranges = _partition(labels, scores, weights, codes, numbered=False)
+    lengths, shape = np.zeros(codes.n_groups, np.int64), (2, len(scores) + 1)
+    few, many = np.empty(shape, np.uint8), np.empty(shape)  # untouched pages cost nothing
+    written = share(lambda tasks: ranges.write_curves(tasks, lengths, few, many), ranges.n_ranges)
+    runs = [(slice(start, stop), fits) for _, start, stop, fits in sorted(chain(*written))]
+    offsets, keys = offsets_of(lengths), ranges.keys.view(curve_dtype(scores))
+    if offsets[-1] == len(scores) and len({fits for _, fits in runs}) == 1:
+        return Curve(keys, *(few if runs[0][1] else many)[:, :-1]), offsets
+
+    def close_gaps(index: int) -> Array:
+        return np.concatenate([(keys, *(few if fits else many))[index][run] for run, fits in runs])
+
+    return Curve(*map_tasks(close_gaps, 3)), offsets
+
+
+def rank_by_group(labels: Array, scores: Array, codes: Codes, ranks: Floats, sign: int) -> Floats:
+    """Do as `Sweep.add_ranks` within each group."""
+    ranges, totals = (
+        _partition(labels, scores, None, codes, numbered=True),
+        np.zeros(codes.n_groups),
+    )
+    share(lambda tasks: ranges.add_ranks(tasks, ranks, sign, totals), ranges.n_ranges)
+    return totals
+
+
+def map_curves(kernel: Callable[..., Array], offsets: Array, curve: Curve, *more: Array) -> Array:
+    """Join ``kernel(offsets, pos, neg, *more)`` over stretches of the groups."""
+    n_groups, edges = len(offsets) - 1, [0]
+    if n_groups > 1:
+        cuts = np.searchsorted(offsets, np.arange(0, offsets[-1] or 1, _CURVE_ENTRIES))
+        edges = np.unique(cuts).tolist()
+    edges.append(n_groups)
+
+    def on_stretch(i: int) -> Array:
+        own = offsets[edges[i] : edges[i + 1] + 1]
+        part = slice(own[0], own[-1])
+        pos, neg = (side[part].astype(np.float64, copy=False) for side in (curve.pos, curve.neg))
+        return kernel(own - own[0], pos, neg, *(array[part] for array in more))
+
+    return (
+        on_stretch(0) if len(edges) == 2 else np.concatenate(map_tasks(on_stretch, len(edges) - 1))
+    )

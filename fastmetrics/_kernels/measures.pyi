@@ -1,0 +1,20 @@
+from fastmetrics._kernels.layout import Array, Floats
+
+def measure(
+    name: str, setting: float, offsets: Array, pos: Floats, neg: Floats, extra: Floats | None = None
+) -> Floats:
+    """Return the measure of that name for each group. `extra` has a number for each entry."""
+
+def placements(offsets: Array, pos: Floats, neg: Floats) -> Array:
+    """Return `positives`, `negatives`, `area`, `positive_squares` and `negative_squares`.
+
+    The squares are those of DeLong's placements about the area.
+    """
+
+def score_bounds(areas: Floats, positives: Floats, negatives: Floats, z: float) -> Floats:
+    """Return Newcombe's low and high ends: the areas within z of each, by their own variance."""
+
+def counts_at(
+    threshold: float | None, offsets: Array, pos: Floats, neg: Floats, scores: Array
+) -> Array:
+    """Return `tp`, `fp`, `fn` and `tn` at a threshold of the scores' type. None is above all."""

@@ -1,0 +1,160 @@
+# What one row adds to a sum. The one-shot functions and the sums by group both read these.
+#
+# A loss replaces a block of errors, e = p - t, in place. It must let a NaN through, since that is
+# how a missing or infinite value is noticed.
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport NAN, expm1, fabs, log, log1p, pow
+
+from fastmetrics._kernels.reader cimport Reader, read_doubles
+
+
+cdef struct Block:
+    const double* t
+    const double* p
+    double* e
+    Py_ssize_t n
+    double setting  # the loss's one parameter
+
+ctypedef void (*Loss)(Block rows) noexcept nogil
+
+
+cdef inline void error(Block rows) noexcept nogil:
+    pass
+
+
+cdef inline void absolute(Block rows) noexcept nogil:
+    for i in range(rows.n):
+        rows.e[i] = fabs(rows.e[i])
+
+
+cdef inline void relative(Block rows) noexcept nogil:
+    """The setting stands in for a truth that is next to 0."""
+    for i in range(rows.n):
+        rows.e[i] = fabs(rows.e[i]) / (
+            fabs(rows.t[i]) if fabs(rows.t[i]) >= DBL_EPSILON else rows.setting
+        )
+
+
+cdef inline void symmetric(Block rows) noexcept nogil:
+    cdef double size, scale
+    for i in range(rows.n):
+        scale = 0.5 if fabs(rows.t[i]) > 1 else 1  # so that the sum cannot overflow
+        size = fabs(rows.t[i]) * scale + fabs(rows.p[i]) * scale
+        rows.e[i] = fabs(rows.e[i]) * scale / (size if size != 0 else 1) * 2
+
+
+cdef inline void log_ratio(Block rows) noexcept nogil:
+    """|log(1 + p) - log(1 + t)|, by one logarithm and without cancellation."""
+    cdef double base, x, rounded
+    for i in range(rows.n):
+        base = 1 + min(rows.t[i], rows.p[i])
+        x = fabs(rows.e[i]) / base
+        rounded = 1 + x
+        if not base > 0:
+            rows.e[i] = NAN
+        elif x > 1e300:
+            rows.e[i] = fabs(log1p(rows.p[i]) - log1p(rows.t[i]))
+        else:
+            rows.e[i] = log(rounded) + (x - (rounded - 1)) / rounded
+
+
+cdef inline void pinball(Block rows) noexcept nogil:
+    for i in range(rows.n):
+        rows.e[i] *= -rows.setting if rows.e[i] < 0 else 1 - rows.setting
+
+
+cdef inline double box_cox(double x, double power) noexcept nogil:
+    """(exp(power * x) - 1) / power, less its first term x, which would cancel."""
+    cdef double y = power * x, term = x, total = 0
+    cdef int k
+    if not fabs(y) < 0.03125:
+        return (expm1(y) - y) / power
+    for k in range(2, 11):
+        term *= y / k
+        total += term
+    return total
+
+
+cdef inline void tweedie(Block rows) noexcept nogil:
+    """The deviance, in terms of x = log(p / t), so that near misses keep their digits."""
+    cdef double t, p, x, a = 2 - rows.setting, b = 1 - rows.setting
+    for i in range(rows.n):
+        t, p = rows.t[i], rows.p[i]
+        if rows.setting == 0:
+            rows.e[i] *= rows.e[i]
+        elif t <= 0:
+            rows.e[i] = 2 * (pow(p, a) / a - (t * pow(p, b) / b if t else 0))
+        else:
+            x = log1p(rows.e[i] / t) if fabs(rows.e[i]) < t / 2 else log(p) - log(t)
+            rows.e[i] = 2 * (t if a == 1 else pow(t, a)) * (box_cox(x, a) - box_cox(x, b))
+
+
+cdef inline double chance_of(double label, double p, double clip, double* lost) noexcept nogil:
+    """The clipped probability of a label of 0 or 1. `lost` is what rounding 1 - p cost."""
+    cdef double clipped = min(max(p, clip), 1 - clip), complement = 1 - clipped
+    lost[0] = (1 - label) * ((1 - complement) - clipped)
+    return label * clipped + (1 - label) * complement
+
+
+cdef inline void log_loss(Block rows) noexcept nogil:
+    cdef double chance, lost = 0
+    for i in range(rows.n):
+        chance = chance_of(rows.t[i], rows.p[i], rows.setting, &lost)
+        rows.e[i] = -log(chance) - lost
+
+
+cdef inline void truth_size(Block rows) noexcept nogil:
+    for i in range(rows.n):
+        rows.e[i] = fabs(rows.t[i])
+
+
+cdef inline void zero_truth(Block rows) noexcept nogil:
+    for i in range(rows.n):
+        rows.e[i] = 1 if rows.t[i] == 0 else 0
+
+
+cdef inline void prediction(Block rows) noexcept nogil:
+    for i in range(rows.n):
+        rows.e[i] = rows.p[i]
+
+
+cdef inline Loss find_loss(str name) except NULL:
+    if name == "error":
+        return error
+    if name == "absolute":
+        return absolute
+    if name == "relative":
+        return relative
+    if name == "symmetric":
+        return symmetric
+    if name == "log_ratio":
+        return log_ratio
+    if name == "pinball":
+        return pinball
+    if name == "tweedie":
+        return tweedie
+    if name == "log_loss":
+        return log_loss
+    if name == "truth_size":
+        return truth_size
+    if name == "zero_truth":
+        return zero_truth
+    if name == "prediction":
+        return prediction
+    raise KeyError(name)
+
+
+cdef inline Block read_losses(
+    Reader* true, Reader* pred, Loss loss, double setting, Py_ssize_t row, Py_ssize_t n, double* out
+) noexcept nogil:
+    """Fill `out` with the loss of each row."""
+    cdef Block rows = Block(read_doubles(true, row, n), read_doubles(pred, row, n), out, n, setting)
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = rows.p[i] - rows.t[i]
+    if true.rounded or pred.rounded:
+        for i in range(n):
+            out[i] += (pred.rest[i] if pred.rounded else 0) - (true.rest[i] if true.rounded else 0)
+    loss(rows)
+    return rows

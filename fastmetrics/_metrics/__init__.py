@@ -1,0 +1,1 @@
+"""The registry of metrics, their formulas by family, and their intervals."""
