@@ -42,6 +42,13 @@ class Cells(NamedTuple):
         sums, reached = sum_by(keys, weights, 0), np.bincount(keys).nonzero()[0]
         return cls(labels, reached, sums[reached])
 
+    @classmethod
+    def of_two(cls, counts: Counts, labels: Array = _BINARY_LABELS) -> "Cells":
+        """Return the cells of the second label against the first."""
+        return cls(
+            labels, _BINARY_KEYS, np.array([counts.tn, counts.fp, counts.fn, counts.tp], float)
+        )
+
     @property
     def pairs(self) -> tuple[Array, Array]:
         """The index of each cell's true label and predicted label, where there is one group."""
@@ -210,10 +217,7 @@ def count_cells(targets: Targets) -> Cells:
     """Count each pair of labels."""
     binary = count_binary(targets)
     if binary and binary.has_both:
-        tp, fp, fn, tn = binary.counts
-        return Cells(
-            targets.decode(_BINARY_LABELS), _BINARY_KEYS, np.array([tn, fp, fn, tp], float)
-        )
+        return Cells.of_two(binary.counts, targets.decode(_BINARY_LABELS))
     true, pred, weights = _count_sparse(targets, margins=False)
     codes, index = _number(np.concatenate([true, pred]))
     keys = index[: len(true)] * len(codes) + index[len(true) :]

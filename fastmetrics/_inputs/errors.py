@@ -16,6 +16,8 @@ from fastmetrics._kernels.layout import Array
 _PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]
 _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
+NO_LOGARITHM = "a value of -1 or less ({}), which has no logarithmic error,"
+
 Rule: TypeAlias = Callable[[Array], Iterator[tuple[Array, str]]]
 """Yields a mask of bad values with what is wrong about them, for each way to be bad."""
 
@@ -121,7 +123,7 @@ def indicator(values: Array) -> Iterator[tuple[Array, str]]:
 def above_minus_one(values: Array) -> Iterator[tuple[Array, str]]:
     """Refuse what has no log(1 + x)."""
     yield from finite(values)
-    yield values <= -1, "a value of -1 or less ({}), which has no logarithmic error,"
+    yield values <= -1, NO_LOGARITHM
 
 
 def first_fault(name: str, values: Array, rule: Rule) -> RowError | None:

@@ -1,0 +1,167 @@
+"""The metrics of a ranking, which read the curve of each group."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics._accumulators.bins import EXACT, rows_of_curve
+from fastmetrics._accumulators.curves import CURVES, ROW_CURVES, Curves
+from fastmetrics._kernels.layout import Floats
+from fastmetrics._metrics import area_intervals, blur
+from fastmetrics._metrics.curve import area_of_rows
+from fastmetrics._metrics.entry import FROM_ZERO, SHARE, SIGNED, UNIT, Metric, Parameter, Recipe
+from fastmetrics._metrics.intervals import one_by_one
+from fastmetrics._results import Interval
+
+
+def _measure(name: str, setting: float = 0) -> Recipe:
+    return Recipe((CURVES,), lambda curves: curves.bins.measure(name, setting))
+
+
+def _area(curves: Curves) -> Floats:
+    """Over all rows of many groups, count the pairs and store no curve."""
+    if pooled := curves.pooled():
+        return np.array([area_of_rows(rows_of_curve(pooled.curve)[0])])
+    return curves.bins.measure("area")
+
+
+def _area_interval(_: Floats, level: float, curves: Curves) -> Interval:
+    return area_intervals.roc_auc_interval(curves.bins, level)
+
+
+_GINI = Recipe(
+    (CURVES,),
+    lambda curves: 2 * _area(curves) - 1,
+    lambda *given: Interval(*(2 * end - 1 for end in _area_interval(*given))),
+)
+
+
+def _precision_interval(estimates: Floats, level: float, curves: Curves) -> Interval:
+    return one_by_one(
+        lambda g: area_intervals.average_precision_interval(curves.bins.select(g).curve, level, 0),
+        estimates,
+    )
+
+
+class _Top(NamedTuple):
+    """The weight of each class among the highest scores, and among all."""
+
+    tp: Floats
+    fp: Floats
+    positives: Floats
+    negatives: Floats
+
+
+def _at_top(formula: Callable[[_Top], Floats]) -> Callable[[int | float], Recipe]:
+    """Cut at a whole number of rows, or at a share of the weight."""
+
+    def recipe(cut: int | float) -> Recipe:
+        name = "hits_in_rows" if type(cut) is int else "hits_in_share"
+
+        def at_cut(curves: Curves, rows: Curves | None = None) -> Floats:
+            bins, sizes, known = curves.bins, [], True
+            if rows and rows is not curves:
+                sizes.append(rows.bins.curve.pos + rows.bins.curve.neg)
+                # A bin does not know which of its rows are the heavy ones.
+                known = True if bins.dropped is None else bins.dropped == EXACT
+            tp, fp = (bins.measure(name, cut, *sizes, swap=swap) for swap in (False, True))
+            totals = (bins.measure("positives", swap=swap) for swap in (False, True))
+            return np.where(known, formula(_Top(tp, fp, *totals)), np.nan)
+
+        return Recipe((CURVES, ROW_CURVES) if type(cut) is int else (CURVES,), at_cut)
+
+    return recipe
+
+
+def _precision(top: _Top) -> Floats:
+    return top.tp / (top.tp + top.fp)
+
+
+def _lift(top: _Top) -> Floats:
+    return _precision(top) / (top.positives / (top.positives + top.negatives))
+
+
+_CUT = Parameter(
+    "a number of rows, or a percentage such as 1%",
+    lambda cut: 0 < cut <= (2**53 if type(cut) is int else 1),
+    convert=lambda text: float(text[:-1]) / 100 if text.endswith("%") else int(text),
+    suffix="%",
+)
+_FPR = Parameter("a number above 0 and up to 1", lambda x: 0 < x <= 1)
+
+METRICS = [
+    Metric(
+        "roc_auc",
+        "the chance that a positive outscores a negative",
+        "higher",
+        UNIT,
+        Recipe(
+            (CURVES,),
+            _area,
+            _area_interval,
+            hard_bounds=lambda auc, curves: blur.area_bounds(auc, curves.bins),
+        ),
+    ),
+    Metric(
+        "average_precision",
+        "the mean of the precision at each positive",
+        "higher",
+        UNIT,
+        _measure("average_precision")._replace(
+            interval=_precision_interval,
+            below_worst=lambda curves, weighted: blur.precision_from_ties(curves.bins, weighted),
+        ),
+    ),
+    Metric("gini", "twice the AUC, less 1", "higher", SIGNED, _GINI),
+    Metric("ks", "the widest gap between TPR and FPR", "higher", UNIT, _measure("ks")),
+    Metric(
+        "partial_auc@0.1",
+        "the AUC up to a false positive rate, standardised so that chance is 0.5",
+        "higher",
+        UNIT,
+        partial(_measure, "partial_area"),
+        _FPR,
+    ),
+    Metric(
+        "recall_at_fpr@0.01",
+        "the best recall of a threshold with at most this false positive rate",
+        "higher",
+        UNIT,
+        partial(_measure, "recall_at_fpr"),
+        SHARE,
+    ),
+    Metric(
+        "recall_at_precision@0.9",
+        "the best recall of a threshold with at least this precision",
+        "higher",
+        UNIT,
+        partial(_measure, "recall_at_precision"),
+        SHARE,
+    ),
+    Metric(
+        "precision@500",
+        "the precision of so many top rows, or of a top percentage",
+        "higher",
+        UNIT,
+        _at_top(_precision),
+        _CUT,
+    ),
+    Metric(
+        "recall@1%",
+        "the recall of so many top rows, or of a top percentage",
+        "higher",
+        UNIT,
+        _at_top(lambda top: top.tp / top.positives),
+        _CUT,
+    ),
+    Metric(
+        "lift@10%",
+        "the precision of the top, over the prevalence",
+        "higher",
+        FROM_ZERO,
+        _at_top(_lift),
+        _CUT,
+    ),
+]
