@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet
 KERNELS := $(wildcard $(addprefix fastmetrics/_kernels/*.,pyx pxd h))
 PYTEST_BENCH := $(BIN)/python -m pytest bench -q --benchmark-quiet
 
-.PHONY: demo test lint test-checked test-install bench bench-quick bench-docs compare clean
+.PHONY: demo names test lint test-checked test-install bench bench-quick bench-docs compare clean
 
 demo: .venv/built .venv/group-demo
 	$(BIN)/python examples/demo.py
@@ -32,6 +32,10 @@ test-checked: .venv/built .venv/group-test .venv/group-build
 	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
 	  $(BIN)/python -m pytest -q --capture=sys -k 'not spark' $(ARGS)
 
+# Writes the table in docs/names.md from the registry.
+names: .venv/built
+	$(BIN)/python -m bench.names
+
 test-install: .venv/group-build
 	$(BIN)/python .ci/check_install.py
 
@@ -40,11 +44,13 @@ bench: .venv/built .venv/group-bench
 
 bench-quick: .venv/built .venv/group-bench
 	$(PYTEST_BENCH) --rows 500000
+	$(BIN)/python -m bench.segments --rows 200000
 
 bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(PYTEST_BENCH) --write
 	$(BIN)/python -m bench.scaling --write
 	$(BIN)/python -m bench.large --write
+	$(BIN)/python -m bench.segments --write
 	$(BIN)/python -m bench.cluster --write
 	$(BIN)/python -m bench.coverage --write
 

@@ -1,4 +1,4 @@
-"""Streams, folders and segments at full size: ``python -m bench.large [--write] [PART ...]``."""
+"""Streams and folders at full size: ``python -m bench.large [--write] [PART ...]``."""
 
 import argparse
 import multiprocessing
@@ -68,12 +68,11 @@ def _write_folder(folder, n_files):
     for index in range(n_files):
         data = make_data(5_000_000, index)
         columns = {name: data[name] for name in ("label", "call", "score", "value", "estimate")}
-        segments = (data["weight"] * 1000).astype(np.int64)
-        pq.write_table(pa.table(columns | {"segment": segments}), Path(folder, f"{index}.parquet"))
+        pq.write_table(pa.table(columns), Path(folder, f"{index}.parquet"))
 
 
-def _report(data, task, by=None):
-    row = fm.evaluate(data, by=by, **task).report().rows[0]
+def _report(data, task):
+    row = fm.evaluate(data, **task).report().rows[0]
     assert 0.7 < row.get("roc_auc", row.get("accuracy", row.get("r2"))) < 0.92
 
 
@@ -113,30 +112,6 @@ def folders():
     )
 
 
-def segments():
-    import pyarrow.parquet as pq
-
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        _write_folder(folder, 2)
-        table = pq.read_table(folder)
-        arrays = {name: table[name].to_numpy() for name in table.column_names}
-        for source, data in {"Parquet": folder, "arrays": arrays}.items():
-            for name in ("labels", "regression", "exact ranking"):
-                best = measure.best_of(
-                    {by: partial(_report, data, TASKS[name], by) for by in (None, "segment")}, 3, 3
-                )
-                ratio = best["segment"] / best[None]
-                rows.append(
-                    [
-                        f"{name}, from {source}",
-                        *map(measure.duration, best.values()),
-                        f"{ratio:.1f}" + " **missed**" * (ratio > 3),
-                    ]
-                )
-    return measure.table(["Task", "No segments", "1,000 segments", "Ratio (target 3)"], rows)
-
-
 def main(parts):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
@@ -147,4 +122,4 @@ def main(parts):
 
 
 if __name__ == "__main__":
-    main({"streams": streams, "folders": folders, "segments": segments})
+    main({"streams": streams, "folders": folders})

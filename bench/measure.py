@@ -79,6 +79,14 @@ def table(headings, rows):
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
+def _cpu_info():
+    return Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
+
+
+def has_avx512():
+    return "avx512f" in _cpu_info()
+
+
 def machine(*packages):
     def installed(name):
         try:
@@ -86,22 +94,23 @@ def machine(*packages):
         except PackageNotFoundError:
             return f"{name} absent"
 
-    info = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     names = [
-        line.split(":")[1].strip() for line in info.splitlines() if line.startswith("model name")
+        line.split(":")[1].strip()
+        for line in _cpu_info().splitlines()
+        if line.startswith("model name")
     ]
     return (
-        f"{names[0] if names else platform.machine()}{' with AVX-512' * ('avx512f' in info)}, "
+        f"{names[0] if names else platform.machine()}{' with AVX-512' * has_avx512()}, "
         f"{fm.get_num_threads()} threads, {ISA} kernels, {platform.system()}, "
         f"Python {platform.python_version()}, {', '.join(map(installed, ('numpy', *packages)))}."
     )
 
 
-def publish(section, text, write):
+def publish(section, text, write, page_name="benchmarks.md"):
     """Print a table, and perhaps put it between its marks in the docs."""
     print(f"\n{text}\n")
     if write:
-        page = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+        page = Path(__file__).parents[1] / "docs" / page_name
         start, end = f"<!-- {section} -->\n", f"<!-- /{section} -->"
         before, rest = page.read_text("utf-8").split(start)
         page.write_text(f"{before}{start}{text}\n{end}{rest.split(end)[1]}", "utf-8")

@@ -1,5 +1,6 @@
 """Scores real out-of-fold predictions, then times ten million rows. Run it with ``make demo``."""
 
+import csv
 import shlex
 import subprocess
 import sys
@@ -54,10 +55,11 @@ def breast_cancer():
         radius_by_class=f_text(fm.f_oneway(X[y == 0, 0], X[y == 1, 0])),
     )
     OUT.mkdir(parents=True, exist_ok=True)
-    columns = np.column_stack([y, p, bayes])
-    np.savetxt(
-        OUT / "cancer.csv", columns, "%.17g", ",", header="malignant,logistic,bayes", comments=""
-    )
+    size = np.array(["small", "medium", "large"])[np.digitize(X[:, 0], [12.5, 15])]
+    with open(OUT / "cancer.csv", "w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["malignant", "logistic", "bayes", "size"])
+        writer.writerows(zip(y.tolist(), p.tolist(), bayes.tolist(), size, strict=True))
 
 
 def digits():
@@ -80,6 +82,10 @@ def diabetes():
         rmse=fm.root_mean_squared_error(y, forecast),
         r2=fm.r2_score(y, forecast),
     )
+    table = {"y": y, "forecast": forecast, "sex": 1 + (X[:, 1] > 0), "older": X[:, 0] > 0}
+    names = ["rmse", "bias", "wape", "pinball@0.9"]
+    by_both = fm.evaluate(table, truth="y", estimate="forecast", by=["sex", "older"], metrics=names)
+    print(by_both.report())
     small, full = (LinearRegression().fit(X[:, :k], y).predict(X[:, :k]) for k in (4, 10))
     show(
         "Diabetes, fitted to all rows, as F-tests require",
@@ -93,6 +99,8 @@ def command_line():
     data = f"{OUT.as_posix()}/cancer.csv --truth malignant --score logistic"
     for line in (
         f"report {data} --score bayes --plot {OUT.as_posix()}/report.png",
+        f"report {data} --score bayes --by size --metric average_precision --metric log_loss "
+        "--metric recall_at_fpr@0.05 --metric n_positive",
         f"threshold {data} --maximize precision --min-recall 0.98",
         f"compare {data} --score bayes",
     ):

@@ -4,6 +4,8 @@ import sys as _sys
 
 from fastmetrics import distributed, plot
 from fastmetrics._config import show_config
+from fastmetrics._evaluation.evaluate import evaluate
+from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._functions.classification import (
     accuracy_score,
     balanced_accuracy_score,
@@ -50,21 +52,28 @@ from fastmetrics._functions.regression import (
     root_mean_squared_log_error,
 )
 from fastmetrics._functions.report import classification_report
-from fastmetrics._inputs.errors import ApproximationWarning, UndefinedMetricWarning
+from fastmetrics._inputs.errors import ApproximationWarning, RowError, UndefinedMetricWarning
 from fastmetrics._kernels.threads import get_num_threads, set_num_threads
+from fastmetrics._metrics.registry import list_metrics
+from fastmetrics._report.report import Report
+from fastmetrics._report.requirements import RequirementError
 from fastmetrics._results import Counts, FTest, Interval, PairedTest
 from fastmetrics._states.anova import Anova
 from fastmetrics._states.confusion import Confusion
 from fastmetrics._states.ranking import Ranking
 from fastmetrics._states.residuals import Residuals
 from fastmetrics._states.storage import load, save
-from fastmetrics._tables.evaluate import evaluate
-from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.requirements import RequirementError
 from fastmetrics._version import __version__
 
 # Pickles name the module in which a class was. These have gone, and all that they had is here.
-for _gone in ("_states.results",):
+for _gone in (
+    "_states.results",
+    "_tables",
+    "_tables.evaluate",
+    "_tables.evaluation",
+    "_tables.report",
+    "_tables.requirements",
+):
     _sys.modules[f"{__name__}.{_gone}"] = _sys.modules[__name__]
 
 __all__ = [
@@ -77,8 +86,10 @@ __all__ = [
     "Interval",
     "PairedTest",
     "Ranking",
+    "Report",
     "RequirementError",
     "Residuals",
+    "RowError",
     "UndefinedMetricWarning",
     "__version__",
     "accuracy_score",
@@ -106,6 +117,7 @@ __all__ = [
     "get_num_threads",
     "hamming_loss",
     "jaccard_score",
+    "list_metrics",
     "load",
     "log_loss",
     "matthews_corrcoef",

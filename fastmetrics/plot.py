@@ -9,11 +9,11 @@ from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._inputs.optional import need
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import rates
+from fastmetrics._report.formats import as_plain_text
 from fastmetrics._states.anova import Anova
 from fastmetrics._states.base import contents_of, require_rows
 from fastmetrics._states.confusion import Confusion, pooled_matrix
 from fastmetrics._states.ranking import Ranking, curve_of
-from fastmetrics._tables.formats import printable
 
 __all__ = ["confusion", "groups", "precision_recall", "residuals", "roc", "thresholds"]
 
@@ -36,12 +36,6 @@ def _expect(state: Any, kind: type) -> None:
         raise TypeError(f"this plot needs a {kind.__name__}, not {type(state).__name__}")
 
 
-def _text(name: Any) -> str:
-    """Return a short label that Matplotlib will not read as mathematics."""
-    text = printable(name)
-    return (text if len(text) <= 30 else text[:29] + "…").replace("$", r"\$")
-
-
 def _thin(x: Array, y: Array) -> tuple[Array, Array]:
     """Keep both ends of each stretch of a curve that stays within one cell of a fine grid."""
     moves = (np.diff(np.floor(x * _STEPS)) != 0) | (np.diff(np.floor(y * _STEPS)) != 0)
@@ -55,7 +49,7 @@ def _thin(x: Array, y: Array) -> tuple[Array, Array]:
 
 def _models(ranking: Ranking | Mapping[str, Ranking]) -> list[tuple[str, Ranking]]:
     named = (
-        [(f"{_text(name)}: ", state) for name, state in ranking.items()]
+        [(f"{as_plain_text(name)}: ", state) for name, state in ranking.items()]
         if isinstance(ranking, Mapping)
         else [("", ranking)]
     )
@@ -154,7 +148,7 @@ def thresholds(ranking: Ranking, ax: Any = None) -> Any:
 
 def _name_ticks(axis: Any, labels: Array) -> None:
     places = range(0, len(labels), -(-len(labels) // _MAX_NAMES))
-    names = [_text(labels[place]) for place in places]
+    names = [as_plain_text(labels[place]) for place in places]
     slanted = axis.axis_name == "x" and sum(map(len, names)) > 40
     axis.set_ticks(places, names, **({"rotation": 45, "ha": "right"} if slanted else {}))
 

@@ -55,6 +55,11 @@ def test_other_commands_parse():
     }
 
 
+def test_the_table_of_names_is_the_registry(capsys):
+    assert main(["metrics", "--format", "markdown"]) == 0
+    assert f"<!-- metrics -->\n{capsys.readouterr().out}<!-- /metrics -->" in PAGES["names.md"]
+
+
 def test_every_metric_is_explained():
     assert [
         m.name for m in METRICS if f"`{m.name}`" not in PAGES["metrics.md"] + PAGES["states.md"]

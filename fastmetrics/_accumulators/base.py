@@ -44,13 +44,13 @@ class Accumulator(ABC, Generic[T]):
     def combine(self, parts: Parts[T], n_groups: int) -> T:
         """Add up groups. That merges batches and shards, and gives totals and coarser groups."""
 
-    @abstractmethod
     def to_arrays(self, value: T) -> tuple[Header, Arrays]:
         """Return what is saved."""
+        raise TypeError(f"{self.name} cannot be saved")
 
-    @abstractmethod
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> T:
         """Undo `to_arrays`, trusting nothing."""
+        raise TypeError(f"{self.name} cannot be loaded")
 
     def source(self, weighted: bool) -> "Accumulator[Any] | None":
         """Name another accumulator that makes this one needless."""

@@ -62,6 +62,11 @@ class Bins(NamedTuple):
     def measure(self, name: str, setting: float = 0, *extra: Array, swap: bool = False) -> Floats:
         """Return one of `measures.pyx` for each group. With `swap`, the classes change places."""
         scores, pos, neg = self.curve
+        if name == "area" and pos.dtype == np.uint8:
+            return grouped.map_stretches(
+                lambda offsets, part: measures.areas_of_counts(offsets, pos[part], neg[part]),
+                self.offsets,
+            )
         curve = Curve(scores, neg, pos) if swap else self.curve
         more = (array.astype(np.float64, copy=False) for array in extra)
         kernel = partial(measures.measure, name, setting)
@@ -113,6 +118,8 @@ class Bins(NamedTuple):
             least = np.full(n_groups, EXACT, np.int8)
             np.maximum.at(least, mapping, self.dropped)
         if (mapping[:-1] < mapping[1:]).all():  # no entry moves
+            if len(mapping) == n_groups:
+                return self
             lengths = np.zeros(n_groups, np.int64)
             lengths[mapping] = np.diff(self.offsets)
             return self._replace(offsets=grouped.offsets_of(lengths), dropped=least)
@@ -154,11 +161,11 @@ def rows_of_curve(curve: Curve) -> tuple[Scored, Array]:
     Where ties are few the rows have no weights, which makes them faster to sort.
     """
     scores, pos, neg = cast(tuple[Array, Array, Array], curve)
+    if pos.dtype == np.uint8 and _are_single_rows(pos, neg):
+        return Scored(pos, scores, None), np.empty(0, np.int64)
     positive = pos > 0
     if pos.dtype == np.uint8:
         tied = np.flatnonzero(((pos | neg) > 1) | (pos == neg))
-        if not len(tied):
-            return Scored(positive, scores, None), tied
         more = np.concatenate([pos[tied] - positive[tied], neg[tied] - ~positive[tied]])
         if more.sum() <= len(scores):
             repeated = np.repeat(np.tile(tied, 2), more)
@@ -168,6 +175,11 @@ def rows_of_curve(curve: Curve) -> tuple[Scored, Array]:
     weights = np.append(np.where(positive, pos, neg), neg[both])
     labels = np.append(positive, np.zeros(len(both), bool))
     return Scored(labels, np.append(scores, scores[both]), weights), both
+
+
+def _are_single_rows(pos: Array, neg: Array) -> bool:
+    one_class_each = np.count_nonzero(pos) + np.count_nonzero(neg) == len(pos)
+    return bool(one_class_each and max(pos.max(initial=0), neg.max(initial=0)) <= 1)
 
 
 def _most_bits(first: Array | None, second: Array | None) -> Array | None:

@@ -39,7 +39,8 @@ class Cells(NamedTuple):
         if not len(keys) or keys.max() >= 4 * len(keys):
             keys, index = np.unique(keys, return_inverse=True)
             return cls(labels, keys, sum_by(index, weights, len(keys)))
-        sums, reached = sum_by(keys, weights, 0), np.bincount(keys).nonzero()[0]
+        sums = sum_by(keys, weights, 0)
+        reached = (sums if sums.all() else np.bincount(keys)).nonzero()[0]
         return cls(labels, reached, sums[reached])
 
     @classmethod
@@ -61,11 +62,16 @@ class Cells(NamedTuple):
         groups = lines // width
         return groups, lines - groups * width, self.keys - lines * width
 
-    def rekeyed(self, mapping: Array | None, places: Array, width: int) -> Array:
+    def rekeyed(self, mapping: Array | None, places: Array, width: int, n_groups: int = 0) -> Array:
         """Return the keys with groups sent by `mapping`, and labels to `places` among `width`."""
-        if mapping is not None and np.array_equal(places, np.arange(width)):
-            groups = self.keys // (width * width or 1)
-            moved: Array = self.keys + (mapping - np.arange(len(mapping))).take(groups) * width**2
+        if np.array_equal(places, np.arange(width)):
+            square = max(1, width * width)
+            if mapping is None:
+                return self.keys
+            if n_groups == 1:
+                return self.keys & 3 if square == 4 else self.keys % square
+            moved: Array = ((mapping - np.arange(len(mapping))) * square).take(self.keys // square)
+            moved += self.keys
             return moved
         groups, true, pred = self.split()
         groups = groups if mapping is None else mapping.take(groups)
@@ -115,7 +121,7 @@ class Cells(NamedTuple):
     def binary(self, pos_label: Any, n_groups: int) -> Counts:
         """Return the counts of each group, where there is at most one other label."""
         places = np.array([label == pos_label for label in self.labels.tolist()], np.int64)
-        keys = self.keys if places.tolist() == [0, 1] else self.rekeyed(None, places, 2)
+        keys = self.rekeyed(None, places, 2)
         tn, fp, fn, tp = sum_by(keys, self.weights, 4 * n_groups).reshape(-1, 4).T
         return Counts(tp, fp, fn, tn)
 
@@ -144,12 +150,23 @@ def add_cells(parts: Sequence[tuple[Cells, Array | None]], n_groups: int) -> Cel
         if not _same(labels, cells.labels):
             labels = unite(labels, cells.labels, "the state and the new rows")[0]
     check_room(n_groups, len(labels))
-    keys = [
-        cells.rekeyed(mapping, positions(cells.labels, labels), len(labels))
+    moved = (
+        (
+            cells.rekeyed(mapping, positions(cells.labels, labels), len(labels), n_groups),
+            cells.weights,
+        )
         for cells, mapping in parts
-    ]
-    weights = [cells.weights for cells, _ in parts]
-    return Cells.collect(labels, joined(keys, np.int64), joined(weights, np.float64))
+    )
+    size = n_groups * len(labels) ** 2
+    if size > 4 * sum(len(cells.keys) for cells, _ in parts) > 0:
+        keys, weights = zip(*moved, strict=True)
+        return Cells.collect(labels, joined(keys), joined(weights))
+    table = np.full(size if any(len(cells.keys) for cells, _ in parts) else 0, -0.0)
+    with np.errstate(over="ignore"):
+        for part in moved:  # one at a time, to spare memory
+            np.add.at(table, *part)
+    reached = np.flatnonzero(~np.signbit(table))  # adding even 0.0 clears the sign
+    return Cells(labels, reached, table.take(reached))
 
 
 def check_room(n_groups: int, n_labels: int) -> None:

@@ -10,7 +10,6 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.bins import EXACT, GROWTH, Bins
-from fastmetrics._accumulators.classes import sum_by
 from fastmetrics._accumulators.domains import HIGHEST, LOWEST, blame_rows
 from fastmetrics._accumulators.scored import Scored, are_wide, join_rows
 from fastmetrics._accumulators.stored import Arrays, Header, require, stored_array
@@ -59,22 +58,25 @@ def checked_scores(rows: Rows) -> Scored:
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """Sorted parts with the places of their groups, and rows that wait."""
+    """Sorted parts with the places of their groups if those have moved, and rows that wait."""
 
     n_groups: int
     max_bins: int | None
-    parts: Parts[Bins] = ()
+    parts: Sequence[tuple[Bins, Array | None]] = ()
     waiting: Waiting = ()
 
     @classmethod
     def holding(cls, bins: Bins, max_bins: int | None = None) -> "Curves":
         """Wrap curves that are sorted already."""
-        return cls(bins.n_groups, max_bins, [(bins, np.arange(bins.n_groups))])
+        return cls(bins.n_groups, max_bins, [(bins, None)])
 
     @cached_property
     def bins(self) -> Bins:
         """The sorted curves."""
-        runs = [bins.regroup(mapping, self.n_groups, self.max_bins) for bins, mapping in self.parts]
+        runs = [
+            bins if mapping is None else bins.regroup(mapping, self.n_groups, self.max_bins)
+            for bins, mapping in self.parts
+        ]
         if self.waiting:
             rows, codes = join_waiting(self.waiting, self.n_groups)
             runs.append(Bins.of_rows(rows, codes).coarsen(self.max_bins))
@@ -97,7 +99,7 @@ class Curves:
         kernel = partial(measures.counts_at, _least_reaching(threshold, scores.dtype))
         table = grouped.map_curves(kernel, bins.offsets, bins.curve, scores)
         cells = (table[field] for field in Counts._fields)
-        return Counts(*(sum_by(np.zeros(len(c), int), c, 1) if pooled else c for c in cells))
+        return Counts(*(cell.sum(keepdims=True) if pooled else cell.copy() for cell in cells))
 
 
 def _least_reaching(threshold: Any, dtype: np.dtype[Any]) -> float | None:
@@ -128,7 +130,11 @@ class ScoreCurves(Accumulator[Curves]):
 
     def combine(self, parts: Parts[Curves], n_groups: int) -> Curves:
         max_bins = next((curves.max_bins for curves, _ in parts if curves.max_bins), None)
-        runs = [(bins, mapping[own]) for curves, mapping in parts for bins, own in curves.parts]
+        runs = [
+            (bins, mapping if own is None else mapping[own])
+            for curves, mapping in parts
+            for bins, own in curves.parts
+        ]
         waiting = [
             batch
             for curves, mapping in parts

@@ -11,6 +11,7 @@ from fastmetrics._version import __version__
 _EXAMPLES = {
     "report": [
         "scored/ --truth label --score p --by country --ci 0.95 --save monday.fm",
+        "scored/ --truth label --score p --metric log_loss --metric recall_at_fpr@0.01",
         "monday.fm tuesday.fm --require 'roc_auc>=0.9' --format json",
         "demand.csv --truth sold --estimate forecast --n-predictors 4",
     ],
@@ -65,7 +66,9 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.set_defaults(**dict.fromkeys([*_MODELS, "weight", "max_bins", "save", "plot"]))
+    parser.set_defaults(
+        **dict.fromkeys([*_MODELS, "weight", "max_bins", "save", "plot", "metrics"])
+    )
     saved = "" if name == "compare" else "; or saved evaluations"
     parser.add_argument(
         "paths",
@@ -77,12 +80,23 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
     columns("--truth", metavar="COLUMN", help="the true labels or values")
     for model in models:
         columns(f"--{model}", action="append", metavar="COLUMN", help=_MODELS[model])
-    columns("--by", action="append", metavar="COLUMN", help="split into segments; may be repeated")
+    columns(
+        "--by",
+        action="append",
+        metavar="COLUMN",
+        help="split into segments, or add saved ones up to fewer columns; may be repeated",
+    )
     columns("--pos-label", type=_label, metavar="LABEL", help="the positive label (default: 1)")
     columns(
         "--missing",
         choices=["raise", "drop"],
         help="what to do with missing values (default: raise)",
+    )
+    columns(
+        "--fill",
+        action="append",
+        metavar="COLUMN=VALUE",
+        help="a value for what is missing in a column; may be repeated",
     )
     output = parser.add_argument_group("output").add_argument
     output("--format", choices=["table", "json", "csv", "markdown"], default="table")
@@ -125,6 +139,13 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     add = _add_command(commands, "report", "show metrics by model and segment", list(_MODELS))
+    add(
+        "--metric",
+        action="append",
+        dest="metrics",
+        metavar="NAME",
+        help="a metric to show, from 'fastmetrics metrics'; may be repeated",
+    )
     add("--threshold", type=_threshold, default=0.5, help="where scores are cut (default: 0.5)")
     add("--n-predictors", type=int, metavar="N", help="add adjusted R2 and the F-test")
 
@@ -153,4 +174,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="N",
         help="for estimates, the number of predictors of each",
     )
+
+    listing = commands.add_parser("metrics", help="list the metrics that --metric takes")
+    listing.add_argument("--format", choices=["table", "json", "markdown"], default="table")
     return parser

@@ -1,63 +1,56 @@
 """What each command does. Bad input writes nothing, and an output that fails spares the others."""
 
-import math
-import zipfile
 from argparse import Namespace
-from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from glob import glob
 from pathlib import Path
-from typing import Any
 
-from fastmetrics._cli import figures, output
-from fastmetrics._inputs.errors import warn
+from fastmetrics._cli import figures, inputs, output
+from fastmetrics._evaluation.choosing import threshold_report
+from fastmetrics._evaluation.comparison import compare
+from fastmetrics._evaluation.evaluation import Evaluation, breakdown
+from fastmetrics._evaluation.reporting import OTHER_FIELDS, check_options
+from fastmetrics._evaluation.states import state_of
+from fastmetrics._evaluation.tally import Tally
+from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.options import check_count, check_level
-from fastmetrics._io.batches import Batch
 from fastmetrics._io.sources import read
-from fastmetrics._states.base import State
+from fastmetrics._metrics.registry import list_metrics
+from fastmetrics._report.report import Report, verdicts
+from fastmetrics._report.requirements import Requirement, describe_failures
+from fastmetrics._states.confusion import Confusion
 from fastmetrics._states.ranking import Ranking
-from fastmetrics._states.storage import load, save
-from fastmetrics._tables import paired, summaries
-from fastmetrics._tables.evaluate import accumulate, with_rows
-from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.report import Report
-from fastmetrics._tables.requirements import Requirement, describe_failures
-from fastmetrics._tables.task import KINDS, Task
+from fastmetrics._states.storage import save
 
-_KEYWORDS = ("truth", *KINDS, "weight", "by", "pos_label", "missing", "max_bins")
 _CONSTRAINTS = ("min_precision", "min_recall", "max_fpr", "confidence")
 
 
 def run(options: Namespace) -> int:
     """Run the chosen command, and return its exit code."""
+    if options.command == "metrics":
+        output.write_metrics(list_metrics(), options.format)
+        return 0
     requirements = [Requirement.parse(text) for text in options.require]
     _check_before_reading(options)
-    evaluation, sample = None, figures.Sample()
+    tally, sample = None, figures.Sample()
     if options.command == "compare":
-        task = _task(options)
-        counts = [check_count("--n-predictors", n, 0) for n in options.n_predictors]
-        compare = partial(paired.compare, task=task, level=options.ci or 0.95, n_predictors=counts)
-        with output.progress_bar() as progress:
-            report = read(options.paths, task.request, compare, progress)
+        report = _compare(options)
     else:
-        evaluation = _evaluation(options, sample)
-        if options.command == "threshold":
-            report = _thresholds(evaluation, options)
-        else:
-            report = evaluation.report(options.threshold, options.ci, options.n_predictors)
-    verdicts = report._verdicts(requirements)
-    failures = describe_failures(verdicts)
+        tally = inputs.tally_paths(options, sample, partial(_check_task, options, requirements))
+        report = (_thresholds if options.command == "threshold" else _report)(tally, options)
+    checked = verdicts(report, requirements)
+    failures = describe_failures(checked)
     with ExitStack() as outputs:  # each runs, last to first, even if another fails
-        if evaluation and options.plot:
-            outputs.callback(figures.write, evaluation, sample, options.plot)
+        if tally and options.plot:
+            outputs.callback(figures.write, tally, sample, options.plot)
         for failure in reversed(failures):
             outputs.callback(output.tell, failure)
-        shown = _matrices(evaluation, options) if evaluation and options.format == "table" else {}
-        outputs.callback(output.write_report, report, verdicts, shown, options.format)
-        if evaluation and options.save:
-            save(evaluation, options.save)
+        shown = _matrices(tally, options) if tally and options.format == "table" else {}
+        outputs.callback(output.write_report, report, checked, shown, options.format)
+        if tally and options.save:
+            save(Evaluation(tally), options.save)
     return 1 if failures else 0
 
 
@@ -73,119 +66,63 @@ def _check_before_reading(options: Namespace) -> None:
     for target in map(Path, filter(None, (options.save, options.plot))):
         if not target.parent.is_dir():
             raise ValueError(f"cannot write {target}: there is no folder {target.parent}")
-        data = [path for path in options.paths if not _is_saved(path)]
-        inputs = {
+        data = [path for path in options.paths if not inputs.is_saved(path)]
+        sources = {
             Path(match).resolve() for path in data for match in [path, *glob(path, recursive=True)]
         }
-        if inputs & {target.resolve(), *target.resolve().parents}:
+        if sources & {target.resolve(), *target.resolve().parents}:
             raise ValueError(f"cannot write {target}: it is one of the inputs, or in their folder")
 
 
-def _given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(options, name)) is not None}
+def _check_task(options: Namespace, requirements: list[Requirement], task: Task) -> None:
+    if options.by:
+        breakdown(task, options.by)
+    if options.command != "report":
+        return
+    recipes = task.recipes(options.metrics)
+    check_options(task, recipes, options.threshold, options.ci, options.n_predictors)
+    for requirement in requirements:
+        name = requirement.metric
+        if name not in (*OTHER_FIELDS, *recipes) and name.rpartition("_")[0] not in recipes:
+            requirement.check_name(["n_rows", *recipes])
 
 
-def _task(options: Namespace) -> Task:
-    keywords = _given(options, _KEYWORDS)
-    if "truth" not in keywords or len(keywords.keys() & KINDS.keys()) != 1:
-        raise ValueError(
-            "data needs --truth, and one of --score, --predicted, --estimate or --groups"
-        )
-    return Task.from_keywords(**keywords)
+def _report(tally: Tally, options: Namespace) -> Report:
+    settings = inputs.given(options, ("threshold", "ci", "n_predictors", "metrics", "by"))
+    return Evaluation(tally).report(**settings)
 
 
-def _is_saved(path: str) -> bool:
-    if path.endswith(".fm"):
-        return True
-    return (
-        Path(path).is_file()
-        and zipfile.is_zipfile(path)
-        and zipfile.Path(path, "header.json").exists()
-    )
+def _compare(options: Namespace) -> Report:
+    task = inputs.task_of(options)
+    counts = [check_count("--n-predictors", n, 0) for n in options.n_predictors]
+    consume = partial(compare, task=task, level=options.ci or 0.95, n_predictors=counts)
+    with output.progress_bar() as progress:
+        return read(options.paths, task.request, consume, progress)
 
 
-def _evaluation(options: Namespace, sample: figures.Sample) -> Evaluation:
-    """Add up the saved evaluations and the data among the paths."""
-    saved = [path for path in options.paths if _is_saved(path)]
-    files = [
-        file
-        for path in saved
-        for file in ([path] if Path(path).exists() else sorted(glob(path)) or [path])
-    ]
-    if len({Path(file).resolve() for file in files}) < len(files):
-        warn("a saved evaluation is named twice, so its rows count twice", UserWarning)
-    parts = [_as_evaluation(load(file)) for file in files]
-    if data := [path for path in options.paths if path not in saved]:
-        given = _given(options, _KEYWORDS)
-        inherit = parts and given.keys() <= {"missing"}
-        task = parts[0]._task._replace(**given) if inherit else _task(options)
-
-        def consume(batches: Iterator[Batch]) -> Evaluation:
-            drawn = options.plot and task.kind == "estimate"
-            return accumulate(sample.watching(batches, task) if drawn else batches, task)
-
-        with output.progress_bar() as progress:
-            parts.append(with_rows(read(data, task.request, consume, progress)))
-    else:
-        stored = parts[0]._task._asdict() | {parts[0]._task.kind: parts[0]._task.models}
-        for name, value in _given(options, _KEYWORDS).items():
-            if stored.get(name) != (tuple(value) if isinstance(value, list) else value):
-                raise ValueError(f"--{name.replace('_', '-')} cannot change a saved evaluation")
-    return sum(parts[1:], parts[0])
-
-
-def _as_evaluation(state: State) -> Evaluation:
-    """Let a single saved state stand as an evaluation of one model."""
-    if isinstance(state, Evaluation):
-        return state
-    kind = next(name for name, kind in KINDS.items() if isinstance(state, kind.state))
-    settings = (
-        getattr(state, "_pos_label", 1),
-        "raise",
-        state._rows.max_bins if isinstance(state, Ranking) else None,
-    )
-    evaluation = Evaluation(Task(kind, "truth", ("model",), None, (), *settings))
-    evaluation._states, evaluation._n_rows = {None: [state]}, state.n_rows
-    return evaluation
-
-
-def _thresholds(evaluation: Evaluation, options: Namespace) -> Report:
-    costs, constraints = _given(options, ("cost_fp", "cost_fn")), _given(options, _CONSTRAINTS)
-    if evaluation._task.kind != "score":
-        raise ValueError("a threshold needs scores")
+def _thresholds(tally: Tally, options: Namespace) -> Report:
+    costs = inputs.given(options, ("cost_fp", "cost_fn"))
+    constraints = inputs.given(options, _CONSTRAINTS)
     if costs and (constraints or options.maximize):
         raise ValueError("give costs, or a metric with constraints, but not both")
 
-    def measure(state: Ranking, segment: Any) -> list[summaries.Row]:
-        try:
-            threshold = (
-                state.cheapest_threshold(**costs)
-                if costs
-                else state.best_threshold(options.maximize or "f1", **constraints)
-            )
-        except ValueError as error:
-            if segment is None:
-                raise
-            warn(f"segment {segment!r}: {error}", UserWarning)
-            return [
-                dict.fromkeys(
-                    ["threshold", *summaries.at_threshold(state, 0, options.ci)], math.nan
-                )
-            ]
-        return [{"threshold": threshold} | summaries.at_threshold(state, threshold, options.ci)]
+    def choose(state: Ranking) -> float:
+        if costs:
+            return state.cheapest_threshold(**costs)
+        return state.best_threshold(options.maximize or "f1", **constraints)
 
-    rows = summaries.tabulate(evaluation._task, evaluation._in_order(), measure)
-    return Report(rows, evaluation._dropped_rows)
+    return threshold_report(tally.rolled_up(options.by or tally.task.by), choose, options.ci)
 
 
-def _matrices(evaluation: Evaluation, options: Namespace) -> dict[str, Any]:
+def _matrices(tally: Tally, options: Namespace) -> dict[str, Confusion]:
     """Return the confusion state of each model over all rows, by its title."""
-    task = evaluation._task
-    if options.command != "report" or task.kind not in ("score", "predicted"):
+    if options.command != "report" or options.metrics or tally.task.metrics:
         return {}
-    if task.kind == "predicted":
-        return {model: evaluation.state(model) for model in task.models}
-    return {
-        f"{model} >= {options.threshold}": evaluation.state(model).at(options.threshold)
-        for model in task.models
-    }
+    total, matrices = tally.rolled_up(()), {}
+    for index, model in enumerate(tally.task.models):
+        state = state_of(total, index, 0)
+        if isinstance(state, Ranking):
+            matrices[f"{model} >= {options.threshold}"] = state.at(options.threshold)
+        elif isinstance(state, Confusion):
+            matrices[model] = state
+    return matrices

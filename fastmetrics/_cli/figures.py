@@ -9,15 +9,23 @@ from typing import Any
 import numpy as np
 
 from fastmetrics import plot
+from fastmetrics._accumulators.squares import ERRORS
+from fastmetrics._evaluation.states import state_of
+from fastmetrics._evaluation.tally import Tally
+from fastmetrics._evaluation.task import KINDS, Task
 from fastmetrics._inputs.optional import need
 from fastmetrics._io.batches import Batch
+from fastmetrics._report.formats import as_plain_text
 from fastmetrics._states.drafts import replacing
-from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.task import Task
 
 _FORMATS = ("png", "svg", "pdf")
 _SAMPLE_ROWS = 5000
 _PANELS_ACROSS = 3
+_VIEWS: dict[str, list[Callable[..., Any]]] = {  # one for each model, and any for all together
+    "score": [plot.thresholds, plot.roc, plot.precision_recall],
+    "predicted": [plot.confusion],
+    "groups": [plot.groups],
+}
 
 
 class Sample:
@@ -27,6 +35,9 @@ class Sample:
 
     def watching(self, batches: Iterator[Batch], task: Task) -> Iterator[Batch]:
         """Pass batches on, and start afresh to keep their rows with the smallest keys."""
+        if task.state != ERRORS:
+            yield from batches
+            return
         self.table, random = np.empty((2 + len(task.models), 0)), np.random.default_rng(0)
         for batch in batches:
             yield batch
@@ -45,32 +56,36 @@ def check_target(path: str) -> str:
     return suffix
 
 
-def _panels(evaluation: Evaluation, sample: Sample) -> list[tuple[Callable[..., Any], str | None]]:
+def drawable(task: Task) -> Task:
+    """Return a task that also keeps the state which the plots show."""
+    if task.state == ERRORS or task.state in task.accumulators():
+        return task
+    return task._replace(metrics=(*task.recipes(), KINDS[task.kind].metrics[-1]))
+
+
+def _panels(tally: Tally, sample: Sample) -> list[tuple[Callable[..., Any], str | None]]:
     """Return how to draw each panel, and the model that it shows if it shows only one."""
-    kind = evaluation._task.kind
-    states = {model: evaluation.state(model) for model in evaluation._task.models}
-    if kind == "estimate":
+    task = tally.task
+    if task.state == ERRORS:
         if sample.table is None:
             raise ValueError("--plot needs the rows for residuals, and a saved evaluation has none")
+        _, truth, *estimates = sample.table
         return [
-            (partial(plot.residuals, sample.table[1], row), model)
-            for model, row in zip(states, sample.table[2:], strict=True)
+            (partial(plot.residuals, truth, row), model)
+            for model, row in zip(task.models, estimates, strict=True)
         ]
-    views: dict[str, Callable[..., Any]] = {
-        "score": plot.thresholds,
-        "predicted": plot.confusion,
-        "groups": plot.groups,
-    }
-    overlays = [plot.roc, plot.precision_recall] if kind == "score" else []
+    total = tally.rolled_up(())
+    states = {model: state_of(total, index, 0) for index, model in enumerate(task.models)}
+    view, *overlays = _VIEWS[task.kind]
     return [
-        *((partial(view, states), None) for view in overlays),
-        *((partial(views[kind], state), model) for model, state in states.items()),
+        *((partial(overlay, states), None) for overlay in overlays),
+        *((partial(view, state), model) for model, state in states.items()),
     ]
 
 
-def write(evaluation: Evaluation, sample: Sample, path: str) -> None:
+def write(tally: Tally, sample: Sample, path: str) -> None:
     """Draw the picture, and then replace its file."""
-    panels = _panels(evaluation, sample)
+    panels = _panels(tally, sample)
     across = 2 if len(panels) == 4 else min(len(panels), _PANELS_ACROSS)
     down = -(-len(panels) // across)
     figure = need("matplotlib.figure", "--plot").Figure(
@@ -79,7 +94,7 @@ def write(evaluation: Evaluation, sample: Sample, path: str) -> None:
     for index, (view, model) in enumerate(panels, 1):
         ax = view(ax=figure.add_subplot(down, across, index))
         if model is not None:
-            ax.set_title(f"{plot._text(model)}: {ax.get_title().lower()}")
+            ax.set_title(f"{as_plain_text(model)}: {ax.get_title().lower()}")
     out = io.BytesIO()
     figure.savefig(out, format=check_target(path), dpi=110)
     with replacing(path) as file:

@@ -1,6 +1,7 @@
 """Results go to standard output; progress and messages go to standard error."""
 
 import io
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -9,13 +10,13 @@ from importlib.util import find_spec
 from typing import Any
 
 from fastmetrics._io.request import Progress
+from fastmetrics._report import formats
+from fastmetrics._report.lines import NAMES
+from fastmetrics._report.report import Excerpt, Report, excerpt
 from fastmetrics._states.confusion import Confusion
-from fastmetrics._tables import formats
-from fastmetrics._tables.report import Report
-from fastmetrics._tables.requirements import NAMES
 
 _MATRIX_LABELS = 20
-_RICH_ROWS = 2000  # beyond this, laying out a table takes longer than scoring it
+_TABLE_LINES = 2000  # beyond this, a table shows only its first and last lines
 
 
 def _write(stream: Any, text: str) -> None:
@@ -62,32 +63,47 @@ def write_report(
     report: Report, verdicts: list[dict[str, Any]], matrices: dict[str, Confusion], style: str
 ) -> None:
     """Write a report in one of the formats."""
-    notes = report._notes()
+    shown = excerpt(report, _TABLE_LINES if style == "table" else None)
+    rows, notes = shown.rows, shown.notes + ["Any other --format has them all"] * bool(shown.gap)
     if style != "table" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # these are files, whatever the locale
     if style == "json":
         text = formats.as_json(
-            {"rows": report.rows, "dropped_rows": report.dropped_rows, "requirements": verdicts}
+            {"rows": rows, "dropped_rows": report.dropped_rows, "requirements": verdicts}
         )
     elif style == "csv":
-        text = formats.as_csv(report.rows)
+        text = formats.as_csv(rows)
         for note in notes:
             tell(note)
     else:
-        table = formats.as_markdown(report.rows) if style == "markdown" else _draw(report, matrices)
+        table = formats.as_markdown(rows) if style == "markdown" else _draw(shown, matrices)
         text = "\n\n".join([table, *notes])
     _write(sys.stdout, text + "\n")
 
 
-def _draw(report: Report, matrices: dict[str, Confusion]) -> str:
+def write_metrics(metrics: list[dict[str, Any]], style: str) -> None:
+    """Write the list of metrics, as JSON or as a table."""
+    lines = [["name", "inputs", "better", "summary"]] + [
+        [m["name"], ", ".join(m["inputs"]), m["direction"], m["summary"]] for m in metrics
+    ]
+    if style == "json":
+        text = json.dumps(metrics, indent=2)
+    elif style == "markdown":
+        lines[1:] = [["---"] * 4, *([f"`{name}`", *rest] for name, *rest in lines[1:])]
+        text = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    else:
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    _write(sys.stdout, text + "\n")
+
+
+def _draw(shown: Excerpt, matrices: dict[str, Confusion]) -> str:
     """Lay tables out at their natural width, so that no number is ever cut short."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    if len(report.rows) > _RICH_ROWS:
-        return formats.as_text(report.rows)
     terminal, out = Console(), io.StringIO()
     console = Console(
         file=out, width=1 << 16, force_terminal=terminal.is_terminal, no_color=terminal.no_color
@@ -102,10 +118,10 @@ def _draw(report: Report, matrices: dict[str, Confusion]) -> str:
             table.add_row(*(Text(cell, "dim" if cell == "undefined" else "") for cell in line))
         console.print(table)
 
-    keys, cells = formats.for_reading(report.rows)
+    keys, cells = formats.for_reading(shown.rows, shown.gap)
     if (
         terminal.is_terminal
-        and len(formats.as_text(report.rows).partition("\n")[0]) > terminal.width
+        and len(formats.as_text(shown.rows).partition("\n")[0]) > terminal.width
     ):
         cells = [
             [

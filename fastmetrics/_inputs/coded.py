@@ -8,11 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.containers import library_of, to_array
+from fastmetrics._inputs.containers import is_missing, library_of, to_array
 from fastmetrics._inputs.errors import row_error
+from fastmetrics._inputs.numbering import join_pieces
 from fastmetrics._inputs.numbers import shaped
-from fastmetrics._kernels import encoding
+from fastmetrics._kernels import encoding, grouped
 from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.threads import SERIAL_ROWS, map_tasks
+
+_LEAST_CHUNK = 1 << 14  # rows; smaller chunks repeat most of their strings in a table each
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,12 @@ class Coded:
     def __getitem__(self, rows: Any) -> "Coded":
         return Coded(self.codes[rows], self.values, self.ordered)
 
+    def missing_codes(self) -> list[int]:
+        """Return the codes that stand for no value."""
+        if set(map(type, self.values)) <= {str, int}:
+            return []
+        return [code for code, value in enumerate(self.values) if is_missing(value)]
+
     def rows_with(self, codes: list[int]) -> Array:
         """Mark the rows that have one of these codes."""
         marked = np.zeros(len(self.values), bool)
@@ -44,12 +54,9 @@ def encode_values(data: Any, name: str) -> Coded:
         with suppress(NotImplementedError):  # for Arrow's nested and extension types
             return _from_pandas_codes(*data.factorize())  # dates with a zone would become objects
     array = shaped(to_array(data, name), name, matrix=False)
-    if array.dtype.kind in "ib":
-        codes, values = encoding.encode_integers(array)
-        return Coded(codes, values.astype(array.dtype).tolist())
-    if array.dtype.kind in "fMm":
+    if array.dtype.kind in "ibfMm":
         values, codes = np.unique(array, return_inverse=True)
-        return Coded(codes, list(values))
+        return Coded(codes, list(values) if array.dtype.kind in "Mm" else values.tolist())
     return encode_array(array, name)
 
 
@@ -104,11 +111,48 @@ def category_order(data: Any) -> list[Any]:
 def encode_arrow(data: Any) -> Coded:
     """Encode an Arrow array of any flat type."""
     arrow = sys.modules["pyarrow"]
+    if len(data) >= SERIAL_ROWS and (coded := _encode_strings(data)) is not None:
+        return coded
     data = data.dictionary_encode()
     ordered = data.type.ordered
     if isinstance(data, arrow.ChunkedArray):  # together, the chunks may outgrow a narrow index
         data = data.cast(arrow.dictionary(arrow.int32(), data.type.value_type)).combine_chunks()
     return _from_nullable_codes(data.indices, data.dictionary.to_pylist(), ordered)
+
+
+def _encode_strings(data: Any) -> Coded | None:
+    """Hash plain strings on all threads, where Arrow would use one."""
+    arrow = sys.modules["pyarrow"]
+    wide = data.type in (arrow.large_string(), arrow.large_binary())
+    chunks = [chunk for chunk in getattr(data, "chunks", [data]) if len(chunk)]
+    if data.null_count or not (wide or data.type in (arrow.string(), arrow.binary())):
+        return None
+    if len(chunks) > len(data) // _LEAST_CHUNK or not all(chunk.buffers()[2] for chunk in chunks):
+        return None
+    step = -(-len(data) // grouped.pieces_by_thread(len(data)))
+    pieces = [chunk[at : at + step] for chunk in chunks for at in range(0, len(chunk), step)]
+    codes, edges = np.empty(len(data), np.int32), grouped.offsets_of(np.array([*map(len, pieces)]))
+
+    def number(i: int) -> Any:
+        _, offsets, text = pieces[i].buffers()
+        own = np.frombuffer(
+            offsets,
+            np.int64 if wide else np.int32,
+            len(pieces[i]) + 1,
+            pieces[i].offset * (8 if wide else 4),
+        )
+        out = codes[edges[i] : edges[i + 1]]
+        first_rows = encoding.number_strings(own, np.frombuffer(text, np.uint8), out, 0, len(out))
+        return None if first_rows is None else pieces[i].take(first_rows)
+
+    found = map_tasks(number, len(pieces))
+    if any(distinct is None for distinct in found):
+        return None
+    joint = arrow.chunked_array(found).dictionary_encode().combine_chunks()
+    join_pieces(
+        codes, edges, list(map(len, found)), joint.indices.to_numpy(), len(joint.dictionary)
+    )
+    return Coded(codes, joint.dictionary.to_numpy(zero_copy_only=False).tolist())
 
 
 def _from_nullable_codes(codes: Any, values: list[Any], ordered: bool) -> Coded:

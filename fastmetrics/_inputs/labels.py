@@ -204,7 +204,10 @@ def rows_of(labels: Labels, code: int | None) -> Array:
     """Mark the rows that have this code."""
     if code is None:
         return np.zeros(len(labels.codes), dtype=bool)
-    mask: Array = labels.codes == code
+    mask = np.empty(len(labels.codes), bool)
+    map_rows(
+        lambda start, stop: np.equal(labels.codes[start:stop], code, mask[start:stop]), len(mask)
+    )
     return mask
 
 

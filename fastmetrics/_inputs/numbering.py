@@ -1,6 +1,7 @@
 """Numbers the distinct integers of a column in ascending order, on all threads."""
 
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fastmetrics._kernels.layout import Array, Codes
 from fastmetrics._kernels.threads import map_tasks
 
 _SAMPLE = 1024
+_STRETCH = 1 << 19  # rows that a thread renumbers at a time
 
 
 class Numbered(NamedTuple):
@@ -38,19 +40,17 @@ def _counted(column: Array) -> Numbered | None:
     if sample.min() < 0 or top > 2 * len(column) + _SAMPLE:
         return None
     for attempt in range(2):
-        room = top + top // 16 + 64
+        room = (top + top // 16 + 64) // 32 * 32
         if (sizes := grouped.count_rows(Codes(column, room))) is not None:
             break
         top = int(column.max())
         if attempt or column.min() < 0 or top > 2 * len(column) + _SAMPLE:
             return None
     assert sizes is not None
-    values = np.flatnonzero(sizes > 0)
+    values = np.flatnonzero(occurs := sizes > 0)
     if values[-1] == len(values) - 1:
         return Numbered(values, Codes(column, len(values)), sizes[: len(values)])
-    table = np.zeros(room, np.int32)
-    table[values] = np.arange(len(values), dtype=np.int32)
-    return Numbered(values, Codes(column, len(values), table), sizes[values])
+    return Numbered(values, Codes(column, len(values), grouped.closing_gaps(occurs)), sizes[occurs])
 
 
 def _hashed(column: Array, limit: int) -> Numbered:
@@ -59,27 +59,32 @@ def _hashed(column: Array, limit: int) -> Numbered:
     if max(map(len, found)) > limit:
         raise TooMany
     values, places = np.unique(np.concatenate(found), return_inverse=True)
-    codes = join_pieces(array, list(map(len, found)), places, len(values))
+    edges = grouped.equal_edges(len(array), n_pieces)
+    codes = join_pieces(array, edges, list(map(len, found)), places, len(values))
     sizes = grouped.count_rows(codes)
     assert sizes is not None
     return Numbered(values, codes, sizes)
 
 
-def join_pieces(array: Array, counts: list[int], places: Array, n_groups: int) -> Codes:
-    """Renumber equal pieces of codes in place. Each has so many values, whose places follow on."""
+def join_pieces(array: Array, edges: Any, counts: list[int], places: Array, n_groups: int) -> Codes:
+    """Renumber pieces of codes in place. Each has so many values, whose places follow on."""
     own = np.split(places.astype(np.int32), np.cumsum(counts[:-1], dtype=np.int64))
-    edges = [len(array) * piece // len(counts) for piece in range(len(counts) + 1)]
-
-    def renumber(i: int) -> None:
-        encoding.write_codes(Codes(array, n_groups, own[i]), array, 0, edges[i], edges[i + 1])
-
-    map_tasks(renumber, len(counts))
+    parts = [
+        (Codes(array, n_groups, table), array, 0, start, min(start + _STRETCH, stop))
+        for table, (first, stop) in zip(own, pairwise(edges), strict=True)
+        if not np.array_equal(table, np.arange(len(table)))
+        for start in range(first, stop, _STRETCH)
+    ]
+    map_tasks(lambda i: encoding.write_codes(*parts[i]), len(parts))
     return Codes(array, n_groups)
 
 
 def regrouped(codes: Codes, mapping: Array, n_groups: int) -> Codes:
     """Send each group to the one that `mapping` gives it, with no pass over the rows."""
-    table = mapping if codes.table is None else mapping.take(codes.table)
+    table = codes.table
+    if (occurs := grouped.occurring(codes)) is not None:
+        table = (occurs.cumsum(dtype=np.int64) - 1).clip(0)
+    table = mapping if table is None else mapping.take(table)
     return Codes(codes.array, n_groups, table.astype(np.int32))
 
 

@@ -5,20 +5,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.coded import Coded, encode_in_library
-from fastmetrics._inputs.containers import is_missing, library_of, to_array
+from fastmetrics._inputs.containers import to_array
+from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.keys import bytes_as_text
 from fastmetrics._inputs.labels import Labels, as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_scores
+from fastmetrics._io.gaps import filled, missing_rows, rows_of
 from fastmetrics._io.request import NUMERIC, Locate, Request, Role, locating
-from fastmetrics._io.segments import bytes_as_text, name_segments
-from fastmetrics._kernels.layout import Array
+from fastmetrics._io.segments import read_keys
+from fastmetrics._kernels import grouped
+from fastmetrics._kernels.layout import Array, Codes
 
 
 class Batch(NamedTuple):
     """Some rows of the requested columns."""
 
     values: list[Any]  # arrays or `Labels`, for the columns that name no segments
-    by: list[Coded]
-    dropped_by: list[Coded]  # the same, for those dropped rows that name a segment
+    groups: Groups  # also those whose rows were all dropped
+    codes: Codes | None  # None where no column names segments
+    sizes: Array  # the rows that are left in each group
     n_dropped: int
     locate: Locate
 
@@ -32,33 +37,39 @@ class Batch(NamedTuple):
 def make_batch(columns: list[Any], request: Request, locate: Locate) -> Batch:
     """Convert a column for each one of the request."""
     columns, n_given = list(map(_encoded_if_text, columns)), len(columns[0])
+    names = [name for name, _ in request.columns]
     n_values = sum(role is not Role.SEGMENT for _, role in request.columns)
+    with locating(locate):
+        for index, name in enumerate(names):
+            if name in request.fill:
+                columns[index] = filled(columns[index], request.fill[name], name)
     if request.drop_missing:
         columns, locate = _without(_gaps(columns[n_values:]), columns, locate)
-    with locating(locate):
-        by = [
-            name_segments(column, name)
-            for column, (name, _) in zip(
-                columns[n_values:], request.columns[n_values:], strict=True
-            )
-        ]
-    columns, dropped_by = [*columns[:n_values], *by], []
-    if request.drop_missing and (gaps := _gaps(columns[:n_values])).any():
-        dropped_by = [column[gaps] for column in by]
+    groups, codes, sizes = Groups(), None, None
+    if n_values < len(columns):
+        with locating(locate):
+            keys = list(map(read_keys, columns[n_values:], names[n_values:]))
+        groups, codes, sizes = Groups.encode(keys)
+    columns = columns[:n_values]
+    if request.drop_missing and (gaps := _gaps(columns)).any():
         columns, locate = _without(gaps, columns, locate)
+        if codes:
+            codes = codes._replace(array=codes.array[~gaps])
+            sizes = grouped.count_rows(codes)
     with locating(locate):
         values = [
             _converted(column, name, role)
-            for column, (name, role) in zip(columns[:n_values], request.columns, strict=False)
+            for column, (name, role) in zip(columns, request.columns, strict=False)
         ]
-    return Batch(values, columns[n_values:], dropped_by, n_given - len(columns[0]), locate)
+    sizes = np.array([len(columns[0])], np.int64) if sizes is None else sizes
+    return Batch(values, groups, codes, sizes, n_given - len(columns[0]), locate)
 
 
 def _encoded_if_text(column: Any) -> Any:
     """Encode text and categoricals first, so that no library has to filter them."""
     coded = encode_in_library(column)
-    if coded is None:
-        return column
+    if coded is None or bytes not in set(map(type, coded.values)):
+        return column if coded is None else coded
     return Coded(coded.codes, list(map(bytes_as_text, coded.values)), coded.ordered)
 
 
@@ -71,34 +82,13 @@ def _converted(column: Any, name: str, role: Role) -> Any:
 
 
 def _gaps(columns: list[Any]) -> Array:
-    gaps: Array = np.any([_missing_rows(column) for column in columns], axis=0)
+    gaps: Array = np.any([missing_rows(column) for column in columns], axis=0)
     return gaps
-
-
-def _missing_rows(column: Any) -> Array:
-    """Mark the rows of a column that are null, masked or NaN."""
-    library = library_of(column)
-    gaps: Any
-    if isinstance(column, Coded):
-        gaps = column.rows_with([i for i, value in enumerate(column.values) if is_missing(value)])
-    elif library == "pandas":
-        gaps = column.isna()
-        if column.dtype.kind == "f" and not isinstance(column.dtype, np.dtype):
-            gaps = np.isnan(column.to_numpy(np.float64, na_value=np.nan))  # NaN is not NA there
-    elif library == "pyarrow":
-        gaps = column.is_null(nan_is_null=True)
-    elif library == "polars":
-        gaps = (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
-    else:
-        values = np.ma.getdata(column)
-        gaps = list(map(is_missing, values)) if values.dtype.kind == "O" else values != values
-        gaps = gaps | np.ma.getmask(column)
-    return np.asarray(gaps, bool)
 
 
 def _without(gaps: Array, columns: list[Any], locate: Locate) -> tuple[list[Any], Locate]:
     if not gaps.any():
         return columns, locate
     keep = ~gaps
-    kept = [c.filter(keep) if library_of(c) in ("polars", "pyarrow") else c[keep] for c in columns]
+    kept = [rows_of(column, keep) for column in columns]
     return kept, lambda row: locate(int(np.flatnonzero(keep)[row]))

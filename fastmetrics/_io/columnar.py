@@ -14,7 +14,7 @@ from fastmetrics._io.request import Request, Role, counting_from
 
 _PARQUET, _IPC_FILE, _IPC_STREAM = MAGIC = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 _BATCH_ROWS = 1 << 20
-_SEGMENTED_BATCH_ROWS = 1 << 23  # each batch costs a call for each segment
+_SEGMENTED_BATCH_ROWS = 1 << 22  # the segments of each batch are sorted
 
 
 def blocks(

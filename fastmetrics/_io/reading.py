@@ -7,6 +7,7 @@ is nearly always within the first block, and costs no second pass where the firs
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -107,6 +108,11 @@ class Reading:
             if isinstance(column, pa.ChunkedArray):
                 column = column.combine_chunks()
             return read_numbers(column, name, place, self.marks)
+        if role is Role.SEGMENT and _key(name, role) not in self._text:
+            with suppress(pa.ArrowException):
+                integers = _as_integers(column)
+                self._given_as_numbers.add(_key(name, role))
+                return integers
         self._spelt_out.add(key := _key(name, role))
         if role is Role.SEGMENT or key in self._typed_text:
             labels = read_names(column, MISSING if role is Role.CLASS else ("",))
@@ -166,6 +172,15 @@ class Reading:
         if key not in self._text:
             self._given_as_numbers.add(key)
         return key in self._text
+
+
+def _as_integers(column: Any) -> Any:
+    """Read a column of nothing but plain integers at once, with no Python for each."""
+    text = column.cast(pa.string())
+    integers = text.cast(pa.int64())
+    if not pc.all(pc.match_substring_regex(text, f"^({_INTEGER.pattern})$")).as_py():
+        raise pa.ArrowInvalid("not all would print as they are written")
+    return integers
 
 
 def _key(name: str, role: Role) -> _Key:

@@ -1,6 +1,6 @@
 """What is asked of a source, and how its errors say where they are."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
@@ -25,6 +25,7 @@ class Request(NamedTuple):
     columns: list[tuple[str, Role]]
     pos_label: Any
     drop_missing: bool
+    fill: Mapping[str, Any]  # by column, what stands for a missing value
 
     @property
     def names(self) -> list[str]:

@@ -1,70 +1,42 @@
-"""The values of a column as names of segments: text, or numbers that JSON can hold."""
+"""A column of any container as keys of segments, whose type is final."""
 
-from collections.abc import Sequence
-from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import numpy as np
 
 from fastmetrics._inputs.coded import Coded, encode_values
-from fastmetrics._inputs.containers import is_missing, refuse_missing
-
-MAX_SEGMENTS = 100_000
-
-
-def name_segments(column: Any, name: str) -> Coded:
-    """Return a column with a name for each value. Only those that are unused can be None."""
-    coded = encode_values(column, name)
-    if len(coded.values) > MAX_SEGMENTS:
-        check_segment_count(int(np.count_nonzero(np.bincount(coded.codes))))
-    names = [None if is_missing(value) else segment_name(value) for value in coded.values]
-    if gaps := [code for code, segment in enumerate(names) if segment is None]:
-        refuse_missing(name, coded.rows_with(gaps))
-    return Coded(coded.codes, in_one_type(names), coded.ordered)
+from fastmetrics._inputs.containers import is_missing, library_of, refuse_missing, to_array
+from fastmetrics._inputs.groups import Keys
+from fastmetrics._inputs.keys import as_keys, names_of
+from fastmetrics._inputs.numbers import shaped
 
 
-def segment_name(value: Any) -> Any:
-    """Return a value that JSON can hold. A date or any other object becomes text."""
-    if type(value) in (str, int, bool):
-        return value
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        value = value.astype(f"{value.dtype.kind}8[us]").item()
-    if isinstance(value, timedelta):
-        return str(timedelta(value.days, value.seconds, value.microseconds))
-    if isinstance(value, datetime) and value.tzinfo:
-        value = value.astimezone(UTC).replace(tzinfo=None)  # as Arrow and Polars hand it over
-    if isinstance(value, date):
-        return value.isoformat().removesuffix("T00:00:00")
-    value = bytes_as_text(value.item() if isinstance(value, np.generic) else value)
-    plain = type(value) in (str, int, bool) or (type(value) is float and np.isfinite(value))
-    return value if plain else str(value)
-
-
-def bytes_as_text(value: Any) -> Any:
-    """Read a binary value, which is how some writers store their strings."""
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
-
-
-def in_one_type(names: Sequence[Any]) -> list[Any]:
-    """Make text of the integers in a column that also holds text. No two integers meet by it.
-
-    A whole float joins the text that spells it as an integer.
-    """
-    if not (texts := {name for name in names if type(name) is str}):
-        return list(names)
-
-    def is_integer(name: Any) -> bool:
-        return type(name) is int or (
-            type(name) is float and f"{name:.0f}" in texts and not name % 1
+def read_keys(column: Any, name: str) -> Keys:
+    """Leave numbers and times as they are, and encode the rest. A missing value is refused."""
+    if not isinstance(column, Coded):
+        if library_of(column) == "pandas" and getattr(column.dtype, "tz", None):
+            column = column.dt.tz_convert(None)
+        array = (
+            None if _needs_objects(column) else shaped(to_array(column, name), name, matrix=False)
         )
+        if array is not None and array.dtype.kind in "iubfMm":
+            if array.dtype.kind in "fMm":
+                refuse_missing(name, np.isnan(array))
+            return Keys(array, None, [])
+        column = encode_values(column if array is None else array, name)
+    values, gaps = column.values, column.missing_codes()
+    if gaps:
+        refuse_missing(name, column.rows_with(gaps))
+    known = [value for value in values if not is_missing(value)] if gaps else values
+    keys = as_keys(known)
+    order = names_of(keys) if column.ordered else []
+    if gaps and len(keys):  # no row has them, so any key can hold their places
+        keys = np.insert(keys, np.array(gaps) - np.arange(len(gaps)), keys[:1])
+    return Keys(keys, column.codes, order)
 
-    return [str(int(name)) if is_integer(name) else name for name in names]
 
-
-def check_segment_count(n_segments: int) -> None:
-    """Refuse more segments than a report can be meant to have."""
-    if n_segments > MAX_SEGMENTS:
-        raise ValueError(
-            f"by gives {n_segments:,} segments or more, and the limit is {MAX_SEGMENTS:,}; "
-            "is it an identifier or a continuous value?"
-        )
+def _needs_objects(column: Any) -> bool:
+    """Say whether pandas holds values, such as periods, that an array would need objects for."""
+    if library_of(column) != "pandas" or isinstance(column.dtype, np.dtype):
+        return False
+    return column.dtype.kind not in "iubf"

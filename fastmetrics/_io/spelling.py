@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fastmetrics._inputs.coded import Coded, encode_arrow
 from fastmetrics._inputs.errors import row_error
@@ -16,6 +17,7 @@ from fastmetrics._io.numerals import MISSING, Marks
 from fastmetrics._io.request import Role
 from fastmetrics._io.text_files import decoded
 
+_MANY = 256
 _TRUTH_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 _NUMERAL = re.compile(  # with exponents as programs print them: 10E4 and 1E5 are names
     r"[+-]?((0|[1-9][0-9]*)([.,][0-9]*)?|[0-9]([.,][0-9]*[eE][+-]?|[eE][+-])[0-9]{1,2})"
@@ -47,8 +49,23 @@ def tidy(value: bytes | str | None) -> str:
 def read_names(column: Any, missing: Collection[str] = ("",)) -> Coded:
     """Return some strings or bytes as they are written, or None where missing."""
     coded = encode_arrow(column)
-    texts = map(tidy, coded.values)
+    texts = _plain_text(coded.values) or list(map(tidy, coded.values))
+    if set(missing).isdisjoint(texts):
+        return Coded(coded.codes, texts)
     return Coded(coded.codes, [None if text in missing else text for text in texts])
+
+
+def _plain_text(values: list[Any]) -> list[str] | None:
+    """Return many values at once if `tidy` would leave them all as they are."""
+    if len(values) < _MANY:
+        return None
+    array = pa.array(values)
+    if not pc.all(
+        pc.match_substring_regex(array, "^[!-~]([ -~]*[!-~])?$").fill_null(False)
+    ).as_py():
+        return None
+    texts: list[str] = array.cast(pa.string()).to_numpy(zero_copy_only=False).tolist()
+    return texts
 
 
 def read_labels(

@@ -23,9 +23,14 @@ T = TypeVar("T")
 _CURVE_ENTRIES = 1 << 16  # that a task takes, so that their weights are widened in the cache
 
 
+def equal_edges(n_rows: int, n_pieces: int) -> list[int]:
+    """Return the edges of so many equal pieces."""
+    return [n_rows * piece // n_pieces for piece in range(n_pieces + 1)]
+
+
 def map_pieces(kernel: Callable[..., T], n_rows: int, n_pieces: int, *arguments: Any) -> list[T]:
     """Return ``kernel(*arguments, start, stop)`` for so many equal pieces of the rows."""
-    edges = [n_rows * piece // n_pieces for piece in range(n_pieces + 1)]
+    edges = equal_edges(n_rows, n_pieces)
     return map_tasks(lambda i: kernel(*arguments, edges[i], edges[i + 1]), n_pieces)
 
 
@@ -77,6 +82,20 @@ def write_codes(codes: Codes, out: Array, factor: int = 0) -> Array:
     return out
 
 
+def closing_gaps(occurs: Array) -> Array:
+    """Return the table of `Codes` that numbers the marked entries, of which there are 32 a word."""
+    marks = np.packbits(occurs, bitorder="little").view("<u4")
+    table: Array = offsets_of(np.bitwise_count(marks))[:-1].view(np.uint64) << 32 | marks
+    return table
+
+
+def occurring(codes: Codes) -> Array | None:
+    """Undo `closing_gaps`, if the table is of that kind."""
+    if codes.table is None or codes.table.dtype != np.uint64:
+        return None
+    return np.unpackbits(codes.table.astype("<u4").view(np.uint8), bitorder="little").view(bool)
+
+
 def offsets_of(lengths: Array) -> Array:
     """Return the edges of runs that have these lengths."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
@@ -99,11 +118,16 @@ def sort_by_group(
     labels: Array, scores: Array, weights: Array | None, codes: Codes
 ) -> tuple[Curve, Array]:
     """Return the curves of the groups end to end, and their offsets. Small counts are bytes."""
+    occurs = occurring(codes)
+    if occurs is not None and len(occurs) < 2 * codes.n_groups:
+        codes = Codes(codes.array, len(occurs))  # a few empty groups cost less than closing gaps
     ranges = _partition(labels, scores, weights, codes, numbered=False)
     lengths, shape = np.zeros(codes.n_groups, np.int64), (2, len(scores) + 1)
     few, many = np.empty(shape, np.uint8), np.empty(shape)  # untouched pages cost nothing
     written = share(lambda tasks: ranges.write_curves(tasks, lengths, few, many), ranges.n_ranges)
     runs = [(slice(start, stop), fits) for _, start, stop, fits in sorted(chain(*written))]
+    if occurs is not None and codes.table is None:
+        lengths = lengths[occurs]
     offsets, keys = offsets_of(lengths), ranges.keys.view(curve_dtype(scores))
     if offsets[-1] == len(scores) and len({fits for _, fits in runs}) == 1:
         return Curve(keys, *(few if runs[0][1] else many)[:, :-1]), offsets
@@ -124,20 +148,25 @@ def rank_by_group(labels: Array, scores: Array, codes: Codes, ranks: Floats, sig
     return totals
 
 
-def map_curves(kernel: Callable[..., Array], offsets: Array, curve: Curve, *more: Array) -> Array:
-    """Join ``kernel(offsets, pos, neg, *more)`` over stretches of the groups."""
-    n_groups, edges = len(offsets) - 1, [0]
-    if n_groups > 1:
-        cuts = np.searchsorted(offsets, np.arange(0, offsets[-1] or 1, _CURVE_ENTRIES))
-        edges = np.unique(cuts).tolist()
-    edges.append(n_groups)
+def map_stretches(task: Callable[[Array, slice], Array], offsets: Array) -> Array:
+    """Join ``task(offsets, entries)`` over stretches of the groups, each counted from 0."""
+    if len(offsets) <= 2 or offsets[-1] <= _CURVE_ENTRIES:
+        return task(offsets, slice(None))
+    cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], _CURVE_ENTRIES))
+    edges = np.unique(np.append(cuts, len(offsets) - 1)).tolist()
 
     def on_stretch(i: int) -> Array:
         own = offsets[edges[i] : edges[i + 1] + 1]
-        part = slice(own[0], own[-1])
-        pos, neg = (side[part].astype(np.float64, copy=False) for side in (curve.pos, curve.neg))
-        return kernel(own - own[0], pos, neg, *(array[part] for array in more))
+        return task(own - own[0], slice(own[0], own[-1]))
 
-    return (
-        on_stretch(0) if len(edges) == 2 else np.concatenate(map_tasks(on_stretch, len(edges) - 1))
-    )
+    return np.concatenate(map_tasks(on_stretch, len(edges) - 1))
+
+
+def map_curves(kernel: Callable[..., Array], offsets: Array, curve: Curve, *more: Array) -> Array:
+    """Join ``kernel(offsets, pos, neg, *more)`` over those stretches, with float64 weights."""
+
+    def task(own: Array, part: slice) -> Array:
+        pos, neg = (side[part].astype(np.float64, copy=False) for side in (curve.pos, curve.neg))
+        return kernel(own, pos, neg, *(array[part] for array in more))
+
+    return map_stretches(task, offsets)

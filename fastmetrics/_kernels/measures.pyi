@@ -5,6 +5,9 @@ def measure(
 ) -> Floats:
     """Return the measure of that name for each group. `extra` has a number for each entry."""
 
+def areas_of_counts(offsets: Array, pos: Array, neg: Array) -> Floats:
+    """Return the "area" of curves whose counts are bytes, by counting their pairs in integers."""
+
 def placements(offsets: Array, pos: Floats, neg: Floats) -> Array:
     """Return `positives`, `negatives`, `area`, `positive_squares` and `negative_squares`.
 

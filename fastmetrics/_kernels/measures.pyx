@@ -236,6 +236,23 @@ def measure(
     return result
 
 
+def areas_of_counts(const int64_t[::1] offsets, const uint8_t[::1] pos, const uint8_t[::1] neg):
+    cdef Py_ssize_t group, i
+    cdef int64_t tp, fp, twice_ordered
+    check_offsets(offsets, min(pos.shape[0], neg.shape[0]))
+    result = np.empty(offsets.shape[0] - 1)
+    cdef double[::1] areas = result
+    with nogil:
+        for group in range(areas.shape[0]):
+            tp = fp = twice_ordered = 0
+            for i in range(offsets[group], offsets[group + 1]):
+                twice_ordered += neg[i] * (2 * tp + pos[i])
+                tp += pos[i]
+                fp += neg[i]
+            areas[group] = twice_ordered / (2.0 * tp * fp)
+    return result
+
+
 cdef Placements place(Curve curve) noexcept nogil:
     cdef double gap, tp = 0, fp = 0, auc = area(curve, 0)
     cdef double per_positive = 1 / curve.positives, per_negative = 1 / curve.negatives
@@ -296,6 +313,32 @@ def placements(const int64_t[::1] offsets, const double[::1] pos, const double[:
     return result[:offsets.shape[0] - 1]
 
 
+cdef inline Cells count_at(
+    Curve curve, const int64_t* scores, Type type, int64_t cut, bint reachable
+) noexcept nogil:
+    cdef Cells cells = Cells(0, 0, 0, 0)
+    cdef double above
+    cdef Py_ssize_t middle, low = 0, high = curve.n if reachable else 0
+    if curve.n <= SHORT:  # one loop with no branch, since the cut is too random to predict
+        for i in range(curve.n):
+            above = reachable & (in_order(scores[i], type) >= cut)
+            cells.tp += curve.pos[i] * above
+            cells.fp += curve.neg[i] * above
+            cells.fn += curve.pos[i] * (1 - above)
+            cells.tn += curve.neg[i] * (1 - above)
+        return cells
+    while low < high:
+        middle = (low + high) // 2
+        if in_order(scores[middle], type) >= cut:
+            low = middle + 1
+        else:
+            high = middle
+    return Cells(
+        sum_of(curve.pos, low), sum_of(curve.neg, low),
+        sum_of(curve.pos + low, curve.n - low), sum_of(curve.neg + low, curve.n - low),
+    )
+
+
 def counts_at(
     threshold, const int64_t[::1] offsets, const double[::1] pos, const double[::1] neg, scores
 ):
@@ -304,22 +347,15 @@ def counts_at(
     cdef const int64_t[::1] bits = scores.view(np.int64)
     cdef bint reachable = threshold is not None
     cdef int64_t cut = in_order(np.array(threshold or 0, scores.dtype).view(np.int64).item(), type)
-    cdef Py_ssize_t group, start, stop, low, high, middle
+    cdef const int64_t* first = &bits[0] if bits.shape[0] else <int64_t*>NULL
+    cdef Curve own
+    cdef Py_ssize_t group, start, stop
     check_offsets(offsets, bits.shape[0])
     result = np.empty(offsets.shape[0], CELLS)
     cdef uint8_t[::1] memory = result.view(np.uint8)
     with nogil:
         for group in range(offsets.shape[0] - 1):
             start, stop = offsets[group], offsets[group + 1]
-            low, high = start, stop if reachable else start
-            while low < high:
-                middle = (low + high) // 2
-                if in_order(bits[middle], type) >= cut:
-                    low = middle + 1
-                else:
-                    high = middle
-            (<Cells*>&memory[0])[group] = Cells(
-                total_of(whole.pos + start, low - start), total_of(whole.neg + start, low - start),
-                total_of(whole.pos + low, stop - low), total_of(whole.neg + low, stop - low),
-            )
+            own = Curve(whole.pos + start, whole.neg + start, NULL, stop - start, 0, 0)
+            (<Cells*>&memory[0])[group] = count_at(own, first + start, type, cut, reachable)
     return result[:offsets.shape[0] - 1]

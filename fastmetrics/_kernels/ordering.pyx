@@ -5,13 +5,13 @@ each group is sorted alone. Every step is stable, so no result depends on the nu
 """
 
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fastmetrics._kernels.bucket cimport Scratch, add_ranks, merge_classes, reserve
 from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
-from fastmetrics._kernels.intrinsics cimport prefetch
+from fastmetrics._kernels.intrinsics cimport prefetch, rank4
 from fastmetrics._kernels.keys cimport from_key, read_keys
 from fastmetrics._kernels.reader cimport (
     BLOCK, F64, Ahead, Reader, Type, ahead_of, any_bits, attach, block_size, fetch, read_labels,
@@ -26,8 +26,9 @@ from fastmetrics._kernels.status import BadRows, NotBinary
 cnp.import_array()
 
 cdef enum:
-    RANGE_ROWS = 16384
+    RANGE_ROWS = 32768
     MAX_RANGES = 512
+    FEW_ITEMS = 32
     MAX_SHIFT = 15  # a group's place in its range, and a class, share 16 bits
 
 cdef struct Range:  # its rows, and where its results go
@@ -80,6 +81,74 @@ cdef inline Py_ssize_t merge_range(
         at += lengths[group]
         ends += 2
     return at
+
+
+cdef inline void sort_few(int64_t* items, Py_ssize_t n) noexcept nogil:
+    """Put each item at its rank, with no branch on any."""
+    cdef int64_t[FEW_ITEMS + 4] given
+    cdef int64_t rank, top = INT64_MIN
+    cdef Py_ssize_t i, j
+    for i in range(n):
+        given[i], items[i] = items[i], INT64_MIN
+    for i in range(4):
+        given[n + i] = INT64_MAX
+    for i in range(n):
+        rank = 0
+        for j in range((n + 3) // 4):
+            rank += rank4(&given[4 * j], given[i])
+        items[rank] = given[i]
+    for i in range(n):  # equal items took one place, and left the next ones empty
+        top = items[i] = max(top, items[i])
+
+
+cdef inline Py_ssize_t pack_range(
+    Range part, Scratch* scratch, int64_t* lengths, uint8_t* pos, uint8_t* neg
+) noexcept nogil:
+    """Do as `merge_range` with one sort for each group, the class being a key's lowest bit.
+
+    Returns -1, with the range as it was, if the keys need all 64 bits or a count passes a byte.
+    """
+    cdef int64_t* items = <int64_t*>scratch.items
+    cdef int64_t* keys = scratch.keys
+    cdef uint32_t* counts = part.ends + 2
+    cdef uint32_t* cursors = part.ends + 1
+    cdef int64_t key, previous, same, n_pos = 0, n_neg = 0, seen = 0
+    cdef int64_t low = INT64_MAX, high = INT64_MIN
+    cdef Py_ssize_t i, group, start, n, total = 0, last = -1
+    for i in range(part.n_rows):
+        low, high = min(low, part.keys[i]), max(high, part.keys[i])
+    if part.n_rows and high - low < 0:
+        return -1
+    memset(part.ends, 0, (part.n_groups + 2) * sizeof(uint32_t))
+    for i in range(part.n_rows):
+        counts[part.tags[i] >> 1] += 1
+    for i in range(part.n_groups):
+        total += counts[i]
+        counts[i] = total
+    for i in range(part.n_rows):
+        group = part.tags[i] >> 1
+        items[cursors[group]] = (2 * (part.keys[i] - low) + (part.tags[i] & 1)) ^ INT64_MIN
+        cursors[group] += 1
+    for group in range(part.n_groups):
+        start, n = part.ends[group], part.ends[group + 1] - part.ends[group]
+        if n <= FEW_ITEMS:
+            sort_few(items + start, n)
+        else:
+            sort(items + start, <int64_t*>scratch.spare, n, scratch.bins)
+        total, previous = last, -1
+        for i in range(start, start + n):
+            key = <uint64_t>(items[i] ^ INT64_MIN) >> 1
+            same = -<int64_t>(key == previous)
+            n_pos, n_neg = (n_pos & same) + (items[i] & 1), (n_neg & same) + (~items[i] & 1)
+            last += 1 + same
+            keys[last], pos[last], neg[last] = key + low, n_pos, n_neg
+            previous = key
+            seen |= n_pos | n_neg
+        lengths[group] = last - total
+    if seen > 255:
+        return -1
+    memcpy(part.keys, keys, (last + 1) * sizeof(int64_t))
+    return last + 1
 
 
 cdef inline bint write_bytes(const double* counts, Py_ssize_t n, uint8_t* out) noexcept nogil:
@@ -239,16 +308,20 @@ cdef class Ranges:
                 part, start = self.open(index, &scratch, ends), self.edges[index]
                 own = &lengths[index << self.shift]
                 with nogil:
+                    n = -1
+                    if not self.loaded:
+                        n = pack_range(part, &scratch, own, &few[0, start], &few[1, start])
+                    fits = n >= 0
                     if self.loaded:
                         n = merge_range(<Loaded*>scratch.items, part, &scratch, own)
-                    else:
+                    elif not fits:
                         n = merge_range(<int64_t*>scratch.items, part, &scratch, own)
+                        fits = (
+                            write_bytes(scratch.pos, n, &few[0, start])
+                            and write_bytes(scratch.neg, n, &few[1, start])
+                        )
                     for i in range(n):
                         part.keys[i] = from_key(part.keys[i], type)
-                    fits = (
-                        not self.loaded and write_bytes(scratch.pos, n, &few[0, start])
-                        and write_bytes(scratch.neg, n, &few[1, start])
-                    )
                     for i in range(0 if fits else n):
                         many[0, start + i], many[1, start + i] = scratch.pos[i], scratch.neg[i]
                 written.append((index, start, start + n, fits))

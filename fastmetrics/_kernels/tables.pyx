@@ -7,6 +7,7 @@ cimport numpy as cnp
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
+from libc.string cimport memset
 
 from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.codes cimport (
@@ -65,28 +66,54 @@ cdef inline void fetch_all(Inputs inputs, Py_ssize_t i) noexcept nogil:
     fetch(inputs.codes, i)
 
 
+cdef inline void add_to_cell(
+    cell* table, const int64_t* places, const double* x, Py_ssize_t i
+) noexcept nogil:
+    if cell is double:
+        table[places[i]] += x[i]
+    else:
+        table[places[i]] += 1
+
+
 cdef inline void add_to_cells(
     cell* table, Py_ssize_t size, const int64_t* places, const double* x, Py_ssize_t n,
     Inputs inputs,
 ) noexcept nogil:
     """Add `x` to a table of doubles, or 1 to a table of counts."""
-    cdef bint far = size * sizeof(cell) > IN_CACHE
-    cdef Py_ssize_t i
-    for i in range(n):
-        if i % 8 == 0:
-            fetch_all(inputs, i)
-        if far and i + LEAD < n:
-            prefetch(table + places[i + LEAD], 0)
-        if cell is double:
-            table[places[i]] += x[i]
-        else:
-            table[places[i]] += 1
+    cdef Py_ssize_t i, j, done = 0
+    if size * sizeof(cell) > IN_CACHE:
+        for i in range(min(<Py_ssize_t>LEAD, n)):
+            prefetch(table + places[i], 0)
+        while done + LEAD + 8 <= n:
+            fetch_all(inputs, done)
+            for j in range(8):
+                prefetch(table + places[done + j + LEAD], 0)
+                add_to_cell(table, places, x, done + j)
+            done += 8
+    while done + 8 <= n:
+        fetch_all(inputs, done)
+        for j in range(8):
+            add_to_cell(table, places, x, done + j)
+        done += 8
+    for i in range(done, n):
+        add_to_cell(table, places, x, i)
+
+
+cdef cnp.ndarray new_table(Py_ssize_t size, dtype):
+    """Zeros that are written, and not mapped: NumPy then asks for huge pages, which scattered
+    additions need far more than they need the time that this takes."""
+    cdef cnp.ndarray table = np.empty(size, dtype)
+    cdef void* data = cnp.PyArray_DATA(table)
+    cdef size_t n_bytes = cnp.PyArray_NBYTES(table)
+    with nogil:
+        memset(data, 0, n_bytes)
+    return table
 
 
 cdef cnp.ndarray new_counts(Py_ssize_t size, Py_ssize_t n_rows):
     if n_rows > INT32_MAX:
         raise OverflowError("a piece has too many rows to count in 32 bits")
-    return np.zeros(size, np.int32)
+    return new_table(size, np.int32)
 
 
 def count_rows(codes, weights, Py_ssize_t start, Py_ssize_t stop):
@@ -101,7 +128,7 @@ def count_rows(codes, weights, Py_ssize_t start, Py_ssize_t stop):
     attach(&weight, weights, stop)
     cdef Reader* column = &grouping.reader if weights is None else &weight
     cdef Py_ssize_t size = grouping.n_groups
-    table = new_counts(size, stop - start) if weights is None else np.zeros(size)
+    table = new_counts(size, stop - start) if weights is None else new_table(size, np.float64)
     cdef void* cells = cnp.PyArray_DATA(table)
     with nogil:
         while row < stop and not grouping.reader.bad:
@@ -218,7 +245,7 @@ def sum_losses(
     attach(&pred, y_pred, stop)
     attach(&weight, weights, stop)
     attach_codes(&grouping, codes, stop)
-    table = np.zeros(<object>grouping.n_groups * n_bins)
+    table = new_table(<object>grouping.n_groups * n_bins, np.float64)
     cdef double[::1] cells = table
     with nogil:
         while row < stop:
@@ -326,7 +353,7 @@ def sum_errors(dtype, y_true, y_pred, weights, codes, str name, Py_ssize_t start
     attach(&pred, y_pred, stop)
     attach(&weight, weights, stop)
     attach_codes(&grouping, codes, stop)
-    result = np.zeros(grouping.n_groups, dtype)
+    result = new_table(grouping.n_groups, dtype)
     if result.itemsize != sizeof(Sums):
         raise TypeError("need the dtype of sums")
     cdef Sums* table = <Sums*>cnp.PyArray_DATA(result)

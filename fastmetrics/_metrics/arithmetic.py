@@ -24,7 +24,9 @@ def divide(top: Any, bottom: Any) -> Any:
 
 def root(x: Any) -> Any:
     """Return the square root."""
-    return np.sqrt(x) if type(x) is ndarray else math.sqrt(x) if x >= 0 else math.nan
+    if type(x) is ndarray:
+        return np.sqrt(x)
+    return math.sqrt(x) if x >= 0 else math.nan
 
 
 def choose(condition: Any, chosen: Any, other: Any) -> Any:

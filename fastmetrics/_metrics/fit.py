@@ -3,8 +3,9 @@
 Sums are `records.SUMS`, and squares are `records.SQUARES`. What is undefined is NaN.
 """
 
-import math
 from typing import Any
+
+import numpy as np
 
 from fastmetrics._kernels.layout import Fields
 from fastmetrics._metrics.arithmetic import choose, divide, only_if, root
@@ -21,8 +22,8 @@ def root_mean_square(squares: Fields, weight: Any) -> Any:
     """Return its root, even where the square itself is out of range."""
     mean = squares["sum"] / weight
     in_range = (mean > 1e-300) & (mean < 1e300)
-    if in_range is True:
-        return math.sqrt(mean) * squares["unit"]
+    if in_range is True or np.all(in_range):
+        return root(mean) * squares["unit"]
     return choose(in_range, root(mean), root(squares["sum"]) / root(weight)) * squares["unit"]
 
 

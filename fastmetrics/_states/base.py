@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from fastmetrics._accumulators.stored import Arrays, Header, require
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _KINDS: dict[str, type["State"]] = {}  # by the names in files, which stay when modules move
 
@@ -103,6 +103,7 @@ class Contents(NamedTuple):
     weighted: bool = False
     pos_label: Any = 1
     neg_label: Any = None
+    weight: float = 0  # of all rows; only `contents_of` fills it in
 
 
 class ModelState(State):

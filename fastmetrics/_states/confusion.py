@@ -261,12 +261,14 @@ class Confusion(ModelState, saved_as="Confusion"):
         """Give each label a cell, if only of no weight, so that it counts as occurring."""
         labels = np.unique(self.labels)
         diagonal = Cells(labels, np.arange(len(labels)) * (len(labels) + 1), np.zeros(len(labels)))
-        return Contents(self._cells.merge(diagonal), self._n_rows, self._weighted, self._pos_label)
+        cells, weight = self._cells.merge(diagonal), total_of(self._cells.weights)
+        return Contents(cells, self._n_rows, self._weighted, self._pos_label, weight=weight)
 
     @classmethod
     def _holding(cls, contents: Contents) -> Self:
         state = cls()
-        state._cells, _, state._weighted, state._pos_label, _ = contents
+        state._cells, state._weighted = contents.value, contents.weighted
+        state._pos_label = contents.pos_label
         return state
 
 

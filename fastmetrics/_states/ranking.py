@@ -331,7 +331,9 @@ class Ranking(ModelState, saved_as="Ranking"):
 
     def _contents(self) -> Contents:
         value = Curves.holding(self._bins(), self._rows.max_bins)
-        return Contents(value, self._n_rows, self._weighted, self._pos_label, self._neg_label)
+        return Contents(
+            value, self._n_rows, self._weighted, self._pos_label, self._neg_label, self._rows.weight
+        )
 
     @classmethod
     def _holding(cls, contents: Contents) -> Self:

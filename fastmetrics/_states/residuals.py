@@ -128,7 +128,7 @@ class Residuals(ModelState, saved_as="Residuals"):
         return cls._holding(Contents(sums, header["n_rows"], weighted))
 
     def _contents(self) -> Contents:
-        return Contents(self._sums, self._n_rows, self._weighted)
+        return Contents(self._sums, self._n_rows, self._weighted, weight=self._sums["weight"][0])
 
     @classmethod
     def _holding(cls, contents: Contents) -> Self:

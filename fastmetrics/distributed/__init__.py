@@ -1,11 +1,12 @@
 """Exact metrics of a Dask or PySpark DataFrame, computed on its own cluster."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from fastmetrics._evaluation.evaluation import Evaluation
+from fastmetrics._evaluation.tally import with_rows
+from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.containers import library_of
-from fastmetrics._tables.evaluate import with_rows
-from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.task import Task
 from fastmetrics.distributed import _plan
 
 __all__ = ["average_precision_score", "evaluate", "roc_auc_score"]
@@ -37,6 +38,8 @@ def evaluate(
     pos_label: Any = 1,
     missing: str = "raise",
     max_bins: int | None = None,
+    metrics: str | list[str] | None = None,
+    fill: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """Do as `fastmetrics.evaluate` on each partition, and add the results in a tree.
 
@@ -49,6 +52,8 @@ def evaluate(
         The rows.
     truth, score, predicted, estimate, groups, weight, by, pos_label, missing, max_bins
         As for `fastmetrics.evaluate`.
+    metrics, fill
+        Likewise. Metrics that need no ranking bring only their sums to the driver.
 
     Returns
     -------
@@ -63,8 +68,10 @@ def evaluate(
     0.75
     """
     models = {"score": score, "predicted": predicted, "estimate": estimate, "groups": groups}
-    task = Task.from_keywords(truth, weight, by, pos_label, missing, max_bins, **models)
-    return with_rows(_engine(frame, task).evaluate())
+    task = Task.from_keywords(
+        truth, weight, by, pos_label, missing, max_bins, metrics, fill, **models
+    )
+    return Evaluation(with_rows(_engine(frame, task).evaluate()))
 
 
 def _ranges(

@@ -1,18 +1,20 @@
 """Runs the plan on a Dask DataFrame."""
 
 import math
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import dask
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fastmetrics._evaluation.tally import Tally, add_tallies
+from fastmetrics._evaluation.task import Task
 from fastmetrics._io.headers import actual_names
 from fastmetrics._kernels.layout import Floats
-from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.task import Task
 from fastmetrics.distributed import _plan
+
+T = TypeVar("T")
 
 
 class Dask:
@@ -22,7 +24,7 @@ class Dask:
         self._names = actual_names(task.request.names, list(frame.columns), "the frame")
         self._frame, self._task = frame[list(dict.fromkeys(self._names.values()))], task
 
-    def evaluate(self) -> Evaluation:
+    def evaluate(self) -> Tally:
         """Add up the partitions in a tree."""
         level = [
             dask.delayed(_evaluate)(partition, _Whole(self._task), number)
@@ -30,11 +32,11 @@ class Dask:
         ]
         while len(level) > 1:
             level = [
-                dask.delayed(_plan.add_all)(level[i : i + _plan.FAN_IN])
+                dask.delayed(_add)(level[i : i + _plan.FAN_IN])
                 for i in range(0, len(level), _plan.FAN_IN)
             ]
-        evaluation: Evaluation = level[0].compute()
-        return evaluation
+        total: _Whole[Tally] = level[0].compute()
+        return total.content
 
     def sample(self) -> tuple[Floats, int, int]:
         """Sample each partition at the same rate."""
@@ -57,15 +59,19 @@ class Dask:
         return [_plan.Range(*result) for result in results if result]
 
 
-class _Whole:
-    """Carries a task past Dask, which takes tuples apart."""
+class _Whole(Generic[T]):
+    """Carries a task or a tally past Dask, which takes tuples apart."""
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
+    def __init__(self, content: T) -> None:
+        self.content = content
 
 
-def _evaluate(partition: Any, whole: _Whole, number: int) -> Evaluation:
-    return _plan.evaluate_partition([partition], whole.task, number)
+def _add(parts: list[_Whole[Tally]]) -> _Whole[Tally]:
+    return _Whole(add_tallies([part.content for part in parts]))
+
+
+def _evaluate(partition: Any, whole: _Whole[Task], number: int) -> _Whole[Tally]:
+    return _Whole(_plan.evaluate_partition([partition], whole.content, number))
 
 
 def _sample(scores: Any) -> tuple[Floats, int]:
@@ -82,9 +88,11 @@ def _parcel_frame(parcels: list[tuple[int, bytes]]) -> Any:
     return pd.DataFrame({"range": numbers, "parcel": pd.arrays.ArrowExtensionArray(blobs)})
 
 
-def _parcels(partition: Any, whole: _Whole, splitters: Floats, partition_info: Any = None) -> Any:
+def _parcels(
+    partition: Any, whole: _Whole[Task], splitters: Floats, partition_info: Any = None
+) -> Any:
     return _parcel_frame(
-        list(_plan.parcels([partition], whole.task, partition_info["number"], splitters))
+        list(_plan.parcels([partition], whole.content, partition_info["number"], splitters))
     )
 
 

@@ -16,16 +16,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from fastmetrics._accumulators.bins import rows_of_curve
+from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.scored import in_one_dtype
+from fastmetrics._evaluation.tally import Tally, accumulate
+from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.errors import holding_undefined, listing
 from fastmetrics._io.frames import table_batches
 from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import curve as formulas
-from fastmetrics._tables.evaluate import accumulate
-from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.task import Task
 
 RANGE_ROWS = 2_000_000
 SAMPLES_PER_RANGE = 200
@@ -45,7 +45,7 @@ class Range(NamedTuple):
 class Engine(Protocol):
     """The adapter of one engine, for one frame and task."""
 
-    def evaluate(self) -> Evaluation:
+    def evaluate(self) -> Tally:
         """Add up `evaluate_partition` in a tree."""
 
     def sample(self) -> tuple[Floats, int, int]:
@@ -55,14 +55,9 @@ class Engine(Protocol):
         """Shuffle the output of `parcels` by range, and return `sweep_range` of each."""
 
 
-def evaluate_partition(tables: Iterable[Any], task: Task, number: int) -> Evaluation:
+def evaluate_partition(tables: Iterable[Any], task: Task, number: int) -> Tally:
     """Run the kernels on the tables of one partition."""
     return accumulate(table_batches(tables, task.request, f"partition {number}"), task)
-
-
-def add_all(evaluations: list[Evaluation]) -> Evaluation:
-    """Add one level of the tree."""
-    return sum(evaluations[1:], evaluations[0])
 
 
 def count_ranges(n_rows: int, n_partitions: int) -> int:
@@ -85,10 +80,10 @@ def parcels(
     tables: Iterable[Any], task: Task, number: int, splitters: Floats
 ) -> Iterator[tuple[int, bytes]]:
     """Yield a parcel of one partition for each range, from the highest scores down."""
-    ranking = evaluate_partition(tables, task, number).state()
-    if not ranking.n_rows:
+    tally = evaluate_partition(tables, task, number)
+    if not tally.n_rows:
         return
-    scores, pos, neg = ranking._bins().curve
+    scores, pos, neg = tally.models[0][CURVES].bins.curve
     edges = [0, *(len(scores) - np.searchsorted(scores[::-1], splitters, "right")), len(scores)]
     tp = fp = 0.0
     for index in range(len(edges) - 1):
@@ -99,7 +94,7 @@ def parcels(
             else side[part].astype(np.min_scalar_type(int(side[part].max(initial=0))))
             for side in (pos, neg)
         ]
-        yield index, pickle.dumps((scores[part], *weights, tp, fp, ranking._neg_label))
+        yield index, pickle.dumps((scores[part], *weights, tp, fp, tally.neg_label))
         tp, fp = tp + curves.total(pos[part]), fp + curves.total(neg[part])
 
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import functions
 
+from fastmetrics._evaluation.tally import Tally, accumulate, add_tallies
+from fastmetrics._evaluation.task import Task
 from fastmetrics._io.headers import actual_names
 from fastmetrics._kernels.layout import Floats
-from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.task import Task
 from fastmetrics.distributed import _plan
 
 _REFUSAL = re.compile(rf"^\s*{re.escape(__name__)}\.Refusal: (.+)$", re.MULTILINE)
@@ -44,9 +44,9 @@ def _readable_errors() -> Iterator[None]:
         raise
 
 
-def _add(first: Evaluation, second: Evaluation) -> Evaluation:
+def _add(first: Tally, second: Tally) -> Tally:
     with _refusing():
-        return first + second
+        return add_tallies([first, second])
 
 
 def _named(batches: Iterator[Any], names: list[str]) -> Iterator[Any]:
@@ -78,23 +78,23 @@ class Spark:
         )
         self._task = task
 
-    def evaluate(self) -> Evaluation:
+    def evaluate(self) -> Tally:
         """Add up the partitions in a tree."""
         task = self._task
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
             with _refusing():
                 tables = _named(batches, task.request.names)
-                evaluation = _plan.evaluate_partition(tables, task, _partition_number())
-            yield pa.record_batch({"state": [pickle.dumps(evaluation)]})
+                tally = _plan.evaluate_partition(tables, task, _partition_number())
+            yield pa.record_batch({"state": [pickle.dumps(tally)]})
 
         states = self._frame.mapInArrow(on_partition, "state binary").rdd.map(
             lambda row: pickle.loads(row.state)
         )
         if not states.getNumPartitions():
-            return Evaluation(task)
+            return accumulate([], task)
         with _readable_errors():
-            total: Evaluation = states.treeAggregate(Evaluation(task), _add, _add, depth=3)
+            total: Tally = states.treeAggregate(accumulate([], task), _add, _add, depth=3)
         return total
 
     def sample(self) -> tuple[Floats, int, int]:

@@ -6,12 +6,15 @@ import shlex
 import signal
 import subprocess
 import sys
+import warnings
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import fastmetrics as fm
 from fastmetrics._cli import main
-from tests.tables.test_evaluate import FRAME
+from tests.tables.test_evaluate import FRAME, assert_same_rows
 
 SCORED = "data.csv --truth label --score score"
 COMMAND = [sys.executable, "-m", "fastmetrics"]
@@ -126,6 +129,9 @@ def test_names_stay_text(run):
         (f"report {SCORED} --save data.csv", "one of the inputs"),
         ("report . --truth label --score score --save data.csv", "one of the inputs"),
         (f"report {SCORED} --save a.png --plot a.png", "both name a.png"),
+        ("report nowhere.csv --truth y --score p --metric auc", "did you mean 'roc_auc'"),
+        ("report nowhere.csv --truth y --score p --require 'brier<1'", "names no metric"),
+        (f"report {SCORED} --fill score", "COLUMN=VALUE"),
         (f"report {SCORED} --ci 95", "between 0 and 1"),
         (f"compare {SCORED}", "two models"),
         (f"threshold {SCORED} --min-precision 1 --min-recall 1", "best recall"),
@@ -224,3 +230,50 @@ def test_the_help_of_compare_names_its_assumption(capsys):
     with pytest.raises(SystemExit):
         main(["compare", "--help"])
     assert "independent rows" in capsys.readouterr().out
+
+
+def test_metrics_by_name(run):
+    names = ["log_loss", "recall@1.5%", "recall_at_fpr@1e-1"]
+    options = " ".join(f"--metric {name}" for name in names)
+    expected = fm.evaluate(FRAME, truth="label", score="score", by="shop", metrics=names).report()
+    line = f"report {SCORED} --by shop --by class {options} --save a.fm --require 'recall@1.5%>=0'"
+    assert run(line)[0] == 0
+    assert_same_rows(rows(run("report a.fm --by shop --format json")), expected.rows)
+    assert (
+        rows(run("report a.fm data.csv --by shop --metric tp --format json"))[0]["n_rows"] == 1200
+    )
+    assert len(rows(run("threshold a.fm --by shop --format json"))) == 4
+    code, _, err = run("report a.fm --require 'recall_at_fpr@1e-1>1'")
+    assert (code, "recall_at_fpr@1e-1>1 fails" in err) == (1, True)
+    assert run(f"report {SCORED} --metric brier --plot a.png")[0] == 0
+    assert json.loads(run("metrics --format json")[1]) == fm.list_metrics()
+    assert len(run("metrics")[1].splitlines()) == 1 + len(fm.list_metrics())
+
+
+def test_fill(run, tmp_path):
+    (tmp_path / "data.csv").write_text("y,e,shop\n1,,a\n1,1,\n")
+    line = "report data.csv --truth y --estimate e --by shop --fill e=2.5 --fill shop=007"
+    found = rows(run(f"{line} --format json"))
+    assert [(row["segment"], row["mae"]) for row in found[1:]] == [("007", 0), ("a", 1.5)]
+
+
+def test_only_a_table_leaves_lines_out(run):
+    pd.DataFrame({"y": range(2500)}).to_csv("long.csv")
+    line = "report long.csv --truth y --estimate y --by y"
+    assert "2,471 of 2,501 lines are not shown" in run(line)[1]
+    assert len(run(f"{line} --format csv")[1].splitlines()) == 2502
+
+
+@pytest.mark.parametrize("model", ["--score", "--predicted"])
+def test_compare_by_many_segments(run, model):
+    columns = ("score", "rough") if model == "--score" else ("call", "guess")
+    test = fm.delong_test if model == "--score" else fm.mcnemar_test
+    frame = FRAME.assign(id=FRAME.index % 70)
+    frame.to_csv("data.csv")
+    line = f"compare data.csv --truth label {model} {columns[0]} {model} {columns[1]} --by id"
+    for row in rows(run(f"{line} --format json"))[1:]:
+        part = frame[frame["id"] == row["segment"]]
+        with warnings.catch_warnings(action="ignore"):
+            expected = test(part["label"], *(part[column] for column in columns))
+        found = np.array(list(row.values())[3:], float)
+        np.testing.assert_allclose(found, [*expected.difference, *expected], 1e-12, 1e-15)

@@ -8,6 +8,7 @@ import pytest
 
 import fastmetrics as fm
 from tests.registry import make_data
+from tests.tables import test_registry
 from tests.tables.test_evaluate import TASKS, assert_same_report
 
 FRAME = pd.DataFrame(make_data(6000)).assign(shop=np.resize(["b", "a", "c"], 6000))
@@ -23,6 +24,16 @@ def test_evaluate_equals_one_machine(distribute, task):
     assert_same_report(ours, expected)
     if "predicted" in task:
         np.testing.assert_array_equal(ours.state().matrix(), expected.state().matrix())
+
+
+@pytest.mark.parametrize("kind", ["score", "estimate"])
+def test_every_metric_by_name(distribute, kind):
+    frame = test_registry.FRAME
+    frame = frame.assign(shop=frame["shop"].mask(frame.index % 9 == 1))
+    task = {"truth": test_registry.TRUTHS[kind], kind: kind, "weight": "w", "by": ["shop", "day"]}
+    task |= {"metrics": test_registry.NAMES[kind], "fill": {"shop": "unknown"}}
+    ours = fm.distributed.evaluate(distribute([frame[:9], frame[9:9], frame[9:]]), **task)
+    assert_same_report(ours, fm.evaluate(frame, **task))
 
 
 @pytest.mark.parametrize("name", ["roc_auc_score", "average_precision_score"])

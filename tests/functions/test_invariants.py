@@ -9,7 +9,15 @@ import fastmetrics as fm
 from tests.registry import LABEL_COLUMNS, METRICS, assert_close, flatten, make_all_data
 
 DATA = make_all_data(700)
-NOT_METRICS = {"evaluate", "load", "save", "show_config", "get_num_threads", "set_num_threads"}
+NOT_METRICS = {
+    "evaluate",
+    "list_metrics",
+    "load",
+    "save",
+    "show_config",
+    "get_num_threads",
+    "set_num_threads",
+}
 
 
 def over(metrics):

@@ -1,5 +1,6 @@
 """Saved states: old files stay readable, and bad ones are refused."""
 
+import contextlib
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -21,19 +23,28 @@ from tests.states.examples import KINDS, fill, read
 from tests.tables.test_evaluate import assert_same_rows
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "v1"
+VERSION_2 = FROZEN.with_name("v2")
 ROWS = json.loads((FROZEN / "rows.json").read_text())
 DATA = {name: np.array(column) for name, column in ROWS.items()}
+KEYED = DATA | {
+    "text": np.array(["a", "ö", None], object)[DATA["class"] % 3],
+    "day": np.datetime64("2024-01-01") + DATA["call"],
+    "flag": DATA["call"] > 0,
+    "half": DATA["label"] / 2,
+    "hash": DATA["class"].astype(np.uint64) + np.uint64(2**63),
+}
 REPORTS = json.loads((FROZEN / "reports.json").read_text())
+REPORTS_2 = json.loads((VERSION_2 / "reports.json").read_text())
 
 
-def thawed(name):
-    return fm.load(FROZEN / f"{name}.fm"), pickle.loads((FROZEN / f"{name}.pickle").read_bytes())
+def thawed(name, folder=FROZEN):
+    return fm.load(folder / f"{name}.fm"), pickle.loads((folder / f"{name}.pickle").read_bytes())
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_frozen_states_open_and_still_add(kind):
     fresh, more = fill(kind, DATA), fill(kind, make_data(300))
-    for state in thawed(kind):
+    for state in (*thawed(kind), *thawed(kind, VERSION_2)):
         assert_close(read(kind, state), read(kind, fresh))
         assert_close(read(kind, state + more), read(kind, fresh + more))
 
@@ -45,12 +56,43 @@ def test_a_frozen_evaluation_opens():
 
 
 @pytest.mark.filterwarnings("ignore::fastmetrics.ApproximationWarning")
-@pytest.mark.parametrize("name", REPORTS)
-def test_frozen_evaluations_give_their_reports_and_still_add(name):
-    fresh = fm.evaluate(DATA, **REPORTS[name]["keywords"])
-    for evaluation in thawed(name):
-        assert_same_rows(evaluation.report().rows, REPORTS[name]["rows"])
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [*((FROZEN, name) for name in REPORTS), *((VERSION_2, n) for n in REPORTS_2)],
+)
+def test_frozen_evaluations_give_their_reports_and_still_add(folder, name):
+    expected = (REPORTS if folder == FROZEN else REPORTS_2)[name]
+    fresh = fm.evaluate(KEYED, **expected["keywords"])
+    for evaluation in thawed(name, folder):
+        assert_same_rows(evaluation.report().rows, expected["rows"])
         assert_same_rows((evaluation + fresh).report().rows, (fresh + fresh).report().rows)
+
+
+def test_a_frozen_columnar_report_opens():
+    report = pickle.loads((VERSION_2 / "report.pickle").read_bytes())
+    assert_same_rows(report.rows, REPORTS_2["named-scores-evaluation"]["rows"])
+    assert report.to_pandas()["day"].dtype.kind == "M"
+
+
+@pytest.mark.filterwarnings("ignore::fastmetrics.ApproximationWarning")
+@pytest.mark.parametrize("name", REPORTS_2)
+def test_false_arrays_in_an_evaluation_are_refused_or_harmless(name, tmp_path):
+    changes = [lambda a: a[:-1], lambda a: a[::-1], lambda a: -1 - a.astype(float), np.zeros_like]
+    with zipfile.ZipFile(VERSION_2 / f"{name}.fm") as old:
+        members = {member: old.read(member) for member in old.namelist()}
+    for member, change in product(members.keys() - {"header.json"}, changes):
+        with zipfile.ZipFile(tmp_path / "x", "w") as new:
+            changed = npy(change(np.load(io.BytesIO(members[member]))))
+            for other, content in (members | {member: changed}).items():
+                new.writestr(other, content)
+        try:
+            evaluation = fm.load(tmp_path / "x")
+        except ValueError as error:
+            assert "damaged" in str(error)
+        else:
+            assert change is not changes[0]
+            with contextlib.suppress(ValueError):
+                assert evaluation.report().rows[0]["n_rows"] == 60
 
 
 def test_frozen_results_open():
@@ -89,7 +131,7 @@ def npy(array):
 @pytest.mark.parametrize(
     ("kind", "change", "message"),
     [
-        ("ranking", {"version": 2}, "newer fastmetrics"),
+        ("ranking", {"version": 3}, "newer fastmetrics"),
         ("ranking", {"format": "other"}, "not a fastmetrics file"),
         ("ranking", {"kind": "evaluate"}, "invalid kind"),
         ("ranking", {"n_rows": 1}, "invalid counts"),

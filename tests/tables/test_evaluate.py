@@ -126,7 +126,6 @@ def test_names_stay_text_in_a_notebook():
         ({}, "exactly one"),
         ({"score": "y", "estimate": "y"}, "exactly one"),
         ({"score": "nope"}, "no column 'nope'; its columns are 'y', 'id'"),
-        ({"score": "y", "by": "id"}, "limit is 100,000"),
         ({"score": "y", "weight": "id"}, "row 0: column 'id' has a negative weight"),
     ],
 )

@@ -9,8 +9,7 @@ import re
 import sys
 from typing import Any
 
-from fastmetrics._tables.requirements import NAMES
-from fastmetrics._tables.summaries import Row
+from fastmetrics._report.lines import NAMES, Row
 
 _NO_NAME = {"segment": "(all)", "label": "(macro)"}
 
@@ -19,6 +18,12 @@ def printable(name: Any) -> str:
     """Return text in which escapes, line breaks and direction marks are spelt out."""
     text = ", ".join(map(str, name)) if isinstance(name, list) else str(name)
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def as_plain_text(name: Any) -> str:
+    """Return a short label that Matplotlib will not read as mathematics."""
+    text = printable(name)
+    return (text if len(text) <= 30 else text[:29] + "…").replace("$", r"\$")
 
 
 def _unmistakable(name: str) -> str:
@@ -35,8 +40,11 @@ def number(value: float) -> str:
     return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e7 else f"{value:.3e}"
 
 
-def for_reading(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
-    """Return headings and rounded cells, with each interval beside its estimate."""
+def for_reading(rows: list[Row], gap: int | None = None) -> tuple[list[str], list[list[str]]]:
+    """Return headings and rounded cells, with each interval beside its estimate.
+
+    A line of dots comes before the row at `gap`, for those that are left out.
+    """
     keys = [key for key in rows[0] if not key.endswith(("_low", "_high"))]
     if all(row["segment"] is None for row in rows):
         keys.remove("segment")
@@ -52,12 +60,13 @@ def for_reading(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
             return f"{number(row[key])} [undefined]"
         return f"{number(row[key])} [{number(row[f'{key}_low'])}, {number(row[f'{key}_high'])}]"
 
-    return keys, [[cell(row, key) for key in keys] for row in rows]
+    cells = [[cell(row, key) for key in keys] for row in rows]
+    return keys, cells if gap is None else [*cells[:gap], ["..."] * len(keys), *cells[gap:]]
 
 
-def as_text(rows: list[Row]) -> str:
+def as_text(rows: list[Row], gap: int | None = None) -> str:
     """Return aligned columns."""
-    keys, cells = for_reading(rows)
+    keys, cells = for_reading(rows, gap)
     widths = [max(map(len, column)) for column in zip(keys, *cells, strict=True)]
     return "\n".join(
         "  ".join(
@@ -68,9 +77,9 @@ def as_text(rows: list[Row]) -> str:
     )
 
 
-def as_html(rows: list[Row]) -> str:
+def as_html(rows: list[Row], gap: int | None = None) -> str:
     """Return a table for a notebook, whose MathJax must leave dollar signs alone."""
-    keys, cells = for_reading(rows)
+    keys, cells = for_reading(rows, gap)
 
     def line(tag: str, texts: list[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"

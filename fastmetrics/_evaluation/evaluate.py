@@ -1,12 +1,12 @@
 """From a table to an evaluation."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
-from fastmetrics._io.batches import Batch
+from fastmetrics._evaluation.evaluation import Evaluation
+from fastmetrics._evaluation.tally import accumulate, with_rows
+from fastmetrics._evaluation.task import Task
 from fastmetrics._io.sources import read
-from fastmetrics._tables.evaluation import Evaluation
-from fastmetrics._tables.task import Task
 
 
 def evaluate(
@@ -22,6 +22,8 @@ def evaluate(
     pos_label: Any = 1,
     missing: str = "raise",
     max_bins: int | None = None,
+    metrics: str | list[str] | None = None,
+    fill: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """Score a frame or some files in one pass, for each model and segment.
 
@@ -39,13 +41,19 @@ def evaluate(
     weight : str, optional
         The column of sample weights.
     by : str or list of str, optional
-        The columns whose values name segments. At most 100,000 segments.
+        The columns whose values name segments. At most 20 million segments.
     pos_label : int, bool or str
         The positive label.
     missing : {"raise", "drop"}
         Refuse a row with a missing value in any named column, or leave it out and count it.
     max_bins : int, optional
         Bound the memory of each ranking, as for `Ranking`.
+    metrics : str or list of str, optional
+        Names from `list_metrics`, such as ``["log_loss", "recall_at_fpr@0.01"]``. Only what they
+        need is kept. By default that is the whole state of each model and segment.
+    fill : dict, optional
+        For some columns, the value that stands for a missing one, such as
+        ``{"country": "unknown"}``.
 
     Returns
     -------
@@ -60,23 +68,7 @@ def evaluate(
     [(None, 0.75), ('a', 1.0), ('b', 1.0)]
     """
     models = {"score": score, "predicted": predicted, "estimate": estimate, "groups": groups}
-    task = Task.from_keywords(truth, weight, by, pos_label, missing, max_bins, **models)
-    return with_rows(read(data, task.request, lambda batches: accumulate(batches, task)))
-
-
-def with_rows(evaluation: Evaluation) -> Evaluation:
-    """Refuse an evaluation of nothing."""
-    if not evaluation.n_rows:
-        dropped = evaluation._dropped_rows
-        raise ValueError(
-            f"the data has no rows{f' but {dropped} with missing values' if dropped else ''}"
-        )
-    return evaluation
-
-
-def accumulate(batches: Iterable[Batch], task: Task) -> Evaluation:
-    """Feed batches to states."""
-    evaluation = Evaluation(task)
-    for batch in batches:
-        evaluation._add_batch(batch)
-    return evaluation
+    task = Task.from_keywords(
+        truth, weight, by, pos_label, missing, max_bins, metrics, fill, **models
+    )
+    return Evaluation(with_rows(read(data, task.request, lambda rows: accumulate(rows, task))))

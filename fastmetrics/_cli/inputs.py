@@ -1,0 +1,118 @@
+"""The task that the options describe, and the tally of the paths: data, saved files or both."""
+
+import re
+import zipfile
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from glob import glob
+from pathlib import Path
+from typing import Any
+
+from fastmetrics._cli import figures, output
+from fastmetrics._evaluation.evaluation import Evaluation, tally_of
+from fastmetrics._evaluation.states import tally_of_state
+from fastmetrics._evaluation.tally import Tally, accumulate, add_tallies, with_rows
+from fastmetrics._evaluation.task import KINDS, Task
+from fastmetrics._inputs.errors import warn
+from fastmetrics._io.batches import Batch
+from fastmetrics._io.request import NUMERIC
+from fastmetrics._io.sources import read
+from fastmetrics._states.storage import load
+
+_KEYWORDS = ("truth", *KINDS, "weight", "by", "pos_label", "missing", "max_bins")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
+
+
+def given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    """Return those of some options that were set."""
+    return {name: value for name in names if (value := getattr(options, name)) is not None}
+
+
+def task_of(options: Namespace) -> Task:
+    """Return the task of data that comes with no saved evaluation."""
+    keywords = given(options, _KEYWORDS)
+    if "truth" not in keywords or len(keywords.keys() & KINDS.keys()) != 1:
+        raise ValueError(
+            "data needs --truth, and one of --score, --predicted, --estimate or --groups"
+        )
+    return _with_fill(Task.from_keywords(**keywords, metrics=options.metrics), options)
+
+
+def _with_fill(task: Task, options: Namespace) -> Task:
+    """Read each value of ``--fill`` as a file's would be. A segment such as 007 stays text."""
+    fill, roles = dict(task.fill or {}), dict(reversed(task.request.columns))
+    for pair in options.fill or ():
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise ValueError(f"--fill takes COLUMN=VALUE, not {pair!r}")
+        fill[name] = int(text) if _INTEGER.fullmatch(text) else text
+        if fill[name] is text and roles.get(name) in NUMERIC:
+            with suppress(ValueError):
+                fill[name] = float(text)
+    keywords: dict[str, Any] = task.keywords | {"fill": fill}
+    return Task.from_keywords(**keywords)
+
+
+def is_saved(path: str) -> bool:
+    """Say whether a path is a saved evaluation or state, and not data."""
+    if path.endswith(".fm"):
+        return True
+    return (
+        Path(path).is_file()
+        and zipfile.is_zipfile(path)
+        and zipfile.Path(path, "header.json").exists()
+    )
+
+
+def _load_all(paths: list[str]) -> list[Tally]:
+    files = [
+        file
+        for path in paths
+        for file in ([path] if Path(path).exists() else sorted(glob(path)) or [path])
+    ]
+    if len({Path(file).resolve() for file in files}) < len(files):
+        warn("a saved evaluation is named twice, so its rows count twice", UserWarning)
+    return [
+        tally_of(s) if isinstance(s, Evaluation) else tally_of_state(s) for s in map(load, files)
+    ]
+
+
+def _check_unchanged(task: Task, options: Namespace) -> None:
+    """Only ``--by`` may differ from what was saved, by naming some of its columns."""
+    for name, value in given(options, _KEYWORDS).items():
+        if name == "by" and set(value) <= set(task.by):
+            continue
+        if task.keywords.get(name) != (tuple(value) if isinstance(value, list) else value):
+            raise ValueError(f"--{name.replace('_', '-')} cannot change a saved evaluation")
+    if options.fill:
+        raise ValueError("--fill cannot change a saved evaluation")
+
+
+def tally_paths(options: Namespace, sample: figures.Sample, check: Callable[[Task], None]) -> Tally:
+    """Add up the saved evaluations and the data. `check` sees the task before any row is read."""
+    saved = [path for path in options.paths if is_saved(path)]
+    data, parts = [path for path in options.paths if path not in saved], _load_all(saved)
+    keywords = given(options, _KEYWORDS)
+    if not data:
+        _check_unchanged(parts[0].task, options)
+        check(parts[0].task)
+        return add_tallies(parts)
+    if parts and keywords.keys() <= {"missing", "by"}:
+        task = _with_fill(
+            parts[0].task._replace(missing=options.missing or parts[0].task.missing), options
+        )
+    else:
+        task = task_of(options)
+        if parts:
+            task = task._replace(metrics=parts[0].task.metrics)
+            parts[0].task.joined_with(task)
+        elif options.plot:
+            task = figures.drawable(task)
+    check(task)
+
+    def consume(batches: Iterator[Batch]) -> Tally:
+        return accumulate(sample.watching(batches, task) if options.plot else batches, task)
+
+    with output.progress_bar() as progress:
+        return add_tallies([*parts, with_rows(read(data, task.request, consume, progress))])

@@ -1,0 +1,143 @@
+"""What `evaluate` returns."""
+
+from functools import cached_property
+from itertools import product
+from typing import Any, Self
+
+from fastmetrics._accumulators.stored import Arrays, Header, require
+from fastmetrics._evaluation import format1, format2
+from fastmetrics._evaluation.reporting import report_of
+from fastmetrics._evaluation.states import state_of
+from fastmetrics._evaluation.tally import Tally, add_tallies
+from fastmetrics._evaluation.task import Task, column_names
+from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.keys import segment_name
+from fastmetrics._report.report import Report
+from fastmetrics._states.base import State, require_rows
+
+
+class Evaluation(State, saved_as="Evaluation"):
+    """What `evaluate` returns. Evaluations of one task add, pickle, save and load like states.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> day = fm.evaluate({"y": [0, 1], "p": [0.2, 0.9]}, truth="y", score="p")
+    >>> (day + day).state("p")
+    Ranking(n_rows=4, pos_label=1)
+    """
+
+    def __init__(self, tally: Tally) -> None:
+        self._tally, self._n_rows = tally, tally.n_rows
+
+    def _absorb(self, other: Self) -> None:
+        self.__dict__ = vars(Evaluation(add_tallies([self._tally, other._tally])))
+
+    def state(self, model: str | None = None, segment: Any = None) -> Any:
+        """Return a copy of the state behind one row of the report.
+
+        Parameters
+        ----------
+        model : str, optional
+            The model's column. It may be left out where there is only one.
+        segment : optional
+            A value of `by`, or a list of values for several columns. None means all rows.
+        """
+        models = self._tally.task.models
+        if model not in models and (model is not None or len(models) > 1):
+            raise ValueError(f"model must be one of {listing(models)}, not {model!r}")
+        index = 0 if model is None else models.index(model)
+        if segment is None:
+            return state_of(self._tally.rolled_up(()), index, 0)
+        return state_of(self._tally, index, self._find(segment))
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        names = self._tally.groups.names()
+        return {tuple(n) if type(n) is list else n: place for place, n in enumerate(names)}
+
+    def _find(self, given: Any) -> int:
+        """Return a segment's place here, where an integer may have become text."""
+        names = map(segment_name, given if isinstance(given, list | tuple) else [given])
+        for choice in product(*([n, str(n)] if type(n) is int else [n] for n in names)):
+            if (segment := choice[0] if len(choice) == 1 else choice) in self._places:
+                return self._places[segment]
+        raise ValueError(f"segment must be one of {listing([None, *self._places])}, not {given!r}")
+
+    def report(
+        self,
+        threshold: float = 0.5,
+        ci: float | None = None,
+        n_predictors: int | None = None,
+        metrics: str | list[str] | None = None,
+        by: str | list[str] | None = None,
+    ) -> Report:
+        """Return the metrics of each model and segment.
+
+        Parameters
+        ----------
+        threshold : float
+            Where scores are cut, for the metrics of counts, such as F1.
+        ci : float, optional
+            A confidence level, such as 0.95, for the metrics of scores and labels. The intervals
+            take the rows to be independent.
+        n_predictors : int, optional
+            For estimates, adds adjusted R² and the F-test.
+        metrics : str or list of str, optional
+            Any that can be read from what was kept. By default, those given to `evaluate`.
+        by : str or list of str, optional
+            Some of the columns that name segments, to add them up to a coarser breakdown.
+
+        Returns
+        -------
+        Report
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> data = {"y": [0, 1, 1], "p": [0.2, 0.9, 0.4], "shop": list("aab"), "day": [1, 2, 1]}
+        >>> evaluation = fm.evaluate(data, truth="y", score="p", by=["shop", "day"])
+        >>> evaluation.report(metrics=["recall", "n_positive"], by="shop")
+        model  segment  n_rows  recall  n_positive
+        p      (all)         3  0.5000           2
+        p      a             2  1.0000           1
+        p      b             1  0.0000           1
+        """
+        require_rows(self)
+        tally = (
+            self._tally if by is None else self._tally.rolled_up(breakdown(self._tally.task, by))
+        )
+        return report_of(tally, metrics, threshold, ci, n_predictors)
+
+    def __repr__(self) -> str:
+        task = self._tally.task
+        return (
+            f"Evaluation(n_rows={self._n_rows}, {task.kind}={list(task.models)}, "
+            f"n_segments={self._tally.groups.size if task.by else 0})"
+        )
+
+    def _parts(self) -> tuple[Header, Arrays]:
+        return format2.write(self._tally)
+
+    @classmethod
+    def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
+        tally = (format1 if header["version"] == 1 else format2).read(header, arrays)
+        require(type(tally.n_dropped) is int and tally.n_dropped >= 0, "counts")
+        require(tally.n_rows == header["n_rows"], "counts")
+        return cls(tally)
+
+
+def tally_of(evaluation: Evaluation) -> Tally:
+    """Return what an evaluation holds."""
+    return evaluation._tally
+
+
+def breakdown(task: Task, by: Any) -> tuple[str, ...]:
+    """Check the columns of a coarser breakdown."""
+    names = column_names("by", by) if len(by) else ()
+    if others := [name for name in names if name not in task.by]:
+        raise ValueError(
+            f"by names {listing(others)}, but the evaluation has segments by "
+            f"{listing(task.by) or 'no column'}; evaluate again to break it down further"
+        )
+    return names

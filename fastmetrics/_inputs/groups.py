@@ -1,0 +1,143 @@
+"""Key columns as dense codes and back, with no Python object for a group."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics._inputs.keys import in_standard_type, join_keys, joint_order, names_of, objects
+from fastmetrics._inputs.numbering import Numbered, TooMany, joint_codes, number_integers, regrouped
+from fastmetrics._kernels import encoding, grouped
+from fastmetrics._kernels.layout import Array, Codes
+
+MAX_SEGMENTS = 20_000_000
+
+
+class Keys(NamedTuple):
+    """A column of keys: `values` itself, or those that `codes` point to. Some may be unused."""
+
+    values: Array
+    codes: Array | None
+    order: list[Any]  # the names of its categories, if they have an order
+
+
+class Groups(NamedTuple):
+    """The keys of each group, sorted by the first column and then the next.
+
+    Ordered categories come first, then numbers, then text. With no columns there is one group.
+    """
+
+    columns: tuple[Array, ...] = ()
+    orders: tuple[list[Any], ...] = ()
+
+    @property
+    def size(self) -> int:
+        """The number of groups."""
+        return len(self.columns[0]) if self.columns else 1
+
+    @classmethod
+    def encode(cls, columns: Sequence[Keys]) -> tuple["Groups", Codes, Array]:
+        """Return the groups of some rows, the group of each row, and the rows of each group."""
+        orders = tuple(column.order for column in columns)
+        if not len(columns[0].values if columns[0].codes is None else columns[0].codes):
+            nothing = np.empty(0, np.int64)
+            return cls((nothing,) * len(columns), orders), Codes(nothing, 0), nothing
+        try:
+            first, *others = map(_number, columns)
+            keys, codes, sizes = [first.values], first.codes, first.sizes
+            for other in others:
+                joint = joint_codes(codes, other.codes)
+                pairs, codes, sizes = number_integers(joint, MAX_SEGMENTS)
+                earlier, own = np.divmod(pairs, len(other.values))
+                keys = [*(column.take(earlier) for column in keys), other.values.take(own)]
+        except TooMany:
+            raise ValueError(
+                f"by gives more than {MAX_SEGMENTS:,} segments, which is the limit; "
+                "is it an identifier or a continuous value?"
+            ) from None
+        return cls(tuple(keys), orders), codes, sizes
+
+    @classmethod
+    def union(cls, parts: Sequence["Groups"]) -> tuple["Groups", list[Array]]:
+        """Return all the groups, and for each part the places that its own have among them."""
+        orders = parts[0].orders
+        for part in parts[1:]:
+            orders = tuple(map(joint_order, orders, part.orders))
+        filled = [part for part in parts if part.size]
+        if not orders or not filled:
+            return cls(parts[0].columns, orders), [np.arange(part.size) for part in parts]
+        columns = zip(*(part.columns for part in filled), strict=True)
+        groups, places = cls(tuple(map(join_keys, columns)), orders).in_order()
+        return groups, np.split(places, np.cumsum([part.size for part in parts[:-1]], dtype=int))
+
+    def in_order(self) -> tuple["Groups", Array]:
+        """Sort keys that may repeat, and return the place of each too."""
+        if not self.columns:
+            return self, np.zeros(1, np.int64)
+        groups, codes, _ = self.encode([Keys(c, None, o) for c, o in zip(*self, strict=True)])
+        places = np.empty(self.size, np.int64)
+        return groups, grouped.write_codes(codes, places) if self.size else places
+
+    def coarser(self, kept: Sequence[int]) -> tuple["Groups", Array]:
+        """Return the groups of some of the columns, and the place of each of these among them."""
+        if not kept:
+            return Groups(), np.zeros(self.size, np.int64)
+        columns = tuple(self.columns[i] for i in kept)
+        return Groups(columns, tuple(self.orders[i] for i in kept)).in_order()
+
+    def names(self, which: Array | slice = slice(None)) -> list[Any]:
+        """Return what rows call some groups: a value, or for several columns a list."""
+        names = [names_of(column[which]) for column in self.columns]
+        return names[0] if len(names) == 1 else list(map(list, zip(*names, strict=True)))
+
+
+def _number(column: Keys) -> Numbered:
+    """Give the keys that occur codes, in their order."""
+    values, codes = column.values, column.codes
+    if codes is None and values.dtype == object:
+        codes, names = encoding.encode_objects(values)
+        values = objects(names)
+    if codes is None:
+        numbered = _number_values(values)
+    else:
+        numbered = number_integers(codes, MAX_SEGMENTS)
+        numbered = numbered._replace(values=values.take(numbered.values))
+    distinct, places = _sort(numbered.values, column.order)
+    if places is None:
+        return numbered
+    sizes = np.bincount(places, numbered.sizes).astype(np.int64)
+    return Numbered(distinct, regrouped(numbered.codes, places, len(distinct)), sizes)
+
+
+def _number_values(values: Array) -> Numbered:
+    """Tell floats and times apart by their bits."""
+    kind = values.dtype.kind
+    if kind in "fMm":
+        values = np.add(values, 0.0, dtype=np.float64) if kind == "f" else values  # -0.0 is 0.0
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
+    numbered = number_integers(values.view(np.int64) if kind in "fMm" else values, MAX_SEGMENTS)
+    found = numbered.values
+    found = found.astype(bool) if kind == "b" else found
+    found = found.view(values.dtype if kind in "fMm" else np.uint64) if kind in "fMmu" else found
+    return numbered._replace(values=in_standard_type(found))
+
+
+def _sort(keys: Array, order: list[Any]) -> tuple[Array, Array | None]:
+    """Return the distinct keys in order, and the place of each given one; None if nothing moves."""
+    if keys.dtype != object and not order:
+        return (
+            (keys, None) if (keys[:-1] < keys[1:]).all() else np.unique(keys, return_inverse=True)
+        )
+    if keys.dtype == object:
+        codes, names = encoding.encode_objects(keys)
+        distinct = objects(names)
+    else:
+        distinct, codes = np.unique(keys, return_inverse=True)
+        names = names_of(distinct)
+    if order or set(map(type, names)) != {str}:
+        ranks = {str(name): rank for rank, name in enumerate(order)}
+        names = [(ranks.get(str(name), len(ranks)), type(name) is str, name) for name in names]
+    ranking = np.array(sorted(range(len(names)), key=names.__getitem__))
+    places = np.empty_like(ranking)
+    places[ranking] = np.arange(len(ranking))
+    return distinct.take(ranking), places.take(codes)

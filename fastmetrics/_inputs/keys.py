@@ -1,0 +1,129 @@
+"""The values that name segments: typed arrays, and the names that rows and files give them."""
+
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs.containers import fits_float
+from fastmetrics._inputs.errors import listing
+from fastmetrics._kernels.layout import Array
+
+
+def segment_name(value: Any) -> Any:
+    """Return a value that JSON can hold. A date or any other object becomes text."""
+    if type(value) in (str, int, bool):
+        return value
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, timedelta):
+        return str(timedelta(value.days, value.seconds, value.microseconds))
+    if isinstance(value, date):
+        return _naive(value).isoformat().removesuffix("T00:00:00")
+    value = bytes_as_text(value.item() if isinstance(value, np.generic) else value)
+    plain = type(value) in (str, int, bool) or (type(value) is float and np.isfinite(value))
+    return value if plain else str(value)
+
+
+def bytes_as_text(value: Any) -> Any:
+    """Read a binary value, which is how some writers store their strings."""
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
+
+
+def _in_one_type(names: Sequence[Any]) -> list[Any]:
+    """Make text of the integers in a column that also holds text. No two integers meet by it.
+
+    A whole float joins the text that spells it as an integer.
+    """
+    if not (texts := {name for name in names if type(name) is str}):
+        return list(names)
+
+    def is_integer(name: Any) -> bool:
+        return type(name) is int or (
+            type(name) is float and f"{name:.0f}" in texts and not name % 1
+        )
+
+    return [str(int(name)) if is_integer(name) else name for name in names]
+
+
+def names_of(keys: Array) -> list[Any]:
+    """Return the `segment_name` of each key."""
+    plain = keys.dtype.kind in "iubO" or (keys.dtype.kind == "f" and np.isfinite(keys).all())
+    return list(keys.tolist() if plain else map(segment_name, keys.tolist()))
+
+
+def objects(values: Sequence[Any]) -> Array:
+    """Return a vector of these very objects."""
+    return np.fromiter(values, object, len(values))
+
+
+def in_standard_type(keys: Array) -> Array:
+    """Widen numbers, and give times in days or microseconds."""
+    if keys.dtype.kind in "Mm":
+        days = keys.dtype == "M8[D]"
+        return keys if days else keys.astype(f"{keys.dtype.kind}8[us]", copy=False)
+    if keys.dtype.kind == "u" and keys.max(initial=0) >= 2**63:
+        return keys.astype(np.uint64, copy=False)
+    return keys.astype({"b": bool, "f": np.float64}.get(keys.dtype.kind, np.int64), copy=False)
+
+
+def as_keys(values: Sequence[Any], one_type: bool = True) -> Array:
+    """Put values that are not missing in the array that suits them all, or else their names."""
+    kinds = set(map(type, values))
+    if kinds == {str}:
+        return objects(values)
+    if kinds and all(issubclass(kind, date | np.datetime64) for kind in kinds):
+        return np.array(list(map(_naive, values)), "M8[D]" if kinds == {date} else "M8[us]")
+    if kinds and all(issubclass(kind, timedelta | np.timedelta64) for kind in kinds):
+        return np.array(values, "m8[us]")
+    if not kinds <= {int, float, bool}:
+        values = list(map(segment_name, values))
+        values = _in_one_type(values) if one_type else values
+        kinds = set(map(type, values))
+    if kinds == {int}:
+        fitting = [t for t in (np.int64, np.uint64) if _fit(values, np.iinfo(t))]
+        return np.array(values, fitting[0]) if fitting else objects(values)
+    if kinds == {bool} or (kinds <= {int, float} and _floats_hold(values)):
+        return np.array(values, bool if kinds == {bool} else np.float64)
+    return objects(list(map(segment_name, values)))
+
+
+def _naive(value: Any) -> Any:
+    """Give a time in UTC, as Arrow and Polars hand it over."""
+    has_zone = isinstance(value, datetime) and value.tzinfo
+    return value.astimezone(UTC).replace(tzinfo=None) if has_zone else value
+
+
+def _fit(integers: Sequence[int], limits: Any) -> bool:
+    return bool(limits.min <= min(integers) and max(integers) <= limits.max)
+
+
+def _floats_hold(numbers: Sequence[Any]) -> bool:
+    return all(type(x) is float or abs(x) <= 2**53 for x in numbers)
+
+
+def join_keys(columns: Sequence[Array]) -> Array:
+    """Put the keys of one column from several sources end to end, in one type."""
+    dtypes = {column.dtype for column in columns}
+    kinds = {dtype.kind for dtype in dtypes}
+    if kinds == {"M"} or (len(dtypes) == 1 and kinds != {"O"}):
+        return np.concatenate(columns)
+    if kinds == {"i", "f"} and all(c.dtype.kind == "f" or fits_float(c) for c in columns):
+        return np.concatenate(columns)
+    keys = as_keys([name for column in columns for name in names_of(column)])
+    if keys.dtype == object and set(map(type, keys)) != {str}:
+        texts = {name for name in keys if type(name) is str}
+        if twice := {str(name) for name in keys if type(name) is not str} & texts:
+            raise ValueError(
+                f"segment {listing(sorted(twice))} is text in one source and not in another"
+            )
+    return keys
+
+
+def joint_order(first: list[Any], second: list[Any]) -> list[Any]:
+    """Combine two orders of categories. The longer leads, and the other adds what it lacks."""
+    if first == second:
+        return first
+    longer, shorter = sorted([first, second], key=len, reverse=True)
+    return list(dict.fromkeys(_in_one_type(longer + shorter)))

@@ -1,0 +1,67 @@
+"""Finds and fills the missing values of a column in any container."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs.coded import Coded, encode_values
+from fastmetrics._inputs.containers import fits_float, is_missing, library_of, to_array
+from fastmetrics._kernels.layout import Array
+
+
+def missing_rows(column: Any) -> Array:
+    """Mark the rows of a column that are null, masked or NaN."""
+    library = library_of(column)
+    gaps: Any
+    if isinstance(column, Coded):
+        gaps = column.rows_with(column.missing_codes())
+    elif library == "pandas":
+        gaps = column.isna()
+        if column.dtype.kind == "f" and not isinstance(column.dtype, np.dtype):
+            gaps = np.isnan(column.to_numpy(np.float64, na_value=np.nan))  # NaN is not NA there
+    elif library == "pyarrow":
+        gaps = column.is_null(nan_is_null=True)
+    elif library == "polars":
+        gaps = (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
+    else:
+        values = np.ma.getdata(column)
+        gaps = list(map(is_missing, values)) if values.dtype.kind == "O" else values != values
+        gaps = gaps | np.ma.getmask(column)
+    return np.asarray(gaps, bool)
+
+
+def rows_of(column: Any, keep: Array) -> Any:
+    """Return the marked rows of a column."""
+    return column.filter(keep) if library_of(column) in ("polars", "pyarrow") else column[keep]
+
+
+def filled(column: Any, value: Any, name: str) -> Any:
+    """Put a value in the missing rows. Among text it is text too."""
+    if not (gaps := missing_rows(column)).any():
+        return column
+    known = rows_of(column, ~gaps)
+    if not isinstance(known, Coded) and not isinstance(value, str):
+        numbers = to_array(known, name)
+        if numbers.dtype.kind in "iubf" and (dtype := _holding(numbers, value)):
+            whole = np.full(len(gaps), value, dtype)
+            whole[~gaps] = numbers
+            return whole
+    coded = encode_values(known, name) if len(known) else Coded(np.empty(0, np.int32), [])
+    if all(isinstance(other, float) and other.is_integer() for other in coded.values):
+        coded = Coded(coded.codes, list(map(int, coded.values)))  # pandas made floats, to hold NaN
+    codes = np.full(len(gaps), len(coded.values), np.int32)
+    codes[~gaps] = coded.codes
+    as_text = any(isinstance(other, str) for other in coded.values)
+    return Coded(codes, [*coded.values, str(value) if as_text else value], coded.ordered)
+
+
+def _holding(numbers: Array, value: float) -> np.dtype[Any] | None:
+    """Return a dtype that changes neither the numbers nor the value."""
+    for dtype in (numbers.dtype, np.result_type(numbers, np.min_scalar_type(value)), np.float64):
+        with np.errstate(all="ignore"):
+            holds_value = np.array(value).astype(dtype).item() == value
+        if holds_value and (
+            np.dtype(dtype).kind != "f" or numbers.dtype.kind == "f" or fits_float(numbers)
+        ):
+            return np.dtype(dtype)
+    return None

@@ -1,0 +1,87 @@
+"""The lines of a report as a frame, with a typed column for each key. No library needs another."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs.keys import as_keys, objects
+from fastmetrics._inputs.optional import need
+from fastmetrics._kernels.layout import Array
+from fastmetrics._report.lines import ALL_ROWS, Lines
+
+_Take = Callable[[Array, Array, list[str]], Any]
+"""Picks values by an index in which -1 is null. They are of these categories, if there are any."""
+
+
+def _columns(lines: Lines, take: _Take) -> dict[str, Any]:
+    """Return the model, the keys and the rest. A key that has a field's name gets ``by_`` first."""
+    columns: dict[str, Any] = {"model": None}
+    for name, keys, order in zip(lines.by, *lines.groups, strict=True):
+        while name in columns or name in lines.columns:
+            name = f"by_{name}"
+        keys = _in_one_type(keys)
+        is_ordered = order and keys.dtype == object
+        categories = list(dict.fromkeys([*map(str, order), *keys])) if is_ordered else []
+        columns[name] = take(keys, lines.group, categories)
+    for name, column in lines.columns.items():
+        if column.dtype != object:
+            columns[name] = column
+            continue
+        known = np.not_equal(column, np.array(None))
+        values = column[known]
+        if name != "model" and len(values):
+            values = _in_one_type(as_keys(values.tolist()))
+        columns[name] = take(values, np.where(known, known.cumsum() - 1, ALL_ROWS), [])
+    return columns
+
+
+def _in_one_type(keys: Array) -> Array:
+    if keys.dtype != object or set(map(type, keys)) <= {str}:
+        return keys
+    return objects(list(map(str, keys)))
+
+
+def to_pandas(lines: Lines) -> Any:
+    """Return a pandas frame."""
+    pandas = need("pandas", "to_pandas")
+
+    def take(values: Array, index: Array, categories: list[str]) -> Any:
+        if categories:
+            return pandas.Categorical(values, categories, ordered=True).take(index, allow_fill=True)
+        values = values.astype("M8[s]") if values.dtype == "M8[D]" else values
+        typed = pandas.array(values) if values.dtype.kind in "iub" else pandas.Series(values).array
+        return typed.take(index, allow_fill=True)
+
+    return pandas.DataFrame(_columns(lines, take))
+
+
+def to_polars(lines: Lines) -> Any:
+    """Return a Polars frame."""
+    polars = need("polars", "to_polars")
+
+    def take(values: Array, index: Array, categories: list[str]) -> Any:
+        if values.dtype == object:
+            typed = polars.Series(
+                values.tolist(), dtype=polars.Enum(categories) if categories else polars.String
+            )
+        else:
+            typed = polars.Series(values)
+        return typed.gather(polars.Series(index).set(polars.Series(index == ALL_ROWS), None))
+
+    return polars.DataFrame(_columns(lines, take))
+
+
+def to_arrow(lines: Lines) -> Any:
+    """Return an Arrow table."""
+    arrow = need("pyarrow", "to_arrow")
+
+    def take(values: Array, index: Array, categories: list[str]) -> Any:
+        typed = arrow.array(values, arrow.string() if values.dtype == object else None)
+        if categories:
+            names = arrow.array(categories)
+            codes = need("pyarrow.compute", "to_arrow").index_in(typed, names)
+            typed = arrow.DictionaryArray.from_arrays(codes, names, ordered=True)
+        return typed.take(arrow.array(index, mask=index == ALL_ROWS))
+
+    return arrow.table(_columns(lines, take))

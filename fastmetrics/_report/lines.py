@@ -1,0 +1,57 @@
+"""The lines of a report as columns, from which rows are built only when they are read."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.keys import as_keys, objects
+from fastmetrics._kernels.layout import Array, Floats
+
+Row: TypeAlias = dict[str, Any]
+Ranges: TypeAlias = Mapping[str, tuple[Floats, Floats]]
+"""The least and the most that a field can be, where `max_bins` has left it uncertain."""
+
+NAMES = ("model", "segment", "label")
+"""The fields that name a row. All others are numbers."""
+
+ALL_ROWS = -1
+
+
+class Lines(NamedTuple):
+    """An array for each field but `segment`, for which `group` points into `groups`."""
+
+    columns: dict[str, Array]
+    by: tuple[str, ...]
+    groups: Groups
+    group: Array
+    whole: frozenset[str]  # fields of integers, which are floats where some are undefined
+    ranges: Ranges
+
+    def rows(self, which: Array | slice = slice(None)) -> list[Row]:
+        """Build some rows."""
+        group = self.group[which]
+        names = iter(self.groups.names(group[group != ALL_ROWS]))
+        segments = [None if g == ALL_ROWS else next(names) for g in group.tolist()]
+        fields = {"model": [], "segment": segments}
+        for name, column in self.columns.items():
+            values = column[which].tolist()
+            if name in self.whole and column.dtype.kind == "f":
+                values = [x if math.isnan(x) else int(x) for x in values]
+            fields[name] = values
+        return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Row]) -> "Lines":
+        """Undo `rows`, for a report that was pickled as such."""
+        fields = {name: [row[name] for row in rows] for name in rows[0]}
+        segments = fields.pop("segment")
+        named = [s if isinstance(s, list) else [s] for s in segments if s is not None]
+        keys = tuple(as_keys(column, one_type=False) for column in zip(*named, strict=True))
+        has_segment = np.array([segment is not None for segment in segments])
+        group = np.where(has_segment, has_segment.cumsum() - 1, ALL_ROWS)
+        columns = {n: objects(v) if n in NAMES else np.array(v) for n, v in fields.items()}
+        by = tuple(f"segment_{i}" if len(keys) > 1 else "segment" for i in range(len(keys)))
+        return cls(columns, by, Groups(keys, tuple([] for _ in keys)), group, frozenset(), {})

@@ -1,0 +1,158 @@
+"""A table of metrics."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastmetrics._inputs.groups import Groups
+from fastmetrics._kernels.layout import Array
+from fastmetrics._report import formats, frames
+from fastmetrics._report.lines import Lines, Row
+from fastmetrics._report.requirements import Requirement, RequirementError, describe_failures
+
+_PRINTED_LINES, _FIRST_LINES, _LAST_LINES = 100, 20, 10
+
+
+class Report:
+    """Metrics by model and segment, as `Evaluation.report` returns them.
+
+    The lines of all rows come first, and then the segments in order. An undefined value is NaN.
+    A long report prints its first and last lines.
+
+    Attributes
+    ----------
+    dropped_rows : int
+        How many rows ``missing="drop"`` left out.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> data = {"y": [1, 2, 3], "e": [1, 2, 5], "shop": ["a", "a", "b"]}
+    >>> report = fm.evaluate(data, truth="y", estimate="e", by="shop", metrics=["mae"]).report()
+    >>> report.columns["mae"].round(2)
+    array([0.67, 0.  , 2.  ])
+    >>> report.rows[-1]
+    {'model': 'e', 'segment': 'b', 'n_rows': 1, 'mae': 2.0}
+    """
+
+    __module__ = "fastmetrics"  # pickles name it there
+
+    def __init__(self, lines: Lines, dropped_rows: int) -> None:
+        self._lines, self.dropped_rows = lines, dropped_rows
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """A flat dict for each line, built when first read."""
+        return self._lines.rows()
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        """A NumPy array for each field of `rows` but `segment`."""
+        return dict(self._lines.columns)
+
+    def to_pandas(self) -> Any:
+        """Return a pandas frame, with a column for each `by` key that is null for all rows."""
+        return frames.to_pandas(self._lines)
+
+    def to_polars(self) -> Any:
+        """Return a Polars frame, with a column for each `by` key that is null for all rows."""
+        return frames.to_polars(self._lines)
+
+    def to_arrow(self) -> Any:
+        """Return an Arrow table, with a column for each `by` key that is null for all rows."""
+        return frames.to_arrow(self._lines)
+
+    def require(self, *requirements: str) -> Self:
+        """Raise `RequirementError` unless every row meets every condition.
+
+        A value that `max_bins` has left uncertain must meet it over its whole range.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> report = fm.evaluate({"y": [0, 1], "p": [0.2, 0.9]}, truth="y", score="p").report()
+        >>> report.require("roc_auc >= 0.9").rows[0]["roc_auc"]
+        1.0
+        """
+        if failures := describe_failures(
+            verdicts(self, list(map(Requirement.parse, requirements)))
+        ):
+            raise RequirementError("\n".join(failures))
+        return self
+
+    def __repr__(self) -> str:
+        rows, gap, notes = excerpt(self, _PRINTED_LINES)
+        return "\n".join([formats.as_text(rows, gap), *notes])
+
+    def _repr_html_(self) -> str:
+        rows, gap, notes = excerpt(self, _PRINTED_LINES)
+        return formats.as_html(rows, gap) + "".join(f"<p>{note}</p>" for note in notes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        lines = self._lines._asdict() | {"groups": tuple(self._lines.groups)}
+        return {key: value for key, value in vars(self).items() if key != "_lines"} | {
+            "lines": lines
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        lines = state.pop("lines", None)  # reports were once pickled as their rows
+        vars(self).update(state)
+        self._lines = (
+            Lines(**lines | {"groups": Groups(*lines["groups"])})
+            if lines
+            else Lines.of_rows(self.rows)
+        )
+
+
+def _built_rows(report: Report) -> list[Row] | None:
+    """Return `rows` if they were read. Their owner may have changed them, so they then count."""
+    rows: list[Row] | None = vars(report).get("rows")
+    return rows
+
+
+def _some_rows(report: Report, which: Array) -> list[Row]:
+    rows = _built_rows(report)
+    return report._lines.rows(which) if rows is None else [rows[i] for i in which.tolist()]
+
+
+def verdicts(report: Report, requirements: Sequence[Requirement]) -> list[Row]:
+    """Check each requirement on every line."""
+    lines, rows, results = report._lines, _built_rows(report), []
+    for requirement in requirements:
+        name = requirement.metric
+        requirement.check_name(rows[0] if rows else lines.columns)
+        values = lines.columns[name] if rows is None else np.array([row[name] for row in rows])
+        blur = lines.ranges.get(name)
+        if blur and len(values) != len(lines.group):
+            raise ValueError(
+                f"rows were added or removed, so the ranges of {name} no longer fit them"
+            )
+        failing = np.flatnonzero(requirement.failing(values, blur))
+        ends = np.column_stack(blur)[failing].tolist() if blur else [[0, 0]] * len(failing)
+        ranges = ([least, most] if least < most else None for least, most in ends)
+        results.append(requirement.verdict(zip(_some_rows(report, failing), ranges, strict=True)))
+    return results
+
+
+class Excerpt(NamedTuple):
+    """The rows to print, where some are left out, and what to say beneath them."""
+
+    rows: list[Row]
+    gap: int | None
+    notes: list[str]
+
+
+def excerpt(report: Report, most: int | None) -> Excerpt:
+    """Take the first and last lines, if there are more than `most`."""
+    rows = _built_rows(report)
+    n_lines = len(report._lines.group if rows is None else rows)
+    notes = [f"Rows dropped for missing values: {report.dropped_rows:,}"] * bool(
+        report.dropped_rows
+    )
+    if most is None or n_lines <= most:
+        return Excerpt(_some_rows(report, np.arange(n_lines)), None, notes)
+    shown = np.r_[:_FIRST_LINES, n_lines - _LAST_LINES : n_lines]
+    notes.insert(0, f"{n_lines - len(shown):,} of {n_lines:,} lines are not shown")
+    return Excerpt(_some_rows(report, shown), _FIRST_LINES, notes)

@@ -1,0 +1,97 @@
+"""Conditions on the rows of a report. They are parsed, and never evaluated as code."""
+
+import math
+import operator
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics._inputs.errors import listing
+from fastmetrics._kernels.layout import Array
+from fastmetrics._report.lines import NAMES, Row
+
+_COMPARISONS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_FORM = re.compile(
+    rf"\s*(\w+(?:@[\w.%+-]+)?)\s*({'|'.join(_COMPARISONS)})\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*",
+    re.ASCII,
+)
+_LISTED_FAILURES = 100
+
+
+class RequirementError(AssertionError):
+    """A report does not meet a requirement. The message lists the failures."""
+
+
+class Requirement(NamedTuple):
+    """A comparison of one metric with a number."""
+
+    text: str
+    metric: str
+    comparison: str
+    limit: float
+
+    @classmethod
+    def parse(cls, text: str) -> "Requirement":
+        """Read a condition such as ``roc_auc >= 0.9``."""
+        if not (match := _FORM.fullmatch(text)):
+            raise ValueError(
+                f"a requirement is a metric, a comparison and a number, "
+                f"such as 'roc_auc>=0.9', not {text!r}"
+            )
+        return cls(text.strip(), match[1], match[2], float(match[3]))
+
+    def check_name(self, fields: Iterable[str]) -> None:
+        """Refuse a requirement that names none of these fields."""
+        metrics = [name for name in fields if name not in NAMES]
+        if self.metric not in metrics:
+            raise ValueError(
+                f"{self.text!r} names no metric of this report, which has {listing(metrics, 30)}"
+            )
+
+    def failing(self, values: Array, blur: tuple[Array, Array] | None) -> Array:
+        """Mark the lines that fail. A blurred one passes only if its whole range does."""
+        holds = _COMPARISONS[self.comparison]
+        passing = holds(values, self.limit) & (values == values)
+        if blur is not None:
+            least, most = blur
+            for end in (least, np.clip(self.limit, least, most), most):
+                passing &= holds(end, self.limit)
+        return ~np.asarray(passing, bool)
+
+    def verdict(self, failures: Iterable[tuple[Row, list[float] | None]]) -> dict[str, Any]:
+        """Return what JSON shows, given each row that fails with its range if it has one."""
+        listed = [
+            {key: row[key] for key in NAMES if key in row}
+            | {"value": row[self.metric]}
+            | ({"range": blur} if blur else {})
+            for row, blur in failures
+        ]
+        return {"requirement": self.text, "passed": not listed, "failures": listed}
+
+
+def describe_failures(verdicts: list[dict[str, Any]]) -> list[str]:
+    """Return a line for each of the first failures of each requirement."""
+    lines = []
+    for verdict in verdicts:
+        for failure in verdict["failures"][:_LISTED_FAILURES]:
+            where = ", ".join(
+                f"{key} {failure[key]!r}" for key in NAMES if failure.get(key) is not None
+            )
+            value = "undefined" if math.isnan(failure["value"]) else repr(failure["value"])
+            if "range" in failure:
+                value = "anywhere from {!r} to {!r}, as max_bins merged scores".format(
+                    *failure["range"]
+                )
+            lines.append(f"{verdict['requirement']} fails for {where}: it is {value}")
+        if (more := len(verdict["failures"]) - _LISTED_FAILURES) > 0:
+            lines.append(f"{verdict['requirement']} fails for {more:,} more lines")
+    return lines

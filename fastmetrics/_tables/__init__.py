@@ -1,1 +1,0 @@
-"""From batches to states, and from states to reports."""

@@ -1,0 +1,278 @@
+"""Every metric by name, by every route, against its definition."""
+
+import math
+import pickle
+import re
+from itertools import permutations, product
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from sklearn import metrics
+
+import fastmetrics as fm
+from tests.tables import by_name
+
+MORE = {
+    "score": [
+        "precision@7",
+        "precision@5%",
+        "recall@3",
+        "lift@4",
+        "ece@15",
+        "partial_auc@1",
+        "recall_at_fpr@0.25",
+        "recall_at_precision@1",
+    ],
+    "estimate": ["tweedie_deviance@0", "tweedie_deviance@-1", "tweedie_deviance@3"],
+}
+NAMES = {
+    kind: [m["name"] for m in fm.list_metrics() if kind in m["inputs"]] + MORE.get(kind, [])
+    for kind in ("predicted", "score", "estimate")
+}
+TRUTHS = {"predicted": "y", "score": "y", "estimate": "value"}
+
+
+def make_frame(n=240):
+    """Tied scores, and segments of one class, of one row and of no weight."""
+    random = np.random.default_rng(0)
+    shop = random.choice(
+        ["a", "b", "c", "negatives", "weightless"], n, p=[0.5, 0.3, 0.1, 0.05, 0.05]
+    )
+    shop = np.append(shop[1:], "single")
+    y = (random.random(n) < 0.4) & (shop != "negatives")
+    score = np.clip(0.3 * y + 0.8 * random.random(n) - 0.05, 0, 1).round(2)
+    value = random.gamma(2, 2, n)
+    return pd.DataFrame(
+        {
+            "y": y.astype(int),
+            "score": score,
+            "predicted": (score >= 0.5).astype(int),
+            "value": value,
+            "estimate": value * random.lognormal(0, 0.4, n),
+            "w": random.choice([0, 0.5, 1, 2.25], n) * (shop != "weightless"),
+            "shop": shop,
+            "day": random.integers(1, 4, n),
+        }
+    )
+
+
+FRAME = make_frame()
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize(("kind", "name"), [(k, name) for k in NAMES for name in NAMES[k]])
+def test_every_route_gives_the_definition(kind, name, weight, tmp_path):
+    task = {"truth": TRUTHS[kind], kind: kind, "weight": weight, "metrics": [name]}
+    parts = [FRAME, *(part for _, part in FRAME.groupby("shop"))]
+    columns = [(p[TRUTHS[kind]], p[kind], weight and p[weight]) for p in parts]
+    expected = [by_name.value_of(name, *own, 0.5 if kind == "score" else None) for own in columns]
+
+    def check(evaluation, **options):
+        found = evaluation.report(**options).columns[name]
+        np.testing.assert_allclose(found, expected[: len(found)], 1e-11, 1e-15)
+        return len(found)
+
+    fine = fm.evaluate(FRAME, by=["day", "shop"], **task)
+    fm.save(fine, tmp_path / "saved.fm")
+    stream = pa.table(FRAME).to_reader(max_chunksize=37)
+    shards = [FRAME.sort_values("shop")[start : start + 100] for start in (200, 0, 100)]
+    everything = fm.evaluate(FRAME, by="shop", **task | {"metrics": NAMES[kind]})
+    assert check(fm.evaluate(FRAME, **task)) == check(fine, by=[]) == 1
+    assert {
+        check(fm.evaluate(FRAME, by="shop", **task)),
+        check(fm.evaluate(stream, by="shop", **task)),
+        check(sum(fm.evaluate(shard, by="shop", **task) for shard in shards)),
+        check(fine, by="shop"),
+        check(fm.load(tmp_path / "saved.fm"), by="shop"),
+        check(pickle.loads(pickle.dumps(everything)), metrics=[name]),
+    } == {len(parts)}
+    if kind != "score" or name not in NAMES["predicted"]:
+        for route in by_name.OTHER_ROUTES.get(name, []):
+            assert route(*columns[0]) == pytest.approx(expected[0], rel=1e-11)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("labels", [range(4), [-5, 7, 10**12, 3], list("dcba"), range(900)])
+def test_several_classes(labels, weight):
+    random = np.random.default_rng(1)
+    true = random.choice(labels, len(FRAME))
+    guess = np.where(random.random(len(FRAME)) < 0.6, true, random.choice(labels, len(FRAME)))
+    frame = FRAME.assign(true=true, guess=guess)
+    task = {"truth": "true", "predicted": "guess", "weight": weight, "metrics": NAMES["predicted"]}
+    evaluation = fm.evaluate(pa.table(frame).to_reader(100), by=["shop", "day"], **task)
+    rows = [row for row in evaluation.report(by="shop").rows if row["segment"] == "c"]
+    part = frame[frame["shop"] == "c"]
+    given, w = (part["true"], part["guess"]), weight and part[weight]
+    assert [row["label"] for row in rows] == [None, *sorted({*given[0], *given[1]})]
+    for name, function, options in [
+        ("accuracy", metrics.accuracy_score, {}),
+        ("mcc", metrics.matthews_corrcoef, {}),
+        ("kappa", metrics.cohen_kappa_score, {}),
+        ("balanced_accuracy", metrics.balanced_accuracy_score, {}),
+        ("precision", metrics.precision_score, {"average": "macro"}),
+        ("jaccard", metrics.jaccard_score, {"average": "macro"}),
+        ("fbeta@2", metrics.fbeta_score, {"average": "macro", "beta": 2}),
+    ]:
+        assert rows[0][name] == pytest.approx(function(*given, sample_weight=w, **options))
+    assert rows[0]["n_positive"] == rows[0]["support"]
+    for row, name in product(rows[1:], NAMES["predicted"]):
+        expected = by_name.value_of(name, *(1 * (side == row["label"]) for side in given), w)
+        assert row[name] == pytest.approx(expected, nan_ok=True)
+
+
+def value(name, y, model, kind="score"):
+    data = {"y": y, "model": model}
+    return fm.evaluate(data, truth="y", **{kind: "model"}, metrics=name).report().rows[0][name]
+
+
+def test_a_cut_through_a_tie_is_the_mean_over_its_orders():
+    y, scores = [1, 1, 0, 0, 1, 0], [3, 2, 2, 2, 2, 1]
+    orders = [[1, *tied, 0] for tied in permutations(y[1:5])]
+    for k in range(1, 7):
+        assert value(f"precision@{k}", y, scores) == pytest.approx(np.mean([o[:k] for o in orders]))
+
+
+def test_values_worked_by_hand():
+    y, scores = [1, 1, 1, 0, 0, 0, 0, 0, 0, 1], [0.9] + [0.5] * 4 + [0.1] * 5
+    forecast = [0, 0, 2, 6], [0, 1, 2, 2], "estimate"
+    for found, expected in [
+        (value("ece", [1, 0, 1, 0], [0, 0.05, 0.95, 1]), 19 / 40),
+        (value("ece", [0, 1, 0, 1, 0], [0.25, 0.3, 0.35, 0.65, 0.7]), 23 / 100),
+        (value("tweedie_deviance@1.5", [0, 1, 4], [1, 4, 1], "estimate"), 10 / 3),
+        (value("smape", *forecast), 3 / 4),
+        (value("wape", *forecast), 5 / 8),
+        (value("lift@20%", y, scores), 15 / 8),
+        (value("recall@20%", y, scores), 3 / 8),
+        (value("log_loss", [1, 0], np.float32([0, 0])), 23 * math.log(2) / 2),
+        (value("poisson_deviance", [1e9], [1e9 + 1], "estimate"), 1e-9),
+    ]:
+        assert found == pytest.approx(expected, rel=1e-7)
+    assert math.isnan(value("mape", *forecast))
+
+
+@pytest.mark.parametrize("by", [None, "s"])
+@pytest.mark.parametrize(
+    ("kind", "name", "y", "model", "message"),
+    [
+        *(
+            ("score", name, [0, 1], [0.5, 1.5], r"row 1: column 'm' has a probability .* \(1.5\)")
+            for name in ("log_loss", "brier", "normalized_entropy", "calibration_ratio", "ece")
+        ),
+        (
+            "estimate",
+            "gamma_deviance",
+            [0, 1],
+            [1, 4],
+            "row 0: column 'y' has a value of 0 or less",
+        ),
+        ("estimate", "poisson_deviance", [0, -1], [1, 4], "row 1: column 'y' has a negative value"),
+        ("estimate", "tweedie_deviance@-1", [-1, 1], [1, 0], "row 1: column 'm' has a value of 0"),
+        ("estimate", "rmsle", [0, 1], [1, -1], "row 1: column 'm' has a value of -1 or less"),
+    ],
+)
+def test_a_value_outside_the_domain_is_located(kind, name, y, model, message, by):
+    with pytest.raises(ValueError, match=message):
+        fm.evaluate(
+            {"y": y, "m": model, "s": [1, 2]}, truth="y", **{kind: "m"}, by=by, metrics=name
+        )
+
+
+@pytest.mark.parametrize("by", [None, "shop"])
+@pytest.mark.parametrize(("kind", "name"), [(k, name) for k in NAMES for name in NAMES[k]])
+def test_no_metric_lets_a_bad_value_through(kind, name, by):
+    task = {"truth": TRUTHS[kind], kind: kind, "weight": "w", "by": by, "metrics": name}
+    data = {column: FRAME[column].to_numpy() for column in FRAME}
+    for column, bad in product([TRUTHS[kind], kind, "w"], [np.nan, np.inf]):
+        changed = data | {"w": np.zeros(len(FRAME))}
+        changed[column] = np.where(FRAME.index == 7, bad, data[column])
+        with pytest.raises(ValueError, match=f"row 7: column '{column}' has (a missing|an inf)"):
+            fm.evaluate(changed, **task)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("auc", "no metric 'auc'; did you mean 'roc_auc'"),
+        ("logloss", "did you mean 'log_loss'"),
+        ("F1_score", "did you mean 'f1'"),
+        ("rmse", "needs estimate=, not score="),
+        ("f1@2", "takes no parameter"),
+        ("fbeta", "needs a number above 0 after @, as in 'fbeta@2'"),
+        *(
+            (f"precision@{cut}", "a number of rows")
+            for cut in ("0", "0.5", "101%", "nan", "1_0", "")
+        ),
+        ("ece@0", "number of bins"),
+        ("recall_at_fpr@5%", "from 0 to 1"),
+    ],
+)
+def test_a_bad_name_is_refused_before_any_row_is_read(name, message):
+    with pytest.raises(ValueError, match=message):
+        fm.evaluate("nowhere.csv", truth="y", score="p", metrics=[name])
+
+
+def test_only_what_is_needed_is_kept_and_the_rest_is_named():
+    def evaluate(kind, names, frame=FRAME, **more):
+        return fm.evaluate(
+            frame, truth=TRUTHS[kind], **{kind: kind}, by="day", metrics=names, **more
+        )
+
+    light = evaluate("score", "log_loss")
+    assert len(pickle.dumps(light)) < len(pickle.dumps(evaluate("score", "f1"))) / 2
+    for call, message in [
+        (lambda: light.report(metrics="roc_auc"), "again with 'roc_auc' among its metrics"),
+        (light.state, "kept less than a Ranking"),
+        (lambda: light + evaluate("score", None), "differ in metrics"),
+        (lambda: light.report(ci=0.95), "no interval for 'log_loss'"),
+        (lambda: evaluate("estimate", "rmse").report(metrics="r2"), "again with 'r2'"),
+        (lambda: evaluate("score", None, max_bins=4).report(metrics="brier"), "again with 'brier'"),
+        (lambda: evaluate("score", None, FRAME.assign(score=2)).report(metrics="ece"), "outside 0"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    for kind, names in [("score", NAMES["score"]), ("estimate", ["mse", "mae", "max_error"])]:
+        frames = (
+            e.report(metrics=names).to_pandas()
+            for e in (evaluate(kind, None), evaluate(kind, names))
+        )
+        pd.testing.assert_frame_equal(*frames, rtol=1e-12)
+    total = evaluate("predicted", "f1") + evaluate("predicted", "mcc")
+    assert list(total.report().columns) == ["model", "n_rows", "f1", "mcc"]
+
+
+def test_intervals_are_those_of_the_states():
+    names = ["specificity", "f1", "mcc", "roc_auc", "average_precision", "gini", "tp"]
+    evaluation = fm.evaluate(FRAME, truth="y", score="score", by="day", metrics=names)
+    for row in evaluation.report(ci=0.9).rows:
+        ranking = evaluation.state(segment=row["segment"])
+        for name in names[:5]:
+            state = ranking if hasattr(ranking, name) else ranking.at(0.5)
+            ends = row[name], row[f"{name}_low"], row[f"{name}_high"]
+            assert ends == pytest.approx(state.interval(name, 0.9), rel=1e-12)
+        assert (row["gini_low"], "tp_low" in row) == (2 * row["roc_auc_low"] - 1, False)
+
+
+@pytest.mark.filterwarnings("ignore::fastmetrics.ApproximationWarning")
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("max_bins", [2, 5, 30])
+def test_bins_pass_no_gate_that_the_exact_scores_fail(max_bins, weight):
+    for by in (None, "day"):
+        task = {
+            "truth": "y",
+            "score": "score",
+            "weight": weight,
+            "by": by,
+            "metrics": NAMES["score"],
+        }
+        exact = fm.evaluate(FRAME, **task).report().columns
+        binned = fm.evaluate(FRAME, max_bins=max_bins, **task).report()
+        for name in NAMES["score"]:
+            for gate in (
+                f"{name}>{exact[name].min() + 1e-9}",
+                f"{name}<{exact[name].max() - 1e-9}",
+            ):
+                with pytest.raises(fm.RequirementError, match=re.escape(gate)):
+                    binned.require(gate)
