@@ -64,6 +64,14 @@ cdef inline void pinball(Block rows) noexcept nogil:
         rows.e[i] *= -rows.setting if rows.e[i] < 0 else 1 - rows.setting
 
 
+cdef inline void huber(Block rows) noexcept nogil:
+    cdef double size, near
+    for i in range(rows.n):
+        size = fabs(rows.e[i])
+        near = rows.setting if size > rows.setting else size
+        rows.e[i] = near * (size - near / 2)
+
+
 cdef inline double box_cox(double x, double power) noexcept nogil:
     """(exp(power * x) - 1) / power, less its first term x, which would cancel."""
     cdef double y = power * x, term = x, total = 0
@@ -132,6 +140,8 @@ cdef inline Loss find_loss(str name) except NULL:
         return log_ratio
     if name == "pinball":
         return pinball
+    if name == "huber":
+        return huber
     if name == "tweedie":
         return tweedie
     if name == "log_loss":

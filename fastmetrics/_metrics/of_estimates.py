@@ -14,7 +14,7 @@ from fastmetrics._inputs.errors import NO_LOGARITHM
 from fastmetrics._kernels.layout import Fields, Floats
 from fastmetrics._metrics import fit
 from fastmetrics._metrics.arithmetic import only_if
-from fastmetrics._metrics.entry import FROM_ZERO, SHARE, Metric, Parameter, Recipe, View
+from fastmetrics._metrics.entry import FROM_ZERO, POSITIVE, SHARE, Metric, Parameter, Recipe, View
 
 _SQUARED = SquaredLoss(), View.WEIGHT
 _SQUARED_LOG = (
@@ -126,6 +126,14 @@ METRICS = [
         FROM_ZERO,
         partial(_mean, "pinball"),
         SHARE,
+    ),
+    Metric(
+        "huber@1",
+        "half the squared error up to this size, and linear beyond it",
+        "lower",
+        FROM_ZERO,
+        partial(_mean, "huber"),
+        POSITIVE,
     ),
     Metric("poisson_deviance", "the mean deviance of counts", "lower", FROM_ZERO, _deviance(1)),
     Metric(

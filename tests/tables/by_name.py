@@ -172,6 +172,13 @@ def _pinball(rows, text):
     return _mean(rows, lambda t, p: q * max(t - p, 0) + (1 - q) * max(p - t, 0))
 
 
+def _huber(rows, text):
+    d = Fraction(text)
+    return _mean(
+        rows, lambda t, p: (p - t) ** 2 / 2 if abs(p - t) <= d else d * (abs(p - t) - d / 2)
+    )
+
+
 OF_ROWS = {
     "roc_auc": _area,
     "average_precision": _average_precision,
@@ -204,6 +211,7 @@ OF_ROWS = {
     "msle": _msle,
     "rmsle": lambda rows: math.sqrt(_msle(rows)),
     "pinball@": _pinball,
+    "huber@": _huber,
     "poisson_deviance": lambda rows: _deviance(rows, 1),
     "gamma_deviance": lambda rows: _deviance(rows, 2),
     "tweedie_deviance@": _deviance,
