@@ -64,6 +64,10 @@ class Accumulator(ABC, Generic[T]):
         """Return how many entries a value has beyond one for each group."""
         return 0
 
+    def detach(self, value: T) -> T:
+        """Copy any rows that a value still reads in place, since their source may reuse them."""
+        return value
+
     def settle(self, value: T) -> T:
         """Do any work that was put off, and let go of the rows."""
         return value

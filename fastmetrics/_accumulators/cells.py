@@ -190,8 +190,9 @@ def _same(first: Array, second: Array) -> bool:
 
 def count(kernel: Any, targets: Targets, *options: Any) -> list[Any]:
     """Run a counting kernel over the pieces of the rows."""
+    columns = targets.true, targets.pred, targets.weights
     try:
-        return map_rows(kernel, targets.n_rows, *targets[:3], *options)
+        return map_rows(kernel, targets.n_rows, *columns, *options)
     except BadRows:
         raise targets.blame() from None
 

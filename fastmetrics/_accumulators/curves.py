@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -145,6 +145,19 @@ class ScoreCurves(Accumulator[Curves]):
     def size(self, value: Curves) -> int:
         n_waiting = sum(len(rows.scores) for rows, _ in value.waiting)
         return sum(len(bins.tops) for bins, _ in value.parts) + n_waiting // GROWTH
+
+    def detach(self, value: Curves) -> Curves:
+        waiting = [
+            (
+                Scored(positive, scores.copy(), None if weights is None else weights.copy()),
+                codes
+                and Codes(
+                    grouped.write_codes(codes, np.empty(len(scores), np.int32)), codes.n_groups
+                ),
+            )
+            for (positive, scores, weights), codes in value.waiting
+        ]
+        return replace(value, waiting=waiting)
 
     def settle(self, value: Curves) -> Curves:
         return Curves.holding(value.bins, value.max_bins)

@@ -82,6 +82,10 @@ class Tally(NamedTuple):
         extra = sum(a.size(value) for values in self.models for a, value in values.items())
         return _BATCH_COST + self.groups.size + extra
 
+    def detached(self) -> "Tally":
+        """Let go of the arrays of the batch."""
+        return self._replace(models=[{a: a.detach(v) for a, v in m.items()} for m in self.models])
+
     def settled(self) -> "Tally":
         """Finish what was put off, so that no batch is held."""
         return self._replace(models=[{a: a.settle(v) for a, v in m.items()} for m in self.models])
@@ -154,6 +158,8 @@ def accumulate(
         if held >= patience:
             tallies = [add_tallies(tallies)]
             held, patience = 0, max(_LEAST_WAIT, tallies[0].size())
+        else:
+            tallies[-1] = tallies[-1].detached()
     no_keys = Groups(tuple(np.empty(0, np.int64) for _ in task.by), tuple([] for _ in task.by))
     return add_tallies(tallies or [Tally.empty(task, accumulators, no_keys)])
 

@@ -19,7 +19,7 @@ def median_error(rows: Estimates) -> list[float]:
     """Return the median absolute error of each output."""
     n_rows = len(rows.true)
     sizes, medians = np.empty(n_rows), []
-    columns = (side.T if side.ndim == 2 else [side] for side in rows[:2])
+    columns = (side.T if side.ndim == 2 else [side] for side in (rows.true, rows.pred))
     try:
         for true, pred in zip(*columns, strict=True):
             map_rows(sums.write_absolute_errors, n_rows, true, pred, sizes)

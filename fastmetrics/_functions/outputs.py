@@ -27,7 +27,7 @@ def combine(
     elif multioutput != "uniform_average":
         check_choice("multioutput", multioutput, (*_WAYS, None) if outputs else _WAYS[:2])
         if multioutput == "raw_values":
-            return in_input_precision(np.array(values), *rows[:3])
+            return in_input_precision(np.array(values), rows.true, rows.pred, rows.weights)
         if multioutput and outputs:
             spreads = np.array(
                 [fit.root_mean_square(s["truth"]["squares"], s["weight"]) for s in outputs]

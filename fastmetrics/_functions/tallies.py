@@ -46,7 +46,7 @@ def tally(targets: Targets, labels: Any) -> Tally:
 
 
 def _tally_indicators(targets: Targets, chosen: Array | None) -> Tally:
-    true, pred, weights, n_rows = targets[:4]
+    true, pred, weights, n_rows = targets.true, targets.pred, targets.weights, targets.n_rows
     present = np.arange(true.shape[1])
     if chosen is not None:
         if is_text(chosen) or chosen.min() < 0 or chosen.max() >= len(present):

@@ -10,6 +10,7 @@ from fastmetrics._kernels.layout import Array, Codes
 from fastmetrics._kernels.threads import map_tasks
 
 _SAMPLE = 1024
+_SMALL_TABLE = 1 << 18
 _STRETCH = 1 << 19  # rows that a thread renumbers at a time
 
 
@@ -39,6 +40,8 @@ def _counted(column: Array) -> Numbered | None:
     top = max(int(sample.max()), int(column[-1]))
     if sample.min() < 0 or top > 2 * len(column) + _SAMPLE:
         return None
+    if top > _SMALL_TABLE and _count_distinct(sample) < 0.9 * len(sample):
+        return None  # a few large numbers, such as 20240101
     for attempt in range(2):
         room = (top + top // 16 + 64) // 32 * 32
         if (sizes := grouped.count_rows(Codes(column, room))) is not None:
@@ -53,7 +56,16 @@ def _counted(column: Array) -> Numbered | None:
     return Numbered(values, Codes(column, len(values), grouped.closing_gaps(occurs)), sizes[occurs])
 
 
+def _count_distinct(column: Array) -> int:
+    ordered = np.sort(column)
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + 1
+
+
 def _hashed(column: Array, limit: int) -> Numbered:
+    if len(column) > limit:  # a sort refuses an identifier much sooner than a hash table would
+        sample = column[:: len(column) // (32 * _SAMPLE) + 1]
+        if _count_distinct(sample) > 0.998 * len(sample) and _count_distinct(column) > limit:
+            raise TooMany
     array, n_pieces = np.empty(len(column), np.int32), grouped.pieces_by_thread(len(column))
     found = grouped.map_pieces(encoding.number_integers, len(array), n_pieces, column, array, limit)
     if max(map(len, found)) > limit:

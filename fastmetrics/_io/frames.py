@@ -11,7 +11,7 @@ from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.headers import actual_names
 from fastmetrics._io.request import Request, counting_from
 
-_BATCH_ROWS = 1 << 24
+_BATCH_ROWS = 1 << 25  # more than there may be segments, so that an identifier fails at once
 
 
 def frame_batches(data: Any, request: Request) -> Iterator[Batch]:

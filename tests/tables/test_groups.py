@@ -27,6 +27,7 @@ KEYS = {
     "with holes": 3 * CODES + 1,
     "a late large one": np.where(np.arange(N) == N // 2 + 1, 400_000, CODES),
     "a late negative one": np.where(np.arange(N) == N // 2 + 1, -1, CODES),
+    "a few large ones": CODES % 7 + 500_000,
     "scattered": RANDOM.integers(-(2**63), 2**63, 5000)[CODES],
     "unsigned": RANDOM.integers(0, 2**64, 5000, np.uint64)[CODES],
     "int8": CODES.astype(np.int8),
@@ -220,3 +221,23 @@ def test_thousands_of_segments_in_text_files(tmp_path):
     frame.to_json(tmp_path / "b.jsonl", orient="records", lines=True)
     task = {"truth": "y", "estimate": "y", "by": ["id", "word"]}
     assert_same_report(fm.evaluate(tmp_path, **task), fm.evaluate(pd.concat([frame] * 2), **task))
+
+
+def test_a_stream_may_reuse_its_arrays():
+    columns = {
+        "label": DATA["label"],
+        "score": DATA["score"],
+        "weight": DATA["weight"],
+        "key": CODES % 4,
+    }
+    buffers = {name: column[:100].copy() for name, column in columns.items()}
+
+    def batches():
+        for start in range(0, 1000, 100):
+            for name, buffer in buffers.items():
+                buffer[:] = columns[name][start : start + 100]
+            yield pa.record_batch(buffers)
+
+    stream = pa.RecordBatchReader.from_batches(pa.record_batch(buffers).schema, batches())
+    task = {"truth": "label", "score": "score", "weight": "weight", "by": "key"}
+    assert_same_report(fm.evaluate(stream, **task), fm.evaluate(pa.table(columns)[:1000], **task))
