@@ -14,13 +14,14 @@ from fastmetrics._evaluation.evaluation import Evaluation, tally_of
 from fastmetrics._evaluation.states import tally_of_state
 from fastmetrics._evaluation.tally import Tally, accumulate, add_tallies, with_rows
 from fastmetrics._evaluation.task import KINDS, Task
-from fastmetrics._inputs.errors import warn
+from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.request import NUMERIC
 from fastmetrics._io.sources import read
 from fastmetrics._states.storage import load
 
 _KEYWORDS = ("truth", *KINDS, "weight", "by", "pos_label", "missing", "max_bins")
+_BOOLS = {"true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 
 
@@ -46,7 +47,7 @@ def _with_fill(task: Task, options: Namespace) -> Task:
         name, equals, text = pair.partition("=")
         if not equals:
             raise ValueError(f"--fill takes COLUMN=VALUE, not {pair!r}")
-        fill[name] = int(text) if _INTEGER.fullmatch(text) else text
+        fill[name] = int(text) if _INTEGER.fullmatch(text) else _BOOLS.get(text.lower(), text)
         if fill[name] is text and roles.get(name) in NUMERIC:
             with suppress(ValueError):
                 fill[name] = float(text)
@@ -81,8 +82,13 @@ def _load_all(paths: list[str]) -> list[Tally]:
 def _check_unchanged(task: Task, options: Namespace) -> None:
     """Only ``--by`` may differ from what was saved, by naming some of its columns."""
     for name, value in given(options, _KEYWORDS).items():
-        if name == "by" and set(value) <= set(task.by):
-            continue
+        if name == "by":
+            if set(value) <= set(task.by):
+                continue
+            columns = listing(task.by) or "no column"
+            raise ValueError(
+                f"--by cannot change a saved evaluation, whose segments are by {columns}"
+            )
         if task.keywords.get(name) != (tuple(value) if isinstance(value, list) else value):
             raise ValueError(f"--{name.replace('_', '-')} cannot change a saved evaluation")
     if options.fill:

@@ -9,7 +9,7 @@ from fastmetrics._evaluation import format1, format2
 from fastmetrics._evaluation.reporting import report_of
 from fastmetrics._evaluation.states import state_of
 from fastmetrics._evaluation.tally import Tally, add_tallies
-from fastmetrics._evaluation.task import Task, column_names
+from fastmetrics._evaluation.task import Task, by_columns
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.keys import segment_name
 from fastmetrics._report.report import Report
@@ -134,7 +134,7 @@ def tally_of(evaluation: Evaluation) -> Tally:
 
 def breakdown(task: Task, by: Any) -> tuple[str, ...]:
     """Check the columns of a coarser breakdown."""
-    names = column_names("by", by) if len(by) else ()
+    names = by_columns(by)
     if others := [name for name in names if name not in task.by]:
         raise ValueError(
             f"by names {listing(others)}, but the evaluation has segments by "

@@ -111,7 +111,9 @@ def _add_ranges(
     others = [_fields(other, name, recipe, ci) for other in kept.unbinned]
     for field, values in columns.items() if others else ():
         candidates = [values, *(other[field] for other in others)]
-        least, most = np.fmin.reduce(candidates), np.fmax.reduce(candidates)
+        # Next to a corner that is undefined lie the widest intervals, so no end is known there.
+        lower, upper = (np.fmin, np.fmax) if field == name else (np.minimum, np.maximum)
+        least, most = lower.reduce(candidates), upper.reduce(candidates)
         if recipe.below_worst:
             least = np.maximum(least - recipe.below_worst(kept.get(CURVES, name), kept.weighted), 0)
         ranges[field] = least, most

@@ -1,8 +1,9 @@
 """What to compute, from which columns, and what must be kept for it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from contextlib import AbstractContextManager
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.moments import MOMENTS
 from fastmetrics._accumulators.squares import ERRORS
 from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.keys import segment_name
 from fastmetrics._inputs.labels import as_label_list
 from fastmetrics._inputs.options import check_choice, check_count
 from fastmetrics._io.batches import Batch
@@ -88,7 +90,7 @@ class Task(NamedTuple):
             column_names("truth", truth, most=1)[0],
             column_names(kind, models[kind], most=1 if accumulator == MOMENTS else None),
             None if weight is None else column_names("weight", weight, most=1)[0],
-            column_names("by", by) if by is not None and len(by) else (),
+            by_columns(by),
             pos_label
             if type(pos_label) in (int, bool, str)
             else as_label_list([pos_label], "pos_label").tolist()[0],
@@ -173,12 +175,20 @@ def column_names(keyword: str, given: Any, most: int | None = None) -> tuple[str
     return names
 
 
+def by_columns(by: Any) -> tuple[str, ...]:
+    """Return the columns that name segments, of which there may be none."""
+    return () if by is None or (isinstance(by, Sized) and not len(by)) else column_names("by", by)
+
+
 def _checked_fill(fill: Any, request: Request) -> dict[str, Any] | None:
     if fill is None:
         return None
     if not isinstance(fill, Mapping):
         raise TypeError(f"fill must be a dict from column to value, not {type(fill).__name__}")
-    values = {name: x.item() if isinstance(x, np.generic) else x for name, x in fill.items()}
+    values = {
+        name: segment_name(x) if isinstance(x, np.generic | date) and x == x else x
+        for name, x in fill.items()
+    }
     for name, value in values.items():
         roles = {role for column, role in request.columns if column == name}
         if not roles:
@@ -187,6 +197,6 @@ def _checked_fill(fill: Any, request: Request) -> dict[str, Any] | None:
             )
         is_number = type(value) in (int, bool) or (type(value) is float and math.isfinite(value))
         if not is_number and (not isinstance(value, str) or roles & set(NUMERIC)):
-            wanted = "a finite number" + " or text" * roles.isdisjoint(NUMERIC)
+            wanted = "a finite number" + ", text or a date" * roles.isdisjoint(NUMERIC)
             raise ValueError(f"fill must give column {name!r} {wanted}, not {value!r}")
     return values or None

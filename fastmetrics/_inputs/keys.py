@@ -32,19 +32,16 @@ def bytes_as_text(value: Any) -> Any:
 
 
 def _in_one_type(names: Sequence[Any]) -> list[Any]:
-    """Make text of the integers in a column that also holds text. No two integers meet by it.
-
-    A whole float joins the text that spells it as an integer.
-    """
+    """Make text of the whole numbers in a column that also holds text. No two meet by it."""
     if not (texts := {name for name in names if type(name) is str}):
         return list(names)
 
-    def is_integer(name: Any) -> bool:
+    def is_whole(name: Any) -> bool:
         return type(name) is int or (
-            type(name) is float and f"{name:.0f}" in texts and not name % 1
+            type(name) is float and not name % 1 and str(name) not in texts
         )
 
-    return [str(int(name)) if is_integer(name) else name for name in names]
+    return [str(int(name)) if is_whole(name) else name for name in names]
 
 
 def names_of(keys: Array) -> list[Any]:
@@ -74,7 +71,8 @@ def as_keys(values: Sequence[Any], one_type: bool = True) -> Array:
     if kinds == {str}:
         return objects(values)
     if kinds and all(issubclass(kind, date | np.datetime64) for kind in kinds):
-        return np.array(list(map(_naive, values)), "M8[D]" if kinds == {date} else "M8[us]")
+        days = all(type(x) is date or getattr(x, "dtype", None) == "M8[D]" for x in values)
+        return np.array(list(map(_naive, values)), "M8[D]" if days else "M8[us]")
     if kinds and all(issubclass(kind, timedelta | np.timedelta64) for kind in kinds):
         return np.array(values, "m8[us]")
     if not kinds <= {int, float, bool}:

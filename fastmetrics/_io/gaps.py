@@ -1,5 +1,7 @@
 """Finds and fills the missing values of a column in any container."""
 
+from contextlib import suppress
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -36,7 +38,7 @@ def rows_of(column: Any, keep: Array) -> Any:
 
 
 def filled(column: Any, value: Any, name: str) -> Any:
-    """Put a value in the missing rows. Among text it is text too."""
+    """Put a value in the missing rows."""
     if not (gaps := missing_rows(column)).any():
         return column
     known = rows_of(column, ~gaps)
@@ -51,12 +53,27 @@ def filled(column: Any, value: Any, name: str) -> Any:
         coded = Coded(coded.codes, list(map(int, coded.values)))  # pandas made floats, to hold NaN
     codes = np.full(len(gaps), len(coded.values), np.int32)
     codes[~gaps] = coded.codes
-    as_text = any(isinstance(other, str) for other in coded.values)
-    return Coded(codes, [*coded.values, str(value) if as_text else value], coded.ordered)
+    return Coded(codes, [*coded.values, _like(coded.values, value)], coded.ordered)
+
+
+def _like(others: list[Any], value: Any) -> Any:
+    """Give a value the type, and for true and false the spelling, of the others in its column."""
+    if any(isinstance(other, str) for other in others):
+        if type(value) is not bool:
+            return str(value)
+        word = str(value).lower()
+        return next((other for other in others if str(other).lower() == word), word)
+    if isinstance(value, str) and any(isinstance(other, date | np.datetime64) for other in others):
+        for kind in (date, datetime):
+            with suppress(ValueError):
+                return kind.fromisoformat(value)
+    return value
 
 
 def _holding(numbers: Array, value: float) -> np.dtype[Any] | None:
     """Return a dtype that changes neither the numbers nor the value."""
+    if abs(value) >= 2**63:
+        return None
     for dtype in (numbers.dtype, np.result_type(numbers, np.min_scalar_type(value)), np.float64):
         with np.errstate(all="ignore"):
             holds_value = np.array(value).astype(dtype).item() == value

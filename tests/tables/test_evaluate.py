@@ -179,6 +179,7 @@ def test_nan_is_missing_in_any_container(column):
 def test_a_column_of_segments_has_one_type():
     assert segments(by(np.array([1, "1", "a", 2], object))) == ["1", "2", "a"]
     assert segments(by([1, 2]) + by(["1"])) == ["1", "2"]
+    assert segments(by([1.0, 2.0]) + by([1, 2]) + by(["1", "x"])) == ["1", "2", "x"]
     assert segments(by([b"a", b"\xff"])) == ["\\xff", "a"]
     with pytest.raises(ValueError, match="'0.5' is text in one source"):
         by([0.5]) + by(["0.5"])

@@ -113,6 +113,9 @@ def test_fill_keeps_integers_and_their_digits():
 
     assert segments(pd.Series([7, None]), "none") == ["7", "none"]
     assert segments(pl.Series([2**63 + 1, None], dtype=pl.UInt64), -1) == [-1, 2**63 + 1]
+    assert segments(pa.array([1, None]), 2**70) == [1, 2**70]
+    assert segments(pa.array([True, None]), False) == [False, True]
+    assert segments(["FALSE", None], False) == ["FALSE"]
     assert segments(pa.array([None, None]), "none") == ["none"]
     assert segments(pd.Series(pd.to_datetime(["2024-01-01", None])), "never") == [
         "2024-01-01",
@@ -125,10 +128,26 @@ def test_fill_keeps_integers_and_their_digits():
     [
         ({"town": "x"}, "fill names 'town', but the columns in use are"),
         ({"score": "x"}, "column 'score' a finite number, not 'x'"),
-        ({"shop": None}, "a finite number or text, not None"),
+        ({"shop": None}, "a finite number, text or a date, not None"),
         ({"weight": -1}, "row 0: column 'weight' has a negative weight"),
     ],
 )
 def test_a_bad_fill(fill, message):
     with pytest.raises(ValueError, match=message):
         fm.evaluate(FRAME.assign(weight=np.nan), by="shop", fill=fill, **TASKS[0])
+
+
+@pytest.mark.parametrize(
+    "day", [datetime.date(2020, 1, 1), "2020-01-01", np.datetime64("2020-01-01")]
+)
+def test_a_date_fills_dates(day):
+    data = {"y": [1, 1], "d": pa.array([datetime.date(2024, 1, 1), None])}
+    report = fm.evaluate(data, truth="y", estimate="y", by="d", fill={"d": day}).report()
+    assert report.to_arrow()["d"].to_pylist()[:2] == [None, datetime.date(2020, 1, 1)]
+
+
+def test_an_interval_has_no_ends_where_bins_may_leave_no_trials():
+    data = {"y": [1, 1, 1], "p": [0.4, 0.2, 0.6]}
+    with pytest.warns(fm.ApproximationWarning):
+        (row,) = fm.evaluate(data, truth="y", score="p", max_bins=2).report(ci=0.9).rows
+    assert np.isnan([row["precision"], row["precision_low"]]).all()
