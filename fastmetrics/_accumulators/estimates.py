@@ -9,9 +9,10 @@ from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels import counting, records, sums
 from fastmetrics._kernels.layout import Array, Fields
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
+from fastmetrics._kernels.threads import SERIAL_ROWS, map_rows
 
 ALL_FIELDS = "absolute", "squared", "truth", "error"
+_LOG_COST = 4  # of a row, in simple rows
 
 
 class Estimates(NamedTuple):
@@ -46,7 +47,7 @@ class Estimates(NamedTuple):
         """Return `records.SUMS` for each output, with a pointwise loss as each row's error."""
         true, pred, weights, _ = self
         logarithmic = loss == "log_ratio"
-        cost = (true.size // len(true)) * (4 if logarithmic else 1)
+        cost = (true.size // len(true)) * (_LOG_COST if logarithmic else 1)
         arguments = records.SUMS, true, pred, weights, fields, loss, setting
         try:
             return reduce(
@@ -59,7 +60,13 @@ class Estimates(NamedTuple):
         self, fields: tuple[str, ...], loss: str = "error", setting: float = 0
     ) -> list[Fields]:
         """Do as `table`, in Python floats, and refuse weights that are all zero."""
-        found = records.as_dicts(self.table(fields, loss, setting))
+        true, pred, weights, _ = self
+        try:
+            few = true.ndim == 1 and len(true) < SERIAL_ROWS // _LOG_COST
+            found = few and [sums.sum_vector(true, pred, weights, fields, loss, setting, len(true))]
+        except BadRows:  # the table says why
+            found = False
+        found = found or records.as_dicts(self.table(fields, loss, setting))
         errors.check_total_weight(found[0]["weight"])
         return found
 

@@ -43,7 +43,7 @@ def build_report(
         for model, fields, own in sections:
             at = np.arange(level.groups.size) if own is None else own
             groups.append(at if level.task.by else np.full(len(at), ALL_ROWS))
-            names.append(np.broadcast_to(objects([models[model]]), len(at)))
+            names.append(objects([models[model]]).repeat(len(at)))
             sizes.append(level.sizes if own is None else level.sizes[own])
             measured.append(fields)
     group = joined(groups)

@@ -1,5 +1,6 @@
 """Errors of predicted values."""
 
+import math
 import sys
 from typing import Any
 
@@ -308,9 +309,11 @@ def r2_score(
     >>> fm.r2_score([1, 2, 3, 4], [1, 2, 3, 5])
     0.8
     """
-    check_flag("force_finite", force_finite)
-    if sums := shortcuts.error_sums(y_true, y_pred, sample_weight, multioutput, _FIT):
-        return conventions.r2(sums, len(y_true), force_finite)
+    if force_finite is not True:
+        check_flag("force_finite", force_finite)
+    sums = shortcuts.error_sums(y_true, y_pred, sample_weight, multioutput, _FIT)
+    if sums and (share := fit.r2(sums)) > -math.inf:
+        return share
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
     outputs = rows.outputs(_FIT)
     if len(rows.true) < 2:

@@ -55,7 +55,7 @@ def error_sums(
     n_rows = counting.plain_rows(y_true, y_pred)
     try:
         if 1 < n_rows < SERIAL_ROWS:
-            return sums.sum_few_errors(y_true, y_pred, fields, n_rows)
+            return sums.sum_vector(y_true, y_pred, None, fields, "error", 0, n_rows)
     except BadRows:
         pass
     return None

@@ -98,7 +98,7 @@ def empty(dtype, shape):
 
 def added(cnp.ndarray first, cnp.ndarray second):
     first = cnp.PyArray_GETCONTIGUOUS(first)
-    cdef cnp.ndarray total = np.empty((<object>first).shape, first.dtype)
+    cdef cnp.ndarray total = np.empty((<object>first).shape, first.descr)
     memcpy(cnp.PyArray_DATA(total), cnp.PyArray_DATA(first), cnp.PyArray_NBYTES(first))
     add_to(total, cnp.PyArray_GETCONTIGUOUS(second), NULL)
     return total

@@ -20,8 +20,19 @@ def sum_errors(
     A row's error is the `loss` of that name in `pointwise.pxd`.
     """
 
-def sum_few_errors(y_true: Array, y_pred: Array, fields: tuple[str, ...], n_rows: int) -> Fields:
-    """Do the same for two vectors, and return the one record as a dict."""
+def sum_vector(
+    y_true: Array,
+    y_pred: Array,
+    weights: Array | None,
+    fields: tuple[str, ...],
+    loss: str,
+    setting: float,
+    n_rows: int,
+) -> Fields:
+    """Do the same for two whole vectors, as a dict in which moments have only their `squares`.
+
+    On a few rows, a structured array would cost more than the sums.
+    """
 
 def write_absolute_errors(y_true: Array, y_pred: Array, out: Floats, start: int, stop: int) -> None:
     """Fill `out` with the size of each error."""

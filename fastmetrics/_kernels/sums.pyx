@@ -126,13 +126,21 @@ cdef inline bint try_fit(
     return add_fit(sums, <const float*>t, <const float*>p, truth)
 
 
+cdef Wanted wanted_of(tuple fields) except *:
+    cdef Wanted wanted = Wanted(False, False, False, False)
+    cdef str field
+    for field in fields:
+        wanted.absolute |= field == "absolute"
+        wanted.squared |= field == "squared"
+        wanted.truth |= field == "truth"
+        wanted.error |= field == "error"
+    return wanted
+
+
 cdef int fill_sums(
-    Sums* table, Py_ssize_t n_columns, y_true, y_pred, weights, tuple fields, Loss loss,
+    Sums* table, Py_ssize_t n_columns, y_true, y_pred, weights, Wanted wanted, Loss loss,
     double setting, Py_ssize_t row, Py_ssize_t stop,
 ) except -1:
-    cdef Wanted wanted = Wanted(
-        "absolute" in fields, "squared" in fields, "truth" in fields, "error" in fields
-    )
     cdef Reader true, pred, weight
     cdef double[BLOCK] errors
     cdef const double* t
@@ -184,21 +192,31 @@ def sum_errors(
     cnp.dtype dtype, cnp.ndarray y_true, y_pred, weights, tuple fields, str loss, double setting,
     Py_ssize_t start, Py_ssize_t stop,
 ):
-    cdef Py_ssize_t n_columns = y_true.shape[1] if y_true.ndim == 2 else 1
+    cdef cnp.npy_intp n_columns = y_true.shape[1] if y_true.ndim == 2 else 1
     cdef cnp.ndarray table = empty(n_columns, dtype)
     if <size_t>cnp.PyArray_ITEMSIZE(table) != sizeof(Sums):
         raise TypeError("need the dtype of sums")
     fill_sums(
-        <Sums*>cnp.PyArray_DATA(table), n_columns, y_true, y_pred, weights, fields,
+        <Sums*>cnp.PyArray_DATA(table), n_columns, y_true, y_pred, weights, wanted_of(fields),
         find_loss(loss), setting, start, stop,
     )
     return table
 
 
-def sum_few_errors(y_true, y_pred, tuple fields, Py_ssize_t n_rows):
+def sum_vector(y_true, y_pred, weights, tuple fields, str loss, double setting, Py_ssize_t n_rows):
     cdef Sums sums
-    fill_sums(&sums, 1, y_true, y_pred, None, fields, error, 0, 0, n_rows)
-    return sums
+    cdef Wanted wanted = wanted_of(fields)
+    fill_sums(&sums, 1, y_true, y_pred, weights, wanted, find_loss(loss), setting, 0, n_rows)
+    cdef dict found = {"weight": sums.weight}
+    if wanted.absolute:
+        found["absolute"], found["largest"] = sums.absolute, sums.largest
+    if wanted.squared:
+        found["squared"] = sums.squared
+    if wanted.truth:
+        found["truth"] = {"squares": sums.truth.squares}
+    if wanted.error:
+        found["error"] = {"squares": sums.error.squares}
+    return found
 
 
 def write_absolute_errors(y_true, y_pred, double[::1] out, Py_ssize_t start, Py_ssize_t stop):

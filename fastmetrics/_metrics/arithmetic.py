@@ -36,6 +36,11 @@ def choose(condition: Any, chosen: Any, other: Any) -> Any:
     return chosen if condition else other
 
 
+def always(condition: Any) -> Any:
+    """Say whether a condition holds throughout."""
+    return condition.all() if type(condition) is ndarray else condition
+
+
 def only_if(condition: Any, value: Any) -> Any:
     """Return a value where the condition holds, and NaN elsewhere."""
     return choose(condition, value, math.nan)

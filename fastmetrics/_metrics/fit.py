@@ -5,10 +5,8 @@ Sums are `records.SUMS`, and squares are `records.SQUARES`. What is undefined is
 
 from typing import Any
 
-import numpy as np
-
 from fastmetrics._kernels.layout import Fields
-from fastmetrics._metrics.arithmetic import choose, divide, only_if, root
+from fastmetrics._metrics.arithmetic import always, choose, divide, only_if, root
 from fastmetrics._metrics.fisher import f_test
 from fastmetrics._results import FTest
 
@@ -22,7 +20,7 @@ def root_mean_square(squares: Fields, weight: Any) -> Any:
     """Return its root, even where the square itself is out of range."""
     mean = squares["sum"] / weight
     in_range = (mean > 1e-300) & (mean < 1e300)
-    if in_range is True or np.all(in_range):
+    if in_range is True or always(in_range):
         return root(mean) * squares["unit"]
     return choose(in_range, root(mean), root(squares["sum"]) / root(weight)) * squares["unit"]
 
@@ -34,9 +32,13 @@ def mean_of(moments: Fields) -> Any:
 
 def ratio(top: Fields, bottom: Fields) -> Any:
     """Divide one sum of squares by another: inf for x / 0, and NaN for 0 / 0."""
-    plain = divide(top["sum"], bottom["sum"])
-    units = choose((top["sum"] > 0) & (bottom["sum"] > 0), top["unit"] / bottom["unit"], 1)
-    return plain * units * units
+    above, below, units = top["sum"], bottom["sum"], top["unit"] / bottom["unit"]
+    if type(units) is float and units == 1 and below:  # the usual single call, in a hurry
+        return above / below
+    if always(units == 1):
+        return divide(above, below)
+    units = choose((above > 0) & (below > 0), units, 1)
+    return divide(above, below) * units * units
 
 
 def varies(sums: Fields) -> Any:

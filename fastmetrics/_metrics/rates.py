@@ -57,9 +57,9 @@ F1 = f_beta(1)
 def divide(rate: Rate, counts: Counts, fill: float = math.nan) -> Floats:
     """Return a rate for arrays of counts, with `fill` where it is undefined."""
     top, bottom = rate.terms(*counts)
-    result: Floats = np.divide(
-        top, bottom, out=np.full(np.shape(top), float(fill)), where=bottom != 0
-    )
+    result: Floats = np.empty(np.shape(top))
+    result.fill(fill)
+    np.divide(top, bottom, out=result, where=bottom != 0)
     return result
 
 
@@ -70,6 +70,8 @@ def _over_first_axis(values: Array) -> Any:
 def _as_shares(counts: Counts) -> Counts:
     """Divide huge or tiny weights by their total, so that their products stay in range."""
     total = counts.tp + counts.fp + counts.fn + counts.tn
+    if not total.size or 1e-60 < total.min() <= total.max() < 1e60:
+        return counts
     unit = np.where((total > 1e60) | ((total < 1e-60) & (total > 0)), total, 1.0)
     return Counts(*(cell / unit for cell in counts))
 

@@ -46,15 +46,17 @@ class Residuals(ModelState, saved_as="Residuals"):
         return self
 
     def _add_sums(self, table: Array, n_rows: int, weighted: bool) -> None:
+        """Add the sums so far to a table that nobody else holds, and keep that."""
         try:
-            self._sums = records.added(self._sums, table)
+            records.add_into(table, self._sums)
         except BadRows:
             raise too_large("y_true, y_pred or sample_weight") from None
+        self._sums = table
         self._weighted |= weighted
         self._n_rows += n_rows
 
     def _absorb(self, other: Self) -> None:
-        self._add_sums(other._sums, other._n_rows, other._weighted)
+        self._add_sums(records.added(_NO_SUMS, other._sums), other._n_rows, other._weighted)
 
     def _read(self) -> Fields:
         require_rows(self)
