@@ -5,7 +5,7 @@ bits is the least that fits. That depends only on a group's set of scores, so cu
 order with the same result. A bin keeps its lowest and its highest score.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -47,6 +47,19 @@ class Bins(NamedTuple):
         if codes is None or codes.n_groups == 1:
             return cls.exact(rows.curve())
         return cls.exact(*grouped.sort_by_group(*rows, codes))
+
+    @classmethod
+    def end_to_end(cls, parts: Sequence["Bins"]) -> "Bins":
+        """Return the groups of all parts, one after the other."""
+        scores, pos, neg = zip(*(part.curve for part in parts), strict=True)
+        curve = Curve(*map(np.concatenate, (in_one_dtype(scores), pos, neg)))
+        offsets = grouped.offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
+        if all(part.dropped is None for part in parts):
+            return cls.exact(curve, offsets)
+        bits = [
+            np.full(p.n_groups, EXACT, np.int8) if p.dropped is None else p.dropped for p in parts
+        ]
+        return cls(curve, offsets, np.concatenate([p.tops for p in parts]), np.concatenate(bits))
 
     @property
     def n_groups(self) -> int:

@@ -21,6 +21,8 @@ from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows
 from fastmetrics._results import Counts
 
+_MOST_MERGED = 16  # parts; each merge visits every group, so more are sorted together instead
+
 Waiting = Sequence[tuple[Scored, Codes | None]]
 """Batches of checked rows, which are not copied. All have codes, or there is one group."""
 
@@ -135,6 +137,9 @@ class ScoreCurves(Accumulator[Curves]):
             for curves, mapping in parts
             for bins, own in curves.parts
         ]
+        if len(runs) > _MOST_MERGED:
+            whole, places = zip(*runs, strict=True)
+            runs = [(Bins.end_to_end(whole), np.concatenate(places))]
         waiting = [
             batch
             for curves, mapping in parts

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
-from fastmetrics._accumulators.classes import sum_by
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.domains import Domain, blame_rows
 from fastmetrics._accumulators.squares import ERRORS
@@ -74,7 +73,7 @@ class LossSum(Accumulator[Floats]):
         total = np.zeros(self._shape(n_groups))
         with np.errstate(over="ignore", invalid="ignore"):
             for table, mapping in parts:
-                total += sum_by(mapping, table, n_groups)
+                np.add.at(total, mapping, table)
         if not np.isfinite(total).all():
             raise too_large("y_true, y_pred or sample_weight")
         return total

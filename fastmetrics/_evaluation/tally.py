@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Rows
-from fastmetrics._accumulators.classes import sum_by
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.scored import split_classes
 from fastmetrics._evaluation.task import Task
@@ -123,8 +122,11 @@ def _combined(tallies: Sequence[Tally], mappings: list[Array], task: Task, group
         else:
             np.add.at(sizes, mapping, tally.sizes)
     if any(tally.weights is not None for tally in tallies):
+        weights = np.zeros(groups.size)
         with np.errstate(over="ignore"):
-            weights = _checked(sum(sum_by(at, t.weight, groups.size) for t, at in parts))
+            for tally, mapping in parts:
+                np.add.at(weights, mapping, tally.weight)
+        _checked(weights)
     models = [
         {a: a.combine([(t.models[i][a], at) for t, at in parts], groups.size) for a in values}
         for i, values in enumerate(tallies[0].models)

@@ -15,7 +15,7 @@ def read_keys(column: Any, name: str) -> Keys:
     """Leave numbers and times as they are, and encode the rest. A missing value is refused."""
     if not isinstance(column, Coded):
         if library_of(column) == "pandas" and getattr(column.dtype, "tz", None):
-            column = column.dt.tz_convert(None)
+            column = getattr(column, "dt", column).tz_convert(None)
         array = (
             None if _needs_objects(column) else shaped(to_array(column, name), name, matrix=False)
         )

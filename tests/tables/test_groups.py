@@ -11,6 +11,8 @@ import pyarrow as pa
 import pytest
 
 import fastmetrics as fm
+from fastmetrics._evaluation.evaluation import tally_of
+from fastmetrics._evaluation.tally import add_tallies
 from fastmetrics._inputs import groups
 from tests import oracles
 from tests.registry import make_data
@@ -201,6 +203,7 @@ def test_dates_of_any_container_are_one_segment(tmp_path):
         pl.Series(days),
         stamps,
         stamps.dt.tz_localize("UTC"),
+        pd.DatetimeIndex(stamps, tz="UTC"),
         stamps.astype("category"),
         stamps.dt.as_unit("ns").to_numpy(),
     ]
@@ -241,3 +244,12 @@ def test_a_stream_may_reuse_its_arrays():
     stream = pa.RecordBatchReader.from_batches(pa.record_batch(buffers).schema, batches())
     task = {"truth": "label", "score": "score", "weight": "weight", "by": "key"}
     assert_same_report(fm.evaluate(stream, **task), fm.evaluate(pa.table(columns)[:1000], **task))
+
+
+@pytest.mark.filterwarnings("ignore::fastmetrics.ApproximationWarning")
+@pytest.mark.parametrize("max_bins", [None, 8])
+def test_many_saved_rankings_add_at_once(max_bins):
+    table = pa.table(DATA | {"key": CODES % 30})[:6000]
+    task = {"truth": "label", "score": "score", "by": "key", "max_bins": max_bins}
+    parts = [tally_of(fm.evaluate(table[at : at + 250], **task)) for at in range(0, 6000, 250)]
+    assert_same_report(fm.Evaluation(add_tallies(parts)), fm.evaluate(table, **task))
