@@ -1,6 +1,8 @@
 """Compile each kernel once per instruction set. Project metadata is in pyproject.toml."""
 
 import os
+import shlex
+import subprocess
 import sys
 import sysconfig
 from pathlib import Path
@@ -16,6 +18,18 @@ X86 = sysconfig.get_platform().endswith(("x86_64", "amd64")) and "arm64" not in 
     "ARCHFLAGS", ""
 )
 
+
+def if_accepted(flag: str) -> list[str]:
+    """Return the flag if the C compiler and its assembler take it."""
+    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
+    command = [*compiler, flag, "-c", "-x", "c", "-", "-o", os.devnull]
+    try:
+        trial = subprocess.run(command, input=b"int x;", capture_output=True)
+    except OSError:  # no compiler, as when only an sdist is made
+        return []
+    return [] if trial.returncode else [flag]
+
+
 # No fused multiply-add and no fast-math: every build must round in the same way.
 if sys.platform == "win32":
     FLAGS, AVX2_FLAGS = ["/O2", "/fp:precise"], ["/arch:AVX2"]
@@ -23,6 +37,8 @@ else:
     FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
     FLAGS += ["-fno-strict-aliasing", "-fwrapv", "-Wno-unused-function"]
     AVX2_FLAGS = ["-mavx2", "-mbmi2", "-mpopcnt"]
+    # On Skylake and its kin, a loop whose jump crosses 32 bytes can take a quarter longer.
+    AVX2_FLAGS += if_accepted("-Wa,-mbranches-within-32B-boundaries")
 SANITIZERS = ["-fsanitize=address,bounds", "-fno-sanitize-recover=all"] if CHECKED else []
 
 
