@@ -120,17 +120,17 @@ class Cells(NamedTuple):
 
     def binary(self, pos_label: Any, n_groups: int) -> Counts:
         """Return the counts of each group, where there is at most one other label."""
-        places = np.array([label == pos_label for label in self.labels.tolist()], np.int64)
-        keys = self.rekeyed(None, places, 2)
-        tn, fp, fn, tp = sum_by(keys, self.weights, 4 * n_groups).reshape(-1, 4).T
-        return Counts(tp, fp, fn, tn)
+        places = [label == pos_label for label in self.labels.tolist()]
+        keys = self.keys if places == [0, 1] else self.rekeyed(None, np.array(places, np.int64), 2)
+        table = sum_by(keys, self.weights, 4 * n_groups)
+        return Counts(tp=table[3::4], fp=table[1::4], fn=table[2::4], tn=table[::4])
 
     def by_group_and_class(self, n_groups: int) -> Classes:
         """Set each class that occurs in a group against the rest of that group."""
         width, (groups, true, pred) = max(1, len(self.labels)), self.split()
         lines, index = _number(np.concatenate([groups * width + true, groups * width + pred]))
         offsets = np.searchsorted(lines, np.arange(n_groups + 1) * width)
-        by_true, by_pred = np.split(index, 2)
+        by_true, by_pred = index[: len(true)], index[len(true) :]
         table = ByClass.of_pairs(
             self.labels[lines % width], by_true, by_pred, self.weights, offsets
         )

@@ -26,11 +26,9 @@ class ByClass(NamedTuple):
         if offsets is None and len(labels) == 2:
             return cls(labels, Counts(tp, fp, fn, tp[::-1]))
         runs = np.array([0, len(labels)], np.int64) if offsets is None else offsets
-        # Subtract the smaller error from a sum that leaves the class out, to keep weights' digits.
-        tn = np.where(
-            fp <= fn, _sum_of_others(tp + fn, runs) - fp, _sum_of_others(tp + fp, runs) - fn
-        )
-        return cls(labels, Counts(tp, fp, fn, np.maximum(tn, 0)))
+        columns = (cell if cell.ndim == 2 else cell[:, np.newaxis] for cell in (tp, fp, fn))
+        tn = tables.true_negatives(runs, *columns).reshape(tp.shape)
+        return cls(labels, Counts(tp, fp, fn, tn))
 
     @classmethod
     def of_pairs(
@@ -39,12 +37,8 @@ class ByClass(NamedTuple):
         """Count from cells, given as indices into `labels`. Weights may have a second axis."""
         hits = (weights.T * (true == pred)).T
         misses, size = weights - hits, len(labels)
-        tp, fp, fn = (
-            sum_by(true, hits, size),
-            sum_by(pred, misses, size),
-            sum_by(true, misses, size),
-        )
-        return cls.from_margins(labels, tp, fp, fn, offsets)
+        fp, fn = sum_by(pred, misses, size), sum_by(true, misses, size)
+        return cls.from_margins(labels, sum_by(true, hits, size), fp, fn, offsets)
 
     @property
     def support(self) -> Floats:
@@ -79,11 +73,6 @@ class ByClass(NamedTuple):
                 "choose average='macro', 'micro', 'weighted' or None"
             )
         return self.of(pos_label)
-
-
-def _sum_of_others(values: Floats, offsets: Array) -> Floats:
-    columns = values if values.ndim == 2 else values[:, np.newaxis]
-    return tables.sum_others(offsets, np.ascontiguousarray(columns)).reshape(values.shape)
 
 
 class Classes(NamedTuple):

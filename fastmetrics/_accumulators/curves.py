@@ -10,11 +10,11 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.bins import EXACT, GROWTH, Bins
-from fastmetrics._accumulators.domains import HIGHEST, LOWEST, blame_rows
+from fastmetrics._accumulators.domains import blame_rows
 from fastmetrics._accumulators.scored import Scored, are_wide, join_rows
 from fastmetrics._accumulators.stored import Arrays, Header, require, stored_array
 from fastmetrics._inputs.numbering import regrouped
-from fastmetrics._kernels import grouped, measures, tables
+from fastmetrics._kernels import grouped, measures, ordering
 from fastmetrics._kernels.layout import Array, Codes
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
@@ -46,13 +46,20 @@ def regroup_waiting(waiting: Waiting, mapping: Array, n_groups: int) -> Waiting:
     return [(rows, codes and regrouped(codes, mapping, n_groups)) for rows, codes in waiting]
 
 
+def _copied(rows: Scored, codes: Codes | None) -> tuple[Scored, Codes | None]:
+    positive, scores, weights = rows
+    if codes:
+        codes = Codes(grouped.write_codes(codes, np.empty(len(scores), np.int32)), codes.n_groups)
+    return Scored(positive, scores.copy(), None if weights is None else weights.copy()), codes
+
+
 def checked_scores(rows: Rows) -> Scored:
     """Refuse scores that are not finite, and make floats of integers where that rounds none."""
     if rows.model.dtype.kind != "f":
         wide = are_wide(rows.model, rows.max_bins)
         return Scored(rows.truth, rows.model if wide else rows.model.astype(float), rows.weights)
     try:
-        map_rows(tables.check_values, len(rows.model), rows.model, LOWEST, HIGHEST)
+        map_rows(ordering.check_scores, len(rows.model), rows.model)
     except BadRows:
         raise blame_rows(rows, None) from None
     return Scored(rows.truth, rows.model, rows.weights)
@@ -152,17 +159,7 @@ class ScoreCurves(Accumulator[Curves]):
         return sum(len(bins.tops) for bins, _ in value.parts) + n_waiting // GROWTH
 
     def detach(self, value: Curves) -> Curves:
-        waiting = [
-            (
-                Scored(positive, scores.copy(), None if weights is None else weights.copy()),
-                codes
-                and Codes(
-                    grouped.write_codes(codes, np.empty(len(scores), np.int32)), codes.n_groups
-                ),
-            )
-            for (positive, scores, weights), codes in value.waiting
-        ]
-        return replace(value, waiting=waiting)
+        return replace(value, waiting=[_copied(*batch) for batch in value.waiting])
 
     def settle(self, value: Curves) -> Curves:
         return Curves.holding(value.bins, value.max_bins)
@@ -179,9 +176,8 @@ class ScoreCurves(Accumulator[Curves]):
     def to_arrays(self, value: Curves) -> tuple[Header, Arrays]:
         bins = value.bins
         merged = {} if bins.dropped is None else {"tops": bins.tops, "dropped_bits": bins.dropped}
-        return {"max_bins": value.max_bins}, {
-            "offsets": bins.offsets
-        } | bins.curve._asdict() | merged
+        arrays = {"offsets": bins.offsets, **bins.curve._asdict(), **merged}
+        return {"max_bins": value.max_bins}, arrays
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Curves:
         max_bins = header["max_bins"]

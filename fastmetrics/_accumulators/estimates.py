@@ -50,9 +50,8 @@ class Estimates(NamedTuple):
         cost = (true.size // len(true)) * (_LOG_COST if logarithmic else 1)
         arguments = records.SUMS, true, pred, weights, fields, loss, setting
         try:
-            return reduce(
-                records.added, map_rows(sums.sum_errors, len(true), *arguments, cost=cost)
-            )
+            pieces = map_rows(sums.sum_errors, len(true), *arguments, cost=cost)
+            return pieces[0] if len(pieces) == 1 else reduce(records.added, pieces)
         except BadRows:
             raise self.blame(errors.above_minus_one if logarithmic else errors.finite) from None
 

@@ -45,5 +45,4 @@ def rank_gaps(first: Waiting, second: Waiting, n_groups: int) -> tuple[Array, Ar
     cells = joint_codes(codes, Codes(a.positive, 2)) if codes else a.positive
     table = moments_by_code(gaps, cells, 2 * n_groups)
     assert table is not None
-    of_neg, of_pos = table.reshape(n_groups, 2).T
-    return of_neg, of_pos, twice_ordered
+    return table[0, ::2], table[0, 1::2], twice_ordered

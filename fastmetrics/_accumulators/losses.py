@@ -1,5 +1,6 @@
 """The accumulator of any pointwise loss: its weighted sum in each group."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,6 @@ from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.domains import Domain, blame_rows
 from fastmetrics._accumulators.squares import ERRORS
 from fastmetrics._accumulators.stored import Arrays, Header, stored_array
-from fastmetrics._inputs.containers import epsilon_of
 from fastmetrics._inputs.errors import RowError, too_large
 from fastmetrics._kernels import grouped, tables
 from fastmetrics._kernels.layout import Array, Codes, Floats
@@ -23,7 +23,8 @@ _WIDEST_CLIP = float(np.finfo(np.float32).eps)  # that of float16 would cap a ro
 
 def clip_for(probabilities: Array) -> float:
     """Return how far the log loss keeps probabilities of this type from 0 and 1."""
-    return min(epsilon_of(None, probabilities), _WIDEST_CLIP)
+    narrow = probabilities.itemsize < 8 and probabilities.dtype.kind == "f"
+    return _WIDEST_CLIP if narrow else sys.float_info.epsilon
 
 
 @dataclass(frozen=True)

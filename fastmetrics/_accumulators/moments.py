@@ -63,7 +63,11 @@ def moments_by_label(values: Array, labels: Labels, names: tuple[str, str]) -> t
         ) from None
     assert table is not None
     present = table["weight"][0] > 0
-    return (classes, table) if present.all() else (classes[present], table[:, present])
+    return (
+        (classes, table)
+        if np.count_nonzero(present) == len(present)
+        else (classes[present], table[:, present])
+    )
 
 
 class LabelledMoments(NamedTuple):

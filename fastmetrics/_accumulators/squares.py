@@ -34,9 +34,7 @@ def _sum_errors(rows: Rows, codes: Codes | None, fields: tuple[str, ...], loss: 
         total, *others = map_rows(sums.sum_errors, n_rows, *arguments, fields, loss, 0)
     else:
         size = codes.n_groups * records.SUMS.itemsize
-        total, *others = grouped.fill_tables(
-            tables.sum_errors, n_rows, size, *arguments, codes, loss
-        )
+        total, *others = grouped.fill_tables(sums.sum_groups, n_rows, size, *arguments, codes, loss)
     for table in others:
         records.add_into(total, table)
     return total

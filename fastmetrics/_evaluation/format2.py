@@ -59,9 +59,8 @@ def _write_keys(column: Array) -> tuple[Header, Array]:
     if column.dtype == object:
         codes, names = encoding.encode_objects(column)
         return {"names": names}, codes
-    return {"dtype": column.dtype.name}, column.astype(
-        np.int64
-    ) if column.dtype == bool else column.view(np.int64)
+    bits = column.astype(np.int64) if column.dtype == bool else column.view(np.int64)
+    return {"dtype": column.dtype.name}, bits
 
 
 def read(header: Header, arrays: Arrays) -> Tally:

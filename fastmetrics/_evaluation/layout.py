@@ -47,10 +47,14 @@ def build_report(
             sizes.append(level.sizes if own is None else level.sizes[own])
             measured.append(fields)
     group = joined(groups)
-    order = None if len(measured) == len(levels) else np.argsort(group, kind="stable")
+    order = (
+        None if len(measured) == len(levels) or len(levels) == 1 else group.argsort(kind="stable")
+    )
 
     def in_order(parts: Sequence[Array]) -> Array:
-        return np.concatenate(parts) if order is None else joined(parts).take(order)
+        if order is not None:
+            return joined(parts).take(order)
+        return np.concatenate(parts) if len(parts) > 1 else parts[0].copy()
 
     columns = {"model": in_order(names), "n_rows": in_order(sizes)}
     columns |= {name: in_order([m.columns[name] for m in measured]) for name in measured[0].columns}

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._accumulators.base import Accumulator
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._evaluation.tally import Values
@@ -23,24 +22,23 @@ class Kept:
     ) -> None:
         self.weight, self.weighted = weight, weighted
         self._values, self._threshold, self._positive = values, threshold, positive
-        self._read: dict[Need, Any] = {View.WEIGHT: weight}
+        self._read: dict[Need, Any] = dict([(View.WEIGHT, weight), *values.items()])
 
     def get(self, need: Need, metric: str) -> Any:
         """Return what a metric needs, or say how to keep it."""
-        if need not in self._read:
-            value = self._find(need)
-            if value is None:
-                raise ValueError(
-                    f"{metric} cannot be read from what this evaluation kept; "
-                    f"evaluate again with {metric!r} among its metrics"
-                )
-            self._read[need] = value
-        return self._read[need]
+        if (value := self._read.get(need)) is None:
+            value = self._read[need] = self._find(need)
+        if value is None:
+            raise ValueError(
+                f"{metric} cannot be read from what this evaluation kept; "
+                f"evaluate again with {metric!r} among its metrics"
+            )
+        return value
 
     def _find(self, need: Need) -> Any:
         values, n_groups = self._values, len(self.weight)
-        if isinstance(need, Accumulator):
-            return values[need] if need in values else need.derive(values, self.weighted)
+        if not isinstance(need, View):
+            return need.derive(values, self.weighted)
         if need is View.CLASSES:
             return values[CELLS].by_group_and_class(n_groups)
         if CELLS in values:
@@ -49,7 +47,8 @@ class Kept:
 
     def of_counts(self, counts: Counts) -> "Kept":
         """Return what serves the metrics of counts alone, for lines that have these."""
-        kept = Kept({}, np.sum(counts, axis=0), self.weighted, self._threshold, self._positive)
+        weight = counts.tp + counts.fp + counts.fn + counts.tn
+        kept = Kept({}, weight, self.weighted, self._threshold, self._positive)
         kept._read[View.COUNTS] = counts
         return kept
 

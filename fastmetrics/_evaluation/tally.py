@@ -18,9 +18,7 @@ from fastmetrics._kernels.status import BadRows
 
 Values: TypeAlias = dict[Accumulator[Any], Any]
 
-_LEAST_WAIT = (
-    1 << 14
-)  # entries that batches may hold before they are added, however small the total
+_LEAST_WAIT = 1 << 14  # entries that batches may hold unadded, however small the total
 _BATCH_COST = 64  # the memory of a batch's own objects, in entries
 
 
@@ -69,7 +67,7 @@ class Tally(NamedTuple):
     @property
     def n_rows(self) -> int:
         """The rows of all groups."""
-        return int(self.sizes.sum())
+        return int(self.sizes.sum() if self.task.by else self.sizes[0])
 
     @property
     def weight(self) -> Floats:
@@ -156,14 +154,18 @@ def accumulate(
     held, patience, neg_label = 0, _LEAST_WAIT, None
     for batch in batches:
         tallies.append(Tally.of_batch(batch, task, accumulators, neg_label))
+        if batch.is_last:
+            continue
         held, neg_label = held + tallies[-1].size(), tallies[-1].neg_label
         if held >= patience:
             tallies = [add_tallies(tallies)]
             held, patience = 0, max(_LEAST_WAIT, tallies[0].size())
         else:
             tallies[-1] = tallies[-1].detached()
+    if tallies:
+        return add_tallies(tallies)
     no_keys = Groups(tuple(np.empty(0, np.int64) for _ in task.by), tuple([] for _ in task.by))
-    return add_tallies(tallies or [Tally.empty(task, accumulators, no_keys)])
+    return Tally.empty(task, accumulators, no_keys).settled()
 
 
 def with_rows(tally: Tally) -> Tally:

@@ -97,6 +97,8 @@ class Task(NamedTuple):
             missing,
             None if max_bins is None else check_count("max_bins", max_bins, 2),
         )
+        if metrics is None and fill is None:
+            return task
         names = None if metrics is None else tuple(task.recipes(metrics))
         return task._replace(metrics=names, fill=_checked_fill(fill, task.request))
 
@@ -157,15 +159,14 @@ class Task(NamedTuple):
 
     def explaining(self, batch: Batch, model: str) -> AbstractContextManager[None]:
         """Turn an error about an argument into one about a file, row and column."""
-        columns = {"sample_weight": self.weight}
-        columns |= dict.fromkeys(("y_true", "values"), self.truth)
-        return locating(
-            batch.locate, columns | dict.fromkeys(("y_pred", "y_score", "groups"), model)
-        )
+        truth = {"y_true": self.truth, "values": self.truth, "sample_weight": self.weight}
+        return locating(batch.locate, {**truth, "y_pred": model, "y_score": model, "groups": model})
 
 
 def column_names(keyword: str, given: Any, most: int | None = None) -> tuple[str, ...]:
     """Return the distinct names that a keyword gives."""
+    if isinstance(given, str):
+        return (given,)
     names = tuple(given) if isinstance(given, list | tuple) else (given,)
     if not all(isinstance(name, str) for name in names):
         raise TypeError(f"{keyword} must name columns by strings, not {type(given).__name__}")

@@ -160,6 +160,9 @@ def accuracy_score(
     0.75
     """
     check_flag("normalize", normalize)
+    plain = normalize and sample_weight is None
+    if plain and (share := shortcuts.binary_rate(rates.ACCURACY, y_true, y_pred)) is not None:
+        return share
     right, wrong = count_matches(as_targets(y_true, y_pred, sample_weight, multilabel=True))
     return right / (right + wrong) if normalize else right
 
@@ -306,20 +309,15 @@ def cohen_kappa_score(
     check_choice("weights", weights, ("linear", "quadratic", None))
     if not (isinstance(replace_undefined_by, Real) and math.isnan(replace_undefined_by)):
         check_range("replace_undefined_by", replace_undefined_by, -1, 1)
-    targets = as_targets(y1, y2, sample_weight, arguments=("y1", "y2"))
-    if weights is None and labels is None:
-        kappa = float(rates.kappa(count_classes(targets).counts))
+    cells, listed = _count_listed(as_targets(y1, y2, sample_weight, arguments=("y1", "y2")), labels)
+    first, second, counts = cells.select(listed)
+    size = len(cells.labels if listed is None else listed)
+    if weights is None:
+        kappa = float(rates.kappa(ByClass.of_pairs(np.arange(size), first, second, counts).counts))
     else:
-        cells, listed = _count_listed(targets, labels)
         if listed is None:
             _check_category_order(cells.labels.tolist(), y1=y1, y2=y2)
-        first, second, counts = cells.select(listed)
-        size = len(cells.labels if listed is None else listed)
-        if weights:
-            kappa = _kappa_by_distance(first, second, counts, size, 1 if weights == "linear" else 2)
-        else:
-            table = ByClass.of_pairs(np.arange(size), first, second, counts)
-            kappa = float(rates.kappa(table.counts))
+        kappa = _kappa_by_distance(first, second, counts, size, 1 if weights == "linear" else 2)
     if math.isnan(kappa):
         reason = "y1 and y2 have at most one label between them"
         return undefined("Cohen's kappa", reason, float(replace_undefined_by))

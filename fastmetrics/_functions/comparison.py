@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.cells import count_binary
-from fastmetrics._accumulators.moments import moments_by_label
-from fastmetrics._accumulators.scored import on_positive_rows
+from fastmetrics._accumulators.held import rank_gaps
+from fastmetrics._accumulators.scored import Scored, on_positive_rows
 from fastmetrics._functions.curves import named_positive
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.labels import Labels, as_labels
+from fastmetrics._inputs.labels import as_labels
 from fastmetrics._inputs.numbers import as_scores, count_rows
 from fastmetrics._inputs.options import check_level
 from fastmetrics._inputs.pairing import check_pairing
-from fastmetrics._inputs.targets import as_targets
+from fastmetrics._inputs.targets import Targets, as_targets
 from fastmetrics._kernels import records
 from fastmetrics._kernels.layout import Array
-from fastmetrics._kernels.ranks import Sweep
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._metrics import area_intervals, intervals, paired
 from fastmetrics._metrics.curve import one_class
@@ -58,20 +57,16 @@ def delong_test(
     labels = as_labels(y_true, "y_true")
     first, second = as_scores(y_score_a, "y_score_a"), as_scores(y_score_b, "y_score_b")
     count_rows("y_true", labels.codes, "y_score_a", first)
-    n_rows = count_rows("y_true", labels.codes, "y_score_b", second)
+    count_rows("y_true", labels.codes, "y_score_b", second)
     check_pairing(("y_true", "y_score_a", "y_score_b"), y_true, y_score_a, y_score_b)
 
-    def rank_gaps(positive: Array) -> tuple[list[float], Array, Array]:
-        gaps = np.zeros(n_rows)
-        twice_ordered = [
-            Sweep(positive, scores, None, numbered=True).add_ranks(gaps, sign)
-            for scores, sign in [(first, 1), (second, -1)]
-        ]
-        return twice_ordered, *moments_by_label(gaps, Labels(positive), ("ranks", "y_true"))
+    def rank(positive: Array) -> tuple[Array, Array, list[Array]]:
+        one, other = ([(Scored(positive, scores, None), None)] for scores in (first, second))
+        return rank_gaps(one, other, 1)
 
     try:
-        twice_ordered, classes, (table,) = on_positive_rows(
-            labels, lambda found: named_positive(pos_label, found, True), pos_label == 1, rank_gaps
+        *moments, twice_ordered = on_positive_rows(
+            labels, lambda found: named_positive(pos_label, found, True), pos_label == 1, rank
         )
     except BadRows:
         raise errors.blame(
@@ -79,10 +74,12 @@ def delong_test(
             y_score_a=(first, errors.finite),
             y_score_b=(second, errors.finite),
         ) from None
-    if len(classes) < 2:
-        return PairedTest(one_class("DeLong's test", classes[0]), math.nan, intervals.NO_INTERVAL)
-    of_neg, of_pos = records.as_dicts(table)
-    test = paired.in_floats(paired.delong(of_neg, of_pos, twice_ordered, level))
+    (of_neg,), (of_pos,) = map(records.as_dicts, moments)
+    if not of_neg["weight"] or not of_pos["weight"]:
+        gap = one_class("DeLong's test", of_pos["weight"])
+        return PairedTest(gap, math.nan, intervals.NO_INTERVAL)
+    totals = [total.item() for total in twice_ordered]
+    test = paired.in_floats(paired.delong(of_neg, of_pos, totals, level))
     if min(of_neg["weight"], of_pos["weight"]) < 2:
         area_intervals.warn_of_no_variance()
     elif math.isnan(test.statistic):
@@ -119,7 +116,7 @@ def mcnemar_test(y_true: Any, y_pred_a: Any, y_pred_b: Any, *, level: float = 0.
     check_pairing(("y_true", "y_pred_a", "y_pred_b"), y_true, y_pred_a, y_pred_b)
     truth = as_labels(y_true, "y_true")
     right = [right_rows(truth, y_pred_a, "y_pred_a"), right_rows(truth, y_pred_b, "y_pred_b")]
-    cells = count_binary(as_targets(right[0], right[1], None))
+    cells = count_binary(Targets(right[0], right[1], None, len(right[0]), None, ("", "")))
     assert cells is not None
     return paired.in_floats(paired.mcnemar(cells.counts.fn, cells.counts.fp, len(right[0]), level))
 

@@ -58,7 +58,7 @@ def to_maskable_array(data: Any, name: str) -> Array:
     """Do as `to_array`, but keep a mask in place of refusing it."""
     if isinstance(data, np.ndarray):
         array = data
-    elif isinstance(data, Sequence) and not isinstance(data, str | bytes):
+    elif type(data) is list or (isinstance(data, Sequence) and not isinstance(data, str | bytes)):
         array = _from_sequence(data, name)
     elif is_sparse(data):
         raise TypeError(f"{name} is sparse, which this metric does not take; call .toarray()")
@@ -74,8 +74,10 @@ def to_maskable_array(data: Any, name: str) -> Array:
 def _from_sequence(data: Sequence[Any], name: str) -> Array:
     if len(data) and isinstance(data[0], str):
         return np.array(data, dtype=object)
+    if (kinds := set(map(type, data))) == {float}:
+        return np.fromiter(data, np.float64, len(data))
     try:
-        array = _stacked(data, name)
+        array = np.asarray(data) if kinds <= {int, float, bool} else _stacked(data, name)
     except ValueError:
         raise ValueError(f"{name} has rows of different lengths") from None
     # NumPy would make text of a NaN among strings, and round huge integers among floats.

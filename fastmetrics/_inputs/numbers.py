@@ -56,7 +56,7 @@ def as_scores(data: Any, name: str, matrix: bool = False) -> Array:
         return as_numbers(data, name, matrix)
     given = shaped(to_array(data, name), name, matrix)
     scores = as_numbers(given, name, matrix)
-    if scores.dtype.kind == "f" and (given.dtype.kind == "O" or given.itemsize > 8):
+    if (given.dtype.hasobject or given.itemsize > 8) and scores.dtype.kind == "f":
         with np.errstate(over="ignore"):
             scores = scores.astype(np.float64)
         if fault := first_fault(name, scores, finite):

@@ -9,6 +9,8 @@ import numpy as np
 
 from fastmetrics._inputs.errors import listing
 
+_REAL = float, Real  # the first is much quicker to check
+
 
 def check_choice(name: str, value: Any, choices: Sequence[str | None]) -> None:
     """Require one of some words."""
@@ -31,14 +33,14 @@ def check_count(name: str, value: Any, least: int) -> int:
 
 def check_range(name: str, value: Any, low: float = 0, high: float = math.inf) -> float:
     """Require a number from `low` to `high`."""
-    if not isinstance(value, Real) or not low <= float(value) <= high:
+    if not isinstance(value, _REAL) or not low <= float(value) <= high:
         raise ValueError(f"{name} must be a number from {low} to {high}, not {value!r}")
     return float(value)
 
 
 def check_level(name: str, value: Any) -> float:
     """Require a confidence level."""
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
+    if not isinstance(value, _REAL) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must lie between 0 and 1, such as 0.95, not {value!r}")
     return float(value)
 

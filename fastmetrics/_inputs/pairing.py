@@ -2,27 +2,26 @@
 
 import sys
 from contextlib import suppress
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from fastmetrics._inputs.containers import column_names
 from fastmetrics._inputs.errors import listing, warn
+from fastmetrics._inputs.labels import Labels
 
 _SAMPLE = 512  # index labels that are compared, so that aligned rows cost no pass
-_UNLABELLED = (np.ndarray, type(None), list)
+_UNLABELLED = frozenset([np.ndarray, type(None), list, Labels])
 
 
 def check_pairing(names: tuple[str, ...], *arguments: Any) -> None:
     """Warn once if two arguments have the same index labels, or columns, in another order."""
-    labelled: list[tuple[str, Any]] = []
-    for name, data in zip(names, arguments, strict=False):
-        if type(data) in _UNLABELLED:
-            continue
-        for earlier in labelled:
-            if doubt := _doubt(*earlier, name, data):
-                return warn(doubt, UserWarning)
-        labelled.append((name, data))
+    if _UNLABELLED.issuperset(map(type, arguments)):
+        return None
+    for first, second in combinations(zip(names, arguments, strict=False), 2):
+        if doubt := _doubt(*first, *second):
+            return warn(doubt, UserWarning)
     return None
 
 

@@ -26,6 +26,7 @@ class Batch(NamedTuple):
     sizes: Array  # the rows that are left in each group
     n_dropped: int
     locate: Locate
+    is_last: bool = False  # known to be, so that nothing will reuse its arrays
 
     @property
     def n_rows(self) -> int:
@@ -34,14 +35,16 @@ class Batch(NamedTuple):
         return len(first.codes if isinstance(first, Labels) else first)
 
 
-def make_batch(columns: list[Any], request: Request, locate: Locate) -> Batch:
+def make_batch(
+    columns: list[Any], request: Request, locate: Locate, is_last: bool = False
+) -> Batch:
     """Convert a column for each one of the request."""
     columns, n_given = list(map(_encoded_if_text, columns)), len(columns[0])
     names = [name for name, _ in request.columns]
     n_values = sum(role is not Role.SEGMENT for _, role in request.columns)
-    with locating(locate):
-        for index, name in enumerate(names):
-            if name in request.fill:
+    for index, name in enumerate(names):
+        if name in request.fill:
+            with locating(locate):
                 columns[index] = filled(columns[index], request.fill[name], name)
     if request.drop_missing:
         columns, locate = _without(_gaps(columns[n_values:]), columns, locate)
@@ -62,12 +65,12 @@ def make_batch(columns: list[Any], request: Request, locate: Locate) -> Batch:
             for column, (name, role) in zip(columns, request.columns, strict=False)
         ]
     sizes = np.array([len(columns[0])], np.int64) if sizes is None else sizes
-    return Batch(values, groups, codes, sizes, n_given - len(columns[0]), locate)
+    return Batch(values, groups, codes, sizes, n_given - len(columns[0]), locate, is_last)
 
 
 def _encoded_if_text(column: Any) -> Any:
     """Encode text and categoricals first, so that no library has to filter them."""
-    coded = encode_in_library(column)
+    coded = None if type(column) is np.ndarray else encode_in_library(column)
     if coded is None or bytes not in set(map(type, coded.values)):
         return column if coded is None else coded
     return Coded(coded.codes, list(map(bytes_as_text, coded.values)), coded.ordered)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from fastmetrics._inputs.containers import column_names, library_of, to_maskable_array
 from fastmetrics._inputs.numbers import shaped, unequal_lengths
 from fastmetrics._inputs.optional import need
@@ -52,11 +54,14 @@ def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterat
             columns = [named[name] for name, _ in request.columns]
             if n_rows > _BATCH_ROWS:
                 columns = [getattr(c, "iloc", c)[start : start + _BATCH_ROWS] for c in columns]
-            yield make_batch(columns, request, counting_from(where, done + start))
+            is_last = type(tables) is list and table is tables[-1] and n_rows <= start + _BATCH_ROWS
+            yield make_batch(columns, request, counting_from(where, done + start), is_last)
         done += n_rows
 
 
 def _sliceable(column: Any, name: str) -> Any:
+    if type(column) is np.ndarray and column.ndim == 1 and column.dtype.isbuiltin == 1:
+        return column
     if library_of(column) in ("pandas", "polars", "pyarrow"):
         return column
     title = f"column {name!r}"

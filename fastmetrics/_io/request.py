@@ -1,7 +1,6 @@
 """What is asked of a source, and how its errors say where they are."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
@@ -44,11 +43,16 @@ def located(error: RowError, column: str, locate: Locate) -> ValueError:
     return ValueError(f"{locate(error.row)}: column {column!r} has {error.cause.rstrip(',')}{hint}")
 
 
-@contextmanager
-def locating(locate: Locate, columns: dict[str, Any] | None = None) -> Iterator[None]:
-    """Reword errors about rows. `columns` gives the column that each argument stands for."""
-    try:
-        yield
-    except RowError as error:
-        column = (columns or {}).get(error.argument) or error.argument
-        raise located(error, column, locate) from None
+class locating(NamedTuple):
+    """Rewords errors about rows. `columns` gives the column that each argument stands for."""
+
+    locate: Locate
+    columns: Mapping[str, Any] = {}
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: Any, error: BaseException | None, __: Any) -> None:
+        if isinstance(error, RowError):
+            column = self.columns.get(error.argument) or error.argument
+            raise located(error, column, self.locate) from None

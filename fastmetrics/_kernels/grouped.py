@@ -140,10 +140,8 @@ def sort_by_group(
 
 def rank_by_group(labels: Array, scores: Array, codes: Codes, ranks: Floats, sign: int) -> Floats:
     """Do as `Sweep.add_ranks` within each group."""
-    ranges, totals = (
-        _partition(labels, scores, None, codes, numbered=True),
-        np.zeros(codes.n_groups),
-    )
+    ranges = _partition(labels, scores, None, codes, numbered=True)
+    totals = np.zeros(codes.n_groups)
     share(lambda tasks: ranges.add_ranks(tasks, ranks, sign, totals), ranges.n_ranges)
     return totals
 

@@ -237,6 +237,14 @@ cdef inline bint are_within(const double* values, Py_ssize_t n, double top) noex
     return signs >= 0
 
 
+cdef inline bint are_between(const double* x, Py_ssize_t n, double low, double high) noexcept nogil:
+    cdef int64_t outside = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        outside |= 0 if (low <= x[i]) & (x[i] <= high) else 1
+    return not outside
+
+
 cdef inline const double* read_weights(Reader* reader, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
     """Finite, non-negative doubles, or NULL where there are no weights."""
     if reader.data == NULL:

@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._kernels.layout import Array, Fields, Floats
+from fastmetrics._kernels.layout import Array, Codes, Fields, Floats
 
 def sum_errors(
     dtype: np.dtype[Any],
@@ -33,6 +33,18 @@ def sum_vector(
 
     On a few rows, a structured array would cost more than the sums.
     """
+
+def sum_groups(
+    dtype: np.dtype[Any],
+    y_true: Array,
+    y_pred: Array,
+    weights: Array | None,
+    codes: Codes,
+    name: str,
+    start: int,
+    stop: int,
+) -> Array:
+    """Return a record of `records.SUMS`, the dtype, for each group, with that loss as the error."""
 
 def write_absolute_errors(y_true: Array, y_pred: Array, out: Floats, start: int, stop: int) -> None:
     """Fill `out` with the size of each error."""

@@ -1,18 +1,22 @@
-"""Sums over the errors of a regression, for each output column, in one pass."""
+"""Sums over the errors of a regression, for each output column or each group, in one pass."""
 
 cimport numpy as cnp
+from libc.float cimport DBL_MAX
 from libc.math cimport fabs
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
+from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
+from fastmetrics._kernels.drafts cimport add_to_drafts, finish_draft
 from fastmetrics._kernels.intrinsics cimport bits_of, double_of, prefetch
 from fastmetrics._kernels.moments cimport (
     LANES, Moments, Squares, Sums, add_centred, add_row, add_squares, all_finite, all_zero, dot,
     fold, in_range, no_sums, square_of,
 )
-from fastmetrics._kernels.pointwise cimport Loss, absolute, error, find_loss, read_losses
+from fastmetrics._kernels.pointwise cimport Block, Loss, absolute, error, find_loss, read_losses
 from fastmetrics._kernels.reader cimport (
-    BLOCK, F32, F64, Reader, attach, block_size, read_raw, read_weights,
+    BLOCK, F32, F64, Reader, are_between, attach, block_size, read_raw, read_weights,
 )
+from fastmetrics._kernels.scatter cimport after, zeroed
 
 from numpy import empty
 
@@ -238,3 +242,58 @@ def write_absolute_errors(y_true, y_pred, double[::1] out, Py_ssize_t start, Py_
             row += n
     if not finite:
         raise BadRows
+
+
+def sum_groups(dtype, y_true, y_pred, weights, codes, str name, Py_ssize_t start, Py_ssize_t stop):
+    cdef Reader true, pred, weight
+    cdef Grouping grouping
+    cdef Loss loss = find_loss(name)
+    cdef Block rows
+    cdef double[BLOCK] errors
+    cdef const int64_t* g
+    cdef const double* w
+    cdef double load
+    cdef Sums* sums
+    cdef bint finite = True, rounded = False, again = False
+    cdef Py_ssize_t i, n, row = start
+    attach(&true, y_true, stop)
+    attach(&pred, y_pred, stop)
+    attach(&weight, weights, stop)
+    attach_codes(&grouping, codes, stop)
+    result = zeroed(empty(grouping.n_groups, dtype))
+    if result.itemsize != sizeof(Sums):
+        raise TypeError("need the dtype of sums")
+    cdef Sums* table = <Sums*>cnp.PyArray_DATA(result)
+    cdef uint8_t[::1] unfinished = empty(grouping.n_groups, "u1")
+    with nogil:
+        while row < stop:
+            n = block_size(row, stop)
+            rows = read_losses(&true, &pred, loss, 0, row, n, errors)
+            finite &= are_between(errors, n, -DBL_MAX, DBL_MAX)
+            rounded |= true.rounded
+            add_to_drafts(
+                table, read_codes(&grouping, row, n), rows, read_weights(&weight, row, n),
+                after(&true, &pred, &weight, &grouping, row),
+            )
+            row += n
+        for i in range(grouping.n_groups):
+            unfinished[i] = not finish_draft(table + i, not rounded)
+            again |= unfinished[i]
+            finite &= all_finite(table + i)
+        row = start
+        while again and finite and row < stop:
+            n = block_size(row, stop)
+            rows = read_losses(&true, &pred, loss, 0, row, n, errors)
+            g, w = read_codes(&grouping, row, n), read_weights(&weight, row, n)
+            for i in range(n):
+                if unfinished[g[i]]:
+                    sums, load = table + g[i], 1 if w == NULL else w[i]
+                    add_squares(&sums.squared, square_of(errors[i], load))
+                    add_row(&sums.truth, rows.t[i], true.rest[i] if true.rounded else 0, load)
+                    add_row(&sums.error, errors[i], 0, load)
+                    finite &= all_finite(sums)
+            row += n
+    check_codes(&grouping)
+    if weight.bad or not finite:
+        raise BadRows
+    return result

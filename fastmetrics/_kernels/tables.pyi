@@ -1,6 +1,4 @@
-from typing import Any, Protocol
-
-import numpy as np
+from typing import Protocol
 
 from fastmetrics._kernels.layout import Array, Codes, Floats
 
@@ -29,8 +27,11 @@ def count_pairs(
     With weights, a cell that no row has reached holds -0.0.
     """
 
-def check_values(values: Array, low: float, high: float, start: int, stop: int) -> None:
-    """Raise `BadRows` unless all values lie from `low` to `high`."""
+def true_negatives(offsets: Array, tp: Floats, fp: Floats, fn: Floats) -> Floats:
+    """Complete the counts of some runs of classes, which are the rows of these matrices.
+
+    The smaller error is taken from a sum that leaves the class out, so weights keep their digits.
+    """
 
 def sum_losses(
     y_true: Array,
@@ -49,18 +50,3 @@ def sum_losses(
 
     A value that is not finite makes its sum so. One outside the domain raises `BadRows`.
     """
-
-def sum_errors(
-    dtype: np.dtype[Any],
-    y_true: Array,
-    y_pred: Array,
-    weights: Array | None,
-    codes: Codes,
-    name: str,
-    start: int,
-    stop: int,
-) -> Array:
-    """Return a record of `records.SUMS`, the dtype, for each group, with that loss as the error."""
-
-def sum_others(offsets: Array, values: Floats) -> Floats:
-    """Return the sum of the other rows of the same run, for each row, with no subtraction."""

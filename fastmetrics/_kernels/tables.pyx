@@ -5,23 +5,18 @@ A piece of the rows fills a table of its own, in the order of its rows.
 
 cimport numpy as cnp
 from libc.float cimport DBL_MAX
-from libc.math cimport fabs
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
-from libc.string cimport memset
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
 from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.codes cimport (
     Grouping, are_below, attach_codes, check_codes, check_offsets, read_codes,
 )
-from fastmetrics._kernels.intrinsics cimport prefetch
-from fastmetrics._kernels.moments cimport (
-    Moments, Sums, add_centred, add_row, add_squares, all_finite, dot, in_range, no_sums, square_of,
-)
+from fastmetrics._kernels.moments cimport dot
 from fastmetrics._kernels.pointwise cimport Block, Loss, find_loss, read_losses
 from fastmetrics._kernels.reader cimport (
-    BLOCK, Ahead, Reader, ahead_of, attach, block_size, fetch, read_doubles, read_labels,
-    read_weights,
+    BLOCK, Reader, are_between, attach, block_size, read_labels, read_weights,
 )
+from fastmetrics._kernels.scatter cimport Inputs, add_to_cells, after, zeroed
 
 import numpy as np
 
@@ -29,91 +24,11 @@ from fastmetrics._kernels.status import BadRows
 
 cnp.import_array()
 
-cdef enum:
-    LEAD = 24  # how many rows ahead a cell is fetched
-    IN_CACHE = 1 << 19  # the bytes of a table that needs no such help
-
-ctypedef fused cell:
-    int32_t
-    double
-
-cdef struct Inputs:  # the next block of each column
-    Ahead first, second, weights, codes
-
-cdef struct Around:  # sums around the first value of a group
-    double pivot, first, second
-    double reach  # zero only if all values equal the pivot, even where squares underflow
-
-cdef struct Draft:  # takes the place of a group's `Sums` until its rows are all in
-    double weight, absolute, largest, squared
-    Around truth, error
-
-
-cdef inline Inputs after(
-    Reader* first, Reader* second, Reader* weights, Grouping* grouping, Py_ssize_t row
-) noexcept nogil:
-    cdef Ahead codes = ahead_of(&grouping.reader if grouping.reader.data != NULL else first, row)
-    return Inputs(
-        ahead_of(first, row), ahead_of(second, row),
-        ahead_of(weights, row) if weights.data != NULL else codes, codes,
-    )
-
-
-cdef inline void fetch_all(Inputs inputs, Py_ssize_t i) noexcept nogil:
-    fetch(inputs.first, i)
-    fetch(inputs.second, i)
-    fetch(inputs.weights, i)
-    fetch(inputs.codes, i)
-
-
-cdef inline void add_to_cell(
-    cell* table, const int64_t* places, const double* x, Py_ssize_t i
-) noexcept nogil:
-    if cell is double:
-        table[places[i]] += x[i]
-    else:
-        table[places[i]] += 1
-
-
-cdef inline void add_to_cells(
-    cell* table, Py_ssize_t size, const int64_t* places, const double* x, Py_ssize_t n,
-    Inputs inputs,
-) noexcept nogil:
-    """Add `x` to a table of doubles, or 1 to a table of counts."""
-    cdef Py_ssize_t i, j, done = 0
-    if size * sizeof(cell) > IN_CACHE:
-        for i in range(min(<Py_ssize_t>LEAD, n)):
-            prefetch(table + places[i], 0)
-        while done + LEAD + 8 <= n:
-            fetch_all(inputs, done)
-            for j in range(8):
-                prefetch(table + places[done + j + LEAD], 0)
-                add_to_cell(table, places, x, done + j)
-            done += 8
-    while done + 8 <= n:
-        fetch_all(inputs, done)
-        for j in range(8):
-            add_to_cell(table, places, x, done + j)
-        done += 8
-    for i in range(done, n):
-        add_to_cell(table, places, x, i)
-
-
-cdef cnp.ndarray new_table(Py_ssize_t size, dtype):
-    """Zeros that are written, and not mapped: NumPy then asks for huge pages, which scattered
-    additions need far more than they need the time that this takes."""
-    cdef cnp.ndarray table = np.empty(size, dtype)
-    cdef void* data = cnp.PyArray_DATA(table)
-    cdef size_t n_bytes = cnp.PyArray_NBYTES(table)
-    with nogil:
-        memset(data, 0, n_bytes)
-    return table
-
 
 cdef cnp.ndarray new_counts(Py_ssize_t size, Py_ssize_t n_rows):
     if n_rows > INT32_MAX:
         raise OverflowError("a piece has too many rows to count in 32 bits")
-    return new_table(size, np.int32)
+    return zeroed(np.empty(size, np.int32))
 
 
 def count_rows(codes, weights, Py_ssize_t start, Py_ssize_t stop):
@@ -128,7 +43,7 @@ def count_rows(codes, weights, Py_ssize_t start, Py_ssize_t stop):
     attach(&weight, weights, stop)
     cdef Reader* column = &grouping.reader if weights is None else &weight
     cdef Py_ssize_t size = grouping.n_groups
-    table = new_counts(size, stop - start) if weights is None else new_table(size, np.float64)
+    table = new_counts(size, stop - start) if weights is None else zeroed(np.empty(size))
     cdef void* cells = cnp.PyArray_DATA(table)
     with nogil:
         while row < stop and not grouping.reader.bad:
@@ -193,26 +108,31 @@ def count_pairs(y_true, y_pred, weights, codes, int64_t width, Py_ssize_t start,
     return table if row == stop else None
 
 
-cdef inline bint are_between(const double* x, Py_ssize_t n, double low, double high) noexcept nogil:
-    cdef int64_t outside = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        outside |= 0 if (low <= x[i]) & (x[i] <= high) else 1
-    return not outside
-
-
-def check_values(values, double low, double high, Py_ssize_t start, Py_ssize_t stop):
-    cdef Reader reader
-    cdef bint inside = True
-    cdef Py_ssize_t n, row = start
-    attach(&reader, values, stop)
+def true_negatives(
+    const int64_t[::1] offsets, const double[:, :] tp, const double[:, :] fp, const double[:, :] fn
+):
+    cdef Py_ssize_t run, i, j, n = tp.shape[0], width = tp.shape[1]
+    cdef double true, predicted
+    if min(fp.shape[0], fn.shape[0]) < n or min(fp.shape[1], fn.shape[1]) < width:
+        raise IndexError("the counts differ in shape")
+    check_offsets(offsets, n)
+    result = np.zeros((n, width))
+    cdef double[:, ::1] tn = result
     with nogil:
-        while row < stop and inside:
-            n = block_size(row, stop)
-            inside = are_between(read_doubles(&reader, row, n), n, low, high)
-            row += n
-    if not inside:
-        raise BadRows
+        for run in range(offsets.shape[0] - 1):
+            for j in range(width):
+                true = predicted = 0
+                for i in range(offsets[run], offsets[run + 1]):
+                    tn[i, j] = true if fp[i, j] <= fn[i, j] else predicted
+                    true += tp[i, j] + fn[i, j]
+                    predicted += tp[i, j] + fp[i, j]
+                true = predicted = 0
+                for i in range(offsets[run + 1] - 1, offsets[run] - 1, -1):
+                    tn[i, j] += true if fp[i, j] <= fn[i, j] else predicted
+                    tn[i, j] = max(tn[i, j] - min(fp[i, j], fn[i, j]), 0)
+                    true += tp[i, j] + fn[i, j]
+                    predicted += tp[i, j] + fp[i, j]
+    return result
 
 
 cdef inline int64_t bin_of(double p, int64_t n_bins) noexcept nogil:
@@ -245,7 +165,7 @@ def sum_losses(
     attach(&pred, y_pred, stop)
     attach(&weight, weights, stop)
     attach_codes(&grouping, codes, stop)
-    table = new_table(<object>grouping.n_groups * n_bins, np.float64)
+    table = zeroed(np.empty(<object>grouping.n_groups * n_bins))
     cdef double[::1] cells = table
     with nogil:
         while row < stop:
@@ -279,134 +199,3 @@ def sum_losses(
     if row < stop or weight.bad:
         raise BadRows
     return table
-
-
-cdef inline void add_around(Around* sums, double x, double weight) noexcept nogil:
-    cdef double centred = x - sums.pivot
-    sums.first += weight * centred
-    sums.second += weight * centred * centred
-    sums.reach += fabs(centred)
-
-
-cdef inline void add_to_drafts(
-    Sums* table, const int64_t* g, Block rows, const double* w, Inputs inputs
-) noexcept nogil:
-    cdef Draft* draft
-    cdef double weight, e
-    cdef Py_ssize_t i
-    for i in range(rows.n):
-        if i % 8 == 0:
-            fetch_all(inputs, i)
-        if i + LEAD < rows.n:
-            prefetch(table + g[i + LEAD], 0)
-            prefetch(table + g[i + LEAD], 64)
-            prefetch(table + g[i + LEAD], sizeof(Draft) - 1)
-        draft, weight, e = <Draft*>(table + g[i]), 1 if w == NULL else w[i], rows.e[i]
-        if weight == 0:
-            continue
-        if draft.weight == 0:
-            draft.truth.pivot, draft.error.pivot = rows.t[i], e
-        draft.weight += weight
-        draft.absolute += weight * fabs(e)
-        draft.largest = max(draft.largest, fabs(e))
-        draft.squared += weight * e * e
-        add_around(&draft.truth, rows.t[i], weight)
-        add_around(&draft.error, e, weight)
-
-
-cdef inline bint add_all_around(Moments* moments, Around sums, double weight) noexcept nogil:
-    if sums.reach == 0:
-        add_row(moments, sums.pivot, 0, weight)
-        return True
-    return add_centred(moments, weight, sums.pivot, sums.first, sums.second)
-
-
-cdef inline bint finish_draft(Sums* sums, bint exact_truths) noexcept nogil:
-    """Turn a draft into sums. If its squares lost digits, leave them empty and return False."""
-    cdef Draft draft = (<Draft*>sums)[0]
-    cdef Sums done = no_sums()
-    done.weight, done.absolute, done.largest = draft.weight, draft.absolute, draft.largest
-    sums[0], done.squared.sum = done, draft.squared
-    if (
-        exact_truths and (in_range(draft.squared) or draft.largest == 0)
-        and add_all_around(&done.truth, draft.truth, draft.weight)
-        and add_all_around(&done.error, draft.error, draft.weight)
-    ):
-        sums[0] = done
-        return True
-    return False
-
-
-def sum_errors(dtype, y_true, y_pred, weights, codes, str name, Py_ssize_t start, Py_ssize_t stop):
-    cdef Reader true, pred, weight
-    cdef Grouping grouping
-    cdef Loss loss = find_loss(name)
-    cdef Block rows
-    cdef double[BLOCK] errors
-    cdef const int64_t* g
-    cdef const double* w
-    cdef double load
-    cdef Sums* sums
-    cdef bint finite = True, rounded = False, again = False
-    cdef Py_ssize_t i, n, row = start
-    attach(&true, y_true, stop)
-    attach(&pred, y_pred, stop)
-    attach(&weight, weights, stop)
-    attach_codes(&grouping, codes, stop)
-    result = new_table(grouping.n_groups, dtype)
-    if result.itemsize != sizeof(Sums):
-        raise TypeError("need the dtype of sums")
-    cdef Sums* table = <Sums*>cnp.PyArray_DATA(result)
-    cdef uint8_t[::1] unfinished = np.empty(grouping.n_groups, np.uint8)
-    with nogil:
-        while row < stop:
-            n = block_size(row, stop)
-            rows = read_losses(&true, &pred, loss, 0, row, n, errors)
-            finite &= are_between(errors, n, -DBL_MAX, DBL_MAX)
-            rounded |= true.rounded
-            add_to_drafts(
-                table, read_codes(&grouping, row, n), rows, read_weights(&weight, row, n),
-                after(&true, &pred, &weight, &grouping, row),
-            )
-            row += n
-        for i in range(grouping.n_groups):
-            unfinished[i] = not finish_draft(table + i, not rounded)
-            again |= unfinished[i]
-            finite &= all_finite(table + i)
-        row = start
-        while again and finite and row < stop:
-            n = block_size(row, stop)
-            rows = read_losses(&true, &pred, loss, 0, row, n, errors)
-            g, w = read_codes(&grouping, row, n), read_weights(&weight, row, n)
-            for i in range(n):
-                if unfinished[g[i]]:
-                    sums, load = table + g[i], 1 if w == NULL else w[i]
-                    add_squares(&sums.squared, square_of(errors[i], load))
-                    add_row(&sums.truth, rows.t[i], true.rest[i] if true.rounded else 0, load)
-                    add_row(&sums.error, errors[i], 0, load)
-                    finite &= all_finite(sums)
-            row += n
-    check_codes(&grouping)
-    if weight.bad or not finite:
-        raise BadRows
-    return result
-
-
-def sum_others(const int64_t[::1] offsets, const double[:, ::1] values):
-    cdef Py_ssize_t group, i, j
-    cdef double total
-    check_offsets(offsets, values.shape[0])
-    result = np.zeros((values.shape[0], values.shape[1]))
-    cdef double[:, ::1] others = result
-    with nogil:
-        for group in range(offsets.shape[0] - 1):
-            for j in range(values.shape[1]):
-                total = 0
-                for i in range(offsets[group], offsets[group + 1]):
-                    others[i, j] = total
-                    total += values[i, j]
-                total = 0
-                for i in range(offsets[group + 1] - 1, offsets[group] - 1, -1):
-                    others[i, j] += total
-                    total += values[i, j]
-    return result

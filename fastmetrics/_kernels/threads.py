@@ -9,7 +9,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
@@ -106,7 +106,9 @@ class _Offer(Generic[T]):
 
     def __init__(self, work: Callable[[], T]) -> None:
         self._work = [work]  # emptied on closing: a job that nobody took may stay queued for ever
-        self.outcome: Future[T] = Future()
+        self._working = threading.Lock()
+        self._results: list[T] = []
+        self._error: BaseException | None = None
 
     def post(self) -> bool:
         """Ask for a helper. False means that no thread can start, as at shutdown."""
@@ -120,17 +122,22 @@ class _Offer(Generic[T]):
         return True
 
     def _take(self) -> None:
-        if self.outcome.set_running_or_notify_cancel():
+        with self._working:
             try:
-                self.outcome.set_result(self._work[0]())
+                self._results = [work() for work in self._work]
             except BaseException as error:
-                self.outcome.set_exception(error)
+                self._error = error
 
     def close(self) -> None:
         """Withdraw the work, or wait for the helper that took it."""
-        if not self.outcome.cancel():
-            self.outcome.exception()
-        self._work.clear()
+        with self._working:
+            self._work.clear()
+
+    def outcome(self) -> list[T]:
+        """Once closed, return the result, or nothing if no helper came."""
+        if self._error:
+            raise self._error
+        return self._results
 
 
 def _close_all(offers: list[_Offer[T]]) -> None:
@@ -166,7 +173,7 @@ def share(work: Callable[[Iterator[int]], T], n_tasks: int) -> list[T]:
         own = work_or_stop_all()
     finally:
         _close_all(offers)
-    return [own, *(offer.outcome.result() for offer in offers if not offer.outcome.cancelled())]
+    return [own, *(result for offer in offers for result in offer.outcome())]
 
 
 def map_tasks(task: Callable[[int], T], n_tasks: int) -> list[T]:
@@ -194,7 +201,7 @@ def read_ahead(items: Generator[T, None, None]) -> Iterator[Iterator[T]]:
                 yield item
             finally:
                 _close_all([offer])
-            item = next(items, None) if offer.outcome.cancelled() else offer.outcome.result()
+            (item,) = offer.outcome() or [next(items, None)]
 
     with closing(items), closing(one_ahead() if get_num_threads() > 1 else items) as ahead:
         yield ahead

@@ -38,12 +38,16 @@ def choose(condition: Any, chosen: Any, other: Any) -> Any:
 
 def always(condition: Any) -> Any:
     """Say whether a condition holds throughout."""
-    return condition.all() if type(condition) is ndarray else condition
+    return (
+        np.count_nonzero(condition) == condition.size if type(condition) is ndarray else condition
+    )
 
 
 def only_if(condition: Any, value: Any) -> Any:
     """Return a value where the condition holds, and NaN elsewhere."""
-    return choose(condition, value, math.nan)
+    if type(condition) is not ndarray:
+        return value if condition else math.nan
+    return np.where(condition, value, math.nan)
 
 
 def smaller(a: Any, b: Any) -> Any:

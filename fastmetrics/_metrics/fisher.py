@@ -23,12 +23,12 @@ def one_way(table: Array, equal_var: bool) -> FTest:
 
     Empty groups are not allowed. F is NaN where it is undefined.
     """
-    *shape, n_groups = table.shape
-    offsets = np.arange(0, table.size + 1, n_groups)
-    tests = variance.one_way_tests(table, offsets, equal_var).reshape(2, *shape)
-    if not shape:
-        statistic, df = tests.tolist()
+    n_groups = table.shape[-1]
+    tests = variance.one_way_tests(table, np.arange(0, table.size + 1, n_groups), equal_var)
+    if table.ndim == 1:
+        (statistic,), (df,) = tests.tolist()
         return f_test(statistic, (n_groups - 1, int(df) if equal_var else df))
+    tests = tests.reshape(2, *table.shape[:-1])
     return f_test(tests[0], (n_groups - 1, tests[1].astype(np.int64) if equal_var else tests[1]))
 
 

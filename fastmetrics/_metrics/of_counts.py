@@ -1,7 +1,6 @@
 """The metrics of predicted labels, or of scores cut at a threshold."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,7 +35,7 @@ def _rate(rate: Rate, interval: Callable[..., Interval] | None = None) -> Recipe
         )
 
     overall = Recipe(_CLASSES, macro, macro_interval if interval else None)
-    return Recipe(_COUNTS, partial(rates.divide, rate), interval, overall)
+    return Recipe(_COUNTS, lambda counts: np.divide(*rate.terms(*counts)), interval, overall)
 
 
 def _proportion(rate: Rate) -> Recipe:

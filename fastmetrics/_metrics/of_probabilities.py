@@ -15,10 +15,8 @@ _BINS = Parameter("a number of bins from 1 to 10,000", lambda n: 1 <= n <= 10_00
 
 
 def _normalized(loss: Floats, positives: Floats, negatives: Floats) -> Floats:
-    entropy = positives * np.log1p(negatives / positives) + negatives * np.log1p(
-        positives / negatives
-    )
-    return loss / entropy
+    odds = positives / negatives
+    return loss / (positives * np.log1p(1 / odds) + negatives * np.log1p(odds))
 
 
 def _calibration_error(n_bins: int) -> Recipe:

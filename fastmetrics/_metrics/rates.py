@@ -57,26 +57,23 @@ F1 = f_beta(1)
 def divide(rate: Rate, counts: Counts, fill: float = math.nan) -> Floats:
     """Return a rate for arrays of counts, with `fill` where it is undefined."""
     top, bottom = rate.terms(*counts)
-    result: Floats = np.empty(np.shape(top))
+    result: Floats = np.empty_like(top, np.float64)
     result.fill(fill)
     np.divide(top, bottom, out=result, where=bottom != 0)
     return result
 
 
-def _over_first_axis(values: Array) -> Any:
-    return values.sum(axis=0)
-
-
 def _as_shares(counts: Counts) -> Counts:
     """Divide huge or tiny weights by their total, so that their products stay in range."""
     total = counts.tp + counts.fp + counts.fn + counts.tn
-    if not total.size or 1e-60 < total.min() <= total.max() < 1e60:
+    extreme = abs(np.frexp(total)[1]) > 200
+    if not np.count_nonzero(extreme):
         return counts
-    unit = np.where((total > 1e60) | ((total < 1e-60) & (total > 0)), total, 1.0)
+    unit = np.where(extreme, total, 1.0)
     return Counts(*(cell / unit for cell in counts))
 
 
-def matthews(counts: Counts, add_up: AddUp = _over_first_axis) -> Floats:
+def matthews(counts: Counts, add_up: AddUp = np.add.reduce) -> Floats:
     """Return the correlation over some classes; NaN if a side has only one.
 
     The sums of products are arranged so that none is the difference of two large numbers.
@@ -89,7 +86,7 @@ def matthews(counts: Counts, add_up: AddUp = _over_first_axis) -> Floats:
     return result
 
 
-def kappa(counts: Counts, add_up: AddUp = _over_first_axis) -> Floats:
+def kappa(counts: Counts, add_up: AddUp = np.add.reduce) -> Floats:
     """Return Cohen's kappa over some classes; NaN if no disagreement is possible."""
     tp, fp, fn, tn = _as_shares(counts)
     by_chance = add_up((tp + fn) * (tn + fn) + (tn + fp) * (tp + fp))
@@ -98,7 +95,7 @@ def kappa(counts: Counts, add_up: AddUp = _over_first_axis) -> Floats:
     return result
 
 
-def mean_recall(counts: Counts, add_up: AddUp = _over_first_axis) -> Floats:
+def mean_recall(counts: Counts, add_up: AddUp = np.add.reduce) -> Floats:
     """Return the balanced accuracy: the mean recall of the classes that the truth has."""
     result: Floats = add_up(divide(RECALL, counts, 0)) / add_up(counts.tp + counts.fn > 0)
     return result

@@ -33,7 +33,7 @@ class Lines(NamedTuple):
     def rows(self, which: Array | slice = slice(None)) -> list[Row]:
         """Build some rows."""
         group = self.group[which]
-        names = iter(self.groups.names(group[group != ALL_ROWS]))
+        names = iter(self.groups.names(group[group != ALL_ROWS]) if self.by else ())
         segments = [None if g == ALL_ROWS else next(names) for g in group.tolist()]
         fields = {"model": [], "segment": segments}
         for name, column in self.columns.items():

@@ -92,9 +92,8 @@ class Report:
 
     def __getstate__(self) -> dict[str, Any]:
         lines = self._lines._asdict() | {"groups": tuple(self._lines.groups)}
-        return {key: value for key, value in vars(self).items() if key != "_lines"} | {
-            "lines": lines
-        }
+        others = {key: value for key, value in vars(self).items() if key != "_lines"}
+        return others | {"lines": lines}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         lines = state.pop("lines", None)  # reports were once pickled as their rows
@@ -148,9 +147,8 @@ def excerpt(report: Report, most: int | None) -> Excerpt:
     """Take the first and last lines, if there are more than `most`."""
     rows = _built_rows(report)
     n_lines = len(report._lines.group if rows is None else rows)
-    notes = [f"Rows dropped for missing values: {report.dropped_rows:,}"] * bool(
-        report.dropped_rows
-    )
+    dropped = report.dropped_rows
+    notes = [f"Rows dropped for missing values: {dropped:,}"] if dropped else []
     if most is None or n_lines <= most:
         return Excerpt(_some_rows(report, np.arange(n_lines)), None, notes)
     shown = np.r_[:_FIRST_LINES, n_lines - _LAST_LINES : n_lines]

@@ -48,7 +48,8 @@ class Residuals(ModelState, saved_as="Residuals"):
     def _add_sums(self, table: Array, n_rows: int, weighted: bool) -> None:
         """Add the sums so far to a table that nobody else holds, and keep that."""
         try:
-            records.add_into(table, self._sums)
+            if self._n_rows:
+                records.add_into(table, self._sums)
         except BadRows:
             raise too_large("y_true, y_pred or sample_weight") from None
         self._sums = table
@@ -96,9 +97,8 @@ class Residuals(ModelState, saved_as="Residuals"):
 
     def r2(self) -> float:
         """Return 1 - SS_res / SS_tot, as `r2_score` does."""
-        return conventions.r2(
-            self._varying("R²") if self._n_rows > 1 else self._read(), self._n_rows
-        )
+        sums = self._varying("R²") if self._weighted and self._n_rows > 1 else self._read()
+        return conventions.r2(sums, self._n_rows)
 
     def explained_variance(self) -> float:
         """Return the share of variance explained, which is R² with the bias forgiven."""

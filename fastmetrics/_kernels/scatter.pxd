@@ -1,0 +1,81 @@
+# Adds rows to scattered cells of a table, while the next cells and the next rows are fetched.
+
+cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from fastmetrics._kernels.codes cimport Grouping
+from fastmetrics._kernels.intrinsics cimport prefetch
+from fastmetrics._kernels.reader cimport Ahead, Reader, ahead_of, fetch
+
+
+cdef enum:
+    LEAD = 24  # how many rows ahead a cell is fetched
+    IN_CACHE = 1 << 19  # the bytes of a table that needs no such help
+
+ctypedef fused cell:
+    int32_t
+    double
+
+cdef struct Inputs:  # the next block of each column
+    Ahead first, second, weights, codes
+
+
+cdef inline Inputs after(
+    Reader* first, Reader* second, Reader* weights, Grouping* grouping, Py_ssize_t row
+) noexcept nogil:
+    cdef Ahead codes = ahead_of(&grouping.reader if grouping.reader.data != NULL else first, row)
+    return Inputs(
+        ahead_of(first, row), ahead_of(second, row),
+        ahead_of(weights, row) if weights.data != NULL else codes, codes,
+    )
+
+
+cdef inline void fetch_all(Inputs inputs, Py_ssize_t i) noexcept nogil:
+    fetch(inputs.first, i)
+    fetch(inputs.second, i)
+    fetch(inputs.weights, i)
+    fetch(inputs.codes, i)
+
+
+cdef inline void add_to_cell(
+    cell* table, const int64_t* places, const double* x, Py_ssize_t i
+) noexcept nogil:
+    if cell is double:
+        table[places[i]] += x[i]
+    else:
+        table[places[i]] += 1
+
+
+cdef inline void add_to_cells(
+    cell* table, Py_ssize_t size, const int64_t* places, const double* x, Py_ssize_t n,
+    Inputs inputs,
+) noexcept nogil:
+    """Add `x` to a table of doubles, or 1 to a table of counts."""
+    cdef Py_ssize_t i, j, done = 0
+    if size * sizeof(cell) > IN_CACHE:
+        for i in range(min(<Py_ssize_t>LEAD, n)):
+            prefetch(table + places[i], 0)
+        while done + LEAD + 8 <= n:
+            fetch_all(inputs, done)
+            for j in range(8):
+                prefetch(table + places[done + j + LEAD], 0)
+                add_to_cell(table, places, x, done + j)
+            done += 8
+    while done + 8 <= n:
+        fetch_all(inputs, done)
+        for j in range(8):
+            add_to_cell(table, places, x, done + j)
+        done += 8
+    for i in range(done, n):
+        add_to_cell(table, places, x, i)
+
+
+cdef inline cnp.ndarray zeroed(cnp.ndarray table):
+    """For `np.empty`, NumPy asks for huge pages, which scattered additions need far more than they
+    need the time that `np.zeros` would save."""
+    cdef void* data = cnp.PyArray_DATA(table)
+    cdef size_t n_bytes = cnp.PyArray_NBYTES(table)
+    with nogil:
+        memset(data, 0, n_bytes)
+    return table
