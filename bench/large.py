@@ -107,9 +107,8 @@ def folders():
                     f"{peak / 1e6:.0f} MB",
                 ]
             )
-    return measure.table(
-        ["Task", "Report", "PyArrow's read", "Target", "Peak of the process"], rows
-    )
+    headings = ["Task", "Report", "PyArrow's read", "Target", "Peak of the process"]
+    return f"{measure.table(headings, rows)}\n\n{measure.machine('pyarrow')}"
 
 
 def main(parts):
