@@ -45,12 +45,14 @@ bench: .venv/built .venv/group-bench
 bench-quick: .venv/built .venv/group-bench
 	$(PYTEST_BENCH) --rows 500000
 	$(BIN)/python -m bench.segments --rows 200000
+	$(BIN)/python -m bench.predictions --rows 200000
 
 bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(PYTEST_BENCH) --write
 	$(BIN)/python -m bench.scaling --write
 	$(BIN)/python -m bench.large --write
 	$(BIN)/python -m bench.segments --write
+	$(BIN)/python -m bench.predictions --write
 	$(BIN)/python -m bench.cluster --write
 	$(BIN)/python -m bench.coverage --write
 

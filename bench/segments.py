@@ -73,7 +73,8 @@ def duckdb(table):
     return run
 
 
-def clickhouse(table):
+def in_clickhouse(table):
+    """Return a session that holds the table in memory, as t."""
     session = import_module("chdb.session").Session()
     with tempfile.TemporaryDirectory() as folder:
         pq.write_table(table, path := Path(folder, "t.parquet"))
@@ -81,6 +82,11 @@ def clickhouse(table):
         session.query(f"set max_threads = {fm.get_num_threads()}")
         session.query("drop table if exists t")
         session.query(f"create table t engine = Memory as select * from file('{path}')")
+    return session
+
+
+def clickhouse(table):
+    session = in_clickhouse(table)
 
     def run(metric):
         formula = SQL.get(metric, "arrayROCAUC(groupArray(score), groupArray(label))")

@@ -6,6 +6,7 @@ from fastmetrics import distributed, plot
 from fastmetrics._config import show_config
 from fastmetrics._evaluation.evaluate import evaluate
 from fastmetrics._evaluation.evaluation import Evaluation
+from fastmetrics._evaluation.metrics import Metrics
 from fastmetrics._functions.classification import (
     accuracy_score,
     balanced_accuracy_score,
@@ -22,8 +23,17 @@ from fastmetrics._functions.curves import (
     auc,
     confusion_matrix_at_thresholds,
     det_curve,
+    metric_at_thresholds,
     precision_recall_curve,
     roc_curve,
+)
+from fastmetrics._functions.deviances import (
+    d2_absolute_error_score,
+    d2_pinball_score,
+    d2_tweedie_score,
+    mean_gamma_deviance,
+    mean_poisson_deviance,
+    mean_tweedie_deviance,
 )
 from fastmetrics._functions.features import f_classif, f_regression
 from fastmetrics._functions.ftests import anova_f_test, f_oneway, nested_f_test, regression_f_test
@@ -35,7 +45,21 @@ from fastmetrics._functions.per_class import (
     precision_score,
     recall_score,
 )
-from fastmetrics._functions.probability import brier_score_loss, log_loss, top_k_accuracy_score
+from fastmetrics._functions.probability import (
+    brier_score_loss,
+    d2_brier_score,
+    d2_log_loss_score,
+    hinge_loss,
+    log_loss,
+    top_k_accuracy_score,
+)
+from fastmetrics._functions.ranked_rows import (
+    coverage_error,
+    dcg_score,
+    label_ranking_average_precision_score,
+    label_ranking_loss,
+    ndcg_score,
+)
 from fastmetrics._functions.ranking import average_precision_score, roc_auc_score
 from fastmetrics._functions.regression import (
     adjusted_r2_score,
@@ -84,6 +108,7 @@ __all__ = [
     "Evaluation",
     "FTest",
     "Interval",
+    "Metrics",
     "PairedTest",
     "Ranking",
     "Report",
@@ -104,6 +129,13 @@ __all__ = [
     "cohen_kappa_score",
     "confusion_matrix",
     "confusion_matrix_at_thresholds",
+    "coverage_error",
+    "d2_absolute_error_score",
+    "d2_brier_score",
+    "d2_log_loss_score",
+    "d2_pinball_score",
+    "d2_tweedie_score",
+    "dcg_score",
     "delong_test",
     "det_curve",
     "distributed",
@@ -116,7 +148,10 @@ __all__ = [
     "fbeta_score",
     "get_num_threads",
     "hamming_loss",
+    "hinge_loss",
     "jaccard_score",
+    "label_ranking_average_precision_score",
+    "label_ranking_loss",
     "list_metrics",
     "load",
     "log_loss",
@@ -125,11 +160,16 @@ __all__ = [
     "mcnemar_test",
     "mean_absolute_error",
     "mean_absolute_percentage_error",
+    "mean_gamma_deviance",
     "mean_pinball_loss",
+    "mean_poisson_deviance",
     "mean_squared_error",
     "mean_squared_log_error",
+    "mean_tweedie_deviance",
     "median_absolute_error",
+    "metric_at_thresholds",
     "multilabel_confusion_matrix",
+    "ndcg_score",
     "nested_f_test",
     "plot",
     "precision_recall_curve",

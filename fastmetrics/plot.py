@@ -1,4 +1,4 @@
-"""Matplotlib views of states. Each function draws on `ax`, or on a new figure, and returns it."""
+"""Matplotlib views of results. Each function draws on `ax`, or on a new figure, and returns it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.estimates import Estimates
+from fastmetrics._evaluation.evaluation import Evaluation, tally_of
 from fastmetrics._inputs.optional import need
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import rates
@@ -15,7 +16,16 @@ from fastmetrics._states.base import contents_of, require_rows
 from fastmetrics._states.confusion import Confusion, pooled_matrix
 from fastmetrics._states.ranking import Ranking, curve_of
 
-__all__ = ["confusion", "groups", "precision_recall", "residuals", "roc", "thresholds"]
+__all__ = [
+    "calibration",
+    "confusion",
+    "groups",
+    "lift",
+    "precision_recall",
+    "residuals",
+    "roc",
+    "thresholds",
+]
 
 _STEPS = 1000  # finer than a figure's pixels
 _MAX_NAMES = 40
@@ -33,7 +43,8 @@ def _axes(ax: Any, **texts: str) -> Any:
 
 def _expect(state: Any, kind: type) -> None:
     if not isinstance(state, kind):
-        raise TypeError(f"this plot needs a {kind.__name__}, not {type(state).__name__}")
+        article = "an" if kind.__name__[0] in "AE" else "a"
+        raise TypeError(f"this plot needs {article} {kind.__name__}, not {type(state).__name__}")
 
 
 def _thin(x: Array, y: Array) -> tuple[Array, Array]:
@@ -143,6 +154,93 @@ def thresholds(ranking: Ranking, ax: Any = None) -> Any:
         ax.plot(cuts, rates.divide(rate, counts), label=name, drawstyle="steps-pre")
     ax.set_ylim(-0.02, 1.02)
     ax.legend(loc="lower center")
+    return ax
+
+
+def _tables(
+    evaluation: Evaluation, table: Any, model: str | None, *options: Any
+) -> list[tuple[str, dict[str, Array]]]:
+    """Return the table of one model, or of each, with its name in a legend."""
+    _expect(evaluation, Evaluation)
+    models = tally_of(evaluation).task.models if model is None else [model]
+    return [(f" {as_plain_text(name)}", table(evaluation, name, *options)) for name in models]
+
+
+def calibration(
+    evaluation: Evaluation,
+    ax: Any = None,
+    *,
+    model: str | None = None,
+    segment: Any = None,
+    bins: int = 10,
+) -> Any:
+    """Draw how often the outcome came about against its mean probability, bin by bin.
+
+    A marker's area follows the weight of its bin.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        Of scores that are probabilities, or of class probabilities or logits.
+    ax : matplotlib Axes, optional
+        Where to draw.
+    model, segment, bins
+        As for `Evaluation.calibration`, but by default all models are overlaid.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> evaluation = fm.evaluate({"y": [0, 1], "p": [0.2, 0.9]}, truth="y", score="p")
+    >>> fm.plot.calibration(evaluation).get_title()
+    'Calibration'
+    """
+    tables = _tables(evaluation, Evaluation.calibration, model, segment, bins)
+    names = "Mean score", "Share of positives"
+    if tally_of(evaluation).task.kind != "score":
+        names = "Mean probability of the likeliest class", "Accuracy"
+    ax = _axes(ax, title="Calibration", xlabel=names[0], ylabel=names[1])
+    for name, table in tables:
+        filled = table["weight"] > 0
+        x, y, weight = (table[field][filled] for field in ("mean_score", "positive_rate", "weight"))
+        (line,) = ax.plot(x, y, label=name)
+        ax.scatter(x, y, 6 + 120 * weight / weight.sum(), color=line.get_color())
+    ax.plot([0, 1], [0, 1], **_GUIDE)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    ax.legend(loc="upper left")
+    return ax
+
+
+def lift(
+    evaluation: Evaluation,
+    ax: Any = None,
+    *,
+    model: str | None = None,
+    segment: Any = None,
+    bins: int = 10,
+) -> Any:
+    """Draw the lift of the highest scores against their share of the weight.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        Of scores.
+    ax, model, segment, bins
+        As for `calibration`.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> evaluation = fm.evaluate({"y": [0, 1], "p": [0.2, 0.9]}, truth="y", score="p")
+    >>> fm.plot.lift(evaluation).get_ylabel()
+    'Lift'
+    """
+    tables = _tables(evaluation, Evaluation.lift, model, segment, bins)
+    ax = _axes(ax, title="Lift", xlabel="Top share of the rows", ylabel="Lift")
+    for name, table in tables:
+        ax.plot(table["share"], table["lift"], marker="o" * (bins <= 50), markersize=4, label=name)
+    ax.axhline(1, **_GUIDE)
+    ax.set(xlim=(0, 1.02), ylim=(0, None))
+    ax.legend(loc="upper right")
     return ax
 
 

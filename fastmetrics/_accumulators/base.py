@@ -22,6 +22,7 @@ class Rows(NamedTuple):
     model: Any
     weights: Array | None
     max_bins: int | None = None
+    digest: Any = None  # what one pass has found for all the accumulators of queries or classes
 
 
 class Accumulator(ABC, Generic[T]):

@@ -25,6 +25,9 @@ class Domain(NamedTuple):
     bad_pred: str
 
 
+PROBABILITY = Domain(0, 0, 1, "", "a probability outside 0 to 1 ({})")
+
+
 def above(limit: float) -> float:
     """Return the closed bound that leaves out `limit` itself."""
     return math.nextafter(limit, math.inf)

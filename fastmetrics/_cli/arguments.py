@@ -12,6 +12,8 @@ _EXAMPLES = {
     "report": [
         "scored/ --truth label --score p --by country --ci 0.95 --save monday.fm",
         "scored/ --truth label --score p --metric log_loss --metric recall_at_fpr@0.01",
+        "scored/ --truth animal --probabilities 'p_*' --metric accuracy@2 --metric log_loss",
+        "ranked/ --truth clicks --score s --query user --metric ndcg@10",
         "monday.fm tuesday.fm --require 'roc_auc>=0.9' --format json",
         "demand.csv --truth sold --estimate forecast --n-predictors 4",
     ],
@@ -29,6 +31,9 @@ _MODELS = {
     "predicted": "a model's predicted labels",
     "estimate": "a model's predicted values",
     "groups": "groups across which to test the truth",
+    "probabilities": "a model's class probabilities: a pattern such as 'p_*', a column of lists, "
+    "or CLASS=COLUMN repeated for each class",
+    "logits": "the same as logits",
 }
 _INDEPENDENCE = (
     "Intervals and tests assume independent rows. Where many rows come from one customer\n"
@@ -67,7 +72,7 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
         allow_abbrev=False,
     )
     parser.set_defaults(
-        **dict.fromkeys([*_MODELS, "weight", "max_bins", "save", "plot", "metrics"])
+        **dict.fromkeys([*_MODELS, "query", "weight", "max_bins", "save", "plot", "metrics"])
     )
     saved = "" if name == "compare" else "; or saved evaluations"
     parser.add_argument(
@@ -80,6 +85,13 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
     columns("--truth", metavar="COLUMN", help="the true labels or values")
     for model in models:
         columns(f"--{model}", action="append", metavar="COLUMN", help=_MODELS[model])
+    if name == "report":
+        columns(
+            "--query",
+            action="append",
+            metavar="COLUMN",
+            help="rank the scores of each query or user apart; the truth is the relevance",
+        )
     columns(
         "--by",
         action="append",

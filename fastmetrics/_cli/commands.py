@@ -77,6 +77,8 @@ def _check_before_reading(options: Namespace) -> None:
 def _check_task(options: Namespace, requirements: list[Requirement], task: Task) -> None:
     if options.by:
         breakdown(task, options.by)
+    if options.plot and task.query:
+        raise ValueError("--plot has nothing to draw for queries")
     if options.command != "report":
         return
     recipes = task.recipes(options.metrics)
@@ -116,7 +118,7 @@ def _thresholds(tally: Tally, options: Namespace) -> Report:
 
 def _matrices(tally: Tally, options: Namespace) -> dict[str, Confusion]:
     """Return the confusion state of each model over all rows, by its title."""
-    if options.command != "report" or options.metrics or tally.task.metrics:
+    if options.command != "report" or options.metrics or tally.task.metrics or tally.task.query:
         return {}
     total, matrices = tally.rolled_up(()), {}
     for index, model in enumerate(tally.task.models):

@@ -12,7 +12,7 @@ from fastmetrics import plot
 from fastmetrics._accumulators.squares import ERRORS
 from fastmetrics._evaluation.states import state_of
 from fastmetrics._evaluation.tally import Tally
-from fastmetrics._evaluation.task import KINDS, Task
+from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.optional import need
 from fastmetrics._io.batches import Batch
 from fastmetrics._report.formats import as_plain_text
@@ -24,6 +24,8 @@ _PANELS_ACROSS = 3
 _VIEWS: dict[str, list[Callable[..., Any]]] = {  # one for each model, and any for all together
     "score": [plot.thresholds, plot.roc, plot.precision_recall],
     "predicted": [plot.confusion],
+    "probabilities": [plot.confusion],
+    "logits": [plot.confusion],
     "groups": [plot.groups],
 }
 
@@ -60,7 +62,7 @@ def drawable(task: Task) -> Task:
     """Return a task that also keeps the state which the plots show."""
     if task.state == ERRORS or task.state in task.accumulators():
         return task
-    return task._replace(metrics=(*task.recipes(), KINDS[task.kind].metrics[-1]))
+    return task._replace(metrics=(*task.recipes(), task.traits.metrics[-1]))
 
 
 def _panels(tally: Tally, sample: Sample) -> list[tuple[Callable[..., Any], str | None]]:

@@ -11,16 +11,19 @@ from typing import Any
 
 from fastmetrics._cli import figures, output
 from fastmetrics._evaluation.evaluation import Evaluation, tally_of
+from fastmetrics._evaluation.kinds import KINDS
+from fastmetrics._evaluation.metrics import Metrics, total_of
 from fastmetrics._evaluation.states import tally_of_state
 from fastmetrics._evaluation.tally import Tally, accumulate, add_tallies, with_rows
-from fastmetrics._evaluation.task import KINDS, Task
+from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._io.batches import Batch
+from fastmetrics._io.class_names import classes_named
 from fastmetrics._io.request import NUMERIC
 from fastmetrics._io.sources import read
 from fastmetrics._states.storage import load
 
-_KEYWORDS = ("truth", *KINDS, "weight", "by", "pos_label", "missing", "max_bins")
+_KEYWORDS = ("truth", *KINDS, "query", "weight", "by", "pos_label", "missing", "max_bins")
 _BOOLS = {"true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 
@@ -35,9 +38,22 @@ def task_of(options: Namespace) -> Task:
     keywords = given(options, _KEYWORDS)
     if "truth" not in keywords or len(keywords.keys() & KINDS.keys()) != 1:
         raise ValueError(
-            "data needs --truth, and one of --score, --predicted, --estimate or --groups"
+            "data needs --truth, and one of --score, --predicted, --estimate, --groups, "
+            "--probabilities or --logits"
         )
+    for kind in keywords.keys() & {"probabilities", "logits"}:
+        keywords[kind] = _by_class(kind, keywords[kind])
     return _with_fill(Task.from_keywords(**keywords, metrics=options.metrics), options)
+
+
+def _by_class(kind: str, values: list[str]) -> list[str] | dict[Any, str]:
+    """Read CLASS=COLUMN for each class, or leave the names of models as they are."""
+    if len(values) < 2 or not all("=" in value for value in values):
+        return values
+    names, _, columns = zip(*(value.partition("=") for value in values), strict=True)
+    if len(set(names)) < len(names):
+        raise ValueError(f"--{kind} names a class twice: {listing(names)}")
+    return dict(zip(classes_named(names), columns, strict=True))
 
 
 def _with_fill(task: Task, options: Namespace) -> Task:
@@ -74,9 +90,13 @@ def _load_all(paths: list[str]) -> list[Tally]:
     ]
     if len({Path(file).resolve() for file in files}) < len(files):
         warn("a saved evaluation is named twice, so its rows count twice", UserWarning)
-    return [
-        tally_of(s) if isinstance(s, Evaluation) else tally_of_state(s) for s in map(load, files)
-    ]
+    return [_tally(load(file)) for file in files]
+
+
+def _tally(saved: Any) -> Tally:
+    if isinstance(saved, Metrics):
+        return total_of(saved)
+    return tally_of(saved) if isinstance(saved, Evaluation) else tally_of_state(saved)
 
 
 def _check_unchanged(task: Task, options: Namespace) -> None:
@@ -89,6 +109,8 @@ def _check_unchanged(task: Task, options: Namespace) -> None:
             raise ValueError(
                 f"--by cannot change a saved evaluation, whose segments are by {columns}"
             )
+        if name == task.kind and task.classes and _by_class(name, value) == dict(task.classes):
+            continue
         if task.keywords.get(name) != (tuple(value) if isinstance(value, list) else value):
             raise ValueError(f"--{name.replace('_', '-')} cannot change a saved evaluation")
     if options.fill:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from fastmetrics._accumulators.curves import CURVES
+from fastmetrics._evaluation.kinds import KINDS
 from fastmetrics._evaluation.layout import Section, build_report
 from fastmetrics._evaluation.measuring import Kept, Measured, measure
 from fastmetrics._evaluation.states import state_of
 from fastmetrics._evaluation.tally import Tally
-from fastmetrics._evaluation.task import KINDS
 from fastmetrics._inputs.errors import warn
 from fastmetrics._inputs.keys import objects
 from fastmetrics._metrics.intervals import refuse_weights
@@ -22,7 +22,7 @@ def threshold_report(tally: Tally, choose: Callable[[Ranking], float], ci: float
     """Show each threshold with its rates. Only a segment may lack one, and gets a warning."""
     task, weighted = tally.task, tally.weights is not None
     if task.state != CURVES:
-        raise ValueError("a threshold needs scores")
+        raise ValueError("a threshold needs one score for each row, and no query")
     refuse_weights(weighted and ci is not None, "an interval")
     recipes = task.recipes(KINDS["predicted"].metrics)
 

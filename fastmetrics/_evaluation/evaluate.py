@@ -17,6 +17,9 @@ def evaluate(
     predicted: str | list[str] | None = None,
     estimate: str | list[str] | None = None,
     groups: str | None = None,
+    probabilities: str | list[str] | Mapping[Any, str] | None = None,
+    logits: str | list[str] | Mapping[Any, str] | None = None,
+    query: str | list[str] | None = None,
     weight: str | None = None,
     by: str | list[str] | None = None,
     pos_label: Any = 1,
@@ -35,11 +38,18 @@ def evaluate(
     truth : str
         The column of true labels or values.
     score, predicted, estimate : str or list of str
-        The columns of models that rank, classify or regress. Give one of these, or `groups`.
+        The columns of models that rank, classify or regress. Give one of these or the next three.
     groups : str
         The column of groups, across which `truth` is tested.
+    probabilities, logits : dict, str or list of str
+        A model's value for each class: a dict from class to column; a pattern such as ``"p_*"``,
+        whose star is the class; or one column of lists, for the classes from 0. A list names
+        several models.
+    query : str or list of str, optional
+        With `score`, the columns that name queries or users, whose items are ranked apart. The
+        truth is then each item's relevance.
     weight : str, optional
-        The column of sample weights.
+        The column of sample weights. All rows of a query must have the same.
     by : str or list of str, optional
         The columns whose values name segments. At most 20 million segments.
     pos_label : int, bool or str
@@ -67,8 +77,9 @@ def evaluate(
     >>> [(row["segment"], row["roc_auc"]) for row in report.rows]
     [(None, 0.75), ('a', 1.0), ('b', 1.0)]
     """
-    models = {"score": score, "predicted": predicted, "estimate": estimate, "groups": groups}
+    models: dict[str, Any] = {"score": score, "predicted": predicted, "estimate": estimate}
+    models |= {"groups": groups, "probabilities": probabilities, "logits": logits}
     task = Task.from_keywords(
-        truth, weight, by, pos_label, missing, max_bins, metrics, fill, **models
+        truth, weight, by, pos_label, missing, max_bins, metrics, fill, query, **models
     )
     return Evaluation(with_rows(read(data, task.request, lambda rows: accumulate(rows, task))))

@@ -6,12 +6,14 @@ from typing import Any, Self
 
 from fastmetrics._accumulators.stored import Arrays, Header, require
 from fastmetrics._evaluation import format1, format2
+from fastmetrics._evaluation.binned import calibration_of, lift_of
 from fastmetrics._evaluation.reporting import report_of
 from fastmetrics._evaluation.states import state_of
 from fastmetrics._evaluation.tally import Tally, add_tallies
 from fastmetrics._evaluation.task import Task, by_columns
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.keys import segment_name
+from fastmetrics._kernels.layout import Floats
 from fastmetrics._report.report import Report
 from fastmetrics._states.base import State, require_rows
 
@@ -43,13 +45,74 @@ class Evaluation(State, saved_as="Evaluation"):
         segment : optional
             A value of `by`, or a list of values for several columns. None means all rows.
         """
+        return state_of(*self._line(model, segment))
+
+    def calibration(
+        self, model: str | None = None, segment: Any = None, bins: int = 10
+    ) -> dict[str, Floats]:
+        """Set probabilities against how often their outcome came about, in the bins of `ece`.
+
+        The outcome is the positive class for `score`, and else that the likeliest class is right.
+
+        Parameters
+        ----------
+        model, segment
+            As for `state`.
+        bins : int
+            How many equal bins cover 0 to 1. Each is closed on the right, with 0 in the first.
+
+        Returns
+        -------
+        dict of arrays
+            Each bin's `score_low`, `score_high` and `weight`, and its `mean_score` and
+            `positive_rate`, which are NaN if it is empty.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> data = {"y": [0, 1, 1, 1], "p": [0.25, 0.5, 0.75, 1]}
+        >>> table = fm.evaluate(data, truth="y", score="p").calibration(bins=2)
+        >>> table["mean_score"], table["positive_rate"]
+        (array([0.375, 0.875]), array([0.5, 1. ]))
+        """
+        return calibration_of(*self._line(model, segment), bins)
+
+    def lift(
+        self, model: str | None = None, segment: Any = None, bins: int = 10
+    ) -> dict[str, Floats]:
+        """Tell how many positives the highest scores hold, in equal shares of the weight.
+
+        Parameters
+        ----------
+        model, segment
+            As for `state`.
+        bins : int
+            How many shares. A cut through tied scores takes the same part of each.
+
+        Returns
+        -------
+        dict of arrays
+            The `precision`, `recall` and `lift` of each top `share`, and `bin_lift`, the lift of
+            what that share adds to the one before.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> data = {"y": [0, 0, 0, 1], "p": [0.25, 0.5, 0.75, 1]}
+        >>> fm.evaluate(data, truth="y", score="p").lift(bins=2)["lift"]
+        array([2., 1.])
+        """
+        return lift_of(*self._line(model, segment), bins)
+
+    def _line(self, model: str | None, segment: Any) -> tuple[Tally, int, int]:
+        """Return a tally, and the places of a model and a group in it."""
         models = self._tally.task.models
         if model not in models and (model is not None or len(models) > 1):
             raise ValueError(f"model must be one of {listing(models)}, not {model!r}")
         index = 0 if model is None else models.index(model)
         if segment is None:
-            return state_of(self._tally.rolled_up(()), index, 0)
-        return state_of(self._tally, index, self._find(segment))
+            return self._tally.rolled_up(()), index, 0
+        return self._tally, index, self._find(segment)
 
     @cached_property
     def _places(self) -> dict[Any, int]:

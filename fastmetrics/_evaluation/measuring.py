@@ -1,6 +1,6 @@
 """Runs the recipes of some metrics on what was kept of one model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -76,6 +76,18 @@ class Measured(NamedTuple):
 
     columns: dict[str, Array]
     ranges: dict[str, tuple[Floats, Floats]]
+
+    def mapped(self, change: Callable[[Array], Array]) -> "Measured":
+        """Change each array alike."""
+        return Measured(
+            {name: change(values) for name, values in self.columns.items()},
+            {name: (change(least), change(most)) for name, (least, most) in self.ranges.items()},
+        )
+
+    def extend(self, other: "Measured") -> None:
+        """Take in more fields of the same lines."""
+        self.columns.update(other.columns)
+        self.ranges.update(other.ranges)
 
 
 def measure(

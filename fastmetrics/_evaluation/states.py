@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.curves import Curves
+from fastmetrics._evaluation.kinds import KINDS
 from fastmetrics._evaluation.tally import Tally
-from fastmetrics._evaluation.task import KINDS, Task
+from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._states.base import Contents, ModelState, contents_of, holding
 
@@ -19,7 +20,9 @@ def keeps_state(tally: Tally) -> bool:
 
 def state_of(tally: Tally, model: int, group: int) -> Any:
     """Return the state of one model in one group."""
-    task, kind = tally.task, KINDS[tally.task.kind]
+    task, kind = tally.task, tally.task.traits
+    if kind.state is None:
+        raise ValueError("an evaluation of queries keeps only sums, so it has no state")
     if not keeps_state(tally):
         raise ValueError(
             f"this evaluation kept less than a {kind.state.__name__} holds; evaluate again with "
@@ -64,7 +67,7 @@ def tally_of_states(
 
 def tally_of_state(state: ModelState) -> Tally:
     """Let a single state stand as an evaluation of one model."""
-    kind = next(name for name, kind in KINDS.items() if isinstance(state, kind.state))
+    kind = next(name for name, kind in KINDS.items() if isinstance(state, kind.state or ()))
     contents = contents_of(state)
     max_bins = contents.value.max_bins if isinstance(contents.value, Curves) else None
     task = Task(kind, "truth", ("model",), pos_label=contents.pos_label, max_bins=max_bins)

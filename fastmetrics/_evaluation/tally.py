@@ -1,6 +1,7 @@
 """What is kept of some rows, for each model and group. Tallies never change; they make new ones."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._io.batches import Batch
+from fastmetrics._io.joining import joined_batches
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import BadRows
@@ -41,15 +43,21 @@ class Tally(NamedTuple):
 
     @classmethod
     def of_batch(
-        cls, batch: Batch, task: Task, accumulators: Sequence[Accumulator[Any]], neg_label: Any
+        cls,
+        batch: Batch,
+        task: Task,
+        accumulators: Sequence[Accumulator[Any]],
+        neg_label: Any,
+        explaining: Callable[[Batch, str], AbstractContextManager[None]] | None = None,
     ) -> "Tally":
-        """Run the kernels on one batch."""
+        """Run the kernels on one batch. Errors are worded as for a table, unless `explaining`."""
+        explaining, digest = explaining or task.explaining, task.traits.digest
         if not batch.n_rows:
             empty = cls.empty(task, accumulators, batch.groups)
             return empty._replace(neg_label=neg_label, n_dropped=batch.n_dropped)
         truth, *columns = batch.values
         weights, totals = None if task.weight is None else columns.pop(), None
-        with task.explaining(batch, task.models[0]):
+        with explaining(batch, task.models[0]):
             if task.state == CURVES:
                 truth, neg_label = split_classes(truth, task.pos_label, neg_label)
             if weights is not None:
@@ -60,7 +68,8 @@ class Tally(NamedTuple):
         models = []
         for name, column in zip(task.models, columns, strict=True):
             rows = Rows(truth, column, weights, task.max_bins)
-            with task.explaining(batch, name):
+            with explaining(batch, name):
+                rows = digest(rows, batch, accumulators) if digest else rows
                 models.append({a: a.summarise(rows, batch.codes) for a in accumulators})
         return cls(task, batch.groups, batch.sizes, totals, models, neg_label, batch.n_dropped)
 
@@ -106,12 +115,18 @@ def add_tallies(tallies: Sequence[Tally]) -> Tally:
     return _combined(tallies, mappings, task, groups).settled()
 
 
-def _combined(tallies: Sequence[Tally], mappings: list[Array], task: Task, groups: Groups) -> Tally:
-    negatives = list(dict.fromkeys(t.neg_label for t in tallies if t.neg_label is not None))
-    if len(negatives) > 1:
+def one_negative(labels: Sequence[Any]) -> Any:
+    """Return the negative label that all have which have one."""
+    first, *others = list(dict.fromkeys(label for label in labels if label is not None)) or [None]
+    if others:
         raise ValueError(
-            f"cannot add rankings whose negative labels are {negatives[0]!r} and {negatives[1]!r}"
+            f"cannot add rankings whose negative labels are {first!r} and {others[0]!r}"
         )
+    return first
+
+
+def _combined(tallies: Sequence[Tally], mappings: list[Array], task: Task, groups: Groups) -> Tally:
+    neg_label = one_negative([tally.neg_label for tally in tallies])
     parts = list(zip(tallies, mappings, strict=True))
     sizes, weights = np.zeros(groups.size, np.int64), None
     for tally, mapping in parts:
@@ -130,7 +145,7 @@ def _combined(tallies: Sequence[Tally], mappings: list[Array], task: Task, group
         for i, values in enumerate(tallies[0].models)
     ]
     n_dropped = sum(tally.n_dropped for tally in tallies)
-    return Tally(task, groups, sizes, weights, models, next(iter(negatives), None), n_dropped)
+    return Tally(task, groups, sizes, weights, models, neg_label, n_dropped)
 
 
 def _checked(weights: Any) -> Floats:
@@ -141,28 +156,50 @@ def _checked(weights: Any) -> Floats:
     return checked
 
 
-def accumulate(
-    batches: Iterable[Batch], task: Task, accumulators: Sequence[Accumulator[Any]] | None = None
-) -> Tally:
-    """Tally all batches.
+class Pile(NamedTuple):
+    """A total, and the tallies that wait on top of it. A pile never changes, and may be empty.
 
     They wait until together they are as large as the total, so that each entry is added only a few
     times, and memory stays in proportion to the result.
     """
+
+    top: Tally | None = None
+    below: Any = None  # another pile
+    room: int = _LEAST_WAIT
+
+    @classmethod
+    def holding(cls, total: Tally) -> "Pile":
+        """Start from a settled total."""
+        return cls(total, cls(), max(_LEAST_WAIT, total.size()))
+
+    def tallies(self) -> list[Tally]:
+        """Return all, from the first on."""
+        tallies, pile = [], self
+        while pile.top is not None:
+            tallies.append(pile.top)
+            pile = pile.below
+        return tallies[::-1]
+
+    def plus(self, tally: Tally) -> "Pile":
+        """Add a tally, and let go of its batch."""
+        if (room := self.room - tally.size()) > 0:
+            return Pile(tally.detached(), self, room)
+        return Pile.holding(add_tallies([*self.tallies(), tally]))
+
+
+def accumulate(
+    batches: Iterable[Batch], task: Task, accumulators: Sequence[Accumulator[Any]] | None = None
+) -> Tally:
+    """Tally all batches."""
     accumulators = accumulators or task.accumulators()
-    tallies: list[Tally] = []
-    held, patience, neg_label = 0, _LEAST_WAIT, None
-    for batch in batches:
-        tallies.append(Tally.of_batch(batch, task, accumulators, neg_label))
+    pile, neg_label = Pile(), None
+    for batch in joined_batches(batches) if task.query else batches:
+        tally = Tally.of_batch(batch, task, accumulators, neg_label)
         if batch.is_last:
-            continue
-        held, neg_label = held + tallies[-1].size(), tallies[-1].neg_label
-        if held >= patience:
-            tallies = [add_tallies(tallies)]
-            held, patience = 0, max(_LEAST_WAIT, tallies[0].size())
-        else:
-            tallies[-1] = tallies[-1].detached()
-    if tallies:
+            return add_tallies([*pile.tallies(), tally])
+        pile, neg_label = pile.plus(tally), tally.neg_label
+        del tally  # before the next is made
+    if tallies := pile.tallies():
         return add_tallies(tallies)
     no_keys = Groups(tuple(np.empty(0, np.int64) for _ in task.by), tuple([] for _ in task.by))
     return Tally.empty(task, accumulators, no_keys).settled()

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator
-from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.moments import MOMENTS
-from fastmetrics._accumulators.squares import ERRORS
+from fastmetrics._evaluation.kinds import KINDS, QUERIES, Kind
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.keys import segment_name
 from fastmetrics._inputs.labels import as_label_list
@@ -21,30 +20,6 @@ from fastmetrics._io.batches import Batch
 from fastmetrics._io.request import NUMERIC, Request, Role, locating
 from fastmetrics._metrics.entry import Recipe, View
 from fastmetrics._metrics.registry import find_recipe
-from fastmetrics._states.anova import Anova
-from fastmetrics._states.base import ModelState
-from fastmetrics._states.confusion import Confusion
-from fastmetrics._states.ranking import Ranking
-from fastmetrics._states.residuals import Residuals
-
-
-class Kind(NamedTuple):
-    """What a keyword of `evaluate` stands for."""
-
-    state: type[ModelState]
-    accumulator: Accumulator[Any]  # what that state holds
-    roles: tuple[Role, Role]  # of the truth and of a model
-    metrics: tuple[str, ...]  # those of a report that names none
-
-
-_RATES = "accuracy", "precision", "recall", "f1"
-
-KINDS = {
-    "score": Kind(Ranking, CURVES, (Role.OUTCOME, Role.SCORE), (*_RATES, "roc_auc")),
-    "predicted": Kind(Confusion, CELLS, (Role.CLASS, Role.CLASS), _RATES),
-    "estimate": Kind(Residuals, ERRORS, (Role.NUMBER, Role.NUMBER), ("rmse", "mae", "bias", "r2")),
-    "groups": Kind(Anova, MOMENTS, (Role.NUMBER, Role.GROUP), ()),
-}
 
 
 class Task(NamedTuple):
@@ -60,6 +35,8 @@ class Task(NamedTuple):
     max_bins: int | None = None
     metrics: tuple[str, ...] | None = None
     fill: Mapping[str, Any] | None = None
+    query: tuple[str, ...] = ()
+    classes: tuple[tuple[Any, str], ...] = ()  # each with its column, where a dict gave them
 
     @classmethod
     def from_keywords(
@@ -72,6 +49,8 @@ class Task(NamedTuple):
         max_bins: int | None = None,
         metrics: Any = None,
         fill: Any = None,
+        query: Any = None,
+        classes: Any = (),
         **models: Any,
     ) -> "Task":
         """Check the keywords. Exactly one of `models` picks the kind."""
@@ -79,16 +58,24 @@ class Task(NamedTuple):
         if len(given) != 1:
             raise ValueError(f"name exactly one of {', '.join(KINDS)}, not {len(given)}")
         (kind,) = given
-        accumulator = KINDS[kind].accumulator
+        accumulator, columns = KINDS[kind].accumulator, models[kind]
+        if query is not None and accumulator != CURVES:
+            raise ValueError(f"query goes with score, not with {kind}")
+        if isinstance(columns, Mapping) and KINDS[kind].roles[1] is Role.OUTPUTS:
+            classes, columns = list(columns.items()), kind
+            if len(classes) < 2:
+                raise ValueError(f"{kind} must name a column for each of two or more classes")
         check_choice("missing", missing, ("raise", "drop"))
-        if max_bins is not None and accumulator != CURVES:
-            raise ValueError("max_bins applies only to score")
+        if max_bins is not None and query is not None:
+            raise ValueError("max_bins does not apply with query, which keeps no curves")
+        if max_bins is not None and accumulator != CURVES and not KINDS[kind].digest:
+            raise ValueError("max_bins applies only to score, probabilities and logits")
         if weight is not None and accumulator == MOMENTS:
             raise ValueError("the F-test of groups takes no weight")
         task = cls(
             kind,
             column_names("truth", truth, most=1)[0],
-            column_names(kind, models[kind], most=1 if accumulator == MOMENTS else None),
+            column_names(kind, columns, most=1 if accumulator == MOMENTS else None),
             None if weight is None else column_names("weight", weight, most=1)[0],
             by_columns(by),
             pos_label
@@ -96,49 +83,65 @@ class Task(NamedTuple):
             else as_label_list([pos_label], "pos_label").tolist()[0],
             missing,
             None if max_bins is None else check_count("max_bins", max_bins, 2),
+            query=() if query is None else column_names("query", query),
+            classes=_checked_classes(kind, classes) if classes else (),
         )
         if metrics is None and fill is None:
             return task
         names = None if metrics is None else tuple(task.recipes(metrics))
-        return task._replace(metrics=names, fill=_checked_fill(fill, task.request))
+        return task._replace(metrics=names, fill=_checked_fill(fill, task))
 
     @property
     def keywords(self) -> dict[str, Any]:
         """What `from_keywords` takes to make this task."""
-        keywords = self._asdict()
+        keywords = {k: v for k, v in self._asdict().items() if v or k not in ("query", "classes")}
         return {keywords.pop("kind"): keywords.pop("models")} | keywords
+
+    @property
+    def family(self) -> str:
+        """The keyword that says which metrics suit the task."""
+        return "query" if self.query else self.kind
+
+    @property
+    def traits(self) -> Kind:
+        """What that keyword stands for."""
+        return QUERIES if self.query else KINDS[self.kind]
 
     @property
     def state(self) -> Accumulator[Any]:
         """The accumulator of this kind's public state."""
-        return KINDS[self.kind].accumulator
+        return self.traits.accumulator
 
     @property
     def request(self) -> Request:
-        """The columns to read: the truth, the models, any weight, and then the segments."""
-        truth, model = KINDS[self.kind].roles
-        columns = [(self.truth, truth), *((name, model) for name in self.models)]
+        """The columns to read: the truth, the models, any weight, the queries and the segments."""
+        truth, model = self.traits.roles
+        by_class = [(name, Role.NUMBER) for _, name in self.classes]
+        columns = [(self.truth, truth), *(by_class or ((name, model) for name in self.models))]
         columns += [] if self.weight is None else [(self.weight, Role.NUMBER)]
-        columns += [(name, Role.SEGMENT) for name in self.by]
-        return Request(columns, self.pos_label, self.missing == "drop", self.fill or {})
+        columns += [(name, Role.SEGMENT) for name in (*self.query, *self.by)]
+        classes = {1: tuple(label for label, _ in self.classes)} if by_class else {}
+        drop = self.missing == "drop"
+        return Request(columns, self.pos_label, drop, self.fill or {}, len(self.query), classes)
 
     def recipes(self, metrics: Any = None) -> dict[str, Recipe]:
         """Look up some names, or else this task's own."""
         if metrics is None:
-            metrics = self.metrics or KINDS[self.kind].metrics
+            metrics = self.metrics or self.traits.metrics
         elif isinstance(metrics, str):
             metrics = [metrics]
         elif not isinstance(metrics, list | tuple) or not all(isinstance(m, str) for m in metrics):
             raise TypeError("metrics must be a name or a list of names, such as ['f1', 'roc_auc']")
         elif not metrics:
             raise ValueError("metrics is empty; name at least one, or pass None")
-        return {name: find_recipe(name, self.kind) for name in metrics}
+        return {name: find_recipe(name, self.family) for name in metrics}
 
     def accumulators(self) -> list[Accumulator[Any]]:
         """Return the fewest accumulators that serve the metrics."""
-        if self.metrics is None:
+        always = self.traits.always
+        if self.metrics is None and not always:
             return [self.state]
-        needs = [need for recipe in self.recipes().values() for need in recipe.needs]
+        needs = [*always, *(need for recipe in self.recipes().values() for need in recipe.needs)]
         wanted = {
             self.state if isinstance(n, View) else n: None for n in needs if n is not View.WEIGHT
         }
@@ -154,8 +157,9 @@ class Task(NamedTuple):
                 raise ValueError(
                     f"cannot add evaluations that differ in {keyword}: {own!r} and {others!r}"
                 )
-            return self._replace(metrics=tuple(self.recipes() | other.recipes()))
-        return self
+        if self.metrics == other.metrics:
+            return self
+        return self._replace(metrics=tuple(self.recipes() | other.recipes()))
 
     def explaining(self, batch: Batch, model: str) -> AbstractContextManager[None]:
         """Turn an error about an argument into one about a file, row and column."""
@@ -181,9 +185,16 @@ def by_columns(by: Any) -> tuple[str, ...]:
     return () if by is None or (isinstance(by, Sized) and not len(by)) else column_names("by", by)
 
 
-def _checked_fill(fill: Any, request: Request) -> dict[str, Any] | None:
+def _checked_classes(kind: str, pairs: Any) -> tuple[tuple[Any, str], ...]:
+    labels, columns = zip(*pairs, strict=True)
+    classes = as_label_list(list(labels), kind).tolist()
+    return tuple(sorted(zip(classes, column_names(kind, columns), strict=True)))
+
+
+def _checked_fill(fill: Any, task: Task) -> dict[str, Any] | None:
     if fill is None:
         return None
+    request = task.request
     if not isinstance(fill, Mapping):
         raise TypeError(f"fill must be a dict from column to value, not {type(fill).__name__}")
     values = {
@@ -196,6 +207,9 @@ def _checked_fill(fill: Any, request: Request) -> dict[str, Any] | None:
             raise ValueError(
                 f"fill names {name!r}, but the columns in use are {listing(request.names)}"
             )
+        if name in task.query or Role.OUTPUTS in roles:
+            what = "queries" if name in task.query else "a value for each class"
+            raise ValueError(f"fill cannot apply to {name!r}, which gives {what}")
         is_number = type(value) in (int, bool) or (type(value) is float and math.isfinite(value))
         if not is_number and (not isinstance(value, str) or roles & set(NUMERIC)):
             wanted = "a finite number" + ", text or a date" * roles.isdisjoint(NUMERIC)

@@ -1,5 +1,6 @@
 """Curves over every threshold of a binary ranking."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -174,6 +175,57 @@ def confusion_matrix_at_thresholds(
     curve, dtype = _read_curve(y_true, y_score, pos_label, sample_weight)
     (tps, fps, fns, tns), thresholds = formulas.counts_along(curve, sample_weight is not None)
     return tns[1:], fps[1:], fns[1:], tps[1:], thresholds[1:].astype(dtype, copy=False)
+
+
+def metric_at_thresholds(
+    y_true: Any,
+    y_score: Any,
+    metric_func: Callable[..., Any],
+    *,
+    sample_weight: Any = None,
+    metric_params: dict[str, Any] | None = None,
+) -> tuple[Array, Array]:
+    """Call a metric of predicted labels at every threshold.
+
+    Each call reads all rows, so the time grows with the rows times the distinct scores. For many,
+    derive the metric from `confusion_matrix_at_thresholds`.
+
+    Parameters
+    ----------
+    y_true, y_score, sample_weight
+        As for `roc_curve`.
+    metric_func : callable
+        Given the true labels, predictions of 0 and 1, and any `sample_weight`. The rows come from
+        the highest score down, without those of weight zero.
+    metric_params : dict, optional
+        More keywords for it.
+
+    Returns
+    -------
+    values, thresholds : ndarray
+        Thresholds are the distinct scores, falling.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.metric_at_thresholds([0, 1, 1], [0.1, 0.3, 0.5], fm.recall_score)
+    (array([0.5, 1. , 1. ]), array([0.5, 0.3, 0.1]))
+    """
+    if not callable(metric_func):
+        raise TypeError(f"metric_func must be a function, not {type(metric_func).__name__}")
+    labels, scores, weights = read_scored(y_true, y_score, sample_weight)
+    curve = measure_binary(Scored.curve, labels, scores, weights, min, ones=False)
+    formulas.class_weights(curve.pos, curve.neg)  # refuses weights that are all zero
+    order = scores.argsort(kind="stable")[::-1]
+    options = dict(metric_params or {})
+    if weights is not None:
+        order = order[weights[order] > 0]
+        options["sample_weight"] = weights[order]
+    true, scores = labels.codes[order], scores[order]
+    true = true if labels.names is None else labels.names.take(true)
+    thresholds = curve.scores.astype(scores.dtype.newbyteorder("="))
+    calls = (metric_func(true, (scores >= cut).astype(np.int32), **options) for cut in thresholds)
+    return np.asarray(list(calls)), thresholds
 
 
 def auc(x: Any, y: Any) -> float:

@@ -1,6 +1,8 @@
-"""The median of the absolute errors, with or without weights."""
+"""Medians and quantiles, with or without weights."""
 
+import math
 from bisect import bisect_left
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +32,16 @@ def median_error(rows: Estimates) -> list[float]:
     except BadRows:
         raise rows.blame() from None
     return medians
+
+
+def quantile(values: Array, weights: Array | None, alpha: float) -> Any:
+    """Return a value with the least pinball loss. Where two tie for that, either will do."""
+    if weights is None:
+        place = max(0, math.ceil(alpha * len(values)) - 1)
+        return np.partition(values, place)[place]
+    curve = Scored(np.broadcast_to(True, len(values)), values, weights).curve()
+    at = np.searchsorted(points(curve, rates=True)[0][1:-1], 1 - alpha)
+    return curve.scores[at if alpha else -1]
 
 
 def _middle(sizes: Floats) -> tuple[float, float]:

@@ -1,97 +1,20 @@
-"""Losses of class probabilities, and top-k accuracy."""
+"""Losses of class probabilities and class scores, and top-k accuracy."""
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fastmetrics._accumulators.losses import clip_for
 from fastmetrics._accumulators.scored import on_positive_rows, read_scored
-from fastmetrics._functions.curves import named_positive
+from fastmetrics._functions.predictions import Predictions
 from fastmetrics._functions.ranking import score_columns
 from fastmetrics._functions.tallies import count_matches
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.containers import epsilon_of
-from fastmetrics._inputs.labels import Labels, as_label_list, as_labels
-from fastmetrics._inputs.numbers import as_numbers, as_weights, count_rows
 from fastmetrics._inputs.options import check_count, check_flag
-from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._inputs.targets import as_targets
-from fastmetrics._kernels import losses
 from fastmetrics._kernels.layout import Array
-from fastmetrics._kernels.status import BadRows, NotBinary
-from fastmetrics._kernels.threads import map_rows
-
-_ASTRAY = "y_proba does not sum to 1 in {}"
-_TIED = (
-    "y_score is tied at the cut in {}, where the later column wins, so the result depends on the "
-    "order of the classes; break the ties, or choose another k"
-)
-
-
-class _Predictions(NamedTuple):
-    truth: Labels
-    values: Array
-    weights: Array | None
-    given: Any  # the values as they came, with their names and their precision
-
-    @classmethod
-    def read(cls, y_true: Any, y_proba: Any, sample_weight: Any) -> "_Predictions":
-        truth, values = as_labels(y_true, "y_true", True), as_numbers(y_proba, "y_proba", True)
-        n_rows = count_rows("y_true", truth.codes, "y_proba", values)
-        check_pairing(("y_true", "y_proba", "sample_weight"), y_true, y_proba, sample_weight)
-        return cls(truth, values, as_weights(sample_weight, n_rows), y_proba)
-
-    def columns(self, labels: Any) -> Array:
-        """Return the column of each row's true class."""
-        marks, n_columns = self.truth.codes, self.values.shape[1] if self.values.ndim == 2 else 2
-        if marks.ndim == 2:
-            if fault := errors.first_fault("y_true", marks, errors.indicator):
-                raise fault
-            if (several := np.count_nonzero(marks, axis=1) != 1).any():
-                raise errors.row_error("y_true", "not exactly one class marked", several)
-            if marks.shape[1] != n_columns:
-                raise ValueError(f"y_true has {marks.shape[1]} columns for {n_columns} classes")
-            index: Array = marks.argmax(axis=1)
-            return index
-        if labels is not None:
-            listed = as_label_list(labels, unique=False)
-            labels = np.unique(listed)
-            if not np.array_equal(labels, listed):
-                message = (
-                    f"labels is not sorted, but y_proba is read as for {errors.listing(labels)}"
-                )
-                errors.warn(message, UserWarning)
-        return score_columns(self.truth, self.given, n_columns, labels, "y_proba")[1]
-
-    def total(
-        self, columns: Array, loss: str, setting: float = 0, both: bool = False
-    ) -> tuple[float, float]:
-        """Return the loss and the weight. With `both`, labels 0 and 1 must both occur."""
-        n_rows = len(columns)
-        has_sums = self.values.ndim == 2
-        tolerance = math.sqrt(epsilon_of(self.given, self.values)) + 1e-8 if has_sums else 0
-        arguments = columns, self.values, self.weights, loss, setting, tolerance
-        try:
-            pieces = map_rows(
-                losses.sum_losses, n_rows, *arguments, cost=4 * self.values.size // n_rows
-            )
-        except BadRows:
-            name, rule = (
-                ("y_score", errors.finite) if loss == "top_k" else ("y_proba", errors.probability)
-            )
-            suspects = {"y_true": (self.truth.codes, errors.whole), name: (self.values, rule)}
-            raise errors.blame(**suspects, sample_weight=(self.weights, errors.weight)) from None
-        if None in pieces:
-            raise NotBinary
-        total, weight, doubtful, ones = map(sum, zip(*filter(None, pieces), strict=True))
-        if both and not 0 < ones < n_rows:
-            raise NotBinary
-        errors.check_total_weight(weight)
-        if doubtful:
-            doubt = _TIED if loss == "top_k" else _ASTRAY
-            errors.warn(doubt.format(f"{doubtful} of {n_rows} rows"), UserWarning)
-        return total, weight
+from fastmetrics._kernels.status import NotBinary
+from fastmetrics._states.conventions import share_explained, too_few_for_d2
 
 
 def log_loss(
@@ -130,7 +53,7 @@ def log_loss(
     0.6931
     """
     check_flag("normalize", normalize)
-    rows = _Predictions.read(y_true, y_proba, sample_weight)
+    rows = Predictions.read(y_true, y_proba, sample_weight)
     clip = clip_for(rows.values)
     try:  # labels 0 and 1 are their own columns, which saves a pass
         if labels is not None or rows.truth.codes.ndim + rows.values.ndim > 2:
@@ -173,21 +96,128 @@ def brier_score_loss(
     >>> fm.brier_score_loss([0, 1], [0.5, 1.0])
     0.125
     """
-    rows = _Predictions.read(y_true, y_proba, sample_weight)
+    rows = Predictions.read(y_true, y_proba, sample_weight)
     if scale_by_half == "auto":
         scale_by_half = rows.values.ndim == 1 or rows.values.shape[1] == 2
     check_flag("scale_by_half", scale_by_half)
 
-    def choose(classes: list[Any]) -> Any:
-        plain = pos_label is not None or isinstance(classes[0], str) or classes in ([-1], [0])
-        return named_positive(pos_label if plain else classes[-1], classes, binary=True)
-
-    if rows.truth.codes.ndim == rows.values.ndim == 1:
-        ones = pos_label in (None, 1)
-        total, weight = on_positive_rows(rows.truth, choose, ones, lambda y: rows.total(y, "brier"))
-    else:
-        total, weight = rows.total(rows.columns(labels), "brier")
+    total, weight = rows.on_columns(labels, pos_label, lambda y: rows.total(y, "brier"))
     return total / weight / (2 if scale_by_half else 1)
+
+
+def d2_log_loss_score(
+    y_true: Any, y_proba: Any, *, sample_weight: Any = None, labels: Any = None
+) -> float:
+    """Compute 1 less the log loss, over that of always predicting the share of each class.
+
+    Parameters
+    ----------
+    y_true, y_proba, sample_weight, labels
+        As for `log_loss`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> round(fm.d2_log_loss_score([0, 1], [0.5, 1]), 4)
+    0.5
+    """
+    rows = Predictions.read(y_true, y_proba, sample_weight)
+    if len(rows.values) < 2:
+        return too_few_for_d2()
+    columns = rows.columns(labels)
+    total, weight = rows.total(columns, "log", clip_for(rows.values))
+    own, others = rows.shares(columns)
+    entropy = own[own > 0] @ np.log1p(others[own > 0] / own[own > 0])
+    return share_explained(total / weight, float(entropy))
+
+
+def d2_brier_score(
+    y_true: Any,
+    y_proba: Any,
+    *,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    labels: Any = None,
+) -> float:
+    """Compute 1 less the Brier score, over that of always predicting the share of each class.
+
+    Parameters
+    ----------
+    y_true, y_proba, sample_weight, pos_label, labels
+        As for `brier_score_loss`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.d2_brier_score([0, 1], [0.5, 1])
+    0.5
+    """
+    rows = Predictions.read(y_true, y_proba, sample_weight)
+    if len(rows.values) < 2:
+        return too_few_for_d2()
+
+    def score(columns: Array) -> float:
+        total, weight = rows.total(columns, "brier")
+        return share_explained(total / weight, float(np.dot(*rows.shares(columns))))
+
+    return rows.on_columns(labels, pos_label, score)
+
+
+def hinge_loss(
+    y_true: Any, pred_decision: Any, *, labels: Any = None, sample_weight: Any = None
+) -> float:
+    """Compute the mean of how far the true class falls short of leading all others by 1.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Labels.
+    pred_decision : array-like
+        A column for each class in sorted order; for two classes, the lead of the greater label.
+    labels : array-like, optional
+        All classes, if `y_true` lacks some.
+    sample_weight : array-like, optional
+        A non-negative weight for each row.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> fm.hinge_loss([-1, 1], [-2, 0.5])
+    0.25
+    """
+    rows = Predictions.read(y_true, pred_decision, sample_weight, "pred_decision")
+    if rows.values.shape[1:] == (2,):
+        raise ValueError("pred_decision has two columns; for two classes, pass their difference")
+
+    def mean(columns: Array) -> float:
+        total, weight = rows.total(columns, "hinge")
+        return total / weight
+
+    if rows.values.ndim == 2 or labels is not None:
+        return mean(rows.columns(labels))
+    return on_positive_rows(rows.truth, _greater_label, False, mean)
+
+
+def _greater_label(classes: list[Any]) -> Any:
+    """Return the class that a vector of decisions is about. Alone, 0 and -1 are the other."""
+    if len(classes) == 2 or classes in ([-1], [0], [1]):
+        return classes[1] if len(classes) == 2 else 1
+    raise ValueError(
+        f"pred_decision is for two classes, but y_true has {errors.listing(classes)}; it needs a "
+        "column for each of more, and labels can list any that y_true lacks"
+    )
 
 
 def top_k_accuracy_score(
@@ -228,7 +258,9 @@ def top_k_accuracy_score(
     """
     k = check_count("k", k, 1)
     check_flag("normalize", normalize)
-    rows = _Predictions(*read_scored(y_true, y_score, sample_weight, matrix=True), y_score)
+    rows = Predictions(
+        *read_scored(y_true, y_score, sample_weight, matrix=True), y_score, "y_score"
+    )
     scores = rows.values
     if scores.shape[1:] == (2,):
         raise ValueError("y_score has two columns; for two classes, pass that of the greater label")

@@ -11,6 +11,7 @@ from fastmetrics._kernels import encoding, grouped
 from fastmetrics._kernels.layout import Array, Codes
 
 MAX_SEGMENTS = 20_000_000
+MAX_QUERIES = 1_000_000_000
 
 
 class Keys(NamedTuple):
@@ -35,6 +36,14 @@ class Groups(NamedTuple):
         """The number of groups."""
         return len(self.columns[0]) if self.columns else 1
 
+    @staticmethod
+    def limit() -> tuple[int, str]:
+        """Return how many groups there may be, and what to say of more."""
+        return MAX_SEGMENTS, (
+            "by gives more than {:,} segments, which is the limit; "
+            "is it an identifier or a continuous value?"
+        )
+
     @classmethod
     def encode(cls, columns: Sequence[Keys]) -> tuple["Groups", Codes, Array]:
         """Return the groups of some rows, the group of each row, and the rows of each group."""
@@ -42,19 +51,17 @@ class Groups(NamedTuple):
         if not len(columns[0].values if columns[0].codes is None else columns[0].codes):
             nothing = np.empty(0, np.int64)
             return cls((nothing,) * len(columns), orders), Codes(nothing, 0), nothing
+        most, refusal = cls.limit()
         try:
-            first, *others = map(_number, columns)
+            first, *others = (_number(column, most) for column in columns)
             keys, codes, sizes = [first.values], first.codes, first.sizes
             for other in others:
                 joint = joint_codes(codes, other.codes)
-                pairs, codes, sizes = number_integers(joint, MAX_SEGMENTS)
+                pairs, codes, sizes = number_integers(joint, most)
                 earlier, own = np.divmod(pairs, len(other.values))
                 keys = [*(column.take(earlier) for column in keys), other.values.take(own)]
         except TooMany:
-            raise ValueError(
-                f"by gives more than {MAX_SEGMENTS:,} segments, which is the limit; "
-                "is it an identifier or a continuous value?"
-            ) from None
+            raise ValueError(refusal.format(most)) from None
         return cls(tuple(keys), orders), codes, sizes
 
     @classmethod
@@ -91,16 +98,24 @@ class Groups(NamedTuple):
         return names[0] if len(names) == 1 else list(map(list, zip(*names, strict=True)))
 
 
-def _number(column: Keys) -> Numbered:
+class Queries(Groups):
+    """The keys of queries, of which there may be many more."""
+
+    @staticmethod
+    def limit() -> tuple[int, str]:
+        return MAX_QUERIES, "query gives more than {:,} queries, the limit of one call"
+
+
+def _number(column: Keys, most: int) -> Numbered:
     """Give the keys that occur codes, in their order."""
     values, codes = column.values, column.codes
     if codes is None and values.dtype == object:
         codes, names = encoding.encode_objects(values)
         values = objects(names)
     if codes is None:
-        numbered = _number_values(values)
+        numbered = _number_values(values, most)
     else:
-        numbered = number_integers(codes, MAX_SEGMENTS)
+        numbered = number_integers(codes, most)
         numbered = numbered._replace(values=values.take(numbered.values))
     distinct, places = _sort(numbered.values, column.order)
     if places is None:
@@ -109,13 +124,13 @@ def _number(column: Keys) -> Numbered:
     return Numbered(distinct, regrouped(numbered.codes, places, len(distinct)), sizes)
 
 
-def _number_values(values: Array) -> Numbered:
+def _number_values(values: Array, most: int) -> Numbered:
     """Tell floats and times apart by their bits."""
     kind = values.dtype.kind
     if kind in "fMm":
         values = np.add(values, 0.0, dtype=np.float64) if kind == "f" else values  # -0.0 is 0.0
         values = values.astype(values.dtype.newbyteorder("="), copy=False)
-    numbered = number_integers(values.view(np.int64) if kind in "fMm" else values, MAX_SEGMENTS)
+    numbered = number_integers(values.view(np.int64) if kind in "fMm" else values, most)
     found = numbered.values
     found = found.astype(bool) if kind == "b" else found
     found = found.view(values.dtype if kind in "fMm" else np.uint64) if kind in "fMmu" else found

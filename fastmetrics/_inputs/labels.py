@@ -148,8 +148,8 @@ def align(
     first: Labels, second: Labels, names: tuple[str, str]
 ) -> tuple[Array, Array, Array | None]:
     """Give two columns the same codes. Returns both, and their names."""
-    if first.names is None and second.names is None:
-        return first.codes, second.codes, None
+    if first.names is second.names:
+        return first.codes, second.codes, first.names
     first_classes, first_codes = factorize(first, names[0])
     second_classes, second_codes = factorize(second, names[1])
     union, first_places, second_places = unite(first_classes, second_classes, " and ".join(names))

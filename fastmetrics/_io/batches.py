@@ -6,11 +6,13 @@ import numpy as np
 
 from fastmetrics._inputs.coded import Coded, encode_in_library
 from fastmetrics._inputs.containers import to_array
-from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.groups import Groups, Queries
 from fastmetrics._inputs.keys import bytes_as_text
 from fastmetrics._inputs.labels import Labels, as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_scores
+from fastmetrics._io.class_names import Outputs
 from fastmetrics._io.gaps import filled, missing_rows, rows_of
+from fastmetrics._io.lists import unpack_lists
 from fastmetrics._io.request import NUMERIC, Locate, Request, Role, locating
 from fastmetrics._io.segments import read_keys
 from fastmetrics._kernels import grouped
@@ -20,13 +22,14 @@ from fastmetrics._kernels.layout import Array, Codes
 class Batch(NamedTuple):
     """Some rows of the requested columns."""
 
-    values: list[Any]  # arrays or `Labels`, for the columns that name no segments
+    values: list[Any]  # arrays, `Labels` or `Outputs`: the truth, each model and any weight
     groups: Groups  # also those whose rows were all dropped
     codes: Codes | None  # None where no column names segments
     sizes: Array  # the rows that are left in each group
     n_dropped: int
     locate: Locate
     is_last: bool = False  # known to be, so that nothing will reuse its arrays
+    queries: tuple[Groups, Codes, Array] | None = None  # with each row's, and the rows of each
 
     @property
     def n_rows(self) -> int:
@@ -39,21 +42,24 @@ def make_batch(
     columns: list[Any], request: Request, locate: Locate, is_last: bool = False
 ) -> Batch:
     """Convert a column for each one of the request."""
-    columns, n_given = list(map(_encoded_if_text, columns)), len(columns[0])
+    columns, n_given = list(columns), len(columns[0])
     names = [name for name, _ in request.columns]
     n_values = sum(role is not Role.SEGMENT for _, role in request.columns)
-    for index, name in enumerate(names):
-        if name in request.fill:
-            with locating(locate):
+    n_others = n_values + request.n_queries  # than the keys of segments
+    with locating(locate):
+        for index, (name, role) in enumerate(request.columns):
+            column = unpack_lists(columns[index], name) if role is Role.OUTPUTS else columns[index]
+            columns[index] = _encoded_if_text(column)
+            if name in request.fill:
                 columns[index] = filled(columns[index], request.fill[name], name)
     if request.drop_missing:
-        columns, locate = _without(_gaps(columns[n_values:]), columns, locate)
-    groups, codes, sizes = Groups(), None, None
-    if n_values < len(columns):
+        columns, locate = _without(_gaps(columns[n_others:]), columns, locate)
+    groups, codes, sizes, queries = Groups(), None, None, None
+    if n_others < len(columns):
         with locating(locate):
-            keys = list(map(read_keys, columns[n_values:], names[n_values:]))
+            keys = list(map(read_keys, columns[n_others:], names[n_others:]))
         groups, codes, sizes = Groups.encode(keys)
-    columns = columns[:n_values]
+    columns = columns[:n_others]
     if request.drop_missing and (gaps := _gaps(columns)).any():
         columns, locate = _without(gaps, columns, locate)
         if codes:
@@ -62,10 +68,15 @@ def make_batch(
     with locating(locate):
         values = [
             _converted(column, name, role)
-            for column, (name, role) in zip(columns, request.columns, strict=False)
+            for column, (name, role) in zip(columns[:n_values], request.columns, strict=False)
         ]
+        if request.n_queries:
+            queries = Queries.encode(list(map(read_keys, columns[n_values:], names[n_values:])))
+    for start, classes in reversed(list(request.classes.items())):
+        run = slice(start, start + len(classes))
+        values[run] = [Outputs.of_columns(values[run], classes, names[run])]
     sizes = np.array([len(columns[0])], np.int64) if sizes is None else sizes
-    return Batch(values, groups, codes, sizes, n_given - len(columns[0]), locate, is_last)
+    return Batch(values, groups, codes, sizes, n_given - len(columns[0]), locate, is_last, queries)
 
 
 def _encoded_if_text(column: Any) -> Any:
@@ -81,6 +92,8 @@ def _converted(column: Any, name: str, role: Role) -> Any:
         return as_labels(column, name)
     if isinstance(column, Coded):
         column = to_array(column.values, name)[column.codes]
+    if role is Role.OUTPUTS:
+        return Outputs.numbered(as_numbers(column, name, matrix=True))
     return (as_scores if role is Role.SCORE else as_numbers)(column, name)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fastmetrics._io.request import Locate
+from fastmetrics._io.request import Locate, Request
 
 
 class Place(NamedTuple):
@@ -20,6 +20,7 @@ class Block(NamedTuple):
     columns: dict[str, Any]
     n_rows: int
     place: Place
+    request: Request  # with the columns that this file has for any pattern
     from_text: bool  # its strings are spelt out, and may stand for numbers
     present: Sequence[str] = ()  # what it has in place of a column that it lacks
 

@@ -15,6 +15,7 @@ from fastmetrics._io.request import Request, Role, counting_from
 _PARQUET, _IPC_FILE, _IPC_STREAM = MAGIC = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 _BATCH_ROWS = 1 << 20
 _SEGMENTED_BATCH_ROWS = 1 << 22  # the segments of each batch are sorted
+_BATCH_VALUES = 1 << 23
 
 
 def blocks(
@@ -25,16 +26,18 @@ def blocks(
     if magic.startswith((_IPC_FILE, _IPC_STREAM)):
         opener = _ipc_file if magic.startswith(_IPC_FILE) else _ipc_streams
     segmented = any(role is Role.SEGMENT for _, role in request.columns)
-    done = 0
+    done, own = 0, request
 
     def wanted(schema: Any) -> dict[str, str]:
-        return actual_names(request.names, schema.names, where, optional)
+        nonlocal own
+        own = request.matching(schema.names, where)
+        return actual_names(own.names, schema.names, where, optional)
 
     with pa.OSFile(source) as file:
-        opened = _Opened(file, source, wanted, _SEGMENTED_BATCH_ROWS if segmented else _BATCH_ROWS)
-        for names, batch in opener(opened):
+        batch_rows = _SEGMENTED_BATCH_ROWS if segmented else _BATCH_ROWS
+        for names, batch in opener(_Opened(file, source, wanted, batch_rows, request.has_outputs)):
             columns = {name: batch[actual] for name, actual in names.items()}
-            yield Block(columns, len(batch), Place(where, counting_from(where, done)), False)
+            yield Block(columns, len(batch), Place(where, counting_from(where, done)), own, False)
             done += len(batch)
 
 
@@ -43,6 +46,7 @@ class _Opened(NamedTuple):
     source: str
     wanted: Callable[[Any], dict[str, str]]  # what a schema calls the wanted columns
     batch_rows: int
+    may_be_wide: bool
 
 
 _Batches = Iterator[tuple[dict[str, str], Any]]
@@ -57,8 +61,21 @@ def _parquet(opened: _Opened) -> _Batches:
         end = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
     _refuse_joined(opened, _PARQUET, end + metadata.serialized_size + 8)
     columns = list(dict.fromkeys(names.values()))
-    for batch in parquet.iter_batches(opened.batch_rows, columns=columns):
+    batch_rows = opened.batch_rows
+    if opened.may_be_wide:
+        batch_rows = min(batch_rows, _BATCH_VALUES // _width(metadata, columns) + 1)
+    for batch in parquet.iter_batches(batch_rows, columns=columns):
         yield names, batch
+
+
+def _width(metadata: Any, columns: list[str]) -> int:
+    """Return about how many values a row has in these columns, some of which may hold lists."""
+    if not metadata.num_row_groups or not (first := metadata.row_group(0)).num_rows:
+        return 1
+    nested = tuple(f"{name}." for name in columns)
+    chunks = map(first.column, range(first.num_columns))
+    items = sum(chunk.num_values for chunk in chunks if chunk.path_in_schema.startswith(nested))
+    return len(columns) + int(items // first.num_rows)
 
 
 def _ipc_file(opened: _Opened) -> _Batches:

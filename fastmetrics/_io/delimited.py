@@ -17,7 +17,8 @@ from fastmetrics._io.headers import find_columns, folded
 from fastmetrics._io.numerals import MISSING
 from fastmetrics._io.quoting import Quoting, Scan
 from fastmetrics._io.request import Request, Role
-from fastmetrics._io.spelling import as_integer, tidy
+from fastmetrics._io.spelling import tidy
+from fastmetrics._io.whole_numbers import as_integer
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.threads import read_ahead
 
@@ -39,7 +40,7 @@ def blocks(
 ) -> Iterator[Block]:
     """Yield the wanted columns, as bytes, of a file that starts with `head`."""
     header = find_header(head, [name for name in request.names if name not in optional])
-    file = _DelimitedFile(header, where, request, optional)
+    file = _DelimitedFile(header, where, request.matching(header.cells, where), optional)
     own = quoting.scan(head[header.start : header.end], header.delimiter, len(header.cells), True)
     if own.stray or own.swallowing:
         raise ValueError(f"{where}, row {header.row}: {_STRAY if own.stray else _SWALLOWED}")
@@ -69,7 +70,7 @@ class _DelimitedFile:
     def __init__(
         self, header: Header, where: str, request: Request, optional: Collection[str]
     ) -> None:
-        self._header, self._where = header, where
+        self._header, self._where, self._request = header, where, request
         self.n_fields, self.next_row = header.row_names + len(header.cells), header.row + 1
         found = find_columns(request.names, header.cells, where, optional)
         self._wanted = {name: header.row_names + index for name, index in found.items()}
@@ -95,7 +96,7 @@ class _DelimitedFile:
         self.next_row += n_records
         where = self._where
         place = Place(where, lambda row: f"{where}, row {rows[row]}", self._header.delimiter)
-        return Block(columns, len(rows), place, from_text=True)
+        return Block(columns, len(rows), place, self._request, from_text=True)
 
     def _table(self, records: memoryview, chosen: Collection[int]) -> tuple[Any, Array, int]:
         """Return some columns or else all, the number of each row, and how many records it took."""

@@ -11,9 +11,10 @@ from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.headers import actual_names
-from fastmetrics._io.request import Request, counting_from
+from fastmetrics._io.request import Request, Role, counting_from
 
 _BATCH_ROWS = 1 << 25  # more than there may be segments, so that an identifier fails at once
+_WIDE_BATCH_ROWS = 1 << 20
 
 
 def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
@@ -22,7 +23,8 @@ def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
     if library in ("dask", "pyspark"):
         raise TypeError("data is a distributed frame; pass it to fastmetrics.distributed.evaluate")
     if library == "polars" and hasattr(data, "collect_schema") and hasattr(data, "collect"):
-        wanted = actual_names(request.names, data.collect_schema().names(), "the data")
+        present = data.collect_schema().names()
+        wanted = actual_names(request.matching(present, "the data").names, present, "the data")
         data = data.select(list(set(wanted.values()))).collect()
     if isinstance(data, Mapping) or column_names(data) is not None:
         return table_batches([data], request, "the data")
@@ -37,11 +39,13 @@ def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
 
 def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterator[Batch]:
     """Yield the rows of some tables in memory."""
-    done, names = 0, request.names
+    done, step = 0, _WIDE_BATCH_ROWS if request.has_outputs else _BATCH_ROWS
     for table in tables:
         present = column_names(table) or list(table)
+        own = request.matching(present, where)
+        names = own.names
         named = {
-            name: _sliceable(table[actual], name)
+            name: _sliceable(table[actual], name, (name, Role.OUTPUTS) in own.columns)
             for name, actual in actual_names(names, present, where).items()
         }
         titles, n_rows = [f"column {name!r}" for name in named], len(named[names[0]])
@@ -50,19 +54,19 @@ def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterat
                 raise unequal_lengths(title, len(column), titles[0], n_rows)
         if isinstance(table, Mapping):
             check_pairing(tuple(titles), *named.values())
-        for start in range(0, n_rows, _BATCH_ROWS):
-            columns = [named[name] for name, _ in request.columns]
-            if n_rows > _BATCH_ROWS:
-                columns = [getattr(c, "iloc", c)[start : start + _BATCH_ROWS] for c in columns]
-            is_last = type(tables) is list and table is tables[-1] and n_rows <= start + _BATCH_ROWS
-            yield make_batch(columns, request, counting_from(where, done + start), is_last)
+        for start in range(0, n_rows, step):
+            columns = [named[name] for name, _ in own.columns]
+            if n_rows > step:
+                columns = [getattr(c, "iloc", c)[start : start + step] for c in columns]
+            is_last = type(tables) is list and table is tables[-1] and n_rows <= start + step
+            yield make_batch(columns, own, counting_from(where, done + start), is_last)
         done += n_rows
 
 
-def _sliceable(column: Any, name: str) -> Any:
+def _sliceable(column: Any, name: str, wide: bool) -> Any:
     if type(column) is np.ndarray and column.ndim == 1 and column.dtype.isbuiltin == 1:
         return column
-    if library_of(column) in ("pandas", "polars", "pyarrow"):
+    if library_of(column) in ("pandas", "polars", "pyarrow") or (wide and type(column) is list):
         return column
     title = f"column {name!r}"
-    return shaped(to_maskable_array(column, title), title, matrix=False)
+    return shaped(to_maskable_array(column, title), title, wide)

@@ -20,7 +20,7 @@ from fastmetrics._inputs.coded import encode_arrow
 from fastmetrics._io import text_files
 from fastmetrics._io.blocks import Block, Place
 from fastmetrics._io.headers import actual_names, folded
-from fastmetrics._io.request import NUMERIC, Request
+from fastmetrics._io.request import NUMERIC, Request, Role, counting_from
 
 _SAMPLE_BYTES = 1 << 15
 _LISTED_KEYS = 50
@@ -34,36 +34,45 @@ class _Unsteady(Exception):
 
 def blocks(head: bytes, stream: Any, where: str, request: Request) -> Iterator[Block]:
     """Yield the wanted fields of a file that starts with `head`: numbers, or else strings."""
+    if request.has_outputs and head.strip():
+        first = [_object(line, f"{where}, row {i}") for i, line in _first_lines(head)]
+        request = request.matching(list({key: None for row in first for key in row}), where)
     file, text, first_line = _JsonFile(where, request), head, 1
     while text:
         more = stream.read(text_files.BLOCK_BYTES)
         if not (end := text_files.end_of_lines(text, not more)):
             raise ValueError(f"{where}, row {first_line}: the line is longer than 4 MiB")
         lines, text = text[:end], text[end:] + more
+        n_lines = lines.count(b"\n") or lines.count(b"\r")
         if not lines.isspace():
-            yield file.parse(lines, first_line)
-        first_line += lines.count(b"\n") or lines.count(b"\r")
+            yield file.parse(lines, first_line, n_lines)
+        first_line += n_lines
 
 
 class _JsonFile:
     """Parses the blocks of one file, and keeps the keys that it has shown."""
 
     def __init__(self, where: str, request: Request) -> None:
-        self._where, self._names = where, request.names
+        self._where, self._request, self._names = where, request, request.names
         self._labels = {name for name, role in request.columns if role not in NUMERIC}
+        self._lists = {name for name, role in request.columns if role is Role.OUTPUTS}
         self._folded = set(map(folded, self._names))
         self._keys: dict[str, None] = {}
         self._read_as: dict[str, str] = {}  # the key of each name, in the blocks so far
 
-    def parse(self, lines: bytes, first_line: int) -> Block:
+    def parse(self, lines: bytes, first_line: int, n_lines: int) -> Block:
         """Return the fields that the file has shown so far."""
         try:
             columns, n_rows = self._at_once(lines)
         except (_Unsteady, pa.ArrowException, OverflowError, UnicodeError):
             columns, n_rows = self._line_by_line(lines, first_line)
         self._read_as = self._actual_names()
-        place = Place(self._where, partial(self._locate, lines, first_line))
-        return Block(columns, n_rows, place, from_text=True, present=list(self._keys))
+        locate = counting_from(self._where, first_line)  # which holds no text, unlike the other
+        if n_rows != n_lines or not lines.endswith(b"\n"):
+            locate = partial(self._locate, lines, first_line)
+        return Block(
+            columns, n_rows, Place(self._where, locate), self._request, True, list(self._keys)
+        )
 
     def _actual_names(self) -> dict[str, str]:
         actual = actual_names(self._names, list(self._keys), self._where, optional=self._names)
@@ -89,8 +98,11 @@ class _JsonFile:
         if any(key != name and f'"{name}"'.encode() in lines for name, key in keys.items()):
             raise _Unsteady  # the exact name may come later
         types = {
-            key: _type_of([row.get(key) for row in sample], name in self._labels)
+            key: pa.list_(pa.float64())
+            if name in self._lists and any(type(value) is list for value in values)
+            else _type_of(values, name in self._labels)
             for name, key in keys.items()
+            for values in [[row.get(key) for row in sample]]
         }
         table = pa.json.read_json(
             pa.py_buffer(lines),
@@ -132,6 +144,11 @@ class _JsonFile:
 
 def _numbered(lines: bytes, first: int) -> Iterator[tuple[int, bytes]]:
     return ((number, line) for number, line in enumerate(lines.splitlines(), first) if line.strip())
+
+
+def _first_lines(head: bytes) -> list[tuple[int, bytes]]:
+    """Return some whole lines that are not blank."""
+    return list(islice(_numbered(head[: text_files.end_of_lines(head, False) or None], 1), 100))
 
 
 def _first_objects(lines: bytes) -> list[dict[str, Any]]:

@@ -20,10 +20,12 @@ from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.blocks import Block, Place, Reread
 from fastmetrics._io.headers import no_column
+from fastmetrics._io.lists import holds_list_text
 from fastmetrics._io.numerals import MISSING, Marks, read_numbers
 from fastmetrics._io.quoting import Quoting
 from fastmetrics._io.request import NUMERIC, Request, Role, locating
-from fastmetrics._io.spelling import as_integer, read_labels, read_names
+from fastmetrics._io.spelling import read_labels, read_names
+from fastmetrics._io.whole_numbers import as_integer
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # one that prints as it was written, unlike 007
 
@@ -60,14 +62,14 @@ class Reading:
     def _batch(self, block: Block, constants: dict[str, str]) -> Batch:
         columns = []
         with locating(block.place.locate):
-            for name, role in self.request.columns:
+            for name, role in block.request.columns:
                 if name not in block.columns:
                     columns.append(self._constant(constants.get(name, ""), name, role, block))
                 elif block.from_text:
                     columns.append(self._spelt(block.columns[name], name, role, block.place))
                 else:
                     columns.append(self._typed(block.columns[name], name, role, block.place))
-        return make_batch(columns, self.request, block.place.locate)
+        return make_batch(columns, block.request, block.place.locate)
 
     def finish(self) -> None:
         """Settle what was in doubt until the last row."""
@@ -84,7 +86,7 @@ class Reading:
         was_lacking = bool(self._lacking)
         self._lacking = {
             name: self._lacking.get(name) or no_column(name, block.present, block.place.where)
-            for name in self.request.names
+            for name in block.request.names
             if name not in self._found
         }
         if was_lacking and not self._lacking:
@@ -103,7 +105,7 @@ class Reading:
     ) -> Any:
         """Read strings. Groups stay text, unless a folder supplies them to a typed file."""
         if role in NUMERIC:
-            if _kind(column) != "text":
+            if _kind(column) != "text" or (role is Role.OUTPUTS and holds_list_text(column)):
                 return column
             if isinstance(column, pa.ChunkedArray):
                 column = column.combine_chunks()

@@ -1,15 +1,20 @@
 """What is asked of a source, and how its errors say where they are."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
 from fastmetrics._inputs.errors import RowError
+from fastmetrics._io.class_names import match_pattern
+from fastmetrics._io.headers import folded
 
-Role = Enum("Role", "NUMBER SCORE CLASS OUTCOME GROUP SEGMENT")
-"""How a column is read. Scores must keep their order. An outcome is one of two labels."""
+Role = Enum("Role", "NUMBER SCORE OUTPUTS CLASS OUTCOME GROUP SEGMENT")
+"""How a column is read. Scores must keep their order. An outcome is one of two labels.
 
-NUMERIC = (Role.NUMBER, Role.SCORE)
+Outputs are a value for each class: a column of lists, or a pattern that stands for several.
+"""
+
+NUMERIC = (Role.NUMBER, Role.SCORE, Role.OUTPUTS)
 
 Locate: TypeAlias = Callable[[int], str]
 """Says in words where a row of a batch is."""
@@ -19,17 +24,41 @@ Progress: TypeAlias = Callable[[int, int, int], None]
 
 
 class Request(NamedTuple):
-    """Each wanted column with its role, those that name segments last."""
+    """Each wanted column with its role: the truth first, and keys of queries and segments last."""
 
     columns: list[tuple[str, Role]]
     pos_label: Any
     drop_missing: bool
     fill: Mapping[str, Any]  # by column, what stands for a missing value
+    n_queries: int = 0  # the first so many keys name queries
+    classes: Mapping[int, tuple[Any, ...]] = {}  # those of each run of columns, by where it starts
 
     @property
     def names(self) -> list[str]:
         """The distinct columns to read."""
         return list(dict.fromkeys(name for name, _ in self.columns))
+
+    @property
+    def has_outputs(self) -> bool:
+        """Whether rows may be wide."""
+        return bool(self.classes) or self.columns[1][1] is Role.OUTPUTS
+
+    def matching(self, present: Sequence[Any], where: str) -> "Request":
+        """Put the columns that a table has in place of each pattern."""
+        if self.classes or not self.has_outputs:
+            return self
+        taken = {folded(name) for name, _ in self.columns}
+        free = [name for name in present if folded(name) not in taken]
+        columns: list[tuple[str, Role]] = []
+        classes = {}
+        for name, role in self.columns:
+            if role is Role.OUTPUTS and "*" in name and name not in present:
+                found = match_pattern(name, free, where)
+                classes[len(columns)] = tuple(found.values())
+                columns += [(column, Role.NUMBER) for column in found]
+            else:
+                columns.append((name, role))
+        return self._replace(columns=columns, classes=classes)
 
 
 def counting_from(where: str, first: int) -> Locate:
@@ -40,6 +69,8 @@ def counting_from(where: str, first: int) -> Locate:
 def located(error: RowError, column: str, locate: Locate) -> ValueError:
     """Reword the error of one batch for the table that the batch came from."""
     hint = "; set missing to 'drop' to leave such rows out" if "missing" in error.cause[:12] else ""
+    if "pos_label (" in error.cause:
+        hint = "; for a score of each of several classes, name their columns as probabilities="
     return ValueError(f"{locate(error.row)}: column {column!r} has {error.cause.rstrip(',')}{hint}")
 
 

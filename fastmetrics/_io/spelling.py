@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Collection
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -16,24 +15,13 @@ from fastmetrics._io.blocks import Place
 from fastmetrics._io.numerals import MISSING, Marks
 from fastmetrics._io.request import Role
 from fastmetrics._io.text_files import decoded
+from fastmetrics._io.whole_numbers import NUMERAL, as_integer
 
 _MANY = 256
-_TRUTH_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
-_NUMERAL = re.compile(  # with exponents as programs print them: 10E4 and 1E5 are names
-    r"[+-]?((0|[1-9][0-9]*)([.,][0-9]*)?|[0-9]([.,][0-9]*[eE][+-]?|[eE][+-])[0-9]{1,2})"
-)
 _WITH_MARK = re.compile(r"[+-]?[0-9]+[.,][0-9]+")
 _WITH_ZEROS = re.compile(r"[+-]?[0-9]+[.,]0+")
 _QUOTED_AFTER_SPACE = re.compile(rb' +"(.*)" *')
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,]000")
-
-
-def as_integer(text: str) -> int | None:
-    """Return the whole number that a label such as 1.0, TRUE or no stands for."""
-    if not _NUMERAL.fullmatch(text):
-        return _TRUTH_WORDS.get(text.lower())
-    number = Decimal(text.replace(",", "."))
-    return int(number) if number == int(number) else None
 
 
 @lru_cache(maxsize=1 << 17)
@@ -93,7 +81,7 @@ def _label(text: str, role: Role, pos_label: Any) -> str | None:
         return text
     if role is not Role.GROUP and isinstance(pos_label, str) and whole == as_integer(pos_label):
         return pos_label
-    if _NUMERAL.fullmatch(text):
+    if NUMERAL.fullmatch(text):
         return str(whole)
     return text.lower() if role is Role.OUTCOME else text
 
@@ -103,7 +91,7 @@ def _refuse_strays(labels: Coded, name: str, pos_label: Any) -> None:
     for code, label in enumerate(labels.values):
         if label is None or as_integer(label) is not None:
             continue
-        if _NUMERAL.fullmatch(label):
+        if NUMERAL.fullmatch(label):
             cause = f"a continuous value ({label}) in place of a class label"
         elif not isinstance(pos_label, str):
             cause = f"a label ({label!r}) of another type than pos_label ({pos_label!r})"

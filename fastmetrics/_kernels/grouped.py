@@ -103,8 +103,10 @@ def offsets_of(lengths: Array) -> Array:
     return offsets
 
 
-def _partition(*rows: Any, numbered: bool) -> ordering.Ranges:
-    labels, scores, weights, codes = rows
+def partition(
+    labels: Array, scores: Array, weights: Array | None, codes: Codes, numbered: bool = False
+) -> ordering.Ranges:
+    """Scatter rows into ranges of neighbouring groups."""
     ranges = ordering.Ranges(
         labels, scores, weights, codes, numbered, pieces_by_thread(len(scores))
     )
@@ -121,7 +123,7 @@ def sort_by_group(
     occurs = occurring(codes)
     if occurs is not None and len(occurs) < 2 * codes.n_groups:
         codes = Codes(codes.array, len(occurs))  # a few empty groups cost less than closing gaps
-    ranges = _partition(labels, scores, weights, codes, numbered=False)
+    ranges = partition(labels, scores, weights, codes)
     lengths, shape = np.zeros(codes.n_groups, np.int64), (2, len(scores) + 1)
     few, many = np.empty(shape, np.uint8), np.empty(shape)  # untouched pages cost nothing
     written = share(lambda tasks: ranges.write_curves(tasks, lengths, few, many), ranges.n_ranges)
@@ -140,7 +142,7 @@ def sort_by_group(
 
 def rank_by_group(labels: Array, scores: Array, codes: Codes, ranks: Floats, sign: int) -> Floats:
     """Do as `Sweep.add_ranks` within each group."""
-    ranges = _partition(labels, scores, None, codes, numbered=True)
+    ranges = partition(labels, scores, None, codes, numbered=True)
     totals = np.zeros(codes.n_groups)
     share(lambda tasks: ranges.add_ranks(tasks, ranks, sign, totals), ranges.n_ranges)
     return totals

@@ -4,6 +4,7 @@
 """
 
 cimport numpy as cnp
+from libc.float cimport DBL_MAX
 from libc.math cimport fabs, isfinite, log
 from libc.stdint cimport int64_t
 
@@ -12,8 +13,8 @@ from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.moments cimport LANES, dot
 from fastmetrics._kernels.pointwise cimport chance_of
 from fastmetrics._kernels.reader cimport (
-    BLOCK, Reader, any_bits, are_within, attach, block_size, read_doubles, read_labels,
-    read_weights,
+    BLOCK, Reader, any_bits, are_between, are_within, attach, block_size, read_doubles,
+    read_labels, read_weights,
 )
 from fastmetrics._kernels.keys cimport read_keys
 
@@ -22,9 +23,9 @@ from fastmetrics._kernels.status import BadRows
 cnp.import_array()
 
 cdef enum:
-    LOG, BRIER, TOP_K
+    LOG, BRIER, TOP_K, HINGE
 
-cdef dict LOSSES = {"log": LOG, "brier": BRIER, "top_k": TOP_K}
+cdef dict LOSSES = {"log": LOG, "brier": BRIER, "top_k": TOP_K, "hinge": HINGE}
 
 
 cdef inline bint pool_logs(double* chances) noexcept nogil:
@@ -128,6 +129,30 @@ cdef inline Py_ssize_t top_k_hits(
     return decided
 
 
+cdef inline void hinge_losses(
+    const int64_t* y, Reader* matrix, Py_ssize_t row, Py_ssize_t n, double* losses
+) noexcept nogil:
+    """How far the true class falls short of leading by 1. A vector is the lead of class 1."""
+    cdef double[BLOCK] own, rival
+    cdef const double* z
+    cdef Py_ssize_t i, column
+    for i in range(n):
+        own[i], rival[i] = 0, -DBL_MAX if matrix.n_columns > 1 else 0
+    for column in range(matrix.n_columns):
+        matrix.column = column
+        z = read_doubles(matrix, row, n)
+        matrix.bad |= not are_between(z, n, -DBL_MAX, DBL_MAX)
+        if matrix.n_columns == 1:
+            for i in range(n):
+                own[i] = z[i] if y[i] else -z[i]
+            break
+        for i in range(n):
+            own[i] = z[i] if y[i] == column else own[i]
+            rival[i] = max(rival[i], -DBL_MAX if y[i] == column else z[i])
+    for i in range(n):
+        losses[i] = max(1 - (own[i] - rival[i]), 0.0)
+
+
 def sum_losses(
     classes, predictions, weights, str name, double setting, double tolerance,
     Py_ssize_t start, Py_ssize_t stop,
@@ -150,6 +175,8 @@ def sum_losses(
             y, w = read_labels(&labels, row, n), read_weights(&weight, row, n)
             if loss == TOP_K:
                 doubtful += top_k_hits(y, &matrix, w, <int64_t>setting, row, n, losses)
+            elif loss == HINGE:
+                hinge_losses(y, &matrix, row, n, losses)
             elif matrix.n_columns > 1:
                 doubtful += multiclass_losses(y, &matrix, loss, setting, tolerance, row, n, losses)
             else:

@@ -179,14 +179,14 @@ def check_scores(scores, Py_ssize_t start, Py_ssize_t stop):
 cdef class Ranges:
     cdef readonly Py_ssize_t n_pieces, n_ranges
     cdef readonly object keys, starts
+    cdef readonly int shift
+    cdef readonly uint16_t[::1] tags
+    cdef readonly double[::1] loads
     cdef object labels, scores, weights, codes
     cdef Py_ssize_t n_rows, n_groups
-    cdef int shift
     cdef bint loaded
     cdef Type type
     cdef int64_t[::1] all_keys, edges
-    cdef uint16_t[::1] tags
-    cdef double[::1] loads
     cdef int64_t[:, ::1] cursors, limits  # by piece and range
 
     def __cinit__(self, labels, scores, weights, codes, bint numbered, Py_ssize_t n_pieces):

@@ -4,8 +4,9 @@
 # how a missing or infinite value is noticed.
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport NAN, expm1, fabs, log, log1p, pow
+from libc.math cimport NAN, fabs, log, log1p
 
+from fastmetrics._kernels.deviance cimport deviances
 from fastmetrics._kernels.reader cimport Reader, read_doubles
 
 
@@ -72,30 +73,8 @@ cdef inline void huber(Block rows) noexcept nogil:
         rows.e[i] = near * (size - near / 2)
 
 
-cdef inline double box_cox(double x, double power) noexcept nogil:
-    """(exp(power * x) - 1) / power, less its first term x, which would cancel."""
-    cdef double y = power * x, term = x, total = 0
-    cdef int k
-    if not fabs(y) < 0.03125:
-        return (expm1(y) - y) / power
-    for k in range(2, 11):
-        term *= y / k
-        total += term
-    return total
-
-
 cdef inline void tweedie(Block rows) noexcept nogil:
-    """The deviance, in terms of x = log(p / t), so that near misses keep their digits."""
-    cdef double t, p, x, a = 2 - rows.setting, b = 1 - rows.setting
-    for i in range(rows.n):
-        t, p = rows.t[i], rows.p[i]
-        if rows.setting == 0:
-            rows.e[i] *= rows.e[i]
-        elif t <= 0:
-            rows.e[i] = 2 * (pow(p, a) / a - (t * pow(p, b) / b if t else 0))
-        else:
-            x = log1p(rows.e[i] / t) if fabs(rows.e[i]) < t / 2 else log(p) - log(t)
-            rows.e[i] = 2 * (t if a == 1 else pow(t, a)) * (box_cox(x, a) - box_cox(x, b))
+    deviances(rows.t, rows.p, rows.setting, rows.n, rows.e)
 
 
 cdef inline double chance_of(double label, double p, double clip, double* lost) noexcept nogil:
@@ -127,6 +106,12 @@ cdef inline void prediction(Block rows) noexcept nogil:
         rows.e[i] = rows.p[i]
 
 
+cdef inline void within_top(Block rows) noexcept nogil:
+    """The chance of a place in the top, for one of p tied classes that t others outscore."""
+    for i in range(rows.n):
+        rows.e[i] = min(max((rows.setting - rows.t[i]) / rows.p[i], 0.0), 1.0)
+
+
 cdef inline Loss find_loss(str name) except NULL:
     if name == "error":
         return error
@@ -152,6 +137,8 @@ cdef inline Loss find_loss(str name) except NULL:
         return zero_truth
     if name == "prediction":
         return prediction
+    if name == "within_top":
+        return within_top
     raise KeyError(name)
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from fastmetrics._accumulators.base import Accumulator
 from fastmetrics._kernels.layout import Array
 from fastmetrics._results import Interval
@@ -34,6 +36,7 @@ class Recipe(NamedTuple):
     formula: Callable[..., Array]  # of the values of the needs; NaN where undefined
     interval: Callable[..., Interval] | None = None  # of the estimates, the level and those values
     over_classes: "Recipe | None" = None  # the line for all of several classes, from their cells
+    over_outputs: Callable[[Array], Any] = np.mean  # one value for several regression targets
     is_count: bool = False  # so it is whole without weights, and needs no interval
     # Under `max_bins`, a metric lies between its values on the worst and the best curve, unless:
     hard_bounds: Callable[..., tuple[Array, Array]] | None = None  # it has bounds to show, or
@@ -62,6 +65,7 @@ class Parameter(NamedTuple):
 
 POSITIVE = Parameter("a number above 0", lambda x: x > 0)
 SHARE = Parameter("a number from 0 to 1", lambda x: 0 <= x <= 1)
+WHOLE = Parameter("a whole number above 0", lambda k: 0 < k <= 2**53, convert=int)
 
 
 @dataclass(frozen=True)

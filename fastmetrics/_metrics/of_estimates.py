@@ -21,13 +21,13 @@ _SQUARED_LOG = (
     SquaredLoss("log_ratio", Domain(above(-1), above(-1), HIGHEST, NO_LOGARITHM, NO_LOGARITHM)),
     View.WEIGHT,
 )
-_POWER = Parameter("a power of at most 0 or at least 1", lambda power: not 0 < power < 1)
+POWER = Parameter("a power of at most 0 or at least 1", lambda power: not 0 < power < 1)
 _UP_TO_ONE, _ANY = (-math.inf, 1.0), (-math.inf, math.inf)
 
 
-def _mean(loss: str, setting: float = 0, domain: Domain | None = None) -> Recipe:
+def _mean(loss: str, setting: float = 0) -> Recipe:
     """Take the weighted mean of a loss of `pointwise.pxd`."""
-    return Recipe((LossSum(loss, setting, domain), View.WEIGHT), np.divide)
+    return Recipe((LossSum(loss, setting), View.WEIGHT), np.divide)
 
 
 def _of_errors(formula: Callable[[Fields], Floats]) -> Recipe:
@@ -38,14 +38,19 @@ def _explained(formula: Callable[[Fields], Floats]) -> Recipe:
     return Recipe((ERRORS,), lambda sums: only_if(fit.varies(sums), formula(sums)))
 
 
-def _deviance(power: float) -> Recipe:
-    if power == 0:
-        return Recipe(_SQUARED, fit.mean_square)
+def deviance_sum(power: float) -> LossSum:
+    """Return the sum of Tweedie's deviance, for any power but 0."""
     outside = f"({{}}), for which the deviance of power {power:g} is not defined,"
     not_positive = f"a value of 0 or less {outside}"
     least, bad = (0.0, f"a negative value {outside}") if power < 2 else (above(0), not_positive)
     domain = Domain(LOWEST if power < 0 else least, above(0), HIGHEST, bad, not_positive)
-    return _mean("tweedie", float(power), domain)
+    return LossSum("tweedie", float(power), domain)
+
+
+def _deviance(power: float) -> Recipe:
+    if power == 0:
+        return Recipe(_SQUARED, fit.mean_square)
+    return Recipe((deviance_sum(power), View.WEIGHT), np.divide)
 
 
 _MAPE = Recipe(
@@ -74,7 +79,7 @@ METRICS = [
         "the largest absolute error",
         "lower",
         FROM_ZERO,
-        _of_errors(lambda s: s["largest"]),
+        _of_errors(lambda s: s["largest"])._replace(over_outputs=np.max),
     ),
     Metric(
         "r2",
@@ -145,6 +150,6 @@ METRICS = [
         "lower",
         FROM_ZERO,
         _deviance,
-        _POWER,
+        POWER,
     ),
 ]

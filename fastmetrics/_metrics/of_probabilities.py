@@ -2,16 +2,21 @@
 
 import numpy as np
 
-from fastmetrics._accumulators.domains import Domain
+from fastmetrics._accumulators.domains import PROBABILITY
 from fastmetrics._accumulators.losses import LogLossSum, LossSum
 from fastmetrics._kernels.layout import Floats
+from fastmetrics._metrics import calibration
 from fastmetrics._metrics.arithmetic import only_if
 from fastmetrics._metrics.entry import FROM_ZERO, UNIT, Metric, Parameter, Recipe, View
 
-_PROBABILITY = Domain(0, 0, 1, "", "a probability outside 0 to 1 ({})")
-_LOG_LOSS = LogLossSum("log_loss", domain=_PROBABILITY)
+_LOG_LOSS = LogLossSum("log_loss", domain=PROBABILITY)
 _POSITIVES, _NEGATIVES = LossSum("truth_size"), LossSum("zero_truth")
-_BINS = Parameter("a number of bins from 1 to 10,000", lambda n: 1 <= n <= 10_000, 10, int)
+_BINS = Parameter(
+    f"a number of bins from 1 to {calibration.MAX_BINS:,}",
+    lambda n: 1 <= n <= calibration.MAX_BINS,
+    10,
+    int,
+)
 
 
 def _normalized(loss: Floats, positives: Floats, negatives: Floats) -> Floats:
@@ -20,11 +25,8 @@ def _normalized(loss: Floats, positives: Floats, negatives: Floats) -> Floats:
 
 
 def _calibration_error(n_bins: int) -> Recipe:
-    def formula(gaps: Floats, weight: Floats) -> Floats:
-        error: Floats = np.abs(gaps).reshape(-1, n_bins).sum(axis=1) / weight
-        return error
-
-    return Recipe((LossSum("error", domain=_PROBABILITY, n_bins=n_bins), View.WEIGHT), formula)
+    gaps = LossSum("error", domain=PROBABILITY, n_bins=n_bins)
+    return Recipe((gaps, View.WEIGHT), calibration.error)
 
 
 METRICS = [
@@ -40,7 +42,7 @@ METRICS = [
         "the mean squared error of the probability",
         "lower",
         UNIT,
-        Recipe((LossSum("error", domain=_PROBABILITY, squared=True), View.WEIGHT), np.divide),
+        Recipe((LossSum("error", domain=PROBABILITY, squared=True), View.WEIGHT), np.divide),
     ),
     Metric(
         "normalized_entropy",
@@ -55,7 +57,7 @@ METRICS = [
         "nearest 1",
         FROM_ZERO,
         Recipe(
-            (LossSum("prediction", domain=_PROBABILITY), _POSITIVES),
+            (LossSum("prediction", domain=PROBABILITY), _POSITIVES),
             lambda expected, positives: only_if(positives > 0, expected / positives),
         ),
     ),

@@ -8,7 +8,9 @@ import numpy as np
 
 from fastmetrics._accumulators.bins import EXACT, rows_of_curve
 from fastmetrics._accumulators.curves import CURVES, ROW_CURVES, Curves
+from fastmetrics._kernels import curves as kernels
 from fastmetrics._kernels.layout import Floats
+from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import area_intervals, blur
 from fastmetrics._metrics.curve import area_of_rows
 from fastmetrics._metrics.entry import FROM_ZERO, SHARE, SIGNED, UNIT, Metric, Parameter, Recipe
@@ -79,8 +81,27 @@ def _precision(top: _Top) -> Floats:
     return top.tp / (top.tp + top.fp)
 
 
+def _recall(top: _Top) -> Floats:
+    return top.tp / top.positives
+
+
 def _lift(top: _Top) -> Floats:
     return _precision(top) / (top.positives / (top.positives + top.negatives))
+
+
+def lift_table(curve: Curve, n_bins: int) -> dict[str, Floats]:
+    """Cut one curve at equal shares of its weight. A cut through a tie takes a share of each."""
+    tps, fps = (kernels.running_totals(side) for side in (curve.pos, curve.neg))
+    shares, weights = np.arange(n_bins + 1) / n_bins, tps + fps
+    tp, fp = (np.interp(shares * weights[-1], weights, side) for side in (tps, fps))
+    top = _Top(tp[1:], fp[1:], tps[-1:], fps[-1:])
+    return {
+        "share": shares[1:],
+        "precision": _precision(top),
+        "recall": _recall(top),
+        "lift": _lift(top),
+        "bin_lift": _lift(top._replace(tp=np.diff(tp), fp=np.diff(fp))),
+    }
 
 
 _CUT = Parameter(
@@ -153,7 +174,7 @@ METRICS = [
         "the recall of so many top rows, or of a top percentage",
         "higher",
         UNIT,
-        _at_top(lambda top: top.tp / top.positives),
+        _at_top(_recall),
         _CUT,
     ),
     Metric(

@@ -1,10 +1,18 @@
 """The one list of metrics by name. Reports, gates, the command, the docs and the tests read it."""
 
+from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from fastmetrics._metrics import of_counts, of_estimates, of_probabilities, of_scores
+from fastmetrics._metrics import (
+    of_classes,
+    of_counts,
+    of_estimates,
+    of_probabilities,
+    of_queries,
+    of_scores,
+)
 from fastmetrics._metrics.entry import Metric, Recipe
 
 
@@ -19,14 +27,21 @@ class Entry(NamedTuple):
         """The name without its parameter."""
         return self.metric.name.partition("@")[0]
 
+    def fits(self, has_parameter: bool) -> bool:
+        """Say whether the name may be written with, or without, a parameter."""
+        parameter = self.metric.parameter
+        return bool(parameter) if has_parameter else not parameter or bool(parameter.default)
+
 
 ENTRIES = [
     Entry(metric, inputs)
     for family, inputs in [
-        (of_counts.METRICS, ("predicted", "score")),
+        (of_counts.METRICS, ("predicted", "score", "probabilities", "logits")),
         (of_scores.METRICS, ("score",)),
         (of_probabilities.METRICS, ("score",)),
+        (of_classes.METRICS, ("probabilities", "logits")),
         (of_estimates.METRICS, ("estimate",)),
+        (of_queries.METRICS, ("query",)),
     ]
     for metric in family
 ]
@@ -39,35 +54,37 @@ def list_metrics() -> list[dict[str, Any]]:
     -------
     list of dict
         Each has `name`, with an example of any parameter after its ``@``; `inputs`, the keywords
-        of `evaluate` that suit it; `direction`, which says what is better: "higher", "lower",
-        "nearest 0", "nearest 1" or "none"; and `summary`.
+        of `evaluate` that suit it, where "query" stands for `score` with `query`; `direction`,
+        which says what is better: "higher", "lower", "nearest 0", "nearest 1" or "none"; and
+        `summary`.
 
     Examples
     --------
     >>> import fastmetrics as fm
     >>> fm.list_metrics()[2]
-    {'name': 'recall', 'inputs': ['predicted', 'score'], 'direction': 'higher',
-     'summary': 'TP / (TP + FN)'}
+    {'name': 'recall', 'inputs': ['predicted', 'score', 'probabilities', 'logits'],
+     'direction': 'higher', 'summary': 'TP / (TP + FN)'}
     """
-    return [
-        {"name": m.name, "inputs": list(inputs), "direction": m.direction, "summary": m.summary}
-        for m, inputs in ENTRIES
-    ]
+    listed: dict[str, dict[str, Any]] = {}
+    for m, inputs in ENTRIES:
+        new = {"name": m.name, "inputs": [], "direction": m.direction, "summary": m.summary}
+        listed.setdefault(m.name, new)["inputs"] += inputs
+    return list(listed.values())
 
 
 @lru_cache(maxsize=1024)
-def find_recipe(name: str, keyword: str) -> Recipe:
-    """Return how to compute a metric for the columns of a keyword, or say why it cannot be."""
+def find_recipe(name: str, *keywords: str) -> Recipe:
+    """Return how to compute a metric for the columns of some keyword, or say why it cannot be."""
     stem, has_parameter, text = name.partition("@")
     namesakes = [entry for entry in ENTRIES if entry.stem == stem]
     if not namesakes:
-        raise ValueError(f"there is no metric {name!r}{_suggestion(name, keyword)}")
-    metric, inputs = max(namesakes, key=lambda e: bool(e.metric.parameter) == bool(has_parameter))
-    if keyword not in inputs:
-        suitable = " or ".join(f"{other}=" for other in inputs)
-        raise ValueError(
-            f"metric {name!r} needs {suitable}, not {keyword}={_suggestion(name, keyword)}"
-        )
+        raise ValueError(f"there is no metric {name!r}{_suggestion(name, keywords)}")
+    namesakes = [entry for entry in namesakes if entry.fits(bool(has_parameter))] or namesakes
+    metric = next((m for m, inputs in namesakes if set(keywords) & set(inputs)), None)
+    if metric is None:
+        suitable = _either([keyword for entry in namesakes for keyword in entry.inputs])
+        given = _either(keywords) + _suggestion(name, keywords)
+        raise ValueError(f"metric {name!r} needs {suitable}, not {given}")
     if isinstance(metric.recipe, Recipe):
         if has_parameter:
             raise ValueError(f"metric {name!r} takes no parameter; did you mean {stem!r}?")
@@ -82,10 +99,12 @@ def find_recipe(name: str, keyword: str) -> Recipe:
     return metric.recipe(value)
 
 
-def _suggestion(name: str, keyword: str) -> str:
-    names = {
-        entry.stem: entry.metric.name for entry in reversed(ENTRIES) if keyword in entry.inputs
-    }
+def _either(keywords: Sequence[str]) -> str:
+    return " or ".join("score= with " * (name == "query") + f"{name}=" for name in keywords)
+
+
+def _suggestion(name: str, keywords: Sequence[str]) -> str:
+    names = {e.stem: e.metric.name for e in reversed(ENTRIES) if set(keywords) & set(e.inputs)}
     stem = name.partition("@")[0].lower().removesuffix("_score")
     initials = "".join(word[:1] for word in stem.split("_"))  # as mae is to mean_absolute_error
     nearest = [other for other in (stem, initials) if other in names]

@@ -32,6 +32,18 @@ def r2(sums: Fields, n_rows: int, force_finite: bool = True) -> float:
     return share if share > -math.inf else explained(share, sums, force_finite)
 
 
+def too_few_for_d2() -> float:
+    """Warn that one row is its own best constant."""
+    return errors.undefined("D²", "there are fewer than two rows")
+
+
+def share_explained(loss: float, of_constant: float) -> float:
+    """Return D²: how much of the best constant's loss a model saves."""
+    if of_constant:
+        return 1 - loss / of_constant
+    return errors.undefined("D²", "y_true is constant", -math.inf if loss else math.nan)
+
+
 def adjusted_r2(sums: Fields, n_rows: int, n_predictors: int) -> float:
     """Return R², charged for the number of predictors."""
     if n_rows - check_count("n_predictors", n_predictors, 0) < 2:

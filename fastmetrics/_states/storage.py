@@ -27,7 +27,7 @@ def save(state_or_evaluation: State, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    state_or_evaluation : Confusion, Ranking, Residuals, Anova or Evaluation
+    state_or_evaluation : Confusion, Ranking, Residuals, Anova, Metrics or Evaluation
         What to save.
     path : path-like
         Used as given; ``.fm`` is the usual suffix. A failed write leaves an old file as it was.
@@ -61,7 +61,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Confusion, Ranking, Residuals, Anova or Evaluation
+    Confusion, Ranking, Residuals, Anova, Metrics or Evaluation
 
     Examples
     --------

@@ -33,6 +33,9 @@ def evaluate(
     predicted: str | list[str] | None = None,
     estimate: str | list[str] | None = None,
     groups: str | None = None,
+    probabilities: str | list[str] | Mapping[Any, str] | None = None,
+    logits: str | list[str] | Mapping[Any, str] | None = None,
+    query: str | list[str] | None = None,
     weight: str | None = None,
     by: str | list[str] | None = None,
     pos_label: Any = 1,
@@ -52,8 +55,10 @@ def evaluate(
         The rows.
     truth, score, predicted, estimate, groups, weight, by, pos_label, missing, max_bins
         As for `fastmetrics.evaluate`.
-    metrics, fill
+    probabilities, logits, metrics, fill
         Likewise. Metrics that need no ranking bring only their sums to the driver.
+    query : str or list of str, optional
+        Likewise. The engine first shuffles the rows by query.
 
     Returns
     -------
@@ -67,9 +72,10 @@ def evaluate(
     >>> fm.distributed.evaluate(frame, truth="y", score="p").state().roc_auc()
     0.75
     """
-    models = {"score": score, "predicted": predicted, "estimate": estimate, "groups": groups}
+    models: dict[str, Any] = {"score": score, "predicted": predicted, "estimate": estimate}
+    models |= {"groups": groups, "probabilities": probabilities, "logits": logits}
     task = Task.from_keywords(
-        truth, weight, by, pos_label, missing, max_bins, metrics, fill, **models
+        truth, weight, by, pos_label, missing, max_bins, metrics, fill, query, **models
     )
     return Evaluation(with_rows(_engine(frame, task).evaluate()))
 

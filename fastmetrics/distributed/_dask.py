@@ -21,8 +21,12 @@ class Dask:
     """The `Engine` of a Dask DataFrame."""
 
     def __init__(self, frame: Any, task: Task) -> None:
-        self._names = actual_names(task.request.names, list(frame.columns), "the frame")
+        present = list(frame.columns)
+        wanted = task.request.matching(present, "the frame").names
+        self._names = actual_names(wanted, present, "the frame")
         self._frame, self._task = frame[list(dict.fromkeys(self._names.values()))], task
+        if task.query:
+            self._frame = self._frame.shuffle([self._names[name] for name in task.query])
 
     def evaluate(self) -> Tally:
         """Add up the partitions in a tree."""

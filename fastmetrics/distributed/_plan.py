@@ -57,7 +57,8 @@ class Engine(Protocol):
 
 def evaluate_partition(tables: Iterable[Any], task: Task, number: int) -> Tally:
     """Run the kernels on the tables of one partition."""
-    return accumulate(table_batches(tables, task.request, f"partition {number}"), task)
+    where = f"partition {number}" + " after the shuffle by query" * bool(task.query)
+    return accumulate(table_batches(tables, task.request, where), task)
 
 
 def count_ranges(n_rows: int, n_partitions: int) -> int:

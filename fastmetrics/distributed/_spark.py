@@ -14,6 +14,7 @@ from pyspark.sql import functions
 from fastmetrics._evaluation.tally import Tally, accumulate, add_tallies
 from fastmetrics._evaluation.task import Task
 from fastmetrics._io.headers import actual_names
+from fastmetrics._io.request import Role
 from fastmetrics._kernels.layout import Floats
 from fastmetrics.distributed import _plan
 
@@ -65,26 +66,36 @@ class Spark:
     """The `Engine` of a PySpark DataFrame."""
 
     def __init__(self, frame: Any, task: Task) -> None:
-        names = actual_names(task.request.names, frame.columns, "the frame")
+        request = task.request.matching(frame.columns, "the frame")
+        names = actual_names(request.names, frame.columns, "the frame")
+        columns = {name: _column(actual) for name, actual in names.items()}
         for name, actual in names.items():
-            if frame.schema[actual].dataType.simpleString() == "vector":
+            if frame.schema[actual].dataType.simpleString() != "vector":
+                continue
+            if (name, Role.OUTPUTS) not in request.columns:
                 raise ValueError(
-                    f"column {name!r} holds ML vectors; make a column of one class's "
-                    f"probability with pyspark.ml.functions.vector_to_array({actual!r})[1]"
+                    f"column {name!r} holds ML vectors; name it as probabilities=, or make a "
+                    "column of one class's probability with "
+                    f"pyspark.ml.functions.vector_to_array({actual!r})[1]"
                 )
+            from pyspark.ml.functions import vector_to_array
+
+            columns[name] = functions.when(
+                columns[name].isNotNull(), vector_to_array(columns[name])
+            )
         # mapInArrow takes a dot in a name for a field, so the columns travel under their numbers.
-        self._frame = frame.select(
-            *(_column(actual).alias(f"c{i}") for i, actual in enumerate(names.values()))
-        )
-        self._task = task
+        self._frame = frame.select(*(c.alias(f"c{i}") for i, c in enumerate(columns.values())))
+        self._task, self._names = task, request.names
+        if task.query:
+            self._frame = self._frame.repartition(*(f"c{self._names.index(q)}" for q in task.query))
 
     def evaluate(self) -> Tally:
         """Add up the partitions in a tree."""
-        task = self._task
+        task, names = self._task, self._names
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
             with _refusing():
-                tables = _named(batches, task.request.names)
+                tables = _named(batches, names)
                 tally = _plan.evaluate_partition(tables, task, _partition_number())
             yield pa.record_batch({"state": [pickle.dumps(tally)]})
 

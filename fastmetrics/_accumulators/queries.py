@@ -1,0 +1,154 @@
+"""The accumulators of queries. Each query is measured whole, and then only its values are added."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics._accumulators.base import Accumulator, Parts, Rows
+from fastmetrics._accumulators.classes import sum_by
+from fastmetrics._accumulators.stored import Arrays, Header, require, stored_array
+from fastmetrics._inputs import errors
+from fastmetrics._inputs.numbering import joint_codes, number_integers
+from fastmetrics._kernels import by_query, grouped
+from fastmetrics._kernels.by_query import Measure
+from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.status import BadRows
+
+
+class Measured(NamedTuple):
+    """Each query's measures, weight and group."""
+
+    values: dict[Measure, Floats]
+    weights: Floats
+    groups: Array
+
+
+class Ranked(NamedTuple):
+    """The queries within each group, and the whole ones too if groups cut some apart."""
+
+    within: Measured
+    whole: Measured | None = None
+
+
+def relevance(values: Array) -> Iterator[tuple[Array, str]]:
+    """Refuse what cannot be a gain."""
+    yield from errors.finite(values)
+    yield values < 0, "a negative relevance ({})"
+
+
+def rank_queries(
+    rows: Rows, measures: Sequence[Measure], queries: Codes, sizes: Array, groups: Codes | None
+) -> Ranked:
+    """Measure each query, given the query of each row and the rows of each query."""
+
+    def measured(codes: Codes, sizes: Array) -> dict[Measure, Floats]:
+        try:
+            table = by_query.measure_queries(measures, rows.truth, rows.model, codes, sizes)
+        except BadRows:
+            suspects = {"y_true": (rows.truth, relevance), "y_score": (rows.model, errors.finite)}
+            raise errors.blame(**suspects) from None
+        return dict(zip(measures, table, strict=True))
+
+    weights = np.ones(len(sizes)) if rows.weights is None else _weights(rows.weights, queries)
+    whole = Measured(measured(queries, sizes), weights, np.zeros(len(sizes), np.int64))
+    if groups is None:
+        return Ranked(whole)
+    pairs, codes, part_sizes = number_integers(joint_codes(queries, groups), len(rows.truth))
+    query, group = np.divmod(pairs, groups.n_groups)
+    if len(pairs) == len(sizes):
+        return Ranked(whole._replace(groups=group))
+    return Ranked(Measured(measured(codes, part_sizes), weights.take(query), group), whole)
+
+
+def _weights(weights: Array, queries: Codes) -> Floats:
+    if (each := by_query.one_value_each(weights, queries)) is not None:
+        return each
+    codes = grouped.write_codes(queries, np.empty(len(weights), np.int64))
+    usual = weights[np.unique(codes, return_index=True)[1]].take(codes)
+    row = int(np.argmax(weights != usual))
+    cause = f"a weight ({weights[row]}) other than that of its query's first row ({usual[row]})"
+    raise errors.RowError("sample_weight", cause, row)
+
+
+class QuerySums(NamedTuple):
+    """Two sums for each group. `whole` has those over all rows, if groups cut a query apart."""
+
+    within: Floats
+    whole: Floats | None = None
+
+    @property
+    def total(self) -> Floats:
+        """The sums over whole queries."""
+        total: Floats = self.within.sum(axis=0) if self.whole is None else self.whole
+        return total
+
+
+@dataclass(frozen=True)
+class QueryMean(Accumulator[QuerySums]):
+    """The weighted sum of a formula of `ranked.pxd`, and the weight for which it is defined."""
+
+    formula: str
+    k: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"query_{self.formula}" + f"@{self.k}" * bool(self.k)
+
+    def summarise(self, rows: Rows, codes: Codes | None) -> QuerySums:
+        def sums(queries: Measured, n_groups: int) -> Floats:
+            terms = self._terms(queries.values[self.formula, self.k], queries.weights)
+            if n_groups == 1:
+                return np.array([[term.sum() for term in terms]], np.float64)
+            return np.column_stack([sum_by(queries.groups, term, n_groups) for term in terms])
+
+        within, whole = rows.digest
+        return QuerySums(sums(within, codes.n_groups if codes else 1), whole and sums(whole, 1)[0])
+
+    def _terms(self, values: Floats, weights: Floats) -> tuple[Array, Array]:
+        weights = weights * (values == values)
+        return np.nan_to_num(values) * weights, weights
+
+    def combine(self, parts: Parts[QuerySums], n_groups: int) -> QuerySums:
+        within, whole = np.zeros((n_groups, 2)), sum((s.total for s, _ in parts), np.zeros(2))
+        if n_groups == 1:
+            return QuerySums(whole[np.newaxis])
+        for sums, mapping in parts:
+            if sums.whole is not None and len(np.unique(mapping)) < len(mapping):
+                raise ValueError(
+                    "some queries have rows in several segments, so their segments do not add up; "
+                    "evaluate again by the coarser columns"
+                )
+            np.add.at(within, mapping, sums.within)
+        return QuerySums(within, None if all(s.whole is None for s, _ in parts) else whole)
+
+    def to_arrays(self, value: QuerySums) -> tuple[Header, Arrays]:
+        return {}, {name: sums for name, sums in value._asdict().items() if sums is not None}
+
+    def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> QuerySums:
+        within = stored_array(arrays, "within", "f8", n_groups, 2)
+        sums = QuerySums(
+            within, stored_array(arrays, "whole", "f8", 2) if len(arrays) > 1 else None
+        )
+        require((within >= 0).all() and (sums.total >= 0).all(), "sums")
+        return sums
+
+
+@dataclass(frozen=True)
+class QueryCounts(QueryMean):
+    """The number of queries, and of those in which nothing is relevant."""
+
+    formula: str = "relevant"
+    name = "query_counts"
+
+    def _terms(self, values: Floats, weights: Floats) -> tuple[Array, Array]:
+        return np.ones(len(values)), values == 0
+
+
+QUERY_COUNTS = QueryCounts()
+
+
+def measures_for(accumulators: Sequence[Accumulator[Any]]) -> list[Measure]:
+    """Return what the kernel must find for these."""
+    return [(a.formula, a.k) for a in accumulators if isinstance(a, QueryMean)]

@@ -1,0 +1,99 @@
+"""What a model's value for each class says of each row: one pass serves all their metrics."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics._accumulators.losses import clip_for
+from fastmetrics._inputs import errors
+from fastmetrics._kernels import softmax
+from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.threads import SERIAL_ROWS, map_tasks
+
+_TOLERANCE = 0.05  # of a row's sum, which leaves room for probabilities that a file has rounded
+_PIECE = 1 << 16  # values that are converted at a time, where they must be
+_RULED_OUT = 1e150  # a loss that only a mask gives
+
+
+class Verdicts(NamedTuple):
+    """A value for each row. Classes are given by their index among the sorted `classes`."""
+
+    true: Array
+    guess: Array  # the first of the likeliest
+    higher: Array  # how many classes outscore the true one
+    tied: Array  # and how many equal it, itself included
+    confidence: Floats  # the probability of the guess
+    loss: Floats
+    brier: Floats
+    classes: Array
+    scores: Array | None  # a matrix that ranks the rows for each class, if that was asked for
+
+    @classmethod
+    def joined(cls, parts: Sequence["Verdicts"]) -> "Verdicts":
+        """Put batches of the same classes end to end, without their scores."""
+        *columns, classes, _ = zip(*parts, strict=True)
+        return cls._make([*map(np.concatenate, columns), classes[0], None])
+
+    def check_losses(self) -> None:
+        """Refuse a row whose true class has no chance at all."""
+        if self.loss.max() > _RULED_OUT:
+            cause = "a logit that rules out the true class, so that the log loss is infinite,"
+            row = int(np.argmax(self.loss > _RULED_OUT))
+            raise errors.RowError("y_score", cause, row, int(self.true[row]))
+
+
+def judge(true: Array, values: Array, classes: Array, logits: bool, ranks: bool) -> Verdicts:
+    """Judge a matrix, or for two classes a vector that is about the second."""
+    matrix, n_rows = values, len(values)
+    if values.ndim == 1:
+        matrix = np.column_stack([np.zeros(n_rows), values])
+        if not logits:
+            matrix[:, 0] = 1 - matrix[:, 1]
+    scores = None if not ranks else np.empty(matrix.shape) if logits else matrix
+    verdicts = Verdicts._make(
+        [true, *np.empty((3, n_rows), np.int32), *np.empty((3, n_rows)), classes, scores]
+    )
+    dtype = np.float32 if matrix.dtype.kind == "f" and matrix.itemsize <= 4 else np.float64
+    step = n_rows if matrix.size <= SERIAL_ROWS else -(-_PIECE // len(classes))
+    options = verdicts, logits, clip_for(values), _TOLERANCE
+
+    def on_piece(piece: int) -> None:
+        rows = np.ascontiguousarray(matrix[piece * step : (piece + 1) * step], dtype)
+        softmax.judge(rows if rows.flags.aligned else rows.copy(), *options, piece * step)
+
+    try:
+        map_tasks(on_piece, -(-n_rows // step))
+    except BadRows:
+        raise errors.blame(
+            y_true=(true, partial(_among, len(classes))),
+            y_score=(values, _logits if logits else _probabilities),
+        ) from None
+    return verdicts
+
+
+def _among(n_classes: int, true: Array) -> Iterator[tuple[Array, str]]:
+    yield from errors.whole(true)
+    cause = f"a label ({{}}) that is not among the classes 0 to {n_classes - 1}"
+    yield (true < 0) | (true >= n_classes), cause
+
+
+def _logits(values: Array) -> Iterator[tuple[Array, str]]:
+    if values.ndim == 1:
+        yield values == -np.inf, "an infinite value ({})"
+    else:
+        masked = (values == -np.inf).all(axis=1, keepdims=True)
+        yield np.broadcast_to(masked, values.shape), "-inf for every class"
+    yield np.isnan(values), "a missing value (NaN)"
+    yield values == np.inf, "an infinite value ({})"
+
+
+def _probabilities(values: Array) -> Iterator[tuple[Array, str]]:
+    if values.ndim == 2 and not errors.first_fault("", values, errors.probability):
+        totals = values.sum(axis=1, dtype=np.float64)
+        astray = np.abs(totals - 1) > _TOLERANCE * (1 - 1e-9)
+        cause = f"probabilities that sum to {totals[astray.argmax()]:.4g}, and not to 1,"
+        raise errors.row_error("y_score", cause, astray)
+    return errors.probability(values)

@@ -1,0 +1,180 @@
+"""Arrays and tensors of any shape, as a batch with a row for each of their cells."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics._inputs.containers import to_array
+from fastmetrics._inputs.errors import RowError, listing
+from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.labels import as_labels
+from fastmetrics._inputs.numbers import as_numbers, as_scores, count_rows
+from fastmetrics._inputs.pairing import check_class_order, check_pairing
+from fastmetrics._io.batches import Batch
+from fastmetrics._io.class_names import Outputs
+from fastmetrics._kernels.layout import Array, Codes
+
+BY_CLASS = "probabilities", "logits"
+
+
+class Flat(NamedTuple):
+    """One batch, cell by cell. A model's classes stay as a second axis."""
+
+    kind: str
+    truth: Array
+    model: Array
+    weights: Array | None
+    shape: tuple[int, ...]  # of the cells, as they came
+    class_axis: int | None = None  # where only one could be it
+    kept: Array | None = None  # marks the cells that are not ignored, if some are
+
+    @classmethod
+    def read(cls, kind: str, truth: Any, model: Any, weight: Any, axis: int | None) -> "Flat":
+        """Pair up the cells. `axis` is where earlier batches had their classes."""
+        true, values = to_array(truth, "truth"), to_array(model, kind)
+        count_rows("truth", true, kind, values, allow_empty=True)
+        check_pairing(("truth", kind, "weight"), truth, model, weight)
+        if kind in BY_CLASS:
+            true, values, axis = _classes_last(true, values, kind, axis)
+        elif (true := _squeezed(true)).shape != (values := _squeezed(values)).shape:
+            by_class = kind != "estimate" and values.ndim == true.ndim + 1
+            hint = "; pass a value for each class as probabilities= or logits=" * by_class
+            raise ValueError(
+                f"truth has shape {true.shape}, but {kind} has shape {values.shape}{hint}"
+            )
+        weights = None if weight is None else _spread(to_array(weight, "weight"), true)
+        flat = values.reshape(true.size, *values.shape[true.ndim :])
+        return cls(kind, true.reshape(-1), flat, weights, true.shape, axis)
+
+    @property
+    def n_columns(self) -> int:
+        """The number of labels or outputs, where a matrix has a column for each, and else 0."""
+        return self.shape[1] if len(self.shape) == 2 and self.kind in ("score", "estimate") else 0
+
+    @property
+    def n_rows(self) -> int:
+        """The cells that are left, or the rows of a matrix of columns that have any."""
+        if not self.n_columns:
+            return len(self.truth)
+        return (
+            self.shape[0]
+            if self.kept is None
+            else self.kept.reshape(self.shape).any(1).sum().item()
+        )
+
+    def without(self, ignored: Any) -> "Flat":
+        """Leave out the cells that have this truth, which may be NaN."""
+        kept = self.truth != ignored if ignored == ignored else self.truth == self.truth
+        if kept.all():
+            return self
+        weights = None if self.weights is None else self.weights[kept]
+        return self._replace(
+            truth=self.truth[kept], model=self.model[kept], weights=weights, kept=kept
+        )
+
+    def batch(self, labels: Array | None, given: Any) -> Batch:
+        """Convert the values. `labels` names the columns of a matrix, which came as `given`."""
+        kind, n_rows = self.kind, len(self.truth)
+        values: list[Any] = [(as_numbers if kind == "estimate" else as_labels)(self.truth, "truth")]
+        if kind in BY_CLASS:
+            values.append(_outputs(as_numbers(self.model, kind, True), kind, labels, given))
+        else:
+            read = {"predicted": as_labels, "score": as_scores, "estimate": as_numbers}[kind]
+            values.append(read(self.model, kind))
+        values += [] if self.weights is None else [as_numbers(self.weights, "weight")]
+        if not (width := self.n_columns):
+            return Batch(values, Groups(), None, np.array([n_rows], np.int64), 0, str)
+        _check_width(kind, width, labels)
+        columns = np.tile(np.arange(width, dtype=np.min_scalar_type(width)), self.shape[0])
+        sizes = np.full(width, self.shape[0], np.int64)
+        if self.kept is not None:
+            columns, sizes = columns[self.kept], self.kept.reshape(self.shape).sum(axis=0)
+        return Batch(
+            values, Groups((np.arange(width),), ([],)), Codes(columns, width), sizes, 0, str
+        )
+
+    @contextmanager
+    def explaining(self, labels: Array | None) -> Iterator[None]:
+        """Let an error name the argument and the place that the caller knows."""
+        try:
+            yield
+        except RowError as error:
+            names = {"y_true": "truth", "sample_weight": "weight"}
+            name = names.get(error.argument, error.argument)
+            name = self.kind if name.startswith("y_") else name
+            cell = error.row if self.kept is None else np.flatnonzero(self.kept)[error.row]
+            row, *inner = map(int, np.unravel_index(cell, self.shape))
+            column, cause = error.column, error.cause
+            if column is not None and labels is not None and error.argument == "y_score":
+                column = int(labels.argsort()[column])
+            if len(inner) == 1 and column is None:
+                column = inner[0]
+            elif inner:
+                cause = f"{cause.rstrip(',')} in cell {(row, *inner)},"
+            raise RowError(name, cause, row, column) from None
+
+
+def _squeezed(array: Array) -> Array:
+    """Drop a second axis of length 1, such as the channel of a mask."""
+    return array[:, 0] if array.shape[1:2] == (1,) else array
+
+
+def _classes_last(
+    true: Array, values: Array, kind: str, usual: int | None
+) -> tuple[Array, Array, int | None]:
+    """Find the axis of the classes, which is the second or the last."""
+    for cells in (true, _squeezed(true)):
+        if values.ndim <= 2 and cells.ndim == 1:
+            return cells, values, usual
+        others = {1: values.shape[:1] + values.shape[2:], -1: values.shape[:-1]}
+        axes = [axis for axis, shape in others.items() if shape == cells.shape]
+        if len(axes) == 1 or usual in axes:
+            axis = axes[0] if len(axes) == 1 else usual or 1
+            return cells, np.moveaxis(values, axis, -1), axis
+        if axes:
+            raise ValueError(
+                f"{kind} has shape {values.shape}, so either its second axis or its last could be "
+                "the classes; move them last, and pass it as a matrix beside a vector of labels"
+            )
+    hint = "it needs one more axis, the second or the last, for the classes"
+    if true.shape == values.shape:
+        hint = (
+            "for a one-hot truth, pass its argmax; for several labels in a row, or for a mask of "
+            "two classes, pass probabilities as score="
+        )
+    raise ValueError(f"truth has shape {true.shape}, and {kind} has shape {values.shape}; {hint}")
+
+
+def _spread(weights: Array, true: Array) -> Array:
+    """Give each cell its own weight, or that of its row."""
+    if (weights := _squeezed(weights)).shape == _squeezed(true).shape:
+        return weights.reshape(-1)
+    if weights.shape != true.shape[:1]:
+        raise ValueError(
+            f"weight has shape {weights.shape}, but truth has shape {true.shape}; "
+            "it needs a value for each row, or for each cell"
+        )
+    return weights.repeat(math.prod(true.shape[1:]))
+
+
+def _check_width(kind: str, width: int, labels: Array | None) -> None:
+    if labels is not None and len(labels) != width:
+        raise ValueError(f"{kind} has {width} columns, but labels lists {listing(labels)}")
+
+
+def _outputs(values: Array, kind: str, labels: Array | None, given: Any) -> Outputs:
+    outputs = Outputs.numbered(values)
+    _check_width(kind, len(outputs.classes), labels)
+    if type(given) is not np.ndarray:
+        check_class_order(kind, given, (outputs.classes if labels is None else labels).tolist())
+    if labels is None:
+        return outputs
+    order = labels.argsort()
+    if (order == outputs.classes).all():
+        return Outputs(values, labels)
+    if values.ndim == 1:
+        raise ValueError(f"labels must be sorted, since a vector of {kind} is about the greater")
+    return Outputs(values.take(order, axis=1), labels.take(order))

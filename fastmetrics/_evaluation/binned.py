@@ -1,0 +1,61 @@
+"""One model's calibration and lift in one group, bin by bin."""
+
+import numpy as np
+
+from fastmetrics._accumulators.bins import Bins
+from fastmetrics._accumulators.by_class import CLASS_LIST
+from fastmetrics._accumulators.curves import CURVES, Curves
+from fastmetrics._evaluation.tally import Tally
+from fastmetrics._inputs.errors import ApproximationWarning, warn
+from fastmetrics._inputs.options import check_count
+from fastmetrics._kernels.layout import Floats
+from fastmetrics._kernels.ranks import Curve
+from fastmetrics._metrics import calibration
+from fastmetrics._metrics.arithmetic import quietly
+from fastmetrics._metrics.of_scores import lift_table
+
+
+def _checked(bins: int) -> int:
+    if check_count("bins", bins, 1) > calibration.MAX_BINS:
+        raise ValueError(f"bins must be at most {calibration.MAX_BINS:,}, not {bins}")
+    return int(bins)
+
+
+def _curve(tally: Tally, model: int, group: int, table: str) -> Curve:
+    if tally.task.state != CURVES:
+        others = ", probabilities= or logits=" * (table == "calibration")
+        raise ValueError(f"{table} needs score={others}, not {tally.task.family}=")
+    if CURVES not in tally.models[model]:
+        raise ValueError(
+            f"{table} cannot be read from what this evaluation kept; "
+            "evaluate again with 'roc_auc' among its metrics"
+        )
+    bins = tally.models[model][CURVES].bins.select(group)
+    if bins.dropped is not None:
+        message = f"max_bins={tally.task.max_bins} merged scores, so {table} is approximate"
+        warn(message, ApproximationWarning)
+    curve: Curve = bins.curve
+    return curve
+
+
+def calibration_of(tally: Tally, model: int, group: int, bins: int) -> dict[str, Floats]:
+    """Read the sums that `ece` keeps of the likeliest class, or else bin a curve."""
+    values, bins = tally.models[model], _checked(bins)
+    if CLASS_LIST in values:
+        if not values.keys() >= set(needs := calibration.of_confidence(bins)):
+            raise ValueError(
+                f"calibration in {bins} bins cannot be read from what this evaluation kept; "
+                f"evaluate again with 'ece@{bins}' among its metrics"
+            )
+        sums = [values[need][group] for need in needs]
+    else:
+        curves = Curves.holding(Bins.exact(_curve(tally, model, group, "calibration")))
+        sums = [need.derive({CURVES: curves}, True) for need in calibration.of_scores(bins)]
+    with quietly():
+        return calibration.table(*map(np.ravel, sums))
+
+
+def lift_of(tally: Tally, model: int, group: int, bins: int) -> dict[str, Floats]:
+    """Cut a curve into equal shares of its weight."""
+    with quietly():
+        return lift_table(_curve(tally, model, group, "lift"), _checked(bins))

@@ -1,0 +1,103 @@
+"""The lines of a report on several classes: one over them all, and each against the rest."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST
+from fastmetrics._accumulators.counts import CELLS
+from fastmetrics._accumulators.curves import CURVES
+from fastmetrics._accumulators.stored import require
+from fastmetrics._evaluation.layout import Section
+from fastmetrics._evaluation.measuring import Kept, Measured, measure
+from fastmetrics._evaluation.tally import Tally
+from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.labels import positions
+from fastmetrics._io.class_names import find_classes
+from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._metrics.arithmetic import only_if
+from fastmetrics._metrics.entry import Recipe, View
+from fastmetrics._results import Counts
+
+
+def positive_label(tally: Tally, listed: Iterable[Any] = ()) -> Any:
+    """Return the label that a two-class report is about, or None to report each class."""
+    given, has_columns = tally.task.pos_label, CLASS_LIST in tally.models[0]
+    found = (values[CLASS_LIST] if has_columns else values[CELLS].labels for values in tally.models)
+    labels = {label for own in found for label in own.tolist()}.union(listed)
+    positive = str(given) if str(given) in labels else given
+    if has_columns and len(labels) == 2:
+        (place,) = find_classes([given], classes := tally.models[0][CLASS_LIST])
+        positive = given if place < 0 else classes.tolist()[place]
+    if len(labels) == 2 and positive not in labels and positive != 1:
+        raise ValueError(f"pos_label is {positive!r}, but the labels are {listing(sorted(labels))}")
+    return positive if len(labels | {positive}) <= 2 else None
+
+
+def mean_of_defined(table: Floats) -> Floats:
+    """Return the mean of each row, leaving out NaN."""
+    mean: Floats = np.nansum(table, axis=-1) / np.count_nonzero(table == table, axis=-1)
+    return mean
+
+
+def _of_each_curve(kept: Kept, name: str, recipe: Recipe, ci: float | None) -> Measured:
+    """Measure each class of each group. The fields are matrices, with a column for each class."""
+    classes, curves = kept.get(CLASS_CURVES, name)
+    own = Kept({CURVES: curves}, kept.weight.repeat(len(classes)), kept.weighted, 0, None)
+    measured = measure(own, {name: recipe._replace(needs=(CURVES,))}, ci, bool(curves.max_bins))
+    return measured.mapped(lambda values: values.reshape(len(kept.weight), len(classes)))
+
+
+def _columns_of(kept: Kept, labels: Array) -> Array:
+    columns = positions(labels, kept.get(CLASS_CURVES, "").classes)
+    require((columns >= 0).all(), "classes")
+    return columns
+
+
+def of_positive_class(
+    kept: Kept, recipes: Mapping[str, Recipe], ci: float | None, bounded: bool, positive: Any
+) -> Measured:
+    """Measure one line for each group."""
+    if not any(CLASS_CURVES in recipe.needs for recipe in recipes.values()):
+        return measure(kept, recipes, ci, bounded)
+    measured = Measured({}, {})
+    for name, recipe in recipes.items():
+        if CLASS_CURVES in recipe.needs:
+            each = _of_each_curve(kept, name, recipe, ci)
+            (column,) = _columns_of(kept, np.array([positive], object))
+            measured.extend(each.mapped(partial(np.take, indices=column, axis=1)))
+        else:
+            measured.extend(measure(kept, {name: recipe}, ci))
+    return measured
+
+
+def by_class(
+    model: int, kept: Kept, recipes: Mapping[str, Recipe], ci: float | None
+) -> list[Section]:
+    """Return the line over all classes, and then each class against the rest."""
+    classes, has_weight = kept.get(View.CLASSES, ""), kept.weight > 0
+    shown = has_weight[classes.groups]
+    groups, labels = classes.groups[shown], classes.lines.labels[shown]
+    counts = Counts(*(cell[shown] for cell in classes.lines.counts))
+    start = {"label": np.full(len(has_weight), None), "support": only_if(has_weight, kept.weight)}
+    overall = Measured(start, {})
+    each = Measured({"label": labels.astype(object), "support": counts.tp + counts.fn}, {})
+    for name, recipe in recipes.items():
+        if CLASS_CURVES in recipe.needs:
+            table = _of_each_curve(kept, name, recipe, ci)
+            cells = groups * len(kept.get(CLASS_CURVES, name).classes) + _columns_of(kept, labels)
+            each.extend(table.mapped(partial(np.take, indices=cells)))
+            overall.extend(table.mapped(mean_of_defined))
+            for end in {f"{name}_low", f"{name}_high"} & table.columns.keys():
+                overall.columns[end] = np.full(len(has_weight), np.nan)  # ends do not average
+                overall.ranges.pop(end, None)
+            continue
+        total = measure(kept, {name: recipe.over_classes or recipe}, ci)
+        overall.extend(total if recipe.is_count else total.mapped(partial(only_if, has_weight)))
+        if View.COUNTS in recipe.needs:
+            each.extend(measure(kept.of_counts(counts), {name: recipe}, ci))
+        else:
+            each.columns[name] = np.full(len(groups), np.nan)
+    return [Section(model, overall), Section(model, each, groups)]

@@ -1,0 +1,256 @@
+"""Metrics by name, for arrays and tensors that come batch by batch."""
+
+import math
+from numbers import Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastmetrics._accumulators.counts import CELLS
+from fastmetrics._accumulators.curves import CURVES
+from fastmetrics._accumulators.stored import Arrays, Header, require
+from fastmetrics._evaluation import format2
+from fastmetrics._evaluation.arrays import BY_CLASS, Flat
+from fastmetrics._evaluation.averaging import by_label, over_columns
+from fastmetrics._evaluation.class_lines import positive_label
+from fastmetrics._evaluation.reporting import check_options, sections_of, warn_of_blur
+from fastmetrics._evaluation.running import Running
+from fastmetrics._evaluation.tally import Tally
+from fastmetrics._evaluation.task import Task
+from fastmetrics._inputs.containers import to_array
+from fastmetrics._inputs.errors import check_total_weight, holding_undefined
+from fastmetrics._inputs.labels import as_label_list
+from fastmetrics._inputs.options import check_choice, check_count, check_range
+from fastmetrics._kernels.layout import Array
+from fastmetrics._metrics.arithmetic import quietly
+from fastmetrics._metrics.registry import find_recipe
+from fastmetrics._states.base import State, require_rows
+
+_KINDS = "predicted", "score", "probabilities", "logits", "estimate"
+
+
+class _Settings(NamedTuple):
+    """The arguments of `Metrics`, as JSON holds them. Infinity and NaN are spelt out."""
+
+    names: list[str]
+    labels: list[Any] | None
+    pos_label: Any
+    threshold: str
+    ignore: Any
+    ignores_nan: bool
+    max_bins: int | None
+
+
+class Metrics(State, saved_as="Metrics"):
+    """Any metrics by name, over batches of arrays or tensors. It adds, pickles and saves.
+
+    Parameters
+    ----------
+    *names : str
+        Names from `list_metrics`. With none, those that a report has by default.
+    labels : array-like, optional
+        The classes of the columns of `probabilities` or `logits`, which otherwise count from 0; or
+        the only classes that `predicted` and its truth may hold.
+    pos_label : int, bool or str
+        The positive one of two classes.
+    threshold : float
+        Where `score` is cut, for the metrics of counts.
+    ignore : number or str, optional
+        Leave out whatever has this truth, such as -100 or NaN.
+    max_bins : int, optional
+        Bound the memory of each ranking, as for `Ranking`.
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> m = fm.Metrics("accuracy", "accuracy@2", ignore=-100)
+    >>> m.update([0, 1, -100], logits=[[2, 1, 0], [2, 1, 0], [0, 0, 0]]).compute()
+    {'accuracy': 0.5, 'accuracy@2': 1.0}
+    """
+
+    def __init__(
+        self,
+        *names: str,
+        labels: Any = None,
+        pos_label: Any = 1,
+        threshold: float = 0.5,
+        ignore: Any = None,
+        max_bins: int | None = None,
+    ) -> None:
+        for name in names:
+            if not isinstance(name, str):
+                raise TypeError("give each metric's name by itself, as in Metrics('f1', 'roc_auc')")
+            find_recipe(name, *_KINDS)
+        if ignore is not None and not isinstance(ignore, str | Real | np.bool_):
+            raise TypeError(f"ignore must be one number or text, not {type(ignore).__name__}")
+        if ignore in (math.inf, -math.inf):
+            raise ValueError("ignore may be NaN, but not infinite")
+        self._listed = None if labels is None else as_label_list(labels)
+        self._settings = _Settings(
+            list(dict.fromkeys(names)),
+            None if self._listed is None else self._listed.tolist(),
+            as_label_list([pos_label], "pos_label").tolist()[0],
+            repr(check_range("threshold", threshold, -math.inf)),
+            None if ignore is None or ignore != ignore else to_array([ignore], "ignore").item(),
+            bool(ignore != ignore),
+            None if max_bins is None else check_count("max_bins", max_bins, 2),
+        )
+        self._running: Running | None = None
+        self._class_axis: int | None = None
+
+    def update(
+        self,
+        truth: Any,
+        *,
+        predicted: Any = None,
+        score: Any = None,
+        probabilities: Any = None,
+        logits: Any = None,
+        estimate: Any = None,
+        weight: Any = None,
+    ) -> Self:
+        """Add a batch, and return this state. A batch that is refused changes nothing.
+
+        Parameters
+        ----------
+        truth : array-like
+            True labels or values, in any shape.
+        predicted : array-like
+            Labels in the same shape. Give this or one of the next four, the same in all batches.
+        score, estimate : array-like
+            Numbers in the same shape. A matrix has a column for each label or output; any other
+            shape is read cell by cell.
+        probabilities, logits : array-like
+            With one more axis for the classes, the second or the last. For two classes, a vector
+            may stand for the second.
+        weight : array-like, optional
+            A non-negative weight for each row, or for each cell.
+        """
+        models = zip(_KINDS, (predicted, score, probabilities, logits, estimate), strict=True)
+        given = [(kind, model) for kind, model in models if model is not None]
+        if len(given) != 1:
+            raise ValueError(f"give exactly one of {', '.join(_KINDS)}, not {len(given)}")
+        ((kind, model),), settings = given, self._settings
+        flat = Flat.read(kind, truth, model, weight, self._class_axis)
+        if settings.ignores_nan or settings.ignore is not None:
+            flat = flat.without(math.nan if settings.ignores_nan else settings.ignore)
+        running = self._running or self._start(kind, flat.n_columns)
+        if len(flat.truth):
+            running.check_form(kind, flat.n_columns)
+            with flat.explaining(self._listed):
+                running = running.with_batch(flat.batch(self._listed, model), self._listed)
+            self._running, self._class_axis = running, flat.class_axis
+            self._n_rows += flat.n_rows
+        return self
+
+    def _start(self, kind: str, n_columns: int) -> Running:
+        task = self._task(kind, n_columns)
+        return Running(task, task.accumulators(), n_columns)
+
+    def _task(self, kind: str, n_columns: int) -> Task:
+        settings = self._settings
+        keywords: dict[str, Any] = {kind: kind, "by": ["column"] * bool(n_columns)}
+        keywords |= {"pos_label": settings.pos_label, "metrics": settings.names or None}
+        ranks = kind in ("score", *BY_CLASS)
+        task = Task.from_keywords(
+            "truth", max_bins=settings.max_bins if ranks else None, **keywords
+        )
+        check_options(task, task.recipes(), float(settings.threshold), None, None)
+        return task
+
+    @property
+    def labels(self) -> Array:
+        """What each entry stands for in the arrays of ``compute(average=None)``."""
+        running = self._running
+        if running and running.task.kind in ("score", "estimate") and not running.n_columns:
+            return np.zeros(1, np.int64)
+        if self._listed is not None or running is None:
+            return np.empty(0, np.int64) if self._listed is None else self._listed.copy()
+        if running.task.kind == "predicted":
+            return np.array(total_of(self).models[0][CELLS].labels)
+        return np.arange(running.n_columns or len(running.classes))
+
+    def compute(self, average: str | None = "auto") -> dict[str, Any]:
+        """Return each metric of all batches so far. What is undefined is NaN.
+
+        Parameters
+        ----------
+        average : {"auto", "macro", None}
+            "macro" takes the mean over the classes, labels or outputs. So does "auto", except that
+            of two classes it takes `pos_label`. None gives arrays in the order of `labels`.
+
+        Returns
+        -------
+        dict
+            A number, or an array, for each name.
+        """
+        check_choice("average", average, ("auto", "macro", None))
+        tally, settings = total_of(self), self._settings
+        check_total_weight(tally.weight.sum())
+        task, positive = tally.task, settings.pos_label
+        if task.state == CELLS:
+            positive = positive_label(tally, settings.labels or ()) if average == "auto" else None
+        recipes = task.recipes()
+        margins = (
+            task.recipes(["n_positive", "fp"]) if task.by and CURVES in tally.models[0] else {}
+        )
+        with quietly(), holding_undefined():
+            first, *each = sections_of(
+                tally, margins | recipes, float(settings.threshold), None, positive
+            )
+            columns = first.measured.columns
+            if average is None and each:
+                values = by_label(each[0], recipes, self.labels)
+            elif average is None:
+                values = {name: columns[name].copy() for name in recipes}
+            elif task.by:
+                values = over_columns(columns, recipes, task.kind)
+            else:
+                values = {name: columns[name].item() for name in recipes}
+        warn_of_blur(task, [first, *each], recipes)
+        return values
+
+    def _absorb(self, other: Self) -> None:
+        for name, own, others in zip(
+            _Settings._fields, self._settings, other._settings, strict=True
+        ):
+            if own != others:
+                raise ValueError(
+                    f"cannot add Metrics that differ in {name}: {own!r} and {others!r}"
+                )
+        if self._running and other._running:
+            self._running = self._running.plus(other._running)
+        self._running = self._running or other._running
+        self._class_axis = self._class_axis or other._class_axis
+        self._n_rows += other._n_rows
+
+    def __repr__(self) -> str:
+        return f"Metrics({', '.join([*map(repr, self._settings.names), f'n_rows={self._n_rows}'])})"
+
+    def _parts(self) -> tuple[Header, Arrays]:
+        header, arrays = format2.write(total_of(self)) if self._running else (None, {})
+        return self._settings._asdict() | {"class_axis": self._class_axis, "tally": header}, arrays
+
+    @classmethod
+    def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
+        options = {name: header[name] for name in ("labels", "pos_label", "max_bins")}
+        ignore = math.nan if header["ignores_nan"] else header["ignore"]
+        state = cls(
+            *header["names"], threshold=float(header["threshold"]), ignore=ignore, **options
+        )
+        require(header["class_axis"] in (None, 1, -1), "axis")
+        require((header["tally"] is None) == (header["n_rows"] == 0), "counts")
+        if header["tally"] is not None:
+            running = Running.of_tally(format2.read(header["tally"], arrays))
+            require(running.task == state._task(running.task.kind, running.n_columns), "task")
+            state._running, state._class_axis = running, header["class_axis"]
+        return state
+
+
+def total_of(metrics: Metrics) -> Tally:
+    """Return all that a `Metrics` holds as one tally, which it then keeps."""
+    require_rows(metrics)
+    assert metrics._running is not None
+    tally = metrics._running.total()
+    metrics._running = Running.of_tally(tally)
+    return tally

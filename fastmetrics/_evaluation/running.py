@@ -1,0 +1,132 @@
+"""What a `Metrics` has taken in so far. It never changes, so a refused batch leaves no trace.
+
+Adding is put off while little has come. All that could make it fail later is checked at once.
+"""
+
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics._accumulators.base import Accumulator
+from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST, same_classes
+from fastmetrics._accumulators.counts import CELLS
+from fastmetrics._accumulators.scored import are_wide
+from fastmetrics._accumulators.verdicts import Verdicts
+from fastmetrics._evaluation.arrays import BY_CLASS
+from fastmetrics._evaluation.digests import verdicts_of
+from fastmetrics._evaluation.tally import Pile, Tally, add_tallies, one_negative
+from fastmetrics._evaluation.task import Task
+from fastmetrics._inputs.errors import check_total_weight
+from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.labels import class_columns, positions, unite
+from fastmetrics._io.batches import Batch
+from fastmetrics._kernels.layout import Array
+
+_FEW_ROWS = 1 << 12  # verdicts, whose sums would cost less than the calls that make them
+_MOST_WAITING = 64  # batches of them
+
+
+class Running(NamedTuple):
+    """Tallies of one task, and what any more must agree with."""
+
+    task: Task
+    accumulators: list[Accumulator[Any]]
+    n_columns: int
+    classes: Array = np.empty(0, bool)  # those of the model's columns, or any one predicted label
+    neg_label: Any = None
+    weight: float = 0
+    pile: Pile = Pile()
+    verdicts: tuple[Verdicts, ...] = ()
+
+    @classmethod
+    def of_tally(cls, tally: Tally, pile: Pile | None = None) -> "Running":
+        """Describe a tally. Unless a pile holds it already, it must be settled."""
+        values, classes = tally.models[0], np.empty(0, bool)
+        if CELLS in values:
+            classes = values[CLASS_LIST] if CLASS_LIST in values else values[CELLS].labels[:1]
+        n_columns, weight = tally.groups.size * len(tally.task.by), float(tally.weight.sum())
+        pile = pile or Pile.holding(tally)
+        return cls(tally.task, list(values), n_columns, classes, tally.neg_label, weight, pile)
+
+    def check_form(self, kind: str, n_columns: int) -> None:
+        """Refuse another kind of prediction, or another number of columns."""
+        if kind != self.task.kind:
+            raise ValueError(f"earlier batches gave {self.task.kind}=, so this cannot give {kind}=")
+        if n_columns != self.n_columns:
+            raise ValueError(
+                f"{kind} has {n_columns or 1} columns, but earlier batches had "
+                f"{self.n_columns or 1}; a matrix has one for each label or output, so flatten it "
+                "if its cells are all alike"
+            )
+
+    def with_batch(self, batch: Batch, listed: Array | None) -> "Running":
+        """Add some rows. Predicted labels must be among any that are `listed`."""
+        kind, (truth, model, *weights) = self.task.kind, batch.values
+        if kind in BY_CLASS and batch.n_rows < _FEW_ROWS and not weights and not self._ranks:
+            verdicts = verdicts_of(kind == "logits", truth, model, self.accumulators)
+            return self._with_verdicts(verdicts._replace(true=verdicts.true.astype(np.int32)))
+        if kind == "score" and model.dtype.kind != "f" and are_wide(model, None):
+            raise ValueError("score holds integers beyond 2**53; fastmetrics.Ranking takes those")
+        tally = self._tally(batch)
+        limited = listed if kind == "predicted" else None
+        if limited is not None and (positions(tally.models[0][CELLS].labels, limited) < 0).any():
+            class_columns(truth, "truth", limited)  # one of these will raise
+            class_columns(model, kind, limited)
+        return self._with_tally(tally)
+
+    def plus(self, other: "Running") -> "Running":
+        """Add all that another has taken in."""
+        self.check_form(other.task.kind, other.n_columns)
+        return self._with_tally(other.total())
+
+    def total(self) -> Tally:
+        """Add up all that waits."""
+        return add_tallies(self._flushed().pile.tallies())
+
+    @property
+    def _ranks(self) -> bool:
+        return CLASS_CURVES in self.accumulators
+
+    def _tally(self, batch: Batch) -> Tally:
+        task = self.task._replace(weight="weight") if len(batch.values) > 2 else self.task
+        tally = Tally.of_batch(batch, task, self.accumulators, self.neg_label, _as_raised)
+        return tally._replace(task=self.task)
+
+    def _with_tally(self, tally: Tally) -> "Running":
+        new = Running.of_tally(tally, self.pile)
+        if self.task.kind in BY_CLASS:
+            classes = same_classes([self.classes, new.classes])
+        else:
+            classes = _one_label(self.classes, new.classes)
+        neg_label = one_negative([self.neg_label, new.neg_label])
+        check_total_weight(max(self.weight + new.weight, 1))
+        pile = self.pile.plus(tally)
+        if self.task.kind == "estimate":  # only adding them shows whether sums overflow
+            pile = Pile.holding(add_tallies(pile.tallies()))
+        weight = self.weight + new.weight
+        return self._replace(classes=classes, neg_label=neg_label, weight=weight, pile=pile)
+
+    def _with_verdicts(self, verdicts: Verdicts) -> "Running":
+        classes = same_classes([self.classes, verdicts.classes])
+        more = self._replace(classes=classes, verdicts=(*self.verdicts, verdicts))
+        return more if len(more.verdicts) < _MOST_WAITING else more._flushed()
+
+    def _flushed(self) -> "Running":
+        if not self.verdicts:
+            return self
+        verdicts = Verdicts.joined(self.verdicts)
+        sizes = np.array([len(verdicts.true)], np.int64)
+        batch = Batch([verdicts.true, verdicts], Groups(), None, sizes, 0, str)
+        return self._replace(verdicts=())._with_tally(self._tally(batch))
+
+
+def _as_raised(*_: Any) -> nullcontext[None]:
+    return nullcontext()
+
+
+def _one_label(seen: Array, new: Array) -> Array:
+    """Refuse text after numbers, or numbers after text."""
+    if len(seen) and len(new) and type(seen[0]) is not type(new[0]):
+        unite(seen, new, "earlier batches and this one")
+    return seen if len(seen) else new

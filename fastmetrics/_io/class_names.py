@@ -1,0 +1,87 @@
+"""Matches columns to classes, and true labels to those, by name."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics._inputs.errors import listing, row_error
+from fastmetrics._inputs.labels import Labels, factorize, label_array, recode
+from fastmetrics._io.headers import folded
+from fastmetrics._io.whole_numbers import NUMERAL, as_integer
+from fastmetrics._kernels.layout import Array
+
+
+class Outputs(NamedTuple):
+    """A model's matrix with a column for each sorted class, or a vector for the second of two."""
+
+    values: Array
+    classes: Array
+    names: Sequence[str] = ()  # of the columns, where a table has one for each class
+
+    @classmethod
+    def of_columns(
+        cls, columns: Sequence[Array], classes: Sequence[Any], names: Sequence[str]
+    ) -> "Outputs":
+        """Put columns side by side, in the order of their classes."""
+        labels = label_array(classes)
+        order = labels.argsort()
+        matrix = np.array([columns[i] for i in order]).T
+        return cls(matrix, labels.take(order), [names[i] for i in order])
+
+    @classmethod
+    def numbered(cls, values: Array) -> "Outputs":
+        """Let the classes count from 0."""
+        return cls(values, np.arange(values.shape[1] if values.ndim == 2 else 2))
+
+    def true_columns(self, truth: Labels) -> Array:
+        """Return the index of each row's class. A number that is its own is yet to be checked."""
+        classes = self.classes
+        counts_from_0 = classes.dtype.kind in "ib" and classes[0] == 0
+        if truth.names is None and counts_from_0 and classes[-1] == len(classes) - 1:
+            return truth.codes
+        labels, codes = factorize(truth, "y_true")
+        places = np.array(find_classes(labels.tolist(), classes))
+        if places.min() < 0 and (strays := places.take(codes) < 0).any():
+            label = listing(labels.take(codes[strays][:1]))
+            cause = f"a label ({label}) that is not among the classes {listing(classes)}"
+            raise row_error("y_true", cause, strays)
+        return recode(codes, places.clip(0))
+
+
+def _spelling(label: Any) -> Any:
+    whole = as_integer(str(label))
+    return folded(label) if whole is None else whole
+
+
+def find_classes(labels: Sequence[Any], classes: Array) -> list[int]:
+    """Return the index of each label's class, or -1. 1 is "1" and Cat is cat, if nothing else."""
+    exact = {label: index for index, label in enumerate(classes.tolist())}
+    if all(label in exact for label in labels):
+        return [exact[label] for label in labels]
+    counts = Counter(map(_spelling, exact))
+    loose = {_spelling(label): i for label, i in exact.items() if counts[_spelling(label)] == 1}
+    return [exact.get(label, loose.get(_spelling(label), -1)) for label in labels]
+
+
+def classes_named(names: Sequence[str]) -> list[Any]:
+    """Return the classes that some texts stand for: integers if all are, and else the texts."""
+    numbers = [as_integer(name) if NUMERAL.fullmatch(name) else None for name in names]
+    return list(names if None in numbers or len(set(numbers)) < len(numbers) else numbers)
+
+
+def match_pattern(pattern: str, present: Sequence[Any], where: str) -> dict[str, Any]:
+    """Return the columns that fit a pattern, each with the class that its * stands for."""
+    form = "(.+)".join(map(re.escape, pattern.split("*", 1)))
+    for flags in (re.NOFLAG, re.IGNORECASE):
+        fits = ((str(name), re.fullmatch(form, str(name).strip(), flags)) for name in present)
+        if found := {name: match[1].strip() for name, match in fits if match}:
+            break
+    if len(set(found.values())) < max(2, len(found)):
+        raise ValueError(
+            f"{pattern!r} must fit one column for each of two or more classes, but in {where} it "
+            f"fits {listing(found) or 'none'} among {listing(present, 50)}"
+        )
+    return dict(zip(found, classes_named(list(found.values())), strict=True))

@@ -1,0 +1,86 @@
+"""Drives the kernels of queries across threads."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastmetrics._kernels import grouped, queries
+from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.threads import share, split_rows
+
+Measure: TypeAlias = tuple[str, int]
+"""A formula of `ranked.pxd`, and how many places count, where 0 means all."""
+
+_ROW_COST = 8  # in simple rows
+
+
+class Job(NamedTuple):
+    """What to measure, and how much room that takes."""
+
+    measures: Sequence[Measure]
+    longest: int  # of the queries
+    depth: int  # the places that any measure looks at
+    discounts: Floats
+    averages_ties: bool = True  # or else the later of two rows ranks higher
+    signed_gains: bool = False
+
+    @classmethod
+    def of(cls, measures: Sequence[Measure], longest: int) -> "Job":
+        """Plan for queries of at most this length."""
+        depth = min(longest, max(k or longest for _, k in measures))
+        return cls(measures, longest, depth, queries.discounts(depth))
+
+
+def measure_runs(job: Job, relevance: Array, scores: Array, offsets: Array) -> Floats:
+    """Return each measure of each query, whose rows lie between two offsets."""
+    values = np.empty((len(job.measures), len(offsets) - 1))
+    edges = np.searchsorted(offsets, split_rows(len(scores), _ROW_COST)).tolist()
+
+    def work(pieces: Iterator[int]) -> None:
+        ranker = queries.Ranker(job, values)
+        for piece in pieces:
+            ranker.measure_runs(relevance, scores, offsets, edges[piece], edges[piece + 1])
+
+    share(work, len(edges) - 1)
+    return values
+
+
+def measure_queries(
+    measures: Sequence[Measure], relevance: Array, scores: Array, codes: Codes, sizes: Array
+) -> Floats:
+    """Return each measure of each query, whose rows may lie anywhere. All have some."""
+    job = Job.of(measures, int(sizes.max()))
+    values = np.empty((len(measures), len(sizes)))
+    if (starts := _runs(codes)) is not None:
+        order = grouped.write_codes(
+            codes._replace(array=codes.array[starts]), np.empty_like(starts)
+        )
+        values[:, order] = measure_runs(job, relevance, scores, np.append(starts, len(scores)))
+        return values
+    ranges = grouped.partition(np.broadcast_to(False, len(scores)), scores, relevance, codes)
+    offsets = grouped.offsets_of(sizes)
+    share(
+        lambda tasks: queries.Ranker(job, values).measure_ranges(ranges, offsets, tasks),
+        ranges.n_ranges,
+    )
+    return values
+
+
+def _runs(codes: Codes) -> Array | None:
+    """Return the first row of each query in the order of the rows, if none is interrupted."""
+    n_rows = len(codes.array)
+    pieces = grouped.map_pieces(queries.find_runs, n_rows, grouped.pieces_by_thread(n_rows), codes)
+    found = [piece for piece in pieces if piece is not None]
+    together = len(found) == len(pieces) and sum(map(len, found)) == codes.n_groups
+    return np.concatenate(found) if together else None
+
+
+def one_value_each(values: Array, codes: Codes) -> Floats | None:
+    """Return the value that all rows of each query have, or None if some differ."""
+    tables = grouped.fill_tables(
+        queries.extremes, len(values), 16 * codes.n_groups, values, codes, exact=True
+    )
+    least: Floats = np.min([table[:, 0] for table in tables], axis=0)
+    most = np.max([table[:, 1] for table in tables], axis=0)
+    return least if np.array_equal(least, most) else None
