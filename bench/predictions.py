@@ -44,6 +44,7 @@ def lightgbm(data):
         data["relevance"],
         group=np.full(n_rows // ITEMS, ITEMS),
         init_score=data["score"],
+        params={"verbose": -1},
     )
     booster = library.Booster(options | {"is_provide_training_metric": True}, rows)
     return lambda: booster.eval_train()[0][2]
@@ -51,7 +52,9 @@ def lightgbm(data):
 
 def xgboost(data):
     library, features = import_module("xgboost"), np.zeros((len(data["score"]), 1), np.float32)
-    rows = library.DMatrix(features, data["relevance"], base_margin=data["score"], qid=data["query"])
+    rows = library.DMatrix(
+        features, data["relevance"], base_margin=data["score"], qid=data["query"]
+    )
     options = {"objective": "rank:ndcg", "eval_metric": f"ndcg@{DEPTH}", "ndcg_exp_gain": False}
     booster = library.Booster(options | {"nthread": fm.get_num_threads()}, [rows])
     return lambda: float(booster.eval(rows).rpartition(":")[2])
@@ -64,7 +67,7 @@ def clickhouse(data):
         top = f"arraySlice(arrayReverseSort((gain, key) -> key, gains, {order}), 1, {DEPTH})"
         return f"arraySum((gain, place) -> gain / log2(place + 1), {top}, range(1, {DEPTH + 1}))"
 
-    lists = "select groupArray(relevance) as gains, groupArray(score) as scores from t group by query"
+    lists = "select groupArray(relevance) gains, groupArray(score) scores from t group by query"
     query = f"select avg({dcg('scores')} / {dcg('gains')}) from ({lists})"
     return lambda: float(str(session.query(query, "CSV")))
 

@@ -1,5 +1,6 @@
 """Each answer is checked, and then timed. Only a wrong answer fails."""
 
+import re
 import time
 from functools import cache, partial
 
@@ -12,6 +13,16 @@ from bench.measure import best_of, duration, extra_bytes, loops_for, seconds
 from tests.registry import METRICS, assert_close, make_all_data
 
 ROUNDS = 9
+THREE_TIMES = re.compile("deviance|d2_|hinge|dcg|coverage|label_ranking")  # as fast, is the target
+FUNCTIONS = [
+    variant
+    for metric in METRICS
+    for variant in (
+        [metric._replace(options=(("power", power),)) for power in (0, 1.2, 1.5, 2)]
+        if "tweedie" in metric.name
+        else [metric]
+    )
+]
 all_data = cache(make_all_data)
 
 
@@ -47,16 +58,25 @@ def test_target(benchmark, job_name, job, results, pytestconfig):
     results["targets"].append([*row, others.get("numpy", ""), others.get("sklearn", "")])
 
 
-@pytest.mark.parametrize("metric", METRICS, ids=lambda metric: metric.name)
+def title(metric):
+    power = dict(metric.options).get("power")
+    return f"`{metric.name}`" + f", power {power}" * (power is not None)
+
+
+@pytest.mark.parametrize("metric", FUNCTIONS, ids=title)
 def test_function(benchmark, metric, results, pytestconfig):
     arguments = metric.arguments(all_data(pytestconfig.getoption("rows") // 10))
-    ours = benchmark.pedantic(metric.call, (fm, arguments), rounds=5)
-    row = [f"`{metric.name}`", duration(benchmark.stats["min"]), "", ""]
+    if arguments[0].ndim == arguments[-1].ndim == 2:  # as many values, in queries of 100
+        arguments = [matrix.ravel()[: len(matrix)].reshape(-1, 100) for matrix in arguments]
+    ours = benchmark.pedantic(metric.call, (fm, arguments), rounds=ROUNDS)
+    row = [title(metric), duration(benchmark.stats["min"]), "", ""]
     for module in (metrics, feature_selection, scipy.stats):
         if metric.name in module.__all__ and (metric.name == "f_oneway") == (module is scipy.stats):
             twin = partial(metric.call, module, arguments)
             answer, first = timed(twin)
             assert_close(ours, answer, 1e-6, 1e-6)
             theirs = min(first, best_of({"twin": twin}, 3)["twin"]) if first < 0.2 else first
-            row[2:] = duration(theirs), f"{theirs / benchmark.stats['min']:.1f}"
+            times = theirs / benchmark.stats["min"]
+            missed = times < 3 and THREE_TIMES.search(metric.name)
+            row[2:] = duration(theirs), f"{times:.1f}" + " **missed**" * bool(missed)
     results["functions"].append(row)

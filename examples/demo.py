@@ -34,6 +34,12 @@ def f_text(test):
     return f"F{test.df} = {test.statistic:.1f}, p = {test.pvalue:.2g}"
 
 
+def write_csv(name, header, columns):
+    OUT.mkdir(parents=True, exist_ok=True)
+    with open(OUT / name, "w", newline="") as file:
+        csv.writer(file).writerows([header, *zip(*columns, strict=True)])
+
+
 def breast_cancer():
     X, benign = datasets.load_breast_cancer(return_X_y=True)
     y = 1 - benign
@@ -54,23 +60,23 @@ def breast_cancer():
         confusion_matrix=fm.confusion_matrix(y, called).tolist(),
         radius_by_class=f_text(fm.f_oneway(X[y == 0, 0], X[y == 1, 0])),
     )
-    OUT.mkdir(parents=True, exist_ok=True)
     size = np.array(["small", "medium", "large"])[np.digitize(X[:, 0], [12.5, 15])]
-    with open(OUT / "cancer.csv", "w", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["malignant", "logistic", "bayes", "size"])
-        writer.writerows(zip(y.tolist(), p.tolist(), bayes.tolist(), size, strict=True))
+    header = ["malignant", "logistic", "bayes", "size"]
+    write_csv("cancer.csv", header, [y.tolist(), p.tolist(), bayes.tolist(), size])
 
 
 def digits():
     X, y = datasets.load_digits(return_X_y=True)
-    guess = cross_val_predict(LOGISTIC, X, y)
+    p = cross_val_predict(LOGISTIC, X, y, method="predict_proba")
+    guess = p.argmax(axis=1)
     f1 = {
         f"f1_{average}": fm.f1_score(y, guess, average=average)
         for average in ("macro", "micro", "weighted")
     }
     show("Digits: which of ten?", **f1, ink_by_digit=f_text(fm.anova_f_test(X.sum(axis=1), y)))
     print(fm.Confusion().update(y, guess))
+    header = ["digit", *(f"p_{digit}" for digit in range(10))]
+    write_csv("digits.csv", header, [y.tolist(), *p.T.tolist()])
 
 
 def diabetes():
@@ -103,6 +109,8 @@ def command_line():
         "--metric recall_at_fpr@0.05 --metric n_positive",
         f"threshold {data} --maximize precision --min-recall 0.98",
         f"compare {data} --score bayes",
+        f"report {OUT.as_posix()}/digits.csv --truth digit --probabilities 'p_*' --metric f1 "
+        "--metric roc_auc --metric accuracy@2 --metric log_loss --metric ece",
     ):
         print(f"\n$ fastmetrics {line}", flush=True)
         subprocess.run([sys.executable, "-m", "fastmetrics", *shlex.split(line)], check=True)

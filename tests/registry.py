@@ -36,17 +36,25 @@ METRICS = [
     *_family("class_likelihood_ratios", "label call"),
     *_family(
         "roc_curve roc_auc_score precision_recall_curve average_precision_score det_curve "
-        "confusion_matrix_at_thresholds log_loss brier_score_loss",
+        "confusion_matrix_at_thresholds log_loss brier_score_loss d2_log_loss_score "
+        "d2_brier_score hinge_loss",
         "label score",
     ),
     *_family("top_k_accuracy_score", "class probabilities"),
+    *_family("dcg_score ndcg_score", "gains probabilities"),
+    *_family(
+        "coverage_error label_ranking_loss label_ranking_average_precision_score",
+        "tags probabilities",
+    ),
     *_family("auc", "grid score", weighted=False),
     *_family(
         "mean_squared_error root_mean_squared_error r2_score explained_variance_score "
         "mean_absolute_error mean_absolute_percentage_error median_absolute_error "
-        "mean_squared_log_error root_mean_squared_log_error mean_pinball_loss",
+        "mean_squared_log_error root_mean_squared_log_error mean_pinball_loss "
+        "mean_poisson_deviance mean_gamma_deviance d2_pinball_score d2_absolute_error_score",
         "value estimate",
     ),
+    *_family("mean_tweedie_deviance d2_tweedie_score", "value estimate", power=1.5),
     *_family("max_error f_oneway", "value estimate", weighted=False),
     *_family("adjusted_r2_score regression_f_test", "value estimate", False, n_predictors=2),
     *_family("nested_f_test", "value rough estimate", weighted=False, n_predictors=(1, 2)),
@@ -81,9 +89,13 @@ def make_data(n, seed=0, n_classes=4):
 
 
 def make_all_data(n, seed=0, n_classes=4):
-    probabilities = np.random.default_rng(seed + 1).dirichlet(np.ones(n_classes), n)
+    random = np.random.default_rng(seed + 1)
+    probabilities = random.dirichlet(np.ones(n_classes), n)
+    gains = random.binomial(4, probabilities)
     return make_data(n, seed, n_classes) | {
         "probabilities": probabilities,
+        "gains": gains,
+        "tags": np.minimum(gains, 1),
         "grid": np.arange(n) / n,
     }
 

@@ -47,7 +47,7 @@ def test_the_readme_command(tmp_path, monkeypatch):
 
 def test_other_commands_parse():
     parser = build_parser()
-    examples = commands(PAGES["tables.md"] + parser.epilog)
+    examples = commands(PAGES["tables.md"] + PAGES["queries.md"] + parser.epilog)
     assert {parser.parse_args(command).command for command in examples} == {
         "report",
         "threshold",
@@ -64,6 +64,16 @@ def test_every_metric_is_explained():
     assert [
         m.name for m in METRICS if f"`{m.name}`" not in PAGES["metrics.md"] + PAGES["states.md"]
     ] == []
+
+
+def test_the_pytorch_recipe():
+    torch, recipe = pytest.importorskip("torch"), {}
+    exec(re.search(r"```python\n(.*?)```", PAGES["loops.md"], re.S)[1], recipe)
+    model, x, y = torch.nn.Linear(3, 8), torch.randn(40, 3), torch.arange(40) % 8
+    y[::7] = -100
+    found = recipe["validate"](model, zip(x.split(16), y.split(16), strict=True))
+    expected = torch.nn.functional.cross_entropy(model(x), y).item()
+    assert found["log_loss"] == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("engine", ["dask", "spark"])

@@ -48,3 +48,17 @@ def test_many_classes_share_cells():
     labels = np.arange(30_000)
     image = fm.plot.confusion(fm.Confusion().update(labels, labels)).images[0]
     np.testing.assert_array_equal(image.get_array(), np.eye(500))
+
+
+def test_calibration_and_lift_show_their_tables():
+    data = D | {"$\\broken{$": 1 - D["score"]}
+    evaluation = fm.evaluate(data, truth="label", score=["score", "$\\broken{$"])
+    for view, table, fields in [
+        (fm.plot.calibration, evaluation.calibration, ("mean_score", "positive_rate")),
+        (fm.plot.lift, evaluation.lift, ("share", "lift")),
+    ]:
+        ax = view(evaluation, bins=4)
+        ax.figure.canvas.draw()
+        expected = [table("score", bins=4)[field] for field in fields]
+        np.testing.assert_array_equal(ax.lines[0].get_data(), expected)
+        assert len(ax.get_legend().get_texts()) == 2

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
+from fastmetrics._accumulators.cells import same_values
 from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._accumulators.losses import MAX_CELLS, LossSum
 from fastmetrics._accumulators.stored import Arrays, Header, stored_labels
@@ -20,7 +21,7 @@ def same_classes(lists: Sequence[Array]) -> Array:
     """Return the one list of classes that all have. Where there were no rows, it is empty."""
     first, *others = [classes for classes in lists if len(classes)] or [np.empty(0, bool)]
     for other in others:
-        if other is not first and other.tolist() != first.tolist():
+        if not same_values(first, other) and other.tolist() != first.tolist():
             raise ValueError(
                 f"some rows have values for the classes {listing(first)}, and others for "
                 f"{listing(other)}; a model must have the same classes throughout"
@@ -71,6 +72,7 @@ class VerdictSum(LossSum):
 
 
 CLASS_LOSS = VerdictSum("prediction")
+CLASS_BRIER = VerdictSum("prediction", field="brier")
 
 
 class CurvesByClass(NamedTuple):

@@ -91,7 +91,7 @@ class Cells(NamedTuple):
 
     def merge(self, other: "Cells") -> "Cells":
         """Add two tables of the same groups."""
-        if _same(self.keys, other.keys) and _same(self.labels, other.labels):
+        if same_values(self.keys, other.keys) and same_values(self.labels, other.labels):
             return Cells(self.labels, self.keys, self.weights + other.weights)
         return add_cells([(self, None), (other, None)], 1) if len(self.labels) else other
 
@@ -147,7 +147,7 @@ def add_cells(parts: Sequence[tuple[Cells, Array | None]], n_groups: int) -> Cel
     """Add tables, each with the places of its groups, or None if they stay."""
     labels: Array = np.empty(0, bool)
     for cells, _ in parts:
-        if not _same(labels, cells.labels):
+        if not same_values(labels, cells.labels):
             labels = unite(labels, cells.labels, "the state and the new rows")[0]
     check_room(n_groups, len(labels))
     moved = (
@@ -178,7 +178,8 @@ def check_room(n_groups: int, n_labels: int) -> None:
         )
 
 
-def _same(first: Array, second: Array) -> bool:
+def same_values(first: Array, second: Array) -> bool:
+    """Say whether two vectors are equal, in their type too."""
     if first is second or first.dtype != second.dtype:
         return first is second
     return (

@@ -140,6 +140,7 @@ class QueryCounts(QueryMean):
     """The number of queries, and of those in which nothing is relevant."""
 
     formula: str = "relevant"
+    k: int = 1  # so that it makes no others sort
     name = "query_counts"
 
     def _terms(self, values: Floats, weights: Floats) -> tuple[Array, Array]:

@@ -45,8 +45,13 @@ class Verdicts(NamedTuple):
             raise errors.RowError("y_score", cause, row, int(self.true[row]))
 
 
-def judge(true: Array, values: Array, classes: Array, logits: bool, ranks: bool) -> Verdicts:
-    """Judge a matrix, or for two classes a vector that is about the second."""
+def judge(
+    true: Array, values: Array, classes: Array, logits: bool, ranks: bool, squares: bool
+) -> Verdicts:
+    """Judge a matrix, or for two classes a vector that is about the second.
+
+    Only `ranks` gives the verdicts their `scores`, and only `squares` their `brier`.
+    """
     matrix, n_rows = values, len(values)
     if values.ndim == 1:
         matrix = np.column_stack([np.zeros(n_rows), values])
@@ -58,7 +63,7 @@ def judge(true: Array, values: Array, classes: Array, logits: bool, ranks: bool)
     )
     dtype = np.float32 if matrix.dtype.kind == "f" and matrix.itemsize <= 4 else np.float64
     step = n_rows if matrix.size <= SERIAL_ROWS else -(-_PIECE // len(classes))
-    options = verdicts, logits, clip_for(values), _TOLERANCE
+    options = verdicts, logits, clip_for(values), _TOLERANCE, squares
 
     def on_piece(piece: int) -> None:
         rows = np.ascontiguousarray(matrix[piece * step : (piece + 1) * step], dtype)

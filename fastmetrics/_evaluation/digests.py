@@ -1,10 +1,10 @@
 """The passes over a batch that all metrics of queries, or of class probabilities, share."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from fastmetrics._accumulators.base import Accumulator, Rows
-from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LOSS
+from fastmetrics._accumulators.by_class import CLASS_BRIER, CLASS_CURVES, CLASS_LOSS
 from fastmetrics._accumulators.queries import measures_for, rank_queries
 from fastmetrics._accumulators.verdicts import Verdicts, judge
 from fastmetrics._inputs.errors import RowError
@@ -22,14 +22,16 @@ def with_queries(rows: Rows, batch: Batch, accumulators: Sequence[Accumulator[An
 
 
 def verdicts_of(
-    logits: bool, truth: Labels, outputs: Outputs, accumulators: Sequence[Accumulator[Any]]
+    logits: bool, truth: Labels, outputs: Outputs, wanted: Container[Accumulator[Any]]
 ) -> Verdicts:
     """Judge each row. An error names the column of a class, if it has its own."""
     values, classes, names = outputs
     try:
         true = outputs.true_columns(truth)
-        verdicts = judge(true, values, classes, logits, CLASS_CURVES in accumulators)
-        if logits and CLASS_LOSS in accumulators:
+        verdicts = judge(
+            true, values, classes, logits, CLASS_CURVES in wanted, CLASS_BRIER in wanted
+        )
+        if logits and CLASS_LOSS in wanted:
             verdicts.check_losses()
     except RowError as error:
         if error.column is None or not names:

@@ -145,15 +145,15 @@ class Metrics(State, saved_as="Metrics"):
 
     def _start(self, kind: str, n_columns: int) -> Running:
         task = self._task(kind, n_columns)
-        return Running(task, task.accumulators(), n_columns)
+        return Running(task, dict.fromkeys(task.accumulators()), n_columns)
 
     def _task(self, kind: str, n_columns: int) -> Task:
         settings = self._settings
         keywords: dict[str, Any] = {kind: kind, "by": ["column"] * bool(n_columns)}
         keywords |= {"pos_label": settings.pos_label, "metrics": settings.names or None}
         ranks = kind in ("score", *BY_CLASS)
-        task = Task.from_keywords(
-            "truth", max_bins=settings.max_bins if ranks else None, **keywords
+        task = Task.from_keywords(  # any batch may bring weights
+            "truth", "weight", max_bins=settings.max_bins if ranks else None, **keywords
         )
         check_options(task, task.recipes(), float(settings.threshold), None, None)
         return task

@@ -31,7 +31,7 @@ class Running(NamedTuple):
     """Tallies of one task, and what any more must agree with."""
 
     task: Task
-    accumulators: list[Accumulator[Any]]
+    accumulators: dict[Accumulator[Any], None]  # an ordered set
     n_columns: int
     classes: Array = np.empty(0, bool)  # those of the model's columns, or any one predicted label
     neg_label: Any = None
@@ -47,7 +47,9 @@ class Running(NamedTuple):
             classes = values[CLASS_LIST] if CLASS_LIST in values else values[CELLS].labels[:1]
         n_columns, weight = tally.groups.size * len(tally.task.by), float(tally.weight.sum())
         pile = pile or Pile.holding(tally)
-        return cls(tally.task, list(values), n_columns, classes, tally.neg_label, weight, pile)
+        return cls(
+            tally.task, dict.fromkeys(values), n_columns, classes, tally.neg_label, weight, pile
+        )
 
     def check_form(self, kind: str, n_columns: int) -> None:
         """Refuse another kind of prediction, or another number of columns."""
@@ -89,8 +91,8 @@ class Running(NamedTuple):
         return CLASS_CURVES in self.accumulators
 
     def _tally(self, batch: Batch) -> Tally:
-        task = self.task._replace(weight="weight") if len(batch.values) > 2 else self.task
-        tally = Tally.of_batch(batch, task, self.accumulators, self.neg_label, _as_raised)
+        task = self.task if len(batch.values) > 2 else self.task._replace(weight=None)
+        tally = Tally.of_batch(batch, task, list(self.accumulators), self.neg_label, _as_raised)
         return tally._replace(task=self.task)
 
     def _with_tally(self, tally: Tally) -> "Running":

@@ -220,7 +220,7 @@ def metric_at_thresholds(
     options = dict(metric_params or {})
     if weights is not None:
         order = order[weights[order] > 0]
-        options["sample_weight"] = weights[order]
+        options["sample_weight"] = weights[order].astype(np.float64)
     true, scores = labels.codes[order], scores[order]
     true = true if labels.names is None else labels.names.take(true)
     thresholds = curve.scores.astype(scores.dtype.newbyteorder("="))

@@ -24,6 +24,10 @@ def _power(power: Any) -> float:
     return float(power)
 
 
+def _total_deviance(rows: Estimates, power: float) -> float:
+    return float(deviance_sum(power).summarise(Rows(*rows[:3]), None).item())
+
+
 def _mean_deviance(rows: Estimates, power: float) -> float:
     if power == 0:
         (sums,) = rows.outputs(("squared",))
@@ -32,9 +36,9 @@ def _mean_deviance(rows: Estimates, power: float) -> float:
         weight = len(rows.true) if rows.weights is None else grouped.sum_weights(rows.weights, None)
     except BadRows:
         raise rows.blame() from None
-    total = deviance_sum(power).summarise(Rows(*rows[:3]), None)
+    total = _total_deviance(rows, power)
     errors.check_total_weight(np.sum(weight))
-    return float((total / weight).item())
+    return float(total / np.sum(weight))
 
 
 def mean_tweedie_deviance(
@@ -136,7 +140,7 @@ def d2_tweedie_score(
     power, rows = _power(power), Estimates.read(y_true, y_pred, sample_weight)
     (sums,) = rows.table(("squared", "truth"))
     errors.check_total_weight(sums["weight"])
-    loss, mean = _mean_deviance(rows, power) if power else 0, fit.mean_of(sums["truth"])
+    loss, mean = _total_deviance(rows, power) if power else 0, fit.mean_of(sums["truth"])
     if len(rows.true) < 2:
         return too_few_for_d2()
     if not fit.varies(sums):
@@ -145,7 +149,7 @@ def d2_tweedie_score(
         return float(fit.r2(sums))
     if mean <= 0:
         return errors.undefined("D²", f"the mean of y_true ({mean:g}) is not a valid prediction")
-    return share_explained(loss, _mean_deviance(_predicting(rows, mean), power))
+    return share_explained(loss, _total_deviance(_predicting(rows, mean), power))
 
 
 def _d2_of_quantile(rows: Estimates, alpha: float, multioutput: Any) -> Any:

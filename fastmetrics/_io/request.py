@@ -71,6 +71,11 @@ def located(error: RowError, column: str, locate: Locate) -> ValueError:
     hint = "; set missing to 'drop' to leave such rows out" if "missing" in error.cause[:12] else ""
     if "pos_label (" in error.cause:
         hint = "; for a score of each of several classes, name their columns as probabilities="
+    if error.cause.endswith(("the classes 0, 1", "the classes 0 to 1")):
+        hint = (
+            "; a column of single numbers is about class 1, so name one for each class by a "
+            "pattern such as 'p_*' or by a dict"
+        )
     return ValueError(f"{locate(error.row)}: column {column!r} has {error.cause.rstrip(',')}{hint}")
 
 

@@ -1,102 +1,128 @@
 # Tweedie's deviance, for any power but 0.
 #
-# With x = log(p / t) and c = 1 - power, it is 2 t ** (2 - power) (E(c + 1) - E(c)), where
-# E(c) = (exp(c x) - 1) / c. Past a power of 1.5, t and p change places in x, and c = power - 2,
-# so that c + 1 is never near 0. Near x = 0 the two terms cancel, so their series is summed.
+# With a = 2 - power, b = 1 - power, x = log(t / p) and E(c) = (exp(c x) - 1) / c, half of it is
+#
+#     p ** b (t E(b) + p - t) / a  =  p ** b (p E(a) + p - t) / b.
+#
+# Whichever has the larger divisor is used. Next to x = 0 the terms cancel, so a series is summed.
+# The powers that have names have shorter forms. Each function replaces the errors, e = p - t.
 
+from libc.float cimport DBL_MIN
 from libc.math cimport fabs, sqrt
+from libc.stdint cimport int64_t
 
-from fastmetrics._kernels.elementary cimport Growth, growth_of, log_of
+from fastmetrics._kernels.elementary cimport Split, exps, log_from, log_tail, split_ratio
+from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.reader cimport BLOCK, are_between
 
 
-cdef enum:
-    TERMS = 9  # of the series, which is used while its terms fall at least sixteenfold
+cdef inline void fetch_next(const double* block) noexcept nogil:
+    """Have the next rows arrive during the arithmetic, if these are read in place."""
+    cdef Py_ssize_t i
+    for i in range(BLOCK // 8):
+        prefetch(block, 8 * (BLOCK + 8 * i))
 
 
-cdef inline void log_ratios(
-    const double* top, const double* bottom, const double* gaps, double sign, Py_ssize_t n,
-    double* ratios, double* x,
+cdef inline bint split_ratios(
+    const double* t, const double* p, Py_ssize_t n, double* large, double* small
 ) noexcept nogil:
-    """Fill in top / bottom and its log. `sign * gaps` is their difference, with all its digits."""
-    cdef double quotient, lost
-    cdef bint near
+    """No `p` means 1. Says if any t is 0 or less, whose split then means nothing."""
+    cdef Split split
+    cdef int64_t unusual = 0, extreme = 0
+    cdef double bottom, lift
+    cdef Py_ssize_t i
+    fetch_next(t)
+    for i in range(n):
+        bottom = p[i] if p != NULL else 1
+        split = split_ratio(t[i], bottom)
+        large[i], small[i] = split.large, split.small
+        unusual |= 1 if (t[i] < DBL_MIN) | (bottom < 1e-300) | (bottom > 1e300) else 0
+    fetch_next(p if p != NULL else t)
+    for i in range(n if unusual else 0):
+        bottom = p[i] if p != NULL else 1
+        extreme |= 1 if (0 < t[i]) & (t[i] < DBL_MIN) | (bottom < 1e-300) | (bottom > 1e300) else 0
+    for i in range(n if extreme else 0):  # move each side towards 1 by 2 ** 100, as needed
+        bottom = p[i] if p != NULL else 1
+        lift = lift_of(bottom) / lift_of(t[i])
+        split = split_ratio(t[i] * lift_of(t[i]), bottom * lift_of(bottom))
+        large[i], small[i] = split.large + split_ratio(lift, 1).large, split.small
+    return unusual
+
+
+cdef inline double lift_of(double x) noexcept nogil:
+    return 2.0 ** 100 if x < 1e-300 else 2.0 ** -100 if x > 1e300 else 1
+
+
+cdef inline void poisson_or_gamma(
+    const double* t, const double* p, bint gamma, Py_ssize_t n, double* e
+) noexcept nogil:
+    """t x + e, or (p x + e) / -p. Where x is 2 s and its tail, the 2 s and e cancel exactly."""
+    cdef double[BLOCK] large, s
+    cdef const double* factor = p if gamma else t
+    cdef double head, sign = 1 if gamma else -1
+    cdef bint zeros = split_ratios(t, p, n, large, s)
     cdef Py_ssize_t i
     for i in range(n):
-        near = fabs(gaps[i]) < bottom[i] / 4
-        quotient = (sign * gaps[i] if near else top[i]) / bottom[i]
-        ratios[i] = quotient + (1.0 if near else 0.0)
-        lost = (quotient - (ratios[i] - 1)) * (2 - ratios[i]) if near else 0.0
-        x[i] = log_of(ratios[i]) + lost
+        head = factor[i] * (large[i] + (s[i] + s[i])) + e[i]
+        head = sign * s[i] * e[i] if large[i] == 0 else head
+        head += factor[i] * log_tail(s[i])
+        e[i] = head / p[i] * -2 if gamma else head * 2
+    for i in range(n if zeros else 0):
+        e[i] = e[i] if t[i] > 0 else 2 * p[i]
 
 
-cdef inline double series(double x, const double* factors) noexcept nogil:
-    cdef double total = factors[TERMS - 1]
-    cdef int k
-    for k in range(TERMS - 2, -1, -1):
-        total = total * x + factors[k]
-    return total * x * x
-
-
-cdef inline void unit_deviances(
-    const double* ratios, const double* x, double c, Py_ssize_t n, double* out
-) noexcept nogil:
-    """E(c + 1) - E(c)."""
-    cdef double[TERMS] factors
-    cdef double reach = 0.0625 / max(fabs(c), c + 1), per_next = 1 / (c + 1), per_c = 1 / c
-    cdef double far, of_next = 1, of_c = 1, factorial = 1
-    cdef Growth growth
-    cdef Py_ssize_t i
-    for i in range(TERMS):
-        of_next, of_c, factorial = of_next * (c + 1), of_c * c, factorial * (i + 2)
-        factors[i] = (of_next - of_c) / factorial
-    if c == 0:
-        for i in range(n):
-            far = (ratios[i] - 1) - x[i]
-            out[i] = series(x[i], factors) if fabs(x[i]) < reach else far
-        return
+cdef inline void scale_by(const double* p, double power, Py_ssize_t n, double* e) noexcept nogil:
+    cdef double[BLOCK] spare, scales
+    cdef Py_ssize_t i, distinct = 1 if p[0] == p[n - 1] and are_between(p, n, p[0], p[0]) else n
+    split_ratios(p, NULL, distinct, spare, scales)
+    for i in range(distinct):
+        scales[i] = log_from(Split(spare[i], scales[i]))
+    exps(scales, power, 0, distinct, spare, scales)
     for i in range(n):
-        growth = growth_of(c * x[i])
-        far = (growth.exp * ratios[i] - 1) * per_next - growth.expm1 * per_c
-        out[i] = series(x[i], factors) if fabs(x[i]) < reach else far
+        e[i] *= scales[i] if distinct == n else scales[0]
 
 
-cdef inline void raise_to(double* values, double power, Py_ssize_t n) noexcept nogil:
+cdef inline void of_any_power(
+    const double* t, const double* p, double power, Py_ssize_t n, double* e
+) noexcept nogil:
+    cdef double[BLOCK] x, grown, spare
+    cdef double[5] terms
+    cdef double a = 2 - power, b = 1 - power, c = b if power < 1.5 else a, per_c = 1 / c
+    cdef double per_a = 2 / a, per_b = 2 / b, per_divisor = per_a if power < 1.5 else per_b
+    cdef double near, far, reach = 0.004 / max(fabs(a), 1.0), geometric = 0, factorial = 1
+    cdef const double* factor = t if power < 1.5 else p
+    cdef bint zeros = split_ratios(t, p, n, spare, x)
     cdef Py_ssize_t i
-    if power == 0.5:
-        for i in range(n):
-            values[i] = sqrt(values[i])
-    elif power != 1:
-        for i in range(n):
-            values[i] = log_of(values[i]) * power
-        for i in range(n):
-            values[i] = growth_of(values[i]).exp
+    for i in range(5):
+        geometric, factorial = 1 + a * geometric, factorial * (i + 2)
+        terms[i] = 2 * geometric / factorial
+    for i in range(n):
+        x[i] = log_from(Split(spare[i], x[i]))
+    exps(x, c, 1, n, spare, grown)
+    for i in range(n):
+        near = terms[2] + x[i] * (terms[3] + x[i] * terms[4])
+        near = (p[i] * (x[i] * x[i])) * ((terms[0] + x[i] * terms[1]) + (x[i] * x[i]) * near)
+        far = (factor[i] * (grown[i] * per_c) + e[i]) * per_divisor
+        e[i] = near if fabs(x[i]) < reach else far
+    for i in range(n if zeros else 0):
+        e[i] = e[i] if t[i] > 0 else p[i] * per_a - t[i] * per_b
+    scale_by(p, b, n, e)
 
 
 cdef inline void deviances(
     const double* t, const double* p, double power, Py_ssize_t n, double* e
 ) noexcept nogil:
-    """Replace the errors, p - t. A truth of 0 or less has a simpler form, in powers of p."""
-    cdef double[BLOCK] ratios, x, scales
-    cdef double a = 2 - power, per_a = 1 / a, per_b = 1 / (1 - power) if power < 0 else 0
-    cdef const double* top = t if power > 1.5 else p
-    cdef const double* bottom = p if power > 1.5 else t
+    cdef double root
     cdef Py_ssize_t i
-    log_ratios(top, bottom, e, -1 if power > 1.5 else 1, n, ratios, x)
-    if power > 1.5 and not are_between(ratios, n, 1e-300, 1e300):  # a ratio may have underflowed
+    if power == 1 or power == 2:
+        poisson_or_gamma(t, p, power == 2, n, e)
+    elif power == 1.5:
         for i in range(n):
-            x[i] = log_of(t[i]) - log_of(p[i]) if ratios[i] < 1e-300 else x[i]
-    unit_deviances(ratios, x, power - 2 if power > 1.5 else 1 - power, n, e)
-    if power == 2:
+            root = e[i] / (sqrt(p[i]) + sqrt(t[i]))
+            e[i] = 4 * root * (root / sqrt(p[i]))
+    elif power == 3:
         for i in range(n):
-            e[i] *= 2
-        return
-    for i in range(n):
-        scales[i] = t[i] if t[i] > 0 else p[i]
-        e[i] = e[i] if t[i] > 0 else per_a
-    if power < 0:
-        for i in range(n):
-            e[i] -= min(t[i], 0.0) / p[i] * per_b
-    raise_to(scales, a, n)
-    for i in range(n):
-        e[i] = 2 * scales[i] * e[i]
+            root = e[i] / p[i]
+            e[i] = root * (root / t[i])
+    else:
+        of_any_power(t, p, power, n, e)

@@ -6,13 +6,15 @@ are exponentiated in float32; all sums are float64.
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport int32_t, int64_t
 
 from fastmetrics._kernels.codes cimport are_below
-from fastmetrics._kernels.elementary cimport growth_of, log1p_of, log_of, narrow_exp
+from fastmetrics._kernels.elementary cimport (
+    exp_from, exps, in_range_of_exp, log1p_of, log_of, narrow_exp, split_exp,
+)
 from fastmetrics._kernels.intrinsics cimport prefetch
-from fastmetrics._kernels.reader cimport BLOCK, Reader, attach, read_labels
+from fastmetrics._kernels.reader cimport BLOCK, Reader, attach, block_size, read_labels
 
 import numpy as np
 
@@ -62,25 +64,45 @@ cdef inline real highest(const real* z, int32_t width) noexcept nogil:
     return top
 
 
-cdef inline bint scan(
-    const real* z, int32_t width, int64_t true, bint logits, real* terms, Out out, Py_ssize_t i
+cdef inline int32_t rank(
+    const real* z, int32_t width, int32_t true, Out out, Py_ssize_t i
 ) noexcept nogil:
-    """Rank the true class, find the first likeliest, and fill `terms`. Says if all is in range."""
-    cdef real own = z[true], top = highest(z, width)
-    cdef real shift = top if logits else <real>0, least = <real>-INFINITY if logits else <real>0
-    cdef int32_t j, higher = 0, reaching = 0, in_range = 0, guess = width - 1
+    """Rank the true class, and return the first of the likeliest."""
+    cdef real top = z[true]
+    cdef int32_t j, higher = 0, reaching = 0, guess = width - 1
     for j in range(width):
-        higher += z[j] > own
-        reaching += z[j] >= own
-        in_range += z[j] >= least
+        higher += z[j] > top
+        reaching += z[j] >= top
+    out.higher[i], out.tied[i] = higher, reaching - higher
+    if width >= LANES and reaching == 1:
+        return true
+    top = highest(z, width)
+    for j in range(width):
         guess = min(guess, j if z[j] == top else width)
-        terms[j] = z[j] - shift
-    terms[guess] = least
-    out.guess[i], out.higher[i], out.tied[i] = guess, higher, reaching - higher
-    return in_range == width and (fabs(top) < INFINITY if logits else top <= 1)
+    return guess
+
+
+cdef inline bint fill_terms(
+    const real* z, int32_t width, int32_t guess, bint logits, real* terms
+) noexcept nogil:
+    """Copy all but the likeliest, logits as their gaps to it, and check them. NaN is kept."""
+    cdef real top = z[guess], floor = <real>-80 if real is float else <real>-INFINITY
+    cdef int32_t j, negative = 0
+    if logits:
+        floor -= top - top  # with a constant, gcc would blend instead of taking a maximum
+        for j in range(width):
+            terms[j] = floor if z[j] - top < floor else z[j] - top
+        terms[guess] = floor
+        return fabs(top) < INFINITY
+    for j in range(width):
+        terms[j] = z[j]
+        negative += z[j] < 0
+    terms[guess] = 0
+    return not negative and top <= 1
 
 
 cdef inline void exponentiate(real* terms, Py_ssize_t n, const real* following) noexcept nogil:
+    cdef double[BLOCK] spare
     cdef Py_ssize_t i, j
     if real is float:
         for i in range(n // 64):
@@ -91,31 +113,29 @@ cdef inline void exponentiate(real* terms, Py_ssize_t n, const real* following) 
         for i in range(n - n % 64, n):
             terms[i] = narrow_exp(terms[i])
     else:
-        for i in range(n):
-            terms[i] = growth_of(terms[i]).exp
+        for i in range((n + BLOCK - 1) // BLOCK):
+            exps(terms + i * BLOCK, 1, 0, block_size(i * BLOCK, n), spare, terms + i * BLOCK)
 
 
-cdef inline Rest sum_rest(const real* terms, int32_t width) noexcept nogil:
-    cdef double[16] sums, squares
-    cdef double term
-    cdef Rest rest = Rest(0, 0)
-    cdef int32_t i, j
-    if width >= 16:
-        for j in range(16):
-            sums[j] = squares[j] = 0
-        for i in range(width // 16):
-            for j in range(16):
-                term = terms[16 * i + j]
-                sums[j] += term
-                squares[j] += term * term
-        for j in range(4):
-            rest.sum += (sums[j] + sums[j + 4]) + (sums[j + 8] + sums[j + 12])
-            rest.squares += (squares[j] + squares[j + 4]) + (squares[j + 8] + squares[j + 12])
-    for j in range(width - width % 16, width):
-        term = terms[j]
-        rest.sum += term
-        rest.squares += term * term
-    return rest
+cdef inline double sum_of(const real* terms, int32_t width, bint squared) noexcept nogil:
+    cdef double[LANES] lanes
+    cdef double total = 0
+    cdef int32_t _, j, whole = width - width % LANES
+    for j in range(whole, width):
+        total += <double>terms[j] * terms[j] if squared else terms[j]
+    if not whole:
+        return total
+    for j in range(LANES):
+        lanes[j] = 0
+    for _ in range(width // LANES):
+        for j in range(LANES):
+            lanes[j] += <double>terms[j] * terms[j] if squared else terms[j]
+        terms += LANES
+    for j in range(LANES // 2):
+        lanes[j] += lanes[j + LANES // 2]
+    for j in range(4):
+        total += (lanes[j] + lanes[j + 4]) + (lanes[j + 8] + lanes[j + 12])
+    return total
 
 
 cdef Rest tiny_rest(const real* z, int32_t width, int32_t guess) noexcept nogil:
@@ -124,7 +144,7 @@ cdef Rest tiny_rest(const real* z, int32_t width, int32_t guess) noexcept nogil:
     cdef double term
     cdef int32_t j
     for j in range(width):
-        term = 0 if j == guess else growth_of(<double>z[j] - z[guess]).exp
+        term = exp_from(split_exp(in_range_of_exp(<double>z[j] - z[guess])), 0) * (j != guess)
         rest.sum += term
         rest.squares += term * term
     return rest
@@ -140,7 +160,7 @@ cdef inline double squared_distance(
 
 cdef inline bint judge_tile(
     const real* tile, const int64_t* true, Py_ssize_t n, int32_t width, bint logits, double clip,
-    double tolerance, real* terms, Out out, double* logs,
+    double tolerance, bint squares, real* terms, Out out, double* logs,
 ) noexcept nogil:
     cdef double[BLOCK] rests
     cdef const real* z
@@ -149,13 +169,17 @@ cdef inline bint judge_tile(
     cdef bint right, good = True
     cdef Py_ssize_t i, j
     for i in range(n):
-        good &= scan(tile + i * width, width, true[i], logits, terms + i * width, out, i)
+        z = tile + i * width
+        out.guess[i] = rank(z, width, true[i], out, i)
+        good &= fill_terms(z, width, out.guess[i], logits, terms + i * width)
     if logits:
         exponentiate(terms, n * width, tile + n * width)
     for i in range(n):
         z, right = tile + i * width, out.guess[i] == true[i]
-        rest, own = sum_rest(terms + i * width, width), terms[i * width + true[i]]
-        top = z[out.guess[i]]
+        own, top = terms[i * width + true[i]], z[out.guess[i]]
+        rest.sum = sum_of(terms + i * width, width, False)
+        rest.squares = sum_of(terms + i * width, width, True) if squares else NAN
+        good &= rest.sum == rest.sum
         if logits:
             if real is float and rest.sum < 1e-25:
                 rest = tiny_rest(z, width, out.guess[i])
@@ -187,7 +211,8 @@ cdef void* field_of(cnp.ndarray array, int code, Py_ssize_t stop) except NULL:
 
 
 def judge(
-    cnp.ndarray matrix, verdicts, bint logits, double clip, double tolerance, Py_ssize_t start
+    cnp.ndarray matrix, verdicts, bint logits, double clip, double tolerance, bint squares,
+    Py_ssize_t start,
 ):
     cdef bint narrow = cnp.PyArray_TYPE(matrix) == cnp.NPY_FLOAT, good = True
     if matrix.ndim != 2 or not cnp.PyArray_ISCARRAY_RO(matrix) or not (
@@ -224,13 +249,13 @@ def judge(
                 good = False
             elif narrow:
                 good = judge_tile(
-                    <const float*>values, true, n, width, logits, clip, tolerance, <float*>terms,
-                    out, logs,
+                    <const float*>values, true, n, width, logits, clip, tolerance, squares,
+                    <float*>terms, out, logs,
                 )
             else:
                 good = judge_tile(
-                    <const double*>values, true, n, width, logits, clip, tolerance, <double*>terms,
-                    out, logs,
+                    <const double*>values, true, n, width, logits, clip, tolerance, squares,
+                    <double*>terms, out, logs,
                 )
             row, values = row + n, values + n * width * (4 if narrow else 8)
             logs = logs + n * width if logs != NULL else logs

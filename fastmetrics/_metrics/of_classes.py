@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LOSS, VerdictSum
+from fastmetrics._accumulators.by_class import CLASS_BRIER, CLASS_CURVES, CLASS_LOSS, VerdictSum
 from fastmetrics._metrics import calibration, of_probabilities, of_scores
 from fastmetrics._metrics.entry import UNIT, WHOLE, Metric, Recipe, View
 
@@ -45,7 +45,7 @@ METRICS = [
         WHOLE,
     ),
     _like("log_loss", _mean(CLASS_LOSS)),
-    _like("brier", _mean(VerdictSum("prediction", field="brier"))),
+    _like("brier", _mean(CLASS_BRIER)),
     _like("ece", _calibration_error),
     _against_the_rest("roc_auc"),
     _against_the_rest("average_precision"),

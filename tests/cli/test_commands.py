@@ -14,6 +14,7 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics._cli import main
+from tests.tables import test_registry
 from tests.tables.test_evaluate import FRAME, assert_same_rows
 
 SCORED = "data.csv --truth label --score score"
@@ -277,3 +278,28 @@ def test_compare_by_many_segments(run, model):
             expected = test(part["label"], *(part[column] for column in columns))
         found = np.array(list(row.values())[3:], float)
         np.testing.assert_allclose(found, [*expected.difference, *expected], 1e-12, 1e-15)
+
+
+def test_probabilities_logits_and_queries(run):
+    frame = test_registry.FRAME
+    frame.to_parquet("more.parquet")
+    by_class = " ".join(f"--probabilities {c}=p_{c}" for c in range(4))
+    for flags, task in [
+        ("--truth class --probabilities p_*", test_registry.TASKS["probabilities"]),
+        ("--truth class --logits z_* --plot a.png", test_registry.TASKS["logits"]),
+        (
+            f"--truth class {by_class}",
+            {"truth": "class", "probabilities": {c: f"p_{c}" for c in range(4)}},
+        ),
+        ("--truth relevance --score score --query user", test_registry.TASKS["query"]),
+    ]:
+        expected = fm.evaluate(frame, by="day", **task).report().rows
+        for line in (f"more.parquet {flags} --by day --save a.fm", "a.fm"):
+            found = pd.DataFrame(rows(run(f"report {line} --format json")))
+            pd.testing.assert_frame_equal(found, pd.DataFrame(expected))
+        assert run(f"report more.parquet {flags} --require n_rows>240")[0] == 1
+
+
+def test_a_saved_loop_can_be_gated(run):
+    fm.save(fm.Metrics("accuracy@2").update([0, 2], logits=[[3, 2, 1]] * 2), "loop.fm")
+    assert rows(run("report loop.fm --format json"))[0]["accuracy@2"] == 0.5

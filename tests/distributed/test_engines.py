@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -26,14 +27,40 @@ def test_evaluate_equals_one_machine(distribute, task):
         np.testing.assert_array_equal(ours.state().matrix(), expected.state().matrix())
 
 
-@pytest.mark.parametrize("kind", ["score", "estimate"])
+@pytest.mark.parametrize("kind", ["score", "estimate", "probabilities", "logits", "query"])
 def test_every_metric_by_name(distribute, kind):
     frame = test_registry.FRAME
     frame = frame.assign(shop=frame["shop"].mask(frame.index % 9 == 1))
-    task = {"truth": test_registry.TRUTHS[kind], kind: kind, "weight": "w", "by": ["shop", "day"]}
+    task = test_registry.task_for(kind, weighted=True) | {"by": ["shop", "day"]}
     task |= {"metrics": test_registry.NAMES[kind], "fill": {"shop": "unknown"}}
     ours = fm.distributed.evaluate(distribute([frame[:9], frame[9:9], frame[9:]]), **task)
     assert_same_report(ours, fm.evaluate(frame, **task))
+
+
+def test_a_column_of_lists_and_a_query_of_two_columns(distribute):
+    frame = test_registry.FRAME
+    frame = frame.assign(lists=list(frame.filter(like="p_").to_numpy()))
+    for task in (
+        {"truth": "class", "probabilities": "lists"},
+        {"truth": "class", "probabilities": {c: f"p_{3 - c}" for c in range(4)}},
+        {"truth": "relevance", "score": ["score", "value"], "query": ["shop", "class"]},
+    ):
+        with dask.config.set({"dataframe.convert-string": False}):
+            ours = fm.distributed.evaluate(distribute([frame[:99], frame[99:]]), **task)
+        assert_same_report(ours, fm.evaluate(frame, **task))
+
+
+def test_spark_ml_vectors(spark_session, tmp_path):
+    from pyspark.ml.linalg import Vectors
+
+    rows = [(0, [0.5, 0.25, 0.25]), (2, [0.5, 0, 0.5]), (1, None)]
+    frame = spark_session.createDataFrame(
+        [(y, p and Vectors.dense(p)) for y, p in rows], ["y", "p"]
+    )
+    frame.write.parquet(str(tmp_path / "scored"))
+    task = {"truth": "y", "probabilities": "p", "missing": "drop", "metrics": "log_loss"}
+    for ours in (fm.distributed.evaluate(frame, **task), fm.evaluate(tmp_path / "scored", **task)):
+        assert ours.report().rows[0]["log_loss"] == pytest.approx(np.log(2))
 
 
 @pytest.mark.parametrize("name", ["roc_auc_score", "average_precision_score"])

@@ -15,6 +15,7 @@ from tests.registry import METRICS
 
 ROUNDS = 120
 OURS_ALONE = re.compile("tied at the cut|y_true is 0 in")  # see test_warnings.py
+NO_CONSTANT_TRUTH = "mean_absolute_percentage_error", "d2_tweedie_score"  # see differences.md
 AVERAGES = ["binary", "micro", "macro", "weighted", "samples", None]
 OPTIONS = {
     "average": AVERAGES,
@@ -25,6 +26,8 @@ OPTIONS = {
     "multi_class": ["ovr", "ovr", "ovo", "raise"],
     "k": [1, 2, 3],
     "alpha": [0, 0.2, 1],
+    "power": [-1.5, 0, 0.5, 1, 1.2, 1.5, 1.8, 2, 3],
+    "log_base": [2, 10],
     "digits": [1, 4],
     "scale_by_half": ["auto", True, False],
     "multioutput": ["uniform_average", "raw_values", "variance_weighted", [1, 2, 0.5]],
@@ -97,7 +100,7 @@ def names_taking(*columns):
     return [m.name for m in METRICS if m.columns in columns and hasattr(metrics, m.name)]
 
 
-@pytest.mark.parametrize("name", [m.name for m in METRICS if hasattr(metrics, m.name)])
+@pytest.mark.parametrize("name", sorted(set(fm.__all__) & set(metrics.__all__)))
 def test_signature(name):
     def described(function):
         parameters = inspect.signature(function).parameters.values()
@@ -185,11 +188,44 @@ def test_regression(name):
     for _ in range(ROUNDS):
         n, dtype = random.integers(2, 1200), pick(random, ["f8", "f4", "i8"])
         true, pred = random.uniform(0, 50, (2, n, *pick(random, [(), (1,), (3,)]))).astype(dtype)
-        if random.random() < 0.2 and name != "mean_absolute_percentage_error":
+        if random.random() < 0.2 and name not in NO_CONSTANT_TRUTH:
             true[...] = 4
         options = draw_options(random, getattr(fm, name), n)
         valid += compare(name, metrics, (true, pred), options, 1e-4 if dtype == "f4" else 1e-10)
     assert valid > 30
+
+
+@pytest.mark.parametrize(
+    "name", names_taking(("gains", "probabilities"), ("tags", "probabilities"))
+)
+def test_ranked_rows(name):
+    random, valid = np.random.default_rng(6), 0
+    for _ in range(ROUNDS):
+        shape = random.integers(1, 12), pick(random, [1, 2, 3, 7, 40, 700])
+        options = draw_options(random, getattr(fm, name), shape[0])
+        true = random.integers(0, 5 if "k" in options else 2, shape) * (random.random(shape) < 0.4)
+        if "k" in options:
+            options["k"] = pick(random, [None, 1, 2, 10, 1000])
+            true = pick(random, [true, true / 3, true - 1])
+        scores = random.normal(size=shape).astype(pick(random, ["f8", "f4"]))
+        if not options.get("ignore_ties"):  # their order is up to NumPy's unstable sort
+            scores = scores.round(pick(random, [0, 1, 9]))
+        valid += compare(
+            name, metrics, (true, np.asarray(scores, order=pick(random, "CF"))), options
+        )
+    assert valid > 30
+
+
+def test_metric_at_thresholds():
+    random = np.random.default_rng(7)
+    for _ in range(12):
+        true, scores = np.arange(20) % 2, random.integers(0, 6, 20) / 4
+        weights = pick(random, [None, random.integers(0, 3, 20)])
+        function, more = pick(
+            random, [(metrics.fbeta_score, {"beta": 2}), (metrics.confusion_matrix, None)]
+        )
+        options = {"sample_weight": weights, "metric_params": more}
+        assert compare("metric_at_thresholds", metrics, (true, scores, function), options)
 
 
 @pytest.mark.parametrize("name", ["f_classif", "f_regression"])

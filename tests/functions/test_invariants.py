@@ -12,6 +12,7 @@ DATA = make_all_data(700)
 NOT_METRICS = {
     "evaluate",
     "list_metrics",
+    "metric_at_thresholds",  # calls any other
     "load",
     "save",
     "show_config",

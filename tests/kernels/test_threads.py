@@ -30,6 +30,13 @@ def fingerprints():
         if metric.weighted:
             results.append(metric.call(fm, metric.arguments(tied), sample_weight=data["weight"]))
         prints[metric.name] = hashlib.sha256(flatten(results).tobytes()).hexdigest()
+    logits = 9 * data["probabilities"].reshape(-1, 40)
+    for z in (logits, logits.astype("f4"), data["probabilities"]):
+        prints[str(z.shape), z.itemsize] = (
+            fm.Metrics().update(data["class"][: len(z)], logits=z).compute()
+        )
+    for power in (-1, 1.2):
+        prints[power] = fm.mean_tweedie_deviance(data["value"], data["estimate"], power=power)
     return prints
 
 

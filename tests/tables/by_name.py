@@ -260,5 +260,8 @@ OTHER_ROUTES = {
     "msle": [_function(fm.mean_squared_log_error)],
     "rmsle": [_function(fm.root_mean_squared_log_error)],
     "pinball@0.9": [_function(fm.mean_pinball_loss, alpha=0.9)],
+    "poisson_deviance": [_function(fm.mean_poisson_deviance)],
+    "gamma_deviance": [_function(fm.mean_gamma_deviance)],
+    "tweedie_deviance@1.5": [_function(fm.mean_tweedie_deviance, power=1.5)],
 }
 """The one-shot functions and state methods that give a metric of the registry."""

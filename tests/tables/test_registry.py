@@ -12,7 +12,7 @@ import pytest
 from sklearn import metrics
 
 import fastmetrics as fm
-from tests.tables import by_name
+from tests.tables import by_class, by_name, by_query
 
 MORE = {
     "score": [
@@ -25,13 +25,24 @@ MORE = {
         "recall_at_fpr@0.25",
         "recall_at_precision@1",
     ],
-    "estimate": ["tweedie_deviance@0", "tweedie_deviance@-1", "tweedie_deviance@3"],
+    "estimate": [f"tweedie_deviance@{power}" for power in (0, -1, 1.2, 1.8, 2.5, 3)],
+    "probabilities": ["accuracy@1", "accuracy@2", "ece@3"],
+    "logits": ["accuracy@2"],
+    "query": ["ndcg@2", "map@2", "mrr@2", "precision@2", "recall@1", "hit_rate@1"],
 }
 NAMES = {
     kind: [m["name"] for m in fm.list_metrics() if kind in m["inputs"]] + MORE.get(kind, [])
-    for kind in ("predicted", "score", "estimate")
+    for kind in {kind: None for metric in fm.list_metrics() for kind in metric["inputs"]}
 }
-TRUTHS = {"predicted": "y", "score": "y", "estimate": "value"}
+TASKS = {
+    "predicted": {"truth": "y", "predicted": "predicted"},
+    "score": {"truth": "y", "score": "score"},
+    "estimate": {"truth": "value", "estimate": "estimate"},
+    "probabilities": {"truth": "class", "probabilities": "p_*"},
+    "logits": {"truth": "class", "logits": "z_*"},
+    "query": {"truth": "relevance", "score": "score", "query": "user"},
+}
+CASES = [(kind, name) for kind in NAMES for name in NAMES[kind]]
 
 
 def make_frame(n=240):
@@ -58,39 +69,84 @@ def make_frame(n=240):
     )
 
 
-FRAME = make_frame()
+def with_queries_and_classes(frame):
+    """Each user has one segment and one weight. Of the rows of probabilities, some are equal."""
+    random, n = np.random.default_rng(1), len(frame)
+    user = frame.groupby(["shop", "day", random.integers(0, 4, n)]).ngroup()
+    kinds = random.dirichlet([2, 2, 2, 2], 60)
+    kinds[:10, 1:3] = kinds[:10, 1:3].mean(axis=1, keepdims=True)  # two classes tie
+    p = kinds[random.integers(0, 60, n)]
+    columns = {f"p_{c}": p[:, c] for c in range(4)} | {f"z_{c}": np.log(p[:, c]) for c in range(4)}
+    columns["class"] = np.where(random.random(n) < 0.5, p.argmax(axis=1), random.integers(0, 4, n))
+    return frame.assign(
+        user=user,
+        relevance=frame["y"] * random.choice([0.5, 1, 3], n),
+        user_weight=frame["w"].groupby(user).transform("first"),
+        **columns,
+    )
 
 
-@pytest.mark.parametrize("weight", [None, "w"])
-@pytest.mark.parametrize(("kind", "name"), [(k, name) for k in NAMES for name in NAMES[k]])
-def test_every_route_gives_the_definition(kind, name, weight, tmp_path):
-    task = {"truth": TRUTHS[kind], kind: kind, "weight": weight, "metrics": [name]}
-    parts = [FRAME, *(part for _, part in FRAME.groupby("shop"))]
-    columns = [(p[TRUTHS[kind]], p[kind], weight and p[weight]) for p in parts]
-    expected = [by_name.value_of(name, *own, 0.5 if kind == "score" else None) for own in columns]
+FRAME = with_queries_and_classes(make_frame())
+
+
+def task_for(kind, weighted):
+    return TASKS[kind] | {
+        "weight": ("user_weight" if kind == "query" else "w") if weighted else None
+    }
+
+
+def definition(kind, name, part, task):
+    truth, weights = part[task["truth"]], task["weight"] and part[task["weight"]]
+    if kind == "query":
+        return by_query.value_of(name, part, task["weight"])
+    if kind in ("probabilities", "logits"):
+        return by_class.value_of(name, truth, part.filter(like="p_"), weights)
+    return by_name.value_of(name, truth, part[kind], weights, 0.5 if kind == "score" else None)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("kind", "name"), CASES)
+def test_every_route_gives_the_definition(kind, name, weighted, tmp_path):
+    task, frame = task_for(kind, weighted) | {"metrics": [name]}, FRAME
+    if kind == "query":
+        frame = frame.assign(score=frame["score"].round(1))
+    elif task["truth"] == "class":
+        frame = frame[frame["shop"] != "single"]
+    parts = [frame, *(part for _, part in frame.groupby("shop"))]
+    expected = [definition(kind, name, part, task) for part in parts]
 
     def check(evaluation, **options):
-        found = evaluation.report(**options).columns[name]
+        columns = evaluation.report(**options).columns
+        found = columns[name][pd.isna(columns["label"])] if "label" in columns else columns[name]
         np.testing.assert_allclose(found, expected[: len(found)], 1e-11, 1e-15)
         return len(found)
 
-    fine = fm.evaluate(FRAME, by=["day", "shop"], **task)
+    fine = fm.evaluate(frame, by=["day", "shop"], **task)
     fm.save(fine, tmp_path / "saved.fm")
-    stream = pa.table(FRAME).to_reader(max_chunksize=37)
-    shards = [FRAME.sort_values("shop")[start : start + 100] for start in (200, 0, 100)]
-    everything = fm.evaluate(FRAME, by="shop", **task | {"metrics": NAMES[kind]})
-    assert check(fm.evaluate(FRAME, **task)) == check(fine, by=[]) == 1
+    stream = pa.table(frame).to_reader(max_chunksize=37)
+    shards = [shard for _, shard in frame.groupby(-frame["user"] // 20)]
+    everything = fm.evaluate(frame, by="shop", **task | {"metrics": NAMES[kind]})
+    assert check(fm.evaluate(frame, **task)) == check(fine, by=[]) == 1
     assert {
-        check(fm.evaluate(FRAME, by="shop", **task)),
+        check(fm.evaluate(frame, by="shop", **task)),
         check(fm.evaluate(stream, by="shop", **task)),
         check(sum(fm.evaluate(shard, by="shop", **task) for shard in shards)),
         check(fine, by="shop"),
         check(fm.load(tmp_path / "saved.fm"), by="shop"),
         check(pickle.loads(pickle.dumps(everything)), metrics=[name]),
     } == {len(parts)}
-    if kind != "score" or name not in NAMES["predicted"]:
+    if kind == "query":
+        return
+    model = frame[kind] if kind in frame else frame.filter(like=task[kind][:2]).to_numpy()
+    truth, weights = frame[task["truth"]], frame.get(task["weight"])
+    loop = fm.Metrics(name)
+    for rows in np.array_split(np.arange(len(frame)), 3):
+        own = weights.to_numpy()[rows] if weighted else None
+        loop.update(truth.to_numpy()[rows], **{kind: np.asarray(model)[rows]}, weight=own)
+    assert loop.compute() == {name: pytest.approx(expected[0], rel=1e-11)}
+    if kind in frame and (kind != "score" or name not in NAMES["predicted"]):
         for route in by_name.OTHER_ROUTES.get(name, []):
-            assert route(*columns[0]) == pytest.approx(expected[0], rel=1e-11)
+            assert route(truth, model, weights) == pytest.approx(expected[0], rel=1e-11)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -181,11 +237,12 @@ def test_a_value_outside_the_domain_is_located(kind, name, y, model, message, by
 
 
 @pytest.mark.parametrize("by", [None, "shop"])
-@pytest.mark.parametrize(("kind", "name"), [(k, name) for k in NAMES for name in NAMES[k]])
+@pytest.mark.parametrize(("kind", "name"), CASES)
 def test_no_metric_lets_a_bad_value_through(kind, name, by):
-    task = {"truth": TRUTHS[kind], kind: kind, "weight": "w", "by": by, "metrics": name}
+    task = TASKS[kind] | {"weight": "w", "by": by, "metrics": name}
+    model = task["score" if kind == "query" else kind].replace("*", "2")
     data = {column: FRAME[column].to_numpy() for column in FRAME}
-    for column, bad in product([TRUTHS[kind], kind, "w"], [np.nan, np.inf]):
+    for column, bad in product([task["truth"], model, "w"], [np.nan, np.inf]):
         changed = data | {"w": np.zeros(len(FRAME))}
         changed[column] = np.where(FRAME.index == 7, bad, data[column])
         with pytest.raises(ValueError, match=f"row 7: column '{column}' has (a missing|an inf)"):
@@ -216,9 +273,7 @@ def test_a_bad_name_is_refused_before_any_row_is_read(name, message):
 
 def test_only_what_is_needed_is_kept_and_the_rest_is_named():
     def evaluate(kind, names, frame=FRAME, **more):
-        return fm.evaluate(
-            frame, truth=TRUTHS[kind], **{kind: kind}, by="day", metrics=names, **more
-        )
+        return fm.evaluate(frame, **TASKS[kind], by="day", metrics=names, **more)
 
     light = evaluate("score", "log_loss")
     assert len(pickle.dumps(light)) < len(pickle.dumps(evaluate("score", "f1"))) / 2

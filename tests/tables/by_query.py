@@ -1,0 +1,55 @@
+"""Each metric of queries from its definition, averaged over every order of tied scores."""
+
+import math
+from itertools import chain, permutations, product
+from statistics import fmean
+
+
+def _dcg(gains, k):
+    return sum(gain / math.log2(place + 2) for place, gain in enumerate(gains[:k]))
+
+
+def _hits(gains, k=None):
+    return [place + 1 for place, gain in enumerate(gains[:k]) if gain > 0]
+
+
+def _average_precision(gains, k):
+    precisions = [(i + 1) / place for i, place in enumerate(_hits(gains, k))]
+    return sum(precisions) / min(k, len(_hits(gains)))
+
+
+def _area(gains, _):
+    pairs = [(i, j) for i, a in enumerate(gains) for j, b in enumerate(gains) if a > 0 == b]
+    return fmean(i < j for i, j in pairs) if pairs else math.nan
+
+
+OF_ONE_ORDER = {
+    "ndcg": lambda gains, k: _dcg(gains, k) / _dcg(sorted(gains, reverse=True), k),
+    "map": _average_precision,
+    "mrr": lambda gains, k: 1 / min(_hits(gains, k), default=math.inf),
+    "precision": lambda gains, k: len(_hits(gains, k)) / k,
+    "recall": lambda gains, k: len(_hits(gains, k)) / len(_hits(gains)),
+    "hit_rate": lambda gains, k: bool(_hits(gains, k)),
+    "query_auc": _area,
+}
+
+
+def of_one_query(name, gains, scores):
+    stem, _, k = name.partition("@")
+    if not any(gains):
+        return math.nan
+    rows = list(zip(gains, scores, strict=True))
+    ties = [[gain for gain, score in rows if score == tie] for tie in sorted(set(scores))[::-1]]
+    orders = product(*(set(permutations(tie)) for tie in ties))
+    return fmean(OF_ONE_ORDER[stem](list(chain(*order)), int(k or len(rows))) for order in orders)
+
+
+def value_of(name, frame, weight=None):
+    """The mean over the users of a frame of relevance and scores."""
+    total = weights = 0
+    for _, rows in frame.groupby("user"):
+        value = of_one_query(name, rows["relevance"].tolist(), rows["score"].tolist())
+        if not math.isnan(value):
+            own = rows[weight].iloc[0] if weight else 1
+            total, weights = total + own * value, weights + own
+    return total / weights if weights else math.nan
