@@ -6,6 +6,7 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.cells import Cells, add_cells, check_room, count_cells
+from fastmetrics._accumulators.curves import checked_scores
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
@@ -68,6 +69,18 @@ class CellCounts(Accumulator[Cells]):
 
 
 CELLS = CellCounts()
+
+
+@dataclass(frozen=True)
+class CellsAt(CellCounts):
+    """The cells of scores at a threshold that is known beforehand, so that no curve is needed."""
+
+    threshold: float
+    name = "cells_at_threshold"
+
+    def summarise(self, rows: Rows, codes: Codes | None) -> Cells:
+        calls = checked_scores(rows).scores >= np.float64(self.threshold)
+        return super().summarise(rows._replace(model=calls), codes)
 
 
 def _likely_width(targets: Targets) -> int:

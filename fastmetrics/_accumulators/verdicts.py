@@ -74,7 +74,7 @@ def judge(
     except BadRows:
         raise errors.blame(
             y_true=(true, partial(_among, len(classes))),
-            y_score=(values, _logits if logits else _probabilities),
+            y_score=(values, _logits if logits else partial(_probabilities, classes)),
         ) from None
     return verdicts
 
@@ -95,10 +95,11 @@ def _logits(values: Array) -> Iterator[tuple[Array, str]]:
     yield values == np.inf, "an infinite value ({})"
 
 
-def _probabilities(values: Array) -> Iterator[tuple[Array, str]]:
+def _probabilities(classes: Array, values: Array) -> Iterator[tuple[Array, str]]:
     if values.ndim == 2 and not errors.first_fault("", values, errors.probability):
         totals = values.sum(axis=1, dtype=np.float64)
         astray = np.abs(totals - 1) > _TOLERANCE * (1 - 1e-9)
-        cause = f"probabilities that sum to {totals[astray.argmax()]:.4g}, and not to 1,"
+        total, over = totals[astray.argmax()], errors.listing(classes)
+        cause = f"probabilities that sum to {total:.4g}, and not to 1, over the classes {over},"
         raise errors.row_error("y_score", cause, astray)
     return errors.probability(values)

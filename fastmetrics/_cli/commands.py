@@ -10,7 +10,7 @@ from fastmetrics._cli import figures, inputs, output
 from fastmetrics._evaluation.choosing import threshold_report
 from fastmetrics._evaluation.comparison import compare
 from fastmetrics._evaluation.evaluation import Evaluation, breakdown
-from fastmetrics._evaluation.reporting import OTHER_FIELDS, check_options
+from fastmetrics._evaluation.reporting import OTHER_FIELDS, QUERY_FIELDS, check_options
 from fastmetrics._evaluation.states import state_of
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._evaluation.task import Task
@@ -86,7 +86,7 @@ def _check_task(options: Namespace, requirements: list[Requirement], task: Task)
     for requirement in requirements:
         name = requirement.metric
         if name not in (*OTHER_FIELDS, *recipes) and name.rpartition("_")[0] not in recipes:
-            requirement.check_name(["n_rows", *recipes])
+            requirement.check_name(["n_rows", *QUERY_FIELDS * bool(task.query), *recipes])
 
 
 def _report(tally: Tally, options: Namespace) -> Report:

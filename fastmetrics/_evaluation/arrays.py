@@ -34,7 +34,7 @@ class Flat(NamedTuple):
     @classmethod
     def read(cls, kind: str, truth: Any, model: Any, weight: Any, axis: int | None) -> "Flat":
         """Pair up the cells. `axis` is where earlier batches had their classes."""
-        true, values = to_array(truth, "truth"), to_array(model, kind)
+        true, values = to_array(_unsqueezed(truth), "truth"), to_array(_unsqueezed(model), kind)
         count_rows("truth", true, kind, values, allow_empty=True)
         check_pairing(("truth", kind, "weight"), truth, model, weight)
         if kind in BY_CLASS:
@@ -67,6 +67,8 @@ class Flat(NamedTuple):
 
     def without(self, ignored: Any) -> "Flat":
         """Leave out the cells that have this truth, which may be NaN."""
+        if isinstance(ignored, str) and self.truth.dtype.kind in "biuf" and len(self.truth):
+            raise ValueError(f"ignore is the text {ignored!r}, but truth holds numbers")
         kept = self.truth != ignored if ignored == ignored else self.truth == self.truth
         if kept.all():
             return self
@@ -115,6 +117,11 @@ class Flat(NamedTuple):
             elif inner:
                 cause = f"{cause.rstrip(',')} in cell {(row, *inner)},"
             raise RowError(name, cause, row, column) from None
+
+
+def _unsqueezed(data: Any) -> Any:
+    """Undo what ``squeeze()`` does to a last batch of one row."""
+    return data.reshape(1) if getattr(data, "ndim", 1) == 0 else data
 
 
 def _squeezed(array: Array) -> Array:

@@ -35,7 +35,9 @@ def _curve(tally: Tally, model: int, group: int, table: str) -> Curve:
         message = f"max_bins={tally.task.max_bins} merged scores, so {table} is approximate"
         warn(message, ApproximationWarning)
     curve: Curve = bins.curve
-    return curve
+    return (
+        curve if bins.dropped is None else curve._replace(scores=curve.scores / 2 + bins.tops / 2)
+    )
 
 
 def calibration_of(tally: Tally, model: int, group: int, bins: int) -> dict[str, Floats]:

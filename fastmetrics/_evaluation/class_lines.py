@@ -13,7 +13,7 @@ from fastmetrics._accumulators.stored import require
 from fastmetrics._evaluation.layout import Section
 from fastmetrics._evaluation.measuring import Kept, Measured, measure
 from fastmetrics._evaluation.tally import Tally
-from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._inputs.labels import positions
 from fastmetrics._io.class_names import find_classes
 from fastmetrics._kernels.layout import Array, Floats
@@ -34,6 +34,20 @@ def positive_label(tally: Tally, listed: Iterable[Any] = ()) -> Any:
     if len(labels) == 2 and positive not in labels and positive != 1:
         raise ValueError(f"pos_label is {positive!r}, but the labels are {listing(sorted(labels))}")
     return positive if len(labels | {positive}) <= 2 else None
+
+
+def warn_of_strays(tally: Tally) -> None:
+    """Doubt a pattern that took words beside numbers, if no row's class is one of the words."""
+    for model, values in zip(tally.task.models, tally.models, strict=True):
+        if CLASS_LIST in values and values[CLASS_LIST].dtype.kind in "OUT" and "*" in model:
+            words = {name for name in values[CLASS_LIST].tolist() if not name.isdecimal()}
+            true = values[CELLS].labels.take(np.unique(values[CELLS].split()[1])).tolist()
+            if words and words.isdisjoint(true):
+                warn(
+                    f"{model!r} also gives the classes {listing(sorted(words))}, though every true "
+                    "class is a number; if those columns are no classes, name the others by a dict",
+                    UserWarning,
+                )
 
 
 def mean_of_defined(table: Floats) -> Floats:
@@ -98,6 +112,4 @@ def by_class(
         overall.extend(total if recipe.is_count else total.mapped(partial(only_if, has_weight)))
         if View.COUNTS in recipe.needs:
             each.extend(measure(kept.of_counts(counts), {name: recipe}, ci))
-        else:
-            each.columns[name] = np.full(len(groups), np.nan)
     return [Section(model, overall), Section(model, each, groups)]

@@ -41,10 +41,15 @@ def verdicts_of(
 
 
 def with_verdicts(
-    logits: bool, rows: Rows, _: Batch, accumulators: Sequence[Accumulator[Any]]
+    logits: bool, rows: Rows, batch: Batch, accumulators: Sequence[Accumulator[Any]]
 ) -> Rows:
     """Let the likeliest class stand as a predicted label. The rows may be judged already."""
     verdicts = rows.model
+    if not logits and sum(type(v) is Outputs and v.values.ndim == 1 for v in batch.values) > 1:
+        raise ValueError(
+            "probabilities lists several columns of single numbers; if they are classes, name them "
+            "by a pattern such as 'p_*' or by a dict, and if they are models, pass them as score="
+        )
     if not isinstance(verdicts, Verdicts):
         verdicts = verdicts_of(logits, rows.truth, rows.model, accumulators)
     true, guess = (Labels(codes, verdicts.classes) for codes in (verdicts.true, verdicts.guess))

@@ -57,6 +57,10 @@ def build_report(
         return np.concatenate(parts) if len(parts) > 1 else parts[0].copy()
 
     columns = {"model": in_order(names), "n_rows": in_order(sizes)}
+    overall = frozenset(name for m in measured for name in measured[0].columns.keys() - m.columns)
+    for fields, own_sizes in zip(measured, sizes, strict=True) if overall else ():
+        lacking = overall - fields.columns.keys()
+        fields.columns.update(dict.fromkeys(lacking, np.full(len(own_sizes), np.nan)))
     columns |= {name: in_order([m.columns[name] for m in measured]) for name in measured[0].columns}
     ranges = {}
     for name in {name for m in measured for name in m.ranges}:
@@ -73,6 +77,7 @@ def build_report(
         group if order is None else group.take(order),
         frozenset(whole),
         ranges,
+        overall,
     )
     return Report(lines, tally.n_dropped)
 

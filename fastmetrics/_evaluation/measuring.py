@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._accumulators.counts import CELLS
+from fastmetrics._accumulators.counts import CELLS, CellsAt
 from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._evaluation.tally import Values
 from fastmetrics._kernels.layout import Array, Floats
@@ -43,6 +43,8 @@ class Kept:
             return values[CELLS].by_group_and_class(n_groups)
         if CELLS in values:
             return values[CELLS].binary(self._positive, n_groups)
+        if (at_threshold := CellsAt(self._threshold)) in values:
+            return values[at_threshold].binary(True, n_groups)
         return values[CURVES].counts_at(self._threshold) if CURVES in values else None
 
     def of_counts(self, counts: Counts) -> "Kept":
@@ -67,7 +69,8 @@ class Kept:
         sides = {a: [*bins.extremes(), bins.at_tops()] for a, bins in curves.items()}
         options = self.weight, self.weighted, self._threshold, self._positive
         return [
-            Kept({a: Curves.holding(s[i]) for a, s in sides.items()}, *options) for i in range(3)
+            Kept(self._values | {a: Curves.holding(s[i]) for a, s in sides.items()}, *options)
+            for i in range(3)
         ]
 
 

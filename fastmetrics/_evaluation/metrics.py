@@ -7,11 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastmetrics._accumulators.counts import CELLS
-from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.stored import Arrays, Header, require
 from fastmetrics._evaluation import format2
 from fastmetrics._evaluation.arrays import BY_CLASS, Flat
-from fastmetrics._evaluation.averaging import by_label, over_columns
+from fastmetrics._evaluation.averaging import by_label, over_columns, without_class
 from fastmetrics._evaluation.class_lines import positive_label
 from fastmetrics._evaluation.reporting import check_options, sections_of, warn_of_blur
 from fastmetrics._evaluation.running import Running
@@ -23,6 +22,7 @@ from fastmetrics._inputs.labels import as_label_list
 from fastmetrics._inputs.options import check_choice, check_count, check_range
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.arithmetic import quietly
+from fastmetrics._metrics.entry import View
 from fastmetrics._metrics.registry import find_recipe
 from fastmetrics._states.base import State, require_rows
 
@@ -90,7 +90,7 @@ class Metrics(State, saved_as="Metrics"):
             list(dict.fromkeys(names)),
             None if self._listed is None else self._listed.tolist(),
             as_label_list([pos_label], "pos_label").tolist()[0],
-            repr(check_range("threshold", threshold, -math.inf)),
+            repr(float(check_range("threshold", threshold, -math.inf))),
             None if ignore is None or ignore != ignore else to_array([ignore], "ignore").item(),
             bool(ignore != ignore),
             None if max_bins is None else check_count("max_bins", max_bins, 2),
@@ -138,7 +138,10 @@ class Metrics(State, saved_as="Metrics"):
         if len(flat.truth):
             running.check_form(kind, flat.n_columns)
             with flat.explaining(self._listed):
-                running = running.with_batch(flat.batch(self._listed, model), self._listed)
+                batch = flat.batch(self._listed, model)
+                if kind in BY_CLASS:
+                    batch.values[1].check_positive(settings.pos_label, kind)
+                running = running.with_batch(batch, self._listed, settings.ignore)
             self._running, self._class_axis = running, flat.class_axis
             self._n_rows += flat.n_rows
         return self
@@ -151,6 +154,7 @@ class Metrics(State, saved_as="Metrics"):
         settings = self._settings
         keywords: dict[str, Any] = {kind: kind, "by": ["column"] * bool(n_columns)}
         keywords |= {"pos_label": settings.pos_label, "metrics": settings.names or None}
+        keywords["cut"] = settings.threshold if kind == "score" else None
         ranks = kind in ("score", *BY_CLASS)
         task = Task.from_keywords(  # any batch may bring weights
             "truth", "weight", max_bins=settings.max_bins if ranks else None, **keywords
@@ -163,7 +167,7 @@ class Metrics(State, saved_as="Metrics"):
         """What each entry stands for in the arrays of ``compute(average=None)``."""
         running = self._running
         if running and running.task.kind in ("score", "estimate") and not running.n_columns:
-            return np.zeros(1, np.int64)
+            return np.array([self._settings.pos_label if running.task.kind == "score" else 0])
         if self._listed is not None or running is None:
             return np.empty(0, np.int64) if self._listed is None else self._listed.copy()
         if running.task.kind == "predicted":
@@ -186,14 +190,20 @@ class Metrics(State, saved_as="Metrics"):
         """
         check_choice("average", average, ("auto", "macro", None))
         tally, settings = total_of(self), self._settings
+        if not tally.weight.any():
+            raise ValueError("weight is zero in every row")
         check_total_weight(tally.weight.sum())
         task, positive = tally.task, settings.pos_label
         if task.state == CELLS:
             positive = positive_label(tally, settings.labels or ()) if average == "auto" else None
         recipes = task.recipes()
-        margins = (
-            task.recipes(["n_positive", "fp"]) if task.by and CURVES in tally.models[0] else {}
-        )
+        counts = any(View.COUNTS in recipe.needs for recipe in recipes.values())
+        margins = task.recipes(["n_positive", "fp"]) if task.by and counts else {}
+        if average == "macro" and counts and task.kind == "score" and not task.by:
+            raise ValueError(
+                "a vector of scores is about pos_label alone; for the mean over both classes, "
+                "pass predicted= or probabilities="
+            )
         with quietly(), holding_undefined():
             first, *each = sections_of(
                 tally, margins | recipes, float(settings.threshold), None, positive
@@ -204,9 +214,10 @@ class Metrics(State, saved_as="Metrics"):
             elif average is None:
                 values = {name: columns[name].copy() for name in recipes}
             elif task.by:
-                values = over_columns(columns, recipes, task.kind)
+                values = over_columns(columns, recipes, task.kind, tally.weight > 0)
             else:
                 values = {name: columns[name].item() for name in recipes}
+                values |= without_class(each[0], recipes, settings.ignore) if each else {}
         warn_of_blur(task, [first, *each], recipes)
         return values
 

@@ -5,10 +5,16 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from fastmetrics._accumulators.counts import CELLS
+from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.moments import MOMENTS
 from fastmetrics._accumulators.queries import QUERY_COUNTS
 from fastmetrics._accumulators.squares import ERRORS
-from fastmetrics._evaluation.class_lines import by_class, of_positive_class, positive_label
+from fastmetrics._evaluation.class_lines import (
+    by_class,
+    of_positive_class,
+    positive_label,
+    warn_of_strays,
+)
 from fastmetrics._evaluation.layout import DEGREES, Section, build_report, f_test_fields
 from fastmetrics._evaluation.measuring import Kept
 from fastmetrics._evaluation.tally import Tally
@@ -23,9 +29,9 @@ from fastmetrics._metrics.fisher import one_way_by_run
 from fastmetrics._metrics.intervals import refuse_weights
 from fastmetrics._report.report import Report
 
-_QUERY_FIELDS = "n_queries", "n_empty_queries"
+QUERY_FIELDS = "n_queries", "n_empty_queries"
 
-OTHER_FIELDS = "n_rows", *_QUERY_FIELDS, "support", "adjusted_r2", "statistic", *DEGREES, "pvalue"
+OTHER_FIELDS = "n_rows", *QUERY_FIELDS, "support", "adjusted_r2", "statistic", *DEGREES, "pvalue"
 """The numbers that a report may have beside its metrics and their ends."""
 
 
@@ -40,11 +46,14 @@ def check_options(
     check_range("threshold", threshold, -math.inf)
     if threshold != 0.5 and task.traits.digest:
         raise ValueError(f"threshold applies to score alone, not to {task.family}")
+    if task.cut not in (None, repr(float(threshold))) and CURVES not in task.accumulators():
+        raise ValueError(f"these scores were counted at the threshold {task.cut}, and only there")
     if ci is not None:
         check_level("ci", ci)
         if task.state in (ERRORS, MOMENTS):
             raise ValueError(f"ci applies to score and predicted, not to {task.kind}")
-        if lacking := [name for name, r in recipes.items() if not (r.interval or r.is_count)]:
+        lacking = [name for name, r in recipes.items() if not (r.interval or r.is_count)]
+        if lacking and (task.query or tuple(recipes) != task.traits.metrics):
             raise ValueError(f"ci has no interval for {listing(lacking)}; report these without it")
     if n_predictors is not None:
         if task.state != ERRORS:
@@ -62,6 +71,7 @@ def report_of(
     refuse_weights(weighted and ci is not None, "an interval")
     refuse_weights(weighted and n_predictors is not None, "adjusted R²")
     positive = positive_label(tally) if task.state == CELLS else task.pos_label
+    warn_of_strays(tally)
     shown: list[Section] = []
 
     def with_tests(level: Tally) -> list[Section]:
@@ -71,7 +81,7 @@ def report_of(
         shown.extend(sections)
         return sections
 
-    whole = [*DEGREES, *_QUERY_FIELDS, *["support"] * (not weighted)]
+    whole = [*DEGREES, *QUERY_FIELDS, *["support"] * (not weighted)]
     report = build_report(tally, task.models, with_tests, whole)
     warn_of_blur(task, shown)
     return report
@@ -89,7 +99,7 @@ def sections_of(
             continue
         measured = of_positive_class(kept, recipes, ci, bool(task.max_bins), positive)
         if task.query:
-            counts = dict(zip(_QUERY_FIELDS, values[QUERY_COUNTS].within.T, strict=True))
+            counts = dict(zip(QUERY_FIELDS, values[QUERY_COUNTS].within.T, strict=True))
             measured = measured._replace(columns=counts | measured.columns)
         sections.append(Section(model, measured))
     return sections

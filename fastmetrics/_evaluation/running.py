@@ -62,8 +62,8 @@ class Running(NamedTuple):
                 "if its cells are all alike"
             )
 
-    def with_batch(self, batch: Batch, listed: Array | None) -> "Running":
-        """Add some rows. Predicted labels must be among any that are `listed`."""
+    def with_batch(self, batch: Batch, listed: Array | None, ignored: Any) -> "Running":
+        """Add some rows. If labels are `listed`, predicted ones must be those or `ignored`."""
         kind, (truth, model, *weights) = self.task.kind, batch.values
         if kind in BY_CLASS and batch.n_rows < _FEW_ROWS and not weights and not self._ranks:
             verdicts = verdicts_of(kind == "logits", truth, model, self.accumulators)
@@ -71,10 +71,12 @@ class Running(NamedTuple):
         if kind == "score" and model.dtype.kind != "f" and are_wide(model, None):
             raise ValueError("score holds integers beyond 2**53; fastmetrics.Ranking takes those")
         tally = self._tally(batch)
-        limited = listed if kind == "predicted" else None
-        if limited is not None and (positions(tally.models[0][CELLS].labels, limited) < 0).any():
-            class_columns(truth, "truth", limited)  # one of these will raise
-            class_columns(model, kind, limited)
+        if listed is not None and kind == "predicted":
+            labels = tally.models[0][CELLS].labels
+            allowed = np.union1d(listed, labels[labels == ignored]) if ignored in labels else listed
+            if (positions(labels, allowed) < 0).any():
+                class_columns(truth, "truth", allowed)  # one of these will raise
+                class_columns(model, kind, allowed)
         return self._with_tally(tally)
 
     def plus(self, other: "Running") -> "Running":

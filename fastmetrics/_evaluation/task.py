@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator
+from fastmetrics._accumulators.counts import CellsAt
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.moments import MOMENTS
 from fastmetrics._evaluation.kinds import KINDS, QUERIES, Kind
@@ -20,6 +21,8 @@ from fastmetrics._io.batches import Batch
 from fastmetrics._io.request import NUMERIC, Request, Role, locating
 from fastmetrics._metrics.entry import Recipe, View
 from fastmetrics._metrics.registry import find_recipe
+
+_ONLY_IF_GIVEN = "query", "classes", "cut"
 
 
 class Task(NamedTuple):
@@ -37,6 +40,7 @@ class Task(NamedTuple):
     fill: Mapping[str, Any] | None = None
     query: tuple[str, ...] = ()
     classes: tuple[tuple[Any, str], ...] = ()  # each with its column, where a dict gave them
+    cut: str | None = None  # the threshold of a `Metrics`, as its repr
 
     @classmethod
     def from_keywords(
@@ -51,6 +55,7 @@ class Task(NamedTuple):
         fill: Any = None,
         query: Any = None,
         classes: Any = (),
+        cut: str | None = None,
         **models: Any,
     ) -> "Task":
         """Check the keywords. Exactly one of `models` picks the kind."""
@@ -85,6 +90,7 @@ class Task(NamedTuple):
             None if max_bins is None else check_count("max_bins", max_bins, 2),
             query=() if query is None else column_names("query", query),
             classes=_checked_classes(kind, classes) if classes else (),
+            cut=cut,
         )
         if metrics is None and fill is None:
             return task
@@ -94,7 +100,7 @@ class Task(NamedTuple):
     @property
     def keywords(self) -> dict[str, Any]:
         """What `from_keywords` takes to make this task."""
-        keywords = {k: v for k, v in self._asdict().items() if v or k not in ("query", "classes")}
+        keywords = {k: v for k, v in self._asdict().items() if v or k not in _ONLY_IF_GIVEN}
         return {keywords.pop("kind"): keywords.pop("models")} | keywords
 
     @property
@@ -139,12 +145,11 @@ class Task(NamedTuple):
     def accumulators(self) -> list[Accumulator[Any]]:
         """Return the fewest accumulators that serve the metrics."""
         always = self.traits.always
-        if self.metrics is None and not always:
+        if self.metrics is None and not always and not self.cut:
             return [self.state]
         needs = [*always, *(need for recipe in self.recipes().values() for need in recipe.needs)]
-        wanted = {
-            self.state if isinstance(n, View) else n: None for n in needs if n is not View.WEIGHT
-        }
+        counts = CellsAt(float(self.cut)) if self.cut else self.state
+        wanted = {counts if isinstance(n, View) else n: None for n in needs if n is not View.WEIGHT}
         weighted = self.weight is not None
         return sorted((a for a in wanted if a.source(weighted) not in wanted), key=lambda a: a.name)
 
@@ -172,8 +177,8 @@ def column_names(keyword: str, given: Any, most: int | None = None) -> tuple[str
     if isinstance(given, str):
         return (given,)
     names = tuple(given) if isinstance(given, list | tuple) else (given,)
-    if not all(isinstance(name, str) for name in names):
-        raise TypeError(f"{keyword} must name columns by strings, not {type(given).__name__}")
+    if others := [name for name in names if not isinstance(name, str)]:
+        raise TypeError(f"{keyword} must name columns by strings, not {type(others[0]).__name__}")
     if not names or len(set(names)) < len(names) or len(names) > (most or len(names)):
         wanted = "one column" if most else "one or more different columns"
         raise ValueError(f"{keyword} must name {wanted}, not {list(names)}")

@@ -215,8 +215,8 @@ def _greater_label(classes: list[Any]) -> Any:
     if len(classes) == 2 or classes in ([-1], [0], [1]):
         return classes[1] if len(classes) == 2 else 1
     raise ValueError(
-        f"pred_decision is for two classes, but y_true has {errors.listing(classes)}; it needs a "
-        "column for each of more, and labels can list any that y_true lacks"
+        f"pred_decision is for two classes, but y_true has labels {errors.listing(classes)}; "
+        "more need a column each, and labels can list any that y_true lacks"
     )
 
 

@@ -14,7 +14,7 @@ from fastmetrics._io.class_names import Outputs
 from fastmetrics._io.gaps import filled, missing_rows, rows_of
 from fastmetrics._io.lists import unpack_lists
 from fastmetrics._io.request import NUMERIC, Locate, Request, Role, locating
-from fastmetrics._io.segments import read_keys
+from fastmetrics._io.segments import read_identifiers, read_keys
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import Array, Codes
 
@@ -67,11 +67,13 @@ def make_batch(
             sizes = grouped.count_rows(codes)
     with locating(locate):
         values = [
-            _converted(column, name, role)
+            _converted(column, name, role, request.pos_label)
             for column, (name, role) in zip(columns[:n_values], request.columns, strict=False)
         ]
         if request.n_queries:
-            queries = Queries.encode(list(map(read_keys, columns[n_values:], names[n_values:])))
+            queries = Queries.encode(
+                list(map(read_identifiers, columns[n_values:], names[n_values:]))
+            )
     for start, classes in reversed(list(request.classes.items())):
         run = slice(start, start + len(classes))
         values[run] = [Outputs.of_columns(values[run], classes, names[run])]
@@ -87,13 +89,15 @@ def _encoded_if_text(column: Any) -> Any:
     return Coded(coded.codes, list(map(bytes_as_text, coded.values)), coded.ordered)
 
 
-def _converted(column: Any, name: str, role: Role) -> Any:
+def _converted(column: Any, name: str, role: Role, pos_label: Any) -> Any:
     if role not in NUMERIC:
         return as_labels(column, name)
     if isinstance(column, Coded):
         column = to_array(column.values, name)[column.codes]
     if role is Role.OUTPUTS:
-        return Outputs.numbered(as_numbers(column, name, matrix=True))
+        outputs = Outputs.numbered(as_numbers(column, name, matrix=True))
+        outputs.check_positive(pos_label, f"column {name!r}")
+        return outputs
     return (as_scores if role is Role.SCORE else as_numbers)(column, name)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,14 @@ from fastmetrics._inputs.labels import Labels, factorize, label_array, recode
 from fastmetrics._io.headers import folded
 from fastmetrics._io.whole_numbers import NUMERAL, as_integer
 from fastmetrics._kernels.layout import Array
+
+
+@lru_cache(maxsize=4)
+def _from_zero(n_classes: int) -> Array:
+    """Share one array among batches, so that a large vocabulary is not compared each time."""
+    classes = np.arange(n_classes)
+    classes.flags.writeable = False
+    return classes
 
 
 class Outputs(NamedTuple):
@@ -34,7 +43,20 @@ class Outputs(NamedTuple):
     @classmethod
     def numbered(cls, values: Array) -> "Outputs":
         """Let the classes count from 0."""
-        return cls(values, np.arange(values.shape[1] if values.ndim == 2 else 2))
+        return cls(values, _from_zero(values.shape[1] if values.ndim == 2 else 2))
+
+    def check_positive(self, pos_label: Any, name: str) -> None:
+        """Refuse a vector that might be about either class."""
+        if (
+            self.values.ndim == 1
+            and pos_label != 1
+            and find_classes([pos_label], self.classes) != [1]
+        ):
+            raise ValueError(
+                f"{name} has one number for each row, which is about the greater of the classes "
+                f"{listing(self.classes)}, but pos_label is {pos_label!r}; give a value for each "
+                "class, or pass the probability of pos_label as score="
+            )
 
     def true_columns(self, truth: Labels) -> Array:
         """Return the index of each row's class. A number that is its own is yet to be checked."""
@@ -72,12 +94,18 @@ def classes_named(names: Sequence[str]) -> list[Any]:
     return list(names if None in numbers or len(set(numbers)) < len(numbers) else numbers)
 
 
+def fits(pattern: str, name: Any, flags: int = re.IGNORECASE) -> re.Match[str] | None:
+    """Match a column's name, with what the * stands for as the first group."""
+    return re.fullmatch(
+        "(.+)".join(map(re.escape, pattern.split("*", 1))), str(name).strip(), flags
+    )
+
+
 def match_pattern(pattern: str, present: Sequence[Any], where: str) -> dict[str, Any]:
     """Return the columns that fit a pattern, each with the class that its * stands for."""
-    form = "(.+)".join(map(re.escape, pattern.split("*", 1)))
     for flags in (re.NOFLAG, re.IGNORECASE):
-        fits = ((str(name), re.fullmatch(form, str(name).strip(), flags)) for name in present)
-        if found := {name: match[1].strip() for name, match in fits if match}:
+        matches = ((str(name), fits(pattern, name, flags)) for name in present)
+        if found := {name: match[1].strip() for name, match in matches if match}:
             break
     if len(set(found.values())) < max(2, len(found)):
         raise ValueError(

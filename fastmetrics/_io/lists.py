@@ -14,6 +14,7 @@ _BRACKETS = "[{"
 _AROUND_ITEMS = r"^\s*[\[{]\s*|\s*[\]}]\s*$|np\.float\d+\(|\)"
 _ITEM = r"^(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)$"
 _NO_LIST = -1
+_STRUCT = "named fields in place of a list; make a column of each, and name those by a pattern,"
 
 
 def holds_list_text(column: Any) -> bool:
@@ -29,6 +30,8 @@ def unpack_lists(column: Any, name: str) -> Any:
     if library_of(column) == "pandas" and getattr(column.dtype, "storage", "") == "pyarrow":
         column = column.array.__arrow_array__()
     library = library_of(column)
+    if library == "polars" and hasattr(column.dtype, "fields"):
+        raise RowError(name, _STRUCT, 0)
     if library == "polars" and column.dtype.is_nested():
         lists = column.arr.to_list() if hasattr(column.dtype, "size") else column
         lengths = lists.list.len().cast(int).fill_null(_NO_LIST).to_numpy()
@@ -44,6 +47,8 @@ def unpack_lists(column: Any, name: str) -> Any:
 
 def _from_objects(column: Any, name: str) -> Any:
     first = next((row for row in column if not is_missing(row)), None)
+    if isinstance(first, dict):
+        raise RowError(name, _STRUCT, next(i for i, row in enumerate(column) if row is first))
     if isinstance(first, str) and first.lstrip()[:1] in _BRACKETS:
         arrow = need("pyarrow", "reading lists from text")
         return _from_arrow(arrow.array([None if is_missing(x) else str(x) for x in column]), name)
@@ -66,6 +71,8 @@ def _from_arrow(column: Any, name: str) -> Any:
     family = str(column.type).partition("<")[0]
     if family == "struct" and column.type.get_field_index("indices") >= 0:
         column = _dense_vectors(column, name, compute)
+    elif family in ("struct", "map"):
+        raise RowError(name, _STRUCT, 0)
     elif "string" in family or "binary" in family:
         if not holds_list_text(column := column.cast(arrow.large_string())):
             return column
@@ -99,7 +106,9 @@ def _parsed(text: Any, name: str, arrow: Any, compute: Any) -> Any:
     except arrow.ArrowInvalid:
         at = max(0, compute.index(compute.match_substring_regex(items, _ITEM), False).as_py())
         row = compute.list_parent_indices(lists)[at].as_py()
-        raise RowError(name, f"{items[at].as_py()[:60]!r} in place of a number", row) from None
+        item = items[at].as_py()
+        cause = _STRUCT if '":' in item else f"{item[:60]!r} in place of a number"
+        raise RowError(name, cause, row) from None
     return type(lists).from_arrays(lists.offsets, numbers, mask=lists.is_null())
 
 

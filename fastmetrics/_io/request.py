@@ -5,7 +5,7 @@ from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
 from fastmetrics._inputs.errors import RowError
-from fastmetrics._io.class_names import match_pattern
+from fastmetrics._io.class_names import fits, match_pattern
 from fastmetrics._io.headers import folded
 
 Role = Enum("Role", "NUMBER SCORE OUTPUTS CLASS OUTCOME GROUP SEGMENT")
@@ -49,11 +49,15 @@ class Request(NamedTuple):
             return self
         taken = {folded(name) for name, _ in self.columns}
         free = [name for name in present if folded(name) not in taken]
+        outputs = [name for name, role in self.columns if role is Role.OUTPUTS]
+        patterns = [name for name in outputs if "*" in name and name not in present]
         columns: list[tuple[str, Role]] = []
         classes = {}
         for name, role in self.columns:
-            if role is Role.OUTPUTS and "*" in name and name not in present:
-                found = match_pattern(name, free, where)
+            if name in patterns:
+                narrower = [other for other in patterns if other != name and fits(name, other)]
+                own = [c for c in free if not any(fits(other, c) for other in narrower)]
+                found = match_pattern(name, own, where)
                 classes[len(columns)] = tuple(found.values())
                 columns += [(column, Role.NUMBER) for column in found]
             else:
@@ -73,8 +77,8 @@ def located(error: RowError, column: str, locate: Locate) -> ValueError:
         hint = "; for a score of each of several classes, name their columns as probabilities="
     if error.cause.endswith(("the classes 0, 1", "the classes 0 to 1")):
         hint = (
-            "; a column of single numbers is about class 1, so name one for each class by a "
-            "pattern such as 'p_*' or by a dict"
+            "; a column of single numbers needs the classes 0 and 1. For others, name a column "
+            "for each by a pattern such as 'p_*' or by a dict, or pass probabilities as score="
         )
     return ValueError(f"{locate(error.row)}: column {column!r} has {error.cause.rstrip(',')}{hint}")
 

@@ -35,6 +35,16 @@ def read_keys(column: Any, name: str) -> Keys:
     return Keys(keys, column.codes, order)
 
 
+def read_identifiers(column: Any, name: str) -> Keys:
+    """Do the same for keys that are never shown. Times count in nanoseconds, modulo 2**64."""
+    keys = read_keys(column, name)
+    if (times := keys.values).dtype.kind not in "Mm":
+        return keys
+    if np.datetime_data(times.dtype)[0] == "ns":
+        return keys._replace(values=times.astype(np.int64))
+    return keys._replace(values=times.astype(f"{times.dtype.kind}8[us]").view(np.int64) * 1000)
+
+
 def _needs_objects(column: Any) -> bool:
     """Say whether pandas holds values, such as periods, that an array would need objects for."""
     if library_of(column) != "pandas" or isinstance(column.dtype, np.dtype):

@@ -36,6 +36,7 @@ class Recipe(NamedTuple):
     formula: Callable[..., Array]  # of the values of the needs; NaN where undefined
     interval: Callable[..., Interval] | None = None  # of the estimates, the level and those values
     over_classes: "Recipe | None" = None  # the line for all of several classes, from their cells
+    is_class_mean: bool = False  # whether that is the plain mean of the classes' own lines
     over_outputs: Callable[[Array], Any] = np.mean  # one value for several regression targets
     is_count: bool = False  # so it is whole without weights, and needs no interval
     # Under `max_bins`, a metric lies between its values on the worst and the best curve, unless:

@@ -35,7 +35,7 @@ def _rate(rate: Rate, interval: Callable[..., Interval] | None = None) -> Recipe
         )
 
     overall = Recipe(_CLASSES, macro, macro_interval if interval else None)
-    return Recipe(_COUNTS, lambda counts: np.divide(*rate.terms(*counts)), interval, overall)
+    return Recipe(_COUNTS, lambda counts: np.divide(*rate.terms(*counts)), interval, overall, True)
 
 
 def _proportion(rate: Rate) -> Recipe:
@@ -47,11 +47,12 @@ def _hits(classes: Classes) -> tuple[Floats, Floats]:
 
 
 _ACCURACY = _proportion(rates.ACCURACY)._replace(
+    is_class_mean=False,
     over_classes=Recipe(
         (View.CLASSES,),
         lambda classes: np.divide(*_hits(classes)),
         lambda _, level, classes: wilson(*_hits(classes), level),
-    )
+    ),
 )
 
 

@@ -47,6 +47,9 @@ ENTRIES = [
 ]
 
 
+_ALIASES = {"iou": "jaccard", "miou": "jaccard", "dice": "f1", "cross_entropy": "log_loss"}
+
+
 def list_metrics() -> list[dict[str, Any]]:
     """List the metrics that `evaluate` and reports know by name.
 
@@ -104,10 +107,11 @@ def _either(keywords: Sequence[str]) -> str:
 
 
 def _suggestion(name: str, keywords: Sequence[str]) -> str:
-    names = {e.stem: e.metric.name for e in reversed(ENTRIES) if set(keywords) & set(e.inputs)}
+    suitable = [entry for entry in reversed(ENTRIES) if set(keywords) & set(entry.inputs)]
+    names = {e.stem: e.metric.name for e in sorted(suitable, key=lambda e: e.fits("@" in name))}
     stem = name.partition("@")[0].lower().removesuffix("_score")
     initials = "".join(word[:1] for word in stem.split("_"))  # as mae is to mean_absolute_error
-    nearest = [other for other in (stem, initials) if other in names]
+    nearest = [other for other in (stem, initials, _ALIASES.get(stem, "")) if other in names]
     nearest = nearest or sorted((other for other in names if other.endswith(f"_{stem}")), key=len)
     nearest = nearest or get_close_matches(stem, names, 1, 0)
     hint = f"; did you mean {names[nearest[0]]!r}?" if nearest else "."

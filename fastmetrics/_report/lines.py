@@ -29,6 +29,7 @@ class Lines(NamedTuple):
     group: Array
     whole: frozenset[str]  # fields of integers, which are floats where some are undefined
     ranges: Ranges
+    overall: frozenset[str] = frozenset()  # fields that mean nothing on the line of one class
 
     def rows(self, which: Array | slice = slice(None)) -> list[Row]:
         """Build some rows."""

@@ -128,7 +128,11 @@ def verdicts(report: Report, requirements: Sequence[Requirement]) -> list[Row]:
             raise ValueError(
                 f"rows were added or removed, so the ranges of {name} no longer fit them"
             )
-        failing = np.flatnonzero(requirement.failing(values, blur))
+        marks = requirement.failing(values, blur)
+        if name in lines.overall:
+            labels = lines.columns["label"] if rows is None else [row["label"] for row in rows]
+            marks &= np.equal(labels, np.array(None))
+        failing = np.flatnonzero(marks)
         ends = np.column_stack(blur)[failing].tolist() if blur else [[0, 0]] * len(failing)
         ranges = ([least, most] if least < most else None for least, most in ends)
         results.append(requirement.verdict(zip(_some_rows(report, failing), ranges, strict=True)))

@@ -136,6 +136,10 @@ def test_what_cannot_be_asked():
         (lambda: fm.Metrics("ndcg"), "query="),
         (lambda: fm.Metrics("acuracy"), "did you mean 'accuracy'"),
         (lambda: fm.Metrics("rmse").update(Y, logits=Z), "needs estimate="),
+        (lambda: fm.Metrics("iou"), "did you mean 'jaccard'"),
+        (lambda: fm.Metrics("f1").update([1], score=[1]).compute("macro"), "pos_label alone"),
+        (lambda: fm.Metrics(ignore="255").update(Y, predicted=Y), "truth holds numbers"),
+        (lambda: fm.Metrics(pos_label=0).update([1], logits=[1]), "pos_label is 0"),
         (lambda: fm.Metrics("f1").compute(), "no rows"),
         (lambda: fm.Metrics("f1") + fm.Metrics("mcc"), "differ in names"),
         (lambda: fm.Metrics("roc_auc").update(Y, score=P), "probabilities="),
@@ -156,3 +160,28 @@ def test_max_bins_bounds_the_memory():
         tracemalloc.stop()
     assert held < 2e6  # the scores take 10 MB
     assert 0.75 < state.compute()["roc_auc"] < 0.85
+
+
+def test_an_ignored_class_stays_out_of_the_mean():
+    for options, model in [
+        ({}, {"predicted": [0, 1, 2, 0]}),
+        ({"labels": [1, 2]}, {"predicted": [0, 1, 2, 0]}),
+        ({}, {"logits": np.eye(3)[[0, 1, 2, 0]]}),
+    ]:
+        state = fm.Metrics("jaccard", "accuracy", ignore=0, **options).update([0, 1, 2, 2], **model)
+        assert state.compute() == {"jaccard": 0.75, "accuracy": 2 / 3}
+    state = fm.Metrics("mae", ignore=np.nan).update([[1, np.nan]], estimate=[[3, 0]])
+    assert state.compute() == {"mae": 2}
+
+
+@pytest.mark.filterwarnings("error")
+def test_counts_of_scores_are_exact_and_small():
+    y, scores = np.arange(10_000) % 2, np.linspace(0, 1, 10_000)
+    for state in (fm.Metrics("f1", "roc_auc", max_bins=16), fm.Metrics("f1")):
+        assert state.update(y, score=scores).compute()["f1"] == 0.5
+        assert len(pickle.dumps(state)) < 4000
+    assert fm.Metrics("tp", threshold=0.7).update([1], score=np.float32([0.7])).compute()["tp"] == 0
+
+
+def test_a_squeezed_last_batch():
+    assert fm.Metrics("mse").update([1], estimate=np.array(3.0)).compute() == {"mse": 4}

@@ -32,9 +32,22 @@ KEYED = DATA | {
     "flag": DATA["call"] > 0,
     "half": DATA["label"] / 2,
     "hash": DATA["class"].astype(np.uint64) + np.uint64(2**63),
+    **{f"z_{c}": DATA["rough"] * (DATA["guess"] == c) / 4 + c * DATA["score"] for c in range(4)},
 }
 REPORTS = json.loads((FROZEN / "reports.json").read_text())
-REPORTS_2 = json.loads((VERSION_2 / "reports.json").read_text())
+REPORTS_2 = {
+    name: report
+    for path in sorted(VERSION_2.glob("reports*.json"))
+    for name, report in json.loads(path.read_text()).items()
+}
+LOOPS = {
+    "logits-metrics": lambda: fm.Metrics("accuracy@2", "brier", "roc_auc", ignore=3).update(
+        DATA["class"], logits=np.column_stack([KEYED[f"z_{c}"] for c in range(4)])
+    ),
+    "multilabel-metrics": lambda: fm.Metrics("f1", "ks", threshold=0.3, ignore=np.nan).update(
+        DATA["label"].reshape(-1, 2), score=DATA["score"].reshape(-1, 2), weight=DATA["weight"][:30]
+    ),
+}
 
 
 def thawed(name, folder=FROZEN):
@@ -66,6 +79,14 @@ def test_frozen_evaluations_give_their_reports_and_still_add(folder, name):
     for evaluation in thawed(name, folder):
         assert_same_rows(evaluation.report().rows, expected["rows"])
         assert_same_rows((evaluation + fresh).report().rows, (fresh + fresh).report().rows)
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_frozen_loops_open_and_still_add(name):
+    fresh = LOOPS[name]()
+    for state in thawed(name, VERSION_2):
+        assert state.compute() == pytest.approx(fresh.compute())
+        assert (state + fresh).n_rows == 2 * fresh.n_rows
 
 
 def test_a_frozen_columnar_report_opens():

@@ -212,3 +212,31 @@ def test_calibration_of_the_likeliest_class():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_gate_skips_the_classes_for_a_metric_of_all():
+    report = fm.evaluate(WIDE, truth="y", probabilities="p_*").report(ci=0.9)
+    for _ in range(2):  # from the columns, and then from the rows
+        assert report.require("log_loss<1", "ece<1").rows
+        with pytest.raises(
+            fm.RequirementError, match=r"^log_loss<0.1 fails for model 'p_\*': [^f]*$"
+        ):
+            report.require("log_loss<0.1")
+
+
+def test_what_a_pattern_takes():
+    data = {"y": [0, 1], "z_0": [2, 0], "z_1": [0, 2], "z_new_0": [1, 0], "z_new_1": [0, 1]}
+    report = fm.evaluate(data, truth="y", logits=["z_*", "z_new_*"]).report()
+    np.testing.assert_allclose(report.columns["log_loss"], np.log1p(np.exp([-2, -1])))
+    with pytest.warns(UserWarning, match="also gives the classes 'new_0', 'new_1'"):
+        value(data, logits="z_*")
+    with pytest.raises(ValueError, match="pos_label is 0"):
+        value(data, logits="z_0", pos_label=0)
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame, pa.table, "json"])
+def test_named_fields_are_refused(frame, tmp_path):
+    data = {"y": ["a"], "p": [{"a": 0.5, "b": 0.5}]}
+    pd.DataFrame(data).to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    with pytest.raises(ValueError, match="named fields in place of a list"):
+        value(tmp_path if frame == "json" else frame(data), probabilities="p")

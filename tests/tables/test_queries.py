@@ -152,3 +152,12 @@ def test_dropped_rows_leave_their_query():
     data = {"relevance": [0, 1, 1, 1], "score": [None, 2, 3, None], "user": ["a", "a", None, "b"]}
     row = line(data, "mrr", missing="drop")
     assert (row["n_rows"], row["n_queries"], row["mrr"]) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pa.table])
+def test_nanoseconds_tell_queries_apart(frame):
+    times = np.array([1, 1, 2, 2], "M8[ns]")
+    assert (
+        line(frame({"user": times, "relevance": [0, 1] * 2, "score": range(4)}), "ndcg")["ndcg"]
+        == 1
+    )
