@@ -161,7 +161,7 @@ def coverage_error(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> f
     >>> fm.coverage_error([[1, 0, 0], [0, 1, 1]], [[3, 2, 1], [3, 2, 1]])
     2.0
     """
-    return _mean("coverage", y_true, y_score, sample_weight)
+    return _mean("coverage", y_true, y_score, sample_weight, k=1)  # which spares the sort
 
 
 def label_ranking_loss(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> float:

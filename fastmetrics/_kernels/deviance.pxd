@@ -65,8 +65,9 @@ cdef inline void poisson_or_gamma(
     for i in range(n):
         head = factor[i] * (large[i] + (s[i] + s[i])) + e[i]
         head = sign * s[i] * e[i] if large[i] == 0 else head
-        head += factor[i] * log_tail(s[i])
-        e[i] = head / p[i] * -2 if gamma else head * 2
+        e[i] = head / p[i] if gamma else head
+    for i in range(n):
+        e[i] = (e[i] + (1 if gamma else t[i]) * log_tail(s[i])) * (-2 * sign)
     for i in range(n if zeros else 0):
         e[i] = e[i] if t[i] > 0 else 2 * p[i]
 

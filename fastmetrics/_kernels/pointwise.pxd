@@ -5,8 +5,10 @@
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport NAN, fabs, log, log1p
+from libc.stdint cimport int64_t
 
 from fastmetrics._kernels.deviance cimport deviances
+from fastmetrics._kernels.elementary cimport log1p_of
 from fastmetrics._kernels.reader cimport Reader, read_doubles
 
 
@@ -47,17 +49,18 @@ cdef inline void symmetric(Block rows) noexcept nogil:
 
 cdef inline void log_ratio(Block rows) noexcept nogil:
     """|log(1 + p) - log(1 + t)|, by one logarithm and without cancellation."""
-    cdef double base, x, rounded
+    cdef double base
+    cdef int64_t unusual = 0
+    cdef Py_ssize_t i
     for i in range(rows.n):
         base = 1 + min(rows.t[i], rows.p[i])
-        x = fabs(rows.e[i]) / base
-        rounded = 1 + x
-        if not base > 0:
-            rows.e[i] = NAN
-        elif x > 1e300:
+        rows.e[i] = fabs(rows.e[i]) / base if base > 0 else NAN
+        unusual |= 1 if rows.e[i] > 1e300 else 0
+    for i in range(rows.n):
+        rows.e[i] = -1 if rows.e[i] > 1e300 else log1p_of(rows.e[i])
+    for i in range(rows.n if unusual else 0):
+        if rows.e[i] == -1:
             rows.e[i] = fabs(log1p(rows.p[i]) - log1p(rows.t[i]))
-        else:
-            rows.e[i] = log(rounded) + (x - (rounded - 1)) / rounded
 
 
 cdef inline void pinball(Block rows) noexcept nogil:

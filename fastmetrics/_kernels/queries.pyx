@@ -134,7 +134,9 @@ cdef class Ranker:
     cdef void measure(
         self, const int64_t* keys, const double* gains, Py_ssize_t n, Py_ssize_t index
     ) noexcept nogil:
-        cdef Query query = Query(self.ties, <int64_t*>self.items, &self.discounts[0], 0, 0, n, 0)
+        cdef Query query = Query(
+            keys, gains, self.ties, <int64_t*>self.items, &self.discounts[0], 0, 0, n, 0
+        )
         cdef Py_ssize_t i, relevant = 0
         for i in range(n):
             relevant += gains[i] > 0

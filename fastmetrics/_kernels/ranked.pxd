@@ -3,7 +3,7 @@
 # An item is relevant if its gain is above 0. `k` is how many places count. Undefined is NaN.
 
 from libc.math cimport NAN
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MIN, int64_t
 
 from fastmetrics._kernels.intrinsics cimport double_of
 
@@ -13,6 +13,8 @@ cdef struct Tie:  # the items that share a score, which is usually one
     double hits, hits_before, gain  # the relevant ones here and above, and the sum of the gains
 
 cdef struct Query:
+    const int64_t* keys  # of all items, in no order
+    const double* gains
     const Tie* ties  # from the highest score down, as far as any metric looks
     const int64_t* ideal  # the negated bits of the highest gains, in order
     const double* discounts  # by place
@@ -135,11 +137,15 @@ cdef inline double misordered(const Query* query, double _) noexcept nogil:
 
 
 cdef inline double coverage(const Query* query, double _) noexcept nogil:
-    cdef double last = 0
+    """It needs no order: count the items that reach the worst relevant one."""
+    cdef int64_t mask, worst = INT64_MIN, reaching = 0
     cdef Py_ssize_t i
-    for i in range(query.n_ties):
-        last = max(last, min(query.ties[i].hits, 1.0) * (query.ties[i].start + query.ties[i].size))
-    return last
+    for i in range(<Py_ssize_t>query.size):
+        mask = -<int64_t>(query.gains[i] > 0)
+        worst = max(worst, query.keys[i] & mask | INT64_MIN & ~mask)
+    for i in range(<Py_ssize_t>query.size):
+        reaching += query.keys[i] <= worst
+    return reaching if query.relevant else 0
 
 
 cdef inline double label_precision(const Query* query, double _) noexcept nogil:
