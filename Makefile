@@ -22,7 +22,7 @@ lint: .venv/built .venv/group-test .venv/group-lint
 
 # The suite on a copy of the tree, built with bounds checks and AddressSanitizer. Needs Linux and
 # gcc. The C++ runtime is preloaded too, so that the sanitizer finds it when PyArrow throws.
-# The JVM hangs under the sanitizer, so the Spark tests are left out.
+# The JVM hangs under the sanitizer, and pytrec_eval trips it, so their tests are left out.
 test-checked: .venv/built .venv/group-test .venv/group-build
 	rm -rf build/checked-tree && mkdir -p build/checked-tree
 	tar cf - --exclude='*.so' fastmetrics tests bench docs examples README.md *.py *.toml | tar xf - -C build/checked-tree
@@ -30,7 +30,7 @@ test-checked: .venv/built .venv/group-test .venv/group-build
 	cd build/checked-tree && PYTHONPATH="$$PWD" PYTHONMALLOC=malloc \
 	  ASAN_OPTIONS=detect_leaks=0:handle_segv=0:allocator_may_return_null=1:malloc_context_size=0 \
 	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
-	  $(BIN)/python -m pytest -q --capture=sys -k 'not spark' $(ARGS)
+	  $(BIN)/python -m pytest -q --capture=sys -k 'not spark and not trec_eval' $(ARGS)
 
 # Writes the table in docs/names.md from the registry.
 names: .venv/built
@@ -46,6 +46,7 @@ bench-quick: .venv/built .venv/group-bench
 	$(PYTEST_BENCH) --rows 500000
 	$(BIN)/python -m bench.segments --rows 200000
 	$(BIN)/python -m bench.predictions --rows 200000
+	$(BIN)/python -m bench.resampling --rows 200000 --rounds 0
 
 bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(PYTEST_BENCH) --write
@@ -53,6 +54,7 @@ bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(BIN)/python -m bench.large --write
 	$(BIN)/python -m bench.segments --write
 	$(BIN)/python -m bench.predictions --write
+	$(BIN)/python -m bench.resampling --write
 	$(BIN)/python -m bench.cluster --write
 	$(BIN)/python -m bench.coverage --write
 

@@ -107,6 +107,7 @@ def command_line():
         f"report {data} --score bayes --plot {OUT.as_posix()}/report.png",
         f"report {data} --score bayes --by size --metric average_precision --metric log_loss "
         "--metric recall_at_fpr@0.05 --metric n_positive",
+        f"report {data} --score bayes --metric log_loss --resample --ci 0.95 --baseline bayes",
         f"threshold {data} --maximize precision --min-recall 0.98",
         f"compare {data} --score bayes",
         f"report {OUT.as_posix()}/digits.csv --truth digit --probabilities 'p_*' --metric f1 "

@@ -9,12 +9,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import fastmetrics as fm
 from fastmetrics._cli import main
 from fastmetrics._cli.arguments import build_parser
+from tests import clustered
 from tests.registry import METRICS, make_data
 
 ROOT = Path(__file__).parents[1]
@@ -26,7 +28,9 @@ PAGES = {
 def commands(text):
     return [
         shlex.split(line)
-        for line in re.findall(r"^ *fastmetrics ((?:report|threshold|compare) .*)", text, re.M)
+        for line in re.findall(
+            r"^ *fastmetrics ((?:report|threshold|compare) .*)", text.replace("\\\n", ""), re.M
+        )
     ]
 
 
@@ -43,6 +47,37 @@ def test_the_readme_command(tmp_path, monkeypatch):
     __import__("demo").breast_cancer()
     assert [main(command) for command in commands(PAGES["README.md"])] == [0]
     assert (tmp_path / "report.png").exists()
+
+
+def test_the_nightly_gate(tmp_path, monkeypatch, capsys):
+    def night(seed, change=lambda frame: frame):
+        random = np.random.default_rng(seed)
+        frame = pd.DataFrame(clustered.draw(clustered.Scenario(6000, 10, -1.5), random))
+        countries = np.take(np.array([*"ABCDEFG", None]), frame["customer"] % 8)
+        frame = frame.assign(new=frame["p_new"], old=frame["p_old"], country=countries)
+        frame.loc[:11, ["country", "y"]] = "tiny", False
+        frame.loc[50:55, "new"] = np.nan
+        change(frame).to_parquet("scored/part-0.parquet")
+        codes = [main(command) for command in commands(PAGES["gates.md"])]
+        return codes, re.findall(
+            r"fails(?: for model 'new', segment '(\w+)')?", capsys.readouterr().err
+        )
+
+    def worse_in_c(frame):
+        return frame.assign(new=frame["new"].mask(frame["country"] == "C", frame["new"].shift(99)))
+
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("scored")
+    night(0)
+    os.rename("tonight.fm", "last_week.fm")
+    assert night(1) == night(2) == ([0, 0], [])
+    codes, segments = night(3, worse_in_c)
+    assert (codes, [name for name in segments if name]) == ([1, 1], ["C", "C"])
+    assert night(4, lambda frame: frame.assign(w=frame["w"].mask(frame.index % 9 == 0)))[0] == [
+        1,
+        0,
+    ]
+    assert night(5, lambda frame: frame.assign(new=frame["new"] ** 2))[0] == [0, 1]
 
 
 def test_other_commands_parse():

@@ -23,6 +23,8 @@ class Rows(NamedTuple):
     weights: Array | None
     max_bins: int | None = None
     digest: Any = None  # what one pass has found for all the accumulators of queries or classes
+    blocks: Array | None = None  # that of each row, as uint8, for resampling
+    cells: Codes | None = None  # each row's group and block, as ``group * N_BLOCKS + block``
 
 
 class Accumulator(ABC, Generic[T]):
@@ -52,6 +54,19 @@ class Accumulator(ABC, Generic[T]):
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> T:
         """Undo `to_arrays`, trusting nothing."""
         raise TypeError(f"{self.name} cannot be loaded")
+
+    @property
+    def unblocked(self) -> "Accumulator[Any]":
+        """The accumulator that this one keeps by block, or else itself."""
+        return self
+
+    def whole(self, value: T, n_groups: int) -> Any:
+        """Add up any blocks, to the value of `unblocked`."""
+        return value
+
+    def by_block(self, value: T) -> Any:
+        """Return a value of `unblocked` that has a group for each block of each group."""
+        return value
 
     def source(self, weighted: bool) -> "Accumulator[Any] | None":
         """Name another accumulator that makes this one needless."""

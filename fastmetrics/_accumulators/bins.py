@@ -73,7 +73,7 @@ class Bins(NamedTuple):
         return marks
 
     def measure(self, name: str, setting: float = 0, *extra: Array, swap: bool = False) -> Floats:
-        """Return one of `measures.pyx` for each group. With `swap`, the classes change places."""
+        """Return one of `along_curve.pxd` by group. With `swap`, the classes change places."""
         scores, pos, neg = self.curve
         if name == "area" and pos.dtype == np.uint8:
             return grouped.map_stretches(

@@ -8,13 +8,13 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.cells import same_values
-from fastmetrics._accumulators.curves import CURVES, Curves
+from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.losses import MAX_CELLS, LossSum
 from fastmetrics._accumulators.stored import Arrays, Header, stored_labels
 from fastmetrics._accumulators.verdicts import Verdicts
 from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels import grouped
-from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.layout import MAX_BLOCKS, N_BLOCKS, Array, Codes, Floats
 
 
 def same_classes(lists: Sequence[Array]) -> Array:
@@ -79,20 +79,24 @@ class CurvesByClass(NamedTuple):
     """With K classes, curve ``group * K + class`` sets a class against the rest of a group."""
 
     classes: Array
-    curves: Curves
+    curves: Any  # `Curves`, or `Tagged` for resampling
 
 
 @dataclass(frozen=True)
 class ClassCurves(Accumulator[CurvesByClass]):
     """A ranking for each class, which is one more key of the group axis."""
 
-    name = "curves_by_class"
+    inner: Accumulator[Any] = CURVES
+
+    @property
+    def name(self) -> str:
+        return f"{self.inner.name}_by_class"
 
     def summarise(self, rows: Rows, codes: Codes | None) -> CurvesByClass:
         verdicts: Verdicts = rows.digest
         assert verdicts.scores is not None
         n_rows, width = verdicts.scores.shape
-        n_curves, columns = _count(codes.n_groups if codes else 1, width), np.arange(width)
+        n_curves, columns = self._count(codes.n_groups if codes else 1, width), np.arange(width)
         groups = np.zeros(n_rows, np.int32)
         firsts = width * (groups if codes is None else grouped.write_codes(codes, groups))
         cells = Rows(
@@ -100,9 +104,19 @@ class ClassCurves(Accumulator[CurvesByClass]):
             verdicts.scores.ravel(),
             None if rows.weights is None else rows.weights.repeat(width),
             rows.max_bins,
+            blocks=None if rows.blocks is None else rows.blocks.repeat(width),
         )
         places = np.add(firsts[:, np.newaxis], columns, dtype=np.int32).ravel()
-        return CurvesByClass(verdicts.classes, CURVES.summarise(cells, Codes(places, n_curves)))
+        return CurvesByClass(verdicts.classes, self.inner.summarise(cells, Codes(places, n_curves)))
+
+    def _count(self, n_groups: int, width: int) -> int:
+        limit = MAX_CELLS if self.inner == CURVES else MAX_BLOCKS // N_BLOCKS
+        if n_groups * width > limit:
+            raise ValueError(
+                f"a curve for each of {width:,} classes in {n_groups:,} segments passes the limit "
+                f"of {limit:,}; leave out roc_auc and average_precision"
+            )
+        return n_groups * width
 
     def combine(self, parts: Parts[CurvesByClass], n_groups: int) -> CurvesByClass:
         classes = same_classes([value.classes for value, _ in parts])
@@ -112,33 +126,33 @@ class ClassCurves(Accumulator[CurvesByClass]):
             for value, mapping in parts
             if len(value.classes)
         ]
-        return CurvesByClass(classes, CURVES.combine(spread, _count(n_groups, width)))
+        return CurvesByClass(classes, self.inner.combine(spread, self._count(n_groups, width)))
+
+    @property
+    def unblocked(self) -> "ClassCurves":
+        return ClassCurves(self.inner.unblocked)
+
+    def whole(self, value: CurvesByClass, n_groups: int) -> CurvesByClass:
+        return value._replace(curves=self.inner.whole(value.curves, value.curves.n_groups))
 
     def size(self, value: CurvesByClass) -> int:
-        return value.curves.n_groups + CURVES.size(value.curves)
+        return int(value.curves.n_groups) + self.inner.size(value.curves)
 
     def detach(self, value: CurvesByClass) -> CurvesByClass:
-        return value._replace(curves=CURVES.detach(value.curves))
+        return value._replace(curves=self.inner.detach(value.curves))
 
     def settle(self, value: CurvesByClass) -> CurvesByClass:
-        return value._replace(curves=CURVES.settle(value.curves))
+        return value._replace(curves=self.inner.settle(value.curves))
 
     def to_arrays(self, value: CurvesByClass) -> tuple[Header, Arrays]:
-        header, arrays = CURVES.to_arrays(value.curves)
+        header, arrays = self.inner.to_arrays(value.curves)
         return header | {"labels": value.classes.tolist()}, arrays
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> CurvesByClass:
         classes = stored_labels(header["labels"])
-        return CurvesByClass(classes, CURVES.from_arrays(header, arrays, n_groups * len(classes)))
+        return CurvesByClass(
+            classes, self.inner.from_arrays(header, arrays, n_groups * len(classes))
+        )
 
 
 CLASS_CURVES = ClassCurves()
-
-
-def _count(n_groups: int, width: int) -> int:
-    if n_groups * width > MAX_CELLS:
-        raise ValueError(
-            f"a curve for each of {width:,} classes in {n_groups:,} segments passes the limit of "
-            f"{MAX_CELLS:,}; leave out roc_auc and average_precision"
-        )
-    return n_groups * width

@@ -15,7 +15,7 @@ from fastmetrics._accumulators.scored import Scored, are_wide, join_rows
 from fastmetrics._accumulators.stored import Arrays, Header, require, stored_array
 from fastmetrics._inputs.numbering import regrouped
 from fastmetrics._kernels import grouped, measures, ordering
-from fastmetrics._kernels.layout import Array, Codes
+from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows
@@ -46,7 +46,8 @@ def regroup_waiting(waiting: Waiting, mapping: Array, n_groups: int) -> Waiting:
     return [(rows, codes and regrouped(codes, mapping, n_groups)) for rows, codes in waiting]
 
 
-def _copied(rows: Scored, codes: Codes | None) -> tuple[Scored, Codes | None]:
+def copied_rows(rows: Scored, codes: Codes | None) -> tuple[Scored, Codes | None]:
+    """Let go of arrays that their source may reuse."""
     positive, scores, weights = rows
     if codes:
         codes = Codes(grouped.write_codes(codes, np.empty(len(scores), np.int32)), codes.n_groups)
@@ -100,18 +101,29 @@ class Curves:
         ((bins, _),) = self.parts
         return bins if bins.n_groups > 1 and len(bins.tops) and "bins" not in vars(self) else None
 
+    def measure(
+        self, name: str, setting: float = 0, rows: "Curves | None" = None, swap: bool = False
+    ) -> Floats:
+        """Return one of `along_curve.pxd` for each group. `rows` counts those of each score."""
+        if rows is None or rows is self:
+            return self.bins.measure(name, setting, swap=swap)
+        sizes = rows.bins.curve.pos + rows.bins.curve.neg
+        values = self.bins.measure(name, setting, sizes, swap=swap)
+        # A bin does not know which of its rows are the heavy ones.
+        return np.where(self.bins.dropped is None or self.bins.dropped == EXACT, values, np.nan)
+
     def counts_at(self, threshold: float) -> Counts:
         """Return the counts of the rule ``score >= threshold``, which need no pooled curve."""
         pooled = self.pooled()
         bins = pooled or self.bins
         scores = bins.curve.scores
-        kernel = partial(measures.counts_at, _least_reaching(threshold, scores.dtype))
+        kernel = partial(measures.counts_at, least_reaching(threshold, scores.dtype))
         table = grouped.map_curves(kernel, bins.offsets, bins.curve, scores)
         cells = (table[field] for field in Counts._fields)
         return Counts(*(cell.sum(keepdims=True) if pooled else cell.copy() for cell in cells))
 
 
-def _least_reaching(threshold: Any, dtype: np.dtype[Any]) -> float | None:
+def least_reaching(threshold: Any, dtype: np.dtype[Any]) -> float | None:
     """Return the lowest number of a type that is at or above a threshold, if there is one."""
     threshold = threshold.item() if isinstance(threshold, np.generic) else threshold
     if dtype.kind == "f":
@@ -159,7 +171,7 @@ class ScoreCurves(Accumulator[Curves]):
         return sum(len(bins.tops) for bins, _ in value.parts) + n_waiting // GROWTH
 
     def detach(self, value: Curves) -> Curves:
-        return replace(value, waiting=[_copied(*batch) for batch in value.waiting])
+        return replace(value, waiting=[copied_rows(*batch) for batch in value.waiting])
 
     def settle(self, value: Curves) -> Curves:
         return Curves.holding(value.bins, value.max_bins)

@@ -18,11 +18,12 @@ from fastmetrics._kernels.status import BadRows
 
 
 class Measured(NamedTuple):
-    """Each query's measures, weight and group."""
+    """Each query's measures, weight, group and any block."""
 
     values: dict[Measure, Floats]
     weights: Floats
     groups: Array
+    blocks: Array | None
 
 
 class Ranked(NamedTuple):
@@ -52,24 +53,39 @@ def rank_queries(
         return dict(zip(measures, table, strict=True))
 
     weights = np.ones(len(sizes)) if rows.weights is None else _weights(rows.weights, queries)
-    whole = Measured(measured(queries, sizes), weights, np.zeros(len(sizes), np.int64))
+    blocks = None if rows.blocks is None else _blocks(rows.blocks, queries)
+    whole = Measured(measured(queries, sizes), weights, np.zeros(len(sizes), np.int64), blocks)
     if groups is None:
         return Ranked(whole)
     pairs, codes, part_sizes = number_integers(joint_codes(queries, groups), len(rows.truth))
     query, group = np.divmod(pairs, groups.n_groups)
     if len(pairs) == len(sizes):
         return Ranked(whole._replace(groups=group))
-    return Ranked(Measured(measured(codes, part_sizes), weights.take(query), group), whole)
+    blocks = None if blocks is None else blocks.take(query)
+    return Ranked(Measured(measured(codes, part_sizes), weights.take(query), group, blocks), whole)
+
+
+def _first_to_differ(values: Array, queries: Codes) -> tuple[int, Any]:
+    """Return the first row whose value is not that of its query's first, and that value."""
+    codes = grouped.write_codes(queries, np.empty(len(values), np.int64))
+    usual = values[np.unique(codes, return_index=True)[1]].take(codes)
+    row = int(np.argmax(values != usual))
+    return row, usual[row]
 
 
 def _weights(weights: Array, queries: Codes) -> Floats:
     if (each := by_query.one_value_each(weights, queries)) is not None:
         return each
-    codes = grouped.write_codes(queries, np.empty(len(weights), np.int64))
-    usual = weights[np.unique(codes, return_index=True)[1]].take(codes)
-    row = int(np.argmax(weights != usual))
-    cause = f"a weight ({weights[row]}) other than that of its query's first row ({usual[row]})"
+    row, usual = _first_to_differ(weights, queries)
+    cause = f"a weight ({weights[row]}) other than that of its query's first row ({usual})"
     raise errors.RowError("sample_weight", cause, row)
+
+
+def _blocks(blocks: Array, queries: Codes) -> Array:
+    if (each := by_query.one_value_each(blocks, queries)) is not None:
+        return each.astype(np.int64)
+    cause = "another unit than its query's first row; resample by the query or something coarser,"
+    raise errors.RowError("resample", cause, _first_to_differ(blocks, queries)[0])
 
 
 class QuerySums(NamedTuple):
@@ -91,6 +107,7 @@ class QueryMean(Accumulator[QuerySums]):
 
     formula: str
     k: int = 0
+    n_blocks: int = 1  # with more, each group has its two sums for each
 
     @property
     def name(self) -> str:
@@ -99,9 +116,10 @@ class QueryMean(Accumulator[QuerySums]):
     def summarise(self, rows: Rows, codes: Codes | None) -> QuerySums:
         def sums(queries: Measured, n_groups: int) -> Floats:
             terms = self._terms(queries.values[self.formula, self.k], queries.weights)
-            if n_groups == 1:
+            if (n_cells := n_groups * self.n_blocks) == 1:
                 return np.array([[term.sum() for term in terms]], np.float64)
-            return np.column_stack([sum_by(queries.groups, term, n_groups) for term in terms])
+            cells = queries.groups * self.n_blocks + (queries.blocks if self.n_blocks > 1 else 0)
+            return np.column_stack([sum_by(cells, x, n_cells) for x in terms]).reshape(n_groups, -1)
 
         within, whole = rows.digest
         return QuerySums(sums(within, codes.n_groups if codes else 1), whole and sums(whole, 1)[0])
@@ -111,7 +129,8 @@ class QueryMean(Accumulator[QuerySums]):
         return np.nan_to_num(values) * weights, weights
 
     def combine(self, parts: Parts[QuerySums], n_groups: int) -> QuerySums:
-        within, whole = np.zeros((n_groups, 2)), sum((s.total for s, _ in parts), np.zeros(2))
+        within = np.zeros((n_groups, 2 * self.n_blocks))
+        whole = sum((sums.total for sums, _ in parts), np.zeros(2 * self.n_blocks))
         if n_groups == 1:
             return QuerySums(whole[np.newaxis])
         for sums, mapping in parts:
@@ -127,10 +146,9 @@ class QueryMean(Accumulator[QuerySums]):
         return {}, {name: sums for name, sums in value._asdict().items() if sums is not None}
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> QuerySums:
-        within = stored_array(arrays, "within", "f8", n_groups, 2)
-        sums = QuerySums(
-            within, stored_array(arrays, "whole", "f8", 2) if len(arrays) > 1 else None
-        )
+        within = stored_array(arrays, "within", "f8", n_groups, 2 * self.n_blocks)
+        whole = stored_array(arrays, "whole", "f8", within.shape[1]) if len(arrays) > 1 else None
+        sums = QuerySums(within, whole)
         require((within >= 0).all() and (sums.total >= 0).all(), "sums")
         return sums
 
@@ -152,4 +170,5 @@ QUERY_COUNTS = QueryCounts()
 
 def measures_for(accumulators: Sequence[Accumulator[Any]]) -> list[Measure]:
     """Return what the kernel must find for these."""
-    return [(a.formula, a.k) for a in accumulators if isinstance(a, QueryMean)]
+    inner = (accumulator.unblocked for accumulator in accumulators)
+    return [(a.formula, a.k) for a in inner if isinstance(a, QueryMean)]

@@ -14,6 +14,9 @@ _EXAMPLES = {
         "scored/ --truth label --score p --metric log_loss --metric recall_at_fpr@0.01",
         "scored/ --truth animal --probabilities 'p_*' --metric accuracy@2 --metric log_loss",
         "ranked/ --truth clicks --score s --query user --metric ndcg@10",
+        "scored/ --truth label --score new --score old --resample-by customer --ci 0.95 "
+        "--baseline old --require 'roc_auc_change_high>0'",
+        "tonight.fm --since last_week.fm --metric roc_auc --metric psi --worst 10",
         "monday.fm tuesday.fm --require 'roc_auc>=0.9' --format json",
         "demand.csv --truth sold --estimate forecast --n-predictors 4",
     ],
@@ -37,7 +40,7 @@ _MODELS = {
 }
 _INDEPENDENCE = (
     "Intervals and tests assume independent rows. Where many rows come from one customer\n"
-    "or session, intervals are too narrow and p-values too small."
+    "or session, intervals are too narrow and p-values too small: use report --resample-by."
 )
 _EXIT_CODES = "exit codes: 0 done, 1 a requirement failed, 2 bad input or usage"
 
@@ -72,7 +75,9 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
         allow_abbrev=False,
     )
     parser.set_defaults(
-        **dict.fromkeys([*_MODELS, "query", "weight", "max_bins", "save", "plot", "metrics"])
+        **dict.fromkeys([*_MODELS, "query", "weight", "max_bins", "save", "plot", "metrics"]),
+        **dict.fromkeys(["resample", "baseline", "since", "worst"]),
+        where=[],
     )
     saved = "" if name == "compare" else "; or saved evaluations"
     parser.add_argument(
@@ -135,7 +140,15 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     joined: list[str] = []
     for word in words:
         joined.append(f"{joined.pop()}={word}" if joined[-1:] == ["--threshold"] else word)
-    return build_parser().parse_args(joined)
+    parser = build_parser()
+    options = parser.parse_args(joined)
+    if getattr(options, "resample_by", None):
+        if options.resample:
+            parser.error("give --resample-by or --resample, but not both")
+        options.resample = options.resample_by
+    if getattr(options, "since", None) and options.baseline is not None:
+        parser.error("give --baseline or --since, but not both")
+    return options
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -160,6 +173,28 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--threshold", type=_threshold, default=0.5, help="where scores are cut (default: 0.5)")
     add("--n-predictors", type=int, metavar="N", help="add adjusted R2 and the F-test")
+    add(
+        "--resample-by",
+        action="append",
+        metavar="COLUMN",
+        help="give any metric an interval; the rows of one value, such as a customer, go together",
+    )
+    add("--resample", action="store_const", const=True, help="the same for independent rows")
+    add("--baseline", metavar="MODEL", help="add each other model's paired change from this one")
+    add(
+        "--since",
+        action="append",
+        metavar="FILE",
+        help="add each model's change since a saved evaluation; several are added up",
+    )
+    add(
+        "--where",
+        action="append",
+        default=[],
+        metavar="CONDITION",
+        help="skip the segments that fail it, such as 'n_positive>=30'; may be repeated",
+    )
+    add("--worst", type=int, metavar="N", help="show only so many segments, by the first metric")
 
     add = _add_command(commands, "threshold", "choose where to cut scores", ["score"])
     add("--maximize", choices=list(OBJECTIVES), help="the metric to maximise (default: f1)")

@@ -7,10 +7,17 @@ from glob import glob
 from pathlib import Path
 
 from fastmetrics._cli import figures, inputs, output
+from fastmetrics._evaluation.changes import check_baseline
 from fastmetrics._evaluation.choosing import threshold_report
 from fastmetrics._evaluation.comparison import compare
 from fastmetrics._evaluation.evaluation import Evaluation, breakdown
-from fastmetrics._evaluation.reporting import OTHER_FIELDS, QUERY_FIELDS, check_options
+from fastmetrics._evaluation.reporting import (
+    OTHER_FIELDS,
+    QUERY_FIELDS,
+    check_options,
+    check_weights,
+    shown_recipes,
+)
 from fastmetrics._evaluation.states import state_of
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._evaluation.task import Task
@@ -19,7 +26,8 @@ from fastmetrics._inputs.options import check_count, check_level
 from fastmetrics._io.sources import read
 from fastmetrics._metrics.registry import list_metrics
 from fastmetrics._report.report import Report, verdicts
-from fastmetrics._report.requirements import Requirement, describe_failures
+from fastmetrics._report.requirements import DROPPED_SHARE, Requirement, describe_failures
+from fastmetrics._report.selection import direction_of
 from fastmetrics._states.confusion import Confusion
 from fastmetrics._states.ranking import Ranking
 from fastmetrics._states.storage import save
@@ -33,18 +41,26 @@ def run(options: Namespace) -> int:
         output.write_metrics(list_metrics(), options.format)
         return 0
     requirements = [Requirement.parse(text) for text in options.require]
+    conditions = [Requirement.parse(text) for text in options.where]
     _check_before_reading(options)
     tally, sample = None, figures.Sample()
     if options.command == "compare":
         report = _compare(options)
     else:
-        tally = inputs.tally_paths(options, sample, partial(_check_task, options, requirements))
-        report = (_thresholds if options.command == "threshold" else _report)(tally, options)
+        earlier = inputs.earlier_tally(options)
+        check = partial(_check_task, options, requirements + conditions, earlier)
+        tally = inputs.tally_paths(options, sample, check)
+        if options.command == "threshold":
+            report = _thresholds(tally, options)
+        else:
+            report = _report(tally, earlier, options)
     checked = verdicts(report, requirements)
+    if tally and options.worst:
+        report = report.worst(_first_metric(tally.task, options), options.worst)
     failures = describe_failures(checked)
     with ExitStack() as outputs:  # each runs, last to first, even if another fails
         if tally and options.plot:
-            outputs.callback(figures.write, tally, sample, options.plot)
+            outputs.callback(figures.write, tally.whole(), sample, options.plot)
         for failure in reversed(failures):
             outputs.callback(output.tell, failure)
         shown = _matrices(tally, options) if tally and options.format == "table" else {}
@@ -57,6 +73,8 @@ def run(options: Namespace) -> int:
 def _check_before_reading(options: Namespace) -> None:
     if options.ci is not None:
         check_level("--ci", options.ci)
+    if options.worst is not None:
+        check_count("--worst", options.worst, 1)
     if options.format == "table":
         need("rich", "the table format")
     if options.plot:
@@ -74,24 +92,41 @@ def _check_before_reading(options: Namespace) -> None:
             raise ValueError(f"cannot write {target}: it is one of the inputs, or in their folder")
 
 
-def _check_task(options: Namespace, requirements: list[Requirement], task: Task) -> None:
+def _check_task(
+    options: Namespace, conditions: list[Requirement], earlier: Tally | None, task: Task
+) -> None:
     if options.by:
-        breakdown(task, options.by)
+        task = task._replace(by=breakdown(task, options.by))
     if options.plot and task.query:
         raise ValueError("--plot has nothing to draw for queries")
     if options.command != "report":
         return
-    recipes = task.recipes(options.metrics)
+    recipes = shown_recipes(task, options.metrics, earlier is not None)
     check_options(task, recipes, options.threshold, options.ci, options.n_predictors)
-    for requirement in requirements:
-        name = requirement.metric
-        if name not in (*OTHER_FIELDS, *recipes) and name.rpartition("_")[0] not in recipes:
-            requirement.check_name(["n_rows", *QUERY_FIELDS * bool(task.query), *recipes])
+    check_weights(options.weight is not None, task, options.ci)
+    if (baseline := earlier.task if earlier else options.baseline) is not None:
+        check_baseline(task, baseline, options.ci)
+    if options.worst:
+        directions = {name: recipe.direction for name, recipe in recipes.items()}
+        direction_of(_first_metric(task, options), directions)
+    fields = [*recipes, *(f"{name}_change" for name in recipes if baseline is not None)]
+    known = [*OTHER_FIELDS, DROPPED_SHARE, *fields]
+    ends = ["min", "max", *["low", "high"] * (options.ci is not None)]
+    for condition in conditions:
+        stem, _, end = condition.metric.rpartition("_")
+        if condition.metric not in known and not (stem in fields and end in ends):
+            condition.check_name(["n_rows", *QUERY_FIELDS * bool(task.query), *fields])
 
 
-def _report(tally: Tally, options: Namespace) -> Report:
+def _first_metric(task: Task, options: Namespace) -> str:
+    return next(iter(shown_recipes(task, options.metrics, bool(options.since))), "statistic")
+
+
+def _report(tally: Tally, earlier: Tally | None, options: Namespace) -> Report:
     settings = inputs.given(options, ("threshold", "ci", "n_predictors", "metrics", "by"))
-    return Evaluation(tally).report(**settings)
+    baseline = Evaluation(earlier) if earlier else options.baseline
+    report = Evaluation(tally).report(**settings, baseline=baseline)
+    return report.where(*options.where) if options.where else report
 
 
 def _compare(options: Namespace) -> Report:
@@ -120,7 +155,7 @@ def _matrices(tally: Tally, options: Namespace) -> dict[str, Confusion]:
     """Return the confusion state of each model over all rows, by its title."""
     if options.command != "report" or options.metrics or tally.task.metrics or tally.task.query:
         return {}
-    total, matrices = tally.rolled_up(()), {}
+    total, matrices = tally.whole().rolled_up(()), {}
     for index, model in enumerate(tally.task.models):
         state = state_of(total, index, 0)
         if isinstance(state, Ranking):

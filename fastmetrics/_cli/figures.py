@@ -60,7 +60,7 @@ def check_target(path: str) -> str:
 
 def drawable(task: Task) -> Task:
     """Return a task that also keeps the state which the plots show."""
-    if task.state == ERRORS or task.state in task.accumulators():
+    if task.state == ERRORS or task.state in [a.unblocked for a in task.accumulators()]:
         return task
     return task._replace(metrics=(*task.recipes(), task.traits.metrics[-1]))
 

@@ -23,7 +23,17 @@ from fastmetrics._io.request import NUMERIC
 from fastmetrics._io.sources import read
 from fastmetrics._states.storage import load
 
-_KEYWORDS = ("truth", *KINDS, "query", "weight", "by", "pos_label", "missing", "max_bins")
+_KEYWORDS = (
+    "truth",
+    *KINDS,
+    "query",
+    "weight",
+    "by",
+    "pos_label",
+    "missing",
+    "max_bins",
+    "resample",
+)
 _BOOLS = {"true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 
@@ -91,6 +101,11 @@ def _load_all(paths: list[str]) -> list[Tally]:
     if len({Path(file).resolve() for file in files}) < len(files):
         warn("a saved evaluation is named twice, so its rows count twice", UserWarning)
     return [_tally(load(file)) for file in files]
+
+
+def earlier_tally(options: Namespace) -> Tally | None:
+    """Add up the saved evaluations of ``--since``."""
+    return add_tallies(_load_all(options.since)) if options.since else None
 
 
 def _tally(saved: Any) -> Tally:

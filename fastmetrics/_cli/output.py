@@ -68,9 +68,8 @@ def write_report(
     if style != "table" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # these are files, whatever the locale
     if style == "json":
-        text = formats.as_json(
-            {"rows": rows, "dropped_rows": report.dropped_rows, "requirements": verdicts}
-        )
+        document = {"rows": rows, "dropped_rows": report.dropped_rows, "requirements": verdicts}
+        text = formats.as_json(document | {"skipped_rows": report.skipped_rows})
     elif style == "csv":
         text = formats.as_csv(rows)
         for note in notes:

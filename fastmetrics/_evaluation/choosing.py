@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from fastmetrics._accumulators.curves import CURVES
+from fastmetrics._evaluation.kept import Kept
 from fastmetrics._evaluation.kinds import KINDS
 from fastmetrics._evaluation.layout import Section, build_report
-from fastmetrics._evaluation.measuring import Kept, Measured, measure
+from fastmetrics._evaluation.measuring import Measured, measure
 from fastmetrics._evaluation.states import state_of
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._inputs.errors import warn
@@ -24,6 +25,9 @@ def threshold_report(tally: Tally, choose: Callable[[Ranking], float], ci: float
     if task.state != CURVES:
         raise ValueError("a threshold needs one score for each row, and no query")
     refuse_weights(weighted and ci is not None, "an interval")
+    if task.resample and ci is not None:
+        raise ValueError("the intervals of a threshold take rows as independent, unlike resample")
+    tally = tally.whole()
     recipes = task.recipes(KINDS["predicted"].metrics)
 
     def section(level: Tally, model: int) -> Section:
@@ -41,7 +45,7 @@ def threshold_report(tally: Tally, choose: Callable[[Ranking], float], ci: float
                 cells[:, group] = np.concatenate(state.counts_at([thresholds[group]]))
         kept = Kept({}, level.weight, weighted, 0, task.pos_label).of_counts(Counts(*cells))
         columns = {"threshold": thresholds} | measure(kept, recipes, ci).columns
-        return Section(model, Measured(columns, {}))
+        return Section(model, Measured(columns))
 
     models = range(len(task.models))
     return build_report(tally, task.models, lambda level: [section(level, m) for m in models])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,23 +11,29 @@ from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.stored import require
+from fastmetrics._evaluation.kept import Blocks, Kept
 from fastmetrics._evaluation.layout import Section
-from fastmetrics._evaluation.measuring import Kept, Measured, measure
+from fastmetrics._evaluation.measuring import Measured, measure
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._inputs.labels import positions
 from fastmetrics._io.class_names import find_classes
-from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.layout import N_BLOCKS, Array, Floats
 from fastmetrics._metrics.arithmetic import only_if
 from fastmetrics._metrics.entry import Recipe, View
 from fastmetrics._results import Counts
 
 
+def labels_of(tally: Tally) -> set[Any]:
+    """Return the classes that occur, or that the models have values for."""
+    found = (values.get(CLASS_LIST, values[CELLS].labels) for values in tally.models)
+    return {label for own in found for label in own.tolist()}
+
+
 def positive_label(tally: Tally, listed: Iterable[Any] = ()) -> Any:
     """Return the label that a two-class report is about, or None to report each class."""
     given, has_columns = tally.task.pos_label, CLASS_LIST in tally.models[0]
-    found = (values[CLASS_LIST] if has_columns else values[CELLS].labels for values in tally.models)
-    labels = {label for own in found for label in own.tolist()}.union(listed)
+    labels = labels_of(tally).union(listed)
     positive = str(given) if str(given) in labels else given
     if has_columns and len(labels) == 2:
         (place,) = find_classes([given], classes := tally.models[0][CLASS_LIST])
@@ -60,8 +67,12 @@ def _of_each_curve(kept: Kept, name: str, recipe: Recipe, ci: float | None) -> M
     """Measure each class of each group. The fields are matrices, with a column for each class."""
     classes, curves = kept.get(CLASS_CURVES, name)
     own = Kept({CURVES: curves}, kept.weight.repeat(len(classes)), kept.weighted, 0, None)
+    if kept.blocks:
+        weight = kept.blocks.weight.reshape(-1, N_BLOCKS).repeat(len(classes), axis=0).ravel()
+        tagged = kept.blocks.get(CLASS_CURVES, name).curves
+        own.blocks = Blocks({CURVES: tagged}, weight, kept.weighted, 0, None)
     measured = measure(own, {name: recipe._replace(needs=(CURVES,))}, ci, bool(curves.max_bins))
-    return measured.mapped(lambda values: values.reshape(len(kept.weight), len(classes)))
+    return measured.mapped(lambda values: values.reshape(*values.shape[:-1], -1, len(classes)))
 
 
 def _columns_of(kept: Kept, labels: Array) -> Array:
@@ -76,12 +87,12 @@ def of_positive_class(
     """Measure one line for each group."""
     if not any(CLASS_CURVES in recipe.needs for recipe in recipes.values()):
         return measure(kept, recipes, ci, bounded)
-    measured = Measured({}, {})
+    measured = Measured()
     for name, recipe in recipes.items():
         if CLASS_CURVES in recipe.needs:
             each = _of_each_curve(kept, name, recipe, ci)
             (column,) = _columns_of(kept, np.array([positive], object))
-            measured.extend(each.mapped(partial(np.take, indices=column, axis=1)))
+            measured.extend(each.mapped(partial(np.take, indices=column, axis=-1)))
         else:
             measured.extend(measure(kept, {name: recipe}, ci))
     return measured
@@ -96,13 +107,14 @@ def by_class(
     groups, labels = classes.groups[shown], classes.lines.labels[shown]
     counts = Counts(*(cell[shown] for cell in classes.lines.counts))
     start = {"label": np.full(len(has_weight), None), "support": only_if(has_weight, kept.weight)}
-    overall = Measured(start, {})
-    each = Measured({"label": labels.astype(object), "support": counts.tp + counts.fn}, {})
+    overall = Measured(start)
+    each = Measured({"label": labels.astype(object), "support": counts.tp + counts.fn})
+    against_the_rest = kept.of_counts(counts)
+    against_the_rest.blocks = kept.blocks and kept.blocks.of_classes(groups, labels)
     for name, recipe in recipes.items():
         if CLASS_CURVES in recipe.needs:
             table = _of_each_curve(kept, name, recipe, ci)
-            cells = groups * len(kept.get(CLASS_CURVES, name).classes) + _columns_of(kept, labels)
-            each.extend(table.mapped(partial(np.take, indices=cells)))
+            each.extend(table.mapped(itemgetter((..., groups, _columns_of(kept, labels)))))
             overall.extend(table.mapped(mean_of_defined))
             for end in {f"{name}_low", f"{name}_high"} & table.columns.keys():
                 overall.columns[end] = np.full(len(has_weight), np.nan)  # ends do not average
@@ -111,5 +123,5 @@ def by_class(
         total = measure(kept, {name: recipe.over_classes or recipe}, ci)
         overall.extend(total if recipe.is_count else total.mapped(partial(only_if, has_weight)))
         if View.COUNTS in recipe.needs:
-            each.extend(measure(kept.of_counts(counts), {name: recipe}, ci))
+            each.extend(measure(against_the_rest, {name: recipe}, ci))
     return [Section(model, overall), Section(model, each, groups)]

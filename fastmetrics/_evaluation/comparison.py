@@ -37,15 +37,13 @@ def compare(batches: Iterable[Batch], task: Task, level: float, n_predictors: li
 
     def sections_of(part: Tally) -> list[Section]:
         if n_predictors:
-            return [Section(0, Measured(_nested(part, n_predictors), {}))]
+            return [Section(0, Measured(_nested(part, n_predictors)))]
         test = _mcnemar(part, level) if task.state == CELLS else _delong(part, level)
         ends = zip(
             ("difference", "difference_low", "difference_high"), test.difference, strict=True
         )
         fields = dict(ends) | {"statistic": test.statistic, "pvalue": test.pvalue}
-        return [
-            Section(0, Measured({k: only_if(part.sizes > 0, v) for k, v in fields.items()}, {}))
-        ]
+        return [Section(0, Measured({k: only_if(part.sizes > 0, v) for k, v in fields.items()}))]
 
     return build_report(with_rows(tally), [" - ".join(task.models)], sections_of, DEGREES)
 

@@ -27,6 +27,7 @@ def evaluate(
     max_bins: int | None = None,
     metrics: str | list[str] | None = None,
     fill: Mapping[str, Any] | None = None,
+    resample: str | list[str] | bool | None = None,
 ) -> Evaluation:
     """Score a frame or some files in one pass, for each model and segment.
 
@@ -64,6 +65,10 @@ def evaluate(
     fill : dict, optional
         For some columns, the value that stands for a missing one, such as
         ``{"country": "unknown"}``.
+    resample : str, list of str or True, optional
+        Keep what `ci` needs to give any metric an interval, with weights too. Name the columns
+        whose values mark rows that belong together, such as a customer's; True means that each
+        row, or each query, stands alone. At most 65,536 segments.
 
     Returns
     -------
@@ -80,6 +85,16 @@ def evaluate(
     models: dict[str, Any] = {"score": score, "predicted": predicted, "estimate": estimate}
     models |= {"groups": groups, "probabilities": probabilities, "logits": logits}
     task = Task.from_keywords(
-        truth, weight, by, pos_label, missing, max_bins, metrics, fill, query, **models
+        truth,
+        weight,
+        by,
+        pos_label,
+        missing,
+        max_bins,
+        metrics,
+        fill,
+        query,
+        resample=resample,
+        **models,
     )
     return Evaluation(with_rows(read(data, task.request, lambda rows: accumulate(rows, task))))

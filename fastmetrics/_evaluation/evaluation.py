@@ -111,8 +111,12 @@ class Evaluation(State, saved_as="Evaluation"):
             raise ValueError(f"model must be one of {listing(models)}, not {model!r}")
         index = 0 if model is None else models.index(model)
         if segment is None:
-            return self._tally.rolled_up(()), index, 0
-        return self._tally, index, self._find(segment)
+            return self._whole.rolled_up(()), index, 0
+        return self._whole, index, self._find(segment)
+
+    @cached_property
+    def _whole(self) -> Tally:
+        return self._tally.whole()
 
     @cached_property
     def _places(self) -> dict[Any, int]:
@@ -134,6 +138,7 @@ class Evaluation(State, saved_as="Evaluation"):
         n_predictors: int | None = None,
         metrics: str | list[str] | None = None,
         by: str | list[str] | None = None,
+        baseline: "str | Evaluation | None" = None,
     ) -> Report:
         """Return the metrics of each model and segment.
 
@@ -142,14 +147,18 @@ class Evaluation(State, saved_as="Evaluation"):
         threshold : float
             Where scores are cut, for the metrics of counts, such as F1.
         ci : float, optional
-            A confidence level, such as 0.95, for the metrics of scores and labels. The intervals
-            take the rows to be independent.
+            A confidence level, such as 0.95. After `resample`, every metric gets an interval.
+            Otherwise some metrics of scores and labels do, for unweighted, independent rows.
         n_predictors : int, optional
             For estimates, adds adjusted R² and the F-test.
         metrics : str or list of str, optional
             Any that can be read from what was kept. By default, those given to `evaluate`.
         by : str or list of str, optional
             Some of the columns that name segments, to add them up to a coarser breakdown.
+        baseline : str or Evaluation, optional
+            Adds fields such as ``roc_auc_change``: each model less the baseline. A model's name
+            gives paired intervals. An evaluation is matched by model and segment, is taken as
+            independent, and allows the metric "psi".
 
         Returns
         -------
@@ -170,7 +179,12 @@ class Evaluation(State, saved_as="Evaluation"):
         tally = (
             self._tally if by is None else self._tally.rolled_up(breakdown(self._tally.task, by))
         )
-        return report_of(tally, metrics, threshold, ci, n_predictors)
+        if not isinstance(baseline, str | Evaluation | None):
+            raise TypeError(
+                f"baseline must be a model's name or an Evaluation, not {type(baseline).__name__}"
+            )
+        other = baseline._tally if isinstance(baseline, Evaluation) else baseline
+        return report_of(tally, metrics, threshold, ci, n_predictors, other)
 
     def __repr__(self) -> str:
         task = self._tally.task

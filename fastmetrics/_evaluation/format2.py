@@ -12,7 +12,7 @@ from fastmetrics._accumulators.stored import (
     stored_labels,
     within,
 )
-from fastmetrics._evaluation.tally import Tally
+from fastmetrics._evaluation.tally import Tally, shape_of_blocks
 from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.keys import objects
@@ -35,6 +35,8 @@ def write(tally: Tally) -> tuple[Header, Arrays]:
     arrays: Arrays = {"sizes": tally.sizes} | (
         {} if tally.weights is None else {"weights": tally.weights}
     )
+    if tally.blocks is not None:
+        arrays["blocks"] = tally.blocks
     keys, models = [], []
     for index, (column, order) in enumerate(zip(*tally.groups, strict=True)):
         description, arrays[f"by.{index}"] = _write_keys(column)
@@ -88,7 +90,12 @@ def read(header: Header, arrays: Arrays) -> Tally:
         }
         for index, headers in enumerate(header["models"])
     ]
-    return Tally(task, groups, sizes, weights, models, header["neg_label"], header["dropped_rows"])
+    tally = Tally(task, groups, sizes, weights, models, header["neg_label"], header["dropped_rows"])
+    if not task.resample:
+        return tally
+    blocks = stored_array(arrays, "blocks", "f8", *shape_of_blocks(task, groups))
+    require((blocks >= 0).all(), "blocks")
+    return tally._replace(blocks=blocks)
 
 
 def _read_keys(description: Header, arrays: Arrays, index: int, n_groups: int) -> Array:

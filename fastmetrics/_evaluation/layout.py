@@ -1,6 +1,6 @@
 """Puts the fields of each model and group in the order of a report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,14 +24,29 @@ class Section(NamedTuple):
     measured: Measured
     groups: Array | None = None
 
+    @property
+    def of_groups(self) -> Array:
+        """The group of each line."""
+        size = len(next(iter(self.measured.columns.values())))
+        return np.arange(size) if self.groups is None else self.groups
+
+    @property
+    def is_over_classes(self) -> bool:
+        """Whether each line sums up several classes."""
+        return self.groups is None and "label" in self.measured.columns
+
 
 def build_report(
     tally: Tally,
     models: Sequence[str],
     sections_of: Callable[[Tally], list[Section]],
     whole: Sequence[str] = (),
+    directions: Mapping[str, str] | None = None,
 ) -> Report:
-    """Measure all rows and then the segments. `whole` names the fields that hold integers."""
+    """Measure all rows and then the segments. `whole` names the fields that hold integers.
+
+    A section may lack a field that means nothing for its lines.
+    """
     total = tally.rolled_up(())
     check_total_weight(total.weight.item())
     with quietly(), holding_undefined():
@@ -40,12 +55,12 @@ def build_report(
         ]
     groups, names, sizes, measured = [], [], [], []
     for level, sections in levels:
-        for model, fields, own in sections:
+        for model, found, own in sections:
             at = np.arange(level.groups.size) if own is None else own
             groups.append(at if level.task.by else np.full(len(at), ALL_ROWS))
             names.append(objects([models[model]]).repeat(len(at)))
             sizes.append(level.sizes if own is None else level.sizes[own])
-            measured.append(fields)
+            measured.append(found)
     group = joined(groups)
     order = (
         None if len(measured) == len(levels) or len(levels) == 1 else group.argsort(kind="stable")
@@ -57,11 +72,13 @@ def build_report(
         return np.concatenate(parts) if len(parts) > 1 else parts[0].copy()
 
     columns = {"model": in_order(names), "n_rows": in_order(sizes)}
-    overall = frozenset(name for m in measured for name in measured[0].columns.keys() - m.columns)
-    for fields, own_sizes in zip(measured, sizes, strict=True) if overall else ():
-        lacking = overall - fields.columns.keys()
-        fields.columns.update(dict.fromkeys(lacking, np.full(len(own_sizes), np.nan)))
-    columns |= {name: in_order([m.columns[name] for m in measured]) for name in measured[0].columns}
+    fields, blank = max([list(m.columns) for m in measured], key=len), {}
+    for name in fields if len(measured) > 1 else ():
+        if any(lacks := [name not in m.columns for m in measured]):
+            blank[name] = in_order(list(map(np.full, map(len, sizes), lacks)))
+            for m, part in zip(measured, sizes, strict=True):
+                m.columns.setdefault(name, np.full(len(part), np.nan))
+    columns |= {name: in_order([m.columns[name] for m in measured]) for name in fields}
     ranges = {}
     for name in {name for m in measured for name in m.ranges}:
         ends = (m.ranges.get(name) or (m.columns[name],) * 2 for m in measured)
@@ -77,7 +94,8 @@ def build_report(
         group if order is None else group.take(order),
         frozenset(whole),
         ranges,
-        overall,
+        blank,
+        directions or {},
     )
     return Report(lines, tally.n_dropped)
 

@@ -1,107 +1,85 @@
 """Runs the recipes of some metrics on what was kept of one model."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from fastmetrics._accumulators.counts import CELLS, CellsAt
-from fastmetrics._accumulators.curves import CURVES, Curves
-from fastmetrics._evaluation.tally import Values
+from fastmetrics._accumulators.curves import CURVES
+from fastmetrics._evaluation.kept import Kept
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._metrics.entry import Need, Recipe, View
-from fastmetrics._results import Counts
+from fastmetrics._metrics import drift, jackknife
+from fastmetrics._metrics.entry import Recipe, View
+from fastmetrics._metrics.jackknife import Spread
+from fastmetrics._results import Interval
 
 
-class Kept:
-    """One model's accumulators, and what can be read from them."""
+@dataclass
+class Measured:
+    """Some fields, the ranges of those that `max_bins` has blurred, and any replicates."""
 
-    def __init__(
-        self, values: Values, weight: Floats, weighted: bool, threshold: float, positive: Any
-    ) -> None:
-        self.weight, self.weighted = weight, weighted
-        self._values, self._threshold, self._positive = values, threshold, positive
-        self._read: dict[Need, Any] = dict([(View.WEIGHT, weight), *values.items()])
-
-    def get(self, need: Need, metric: str) -> Any:
-        """Return what a metric needs, or say how to keep it."""
-        if (value := self._read.get(need)) is None:
-            value = self._read[need] = self._find(need)
-        if value is None:
-            raise ValueError(
-                f"{metric} cannot be read from what this evaluation kept; "
-                f"evaluate again with {metric!r} among its metrics"
-            )
-        return value
-
-    def _find(self, need: Need) -> Any:
-        values, n_groups = self._values, len(self.weight)
-        if not isinstance(need, View):
-            return need.derive(values, self.weighted)
-        if need is View.CLASSES:
-            return values[CELLS].by_group_and_class(n_groups)
-        if CELLS in values:
-            return values[CELLS].binary(self._positive, n_groups)
-        if (at_threshold := CellsAt(self._threshold)) in values:
-            return values[at_threshold].binary(True, n_groups)
-        return values[CURVES].counts_at(self._threshold) if CURVES in values else None
-
-    def of_counts(self, counts: Counts) -> "Kept":
-        """Return what serves the metrics of counts alone, for lines that have these."""
-        weight = counts.tp + counts.fp + counts.fn + counts.tn
-        kept = Kept({}, weight, self.weighted, self._threshold, self._positive)
-        kept._read[View.COUNTS] = counts
-        return kept
-
-    @cached_property
-    def unbinned(self) -> list["Kept"]:
-        """What the rows might have been, where `max_bins` merged scores.
-
-        These are the worst order, the best, and all at the top of their bins. The bins themselves
-        have all at the bottom, so the four give each end of the counts at any threshold.
-        """
-        curves = {
-            a: v.bins for a, v in self._values.items() if isinstance(v, Curves) and v.max_bins
-        }
-        if all(bins.dropped is None for bins in curves.values()):
-            return []
-        sides = {a: [*bins.extremes(), bins.at_tops()] for a, bins in curves.items()}
-        options = self.weight, self.weighted, self._threshold, self._positive
-        return [
-            Kept(self._values | {a: Curves.holding(s[i]) for a, s in sides.items()}, *options)
-            for i in range(3)
-        ]
-
-
-class Measured(NamedTuple):
-    """Some fields, and the ranges of those that `max_bins` has blurred."""
-
-    columns: dict[str, Array]
-    ranges: dict[str, tuple[Floats, Floats]]
+    columns: dict[str, Array] = field(default_factory=dict)
+    ranges: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
+    spreads: dict[str, Spread] = field(default_factory=dict)
 
     def mapped(self, change: Callable[[Array], Array]) -> "Measured":
-        """Change each array alike."""
+        """Change each array alike. The lines are along the last axis."""
         return Measured(
             {name: change(values) for name, values in self.columns.items()},
             {name: (change(least), change(most)) for name, (least, most) in self.ranges.items()},
+            {name: Spread(*map(change, spread)) for name, spread in self.spreads.items()},
         )
 
     def extend(self, other: "Measured") -> None:
         """Take in more fields of the same lines."""
         self.columns.update(other.columns)
         self.ranges.update(other.ranges)
+        self.spreads.update(other.spreads)
+
+    def set_interval(self, name: str, interval: Interval) -> None:
+        """Give a field its ends. Where it is blurred, they show the outer ends of their ranges."""
+        estimates, low, high = interval
+        if name in self.ranges:
+            down, up = (end - estimates for end in self.ranges[name])
+            self.ranges[f"{name}_low"] = low + down, low + up
+            self.ranges[f"{name}_high"] = high + down, high + up
+            low, high = low + down, high + up
+        self.columns[f"{name}_low"], self.columns[f"{name}_high"] = low, high
+
+    def interval(self, name: str) -> Interval:
+        """Undo `set_interval`. Without ends, they are undefined."""
+        estimates = self.columns[name]
+        least, most = self.ranges.get(name, (estimates, estimates))
+        low, high = (self.columns.get(f"{name}_{end}", np.nan) for end in ("low", "high"))
+        return Interval(estimates, low + (estimates - least), high - (most - estimates))
+
+    def resolve(self, recipes: Mapping[str, Recipe], ci: float, of_classes: bool) -> None:
+        """Turn replicates into intervals. `of_classes` says that each line is a mean over such."""
+        for name, spread in self.spreads.items():
+            recipe = recipes[name]
+            found = jackknife.interval(self.columns[name], spread, recipe, ci, of_classes)
+            self.set_interval(name, found)
+            for end in (f"{name}_low", f"{name}_high") if name in self.ranges else ():
+                self.columns[end] = self.columns[end].clip(*recipe.bounds)
 
 
 def measure(
     kept: Kept, recipes: Mapping[str, Recipe], ci: float | None, bounded: bool = False
 ) -> Measured:
-    """Compute each metric with its interval. With `bounded`, hard bounds are fields too."""
-    measured = Measured({}, {})
+    """Compute each metric, with its interval or else with replicates for `Measured.resolve`.
+
+    With `bounded`, hard bounds are fields too.
+    """
+    measured, analytic = Measured(), None if kept.blocks else ci
     for name, recipe in recipes.items():
-        columns = _fields(kept, name, recipe, ci)
+        columns = _fields(kept, name, recipe, analytic)
+        if kept.blocks and not (recipe.is_count or recipe is drift.RECIPE):
+            blank = np.full(len(kept.weight), np.nan)
+            columns |= {f"{name}_low": blank, f"{name}_high": blank}
+            if not recipe.is_extreme:
+                measured.spreads[name] = kept.blocks.spread(name, recipe)
         if bounded and {CURVES, View.COUNTS} & set(recipe.needs):
-            _add_ranges(kept, name, recipe, ci, Measured(columns, measured.ranges))
+            _add_ranges(kept, name, recipe, analytic, Measured(columns, measured.ranges))
         measured.columns.update(columns)
     return measured
 
@@ -121,18 +99,18 @@ def _add_ranges(
     kept: Kept, name: str, recipe: Recipe, ci: float | None, measured: Measured
 ) -> None:
     """Give each field the range that merged scores leave open. An interval shows its outer ends."""
-    columns, ranges = measured
+    columns, ranges = measured.columns, measured.ranges
     others = [_fields(other, name, recipe, ci) for other in kept.unbinned]
-    for field, values in columns.items() if others else ():
-        candidates = [values, *(other[field] for other in others)]
+    for key in others[0] if others else ():
+        candidates = [columns[key], *(other[key] for other in others)]
         # Next to a corner that is undefined lie the widest intervals, so no end is known there.
-        lower, upper = (np.fmin, np.fmax) if field == name else (np.minimum, np.maximum)
+        lower, upper = (np.fmin, np.fmax) if key == name else (np.minimum, np.maximum)
         least, most = lower.reduce(candidates), upper.reduce(candidates)
         if recipe.below_worst:
             least = np.maximum(least - recipe.below_worst(kept.get(CURVES, name), kept.weighted), 0)
-        ranges[field] = least, most
-        if field != name:
-            columns[field] = least if field == f"{name}_low" else most
+        ranges[key] = least, most
+        if key != name:
+            columns[key] = least if key == f"{name}_low" else most
     if recipe.hard_bounds:
         ranges[name] = recipe.hard_bounds(columns[name], kept.get(CURVES, name))
         columns[f"{name}_min"], columns[f"{name}_max"] = ranges[name]

@@ -218,7 +218,7 @@ class Metrics(State, saved_as="Metrics"):
             else:
                 values = {name: columns[name].item() for name in recipes}
                 values |= without_class(each[0], recipes, settings.ignore) if each else {}
-        warn_of_blur(task, [first, *each], recipes)
+        warn_of_blur(task.max_bins, [first, *each], recipes)
         return values
 
     def _absorb(self, other: Self) -> None:

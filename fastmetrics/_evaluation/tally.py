@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Rows
+from fastmetrics._accumulators.blocks import check_blocks
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.scored import split_classes
 from fastmetrics._evaluation.task import Task
@@ -14,8 +15,9 @@ from fastmetrics._inputs import errors
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.joining import joined_batches
+from fastmetrics._io.units import blocks_of_rows
 from fastmetrics._kernels import grouped
-from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.layout import N_BLOCKS, Array, Codes, Floats
 from fastmetrics._kernels.status import BadRows
 
 Values: TypeAlias = dict[Accumulator[Any], Any]
@@ -34,12 +36,20 @@ class Tally(NamedTuple):
     models: list[Values]
     neg_label: Any = None  # of scores, once a negative row has been seen
     n_dropped: int = 0
+    blocks: Floats | None = None  # with `resample`: the weight by group, block and class of scores
 
     @classmethod
     def empty(cls, task: Task, accumulators: Sequence[Accumulator[Any]], groups: Groups) -> "Tally":
         """Return the tally of groups that have no rows."""
         values = {accumulator: accumulator.combine([], groups.size) for accumulator in accumulators}
-        return cls(task, groups, np.zeros(groups.size, np.int64), None, [values] * len(task.models))
+        tally = cls(
+            task, groups, np.zeros(groups.size, np.int64), None, [values] * len(task.models)
+        )
+        return (
+            tally._replace(blocks=np.zeros(shape_of_blocks(task, groups)))
+            if task.resample
+            else tally
+        )
 
     @classmethod
     def of_batch(
@@ -52,6 +62,8 @@ class Tally(NamedTuple):
     ) -> "Tally":
         """Run the kernels on one batch. Errors are worded as for a table, unless `explaining`."""
         explaining, digest = explaining or task.explaining, task.traits.digest
+        if task.resample:
+            check_blocks(batch.groups.size)
         if not batch.n_rows:
             empty = cls.empty(task, accumulators, batch.groups)
             return empty._replace(neg_label=neg_label, n_dropped=batch.n_dropped)
@@ -65,13 +77,16 @@ class Tally(NamedTuple):
                     totals = _checked(grouped.sum_weights(weights, batch.codes))
                 except BadRows:
                     raise errors.blame(sample_weight=(weights, errors.weight)) from None
-        models = []
+        models, cells, blocks = [], None, None
+        if batch.blocks is not None:
+            cells, blocks = _weigh_blocks(batch, task, truth, weights)
         for name, column in zip(task.models, columns, strict=True):
-            rows = Rows(truth, column, weights, task.max_bins)
+            rows = Rows(truth, column, weights, task.max_bins, None, batch.blocks, cells)
             with explaining(batch, name):
                 rows = digest(rows, batch, accumulators) if digest else rows
                 models.append({a: a.summarise(rows, batch.codes) for a in accumulators})
-        return cls(task, batch.groups, batch.sizes, totals, models, neg_label, batch.n_dropped)
+        sizes, n_dropped = batch.sizes, batch.n_dropped
+        return cls(task, batch.groups, sizes, totals, models, neg_label, n_dropped, blocks)
 
     @property
     def n_rows(self) -> int:
@@ -86,7 +101,22 @@ class Tally(NamedTuple):
     def size(self) -> int:
         """Measure the memory, in entries."""
         extra = sum(a.size(value) for values in self.models for a, value in values.items())
-        return _BATCH_COST + self.groups.size + extra
+        return _BATCH_COST + self.groups.size * (N_BLOCKS if self.task.resample else 1) + extra
+
+    def whole(self) -> "Tally":
+        """Add up any blocks, to the tally that there would be without `resample`."""
+        if not self.task.resample:
+            return self
+        models = [
+            {
+                a.unblocked: a.whole(v, self.groups.size)
+                for a, v in m.items()
+                if a.unblocked not in m
+            }
+            | {a: value for a, value in m.items() if a.unblocked == a}
+            for m in self.models
+        ]
+        return self._replace(task=self.task._replace(resample=False), models=models, blocks=None)
 
     def detached(self) -> "Tally":
         """Let go of the arrays of the batch."""
@@ -102,6 +132,24 @@ class Tally(NamedTuple):
             return self
         groups, mapping = self.groups.coarser([self.task.by.index(name) for name in by])
         return _combined([self], [mapping], self.task._replace(by=tuple(by)), groups)
+
+
+def shape_of_blocks(task: Task, groups: Groups) -> tuple[int, int, int]:
+    """Return that of `Tally.blocks`."""
+    return groups.size, N_BLOCKS, 2 if task.state == CURVES else 1
+
+
+def _weigh_blocks(batch: Batch, task: Task, truth: Any, weights: Any) -> tuple[Codes, Floats]:
+    """Return the `Rows.cells` and the `Tally.blocks` of a batch whose weights are checked."""
+    assert batch.blocks is not None
+    shape, cells = shape_of_blocks(task, batch.groups), Codes(batch.blocks, N_BLOCKS)
+    if batch.codes:
+        joint = grouped.write_codes(batch.codes, np.empty(batch.n_rows, np.int32))
+        cells = Codes(grouped.write_codes(cells, joint, N_BLOCKS), shape[0] * N_BLOCKS)
+    codes = cells if shape[2] == 1 else Codes(2 * cells.array + truth, 2 * cells.n_groups)
+    table = grouped.count_rows(codes) if weights is None else grouped.sum_weights(weights, codes)
+    assert table is not None
+    return cells, table.astype(np.float64).reshape(shape)
 
 
 def add_tallies(tallies: Sequence[Tally]) -> Tally:
@@ -128,12 +176,17 @@ def one_negative(labels: Sequence[Any]) -> Any:
 def _combined(tallies: Sequence[Tally], mappings: list[Array], task: Task, groups: Groups) -> Tally:
     neg_label = one_negative([tally.neg_label for tally in tallies])
     parts = list(zip(tallies, mappings, strict=True))
-    sizes, weights = np.zeros(groups.size, np.int64), None
+    sizes, weights, blocks = np.zeros(groups.size, np.int64), None, None
+    if task.resample:
+        check_blocks(groups.size)
+        blocks = np.zeros(shape_of_blocks(task, groups))
     for tally, mapping in parts:
         if groups.size == 1:
             sizes += tally.n_rows
         else:
             np.add.at(sizes, mapping, tally.sizes)
+        if blocks is not None and tally.blocks is not None:
+            np.add.at(blocks, mapping, tally.blocks)
     if any(tally.weights is not None for tally in tallies):
         weights = np.zeros(groups.size)
         with np.errstate(over="ignore"):
@@ -145,7 +198,7 @@ def _combined(tallies: Sequence[Tally], mappings: list[Array], task: Task, group
         for i, values in enumerate(tallies[0].models)
     ]
     n_dropped = sum(tally.n_dropped for tally in tallies)
-    return Tally(task, groups, sizes, weights, models, neg_label, n_dropped)
+    return Tally(task, groups, sizes, weights, models, neg_label, n_dropped, blocks)
 
 
 def _checked(weights: Any) -> Floats:
@@ -188,12 +241,18 @@ class Pile(NamedTuple):
 
 
 def accumulate(
-    batches: Iterable[Batch], task: Task, accumulators: Sequence[Accumulator[Any]] | None = None
+    batches: Iterable[Batch],
+    task: Task,
+    accumulators: Sequence[Accumulator[Any]] | None = None,
+    first_row: int = 0,
 ) -> Tally:
-    """Tally all batches."""
+    """Tally all batches. Where rows are the units of resampling, they count from `first_row`."""
     accumulators = accumulators or task.accumulators()
     pile, neg_label = Pile(), None
     for batch in joined_batches(batches) if task.query else batches:
+        if task.resample and not task.units:
+            batch = batch._replace(blocks=blocks_of_rows(first_row, batch.n_rows))
+            first_row += batch.n_rows
         tally = Tally.of_batch(batch, task, accumulators, neg_label)
         if batch.is_last:
             return add_tallies([*pile.tallies(), tally])

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator
+from fastmetrics._accumulators.blocks import in_blocks
 from fastmetrics._accumulators.counts import CellsAt
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.moments import MOMENTS
@@ -19,10 +20,11 @@ from fastmetrics._inputs.labels import as_label_list
 from fastmetrics._inputs.options import check_choice, check_count
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.request import NUMERIC, Request, Role, locating
+from fastmetrics._metrics import drift
 from fastmetrics._metrics.entry import Recipe, View
 from fastmetrics._metrics.registry import find_recipe
 
-_ONLY_IF_GIVEN = "query", "classes", "cut"
+_ONLY_IF_GIVEN = "query", "classes", "cut", "resample"
 
 
 class Task(NamedTuple):
@@ -41,6 +43,7 @@ class Task(NamedTuple):
     query: tuple[str, ...] = ()
     classes: tuple[tuple[Any, str], ...] = ()  # each with its column, where a dict gave them
     cut: str | None = None  # the threshold of a `Metrics`, as its repr
+    resample: tuple[str, ...] | bool = False  # the columns that name units, or True for rows
 
     @classmethod
     def from_keywords(
@@ -56,6 +59,7 @@ class Task(NamedTuple):
         query: Any = None,
         classes: Any = (),
         cut: str | None = None,
+        resample: Any = None,
         **models: Any,
     ) -> "Task":
         """Check the keywords. Exactly one of `models` picks the kind."""
@@ -77,6 +81,8 @@ class Task(NamedTuple):
             raise ValueError("max_bins applies only to score, probabilities and logits")
         if weight is not None and accumulator == MOMENTS:
             raise ValueError("the F-test of groups takes no weight")
+        if accumulator == MOMENTS and _checked_resample(resample):
+            raise ValueError("the F-test of groups has no interval, so it takes no resample")
         task = cls(
             kind,
             column_names("truth", truth, most=1)[0],
@@ -91,6 +97,7 @@ class Task(NamedTuple):
             query=() if query is None else column_names("query", query),
             classes=_checked_classes(kind, classes) if classes else (),
             cut=cut,
+            resample=_checked_resample(resample),
         )
         if metrics is None and fill is None:
             return task
@@ -119,16 +126,22 @@ class Task(NamedTuple):
         return self.traits.accumulator
 
     @property
+    def units(self) -> tuple[str, ...]:
+        """The columns that name the units of resampling. Beside queries, a row cannot be one."""
+        return self.resample if isinstance(self.resample, tuple) else self.query * self.resample
+
+    @property
     def request(self) -> Request:
         """The columns to read: the truth, the models, any weight, the queries and the segments."""
         truth, model = self.traits.roles
         by_class = [(name, Role.NUMBER) for _, name in self.classes]
         columns = [(self.truth, truth), *(by_class or ((name, model) for name in self.models))]
         columns += [] if self.weight is None else [(self.weight, Role.NUMBER)]
-        columns += [(name, Role.SEGMENT) for name in (*self.query, *self.by)]
+        columns += [(name, Role.SEGMENT) for name in (*self.query, *self.units, *self.by)]
         classes = {1: tuple(label for label, _ in self.classes)} if by_class else {}
         drop = self.missing == "drop"
-        return Request(columns, self.pos_label, drop, self.fill or {}, len(self.query), classes)
+        request = Request(columns, self.pos_label, drop, self.fill or {}, len(self.query), classes)
+        return request._replace(n_units=len(self.units)) if self.resample else request
 
     def recipes(self, metrics: Any = None) -> dict[str, Recipe]:
         """Look up some names, or else this task's own."""
@@ -140,10 +153,18 @@ class Task(NamedTuple):
             raise TypeError("metrics must be a name or a list of names, such as ['f1', 'roc_auc']")
         elif not metrics:
             raise ValueError("metrics is empty; name at least one, or pass None")
-        return {name: find_recipe(name, self.family) for name in metrics}
+        if drift.NAME in metrics and self.family != "score":
+            raise ValueError(f"metric {drift.NAME!r} needs score= without query=")
+        return {
+            name: drift.RECIPE if name == drift.NAME else find_recipe(name, self.family)
+            for name in metrics
+        }
 
     def accumulators(self) -> list[Accumulator[Any]]:
         """Return the fewest accumulators that serve the metrics."""
+        if self.resample:
+            plain = self._replace(resample=False).accumulators()
+            return [kept for a in plain for kept in in_blocks(a, bool(self.max_bins))]
         always = self.traits.always
         if self.metrics is None and not always and not self.cut:
             return [self.state]
@@ -169,6 +190,7 @@ class Task(NamedTuple):
     def explaining(self, batch: Batch, model: str) -> AbstractContextManager[None]:
         """Turn an error about an argument into one about a file, row and column."""
         truth = {"y_true": self.truth, "values": self.truth, "sample_weight": self.weight}
+        truth["resample"] = ", ".join(self.units)
         return locating(batch.locate, {**truth, "y_pred": model, "y_score": model, "groups": model})
 
 
@@ -188,6 +210,11 @@ def column_names(keyword: str, given: Any, most: int | None = None) -> tuple[str
 def by_columns(by: Any) -> tuple[str, ...]:
     """Return the columns that name segments, of which there may be none."""
     return () if by is None or (isinstance(by, Sized) and not len(by)) else column_names("by", by)
+
+
+def _checked_resample(given: Any) -> tuple[str, ...] | bool:
+    is_flag = given is None or isinstance(given, bool | np.bool_)
+    return bool(given) if is_flag else column_names("resample", given)
 
 
 def _checked_classes(kind: str, pairs: Any) -> tuple[tuple[Any, str], ...]:

@@ -15,6 +15,7 @@ from fastmetrics._io.gaps import filled, missing_rows, rows_of
 from fastmetrics._io.lists import unpack_lists
 from fastmetrics._io.request import NUMERIC, Locate, Request, Role, locating
 from fastmetrics._io.segments import read_identifiers, read_keys
+from fastmetrics._io.units import blocks_of_units, plain_strings
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import Array, Codes
 
@@ -30,6 +31,7 @@ class Batch(NamedTuple):
     locate: Locate
     is_last: bool = False  # known to be, so that nothing will reuse its arrays
     queries: tuple[Groups, Codes, Array] | None = None  # with each row's, and the rows of each
+    blocks: Array | None = None  # that of each row's unit, for resampling
 
     @property
     def n_rows(self) -> int:
@@ -45,11 +47,15 @@ def make_batch(
     columns, n_given = list(columns), len(columns[0])
     names = [name for name, _ in request.columns]
     n_values = sum(role is not Role.SEGMENT for _, role in request.columns)
-    n_others = n_values + request.n_queries  # than the keys of segments
+    n_others = n_values + request.n_queries + request.n_units  # than the keys of segments
+    of_queries = slice(n_values, n_values + request.n_queries)
+    of_units = slice(of_queries.stop, n_others)
     with locating(locate):
         for index, (name, role) in enumerate(request.columns):
             column = unpack_lists(columns[index], name) if role is Role.OUTPUTS else columns[index]
-            columns[index] = _encoded_if_text(column)
+            is_unit = of_units.start <= index < n_others and name not in request.fill
+            as_it_is = is_unit and plain_strings(column) is not None
+            columns[index] = column if as_it_is else _encoded_if_text(column)
             if name in request.fill:
                 columns[index] = filled(columns[index], request.fill[name], name)
     if request.drop_missing:
@@ -72,13 +78,15 @@ def make_batch(
         ]
         if request.n_queries:
             queries = Queries.encode(
-                list(map(read_identifiers, columns[n_values:], names[n_values:]))
+                list(map(read_identifiers, columns[of_queries], names[of_queries]))
             )
+        blocks = blocks_of_units(columns[of_units], names[of_units]) if request.n_units else None
     for start, classes in reversed(list(request.classes.items())):
         run = slice(start, start + len(classes))
         values[run] = [Outputs.of_columns(values[run], classes, names[run])]
     sizes = np.array([len(columns[0])], np.int64) if sizes is None else sizes
-    return Batch(values, groups, codes, sizes, n_given - len(columns[0]), locate, is_last, queries)
+    n_dropped = n_given - len(columns[0])
+    return Batch(values, groups, codes, sizes, n_dropped, locate, is_last, queries, blocks)
 
 
 def _encoded_if_text(column: Any) -> Any:

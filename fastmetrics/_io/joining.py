@@ -33,9 +33,11 @@ def joined_batches(batches: Iterable[Batch]) -> list[Batch]:
         )
     queries = _joined_keys([batch.queries for batch in held if batch.queries], starts)
     columns = [list(runs) for runs in zip(*(batch.values for batch in held), strict=True)]
+    blocks = [batch.blocks for batch in held if batch.blocks is not None]
     del held  # so that each column is freed once it is joined
     values = [_joined_values(columns.pop(0)) for _ in range(len(columns))]
-    return [Batch(values, groups, codes, sizes, n_dropped, locate, True, queries)]
+    joint = Batch(values, groups, codes, sizes, n_dropped, locate, True, queries)
+    return [joint._replace(blocks=np.concatenate(blocks)) if blocks else joint]
 
 
 def _copied(batch: Batch) -> Batch:

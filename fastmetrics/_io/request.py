@@ -24,7 +24,7 @@ Progress: TypeAlias = Callable[[int, int, int], None]
 
 
 class Request(NamedTuple):
-    """Each wanted column with its role: the truth first, and keys of queries and segments last."""
+    """Each wanted column with its role: the truth first, and keys, such as of segments, last."""
 
     columns: list[tuple[str, Role]]
     pos_label: Any
@@ -32,6 +32,7 @@ class Request(NamedTuple):
     fill: Mapping[str, Any]  # by column, what stands for a missing value
     n_queries: int = 0  # the first so many keys name queries
     classes: Mapping[int, tuple[Any, ...]] = {}  # those of each run of columns, by where it starts
+    n_units: int = 0  # the keys after those of queries that name units of resampling
 
     @property
     def names(self) -> list[str]:

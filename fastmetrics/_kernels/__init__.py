@@ -17,6 +17,7 @@ __all__ = [
     "curves",
     "encoding",
     "indicators",
+    "left_out",
     "losses",
     "measures",
     "ordering",
@@ -27,6 +28,8 @@ __all__ = [
     "sums",
     "sweep",
     "tables",
+    "tagged",
+    "units",
     "variance",
 ]
 
@@ -54,6 +57,7 @@ if TYPE_CHECKING:
         curves,
         encoding,
         indicators,
+        left_out,
         losses,
         measures,
         ordering,
@@ -64,6 +68,8 @@ if TYPE_CHECKING:
         sums,
         sweep,
         tables,
+        tagged,
+        units,
         variance,
     )
 else:

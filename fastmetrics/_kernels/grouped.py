@@ -140,6 +140,14 @@ def sort_by_group(
     return Curve(*map_tasks(close_gaps, 3)), offsets
 
 
+def order_by_group(scores: Array, codes: Codes) -> tuple[Array, Floats, Array]:
+    """Do as `Sweep.order` within each group, and return their offsets too."""
+    ranges = partition(np.broadcast_to(False, len(scores)), scores, None, codes, numbered=True)
+    lengths = np.zeros(codes.n_groups, np.int64)
+    share(lambda tasks: ranges.write_order(tasks, lengths), ranges.n_ranges)
+    return ranges.keys.view(curve_dtype(scores)), np.asarray(ranges.loads), offsets_of(lengths)
+
+
 def rank_by_group(labels: Array, scores: Array, codes: Codes, ranks: Floats, sign: int) -> Floats:
     """Do as `Sweep.add_ranks` within each group."""
     ranges = partition(labels, scores, None, codes, numbered=True)

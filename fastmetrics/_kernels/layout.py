@@ -12,6 +12,12 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 
+N_BLOCKS = 64
+"""Resampling hashes each unit into one of so many blocks. It is part of the file format."""
+
+MAX_BLOCKS = 1 << 22
+"""How many there may be over all groups."""
+
 Fields: TypeAlias = Any
 """A record as a dict, or a structured array of records."""
 

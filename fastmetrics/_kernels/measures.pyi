@@ -21,3 +21,11 @@ def counts_at(
     threshold: float | None, offsets: Array, pos: Floats, neg: Floats, scores: Array
 ) -> Array:
     """Return `tp`, `fp`, `fn` and `tn` at a threshold of the scores' type. None is above all."""
+
+def quantile_entries(shares: Floats, offsets: Array, pos: Floats, neg: Floats) -> Array:
+    """Return, within each group, the lowest entry up to which each rising share of weight lies."""
+
+def weights_between(
+    offsets: Array, pos: Floats, neg: Floats, scores: Floats, cuts: Floats
+) -> Floats:
+    """Return each group's weight in the bins that its rising cuts make, closed on the right."""

@@ -11,6 +11,7 @@ class Ranges:
     n_pieces: int
     n_ranges: int
     keys: Array
+    loads: memoryview
     def __init__(
         self,
         labels: Array,
@@ -34,6 +35,8 @@ class Ranges:
         Scores replace `keys`. The two classes' weights go to the bytes of `few` if they fit, and
         else to `many`. Returns each range's index, start and stop, and whether they did fit.
         """
+    def write_order(self, indices: Iterator[int], lengths: Array) -> None:
+        """Sort `keys`, which become scores, and `loads` in place. All rows must be of one class."""
     def add_ranks(
         self, indices: Iterator[int], ranks: Floats, sign: float, twice_ordered: Floats
     ) -> None:

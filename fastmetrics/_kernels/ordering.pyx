@@ -344,6 +344,28 @@ cdef class Ranges:
             free(scratch.items)
         return written
 
+    def write_order(self, indices, int64_t[::1] lengths):
+        cdef Scratch scratch
+        cdef Range part
+        cdef Py_ssize_t i, index
+        cdef Loaded* items
+        if not self.loaded or self.weights is not None or lengths.shape[0] != self.n_groups:
+            raise TypeError("an order needs numbered rows, and room for the length of each group")
+        ends = np.empty((2 << self.shift) + 2, np.uint32)
+        memset(&scratch, 0, sizeof(Scratch))
+        try:
+            for index in indices:
+                part = self.open(index, &scratch, ends)
+                with nogil:
+                    items = sort_range(<Loaded*>scratch.items, part, &scratch)
+                    for i in range(part.n_rows):
+                        part.keys[i] = from_key(items[i].key, self.type)
+                        (<double*>part.loads)[i] = items[i].load
+                    for i in range(part.n_groups):
+                        lengths[(index << self.shift) + i] = part.ends[2 * i + 2] - part.ends[2 * i]
+        finally:
+            free(scratch.items)
+
     def add_ranks(self, indices, double[::1] ranks, double sign, double[::1] twice_ordered):
         cdef Scratch scratch
         cdef Range part

@@ -82,6 +82,13 @@ class Sweep:
         self._fill()
         return math.fsum(self._visit("ranks", (ranks,), sign)["total"].tolist())
 
+    def order(self) -> tuple[Array, Floats]:
+        """Return the falling scores, and the number of each one's row. All must be of one class."""
+        self._fill()
+        outputs = np.empty(self._n_rows, self._dtype), np.empty(self._n_rows)
+        self._visit("order", outputs)
+        return outputs
+
     def curve(self) -> Curve:
         """Build the curve by sorting. Rows of weight zero leave no trace."""
         self._fill()

@@ -34,7 +34,8 @@ class Buckets:
         """Sort each bucket of these batches, do a job, and fill its record of `FINDINGS`.
 
         "area" finds `positives`, `negatives` and `area`; "precision" and "ranks" a `total`; and
-        "curve" the `start` and `size` of what it wrote to `outputs`.
+        "curve" the `start` and `size` of what it wrote to `outputs`. "order" writes the scores and
+        row numbers of one class there.
         """
 
 def tally_scores(

@@ -51,14 +51,16 @@ cdef enum:
     BATCH = 4  # buckets that a thread takes at a time
 
 cdef enum Job:
-    AREA, PRECISION, CURVE, RANKS
+    AREA, PRECISION, CURVE, RANKS, ORDER
 
 cdef struct Findings:  # what a visit to one bucket leaves
     double positives, negatives, area
     double total  # of precisions or of ranks
     int64_t start, size  # where its part of the curve was written
 
-cdef dict JOBS = {"area": AREA, "precision": PRECISION, "curve": CURVE, "ranks": RANKS}
+cdef dict JOBS = {
+    "area": AREA, "precision": PRECISION, "curve": CURVE, "ranks": RANKS, "order": ORDER,
+}
 
 FINDINGS = dtype_of(Findings(0, 0, 0, 0, 0, 0))
 
@@ -213,7 +215,7 @@ cdef class Buckets:
             <size_t>cnp.PyArray_NBYTES(findings) != self.n_buckets * sizeof(Findings)
         ):
             raise IndexError("need filled buckets, and a record of findings for each")
-        if len(outputs) != (3 if job == CURVE else job == RANKS):
+        if len(outputs) != (3 if job == CURVE else 2 if job == ORDER else job == RANKS):
             raise IndexError("wrong number of output arrays")
         for i in range(len(outputs)):
             if outputs[i].nbytes != 8 * self.n_rows or not outputs[i].flags.carray:
@@ -266,6 +268,11 @@ cdef void visit_bucket(
                 items, n_neg, items + n_neg, n_pos, above[1], sign, <double*>out[0]
             )
             add_ranks(items + n_neg, n_pos, items, n_neg, above[0], sign, <double*>out[0])
+    elif job == ORDER:
+        if item is Loaded:
+            for i in range(n_neg + n_pos):
+                (<int64_t*>out[0])[start + i] = from_key(items[i].key, type)
+                (<double*>out[1])[start + i] = items[i].load
     elif job == CURVE:
         n = merge_classes(
             items, n_neg, n_pos, scratch.keys, <double*>out[1] + start, <double*>out[2] + start

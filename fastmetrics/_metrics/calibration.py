@@ -1,5 +1,7 @@
 """How often the outcome came about, in equal bins of its probability."""
 
+import math
+
 import numpy as np
 
 from fastmetrics._accumulators.by_class import VerdictSum
@@ -26,6 +28,11 @@ def error(gaps: Floats, weight: Floats) -> Floats:
     """Return each group's calibration error, from the sum of probability less outcome by bin."""
     mean: Floats = np.abs(gaps).reshape(len(weight), -1).sum(axis=1) / weight
     return mean
+
+
+def most_bias(n_bins: int, _: Floats) -> float:
+    """Return the error that noise alone gives equally filled bins, in its standard errors."""
+    return math.sqrt(2 / math.pi * n_bins)
 
 
 def table(expected: Floats, positives: Floats, negatives: Floats) -> dict[str, Floats]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
@@ -39,9 +39,16 @@ class Recipe(NamedTuple):
     is_class_mean: bool = False  # whether that is the plain mean of the classes' own lines
     over_outputs: Callable[[Array], Any] = np.mean  # one value for several regression targets
     is_count: bool = False  # so it is whole without weights, and needs no interval
+    # For resampling:
+    trials: Callable[..., Sequence[Array]] | None = None  # of the needs: the weights it rests on
+    is_extreme: bool = False  # a maximum, for which the jackknife is not sound
+    most_bias: Callable[[Array], Any] | None = None  # upwards, in standard errors, by the support
     # Under `max_bins`, a metric lies between its values on the worst and the best curve, unless:
     hard_bounds: Callable[..., tuple[Array, Array]] | None = None  # it has bounds to show, or
     below_worst: Callable[..., Array] | None = None  # it can fall this much further
+    # The registry copies these from the entry:
+    direction: str = "none"
+    bounds: tuple[float, float] = (-math.inf, math.inf)
 
 
 class Parameter(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ def _calibration_error(n_bins: int) -> Recipe:
     return Recipe(
         (*calibration.of_confidence(n_bins), View.WEIGHT),
         lambda expected, right, _, weight: calibration.error(expected - right, weight),
+        most_bias=partial(calibration.most_bias, n_bins),
     )
 
 
@@ -45,7 +47,7 @@ METRICS = [
         WHOLE,
     ),
     _like("log_loss", _mean(CLASS_LOSS)),
-    _like("brier", _mean(CLASS_BRIER)),
+    replace(_like("brier", _mean(CLASS_BRIER)), bounds=(0.0, 2.0)),
     _like("ece", _calibration_error),
     _against_the_rest("roc_auc"),
     _against_the_rest("average_precision"),

@@ -35,7 +35,8 @@ def _rate(rate: Rate, interval: Callable[..., Interval] | None = None) -> Recipe
         )
 
     overall = Recipe(_CLASSES, macro, macro_interval if interval else None)
-    return Recipe(_COUNTS, lambda counts: np.divide(*rate.terms(*counts)), interval, overall, True)
+    own = Recipe(_COUNTS, lambda counts: np.divide(*rate.terms(*counts)), interval, overall)
+    return own._replace(is_class_mean=True, trials=lambda counts: rate.terms(*counts)[1:])
 
 
 def _proportion(rate: Rate) -> Recipe:
@@ -65,7 +66,8 @@ def _f_beta(beta: float) -> Recipe:
 def _agreement(formula: Callable[..., Floats]) -> Recipe:
     """Use a formula that takes all classes together."""
     overall = Recipe((View.CLASSES,), lambda classes: formula(classes.lines.counts, classes.add_up))
-    return Recipe(_COUNTS, lambda counts: formula(counts, np.asarray), over_classes=overall)
+    own = Recipe(_COUNTS, lambda counts: formula(counts, np.asarray), over_classes=overall)
+    return own._replace(trials=lambda counts: (counts.tp, counts.tn))
 
 
 def _matthews() -> Recipe:
@@ -123,7 +125,7 @@ METRICS = [
         "the mean recall of the classes",
         "higher",
         UNIT,
-        _agreement(rates.mean_recall)._replace(formula=_balanced),
+        _agreement(rates.mean_recall)._replace(formula=_balanced, trials=tuple),
     ),
     Metric(
         "selection_rate",

@@ -79,7 +79,7 @@ METRICS = [
         "the largest absolute error",
         "lower",
         FROM_ZERO,
-        _of_errors(lambda s: s["largest"])._replace(over_outputs=np.max),
+        _of_errors(lambda s: s["largest"])._replace(over_outputs=np.max, is_extreme=True),
     ),
     Metric(
         "r2",

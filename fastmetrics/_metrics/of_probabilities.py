@@ -1,5 +1,7 @@
 """The metrics of scores that are probabilities of the positive class."""
 
+from functools import partial
+
 import numpy as np
 
 from fastmetrics._accumulators.domains import PROBABILITY
@@ -26,7 +28,9 @@ def _normalized(loss: Floats, positives: Floats, negatives: Floats) -> Floats:
 
 def _calibration_error(n_bins: int) -> Recipe:
     gaps = LossSum("error", domain=PROBABILITY, n_bins=n_bins)
-    return Recipe((gaps, View.WEIGHT), calibration.error)
+    return Recipe(
+        (gaps, View.WEIGHT), calibration.error, most_bias=partial(calibration.most_bias, n_bins)
+    )
 
 
 METRICS = [

@@ -15,7 +15,7 @@ def _metric(name: str, formula: str, summary: str) -> Metric:
     """Take the mean of a formula of `ranked.pxd`, with a cut if the name has one."""
 
     def recipe(k: int) -> Recipe:
-        return Recipe((QueryMean(formula, k),), _divide)
+        return Recipe((QueryMean(formula, k),), _divide, trials=lambda sums: [sums.within[:, 1]])
 
     entry = partial(Metric, name, summary, "higher", UNIT)
     return entry(recipe, WHOLE) if "@" in name else entry(recipe(0))

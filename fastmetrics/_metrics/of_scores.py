@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._accumulators.bins import EXACT, rows_of_curve
+from fastmetrics._accumulators.bins import rows_of_curve
 from fastmetrics._accumulators.curves import CURVES, ROW_CURVES, Curves
 from fastmetrics._kernels import curves as kernels
 from fastmetrics._kernels.layout import Floats
@@ -19,14 +19,19 @@ from fastmetrics._results import Interval
 
 
 def _measure(name: str, setting: float = 0) -> Recipe:
-    return Recipe((CURVES,), lambda curves: curves.bins.measure(name, setting))
+    return Recipe((CURVES,), lambda curves: curves.measure(name, setting))
+
+
+def _best_cut(name: str, setting: float = 0) -> Recipe:
+    """Measure at the threshold that suits the sample best, which flatters the result."""
+    return _measure(name, setting)._replace(most_bias=lambda support: (10 / support) ** 2)
 
 
 def _area(curves: Curves) -> Floats:
     """Over all rows of many groups, count the pairs and store no curve."""
     if pooled := curves.pooled():
         return np.array([area_of_rows(rows_of_curve(pooled.curve)[0])])
-    return curves.bins.measure("area")
+    return curves.measure("area")
 
 
 def _area_interval(_: Floats, level: float, curves: Curves) -> Interval:
@@ -63,14 +68,9 @@ def _at_top(formula: Callable[[_Top], Floats]) -> Callable[[int | float], Recipe
         name = "hits_in_rows" if type(cut) is int else "hits_in_share"
 
         def at_cut(curves: Curves, rows: Curves | None = None) -> Floats:
-            bins, sizes, known = curves.bins, [], True
-            if rows and rows is not curves:
-                sizes.append(rows.bins.curve.pos + rows.bins.curve.neg)
-                # A bin does not know which of its rows are the heavy ones.
-                known = True if bins.dropped is None else bins.dropped == EXACT
-            tp, fp = (bins.measure(name, cut, *sizes, swap=swap) for swap in (False, True))
-            totals = (bins.measure("positives", swap=swap) for swap in (False, True))
-            return np.where(known, formula(_Top(tp, fp, *totals)), np.nan)
+            tp, fp = (curves.measure(name, cut, rows, swap) for swap in (False, True))
+            totals = (curves.measure("positives", swap=swap) for swap in (False, True))
+            return formula(_Top(tp, fp, *totals))
 
         return Recipe((CURVES, ROW_CURVES) if type(cut) is int else (CURVES,), at_cut)
 
@@ -136,7 +136,7 @@ METRICS = [
         ),
     ),
     Metric("gini", "twice the AUC, less 1", "higher", SIGNED, _GINI),
-    Metric("ks", "the widest gap between TPR and FPR", "higher", UNIT, _measure("ks")),
+    Metric("ks", "the widest gap between TPR and FPR", "higher", UNIT, _best_cut("ks")),
     Metric(
         "partial_auc@0.1",
         "the AUC up to a false positive rate, standardised so that chance is 0.5",
@@ -158,7 +158,7 @@ METRICS = [
         "the best recall of a threshold with at least this precision",
         "higher",
         UNIT,
-        partial(_measure, "recall_at_precision"),
+        partial(_best_cut, "recall_at_precision"),
         SHARE,
     ),
     Metric(

@@ -91,7 +91,7 @@ def find_recipe(name: str, *keywords: str) -> Recipe:
     if isinstance(metric.recipe, Recipe):
         if has_parameter:
             raise ValueError(f"metric {name!r} takes no parameter; did you mean {stem!r}?")
-        return metric.recipe
+        return metric.recipe._replace(direction=metric.direction, bounds=metric.bounds)
     assert metric.parameter is not None
     value = metric.parameter.read(text) if has_parameter else metric.parameter.default
     if value is None:
@@ -99,7 +99,7 @@ def find_recipe(name: str, *keywords: str) -> Recipe:
         raise ValueError(
             f"metric {name!r} needs {metric.parameter.wanted} after @, as in {example!r}"
         )
-    return metric.recipe(value)
+    return metric.recipe(value)._replace(direction=metric.direction, bounds=metric.bounds)
 
 
 def _either(keywords: Sequence[str]) -> str:

@@ -29,7 +29,19 @@ class Lines(NamedTuple):
     group: Array
     whole: frozenset[str]  # fields of integers, which are floats where some are undefined
     ranges: Ranges
-    overall: frozenset[str] = frozenset()  # fields that mean nothing on the line of one class
+    blank: Mapping[str, Array] = {}  # marks the lines on which a field has no meaning
+    directions: Mapping[str, str] = {}  # which values of each metric are better
+
+    def some(self, which: Array) -> "Lines":
+        """Return the lines at some places."""
+        return self._replace(
+            columns={name: column[which] for name, column in self.columns.items()},
+            group=self.group[which],
+            ranges={
+                name: (least[which], most[which]) for name, (least, most) in self.ranges.items()
+            },
+            blank={name: marks[which] for name, marks in self.blank.items()},
+        )
 
     def rows(self, which: Array | slice = slice(None)) -> list[Row]:
         """Build some rows."""

@@ -7,10 +7,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.options import check_count
 from fastmetrics._kernels.layout import Array
-from fastmetrics._report import formats, frames
+from fastmetrics._report import formats, frames, selection
 from fastmetrics._report.lines import Lines, Row
-from fastmetrics._report.requirements import Requirement, RequirementError, describe_failures
+from fastmetrics._report.requirements import (
+    DROPPED_SHARE,
+    Requirement,
+    RequirementError,
+    describe_failures,
+)
 
 _PRINTED_LINES, _FIRST_LINES, _LAST_LINES = 100, 20, 10
 
@@ -25,6 +31,10 @@ class Report:
     ----------
     dropped_rows : int
         How many rows ``missing="drop"`` left out.
+    dropped_share : float
+        Their share of all rows that were read. A requirement may name it.
+    skipped_rows : int
+        How many lines `where` left out.
 
     Examples
     --------
@@ -40,7 +50,8 @@ class Report:
     __module__ = "fastmetrics"  # pickles name it there
 
     def __init__(self, lines: Lines, dropped_rows: int) -> None:
-        self._lines, self.dropped_rows = lines, dropped_rows
+        self._lines, self.dropped_rows, self.skipped_rows = lines, dropped_rows, 0
+        self.dropped_share = _share(dropped_rows, lines)
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -64,10 +75,61 @@ class Report:
         """Return an Arrow table, with a column for each `by` key that is null for all rows."""
         return frames.to_arrow(self._lines)
 
+    def where(self, *conditions: str) -> "Report":
+        """Return the lines that meet every condition, and those of all rows.
+
+        A condition is written as for `require`. The lines left out count in `skipped_rows`.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> data = {"y": [0, 1, 1], "p": [0.2, 0.9, 0.4], "shop": list("aab")}
+        >>> evaluation = fm.evaluate(data, truth="y", score="p", by="shop", metrics="roc_auc")
+        >>> evaluation.report().where("n_rows>=2").require("roc_auc>0.9")
+        model  segment  n_rows  roc_auc
+        p      (all)         3   1.0000
+        p      a             2   1.0000
+        Lines skipped by where: 1
+        """
+        kept = selection.meeting(self._lines, list(map(Requirement.parse, conditions)))
+        return self._some(kept, len(self._lines.group) - len(kept))
+
+    def worst(self, metric: str, n: int = 10) -> "Report":
+        """Return the worst segments of each model, the very worst first.
+
+        Where there is an interval, its kinder end counts, so that small segments do not lead by
+        chance. What is undefined comes last. Without segments, the lines of all rows remain.
+
+        Parameters
+        ----------
+        metric : str
+            A metric of this report, or its change.
+        n : int
+            How many for each model.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> data = {"y": [1, 2, 3], "e": [2, 5, 3], "shop": list("abc")}
+        >>> evaluation = fm.evaluate(data, truth="y", estimate="e", by="shop", metrics="mae")
+        >>> [row["segment"] for row in evaluation.report().worst("mae", n=2).rows]
+        ['b', 'a']
+        """
+        return self._some(selection.worst(self._lines, metric, check_count("n", n, 1)), 0)
+
+    def _some(self, which: Array, n_skipped: int) -> "Report":
+        report = Report(self._lines.some(which), self.dropped_rows)
+        report.dropped_share, report.skipped_rows = (
+            self.dropped_share,
+            self.skipped_rows + n_skipped,
+        )
+        return report
+
     def require(self, *requirements: str) -> Self:
         """Raise `RequirementError` unless every row meets every condition.
 
-        A value that `max_bins` has left uncertain must meet it over its whole range.
+        A value that `max_bins` has left uncertain must meet it over its whole range. A line is
+        spared where the field has no meaning, as a change has none for the baseline itself.
 
         Examples
         --------
@@ -103,6 +165,12 @@ class Report:
             if lines
             else Lines.of_rows(self.rows)
         )
+        vars(self).setdefault("skipped_rows", 0)
+        vars(self).setdefault("dropped_share", _share(self.dropped_rows, self._lines))
+
+
+def _share(n_dropped: int, lines: Lines) -> float:
+    return n_dropped / (n_dropped + int(lines.columns["n_rows"][0])) if n_dropped else 0.0
 
 
 def _built_rows(report: Report) -> list[Row] | None:
@@ -121,7 +189,11 @@ def verdicts(report: Report, requirements: Sequence[Requirement]) -> list[Row]:
     lines, rows, results = report._lines, _built_rows(report), []
     for requirement in requirements:
         name = requirement.metric
-        requirement.check_name(rows[0] if rows else lines.columns)
+        if name == DROPPED_SHARE:
+            fails = requirement.failing(np.array(report.dropped_share), None)
+            results.append(requirement.verdict([({name: report.dropped_share}, None)] * int(fails)))
+            continue
+        requirement.check_name([*(rows[0] if rows else lines.columns), DROPPED_SHARE])
         values = lines.columns[name] if rows is None else np.array([row[name] for row in rows])
         blur = lines.ranges.get(name)
         if blur and len(values) != len(lines.group):
@@ -129,9 +201,8 @@ def verdicts(report: Report, requirements: Sequence[Requirement]) -> list[Row]:
                 f"rows were added or removed, so the ranges of {name} no longer fit them"
             )
         marks = requirement.failing(values, blur)
-        if name in lines.overall:
-            labels = lines.columns["label"] if rows is None else [row["label"] for row in rows]
-            marks &= np.equal(labels, np.array(None))
+        if name in lines.blank and len(values) == len(lines.group):
+            marks &= ~(lines.blank[name] & np.isnan(values))
         failing = np.flatnonzero(marks)
         ends = np.column_stack(blur)[failing].tolist() if blur else [[0, 0]] * len(failing)
         ranges = ([least, most] if least < most else None for least, most in ends)
@@ -153,6 +224,7 @@ def excerpt(report: Report, most: int | None) -> Excerpt:
     n_lines = len(report._lines.group if rows is None else rows)
     dropped = report.dropped_rows
     notes = [f"Rows dropped for missing values: {dropped:,}"] if dropped else []
+    notes += [f"Lines skipped by where: {report.skipped_rows:,}"] * bool(report.skipped_rows)
     if most is None or n_lines <= most:
         return Excerpt(_some_rows(report, np.arange(n_lines)), None, notes)
     shown = np.r_[:_FIRST_LINES, n_lines - _LAST_LINES : n_lines]

@@ -26,6 +26,9 @@ _FORM = re.compile(
 )
 _LISTED_FAILURES = 100
 
+DROPPED_SHARE = "dropped_share"
+"""What a requirement may name beside the fields. It is of the whole report."""
+
 
 class RequirementError(AssertionError):
     """A report does not meet a requirement. The message lists the failures."""
@@ -53,8 +56,11 @@ class Requirement(NamedTuple):
         """Refuse a requirement that names none of these fields."""
         metrics = [name for name in fields if name not in NAMES]
         if self.metric not in metrics:
+            has_changes = any(name.endswith("_change") for name in metrics)
             raise ValueError(
                 f"{self.text!r} names no metric of this report, which has {listing(metrics, 30)}"
+                + "; a change needs a baseline" * ("_change" in self.metric and not has_changes)
+                + "; the ends of an interval need ci" * self.metric.endswith(("_low", "_high"))
             )
 
     def failing(self, values: Array, blur: tuple[Array, Array] | None) -> Array:
@@ -62,10 +68,13 @@ class Requirement(NamedTuple):
         holds = _COMPARISONS[self.comparison]
         passing = holds(values, self.limit) & (values == values)
         if blur is not None:
-            least, most = blur
-            for end in (least, np.clip(self.limit, least, most), most):
-                passing &= holds(end, self.limit)
+            for point in self.points(*blur):
+                passing &= holds(point, self.limit)
         return ~np.asarray(passing, bool)
+
+    def points(self, least: Array, most: Array) -> tuple[Array, ...]:
+        """Return the values that decide whether it holds throughout a range, or anywhere in it."""
+        return least, np.clip(self.limit, least, most), most
 
     def verdict(self, failures: Iterable[tuple[Row, list[float] | None]]) -> dict[str, Any]:
         """Return what JSON shows, given each row that fails with its range if it has one."""
@@ -91,7 +100,9 @@ def describe_failures(verdicts: list[dict[str, Any]]) -> list[str]:
                 value = "anywhere from {!r} to {!r}, as max_bins merged scores".format(
                     *failure["range"]
                 )
-            lines.append(f"{verdict['requirement']} fails for {where}: it is {value}")
+            lines.append(
+                f"{verdict['requirement']} fails{where and f' for {where}'}: it is {value}"
+            )
         if (more := len(verdict["failures"]) - _LISTED_FAILURES) > 0:
             lines.append(f"{verdict['requirement']} fails for {more:,} more lines")
     return lines

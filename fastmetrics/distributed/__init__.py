@@ -43,6 +43,7 @@ def evaluate(
     max_bins: int | None = None,
     metrics: str | list[str] | None = None,
     fill: Mapping[str, Any] | None = None,
+    resample: str | list[str] | bool | None = None,
 ) -> Evaluation:
     """Do as `fastmetrics.evaluate` on each partition, and add the results in a tree.
 
@@ -55,7 +56,7 @@ def evaluate(
         The rows.
     truth, score, predicted, estimate, groups, weight, by, pos_label, missing, max_bins
         As for `fastmetrics.evaluate`.
-    probabilities, logits, metrics, fill
+    probabilities, logits, metrics, fill, resample
         Likewise. Metrics that need no ranking bring only their sums to the driver.
     query : str or list of str, optional
         Likewise. The engine first shuffles the rows by query.
@@ -75,7 +76,17 @@ def evaluate(
     models: dict[str, Any] = {"score": score, "predicted": predicted, "estimate": estimate}
     models |= {"groups": groups, "probabilities": probabilities, "logits": logits}
     task = Task.from_keywords(
-        truth, weight, by, pos_label, missing, max_bins, metrics, fill, query, **models
+        truth,
+        weight,
+        by,
+        pos_label,
+        missing,
+        max_bins,
+        metrics,
+        fill,
+        query,
+        resample=resample,
+        **models,
     )
     return Evaluation(with_rows(_engine(frame, task).evaluate()))
 

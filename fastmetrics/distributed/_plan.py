@@ -58,7 +58,7 @@ class Engine(Protocol):
 def evaluate_partition(tables: Iterable[Any], task: Task, number: int) -> Tally:
     """Run the kernels on the tables of one partition."""
     where = f"partition {number}" + " after the shuffle by query" * bool(task.query)
-    return accumulate(table_batches(tables, task.request, where), task)
+    return accumulate(table_batches(tables, task.request, where), task, first_row=number << 40)
 
 
 def count_ranges(n_rows: int, n_partitions: int) -> int:

@@ -303,3 +303,37 @@ def test_probabilities_logits_and_queries(run):
 def test_a_saved_loop_can_be_gated(run):
     fm.save(fm.Metrics("accuracy@2").update([0, 2], logits=[[3, 2, 1]] * 2), "loop.fm")
     assert rows(run("report loop.fm --format json"))[0]["accuracy@2"] == 0.5
+
+
+def test_skipped_lines_are_counted_in_every_format(run):
+    line = f"report {SCORED} --by shop --where n_rows<0"
+    assert json.loads(run(f"{line} --format json")[1])["skipped_rows"] == 3
+    for style, stream in [("table", 1), ("markdown", 1), ("csv", 2)]:
+        assert "skipped by where: 3" in run(f"{line} --format {style}")[stream]
+
+
+def test_worst_hides_no_failure(run):
+    line = f"report {SCORED} --by shop --metric roc_auc --resample --ci 0.9 --worst 1 --format json"
+    code, out, err = run(f"{line} --require roc_auc>1 --plot a.png --save a.fm")
+    assert (code, len(json.loads(out)["rows"]), err.count("fails")) == (1, 1, 4)
+    assert run("threshold a.fm")[0] == run("report a.fm --resample")[0] == 0
+    assert "cannot change" in run("report a.fm --resample-by shop")[2]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--weight w --ci 0.9", "resample"),
+        ("--score b --baseline b --ci 0.9", "needs resample"),
+        ("--baseline b", "one of two or more models"),
+        ("--metric psi", "--since"),
+        ("--require roc_auc_change>0", "a change needs a baseline"),
+        ("--require roc_auc_low>0", "need ci"),
+        ("--where n_positive>0", "names no metric"),
+        ("--metric prevalence --worst 3", "is worse than another"),
+        ("--since nowhere.fm", "nowhere.fm"),
+    ],
+)
+def test_a_bad_gate_is_refused_before_any_row_is_read(run, flags, message):
+    code, _, err = run(f"report nowhere.csv --truth y --score a {flags}")
+    assert (code, message in err) == (2, True)

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
+from tests import clustered
 from tests.registry import make_data
-from tests.tables import test_registry
-from tests.tables.test_evaluate import TASKS, assert_same_report
+from tests.tables import test_registry, test_resampling
+from tests.tables.test_evaluate import TASKS, assert_same_report, assert_same_rows
 
 FRAME = pd.DataFrame(make_data(6000)).assign(shop=np.resize(["b", "a", "c"], 6000))
 FRAME.loc[::2, "score"] = 0.25
@@ -35,6 +36,17 @@ def test_every_metric_by_name(distribute, kind):
     task |= {"metrics": test_registry.NAMES[kind], "fill": {"shop": "unknown"}}
     ours = fm.distributed.evaluate(distribute([frame[:9], frame[9:9], frame[9:]]), **task)
     assert_same_report(ours, fm.evaluate(frame, **task))
+
+
+def test_blocks_do_not_depend_on_partitions(distribute):
+    data = test_resampling.DATA.sample(frac=1, random_state=0)
+    frame = distribute([data[:900], data[900:900], data[900:]])
+    for task, names in clustered.TASKS:
+        task = task | {"metrics": names, "by": "shop", "resample": "customer"}
+        reports = fm.distributed.evaluate(frame, **task), fm.evaluate(data, **task)
+        assert_same_rows(*(evaluation.report(ci=0.9).rows for evaluation in reports))
+    rows = fm.distributed.evaluate(frame, truth="value", estimate="e_new", resample=True)
+    rows.report(ci=0.9).require("rmse_low>0.5", "rmse_high<1.5")
 
 
 def test_a_column_of_lists_and_a_query_of_two_columns(distribute):

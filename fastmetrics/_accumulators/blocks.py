@@ -1,0 +1,140 @@
+"""Any accumulator with the block as one more key of its group axis, and without each block."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._accumulators.base import Accumulator, Parts, Rows
+from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST, ClassCurves
+from fastmetrics._accumulators.cells import Cells
+from fastmetrics._accumulators.curves import CURVES, ScoreCurves
+from fastmetrics._accumulators.queries import QueryMean, QuerySums
+from fastmetrics._accumulators.stored import Arrays, Header
+from fastmetrics._accumulators.tagged import LeftOutCurves, Tagged, TaggedCurves
+from fastmetrics._kernels.layout import MAX_BLOCKS, N_BLOCKS, Array, Codes, Floats
+
+_MOST_CELLS = 1 << 18  # of confusion matrices, each of which is copied for each block
+
+
+def check_blocks(n_groups: int) -> None:
+    """Refuse more segments than can be resampled."""
+    if n_groups * N_BLOCKS > MAX_BLOCKS:
+        raise ValueError(
+            f"resample keeps {N_BLOCKS} blocks for each of {n_groups:,} segments, which passes the "
+            f"limit of {MAX_BLOCKS:,} blocks, or {MAX_BLOCKS // N_BLOCKS:,} segments"
+        )
+
+
+@dataclass(frozen=True)
+class InBlocks(Accumulator[Any]):
+    """The sums of `inner`, whose group ``g * N_BLOCKS + b`` is block b of group g."""
+
+    inner: Accumulator[Any]
+
+    @property
+    def name(self) -> str:
+        return f"blocks_of_{self.inner.name}"
+
+    @property
+    def unblocked(self) -> Accumulator[Any]:
+        return self.inner
+
+    def summarise(self, rows: Rows, codes: Codes | None) -> Any:
+        return self.inner.summarise(rows, rows.cells)
+
+    def combine(self, parts: Parts[Any], n_groups: int) -> Any:
+        blocks = np.arange(N_BLOCKS)
+        spread = [(value, (at[:, np.newaxis] * N_BLOCKS + blocks).ravel()) for value, at in parts]
+        return self.inner.combine(spread, n_groups * N_BLOCKS)
+
+    def whole(self, value: Any, n_groups: int) -> Any:
+        return self.inner.combine([(value, np.arange(n_groups).repeat(N_BLOCKS))], n_groups)
+
+    def size(self, value: Any) -> int:
+        return self.inner.size(value)
+
+    def to_arrays(self, value: Any) -> tuple[Header, Arrays]:
+        return self.inner.to_arrays(value)
+
+    def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Any:
+        return self.inner.from_arrays(header, arrays, n_groups * N_BLOCKS)
+
+
+@dataclass(frozen=True)
+class QueriesInBlocks(InBlocks):
+    """The blocks lie side by side, so that the sums over whole queries have them too."""
+
+    inner: QueryMean
+
+    @property
+    def _wide(self) -> QueryMean:
+        return replace(self.inner, n_blocks=N_BLOCKS)
+
+    def summarise(self, rows: Rows, codes: Codes | None) -> QuerySums:
+        return self._wide.summarise(rows, codes)
+
+    def combine(self, parts: Parts[QuerySums], n_groups: int) -> QuerySums:
+        return self._wide.combine(parts, n_groups)
+
+    def whole(self, value: QuerySums, n_groups: int) -> QuerySums:
+        whole = None if value.whole is None else value.whole.reshape(-1, 2).sum(axis=0)
+        return QuerySums(value.within.reshape(n_groups, N_BLOCKS, 2).sum(axis=1), whole)
+
+    def by_block(self, value: QuerySums) -> QuerySums:
+        return QuerySums(value.within.reshape(-1, 2))
+
+    def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> QuerySums:
+        return self._wide.from_arrays(header, arrays, n_groups)
+
+
+def in_blocks(accumulator: Accumulator[Any], binned: bool) -> list[Accumulator[Any]]:
+    """Return what keeps an accumulator by block. Bins stay beside it, as they know their tops."""
+    if accumulator == CLASS_LIST:
+        return [accumulator]
+    if isinstance(accumulator, ScoreCurves):
+        return [TaggedCurves(accumulator), *[accumulator] * binned]
+    if accumulator == CLASS_CURVES:
+        return [ClassCurves(TaggedCurves(CURVES)), *[accumulator] * binned]
+    if isinstance(accumulator, QueryMean):
+        return [QueriesInBlocks(accumulator)]
+    return [InBlocks(accumulator)]
+
+
+def others(weights: Floats) -> Floats:
+    """For each block of each group, return the sum of the other blocks, without a subtraction."""
+    table, sums = weights.reshape(-1, N_BLOCKS), np.zeros((len(weights) // N_BLOCKS, N_BLOCKS))
+    sums[:, 1:] = table[:, :-1].cumsum(axis=1)
+    sums[:, :-1] += table[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    return sums.ravel()
+
+
+def left_out(accumulator: Accumulator[Any], value: Any, n_cells: int) -> Any:
+    """Do as `others` for any value by block.
+
+    Blocks are added in pairs, up a tree. What lies outside a node is then what lies outside its
+    parent, and its sibling.
+    """
+    if isinstance(value, Tagged):
+        return LeftOutCurves(value.entries)
+    whole = isinstance(value, Cells) and InBlocks(accumulator).whole(value, n_cells // N_BLOCKS)
+    if whole and len(whole.keys) > _MOST_CELLS:
+        raise ValueError(
+            f"intervals are limited to {_MOST_CELLS:,} cells of confusion matrices; "
+            "report fewer segments"
+        )
+    levels = [(value, n_cells)]
+    while (size := levels[-1][1]) > 2 * n_cells // N_BLOCKS:
+        levels.append(
+            (accumulator.combine([(levels[-1][0], _nodes(size) // 2)], size // 2), size // 2)
+        )
+    outside: Any = None
+    while levels:
+        level, size = levels.pop()
+        halves = [] if outside is None else [(outside, _nodes(size)[i::2].copy()) for i in (0, 1)]
+        outside = accumulator.combine([*halves, (level, _nodes(size) ^ 1)], size)
+    return outside
+
+
+def _nodes(size: int) -> Array:
+    return np.arange(size, dtype=np.int64)

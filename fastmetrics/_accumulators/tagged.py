@@ -1,0 +1,225 @@
+"""The accumulator of scores for resampling: one sorted run of tagged entries for each group.
+
+A tag is twice the block, plus 1 for a positive. So the scores are sorted once for all blocks.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics._accumulators.base import Accumulator, Parts, Rows
+from fastmetrics._accumulators.bins import EXACT, GROWTH, Bins
+from fastmetrics._accumulators.curves import (
+    Curves,
+    ScoreCurves,
+    Waiting,
+    checked_scores,
+    copied_rows,
+    join_waiting,
+    least_reaching,
+    regroup_waiting,
+)
+from fastmetrics._accumulators.scored import Scored
+from fastmetrics._accumulators.stored import Arrays, Header, require, stored_array
+from fastmetrics._kernels import grouped, left_out, tagged
+from fastmetrics._kernels.layout import N_BLOCKS, Array, Codes, Floats
+from fastmetrics._kernels.ranks import Curve, Sweep
+from fastmetrics._kernels.threads import SERIAL_ROWS, get_num_threads, map_rows, map_tasks
+from fastmetrics._results import Counts
+
+_TASK_ENTRIES = 1 << 16
+
+
+class Entries(NamedTuple):
+    """As `entries.pxd` lays them out. Under `max_bins`, each has the lowest score of its bin."""
+
+    scores: Array
+    tags: Array
+    weights: Floats
+    offsets: Array
+    dropped: Array | None = None  # as for `Bins`
+
+    @classmethod
+    def of_rows(cls, rows: Scored, codes: Codes | None) -> "Entries":
+        """Sort rows whose labels are tags."""
+        tags, n_rows = rows.positive, len(rows.scores)
+        if codes is None or codes.n_groups == 1:
+            scores, loads = Sweep(np.broadcast_to(False, n_rows), rows.scores, None, True).order()
+            offsets = np.array([0, n_rows], np.int64)
+        else:
+            scores, loads, offsets = grouped.order_by_group(rows.scores, codes)
+        weights = None if rows.weights is None else np.require(rows.weights, np.float64, ["C", "A"])
+        entries = cls(scores, np.empty(n_rows, np.uint8), loads, offsets)
+        map_rows(tagged.gather, n_rows, tags, weights, entries.tags, loads, cost=4)
+        return entries._collapsed()
+
+    def _collapsed(self) -> "Entries":
+        size = tagged.collapse(self)
+        scores, tags, weights = (
+            a[:size].copy() if size < 0.9 * len(a) else a[:size] for a in self[:3]
+        )
+        return self._replace(scores=scores, tags=tags, weights=weights)
+
+    def added_up(self) -> Bins:
+        """Return the curves of all blocks together."""
+        curve, offsets = tagged.add_blocks(self)
+        return Bins.exact(Curve(*curve), offsets)
+
+    def binned(self, max_bins: int, least: Array | None) -> "Entries":
+        """Merge scores in place, as `Bins.coarsen` does."""
+        bins = self.added_up().coarsen(max_bins, least)
+        if bins.dropped is None:
+            return self
+        tagged.snap(self.offsets, self.scores, bins.offsets, bins.curve.scores)
+        return self._replace(dropped=bins.dropped)._collapsed()
+
+    def groups(self, mapping: Array) -> Array:
+        """Return what `mapping` gives for the group of each entry."""
+        return np.repeat(mapping.astype(np.int32), np.diff(self.offsets))
+
+
+@dataclass(frozen=True, eq=False)
+class Tagged:
+    """Entries that are sorted, or else rows that wait and the bits that they have lost."""
+
+    n_groups: int
+    max_bins: int | None
+    settled: Entries | None = None
+    waiting: Waiting = ()
+    dropped: Array | None = None
+
+    @cached_property
+    def entries(self) -> Entries:
+        """All rows in order."""
+        if self.settled is not None:
+            return self.settled
+        if not self.waiting:
+            nothing = np.empty(0), np.empty(0, np.uint8), np.empty(0)
+            return Entries(*nothing, np.zeros(self.n_groups + 1, np.int64))
+        entries = Entries.of_rows(*join_waiting(self.waiting, self.n_groups))
+        return entries.binned(self.max_bins, self.dropped) if self.max_bins else entries
+
+    @cached_property
+    def bins(self) -> Bins:
+        """A curve for each block of each group, from which losses can be read."""
+        scores, tags, weights, _, _ = self.entries
+        if not len(scores):
+            return Bins.empty(self.n_groups * N_BLOCKS)
+        cells = self.entries.groups(np.arange(self.n_groups) * N_BLOCKS) + (tags >> 1)
+        return Bins.of_rows(
+            Scored(tags & 1, scores, weights), Codes(cells, self.n_groups * N_BLOCKS)
+        )
+
+    def counts_at(self, threshold: float) -> Counts:
+        """Return the counts of each block of each group."""
+        cut = least_reaching(threshold, self.entries.scores.dtype)
+        below, above = tagged.counts_at(self.entries, cut).reshape(2, -1, 2)
+        return Counts(tp=above[:, 1], fp=above[:, 0], fn=below[:, 1], tn=below[:, 0])
+
+
+class LeftOutCurves(NamedTuple):
+    """Stands in for `Curves` that have a group for each block that is left out of a group."""
+
+    entries: Entries
+
+    def pooled(self) -> None:
+        """Decline that short cut of `Curves`."""
+
+    def measure(
+        self, name: str, setting: float = 0, rows: "LeftOutCurves | None" = None, swap: bool = False
+    ) -> Floats:
+        """Do as `Curves.measure`. Threads share the groups, or the blocks of a long one."""
+        entries, offsets = self.entries, self.entries.offsets
+        sizes = None if rows is None or rows.entries is entries else rows.entries.weights
+        values = np.empty((len(offsets) - 1, N_BLOCKS))
+        cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], _TASK_ENTRIES))
+        groups = list(pairwise(np.unique([0, *cuts, len(values)]).tolist()))
+        alone = len(groups) == 1 and offsets[-1] > SERIAL_ROWS and name not in ("area", "positives")
+        blocks = pairwise(grouped.equal_edges(N_BLOCKS, min(get_num_threads(), 4) if alone else 1))
+        tasks = [(*these, *those) for these, those in product(groups, blocks)]
+        job = name, setting, swap, entries, sizes, values
+        map_tasks(lambda i: left_out.measure(*job, *tasks[i]), len(tasks))
+        return values.ravel()
+
+
+@dataclass(frozen=True)
+class TaggedCurves(Accumulator[Tagged]):
+    """Keeps what `inner` does, by block."""
+
+    inner: ScoreCurves
+
+    @property
+    def name(self) -> str:
+        return f"blocks_of_{self.inner.name}"
+
+    def summarise(self, rows: Rows, codes: Codes | None) -> Tagged:
+        assert rows.blocks is not None
+        weights = rows.weights
+        if self.inner.counts_rows and weights is not None:
+            weights = weights > 0
+        tags = rows.blocks + rows.blocks
+        tags += rows.truth
+        waiting = [(Scored(tags, checked_scores(rows).scores, weights), codes)]
+        return Tagged(codes.n_groups if codes else 1, rows.max_bins, waiting=waiting)
+
+    def combine(self, parts: Parts[Tagged], n_groups: int) -> Tagged:
+        max_bins = next((value.max_bins for value, _ in parts if value.max_bins), None)
+        waiting: list[tuple[Scored, Codes | None]] = []
+        dropped = np.full(n_groups, EXACT, np.int8)
+        for value, mapping in parts:
+            entries = value.settled
+            if entries is None:
+                waiting += regroup_waiting(value.waiting, mapping, n_groups)
+            elif len(entries.scores):
+                codes = Codes(entries.groups(mapping), n_groups) if n_groups > 1 else None
+                waiting.append((Scored(entries.tags, entries.scores, entries.weights), codes))
+            if (own := value.dropped if entries is None else entries.dropped) is not None:
+                np.maximum.at(dropped, mapping, own)
+        return Tagged(
+            n_groups, max_bins, None, waiting, dropped if (dropped > EXACT).any() else None
+        )
+
+    @property
+    def unblocked(self) -> ScoreCurves:
+        return self.inner
+
+    def whole(self, value: Tagged, n_groups: int) -> Curves:
+        return Curves.holding(value.entries.added_up(), value.max_bins)
+
+    def size(self, value: Tagged) -> int:
+        if value.settled is not None:
+            return len(value.settled.scores)
+        return sum(len(rows.scores) for rows, _ in value.waiting) // GROWTH
+
+    def detach(self, value: Tagged) -> Tagged:
+        return replace(value, waiting=[copied_rows(*batch) for batch in value.waiting])
+
+    def settle(self, value: Tagged) -> Tagged:
+        return Tagged(value.n_groups, value.max_bins, value.entries)
+
+    def to_arrays(self, value: Tagged) -> tuple[Header, Arrays]:
+        arrays = {name: a for name, a in value.entries._asdict().items() if a is not None}
+        return {"max_bins": value.max_bins}, arrays
+
+    def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Tagged:
+        max_bins = header["max_bins"]
+        require(max_bins is None or (type(max_bins) is int and max_bins >= 2), "bins")
+        offsets = stored_array(arrays, "offsets", "i8", n_groups + 1)
+        scores = stored_array(arrays, "scores", "f8" if max_bins else "f8 i8 u8", None)
+        tags = stored_array(arrays, "tags", "u1", len(scores))
+        weights = stored_array(arrays, "weights", "f8", len(scores))
+        require(offsets[0] == 0 and offsets[-1] == len(scores), "offsets")
+        require((offsets[:-1] <= offsets[1:]).all(), "offsets")
+        require((tags < 2 * N_BLOCKS).all() and (weights > 0).all(), "weights")
+        in_order = np.ones(len(scores) + 1, bool)
+        tied = (scores[:-1] == scores[1:]) & (tags[:-1] < tags[1:])
+        in_order[1:-1], in_order[offsets] = (scores[:-1] > scores[1:]) | tied, True
+        require(in_order.all(), "order of scores")
+        dropped = stored_array(arrays, "dropped", "i1", n_groups) if "dropped" in arrays else None
+        require(
+            dropped is None or (max_bins and EXACT <= dropped.min() <= dropped.max() <= 64), "bins"
+        )
+        return Tagged(n_groups, max_bins, Entries(scores, tags, weights, offsets, dropped))

@@ -1,0 +1,73 @@
+"""The block of each row's unit of resampling.
+
+A unit's block follows from its value and not from its type: 7, 7.0 and "7" have the same.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs.containers import library_of
+from fastmetrics._io.segments import read_identifiers
+from fastmetrics._kernels import units
+from fastmetrics._kernels.layout import N_BLOCKS, Array
+from fastmetrics._kernels.threads import map_rows
+
+
+def blocks_of_rows(first: int, n_rows: int) -> Array:
+    """Let each row be a unit, by its number."""
+    blocks = np.empty(n_rows, np.uint8)
+    map_rows(units.of_rows, n_rows, first, blocks)
+    return blocks
+
+
+def blocks_of_units(columns: Sequence[Any], names: Sequence[str]) -> Array:
+    """Hash each column that names the units, and add their blocks. A missing value is refused."""
+    blocks, *others = map(_blocks, columns, names)
+    for more in others:
+        blocks = (5 * blocks + more) % N_BLOCKS
+    return blocks
+
+
+def plain_strings(column: Any) -> Any:
+    """Return a column as Arrow's strings, if it is such and has no null, and else None.
+
+    These are hashed where they lie, since a dictionary of so many would take far longer.
+    """
+    if library_of(column) == "pandas" and getattr(column.dtype, "storage", "") == "pyarrow":
+        column = column.array.__arrow_array__()
+    elif library_of(column) == "polars" and str(column.dtype) == "String":
+        column = column.to_arrow() if "pyarrow" in sys.modules else column
+    is_text = library_of(column) == "pyarrow" and str(column.type) in ("string", "large_string")
+    return column if is_text and not column.null_count else None
+
+
+def _blocks(column: Any, name: str) -> Array:
+    if not len(column):
+        return np.empty(0, np.uint8)
+    if (strings := plain_strings(column)) is not None:
+        return np.concatenate([_of_strings(c) for c in getattr(strings, "chunks", [strings])])
+    values, codes, _ = read_identifiers(column, name)
+    blocks = units.of_objects(values.tolist()) if values.dtype == object else _of_numbers(values)
+    return blocks if codes is None else blocks.take(codes)
+
+
+def _of_numbers(values: Array) -> Array:
+    if values.dtype.kind == "f":  # a fraction goes by its bits
+        values = values.astype(np.float64)
+        whole = (values == np.trunc(values)) & (np.abs(values) < 2.0**63)
+        values = np.where(whole, np.where(whole, values, 0).astype(np.int64), values.view(np.int64))
+    blocks = np.empty(len(values), np.uint8)
+    map_rows(units.of_integers, len(values), values, blocks)
+    return blocks
+
+
+def _of_strings(chunk: Any) -> Array:
+    blocks, (_, offsets, text) = np.empty(len(chunk), np.uint8), chunk.buffers()
+    if len(chunk):
+        edges = np.frombuffer(offsets, np.int32 if str(chunk.type) == "string" else np.int64)
+        data = np.frombuffer(text or b"\0", np.uint8)
+        map_rows(units.of_strings, len(chunk), edges[chunk.offset :], data, blocks, cost=8)
+    return blocks

@@ -1,0 +1,15 @@
+from typing import Any
+
+from fastmetrics._kernels.layout import Array
+
+def of_integers(keys: Array, out: Array, start: int, stop: int) -> None:
+    """Write the block of each integer."""
+
+def of_rows(first: int, out: Array, start: int, stop: int) -> None:
+    """Write the block of each row's number, counted from `first`."""
+
+def of_strings(offsets: Array, data: Array, out: Array, start: int, stop: int) -> None:
+    """Write the block of each of Arrow's strings."""
+
+def of_objects(values: list[Any]) -> Array:
+    """Return the block of each value's text."""

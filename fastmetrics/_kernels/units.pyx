@@ -1,0 +1,92 @@
+"""Hashes the units of resampling into blocks. Saved evaluations rest on these very bits."""
+
+cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+from fastmetrics._kernels.intrinsics cimport prefetch
+from fastmetrics._kernels.reader cimport BLOCK, Reader, attach, block_size, read_labels
+
+import numpy as np
+
+cnp.import_array()
+
+ctypedef fused offset:
+    int32_t
+    int64_t
+
+
+cdef inline uint8_t block_of(uint64_t key) noexcept nogil:
+    """The top six bits of SplitMix64's mix."""
+    key += 0x9E3779B97F4A7C15ULL
+    key = (key ^ (key >> 30)) * 0xBF58476D1CE4E5B9ULL
+    return ((key ^ (key >> 27)) * 0x94D049BB133111EBULL) >> 58
+
+
+cdef inline uint64_t key_of(const uint8_t* text, Py_ssize_t size) noexcept nogil:
+    """The whole number that a text spells, modulo 2 ** 64; or else its FNV-1a hash."""
+    cdef bint negative = size > 1 and text[0] == c"-"
+    cdef bint has_point = size > 2 and text[size - 2] == c"." and text[size - 1] == c"0"
+    cdef uint64_t key = 0
+    cdef Py_ssize_t i
+    for i in range(negative, size - 2 * has_point):
+        if not c"0" <= text[i] <= c"9":
+            break
+        key = 10 * key + (text[i] - c"0")
+    else:
+        return -key if negative else key
+    key = 0xCBF29CE484222325ULL
+    for i in range(size):
+        key = (key ^ text[i]) * 0x100000001B3ULL
+    return key
+
+
+def of_integers(keys, uint8_t[::1] out, Py_ssize_t start, Py_ssize_t stop):
+    cdef Reader reader
+    cdef const int64_t* x
+    cdef uint8_t* blocks
+    cdef Py_ssize_t i, n, row = start
+    attach(&reader, keys, stop)
+    if out.shape[0] < stop:
+        raise IndexError("no room for the blocks")
+    with nogil:
+        while row < stop:
+            n = block_size(row, stop)
+            x, blocks = read_labels(&reader, row, n), &out[row]
+            for i in range(n):
+                prefetch(x + i, 8 * BLOCK)
+                blocks[i] = block_of(x[i])
+            row += n
+
+
+def of_rows(uint64_t first, uint8_t[::1] out, Py_ssize_t start, Py_ssize_t stop):
+    cdef Py_ssize_t i
+    if not 0 <= start <= stop <= out.shape[0]:
+        raise IndexError("no room for the blocks")
+    with nogil:
+        for i in range(start, stop):
+            out[i] = block_of(first + i)
+
+
+def of_strings(
+    const offset[::1] offsets, const uint8_t[::1] data, uint8_t[::1] out, Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    cdef Py_ssize_t i
+    if not 0 <= start <= stop <= min(out.shape[0], offsets.shape[0] - 1) or not data.shape[0]:
+        raise IndexError("need the offsets of each string, and room for its block")
+    with nogil:
+        for i in range(start, stop):
+            if not 0 <= offsets[i] <= offsets[i + 1] <= data.shape[0]:
+                raise IndexError("a string lies outside its buffer")
+            out[i] = block_of(key_of(&data[0] + offsets[i], offsets[i + 1] - offsets[i]))
+
+
+def of_objects(list values):
+    cdef bytes text
+    cdef Py_ssize_t i
+    result = np.empty(len(values), np.uint8)
+    cdef uint8_t[::1] out = result
+    for i in range(len(values)):
+        text = str(values[i]).encode("utf-8", "surrogatepass")
+        out[i] = block_of(key_of(text, len(text)))
+    return result

@@ -1,0 +1,66 @@
+"""The population stability index: how far scores have moved over the deciles of earlier ones."""
+
+from functools import partial
+
+import numpy as np
+
+from fastmetrics._accumulators.bins import Bins
+from fastmetrics._accumulators.curves import CURVES
+from fastmetrics._kernels import grouped, measures
+from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._metrics.entry import FROM_ZERO, Recipe
+
+NAME = "psi"
+RECIPE = Recipe(
+    (CURVES,), lambda curves: np.full(curves.n_groups, np.nan), direction="lower", bounds=FROM_ZERO
+)
+"""It is undefined until a baseline is given, and has no interval and no change."""
+
+_DECILES = np.arange(1, 10) / 10
+_FLOOR = 1e-4
+
+
+def _shares(bins: Bins, scores: Array, cuts: Floats) -> Floats:
+    """Return each group's share of the weight between its cuts, with its entries at `scores`."""
+    pos, neg, values = (a.astype(np.float64, copy=False) for a in (*bins.curve[1:], scores))
+    weights = measures.weights_between(bins.offsets, pos, neg, values, np.ascontiguousarray(cuts))
+    shares: Floats = weights / weights.sum(axis=1, keepdims=True)
+    return shares
+
+
+def _terms(now: Floats, before: Floats) -> Floats:
+    now, before = np.maximum(now, _FLOOR), np.maximum(before, _FLOOR)
+    terms: Floats = (now - before) * np.log(now / before)
+    return terms
+
+
+def _between(least: Floats, most: Floats) -> tuple[Floats, Floats]:
+    """Bound each bin's share, given bounds on the shares up to each cut."""
+    least, most = (np.pad(ends, [(0, 0), (1, 1)], constant_values=(0, 1)) for ends in (least, most))
+    return least[:, 1:] - most[:, :-1], most[:, 1:] - least[:, :-1]
+
+
+def stability(now: Bins, before: Bins, places: Array) -> tuple[Floats, Floats, Floats]:
+    """Return the index of each group, and the least and most that merged scores leave open.
+
+    `places` gives each group's among those `before`, or -1.
+    """
+    find = partial(measures.quantile_entries, _DECILES)
+    entries = grouped.map_curves(find, before.offsets, before.curve) + before.offsets[:-1, None]
+    lowest, tops = (np.append(s, 0.0).take(entries) for s in (before.curve.scores, before.tops))
+    known = (places >= 0)[:, np.newaxis]
+    earlier = np.where(known, _shares(before, before.curve.scores, tops)[places], np.nan)
+    shares = _shares(now, now.curve.scores, tops[places])
+    index = _terms(shares, earlier).sum(axis=1)
+    if now.dropped is None and before.dropped is None:
+        return index, index, index
+    up_to, earlier_up_to = (s.cumsum(axis=1)[:, :-1] for s in (shares, earlier))
+    low, high = _between(_shares(now, now.tops, lowest[places]).cumsum(axis=1)[:, :-1], up_to)
+    was_low, was_high = _between(
+        np.where((lowest < tops)[places], _DECILES, earlier_up_to), earlier_up_to
+    )
+    least = _terms(
+        np.clip(was_low, low, high), np.clip(np.clip(was_low, low, high), was_low, was_high)
+    )
+    most = np.maximum(_terms(low, was_high), _terms(high, was_low))
+    return index, np.minimum(least.sum(axis=1), index), np.maximum(most.sum(axis=1), index)

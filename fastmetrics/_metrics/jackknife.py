@@ -1,0 +1,133 @@
+"""Intervals from the values that a metric takes without each block of the rows in turn.
+
+This is Kott's delete-a-group jackknife, with Student's t. Arrays have a value for each line.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics._kernels.layout import N_BLOCKS, Floats
+from fastmetrics._metrics.entry import Recipe
+from fastmetrics._results import Interval
+
+LEAST_BLOCKS = 5
+"""The effective number below which an interval is undefined."""
+
+_ROUNDING = 1e-11  # replicates that differ by less, for their size, are equal
+
+
+class Spread(NamedTuple):
+    """The replicates, whose first axis is the block, and the effective blocks behind them."""
+
+    replicates: Floats
+    support: Floats
+
+
+def effective_blocks(weights: Floats) -> Floats:
+    """Return Kish's number for each group: so many equal blocks would weigh as evenly."""
+    table = weights.reshape(-1, N_BLOCKS)
+    shares = table / table.sum(axis=1, keepdims=True)
+    number: Floats = np.nan_to_num(1 / (shares * shares).sum(axis=1))
+    return number
+
+
+class _Error(NamedTuple):
+    """The standard error, which is 0 if no block matters; its degrees of freedom; and the bias."""
+
+    standard: Floats
+    df: Floats
+    bias: Floats
+
+    @classmethod
+    def of(cls, estimates: Floats, spread: Spread, size: Floats) -> "_Error":
+        """Where a few blocks make most of the variance, Satterthwaite's rule counts only those.
+
+        Few blocks also leave an estimate skewed and biased. Simulations set the factor for that.
+        """
+        gaps = spread.replicates - estimates
+        shift = gaps.mean(axis=0)
+        gaps -= shift
+        widest = np.abs(gaps).max(axis=0)
+        squares = np.square(gaps / widest)
+        total = squares.sum(axis=0)
+        df = 2 / np.maximum(np.square(squares / total).sum(axis=0) - 1 / N_BLOCKS, 0)
+        standard = widest * np.sqrt(total * (1 - 1 / N_BLOCKS)) * (1 + (3 / spread.support) ** 2)
+        standard = np.where(widest <= _ROUNDING * size, 0, standard)
+        standard = np.where(spread.support >= LEAST_BLOCKS - 1e-9, standard, np.nan)
+        return cls(standard, np.fmin(df, spread.support - 1), (N_BLOCKS - 1) * shift)
+
+    def margins(self, level: float, of_classes: bool) -> tuple[Floats, Floats]:
+        """Return how far the ends lie below and above. A mean over classes may be biased."""
+        from scipy.special import stdtrit
+
+        margin = stdtrit(np.maximum(self.df, 1), (1 + level) / 2) * self.standard
+        if not of_classes:
+            return margin, margin
+        bias = np.where(self.standard > 0, self.bias, 0)
+        margin = np.where(np.abs(bias) <= self.standard, margin, np.nan)
+        return margin + np.maximum(bias, 0), margin - np.minimum(bias, 0)
+
+
+def _moved(estimates: Floats, step: Floats, least: float, most: float) -> Floats:
+    """Take a step on a scale without bounds: the logit's, the logarithm's or the plain one."""
+    above, below = estimates - least, most - estimates
+    if math.isfinite(least) and math.isfinite(most):
+        odds = below / above * np.exp(-step * (1 / above + 1 / below))
+        return least + (most - least) / (1 + odds)
+    if math.isfinite(least):
+        return least + above * np.exp(step / above)
+    return most - below * np.exp(-step / below) if math.isfinite(most) else estimates + step
+
+
+def interval(
+    estimates: Floats, spread: Spread, recipe: Recipe, level: float, of_classes: bool
+) -> Interval:
+    """Return the interval of a metric."""
+    least, most = recipe.bounds
+    error = _Error.of(estimates, spread, np.abs(estimates))
+    down, up = error.margins(level, of_classes and not recipe.most_bias)
+    if recipe.most_bias:
+        down = down + recipe.most_bias(spread.support) * error.standard
+    low, high = _moved(estimates, -down, least, most), _moved(estimates, up, least, most)
+    # The share of all blocks that may be of a kind that the sample lacks:
+    unseen = np.where(error.standard >= 0, 1 - ((1 - level) / 2) ** (1 / spread.support), np.nan)
+    if recipe.most_bias:  # the truth may be 0, which that scale never reaches
+        unlucky = np.where(spread.support < 3 * LEAST_BLOCKS, unseen * estimates, 0)
+        low = np.minimum(low, estimates - np.maximum(down, unlucky))
+    varies = (error.standard > 0) & (estimates > least) & (estimates < most)
+    unseen *= 1 if recipe.interval else np.nan  # those with a closed form are means of shares
+    low = np.where(varies, low, estimates - unseen * (estimates - least))
+    high = np.where(varies, high, estimates + unseen * (most - estimates))
+    return Interval(estimates, np.clip(low, least, estimates), np.clip(high, estimates, most))
+
+
+def paired(
+    first: Interval,
+    second: Interval,
+    spreads: tuple[Spread, Spread],
+    level: float,
+    of_classes: bool,
+) -> Interval:
+    """Return the interval of one model less another, which share their blocks.
+
+    If no block tells them apart, one is taken to be unseen, in which they are independent.
+    """
+    change, (own, other) = first.estimate - second.estimate, spreads
+    spread = Spread(own.replicates - other.replicates, np.minimum(own.support, other.support))
+    error = _Error.of(change, spread, np.abs(first.estimate) + np.abs(second.estimate))
+    down, up = error.margins(level, of_classes)
+    _, low, high = independent(first, second)
+    share = 1 / np.sqrt(spread.support)
+    down = np.where(error.standard == 0, share * (change - low), down)
+    up = np.where(error.standard == 0, share * (high - change), up)
+    return Interval(change, change - down, change + up)
+
+
+def independent(first: Interval, second: Interval) -> Interval:
+    """Return the interval of a difference from those of its two sides, as Zou and Donner do."""
+    change = first.estimate - second.estimate
+    down = np.hypot(first.estimate - first.low, second.high - second.estimate)
+    up = np.hypot(first.high - first.estimate, second.estimate - second.low)
+    return Interval(change, change - down, change + up)

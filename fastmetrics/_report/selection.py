@@ -1,0 +1,64 @@
+"""Picks the lines of a report: those that meet conditions, or the worst."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastmetrics._inputs.errors import listing
+from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._report.lines import ALL_ROWS, Lines
+from fastmetrics._report.requirements import Requirement
+
+
+def meeting(lines: Lines, conditions: Sequence[Requirement]) -> Array:
+    """Return the places of the lines of all rows, and of those that do not surely fail."""
+    failing = np.zeros(len(lines.group), bool)
+    for condition in conditions:
+        name = condition.metric
+        condition.check_name(lines.columns)
+        marks = condition.failing(lines.columns[name], None)
+        if name in lines.ranges:  # a line that might qualify must still face the requirements
+            for values in condition.points(*lines.ranges[name]):
+                marks &= condition.failing(values, None)
+        failing |= marks & ~lines.blank.get(name, np.False_)
+    return np.flatnonzero(~failing | (lines.group == ALL_ROWS))
+
+
+def direction_of(field: str, directions: dict[str, str]) -> str:
+    """Return which values of a metric, its change or one of their ends are better."""
+    stem = field.removesuffix("_low").removesuffix("_high")
+    direction = directions.get(stem.removesuffix("_change"), "none")
+    if direction == "none" or (direction.startswith("nearest") and stem.endswith("_change")):
+        ranked = [name for name, own in directions.items() if own != "none"]
+        raise ValueError(
+            f"no value of {field!r} is worse than another here; the metrics with a direction are "
+            f"{listing(ranked) or 'none'}"
+        )
+    return direction
+
+
+def _merit(low: Floats, high: Floats, direction: str) -> Floats:
+    """Score the kindest value from `low` to `high`, so that more is better."""
+    if direction in ("higher", "lower"):
+        return high if direction == "higher" else -low
+    best = float(direction.removeprefix("nearest "))
+    merit: Floats = -np.abs(np.clip(best, low, high) - best)
+    return merit
+
+
+def worst(lines: Lines, field: str, n: int) -> Array:
+    """Return the places of each model's worst segments, in that order. Undefined ones come last."""
+    Requirement(field, field, "", 0).check_name(lines.columns)
+    direction, values = direction_of(field, dict(lines.directions)), lines.columns[field]
+    low, high = (lines.columns.get(f"{field}_{end}", values) for end in ("low", "high"))
+    merits = _merit(values, values, direction), _merit(low, high, direction)
+    eligible = (lines.group != ALL_ROWS) & ~lines.blank.get(field, np.False_)
+    if "label" in lines.columns:
+        eligible &= np.equal(lines.columns["label"], np.array(None))
+    places = np.flatnonzero(eligible)
+    if not len(places):
+        return np.flatnonzero(lines.group == ALL_ROWS)
+    ranked = places[np.lexsort([merit[places] for merit in merits])]
+    models = lines.columns["model"]
+    own = (ranked[models[ranked] == name][:n] for name in dict.fromkeys(models.tolist()))
+    return np.concatenate(list(own))
