@@ -1,10 +1,13 @@
 """What each command does. Bad input writes nothing, and an output that fails spares the others."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from glob import glob
 from pathlib import Path
+
+import numpy as np
 
 from fastmetrics._cli import figures, inputs, output
 from fastmetrics._evaluation.changes import check_baseline
@@ -14,6 +17,7 @@ from fastmetrics._evaluation.evaluation import Evaluation, breakdown
 from fastmetrics._evaluation.reporting import (
     OTHER_FIELDS,
     QUERY_FIELDS,
+    check_earlier,
     check_options,
     check_weights,
     shown_recipes,
@@ -21,11 +25,13 @@ from fastmetrics._evaluation.reporting import (
 from fastmetrics._evaluation.states import state_of
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._evaluation.task import Task
+from fastmetrics._inputs.errors import listing, warn
+from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.options import check_count, check_level
 from fastmetrics._io.sources import read
 from fastmetrics._metrics.registry import list_metrics
-from fastmetrics._report.report import Report, verdicts
+from fastmetrics._report.report import Report, has_segments, verdicts
 from fastmetrics._report.requirements import DROPPED_SHARE, Requirement, describe_failures
 from fastmetrics._report.selection import direction_of
 from fastmetrics._states.confusion import Confusion
@@ -106,6 +112,8 @@ def _check_task(
     check_weights(options.weight is not None, task, options.ci)
     if (baseline := earlier.task if earlier else options.baseline) is not None:
         check_baseline(task, baseline, options.ci)
+    if earlier:
+        check_earlier(earlier, recipes, options.threshold, options.ci)
     if options.worst:
         directions = {name: recipe.direction for name, recipe in recipes.items()}
         direction_of(_first_metric(task, options), directions)
@@ -126,7 +134,26 @@ def _report(tally: Tally, earlier: Tally | None, options: Namespace) -> Report:
     settings = inputs.given(options, ("threshold", "ci", "n_predictors", "metrics", "by"))
     baseline = Evaluation(earlier) if earlier else options.baseline
     report = Evaluation(tally).report(**settings, baseline=baseline)
-    return report.where(*options.where) if options.where else report
+    if earlier and (by := options.by or tally.task.by):
+        _warn_of_other_segments(tally, earlier, by)
+    if not options.where:
+        return report
+    kept = report.where(*options.where)
+    if kept.skipped_rows and not has_segments(kept) and has_segments(report):
+        warn("--where skips every segment, so only all rows together are judged", UserWarning)
+    return kept
+
+
+def _warn_of_other_segments(tally: Tally, earlier: Tally, by: Sequence[str]) -> None:
+    sides = [t.groups.coarser([t.task.by.index(name) for name in by])[0] for t in (tally, earlier)]
+    union, (now, then) = Groups.union(sides)
+    for only, what in [
+        (np.setdiff1d(now, then), "the baseline lacks, whose changes are undefined"),
+        (np.setdiff1d(then, now), "only the baseline has, which are not judged"),
+    ]:
+        if len(only):
+            names = listing(union.names(only[:20]))
+            warn(f"there are {len(only):,} segments that {what}: {names}", UserWarning)
 
 
 def _compare(options: Namespace) -> Report:

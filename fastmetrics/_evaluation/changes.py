@@ -122,7 +122,10 @@ def _add_changes(
     own, changes = section.measured, {}
     for name in [n for n, r in recipes.items() if n in own.columns and r is not drift.RECIPE]:
         field, sides = f"{name}_change", (own.interval(name), other.interval(name))
-        change = changes[name] = Measured({field: sides[0].estimate - sides[1].estimate})
+        gap = sides[0].estimate - sides[1].estimate
+        if recipes[name].is_count:  # the same weights may have been added in another order
+            gap = np.where(np.abs(gap) < 1e-13 * sides[0].estimate, 0, gap)
+        change = changes[name] = Measured({field: gap})
         if name in own.ranges or name in other.ranges:
             now, then = (m.ranges.get(name, (m.columns[name],) * 2) for m in (own, other))
             change.ranges[field] = now[0] - then[1], now[1] - then[0]
@@ -132,6 +135,8 @@ def _add_changes(
             change.set_interval(field, jackknife.paired(*sides, spreads, ci, is_mean))
         elif f"{name}_low" in own.columns:
             change.set_interval(field, jackknife.independent(*sides))
+        reach = recipes[name].bounds[1] - recipes[name].bounds[0]
+        change.columns = {key: ends.clip(-reach, reach) for key, ends in change.columns.items()}
     columns, own.columns = own.columns, {}
     for key, values in columns.items():  # each change follows its metric and any ends
         own.columns[key] = values

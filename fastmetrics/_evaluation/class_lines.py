@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST
+from fastmetrics._accumulators.classes import sum_by
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.stored import require
@@ -21,6 +22,7 @@ from fastmetrics._io.class_names import find_classes
 from fastmetrics._kernels.layout import N_BLOCKS, Array, Floats
 from fastmetrics._metrics.arithmetic import only_if
 from fastmetrics._metrics.entry import Recipe, View
+from fastmetrics._metrics.jackknife import LEAST_BLOCKS, unseen_share
 from fastmetrics._results import Counts
 
 
@@ -98,6 +100,15 @@ def of_positive_class(
     return measured
 
 
+def _slack(each: Measured, name: str, groups: Array, n_groups: int, level: float) -> Floats:
+    """Return the doubt that a mean owes to classes too rare or too uniform to show a spread."""
+    values, support = each.columns[name], each.spreads[name].support
+    doubtful = (support < LEAST_BLOCKS) | (values == 0) | (values == 1)
+    squares = np.where(doubtful, unseen_share(support, level) ** 2, 0)
+    slack: Floats = np.sqrt(sum_by(groups, squares, n_groups)) / np.bincount(groups, None, n_groups)
+    return slack
+
+
 def by_class(
     model: int, kept: Kept, recipes: Mapping[str, Recipe], ci: float | None
 ) -> list[Section]:
@@ -124,4 +135,11 @@ def by_class(
         overall.extend(total if recipe.is_count else total.mapped(partial(only_if, has_weight)))
         if View.COUNTS in recipe.needs:
             each.extend(measure(against_the_rest, {name: recipe}, ci))
+    for name in each.spreads if ci else ():
+        recipe, lines = recipes[name], each
+        if recipe.mean_of:
+            lines = measure(against_the_rest, {name: recipe.mean_of}, ci)
+        if recipe.is_class_mean or recipe.mean_of or CLASS_CURVES in recipe.needs:
+            slack = _slack(lines, name, groups, len(has_weight), ci or 0)
+            overall.spreads[name] = overall.spreads[name]._replace(slack=slack)
     return [Section(model, overall), Section(model, each, groups)]

@@ -83,6 +83,7 @@ class Blocks(Kept):
     """The same with a group for each block of each group."""
 
     sides: Sequence[Floats] = ()  # the weight of each of two classes, where the tally has that
+    sizes: Array  # with those, the rows of each group
 
     @classmethod
     def of_tally(cls, tally: Tally, model: int, threshold: float, positive: Any) -> "Blocks":
@@ -93,6 +94,7 @@ class Blocks(Kept):
         table = tally.blocks.reshape(-1, tally.blocks.shape[2])
         blocks = cls(values, table.sum(axis=1), tally.weights is not None, threshold, positive)
         blocks.sides = list(table.T) if table.shape[1] == 2 else ()
+        blocks.sizes = tally.sizes
         return blocks
 
     def of_classes(self, groups: Array, labels: Array) -> "Blocks":
@@ -119,7 +121,11 @@ class Blocks(Kept):
         else:
             weights = list(self.sides) or self._two_classes() or [self.weight]
         support = np.min([effective_blocks(weight) for weight in weights], axis=0)
-        return Spread(np.asarray(values, np.float64).reshape(-1, N_BLOCKS).T, support)
+        if recipe.tail is not None:
+            neg, pos = (side.reshape(-1, N_BLOCKS).sum(axis=1) for side in self.sides)
+            support = np.fmin(support, recipe.tail * self.sizes * (neg / (neg + pos)))
+        replicates = np.asarray(values, np.float64).reshape(-1, N_BLOCKS).T
+        return Spread(replicates, support, np.zeros(len(support)))
 
     def _two_classes(self) -> list[Floats]:
         has_labels = CELLS in self._values and self._positive is not None

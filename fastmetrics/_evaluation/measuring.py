@@ -53,11 +53,11 @@ class Measured:
         low, high = (self.columns.get(f"{name}_{end}", np.nan) for end in ("low", "high"))
         return Interval(estimates, low + (estimates - least), high - (most - estimates))
 
-    def resolve(self, recipes: Mapping[str, Recipe], ci: float, of_classes: bool) -> None:
-        """Turn replicates into intervals. `of_classes` says that each line is a mean over such."""
+    def resolve(self, recipes: Mapping[str, Recipe], ci: float, *traits: bool) -> None:
+        """Turn replicates into intervals. The `traits` are those of `jackknife.interval`."""
         for name, spread in self.spreads.items():
             recipe = recipes[name]
-            found = jackknife.interval(self.columns[name], spread, recipe, ci, of_classes)
+            found = jackknife.interval(self.columns[name], spread, recipe, ci, *traits)
             self.set_interval(name, found)
             for end in (f"{name}_low", f"{name}_high") if name in self.ranges else ():
                 self.columns[end] = self.columns[end].clip(*recipe.bounds)

@@ -23,6 +23,7 @@ from fastmetrics._evaluation.layout import DEGREES, Section, build_report, f_tes
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.errors import ApproximationWarning, listing, warn
+from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.options import check_count, check_level, check_range
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import drift, fit
@@ -100,6 +101,21 @@ def of_the_baseline() -> Iterator[None]:
         raise ValueError(f"in the baseline, {error}") from None
 
 
+def check_earlier(
+    earlier: Tally, recipes: Mapping[str, Recipe], threshold: float, ci: float | None
+) -> None:
+    """Refuse what the baseline cannot give, by asking it of none of its rows."""
+    task = earlier.task._replace(by=(), resample=False)
+    nothing = Tally.empty(task, task.accumulators(), Groups())
+    kept = Kept(nothing.models[0], nothing.weight, earlier.weights is not None, threshold, 1)
+    with of_the_baseline():
+        check_options(earlier.task, recipes, threshold, ci, None)
+        check_weights(kept.weighted, earlier.task, ci)
+        for name, recipe in recipes.items():
+            for need in recipe.needs:
+                kept.get(need, name)
+
+
 def report_of(
     tally: Tally,
     metrics: Any,
@@ -118,9 +134,9 @@ def report_of(
     if baseline is not None:
         check_baseline(task, baseline if isinstance(baseline, str) else baseline.task, ci)
     if earlier:
-        with of_the_baseline():
-            check_options(earlier.task, recipes, threshold, ci, None)
-            check_weights(earlier.weights is not None, earlier.task, ci)
+        check_earlier(earlier, recipes, threshold, ci)
+        if (earlier.weights is not None) != weighted:
+            warn("only one of this evaluation and its baseline has weights", UserWarning)
     if ci is None:
         tally, earlier = tally.whole(), earlier and earlier.whole()
     positive = task.pos_label
@@ -170,7 +186,7 @@ def sections_of(
             measured.columns = counts | measured.columns
         sections.append(Section(model, measured))
     for section in sections if ci else ():
-        section.measured.resolve(recipes, ci or 0, section.is_over_classes)
+        section.measured.resolve(recipes, ci or 0, section.is_over_classes, not task.units)
     return sections
 
 

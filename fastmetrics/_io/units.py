@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._inputs.coded import encode_values
 from fastmetrics._inputs.containers import library_of
 from fastmetrics._io.segments import read_identifiers
 from fastmetrics._kernels import units
@@ -18,9 +19,10 @@ from fastmetrics._kernels.threads import map_rows
 
 def blocks_of_rows(first: int, n_rows: int) -> Array:
     """Let each row be a unit, by its number."""
-    blocks = np.empty(n_rows, np.uint8)
-    map_rows(units.of_rows, n_rows, first, blocks)
-    return blocks
+    (run, skipped), n_runs = divmod(first, 8), n_rows // 8 + 2
+    blocks = np.empty(8 * n_runs, np.uint8)
+    map_rows(units.of_rows, n_runs, run, blocks)
+    return blocks[skipped : skipped + n_rows]
 
 
 def blocks_of_units(columns: Sequence[Any], names: Sequence[str]) -> Array:
@@ -47,6 +49,8 @@ def plain_strings(column: Any) -> Any:
 def _blocks(column: Any, name: str) -> Array:
     if not len(column):
         return np.empty(0, np.uint8)
+    if library_of(column) == "polars" and str(column.dtype).endswith("Int128"):
+        column = encode_values(column.cast(str), name)
     if (strings := plain_strings(column)) is not None:
         return np.concatenate([_of_strings(c) for c in getattr(strings, "chunks", [strings])])
     values, codes, _ = read_identifiers(column, name)

@@ -65,6 +65,11 @@ def add_tables(pieces: list[Any]) -> Array | None:
 def count_rows(codes: Codes) -> Array | None:
     """Return the rows of each group; None if a code is out of range."""
     n_rows, size = len(codes.array), 4 * codes.n_groups
+    are_bytes = codes.array.dtype == np.uint8 and codes.array.flags.c_contiguous
+    if are_bytes and codes.table is None and n_rows >= SERIAL_ROWS and codes.n_groups <= 256:
+        pieces = map_pieces(tables.count_bytes, n_rows, pieces_by_thread(n_rows), codes.array)
+        counts: Array = np.sum(pieces, axis=0)
+        return None if counts[codes.n_groups :].any() else counts[: codes.n_groups]
     return add_tables(fill_tables(tables.count_rows, n_rows, size, codes, None, exact=True))
 
 

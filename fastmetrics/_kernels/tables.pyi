@@ -13,6 +13,9 @@ class _Domain(Protocol):
 def count_rows(codes: Codes | None, weights: Array | None, start: int, stop: int) -> Array | None:
     """Return the rows or the weight of each group; None if a code is out of range."""
 
+def count_bytes(codes: Array, start: int, stop: int) -> Array:
+    """Return how often each value of a contiguous uint8 occurs."""
+
 def count_pairs(
     y_true: Array,
     y_pred: Array,

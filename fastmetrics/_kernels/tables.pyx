@@ -5,7 +5,7 @@ A piece of the rows fills a table of its own, in the order of its rows.
 
 cimport numpy as cnp
 from libc.float cimport DBL_MAX
-from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
 
 from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.codes cimport (
@@ -61,6 +61,22 @@ def count_rows(codes, weights, Py_ssize_t start, Py_ssize_t stop):
     if weight.bad:
         raise BadRows
     return None if grouping.reader.bad else table
+
+
+def count_bytes(const uint8_t[::1] codes, Py_ssize_t start, Py_ssize_t stop):
+    cdef Py_ssize_t i, lane
+    if not 0 <= start < stop <= codes.shape[0]:
+        raise IndexError("no such rows")
+    lanes = np.zeros((8, 264), np.int64)  # so that a row seldom waits for the count before it
+    cdef int64_t* counts = <int64_t*>cnp.PyArray_DATA(lanes)
+    cdef const uint8_t* given = &codes[start]
+    with nogil:
+        for i in range((stop - start) // 8):
+            for lane in range(8):
+                counts[264 * lane + given[8 * i + lane]] += 1
+        for i in range((stop - start) // 8 * 8, stop - start):
+            counts[given[i]] += 1
+    return lanes.sum(axis=0)
 
 
 def count_pairs(y_true, y_pred, weights, codes, int64_t width, Py_ssize_t start, Py_ssize_t stop):

@@ -6,7 +6,7 @@ def of_integers(keys: Array, out: Array, start: int, stop: int) -> None:
     """Write the block of each integer."""
 
 def of_rows(first: int, out: Array, start: int, stop: int) -> None:
-    """Write the block of each row's number, counted from `first`."""
+    """Write the blocks of runs of eight rows, a byte of its hash each. Runs count from `first`."""
 
 def of_strings(offsets: Array, data: Array, out: Array, start: int, stop: int) -> None:
     """Write the block of each of Arrow's strings."""

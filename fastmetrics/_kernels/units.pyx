@@ -15,11 +15,16 @@ ctypedef fused offset:
     int64_t
 
 
-cdef inline uint8_t block_of(uint64_t key) noexcept nogil:
-    """The top six bits of SplitMix64's mix."""
+cdef inline uint64_t mix(uint64_t key) noexcept nogil:
+    """SplitMix64's."""
     key += 0x9E3779B97F4A7C15ULL
     key = (key ^ (key >> 30)) * 0xBF58476D1CE4E5B9ULL
-    return ((key ^ (key >> 27)) * 0x94D049BB133111EBULL) >> 58
+    key = (key ^ (key >> 27)) * 0x94D049BB133111EBULL
+    return key ^ (key >> 31)
+
+
+cdef inline uint8_t block_of(uint64_t key) noexcept nogil:
+    return mix(key) >> 58
 
 
 cdef inline uint64_t key_of(const uint8_t* text, Py_ssize_t size) noexcept nogil:
@@ -59,12 +64,16 @@ def of_integers(keys, uint8_t[::1] out, Py_ssize_t start, Py_ssize_t stop):
 
 
 def of_rows(uint64_t first, uint8_t[::1] out, Py_ssize_t start, Py_ssize_t stop):
-    cdef Py_ssize_t i
-    if not 0 <= start <= stop <= out.shape[0]:
+    cdef uint64_t bits
+    cdef Py_ssize_t i, j
+    if not 0 <= start <= stop <= out.shape[0] // 8:
         raise IndexError("no room for the blocks")
+    cdef uint8_t* blocks = &out[0] if stop else NULL
     with nogil:
         for i in range(start, stop):
-            out[i] = block_of(first + i)
+            bits = mix(first + i) & 0x3F3F3F3F3F3F3F3FULL
+            for j in range(8):
+                blocks[8 * i + j] = <uint8_t>(bits >> 8 * j)
 
 
 def of_strings(

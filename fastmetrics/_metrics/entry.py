@@ -41,6 +41,8 @@ class Recipe(NamedTuple):
     is_count: bool = False  # so it is whole without weights, and needs no interval
     # For resampling:
     trials: Callable[..., Sequence[Array]] | None = None  # of the needs: the weights it rests on
+    mean_of: "Recipe | None" = None  # another rate, if it is the mean of that over the classes
+    tail: float | None = None  # the share of the negatives that decides it
     is_extreme: bool = False  # a maximum, for which the jackknife is not sound
     most_bias: Callable[[Array], Any] | None = None  # upwards, in standard errors, by the support
     # Under `max_bins`, a metric lies between its values on the worst and the best curve, unless:

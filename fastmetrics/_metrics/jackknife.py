@@ -15,6 +15,7 @@ from fastmetrics._results import Interval
 LEAST_BLOCKS = 5
 """The effective number below which an interval is undefined."""
 
+_FEW_BLOCKS = 12
 _ROUNDING = 1e-11  # replicates that differ by less, for their size, are equal
 
 
@@ -23,6 +24,7 @@ class Spread(NamedTuple):
 
     replicates: Floats
     support: Floats
+    slack: Floats  # a margin for what the replicates cannot show
 
 
 def effective_blocks(weights: Floats) -> Floats:
@@ -31,6 +33,16 @@ def effective_blocks(weights: Floats) -> Floats:
     shares = table / table.sum(axis=1, keepdims=True)
     number: Floats = np.nan_to_num(1 / (shares * shares).sum(axis=1))
     return number
+
+
+def unseen_share(support: Floats, level: float) -> Floats:
+    """Return the share of all units that may be of a kind that the sample lacks.
+
+    The more units were hashed, the more evenly the blocks weigh, which tells their number.
+    """
+    units = np.maximum(support, 0.7 * (N_BLOCKS - 1) / np.maximum(N_BLOCKS / support - 1, 1e-9))
+    share: Floats = -np.expm1(math.log((1 - level) / 2) / units)
+    return share
 
 
 class _Error(NamedTuple):
@@ -66,7 +78,7 @@ class _Error(NamedTuple):
         if not of_classes:
             return margin, margin
         bias = np.where(self.standard > 0, self.bias, 0)
-        margin = np.where(np.abs(bias) <= self.standard, margin, np.nan)
+        margin = np.where(np.abs(bias) <= 2 * self.standard, margin, np.nan)
         return margin + np.maximum(bias, 0), margin - np.minimum(bias, 0)
 
 
@@ -82,24 +94,27 @@ def _moved(estimates: Floats, step: Floats, least: float, most: float) -> Floats
 
 
 def interval(
-    estimates: Floats, spread: Spread, recipe: Recipe, level: float, of_classes: bool
+    estimates: Floats, spread: Spread, recipe: Recipe, level: float, of_classes: bool, of_rows: bool
 ) -> Interval:
-    """Return the interval of a metric."""
+    """Return the interval of a metric. `of_rows` says that each unit is a single row."""
     least, most = recipe.bounds
     error = _Error.of(estimates, spread, np.abs(estimates))
     down, up = error.margins(level, of_classes and not recipe.most_bias)
     if recipe.most_bias:
         down = down + recipe.most_bias(spread.support) * error.standard
     low, high = _moved(estimates, -down, least, most), _moved(estimates, up, least, most)
-    # The share of all blocks that may be of a kind that the sample lacks:
-    unseen = np.where(error.standard >= 0, 1 - ((1 - level) / 2) ** (1 / spread.support), np.nan)
     if recipe.most_bias:  # the truth may be 0, which that scale never reaches
-        unlucky = np.where(spread.support < 3 * LEAST_BLOCKS, unseen * estimates, 0)
-        low = np.minimum(low, estimates - np.maximum(down, unlucky))
-    varies = (error.standard > 0) & (estimates > least) & (estimates < most)
-    unseen *= 1 if recipe.interval else np.nan  # those with a closed form are means of shares
-    low = np.where(varies, low, estimates - unseen * (estimates - least))
-    high = np.where(varies, high, estimates + unseen * (most - estimates))
+        low = np.minimum(low, estimates - down)
+    varies = (error.standard != 0) & (estimates > least) & (estimates < most)
+    is_share = bool(recipe.interval or recipe.trials)
+    flat = np.where(is_share & (error.standard >= 0), estimates, np.nan)
+    low, high = np.where(varies, low, flat), np.where(varies, high, flat)
+    if math.isfinite(most - least):  # a few units, or single rows, may lack an extreme kind
+        doubtful = ~varies | (spread.support < _FEW_BLOCKS) | (of_rows and is_share)
+        unseen = doubtful * unseen_share(spread.support, level)
+        low = np.minimum(low, estimates - unseen * (estimates - least))
+        high = np.maximum(high, estimates + unseen * (most - estimates))
+    low, high = low - spread.slack, high + spread.slack
     return Interval(estimates, np.clip(low, least, estimates), np.clip(high, estimates, most))
 
 
@@ -112,17 +127,30 @@ def paired(
 ) -> Interval:
     """Return the interval of one model less another, which share their blocks.
 
-    If no block tells them apart, one is taken to be unseen, in which they are independent.
+    It leans as the interval of the model that makes more of its variance does. If no block tells
+    them apart, one is taken to be unseen, in which they are independent.
     """
     change, (own, other) = first.estimate - second.estimate, spreads
-    spread = Spread(own.replicates - other.replicates, np.minimum(own.support, other.support))
+    gaps, support = own.replicates - other.replicates, np.minimum(own.support, other.support)
+    spread = Spread(gaps, support, np.hypot(own.slack, other.slack))
     error = _Error.of(change, spread, np.abs(first.estimate) + np.abs(second.estimate))
     down, up = error.margins(level, of_classes)
+    gaps = (gaps - gaps.mean(axis=0)) / error.standard
+    part = (gaps * (own.replicates - first.estimate) / error.standard).sum(axis=0)
+    part = np.clip(part / (gaps * gaps).sum(axis=0), 0, 1)
+    lean = np.nan_to_num(part * _lean(first) - (1 - part) * _lean(second))
+    down, up = down * (1 + np.maximum(lean, 0)), up * (1 - np.minimum(lean, 0))
     _, low, high = independent(first, second)
-    share = 1 / np.sqrt(spread.support)
-    down = np.where(error.standard == 0, share * (change - low), down)
-    up = np.where(error.standard == 0, share * (high - change), up)
-    return Interval(change, change - down, change + up)
+    down = np.where(error.standard == 0, (change - low) / np.sqrt(support), down)
+    up = np.where(error.standard == 0, (high - change) / np.sqrt(support), up)
+    return Interval(change, change - down - spread.slack, change + up + spread.slack)
+
+
+def _lean(interval: Interval) -> Floats:
+    """Return 1 for an interval that lies wholly below its estimate, and -1 for one above."""
+    estimates, low, high = interval
+    lean: Floats = (2 * estimates - low - high) / (high - low)
+    return lean
 
 
 def independent(first: Interval, second: Interval) -> Interval:

@@ -67,7 +67,7 @@ def _agreement(formula: Callable[..., Floats]) -> Recipe:
     """Use a formula that takes all classes together."""
     overall = Recipe((View.CLASSES,), lambda classes: formula(classes.lines.counts, classes.add_up))
     own = Recipe(_COUNTS, lambda counts: formula(counts, np.asarray), over_classes=overall)
-    return own._replace(trials=lambda counts: (counts.tp, counts.tn))
+    return own._replace(trials=lambda c: (c.tp + c.fn, c.tn + c.fp))
 
 
 def _matthews() -> Recipe:
@@ -125,7 +125,7 @@ METRICS = [
         "the mean recall of the classes",
         "higher",
         UNIT,
-        _agreement(rates.mean_recall)._replace(formula=_balanced, trials=tuple),
+        _agreement(rates.mean_recall)._replace(formula=_balanced, mean_of=_rate(rates.RECALL)),
     ),
     Metric(
         "selection_rate",

@@ -22,6 +22,10 @@ def _measure(name: str, setting: float = 0) -> Recipe:
     return Recipe((CURVES,), lambda curves: curves.measure(name, setting))
 
 
+def _in_tail(name: str, fpr: float) -> Recipe:
+    return _measure(name, fpr)._replace(tail=fpr)
+
+
 def _best_cut(name: str, setting: float = 0) -> Recipe:
     """Measure at the threshold that suits the sample best, which flatters the result."""
     return _measure(name, setting)._replace(most_bias=lambda support: (10 / support) ** 2)
@@ -142,7 +146,7 @@ METRICS = [
         "the AUC up to a false positive rate, standardised so that chance is 0.5",
         "higher",
         UNIT,
-        partial(_measure, "partial_area"),
+        partial(_in_tail, "partial_area"),
         _FPR,
     ),
     Metric(
@@ -150,7 +154,7 @@ METRICS = [
         "the best recall of a threshold with at most this false positive rate",
         "higher",
         UNIT,
-        partial(_measure, "recall_at_fpr"),
+        partial(_in_tail, "recall_at_fpr"),
         SHARE,
     ),
     Metric(

@@ -52,6 +52,8 @@ def for_reading(rows: list[Row], gap: int | None = None) -> tuple[list[str], lis
     def cell(row: Row, key: str) -> str:
         if key in NAMES:
             return _NO_NAME[key] if row[key] is None else _unmistakable(printable(row[key]))
+        if row[key] is None:
+            return "-"
         if key == "threshold" and not math.isnan(row[key]):
             return repr(row[key])  # a rounded one would cut elsewhere
         if f"{key}_low" not in row or math.isnan(row[key]):

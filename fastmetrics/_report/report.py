@@ -10,7 +10,7 @@ from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.options import check_count
 from fastmetrics._kernels.layout import Array
 from fastmetrics._report import formats, frames, selection
-from fastmetrics._report.lines import Lines, Row
+from fastmetrics._report.lines import ALL_ROWS, Lines, Row
 from fastmetrics._report.requirements import (
     DROPPED_SHARE,
     Requirement,
@@ -173,6 +173,11 @@ def _share(n_dropped: int, lines: Lines) -> float:
     return n_dropped / (n_dropped + int(lines.columns["n_rows"][0])) if n_dropped else 0.0
 
 
+def has_segments(report: Report) -> bool:
+    """Say whether any line is of a segment."""
+    return bool((report._lines.group != ALL_ROWS).any())
+
+
 def _built_rows(report: Report) -> list[Row] | None:
     """Return `rows` if they were read. Their owner may have changed them, so they then count."""
     rows: list[Row] | None = vars(report).get("rows")
@@ -210,6 +215,16 @@ def verdicts(report: Report, requirements: Sequence[Requirement]) -> list[Row]:
     return results
 
 
+def _shown_rows(report: Report, which: Array) -> list[Row]:
+    """Put None for a field that has no meaning on its line."""
+    rows, lines = _some_rows(report, which), report._lines
+    if len(_built_rows(report) or lines.group) == len(lines.group):
+        for name, marks in lines.blank.items():
+            for i in np.flatnonzero(marks[which]).tolist():
+                rows[i] = rows[i] | {name: None}
+    return rows
+
+
 class Excerpt(NamedTuple):
     """The rows to print, where some are left out, and what to say beneath them."""
 
@@ -226,7 +241,7 @@ def excerpt(report: Report, most: int | None) -> Excerpt:
     notes = [f"Rows dropped for missing values: {dropped:,}"] if dropped else []
     notes += [f"Lines skipped by where: {report.skipped_rows:,}"] * bool(report.skipped_rows)
     if most is None or n_lines <= most:
-        return Excerpt(_some_rows(report, np.arange(n_lines)), None, notes)
+        return Excerpt(_shown_rows(report, np.arange(n_lines)), None, notes)
     shown = np.r_[:_FIRST_LINES, n_lines - _LAST_LINES : n_lines]
     notes.insert(0, f"{n_lines - len(shown):,} of {n_lines:,} lines are not shown")
-    return Excerpt(_some_rows(report, shown), _FIRST_LINES, notes)
+    return Excerpt(_shown_rows(report, shown), _FIRST_LINES, notes)

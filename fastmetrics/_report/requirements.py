@@ -56,11 +56,15 @@ class Requirement(NamedTuple):
         """Refuse a requirement that names none of these fields."""
         metrics = [name for name in fields if name not in NAMES]
         if self.metric not in metrics:
-            has_changes = any(name.endswith("_change") for name in metrics)
+            hint = "add it to the metrics"
+            if self.metric.rpartition("_")[0] in metrics:
+                wants = "ci, and a metric that has an interval"
+                hint = f"it needs {'a baseline' if self.metric.endswith('_change') else wants}"
+            elif "_change" in self.metric and not any("_change" in name for name in metrics):
+                hint = "it needs a baseline"
             raise ValueError(
-                f"{self.text!r} names no metric of this report, which has {listing(metrics, 30)}"
-                + "; a change needs a baseline" * ("_change" in self.metric and not has_changes)
-                + "; the ends of an interval need ci" * self.metric.endswith(("_low", "_high"))
+                f"{self.text!r} names no metric of this report, which has {listing(metrics, 30)}; "
+                f"{hint}"
             )
 
     def failing(self, values: Array, blur: tuple[Array, Array] | None) -> Array:

@@ -20,8 +20,15 @@ def meeting(lines: Lines, conditions: Sequence[Requirement]) -> Array:
         if name in lines.ranges:  # a line that might qualify must still face the requirements
             for values in condition.points(*lines.ranges[name]):
                 marks &= condition.failing(values, None)
-        failing |= marks & ~lines.blank.get(name, np.False_)
-    return np.flatnonzero(~failing | (lines.group == ALL_ROWS))
+        if (blank := lines.blank.get(name)) is not None:  # these follow the rest of their segment
+            marks = np.where(blank, ~np.isin(lines.group, lines.group[~marks & ~blank]), marks)
+        failing |= marks
+    return np.flatnonzero(~failing | ((lines.group == ALL_ROWS) & _of_all_classes(lines)))
+
+
+def _of_all_classes(lines: Lines) -> Array:
+    marks: Array = np.equal(lines.columns.get("label", np.array(None)), np.array(None))
+    return marks
 
 
 def direction_of(field: str, directions: dict[str, str]) -> str:
@@ -53,9 +60,7 @@ def worst(lines: Lines, field: str, n: int) -> Array:
     low, high = (lines.columns.get(f"{field}_{end}", values) for end in ("low", "high"))
     merits = _merit(values, values, direction), _merit(low, high, direction)
     eligible = (lines.group != ALL_ROWS) & ~lines.blank.get(field, np.False_)
-    if "label" in lines.columns:
-        eligible &= np.equal(lines.columns["label"], np.array(None))
-    places = np.flatnonzero(eligible)
+    places = np.flatnonzero(eligible & _of_all_classes(lines))
     if not len(places):
         return np.flatnonzero(lines.group == ALL_ROWS)
     ranked = places[np.lexsort([merit[places] for merit in merits])]

@@ -327,8 +327,8 @@ def test_worst_hides_no_failure(run):
         ("--score b --baseline b --ci 0.9", "needs resample"),
         ("--baseline b", "one of two or more models"),
         ("--metric psi", "--since"),
-        ("--require roc_auc_change>0", "a change needs a baseline"),
-        ("--require roc_auc_low>0", "need ci"),
+        ("--require roc_auc_change>0", "needs a baseline"),
+        ("--require roc_auc_low>0", "needs ci"),
         ("--where n_positive>0", "names no metric"),
         ("--metric prevalence --worst 3", "is worse than another"),
         ("--since nowhere.fm", "nowhere.fm"),
@@ -337,3 +337,16 @@ def test_worst_hides_no_failure(run):
 def test_a_bad_gate_is_refused_before_any_row_is_read(run, flags, message):
     code, _, err = run(f"report nowhere.csv --truth y --score a {flags}")
     assert (code, message in err) == (2, True)
+
+
+def test_what_a_gate_cannot_see_is_said(run):
+    FRAME.replace({"shop": {FRAME["shop"][0]: "gone"}}).to_csv("then.csv")
+    run("report then.csv --truth label --score score --by shop --weight weight --save then.fm")
+    code, _, err = run(f"report {SCORED} --by shop --since then.fm --where n_rows<0")
+    assert code == 0
+    for words in ("baseline lacks", "not judged: 'gone'", "has weights", "skips every segment"):
+        assert words in err
+    run(f"report {SCORED} --metric brier --save light.fm")
+    assert (
+        "in the baseline" in run("report nowhere.csv --truth y --score score --since light.fm")[2]
+    )

@@ -32,6 +32,7 @@ KEYED = DATA | {
     "flag": DATA["call"] > 0,
     "half": DATA["label"] / 2,
     "hash": DATA["class"].astype(np.uint64) + np.uint64(2**63),
+    "customer": np.char.add("c", (np.arange(60) // 2).astype(str)),
     **{f"z_{c}": DATA["rough"] * (DATA["guess"] == c) / 4 + c * DATA["score"] for c in range(4)},
 }
 REPORTS = json.loads((FROZEN / "reports.json").read_text())
@@ -76,9 +77,12 @@ def test_a_frozen_evaluation_opens():
 def test_frozen_evaluations_give_their_reports_and_still_add(folder, name):
     expected = (REPORTS if folder == FROZEN else REPORTS_2)[name]
     fresh = fm.evaluate(KEYED, **expected["keywords"])
+    ci = 0.9 if "resample" in expected["keywords"] else None  # which shows that the blocks agree
     for evaluation in thawed(name, folder):
         assert_same_rows(evaluation.report().rows, expected["rows"])
-        assert_same_rows((evaluation + fresh).report().rows, (fresh + fresh).report().rows)
+        assert_same_rows(
+            (evaluation + fresh).report(ci=ci).rows, (fresh + fresh).report(ci=ci).rows
+        )
 
 
 @pytest.mark.parametrize("name", LOOPS)
@@ -113,7 +117,8 @@ def test_false_arrays_in_an_evaluation_are_refused_or_harmless(name, tmp_path):
         else:
             assert change is not changes[0]
             with contextlib.suppress(ValueError):
-                assert evaluation.report().rows[0]["n_rows"] == 60
+                ci = 0.9 if "resampled" in name else None
+                assert evaluation.report(ci=ci).rows[0]["n_rows"] == 60
 
 
 def test_frozen_results_open():

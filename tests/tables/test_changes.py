@@ -180,3 +180,16 @@ def test_a_night_that_drops_most_rows_fails():
         with pytest.raises(fm.RequirementError, match="^dropped_share<0.01 fails: it is 0.998$"):
             view.require("roc_auc>0.9", "dropped_share<0.01")
     fm.evaluate(DATA, **BOTH).report().require("dropped_share==0")
+
+
+def test_where_skips_a_rare_class_and_the_lines_that_follow_a_segment():
+    data = DATA.assign(grade=DATA["grade"].mask(DATA.index < 2, 9), a=DATA["grade"], b=1)
+    task = {
+        "truth": "grade",
+        "predicted": ["a", "b"],
+        "by": "shop",
+        "metrics": ["f1", "n_positive"],
+    }
+    report = fm.evaluate(data, **task).report(baseline="b")
+    assert 9 not in report.where("n_positive>=30").columns["label"]
+    assert [row["label"] for row in report.where("f1_change>1").rows] == [None, None]

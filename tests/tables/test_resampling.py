@@ -133,6 +133,18 @@ def test_what_follows_from_a_curve_has_its_interval():
     assert found["log_loss_low"] == pytest.approx(line(DATA, "log_loss", **SCORED)[0])
 
 
+def test_rows_get_their_blocks_whatever_the_batches():
+    task = {"truth": "value", "estimate": "e_new", "resample": True}
+    stream = pa.table(DATA).to_reader(13)
+    assert line(stream, "mae", **task) == pytest.approx(line(DATA, "mae", **task), rel=1e-12)
+
+
+def test_many_rows_are_counted_by_block():
+    data = {"y": np.zeros(300_001), "unit": np.arange(300_001) // 3}
+    tally = tally_of(fm.evaluate(data, truth="y", estimate="y", resample="unit"))
+    assert tally.blocks.ravel().tolist() == np.bincount(blocks(data["unit"])).tolist()
+
+
 def test_independent_rows_get_about_delongs_width():
     ratios = []
     for seed in range(20):
@@ -172,6 +184,7 @@ def test_where_no_interval_can_be_given():
         ("roc_auc", DATA.assign(w=DATA["w"] * (1 + 1e17 * first))),
         ("log_loss", DATA.assign(y=few)),
         ("precision", DATA.assign(p_new=few)),
+        ("recall_at_fpr@0.001", DATA),
         ("brier", DATA.assign(p_new=0.5)),
     ]:
         assert np.isnan(line(data, name, **SCORED)).tolist() == [True, False, True], name
@@ -183,7 +196,29 @@ def test_where_no_interval_can_be_given():
 def test_a_perfect_sample_is_not_certain():
     for name in ("roc_auc", "f1", "average_precision"):
         low, estimate, high = line(DATA.assign(p_new=DATA["y"]), name, **SCORED)
-        assert 0.85 < low < 0.95 < estimate == high == 1
+        assert 0.9 < low < 1 - 3 / 300 < estimate == high == 1
+    perfect = {"y": np.arange(200_000) % 2}
+    for name in ("accuracy", "balanced_accuracy"):
+        low, _, _ = line(perfect, name, truth="y", predicted="y", resample=True)
+        assert 0.9999 < low < 1 - 3 / 200_000
+
+
+def test_a_rare_class_widens_a_mean():
+    y = np.repeat([0, 1, 2], [300, 197, 3])
+    data = {"y": y, "p": np.where(np.arange(500) % 15, y % 2, 1 - y % 2)}
+    for name in ("recall", "precision", "f1", "balanced_accuracy"):
+        _, estimate, high = line(data, name, truth="y", predicted="p", resample=True)
+        assert high > estimate + 0.15
+
+
+def test_a_few_heavy_rows():
+    random, held = np.random.default_rng(0), []
+    for _ in range(200):
+        data = {"y": np.ones(1000), "p": random.random(1000) < 0.93}
+        data["w"] = np.where(random.random(1000) < 0.02, 100, 1)
+        low, _, high = line(data, "recall", truth="y", predicted="p", weight="w", resample=True)
+        held.append(low <= 0.93 <= high)
+    assert np.mean(held) >= 0.92
 
 
 def test_a_mean_over_sparse_classes_is_undefined():
