@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._accumulators.bins import GROWTH, Bins
+from fastmetrics._accumulators.bins import GROWTH, Bins, rows_of_curve
 from fastmetrics._accumulators.scored import Scored, are_wide, join_rows
 from fastmetrics._inputs.errors import check_total_weight
 from fastmetrics._kernels import curves
+from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
 
 _LEAST_WAIT = 1 << 16
@@ -37,28 +38,25 @@ class Backlog(NamedTuple):
             if not 0 <= weights.min() <= weights.max() < np.inf:
                 raise BadRows
         total = self._weight_with(len(scores) if weights is None else curves.total(weights))
-        wide = are_wide(scores, self.max_bins)
-        if wide or self.bins.tops.dtype != np.float64 or len(scores) >= self._patience():
-            curve = Scored(positive, scores, weights).curve()
-            if not wide:
-                curve = curve._replace(scores=curve.scores.astype(np.float64, copy=False))
-            return self._with_bins(Bins.exact(curve))._replace(weight=total)
+        wide, dtype = are_wide(scores, self.max_bins), self.bins.tops.dtype
+        suits = scores.dtype == dtype if wide or dtype != np.float64 else True
+        if not suits or len(scores) >= self._patience():
+            return self._with_rows(Scored(positive, scores, weights), wide)._replace(weight=total)
         if not np.isfinite(scores).all():
             raise BadRows
-        batch = Scored(
-            positive, scores.astype(np.float32 if scores.dtype == "f4" else np.float64), weights
-        )
-        *full, last = self.waiting or ((),)
-        waiting = (*full, (*last, batch)) if len(last) < 64 else (*full, last, (batch,))
-        n_waiting = self.n_waiting + len(scores) + _BATCH_COST
-        return Backlog(self.max_bins, self.bins, waiting, n_waiting, total)._settled_if_due()
+        narrow = scores.dtype == "f4" and dtype == np.float64
+        batch = Scored(positive, scores.astype(np.float32 if narrow else dtype), weights)
+        return self._with_waiting(batch, total)._settled_if_due()
 
     def add(self, other: "Backlog") -> "Backlog":
-        """Add another backlog."""
-        total = self._weight_with(other.weight)
-        if self.bins.tops.dtype != other.bins.tops.dtype:
-            other = other.settled()
-        merged = self._with_bins(other.bins)
+        """Add another backlog. A much shorter curve waits, as rows that would make it."""
+        total, (own, theirs) = self._weight_with(other.weight), (self.bins, other.bins)
+        if own.tops.dtype != theirs.tops.dtype:
+            merged = self._with_bins((other := other.settled()).bins)
+        elif theirs.dropped is None and 0 < 2 * len(theirs.tops) < len(own.tops):
+            merged = self._with_waiting(rows_of_curve(_in_bytes(theirs.curve))[0], total)
+        else:
+            merged = self._with_bins(theirs)
         waiting, n_waiting = merged.waiting + other.waiting, merged.n_waiting + other.n_waiting
         return Backlog(self.max_bins, merged.bins, waiting, n_waiting, total)._settled_if_due()
 
@@ -67,9 +65,19 @@ class Backlog(NamedTuple):
         batches = [batch for run in self.waiting for batch in run]
         if not batches:
             return self
-        return self._replace(waiting=(), n_waiting=0)._with_bins(
-            Bins.exact(join_rows(batches).curve())
-        )
+        wide = self.bins.tops.dtype != np.float64
+        return self._replace(waiting=(), n_waiting=0)._with_rows(join_rows(batches), wide)
+
+    def _with_waiting(self, batch: Scored, weight: float) -> "Backlog":
+        *full, last = self.waiting or ((),)
+        waiting = (*full, (*last, batch)) if len(last) < 64 else (*full, last, (batch,))
+        n_waiting = self.n_waiting + len(batch.scores) + _BATCH_COST
+        return Backlog(self.max_bins, self.bins, waiting, n_waiting, weight)
+
+    def _with_rows(self, rows: Scored, wide: bool) -> "Backlog":
+        if self.max_bins:
+            return self._with_bins(Bins.within(rows, self.max_bins, self.bins.dropped))
+        return self._with_bins(Bins.exact(rows.curve()) if wide else Bins.exact_floats(rows))
 
     def _patience(self) -> int:
         return max(_LEAST_WAIT, GROWTH * len(self.bins.tops))
@@ -87,3 +95,11 @@ class Backlog(NamedTuple):
         own = self if new.tops.dtype == self.bins.tops.dtype else self.settled()
         new = new.coarsen(self.max_bins, own.bins.dropped)
         return own._replace(bins=own.bins.merge(new, self.max_bins))
+
+
+def _in_bytes(curve: Curve) -> Curve:
+    """Narrow small counts, whose rows then need no weights."""
+    with np.errstate(invalid="ignore"):
+        pos, neg = (side.astype(np.uint8) for side in (curve.pos, curve.neg))
+    fits = np.array_equal(pos, curve.pos) and np.array_equal(neg, curve.neg)
+    return Curve._make([curve.scores, pos, neg]) if fits else curve

@@ -21,6 +21,8 @@ EXACT = -1
 GROWTH = 6
 """Rows wait unsorted until they outnumber a curve so many times."""
 
+_FEW_ROWS = 1 << 16  # that are sorted sooner than a table of bins is set up
+
 
 class Bins(NamedTuple):
     """Curves end to end, over the lowest score of each bin. Small counts may be bytes."""
@@ -47,6 +49,35 @@ class Bins(NamedTuple):
         if codes is None or codes.n_groups == 1:
             return cls.exact(rows.curve())
         return cls.exact(*grouped.sort_by_group(*rows, codes))
+
+    @classmethod
+    def within(cls, rows: Scored, max_bins: int, least: Array | None) -> "Bins":
+        """Bin the rows of one group, with at least the bits of `least` dropped.
+
+        Once it is known that some bits must go, as a sample can show, rows need no sort.
+        """
+        n_rows = len(rows.scores)
+        if n_rows >= max(_FEW_ROWS, (8 if least is None else 1) * max_bins):
+            if least is None:
+                step = n_rows // max(2 * max_bins, _FEW_ROWS // 4)
+                sample = Scored._make(side if side is None else side[::step] for side in rows)
+                least = cls.exact_floats(sample).coarsen(max_bins).dropped
+            if least is not None and EXACT < least[0] < 64:
+                room = 8 * max_bins
+                pieces = grouped.fill_tables(
+                    kernels.fill_bins, n_rows, 16 * room, *rows, int(least[0]), room
+                )
+                if len(pages := [piece for piece in pieces if piece is not None]) == len(pieces):
+                    neg, pos, lowest, tops = kernels.add_pages(pages)
+                    bins = cls.exact(Curve(lowest, pos, neg))._replace(tops=tops, dropped=least)
+                    return bins.coarsen(max_bins) if len(tops) else cls.empty(1)
+        return cls.exact_floats(rows).coarsen(max_bins, least)
+
+    @classmethod
+    def exact_floats(cls, rows: Scored) -> "Bins":
+        """Sort the rows of one group, whose scores float64 holds."""
+        curve = rows.curve()
+        return cls.exact(curve._replace(scores=curve.scores.astype(np.float64, copy=False)))
 
     @classmethod
     def end_to_end(cls, parts: Sequence["Bins"]) -> "Bins":

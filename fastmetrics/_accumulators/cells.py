@@ -145,10 +145,13 @@ class Cells(NamedTuple):
 
 def add_cells(parts: Sequence[tuple[Cells, Array | None]], n_groups: int) -> Cells:
     """Add tables, each with the places of its groups, or None if they stay."""
-    labels: Array = np.empty(0, bool)
-    for cells, _ in parts:
-        if not same_values(labels, cells.labels):
-            labels = unite(labels, cells.labels, "the state and the new rows")[0]
+    lists = [cells.labels for cells, _ in parts] or [np.empty(0, bool)]
+    if len(lists) > 2 and len({own.dtype for own in lists}) == 1 and lists[0].dtype != object:
+        lists = [np.unique(np.concatenate(lists))]
+    labels = lists[0]
+    for own in lists[1:]:
+        if not same_values(labels, own):
+            labels = unite(labels, own, "the state and the new rows")[0]
     check_room(n_groups, len(labels))
     moved = (
         (

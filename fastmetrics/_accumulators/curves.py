@@ -87,7 +87,10 @@ class Curves:
             bins if mapping is None else bins.regroup(mapping, self.n_groups, self.max_bins)
             for bins, mapping in self.parts
         ]
-        if self.waiting:
+        if self.waiting and self.max_bins and self.n_groups == 1:
+            least = max((run.dropped for run in runs if run.dropped is not None), default=None)
+            runs.append(Bins.within(join_waiting(self.waiting, 1)[0], self.max_bins, least))
+        elif self.waiting:
             rows, codes = join_waiting(self.waiting, self.n_groups)
             runs.append(Bins.of_rows(rows, codes).coarsen(self.max_bins))
         while len(runs) > 1:  # in pairs, so that no entry is merged often

@@ -3,6 +3,7 @@
 from functools import reduce
 from typing import Any, NamedTuple
 
+from fastmetrics._accumulators.plain_sums import plain_sums
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.numbers import as_numbers, as_weights, count_rows
 from fastmetrics._inputs.pairing import check_pairing
@@ -55,18 +56,24 @@ class Estimates(NamedTuple):
         except BadRows:
             raise self.blame(errors.above_minus_one if logarithmic else errors.finite) from None
 
-    def outputs(
-        self, fields: tuple[str, ...], loss: str = "error", setting: float = 0
-    ) -> list[Fields]:
-        """Do as `table`, in Python floats, and refuse weights that are all zero."""
+    def outputs(self, fields: tuple[str, ...], loss: str = "error", setting: float = 0) -> Fields:
+        """Do as `table`, and refuse weights that are all zero. A vector gives Python floats."""
         true, pred, weights, _ = self
+        found: Fields
+        if true.ndim == 2:
+            plain = weights is None and loss == "error"
+            if plain and (found := plain_sums(true, pred, fields)):
+                return found
+            found = self.table(fields, loss, setting)
+            errors.check_total_weight(found["weight"][0])
+            return found
         try:
-            few = true.ndim == 1 and len(true) < SERIAL_ROWS // _LOG_COST
-            found = few and [sums.sum_vector(true, pred, weights, fields, loss, setting, len(true))]
+            few = len(true) < SERIAL_ROWS // _LOG_COST
+            found = few and sums.sum_vector(true, pred, weights, fields, loss, setting, len(true))
         except BadRows:  # the table says why
             found = False
-        found = found or records.as_dicts(self.table(fields, loss, setting))
-        errors.check_total_weight(found[0]["weight"])
+        found = found or records.as_dicts(self.table(fields, loss, setting))[0]
+        errors.check_total_weight(found["weight"])
         return found
 
     def blame(self, rule: errors.Rule = errors.finite) -> ValueError:

@@ -8,12 +8,13 @@ import numpy as np
 from fastmetrics._accumulators.base import Rows
 from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._functions.median import quantile
-from fastmetrics._functions.outputs import combine
+from fastmetrics._functions.outputs import combine, each
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.options import check_range
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._metrics import fit
+from fastmetrics._metrics.arithmetic import choose, divide
 from fastmetrics._metrics.of_estimates import POWER, deviance_sum
 from fastmetrics._states.conventions import share_explained, too_few_for_d2
 
@@ -30,7 +31,7 @@ def _total_deviance(rows: Estimates, power: float) -> float:
 
 def _mean_deviance(rows: Estimates, power: float) -> float:
     if power == 0:
-        (sums,) = rows.outputs(("squared",))
+        sums = rows.outputs(("squared",))
         return float(fit.mean_square(sums["squared"], sums["weight"]))
     try:
         weight = len(rows.true) if rows.weights is None else grouped.sum_weights(rows.weights, None)
@@ -153,15 +154,15 @@ def d2_tweedie_score(
 
 
 def _d2_of_quantile(rows: Estimates, alpha: float, multioutput: Any) -> Any:
-    def losses(of: Estimates) -> list[float]:
-        return [sums["absolute"] for sums in of.outputs(("absolute",), "pinball", alpha)]
+    def losses(of: Estimates) -> Any:
+        return of.outputs(("absolute",), "pinball", alpha)["absolute"]
 
     own = losses(rows)
     if len(rows.true) < 2:
         return too_few_for_d2()
     columns = rows.true.T if rows.true.ndim == 2 else [rows.true]
     best = losses(_predicting(rows, [quantile(column, rows.weights, alpha) for column in columns]))
-    shares = [1 - a / b if b else float(not a) for a, b in zip(own, best, strict=True)]
+    shares = choose(best > 0, 1 - each(divide, own, best), 1.0 * (own == 0))
     return combine(shares, multioutput, rows)
 
 

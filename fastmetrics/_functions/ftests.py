@@ -174,7 +174,7 @@ def regression_f_test(y_true: Any, y_pred: Any, *, n_predictors: int) -> FTest:
     """
     rows = Estimates.read(y_true, y_pred, None)
     return conventions.against_mean(
-        rows.outputs(("squared", "truth"))[0], len(rows.true), n_predictors
+        rows.outputs(("squared", "truth")), len(rows.true), n_predictors
     )
 
 
@@ -213,5 +213,5 @@ def nested_f_test(
     true = as_numbers(y_true, "y_true")
     reduced = Estimates.read(true, y_pred_reduced, None, name="y_pred_reduced")
     full = Estimates.read(true, y_pred_full, None, name="y_pred_full")
-    first, second = (rows.outputs(("squared",))[0]["squared"] for rows in (reduced, full))
+    first, second = (rows.outputs(("squared",))["squared"] for rows in (reduced, full))
     return conventions.compare_fits(first, second, len(full.true), n_reduced, n_full)

@@ -1,5 +1,6 @@
 """Regression results by output column, and how they combine."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,31 +11,38 @@ from fastmetrics._inputs.numbers import as_numbers, in_input_precision
 from fastmetrics._inputs.options import check_choice
 from fastmetrics._kernels.layout import Array, Fields, Floats
 from fastmetrics._metrics import fit
+from fastmetrics._metrics.arithmetic import quietly
 
 _WAYS = ("uniform_average", "raw_values", "variance_weighted")
 
 
+def each(formula: Callable[..., Any], *sums: Any) -> Any:
+    """Apply a formula to the sums of one output or of several, without NumPy's warnings."""
+    with quietly():
+        return formula(*sums)
+
+
 def combine(
-    values: list[float],
+    values: Any,
     multioutput: Any,
     rows: Estimates,
-    outputs: list[Fields] | None = None,
+    outputs: Fields | None = None,
 ) -> Any:
     """Apply `multioutput`. Variance weights need the sums of the `outputs`."""
     weights: Array | None = None
     if multioutput is not None and not isinstance(multioutput, str):
-        weights = _output_weights(multioutput, len(values))
+        weights = _output_weights(multioutput, np.size(values))
     elif multioutput != "uniform_average":
-        check_choice("multioutput", multioutput, (*_WAYS, None) if outputs else _WAYS[:2])
+        check_choice(
+            "multioutput", multioutput, (*_WAYS, None) if outputs is not None else _WAYS[:2]
+        )
         if multioutput == "raw_values":
-            return in_input_precision(np.array(values), rows.true, rows.pred, rows.weights)
-        if multioutput and outputs:
-            spreads = np.array(
-                [fit.root_mean_square(s["truth"]["squares"], s["weight"]) for s in outputs]
-            )
+            return in_input_precision(np.atleast_1d(values), rows.true, rows.pred, rows.weights)
+        if multioutput and outputs is not None and np.size(values) > 1:
+            spreads = each(fit.root_mean_square, outputs["truth"]["squares"], outputs["weight"])
             weights = (spreads / spreads.max()) ** 2 if spreads.any() else None
-    if len(values) == 1:
-        return values[0]
+    if type(values) is float:
+        return values
     with np.errstate(invalid="ignore"):
         return float(np.average(values, weights=weights))
 

@@ -11,10 +11,9 @@ from fastmetrics._inputs.containers import is_sparse, to_array
 from fastmetrics._inputs.numbers import as_numbers, as_scores, as_weights, count_rows
 from fastmetrics._inputs.options import check_count, check_flag, check_range
 from fastmetrics._inputs.pairing import check_pairing
-from fastmetrics._kernels import by_query, counting, grouped
+from fastmetrics._kernels import by_query, grouped
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 
 
 def _matrix(data: Any, name: str, read: Any) -> Array:
@@ -52,7 +51,7 @@ def _mean(
     job = by_query.Job.of([measure], width)
     job = job._replace(averages_ties=not ignore_ties, signed_gains=formula == "dcg")
     try:
-        if rule is errors.indicator and not _are_indicators(gains):
+        if rule is errors.indicator and not by_query.are_indicators(gains):
             raise BadRows
         offsets = np.arange(0, true.size + 1, width, dtype=np.int64)
         (values,) = by_query.measure_runs(job, gains, scores.reshape(-1), offsets)
@@ -65,10 +64,6 @@ def _mean(
     return float(
         values.mean() if weights is None else (values * (weights / np.float64(total))).sum()
     )
-
-
-def _are_indicators(values: Array) -> bool:
-    return None not in map_rows(counting.count_binary, len(values), values, values, None)
 
 
 def dcg_score(

@@ -16,6 +16,7 @@ from fastmetrics._inputs.containers import epsilon_of
 from fastmetrics._inputs.labels import Labels, as_label_list, class_columns
 from fastmetrics._inputs.options import check_choice, check_range
 from fastmetrics._inputs.pairing import check_class_order
+from fastmetrics._kernels import by_query
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.status import BadRows, NotBinary
 from fastmetrics._metrics import curve as formulas
@@ -23,6 +24,11 @@ from fastmetrics._metrics import curve as formulas
 _AVERAGES = ("macro", "micro", "weighted", "samples", None)
 
 Metric = Callable[[Scored], float]
+
+_BY_QUERY: dict[Metric, tuple[str, float]] = {  # with the value where each is undefined
+    formulas.area_of_rows: ("area", math.nan),
+    formulas.average_precision_of_rows: ("label_precision", 0.0),
+}
 
 
 def score_columns(
@@ -148,10 +154,30 @@ def _each(metric: Metric, rankings: Iterator[Scored], what: str, names: Any) -> 
             values.append(metric(ranking))
             gaps += [index] * (len(held) - len(gaps))
     if gaps:
-        name = "average precision" if metric is formulas.average_precision_of_rows else "ROC AUC"
-        listed = errors.listing(gaps if names is None else names[gaps], 20)
-        reason = "there y_true has only one class"
-        errors.undefined(f"{name} of {what} {listed}", reason, values[gaps[0]])
+        _warn_of_gaps(metric, what, gaps if names is None else names[gaps], values[gaps[0]])
+    return values
+
+
+def _warn_of_gaps(metric: Metric, what: str, names: Any, value: float) -> None:
+    name = "average precision" if metric is formulas.average_precision_of_rows else "ROC AUC"
+    reason = "there y_true has only one class"
+    errors.undefined(f"{name} of {what} {errors.listing(names, 20)}", reason, value)
+
+
+def _of_each_row(metric: Metric, marks: Array, scores: Array) -> Any:
+    """Rank each row as a query, if a formula of queries is that metric."""
+    if metric not in _BY_QUERY:
+        rankings = (Scored(*row, None) for row in zip(marks, scores, strict=True))
+        return _each(metric, rankings, "row", None)
+    formula, undefined = _BY_QUERY[metric]
+    if not by_query.are_indicators(cells := marks.reshape(-1)):
+        raise NotBinary
+    job = by_query.Job.of([(formula, 0)], marks.shape[1])
+    offsets = np.arange(0, marks.size + 1, marks.shape[1], dtype=np.int64)
+    (values,) = by_query.measure_runs(job, cells, scores.reshape(-1), offsets)
+    if len(gaps := np.flatnonzero(values != values)):
+        values[gaps] = undefined
+        _warn_of_gaps(metric, "row", gaps, undefined)
     return values
 
 
@@ -171,8 +197,7 @@ def _over_columns(
             if errors.first_fault("", shares, errors.weight):
                 raise BadRows
             errors.check_total_weight(shares.sum())
-            rankings = (Scored(*row, None) for row in zip(marks, scores, strict=True))
-            values = _each(metric, rankings, "row", None)
+            values = _of_each_row(metric, marks, scores)
         else:
             rankings = (Scored(*column, weights) for column in zip(marks.T, scores.T, strict=True))
             values = _each(metric, rankings, "label", truth.names)

@@ -1,6 +1,7 @@
 """Errors of predicted values."""
 
 import math
+import operator
 import sys
 from typing import Any
 
@@ -9,23 +10,25 @@ import numpy as np
 from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.median import median_error
-from fastmetrics._functions.outputs import combine
+from fastmetrics._functions.outputs import combine, each
 from fastmetrics._inputs.errors import warn
 from fastmetrics._inputs.options import check_flag, check_range
 from fastmetrics._kernels.layout import Fields
 from fastmetrics._metrics import fit
+from fastmetrics._metrics.arithmetic import always
 from fastmetrics._states import conventions
 
 _SQUARED, _ABSOLUTE, _FIT = ("squared",), ("absolute",), ("squared", "truth")
 
 
 def _of_squares(formula: Any, rows: Estimates, multioutput: Any, loss: str = "error") -> Any:
-    values = [formula(sums["squared"], sums["weight"]) for sums in rows.outputs(_SQUARED, loss)]
-    return combine(values, multioutput, rows)
+    sums = rows.outputs(_SQUARED, loss)
+    return combine(each(formula, sums["squared"], sums["weight"]), multioutput, rows)
 
 
-def _mean_losses(rows: Estimates, loss: str = "error", setting: float = 0) -> list[float]:
-    return [sums["absolute"] / sums["weight"] for sums in rows.outputs(_ABSOLUTE, loss, setting)]
+def _mean_losses(rows: Estimates, loss: str = "error", setting: float = 0) -> Any:
+    sums = rows.outputs(_ABSOLUTE, loss, setting)
+    return each(operator.truediv, sums["absolute"], sums["weight"])
 
 
 def mean_squared_error(
@@ -317,15 +320,15 @@ def r2_score(
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
     outputs = rows.outputs(_FIT)
     if len(rows.true) < 2:
-        return conventions.r2(outputs[0], len(rows.true))
-    _warn_of_one_row("R²", rows, outputs[0])
-    scores = [conventions.r2(sums, len(rows.true), force_finite) for sums in outputs]
+        return conventions.r2(outputs, len(rows.true))
+    _warn_of_one_row("R²", rows, outputs)
+    scores = each(conventions.r2, outputs, len(rows.true), force_finite)
     return combine(scores, multioutput, rows, outputs)
 
 
 def _warn_of_one_row(metric: str, rows: Estimates, sums: Fields) -> None:
     """Only a constant target can hide this, so other input costs no pass over the weights."""
-    if not fit.varies(sums) and (
+    if not always(fit.varies(sums)) and (
         len(rows.true) == 1 or (rows.weights is not None and np.count_nonzero(rows.weights) == 1)
     ):
         conventions.warn_of_no_spread(metric, "only one row has weight")
@@ -361,8 +364,8 @@ def explained_variance_score(
     check_flag("force_finite", force_finite)
     rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
     outputs = rows.outputs(("error", "truth"))
-    _warn_of_one_row("explained variance", rows, outputs[0])
-    scores = [conventions.explained(fit.explained_variance(s), s, force_finite) for s in outputs]
+    _warn_of_one_row("explained variance", rows, outputs)
+    scores = conventions.explained(each(fit.explained_variance, outputs), outputs, force_finite)
     return combine(scores, multioutput, rows, outputs)
 
 
@@ -384,7 +387,7 @@ def max_error(y_true: Any, y_pred: Any) -> float:
     >>> fm.max_error([1, 2, 3, 4], [1, 2, 3, 8])
     4.0
     """
-    return float(Estimates.read(y_true, y_pred, None).outputs(_ABSOLUTE)[0]["largest"])
+    return float(Estimates.read(y_true, y_pred, None).outputs(_ABSOLUTE)["largest"])
 
 
 def adjusted_r2_score(y_true: Any, y_pred: Any, *, n_predictors: int) -> float:
@@ -408,4 +411,4 @@ def adjusted_r2_score(y_true: Any, y_pred: Any, *, n_predictors: int) -> float:
     0.7
     """
     rows = Estimates.read(y_true, y_pred, None)
-    return conventions.adjusted_r2(rows.outputs(_FIT)[0], len(rows.true), n_predictors)
+    return conventions.adjusted_r2(rows.outputs(_FIT), len(rows.true), n_predictors)

@@ -13,6 +13,7 @@ from fastmetrics._kernels.cpu import has_avx2
 __all__ = [
     "ISA",
     "bins",
+    "columns",
     "counting",
     "curves",
     "encoding",
@@ -53,6 +54,7 @@ ISA = _choose_isa()
 if TYPE_CHECKING:
     from fastmetrics._kernels import (
         bins,
+        columns,
         counting,
         curves,
         encoding,

@@ -21,3 +21,20 @@ def bits_to_drop(offsets: Array, scores: Floats, least: Array, max_bins: int) ->
 
 def bin_starts(offsets: Array, scores: Floats, dropped: Array) -> tuple[Array, Array]:
     """Return the first entry of each bin, and the offsets of the groups among the bins."""
+
+def fill_bins(
+    labels: Array,
+    scores: Array,
+    weights: Array | None,
+    dropped: int,
+    most_bins: int,
+    start: int,
+    stop: int,
+) -> tuple[Array, Array, Floats] | None:
+    """Add rows straight into pages of bins. None means that they need room for too many.
+
+    Labels must be 0 or 1. Returns the name of each page, its place in the pool, and the pool.
+    """
+
+def add_pages(pieces: list[tuple[Array, Array, Floats]]) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return the negatives, positives, lowest and highest score of each bin that has weight."""

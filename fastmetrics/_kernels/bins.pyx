@@ -3,15 +3,33 @@
 The curve of group g is the entries from ``offsets[g]`` to ``offsets[g + 1]``, highest score first.
 """
 
+cimport numpy as cnp
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from fastmetrics._kernels.codes cimport check_offsets
-from fastmetrics._kernels.intrinsics cimport bit_length, bits_of
+from fastmetrics._kernels.intrinsics cimport bit_length, bits_of, prefetch
 from fastmetrics._kernels.keys cimport to_key
-from fastmetrics._kernels.reader cimport F64
+from fastmetrics._kernels.reader cimport (
+    BLOCK, F64, Ahead, Reader, ahead_of, are_between, attach, block_size, fetch, read_doubles,
+    read_labels, read_weights,
+)
 
 import numpy as np
+
+from fastmetrics._kernels.status import BadRows
+
+cnp.import_array()
+
+cdef enum:
+    PAGE_BITS = 9  # neighbouring bins lie together, so that few pages need looking up
+    PAGE = 1 << PAGE_BITS
+
+cdef struct Cell:
+    double weights[2]  # of the negatives and the positives
+    double lowest, top
 
 ctypedef fused score:
     double
@@ -64,11 +82,9 @@ cdef inline uint64_t bin_key(double x) noexcept nogil:
     models crowd. Between 1/2 and 1 this key is logarithmic in 1 - score instead, over 52 binades
     in place of one. Saved states depend on it: to change it is to change their format.
     """
-    if x >= 1:
-        return half_key(x)
-    if x > 0.5:
-        return half_key(1) + 1 + (bits_of(1 - x) - bits_of(1.0 / (1LL << 53))) // 2
-    return half_key(x) + 1 + (51ULL << 51)
+    cdef uint64_t plain = half_key(x) + (0 if x >= 1 else 1 + (51ULL << 51))
+    cdef uint64_t near = <uint64_t>(bits_of(1 - x) - bits_of(1.0 / (1LL << 53))) >> 1
+    return half_key(1) + 1 + near if (x > 0.5) & (x < 1) else plain
 
 
 cdef inline int level(const double* scores, Py_ssize_t i) noexcept nogil:
@@ -117,3 +133,101 @@ def bin_starts(const int64_t[::1] offsets, const double[::1] scores, const int8_
                 at += i == offsets[group] or level(&scores[0], i) > dropped[group]
             edges[group + 1] = at
     return result[:at], new_offsets
+
+
+def fill_bins(
+    labels, scores, weights, int dropped, Py_ssize_t most_bins, Py_ssize_t start, Py_ssize_t stop
+):
+    cdef Reader label, score, weight
+    cdef uint64_t[BLOCK] keys
+    cdef Cell* places[BLOCK]
+    cdef double[BLOCK] x
+    cdef const double* given
+    cdef const double* w
+    cdef const int64_t* y
+    cdef Cell* cell
+    cdef Ahead next_labels, next_scores
+    cdef uint64_t name
+    cdef Py_ssize_t i, j, n, slot, row = start, n_pages = 0, most_pages = most_bins // PAGE + 256
+    cdef int shift = 64 - bit_length(8 * most_pages)
+    cdef Py_ssize_t n_slots = <Py_ssize_t>1 << (64 - shift)
+    if not 0 <= dropped < 64:
+        raise IndexError("no such number of bits")
+    attach(&label, labels, stop)
+    attach(&score, scores, stop)
+    attach(&weight, weights, stop)
+    directory = np.zeros((n_slots, 2), np.uint64)  # 1 + the name of a page, and its number
+    pool = np.empty(4 * PAGE * most_pages + 4)
+    pool = pool[-pool.ctypes.data // 8 % 4:][:4 * PAGE * most_pages]  # no cell crosses a line
+    cdef uint64_t[:, ::1] slots = directory
+    cdef double[::1] memory = pool
+    cdef Cell* cells = <Cell*>&memory[0]
+    cdef uint64_t* known = &slots[0, 0]
+    with nogil:
+        while row < stop and n_pages < most_pages:
+            n = block_size(row, stop)
+            given, y = read_doubles(&score, row, n), read_labels(&label, row, n)
+            w = read_weights(&weight, row, n)
+            score.bad |= not are_between(given, n, -DBL_MAX, DBL_MAX)
+            for i in range(n):
+                x[i] = given[i] + 0.0
+                keys[i] = bin_key(x[i]) >> dropped
+            for i in range(n):
+                name = 1 + (keys[i] >> PAGE_BITS)
+                slot = name * 0x9E3779B97F4A7C15ULL >> shift
+                while known[2 * slot] != name and known[2 * slot]:
+                    slot = (slot + 1) & (n_slots - 1)
+                if not known[2 * slot]:
+                    if n_pages == most_pages:
+                        break
+                    known[2 * slot], known[2 * slot + 1] = name, n_pages
+                    for j in range(n_pages * PAGE, (n_pages + 1) * PAGE):
+                        cells[j].weights[0] = cells[j].weights[1] = 0
+                        cells[j].lowest, cells[j].top = INFINITY, -INFINITY
+                    n_pages += 1
+                places[i] = cells + known[2 * slot + 1] * PAGE + keys[i] % PAGE
+                prefetch(places[i], 0)
+            next_labels, next_scores = ahead_of(&label, row), ahead_of(&score, row)
+            for i in range(n if n_pages < most_pages else 0):
+                fetch(next_labels, i)
+                fetch(next_scores, i)
+                if w == NULL or w[i] != 0:
+                    cell = places[i]
+                    cell.weights[y[i] & 1] += 1 if w == NULL else w[i]
+                    cell.lowest, cell.top = min(cell.lowest, x[i]), max(cell.top, x[i])
+            row += n
+    if score.bad or weight.bad:
+        raise BadRows
+    if n_pages == most_pages:
+        return None
+    names, pages = directory[directory[:, 0] > 0].T
+    return names, pages.astype(np.int64), pool[:4 * PAGE * n_pages].reshape(-1, PAGE, 4)
+
+
+def add_pages(pieces):
+    names = np.unique(np.concatenate([names for names, _, _ in pieces]))
+    result = np.empty((4, len(names) * PAGE + 1))
+    cdef double[:, ::1] out = result
+    cdef Cell* cells
+    cdef const Cell* own
+    cdef const double[:, :, ::1] pool
+    cdef const int64_t[::1] pages, places
+    cdef Py_ssize_t i, j, at = 0
+    cdef double[:, ::1] sums = np.tile([0, 0, INFINITY, -INFINITY], (out.shape[1], 1))
+    cells = <Cell*>&sums[0, 0]
+    for own_names, pages, pool in pieces:
+        places = np.searchsorted(names, own_names).astype(np.int64)
+        with nogil:
+            for i in range(pages.shape[0]):
+                own, cells = <const Cell*>&pool[pages[i], 0, 0], <Cell*>&sums[places[i] * PAGE, 0]
+                for j in range(PAGE):
+                    cells[j].weights[0] += own[j].weights[0]
+                    cells[j].weights[1] += own[j].weights[1]
+                    cells[j].lowest = min(cells[j].lowest, own[j].lowest)
+                    cells[j].top = max(cells[j].top, own[j].top)
+    with nogil:
+        for i in range(sums.shape[0] - 1):
+            for j in range(4):
+                out[j, at] = sums[i, j]
+            at += sums[i, 2] <= sums[i, 3]
+    return tuple(result[:, :at].copy())

@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics._kernels import grouped, queries
+from fastmetrics._kernels import counting, grouped, queries
 from fastmetrics._kernels.layout import Array, Codes, Floats
-from fastmetrics._kernels.threads import share, split_rows
+from fastmetrics._kernels.threads import map_rows, share, split_rows
 
 Measure: TypeAlias = tuple[str, int]
 """A formula of `ranked.pxd`, and how many places count, where 0 means all."""
@@ -74,6 +74,11 @@ def _runs(codes: Codes) -> Array | None:
     found = [piece for piece in pieces if piece is not None]
     together = len(found) == len(pieces) and sum(map(len, found)) == codes.n_groups
     return np.concatenate(found) if together else None
+
+
+def are_indicators(values: Array) -> bool:
+    """Say whether all are 0 or 1."""
+    return None not in map_rows(counting.count_binary, len(values), values, values, None)
 
 
 def one_value_each(values: Array, codes: Codes) -> Floats | None:

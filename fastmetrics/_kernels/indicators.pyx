@@ -5,11 +5,11 @@ Both kernels fill `by_row` with each row's (fp, fn, tp), and return each label's
 """
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from fastmetrics._kernels.moments cimport dot
 from fastmetrics._kernels.reader cimport (
-    BLOCK, Reader, any_bits, attach, block_size, read_labels, read_weights,
+    BLOCK, Reader, any_bits, attach, block_size, has_long_rows, read_labels, read_weights,
 )
 
 import numpy as np
@@ -17,6 +17,43 @@ import numpy as np
 from fastmetrics._kernels.status import BadRows
 
 cnp.import_array()
+
+
+cdef count_along_rows(y_true, y_pred, int32_t[:, ::1] by_row, Py_ssize_t start, Py_ssize_t stop):
+    cdef Reader true, pred
+    cdef const int64_t* t
+    cdef const int64_t* p
+    cdef int64_t* sums
+    cdef int64_t n_true, n_pred, n_both, seen = 0
+    cdef Py_ssize_t i, n, row, column, width = y_true.shape[1]
+    attach(&true, y_true.T, width)
+    attach(&pred, y_pred.T, width)
+    totals = np.zeros((3, width), np.int64)  # the true, the predicted, and both
+    cdef int64_t[:, ::1] by_label = totals
+    with nogil:
+        for row in range(start, stop):
+            true.column = pred.column = row
+            n_true = n_pred = n_both = column = 0
+            while column < width:
+                n, sums = block_size(column, width), &by_label[0, column]
+                t, p = read_labels(&true, column, n), read_labels(&pred, column, n)
+                for i in range(n):
+                    seen |= t[i] | p[i]
+                    n_true, n_pred, n_both = n_true + t[i], n_pred + p[i], n_both + (t[i] & p[i])
+                for i in range(n):
+                    sums[i] += t[i]
+                for i in range(n):
+                    sums[width + i] += p[i]
+                for i in range(n):
+                    sums[2 * width + i] += t[i] & p[i]
+                column += n
+            by_row[0, row], by_row[1, row] = n_pred - n_both, n_true - n_both
+            by_row[2, row] = n_both
+    if true.bad or pred.bad or <uint64_t>seen > 1:
+        raise BadRows
+    tp = totals[2]
+    fn, fp = totals[:2] - tp
+    return np.column_stack([stop - start - fp - fn - tp, fp, fn, tp]).astype(np.float64)
 
 
 def count_dense(
@@ -38,6 +75,8 @@ def count_dense(
         raise IndexError("indicator matrices and their counts differ in shape")
     result = np.zeros((true.n_columns, 4))
     cdef double[:, ::1] by_label = result
+    if weights is None and has_long_rows(&true) and has_long_rows(&pred):
+        return count_along_rows(y_true, y_pred, by_row, start, stop)
     with nogil:
         while row < stop:
             n = block_size(row, stop)

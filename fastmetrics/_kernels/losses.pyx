@@ -13,8 +13,8 @@ from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.moments cimport LANES, dot
 from fastmetrics._kernels.pointwise cimport chance_of
 from fastmetrics._kernels.reader cimport (
-    BLOCK, Reader, any_bits, are_between, are_within, attach, block_size, read_doubles,
-    read_labels, read_weights,
+    BLOCK, Reader, any_bits, are_between, are_within, attach, block_size, has_long_rows,
+    read_doubles, read_labels, read_weights,
 )
 from fastmetrics._kernels.keys cimport read_keys
 
@@ -129,6 +129,37 @@ cdef inline Py_ssize_t top_k_hits(
     return decided
 
 
+cdef inline Py_ssize_t top_k_hits_by_row(
+    const int64_t* y, Reader* rows, Py_ssize_t width, const double* w, int64_t k, Py_ssize_t row,
+    Py_ssize_t n, double* hits,
+) noexcept nogil:
+    """The same for long rows that lie together. `rows` reads the transposed matrix."""
+    cdef int64_t[BLOCK] keys
+    cdef int64_t own, higher, reaching, later
+    cdef Py_ssize_t i, j, size, column, decided = 0
+    for i in range(n):
+        rows.column, higher, reaching, later, column = row + i, 0, 0, 0, 0
+        read_keys(rows, min(max(y[i], 0), width - 1), 1, keys)
+        own = keys[0]
+        while column < width:
+            size = block_size(column, width)
+            read_keys(rows, column, size, keys)
+            for j in range(size):
+                higher += keys[j] < own
+                reaching += keys[j] <= own
+            column += size
+        column = y[i] + 1 if higher < k < reaching else width
+        while column < width:
+            size = block_size(column, width)
+            read_keys(rows, column, size, keys)
+            for j in range(size):
+                later += keys[j] == own
+            column += size
+        hits[i] = <int>(higher + later < k)
+        decided += (higher < k < reaching) & (w == NULL or w[i] != 0)
+    return decided
+
+
 cdef inline void hinge_losses(
     const int64_t* y, Reader* matrix, Py_ssize_t row, Py_ssize_t n, double* losses
 ) noexcept nogil:
@@ -169,11 +200,19 @@ def sum_losses(
     attach(&labels, classes, stop)
     attach(&matrix, predictions, stop)
     attach(&weight, weights, stop)
+    cdef Py_ssize_t width = matrix.n_columns
+    cdef bint by_row = loss == TOP_K and has_long_rows(&matrix)
+    if by_row:
+        attach(&matrix, predictions.T, width)
     with nogil:
         while row < stop and binary:
             n = block_size(row, stop)
             y, w = read_labels(&labels, row, n), read_weights(&weight, row, n)
-            if loss == TOP_K:
+            if by_row:
+                doubtful += top_k_hits_by_row(
+                    y, &matrix, width, w, <int64_t>setting, row, n, losses
+                )
+            elif loss == TOP_K:
                 doubtful += top_k_hits(y, &matrix, w, <int64_t>setting, row, n, losses)
             elif loss == HINGE:
                 hinge_losses(y, &matrix, row, n, losses)

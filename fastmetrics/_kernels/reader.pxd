@@ -7,7 +7,7 @@
 
 cimport numpy as cnp
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN, fabs, ldexp
+from libc.math cimport fabs
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
@@ -85,6 +85,11 @@ cdef inline Py_ssize_t block_size(Py_ssize_t row, Py_ssize_t stop) noexcept nogi
     return stop - row if stop - row < BLOCK else BLOCK
 
 
+cdef inline bint has_long_rows(const Reader* matrix) noexcept nogil:
+    """Whether a matrix is better read along its rows, through a reader of its transpose."""
+    return matrix.n_columns >= 24 and 0 < matrix.column_stride < matrix.stride
+
+
 cdef inline Ahead ahead_of(const Reader* reader, Py_ssize_t row) noexcept nogil:
     return Ahead(reader.data + row * reader.stride, reader.stride)
 
@@ -151,12 +156,12 @@ cdef inline void widen_integers(Type type, const void* raw, wide* out, Py_ssize_
 
 
 cdef inline double from_half(uint16_t bits) noexcept nogil:
-    cdef int exponent = (bits >> 10) & 31, fraction = bits & 1023
-    cdef double size
-    if exponent == 31:
-        size = NAN if fraction else INFINITY
-    else:
-        size = ldexp(fraction + 1024, exponent - 25) if exponent else ldexp(fraction, -24)
+    """With no branch, and no subnormal on the way, so that it vectorises."""
+    cdef uint32_t exponent = bits & 0x7C00, wide = <uint32_t>(bits & 0x7FFF) << 13
+    cdef float size
+    wide += (224 if exponent == 0x7C00 else 112 if exponent else 113) << 23
+    memcpy(&size, &wide, 4)
+    size -= <float>0 if exponent else <float>(1.0 / (1 << 14))
     return -size if bits >> 15 else size
 
 

@@ -10,13 +10,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
+_QUOTA_FILES = [("", "cpu.max"), ("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]  # v2 and v1
 SERIAL_ROWS = 1 << 18  # below this, waking a thread costs more than it saves
 _MAX_HELPERS = 255
 
@@ -76,16 +78,22 @@ def get_num_threads() -> int:
 
 
 @cache
-def cgroup_cpus(root: Path = Path("/sys/fs/cgroup")) -> int | None:
-    """Read the CPU quota of cgroups v2 or v1, rounded up."""
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        try:
-            quota, period = map(int, " ".join((root / n).read_text() for n in names).split())
-        except (OSError, ValueError):  # no such hierarchy, or the quota is "max"
-            continue
-        if quota > 0:
-            return math.ceil(quota / period)
-    return None
+def cgroup_cpus(
+    root: Path = Path("/sys/fs/cgroup"), memberships: Path = Path("/proc/self/cgroup")
+) -> int | None:
+    """Read the least CPU quota of this process's cgroup and those above it, rounded up."""
+    own = {""}
+    with suppress(OSError):
+        entries = (line.split(":", 2) for line in memberships.read_text().splitlines())
+        own |= {path.strip("/") for _, names, path in entries if {"", "cpu"} & {*names.split(",")}}
+    folders = {folder for path in map(Path, own) for folder in (path, *path.parents)}
+    quotas = []
+    for folder, (base, *names) in product(folders, _QUOTA_FILES):
+        with suppress(OSError, ValueError):  # no such hierarchy, or the quota is "max"
+            text = " ".join((root / base / folder / name).read_text() for name in names)
+            quota, period = map(int, text.split())
+            quotas += [math.ceil(quota / period)] * (quota > 0)
+    return min(quotas, default=None)
 
 
 def _forget_pool() -> None:

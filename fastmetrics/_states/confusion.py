@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastmetrics._accumulators.cell_heap import CellHeap
 from fastmetrics._accumulators.cells import Cells, count_cells, total_of
 from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._accumulators.counts import CELLS
@@ -56,7 +57,7 @@ class Confusion(ModelState, saved_as="Confusion"):
 
     def __init__(self, labels: Any = None) -> None:
         self._listed = None if labels is None else as_label_list(labels)
-        self._cells = Cells(np.empty(0, bool), np.empty(0, np.int64), np.empty(0))
+        self._heap = CellHeap(Cells(np.empty(0, bool), np.empty(0, np.int64), np.empty(0)))
         self._weighted = False
         self._pos_label: Any = 1
 
@@ -73,11 +74,17 @@ class Confusion(ModelState, saved_as="Confusion"):
         return self
 
     def _add_cells(self, cells: Cells, n_rows: int, weighted: bool) -> None:
-        if weighted or self._weighted:
-            check_total_weight(max(total_of(self._cells.weights) + total_of(cells.weights), 1))
-        cells = self._cells.merge(cells)
-        self._cells, self._weighted = cells, self._weighted or weighted
+        weighted = weighted or self._weighted
+        weight = self._heap.weight + (total_of(cells.weights) if weighted else n_rows)
+        if weighted:
+            check_total_weight(max(weight, 1))
+        self._heap, self._weighted = self._heap.plus(cells, weight), weighted
         self._n_rows += n_rows
+
+    @property
+    def _cells(self) -> Cells:
+        self._heap = self._heap.settled()
+        return self._heap.cells
 
     def _absorb(self, other: Self) -> None:
         lists = [state._listed for state in (self, other) if state._listed is not None]
@@ -267,7 +274,8 @@ class Confusion(ModelState, saved_as="Confusion"):
     @classmethod
     def _holding(cls, contents: Contents) -> Self:
         state = cls()
-        state._cells, state._weighted = contents.value, contents.weighted
+        state._heap = CellHeap(contents.value, total_of(contents.value.weights))
+        state._weighted = contents.weighted
         state._pos_label = contents.pos_label
         return state
 

@@ -1,19 +1,23 @@
 """What the functions and the states return, and warn of, where a formula is undefined."""
 
 import math
+from typing import Any
 
 from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.options import check_count, check_flag
 from fastmetrics._kernels.layout import Array, Fields
 from fastmetrics._metrics import fit, rates
+from fastmetrics._metrics.arithmetic import always, choose
 from fastmetrics._metrics.fisher import one_way, why_undefined
 from fastmetrics._results import FTest
 
 
-def explained(share: float, sums: Fields, force_finite: bool = True) -> float:
+def explained(share: Any, sums: Fields, force_finite: bool = True) -> Any:
     """Return a share of the variance. A constant target gives 1 if the fit is perfect, else 0."""
-    return float(math.isnan(share)) if force_finite and not fit.varies(sums) else share
+    if not force_finite or always(varies := fit.varies(sums)):
+        return share
+    return choose(varies, share, 1.0 * (share != share))
 
 
 def warn_of_no_spread(metric: str, reason: str) -> None:
@@ -24,12 +28,11 @@ def warn_of_no_spread(metric: str, reason: str) -> None:
     )
 
 
-def r2(sums: Fields, n_rows: int, force_finite: bool = True) -> float:
+def r2(sums: Fields, n_rows: int, force_finite: bool = True) -> Any:
     """Return the coefficient of determination."""
     if n_rows < 2:
         return errors.undefined("R²", "there are fewer than two rows")
-    share: float = fit.r2(sums)
-    return share if share > -math.inf else explained(share, sums, force_finite)
+    return explained(fit.r2(sums), sums, force_finite)
 
 
 def too_few_for_d2() -> float:

@@ -98,12 +98,12 @@ class Residuals(ModelState, saved_as="Residuals"):
     def r2(self) -> float:
         """Return 1 - SS_res / SS_tot, as `r2_score` does."""
         sums = self._varying("R²") if self._weighted and self._n_rows > 1 else self._read()
-        return conventions.r2(sums, self._n_rows)
+        return float(conventions.r2(sums, self._n_rows))
 
     def explained_variance(self) -> float:
         """Return the share of variance explained, which is R² with the bias forgiven."""
         sums = self._varying("explained variance")
-        return conventions.explained(fit.explained_variance(sums), sums)
+        return float(conventions.explained(fit.explained_variance(sums), sums))
 
     def adjusted_r2(self, n_predictors: int) -> float:
         """Return R² charged for `n_predictors`, which leaves out the intercept."""

@@ -197,5 +197,18 @@ def test_cgroup_quota(tmp_path, quota, cpus):
     assert cgroup_cpus(tmp_path) == cpus
 
 
+def test_the_least_quota_of_nested_cgroups(tmp_path):
+    (tmp_path / "jobs/ours/step").mkdir(parents=True)
+    for folder, quota in [
+        ("", "max"),
+        ("jobs", 800),
+        ("jobs/ours", 300),
+        ("jobs/ours/step", "max"),
+    ]:
+        (tmp_path / folder / "cpu.max").write_text(f"{quota} 100")
+    (tmp_path / "own").write_text("3:memory:/elsewhere\n0::/jobs/ours/step\n")
+    assert cgroup_cpus(tmp_path, tmp_path / "own") == 3
+
+
 def test_an_unknown_instruction_set_is_refused():
     assert "FASTMETRICS_ISA is 'mmx'" in run("import fastmetrics", FASTMETRICS_ISA="mmx").stderr

@@ -1,0 +1,25 @@
+from fastmetrics._kernels.layout import Array, Floats
+
+def along_rows(
+    true: Array,
+    pred: Array,
+    absolute: bool,
+    sums: Floats,
+    start: int,
+    stop: int,
+    left: int,
+    right: int,
+) -> None:
+    """Fill one or three `sums` of some columns, over some rows of matrices in C order."""
+
+def along_columns(
+    true: Array,
+    pred: Array,
+    absolute: bool,
+    sums: Floats,
+    start: int,
+    stop: int,
+    left: int,
+    right: int,
+) -> None:
+    """Do the same in Fortran order."""

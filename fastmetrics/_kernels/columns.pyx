@@ -1,0 +1,104 @@
+"""Plain sums of the errors in each column of two float matrices, read in the order of their memory.
+
+They take no care of range or cancellation, so the caller checks them. `sums.pyx` has the careful
+ones. The first sum is of the errors' sizes or squares; any second and third are of the truth less
+its first row, and of that squared.
+"""
+
+from libc.math cimport fabs
+
+from fastmetrics._kernels.intrinsics cimport prefetch
+
+cdef enum:
+    TILE = 512
+    LANES = 8
+
+ctypedef fused real:
+    float
+    double
+
+
+cdef inline void add_run(
+    const real* t, const real* p, const double* pivots, Py_ssize_t n, bint absolute, bint truth,
+    double* errors, double* first, double* second,
+) noexcept nogil:
+    cdef double x
+    cdef Py_ssize_t i
+    for i in range(n):
+        x = <double>p[i] - <double>t[i]
+        errors[i] += fabs(x) if absolute else x * x
+    for i in range(n if truth else 0):
+        x = t[i] - pivots[i]
+        first[i] += x
+        second[i] += x * x
+
+
+def along_rows(
+    const real[:, ::1] true, const real[:, ::1] pred, bint absolute, double[:, ::1] sums,
+    Py_ssize_t start, Py_ssize_t stop, Py_ssize_t left, Py_ssize_t right,
+):
+    cdef double[TILE] pivots, errors, first, second
+    cdef Py_ssize_t i, n, row, span, column = left, width = true.shape[1]
+    cdef Py_ssize_t together = max(TILE // width, 1)  # short rows are read several at a time
+    cdef bint truth = sums.shape[0] == 3
+    if (pred.shape[0], pred.shape[1], sums.shape[1]) != (true.shape[0], width, width) or not (
+        0 <= start < stop <= true.shape[0] and 0 <= left < right <= width and sums.shape[0]
+    ) or (together > 1 and right - left < width):
+        raise IndexError("no such rows or columns")
+    with nogil:
+        while column < right:
+            span, row = min(<Py_ssize_t>TILE, right - column), start
+            for i in range(together * span):
+                pivots[i], errors[i], first[i], second[i] = true[0, column + i % span], 0, 0, 0
+            while row < stop:
+                n = min(together, stop - row) * span
+                for i in range(n * <Py_ssize_t>sizeof(real) // 64):
+                    prefetch(&true[row, column], together * true.strides[0] + 64 * i)
+                    prefetch(&pred[row, column], together * true.strides[0] + 64 * i)
+                add_run(
+                    &true[row, column], &pred[row, column], pivots, n, absolute, truth, errors,
+                    first, second,
+                )
+                row += together
+            for i in range(together * span - 1, span - 1, -1):
+                errors[i - span] += errors[i]
+                first[i - span] += first[i]
+                second[i - span] += second[i]
+            for i in range(span):
+                sums[0, column + i] = errors[i]
+                if truth:
+                    sums[1, column + i], sums[2, column + i] = first[i], second[i]
+            column += span
+
+
+cdef inline double fold(const double* x) noexcept nogil:
+    return ((x[0] + x[4]) + (x[1] + x[5])) + ((x[2] + x[6]) + (x[3] + x[7]))
+
+
+def along_columns(
+    const real[::1, :] true, const real[::1, :] pred, bint absolute, double[:, ::1] sums,
+    Py_ssize_t start, Py_ssize_t stop, Py_ssize_t left, Py_ssize_t right,
+):
+    cdef double[LANES] pivots, errors, first, second
+    cdef const real* t
+    cdef const real* p
+    cdef Py_ssize_t _, i, column, width = true.shape[1], n = stop - start
+    cdef bint truth = sums.shape[0] == 3
+    if (pred.shape[0], pred.shape[1], sums.shape[1]) != (true.shape[0], width, width) or not (
+        0 <= start < stop <= true.shape[0] and 0 <= left < right <= width and sums.shape[0]
+    ):
+        raise IndexError("no such rows or columns")
+    with nogil:
+        for column in range(left, right):
+            t, p = &true[start, column], &pred[start, column]
+            for i in range(LANES):
+                pivots[i], errors[i], first[i], second[i] = true[0, column], 0, 0, 0
+            for _ in range(n // LANES):
+                prefetch(t, 2048)
+                prefetch(p, 2048)
+                add_run(t, p, pivots, LANES, absolute, truth, errors, first, second)
+                t, p = t + LANES, p + LANES
+            add_run(t, p, pivots, n % LANES, absolute, truth, errors, first, second)
+            sums[0, column] = fold(errors)
+            if truth:
+                sums[1, column], sums[2, column] = fold(first), fold(second)

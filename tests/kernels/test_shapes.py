@@ -1,0 +1,119 @@
+"""Each path that a size, a layout or a dtype selects gives what the plain one does."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+import fastmetrics as fm
+from fastmetrics._accumulators.bins import Bins
+from fastmetrics._accumulators.scored import Scored
+from tests.registry import assert_close, awkward_scores, make_data
+
+DATA = make_data(300_000)
+SCORES = awkward_scores(300_000) | {"plain": DATA["score"], "float32": DATA["score"].astype("f4")}
+SCORES |= {"signed zeros": SCORES["logits"].round(3), "integers": np.arange(300_000) * 7}
+
+
+@pytest.mark.parametrize("name", SCORES)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_rows_that_go_straight_into_bins(name, weighted):
+    weights = np.floor(4 * DATA["weight"]) if weighted else None
+    rows = Scored(DATA["label"] > 0, SCORES[name], weights)
+    for max_bins in (2, 100, 5000):
+        expected = Bins.exact_floats(rows).coarsen(max_bins)
+        np.testing.assert_equal(Bins.within(rows, max_bins, None), expected)
+        state = fm.Ranking(max_bins=max_bins)
+        for part in np.split(np.arange(300_000), [9, 100_000]):
+            state.update(*(side if side is None else side[part] for side in rows))
+        np.testing.assert_equal(state._bins(), expected)
+
+
+def test_a_bad_row_among_many_bounded_ones():
+    state = fm.Ranking(max_bins=100).update(DATA["label"], DATA["score"])
+    for target in (state, fm.Ranking(max_bins=100)):
+        with pytest.raises(ValueError, match="y_score has a missing value .* row 299999"):
+            target.update(DATA["label"], np.append(DATA["score"][1:], np.nan))
+    assert state.n_rows == 300_000
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("scores", [DATA["score"].round(4), (DATA["score"] * 2**62).astype("i8")])
+def test_many_small_rankings(scores, weighted):
+    columns = [DATA["label"], scores, *[DATA["weight"]] * weighted]
+    batches = [[column[at : at + 500] for column in columns] for at in range(0, 100_000, 500)]
+    streamed = fm.Ranking()
+    for batch in batches:
+        streamed.update(*batch)
+    total = sum(pickle.loads(pickle.dumps(fm.Ranking().update(*batch))) for batch in batches)
+    expected = fm.Ranking().update(*(column[:100_000] for column in columns))
+    for state in (streamed, total):
+        np.testing.assert_array_equal(state._bins().tops, expected._bins().tops)
+        assert_close(state._bins().curve[1:], expected._bins().curve[1:])
+
+
+@pytest.mark.parametrize("names", [np.arange(60), np.char.add("c", np.arange(60).astype(str))])
+def test_small_batches_of_many_classes(names):
+    true, pred = names[np.random.default_rng(0).integers(0, 60, (2, 6000))]
+    state = fm.Confusion()
+    for at in range(0, 6000, 40):
+        state.update(true[at : at + 40], pred[at : at + 40])
+    other = ["text"] if names.dtype.kind == "i" else [1]
+    with pytest.raises(ValueError, match="mix text and numeric"):
+        state.update(other, other)
+    state.update(true[:1], pred[:1], [1e300 / 2])
+    with pytest.raises(ValueError, match="overflow"):
+        state.update(true[:1], pred[:1], [1e300])
+    expected = metrics.confusion_matrix(true, pred).astype(float)
+    expected[state.labels == true[0], state.labels == pred[0]] += 1e300 / 2
+    np.testing.assert_array_equal(state.matrix(), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i1"])
+@pytest.mark.parametrize("width", [24, 700])
+def test_long_rows_in_either_order(width, dtype):
+    random = np.random.default_rng(width)
+    scores = random.integers(0, 50, (300, width)).astype(dtype)
+    y, (true, pred) = random.integers(0, width, 300), random.integers(0, 2, (2, 300, width))
+
+    def results(layout):
+        marks = [layout(side, dtype) for side in (true, pred)]
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            top = fm.top_k_accuracy_score(y, layout(scores), k=9, labels=range(width))
+        counts = [fm.multilabel_confusion_matrix(*marks, samplewise=flag) for flag in (False, True)]
+        return top, [str(warning.message) for warning in caught], counts
+
+    np.testing.assert_equal(results(np.ascontiguousarray), results(np.asfortranarray))
+    with pytest.raises(ValueError, match="row 0, column 0"):
+        fm.hamming_loss(true, np.where(np.eye(300, width), -1, pred))
+
+
+def test_every_float16():
+    values = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    finite = values[np.isfinite(values)]
+    assert fm.max_error(finite, finite.astype(np.float64)) == 0
+    for value in values[~np.isfinite(values)][::97]:
+        with pytest.raises(ValueError, match="missing|infinite"):
+            fm.max_error([0, 0], np.array([0, value], np.float16))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(3, 2), (9000, 50), (700, 300), (21, 20_000)])
+def test_errors_by_column(shape, order):
+    true, pred = np.random.default_rng(0).normal(1e4, 1, (2, *shape))
+    for dtype, spoil in [("f8", None), ("f4", None), ("f8", 0), ("f8", 1e-170), ("f8", 1e140)]:
+        arrays = [np.array(side, dtype, order=order) for side in (true, pred)]
+        for side in arrays if spoil is not None else ():
+            side[:, 1] *= spoil
+        for function in (fm.root_mean_squared_error, fm.mean_absolute_error, fm.r2_score):
+            found = function(*arrays, multioutput="raw_values")
+            for column in (0, 1, -1):
+                expected = function(*(side[:, column] for side in arrays))
+                assert found[column] == pytest.approx(expected, 1e-6 if dtype == "f4" else 1e-11, 0)
+    pred[-1, -1] = np.nan
+    for function in (fm.mean_squared_error, fm.mean_absolute_error, fm.r2_score):
+        with pytest.raises(ValueError, match=f"row {shape[0] - 1}, column {shape[1] - 1}"):
+            function(*(np.asarray(side, order=order) for side in (true, pred)))
