@@ -46,6 +46,7 @@ bench-quick: .venv/built .venv/group-bench
 	$(PYTEST_BENCH) --rows 500000
 	$(BIN)/python -m bench.segments --rows 200000
 	$(BIN)/python -m bench.predictions --rows 200000
+	$(BIN)/python -m bench.cliffs --rows 200000
 	$(BIN)/python -m bench.resampling --rows 200000 --rounds 0
 
 bench-docs: .venv/built .venv/group-bench .venv/peers
@@ -54,6 +55,7 @@ bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(BIN)/python -m bench.large --write
 	$(BIN)/python -m bench.segments --write
 	$(BIN)/python -m bench.predictions --write
+	$(BIN)/python -m bench.cliffs --write
 	$(BIN)/python -m bench.resampling --write
 	$(BIN)/python -m bench.cluster --write
 	$(BIN)/python -m bench.coverage --write

@@ -61,7 +61,7 @@ class Bins(NamedTuple):
             if least is None:
                 step = n_rows // max(2 * max_bins, _FEW_ROWS // 4)
                 sample = Scored._make(side if side is None else side[::step] for side in rows)
-                least = cls.exact_floats(sample).coarsen(max_bins).dropped
+                least = cls.exact_floats(sample)._bits_to_drop(max_bins, None)
             if least is not None and EXACT < least[0] < 64:
                 room = 8 * max_bins
                 pieces = grouped.fill_tables(
@@ -127,12 +127,17 @@ class Bins(NamedTuple):
 
     def coarsen(self, max_bins: int | None, least: Array | None = None) -> "Bins":
         """Drop at least the bits of `least`, and as many more as the limit needs."""
-        least = _most_bits(least, self.dropped)
-        if max_bins is None or not len(self.tops) or (least is None and len(self.tops) <= max_bins):
+        dropped = self._bits_to_drop(max_bins, _most_bits(least, self.dropped))
+        if dropped is None or (self.dropped is not None and np.array_equal(dropped, self.dropped)):
             return self
+        return self._binned(dropped)
+
+    def _bits_to_drop(self, max_bins: int | None, least: Array | None) -> Array | None:
+        if max_bins is None or not len(self.tops) or (least is None and len(self.tops) <= max_bins):
+            return None
         least = np.full(self.n_groups, EXACT, np.int8) if least is None else least
         dropped = kernels.bits_to_drop(self.offsets, self.curve.scores, least, max_bins)
-        return self if dropped.max() == EXACT else self._binned(dropped)
+        return None if dropped.max() == EXACT else dropped
 
     def _binned(self, dropped: Array) -> "Bins":
         scores, pos, neg = self.curve

@@ -5,12 +5,16 @@ Adding each small batch to a large table would take quadratic time.
 
 from typing import Any, NamedTuple
 
-from fastmetrics._accumulators.cells import Cells, add_cells
+import numpy as np
+
+from fastmetrics._accumulators.cells import Cells, add_cells, count_cells
 from fastmetrics._inputs.labels import is_text
+from fastmetrics._inputs.targets import Targets
 
 _FEW_CELLS = 256  # to which any batch is added at once
 _BATCH_COST = 32  # the memory of a batch's own objects, in cells
 _GROWTH = 4
+_LEAST_WAIT = 1 << 16
 
 
 class CellHeap(NamedTuple):
@@ -18,7 +22,7 @@ class CellHeap(NamedTuple):
 
     cells: Cells
     weight: float = 0  # of all, with those that wait
-    waiting: Any = None  # the last batch, and what waited before it
+    waiting: Any = None  # the last batch, as `Cells` or `Targets`, and what waited before it
     n_waiting: int = 0
 
     def plus(self, cells: Cells, weight: float) -> "CellHeap":
@@ -26,18 +30,39 @@ class CellHeap(NamedTuple):
         own = self.cells
         if len(own.keys) <= _FEW_CELLS or is_text(own.labels) != is_text(cells.labels):
             return CellHeap(self.settled().cells.merge(cells), weight)
-        n_waiting = self.n_waiting + len(cells.keys) + _BATCH_COST
-        heap = CellHeap(own, weight, (cells, self.waiting), n_waiting)
-        return heap if n_waiting < _GROWTH * len(own.keys) else heap.settled()
+        return self._with_waiting(cells, len(cells.keys), weight)
+
+    def plus_rows(self, rows: Targets) -> "CellHeap | None":
+        """Let a few rows wait uncounted, if nothing can be wrong with them."""
+        sides, own = (rows.true, rows.pred), self.cells
+        if len(own.keys) <= _FEW_CELLS or rows.n_rows > len(own.keys) or is_text(own.labels):
+            return None
+        if (
+            rows.weights is not None
+            or rows.names is not None
+            or {s.dtype.kind for s in sides} != {"i"}
+        ):
+            return None
+        copy = rows._replace(true=rows.true.copy(), pred=rows.pred.copy())
+        return self._with_waiting(copy, rows.n_rows, self.weight + rows.n_rows)
+
+    def _with_waiting(self, batch: Cells | Targets, size: int, weight: float) -> "CellHeap":
+        n_waiting = self.n_waiting + size + _BATCH_COST
+        heap = CellHeap(self.cells, weight, (batch, self.waiting), n_waiting)
+        return (
+            heap if n_waiting < max(_LEAST_WAIT, _GROWTH * len(self.cells.keys)) else heap.settled()
+        )
 
     def settled(self) -> "CellHeap":
         """Add the batches that wait."""
-        parts, waiting = [], self.waiting
+        if not (waiting := self.waiting):
+            return self
+        batches = []
         while waiting:
-            cells, waiting = waiting
-            parts.append((cells, None))
-        return (
-            CellHeap(add_cells([(self.cells, None), *parts[::-1]], 1), self.weight)
-            if parts
-            else self
-        )
+            batch, waiting = waiting
+            batches.append(batch)
+        parts = [self.cells, *(batch for batch in batches[::-1] if isinstance(batch, Cells))]
+        if rows := [batch for batch in batches if isinstance(batch, Targets)]:
+            true, pred = map(np.concatenate, zip(*((r.true, r.pred) for r in rows), strict=True))
+            parts.append(count_cells(rows[0]._replace(true=true, pred=pred, n_rows=len(true))))
+        return CellHeap(add_cells([(cells, None) for cells in parts], 1), self.weight)

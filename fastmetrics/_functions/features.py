@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.moments import column_moments, moments_by_code, moments_by_label
+from fastmetrics._accumulators.plain_sums import plain_lines
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.containers import is_sparse, to_array
 from fastmetrics._inputs.labels import as_labels, class_columns
@@ -19,6 +20,7 @@ from fastmetrics._kernels.threads import map_rows
 from fastmetrics._metrics.fisher import f_test, one_way, why_undefined
 from fastmetrics._results import FTest
 
+_LONG_ROW = 8  # features, which are then read along the rows
 _NEARLY_PERFECT = 0.9  # above this r², 1 - r² is summed directly and not found by subtraction
 
 
@@ -139,11 +141,22 @@ def f_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = Tr
     features, target = _read_features(X), as_numbers(y, "y")
     n_rows = count_rows("X", features, "y", target)
     check_pairing(("X", "y"), X, y)
-    if is_sparse(features):
+    of_target = column_moments(target, "y")
+    ((shift, rest, scale),), _ = _frames(of_target, center)
+
+    def centred() -> Floats:
+        precise = np.result_type(target, np.float64 if target.dtype.kind == "f" else np.longdouble)
+        values: Floats = (target.astype(precise) - shift - rest).astype(np.float64) * scale
+        return values
+
+    is_wide = center and not is_sparse(features) and features.shape[1] >= _LONG_ROW
+    if plain := plain_lines(features, centred()) if is_wide else None:
+        table = plain[0]
+    elif is_sparse(features):
         table = _sparse_moments(features, np.zeros(n_rows, np.int64), np.array([n_rows]))[:, 0]
     else:
         table = column_moments(features, "X")
-    frames, squares = _frames(np.concatenate([table, column_moments(target, "y")]), center)
+    frames, squares = _frames(np.concatenate([table, of_target]), center)
 
     def sums_over(chosen: Array, slopes: Floats | None = None) -> Floats:
         """Run the kernel on some columns, making sparse ones dense a few at a time."""
@@ -158,11 +171,10 @@ def f_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = Tr
             )
         return result
 
-    if is_sparse(features):  # a mostly empty column has a small mean, and needs no centring
-        shift, rest, scale = frames[-1]
-        precise = np.result_type(target, np.float64 if target.dtype.kind == "f" else np.longdouble)
-        centred = (target.astype(precise) - shift - rest).astype(np.float64)
-        products = features.T @ (centred * scale) * frames[:-1, 2]
+    if plain:
+        products = plain[1] * frames[:-1, 2]
+    elif is_sparse(features):  # a mostly empty column has a small mean, and needs no centring
+        products = features.T @ centred() * frames[:-1, 2]
         full = np.flatnonzero(np.bincount(features.indices) > n_rows / 2)
         products[full] = sums_over(full)
     else:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._kernels import counting, sums, sweep
+from fastmetrics._kernels import counting, grouped, sums, sweep, tables
 from fastmetrics._kernels.layout import Array, Fields
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import SERIAL_ROWS, map_rows
@@ -16,6 +16,7 @@ from fastmetrics._metrics.curve import area_of_pairs, mean_precision
 from fastmetrics._metrics.rates import Rate
 
 _FEW_ROWS = 4096
+_FEW_CLASSES = 32
 
 
 def binary_rate(rate: Rate, y_true: Any, y_pred: Any) -> float | None:
@@ -38,12 +39,32 @@ def matrix(y_true: Any, y_pred: Any) -> Array | None:
     n_rows = counting.plain_rows(y_true, y_pred)
     if not n_rows or (n_rows > _FEW_ROWS and y_true[:64].max() <= 1):
         return None  # for two classes, the general route has a faster kernel
+    if n_rows >= SERIAL_ROWS and y_true.dtype.kind == y_pred.dtype.kind == "i":
+        step = n_rows // _FEW_ROWS
+        width = max(int(side[::step].max()) for side in (y_true, y_pred)) + 1
+        if width > _FEW_CLASSES and width * width <= n_rows:
+            return _large_matrix(y_true, y_pred, width + width // 64)
     total, *others = map_rows(counting.count_matrix, n_rows, y_true, y_pred)
     for piece in others:
         if total is None or piece is None or piece.shape != total.shape:
             return None
         total += piece
     return total if total is not None and len(total) > 1 else None
+
+
+def _large_matrix(y_true: Array, y_pred: Array, room: int) -> Array | None:
+    """Count straight into a table that has room for the labels from 0, and drop those unused."""
+    arguments = y_true, y_pred, None, None, room
+    pieces = grouped.fill_tables(
+        tables.count_pairs, len(y_true), 4 * room * room, *arguments, exact=True
+    )
+    if (total := grouped.add_tables(pieces)) is None:
+        return None
+    table = total.reshape(room, room)
+    used = np.flatnonzero(table.any(axis=0) | table.any(axis=1))
+    if used[-1] == len(used) - 1:
+        return table[: len(used), : len(used)].copy() if len(used) > 1 else None
+    return table[np.ix_(used, used)] if len(used) > 1 else None
 
 
 def error_sums(

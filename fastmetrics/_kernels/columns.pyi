@@ -23,3 +23,6 @@ def along_columns(
     right: int,
 ) -> None:
     """Do the same in Fortran order."""
+
+def against_target(matrix: Array, target: Floats, start: int, stop: int) -> Floats:
+    """Sum each column less its first row, that squared, and that times the target."""

@@ -1,13 +1,15 @@
-"""Plain sums of the errors in each column of two float matrices, read in the order of their memory.
+"""Plain sums over each column of float matrices, which are read in the order of their memory.
 
 They take no care of range or cancellation, so the caller checks them. `sums.pyx` has the careful
-ones. The first sum is of the errors' sizes or squares; any second and third are of the truth less
-its first row, and of that squared.
+ones. Of two matrices, the first sum is of the errors' sizes or squares; any second and third are of
+the truth less its first row, and of that squared.
 """
 
 from libc.math cimport fabs
 
 from fastmetrics._kernels.intrinsics cimport prefetch
+
+import numpy as np
 
 cdef enum:
     TILE = 512
@@ -102,3 +104,35 @@ def along_columns(
             sums[0, column] = fold(errors)
             if truth:
                 sums[1, column], sums[2, column] = fold(first), fold(second)
+
+
+def against_target(
+    const real[:, ::1] matrix, const double[::1] target, Py_ssize_t start, Py_ssize_t stop
+):
+    cdef double[TILE] pivots, first, second, cross
+    cdef const real* values
+    cdef double x, y
+    cdef Py_ssize_t i, row, span, column = 0, width = matrix.shape[1]
+    if not 0 <= start <= stop <= min(matrix.shape[0], target.shape[0]):
+        raise IndexError("no such rows")
+    result = np.empty((3, width))
+    cdef double[:, ::1] sums = result
+    with nogil:
+        while column < width:
+            span = min(<Py_ssize_t>TILE, width - column)
+            for i in range(span):
+                pivots[i], first[i], second[i], cross[i] = matrix[0, column + i], 0, 0, 0
+            for row in range(start, stop):
+                values, y = &matrix[row, column], target[row]
+                for i in range(span * <Py_ssize_t>sizeof(real) // 64 + 1):
+                    prefetch(values, max(TILE // width, 1) * matrix.strides[0] + 64 * i)
+                for i in range(span):
+                    x = values[i] - pivots[i]
+                    first[i] += x
+                    second[i] += x * x
+                    cross[i] += x * y
+            for i in range(span):
+                sums[0, column + i], sums[1, column + i] = first[i], second[i]
+                sums[2, column + i] = cross[i]
+            column += span
+    return result

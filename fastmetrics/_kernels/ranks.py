@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fastmetrics._kernels import sweep
+from fastmetrics._kernels import rare, sweep
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import NotBinary
 from fastmetrics._kernels.threads import get_num_threads, map_rows, map_tasks, share
@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 _PARALLEL_ROWS = 1 << 16
 _FEW_SCORES = 1 << 13
+_MOST_RARE = 1 << 16  # rows of a class that is ranked alone
 
 
 class Curve(NamedTuple):
@@ -29,6 +30,27 @@ def curve_dtype(scores: Array) -> str:
     """Return the type that these scores have in a curve."""
     dtype = scores.dtype
     return f"{dtype.kind}8" if dtype.kind in "iu" and dtype.itemsize == 8 else "f8"
+
+
+def count_rare_pairs(labels: Array, scores: Array) -> tuple[int, int, int] | None:
+    """Do as `Sweep.count_pairs` in almost no memory, if one class is rare enough."""
+    if (n_rows := len(labels)) < _PARALLEL_ROWS:
+        return None
+    sample = labels[:: n_rows // 1024 | 1] == 1
+    wanted = int(2 * np.count_nonzero(sample) < len(sample))
+    if np.mean(sample == wanted) > min(0.02, _MOST_RARE / n_rows):
+        return None
+    found = map_rows(rare.keys_of_class, n_rows, labels, scores, wanted, _MOST_RARE)
+    pieces = [keys for keys in found if keys is not None]
+    if len(pieces) < len(found) or not 0 < (n_rare := sum(map(len, pieces))) <= _MOST_RARE:
+        return None
+    totals = map_rows(rare.twice_ranks, n_rows, np.concatenate(pieces), scores)
+    if None in totals:
+        return None
+    ahead, n_common = sum(filter(None, totals)) - n_rare * n_rare, n_rows - n_rare
+    return (
+        (ahead, n_rare, n_common) if wanted else (2 * n_rare * n_common - ahead, n_common, n_rare)
+    )
 
 
 class Sweep:

@@ -11,7 +11,7 @@ from fastmetrics._accumulators.scored import Scored
 from fastmetrics._inputs.errors import check_total_weight, undefined, warn
 from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._kernels.ranks import Curve, Sweep
+from fastmetrics._kernels.ranks import Curve, Sweep, count_rare_pairs
 from fastmetrics._kernels.threads import map_tasks, split_rows
 from fastmetrics._results import Counts
 
@@ -143,6 +143,8 @@ def area_of_pairs(twice_u: int, positives: int, negatives: int) -> float:
 
 def area_of_rows(rows: Scored) -> float:
     """Return the area under the ROC curve, without storing the curve."""
+    if rows.weights is None and (pairs := count_rare_pairs(rows.positive, rows.scores)):
+        return area_of_pairs(*pairs)
     sweep = Sweep(*rows)
     if curve := sweep.tally():
         return area(curve.pos, curve.neg)

@@ -66,6 +66,9 @@ class Confusion(ModelState, saved_as="Confusion"):
         targets = as_targets(y_true, y_pred, sample_weight, allow_empty=True)
         if not targets.n_rows:
             return self
+        if self._listed is None and (heap := self._heap.plus_rows(targets)):
+            self._heap, self._n_rows = heap, self._n_rows + targets.n_rows
+            return self
         cells = count_cells(targets)
         if self._listed is not None and (positions(cells.labels, self._listed) < 0).any():
             for name, codes in targets.sides().items():

@@ -59,7 +59,9 @@ def test_small_batches_of_many_classes(names):
     true, pred = names[np.random.default_rng(0).integers(0, 60, (2, 6000))]
     state = fm.Confusion()
     for at in range(0, 6000, 40):
-        state.update(true[at : at + 40], pred[at : at + 40])
+        buffer = true[at : at + 40].copy()
+        state.update(buffer, pred[at : at + 40])
+        buffer[:] = names[0]
     other = ["text"] if names.dtype.kind == "i" else [1]
     with pytest.raises(ValueError, match="mix text and numeric"):
         state.update(other, other)
@@ -117,3 +119,29 @@ def test_errors_by_column(shape, order):
     for function in (fm.mean_squared_error, fm.mean_absolute_error, fm.r2_score):
         with pytest.raises(ValueError, match=f"row {shape[0] - 1}, column {shape[1] - 1}"):
             function(*(np.asarray(side, order=order) for side in (true, pred)))
+
+
+@pytest.mark.parametrize("name", SCORES)
+def test_a_rare_class(name):
+    rare = DATA["weight"] < 0.003
+    for labels in (rare, ~rare, rare.astype(int), np.where(rare, 7, 1), np.arange(300_000) == 9):
+        expected = fm.roc_auc_score(labels, SCORES[name], sample_weight=np.ones(300_000))
+        assert fm.roc_auc_score(labels, SCORES[name]) == pytest.approx(expected, rel=1e-12)
+    with pytest.raises(ValueError, match="y_score has an infinite .* row 299999"):
+        fm.roc_auc_score(rare, np.append(SCORES[name][1:], np.inf))
+
+
+@pytest.mark.parametrize("stray", [0, 299, 301, 5000, -1])
+def test_a_large_matrix(stray):
+    true, pred = 2 * np.random.default_rng(0).integers(0, 150, (2, 300_000)) // (1 + (stray == 0))
+    true[1] = stray
+    expected = metrics.confusion_matrix(true, pred)
+    np.testing.assert_array_equal(fm.confusion_matrix(true, pred), expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_many_features_in_either_order(dtype):
+    random = np.random.default_rng(0)
+    y = random.normal(1e6, 1, 900)
+    X = (random.normal(50, 1, (900, 600)) + np.outer(y - 1e6, np.arange(600) / 40)).astype(dtype)
+    assert_close(fm.f_regression(X, y), fm.f_regression(np.asfortranarray(X), y), 1e-7, 1e-200)
