@@ -68,10 +68,14 @@ class Bins(NamedTuple):
                     kernels.fill_bins, n_rows, 16 * room, *rows, int(least[0]), room
                 )
                 if len(pages := [piece for piece in pieces if piece is not None]) == len(pieces):
-                    neg, pos, lowest, tops = kernels.add_pages(pages)
-                    bins = cls.exact(Curve(lowest, pos, neg))._replace(tops=tops, dropped=least)
-                    return bins.coarsen(max_bins) if len(tops) else cls.empty(1)
+                    return cls._of_cells(kernels.add_pages(pages), least).coarsen(max_bins)
         return cls.exact_floats(rows).coarsen(max_bins, least)
+
+    @classmethod
+    def _of_cells(cls, cells: tuple[Floats, Floats, Floats, Floats], dropped: Array) -> "Bins":
+        neg, pos, lowest, tops = cells
+        bins = cls.exact(Curve(lowest, pos, neg))
+        return bins._replace(tops=tops, dropped=dropped) if len(tops) else bins
 
     @classmethod
     def exact_floats(cls, rows: Scored) -> "Bins":
@@ -156,6 +160,11 @@ class Bins(NamedTuple):
         if not len(self.tops) or not len(other.tops):
             return self if len(self.tops) else other
         least = _most_bits(self.dropped, other.dropped)
+        if least is not None and self.n_groups == 1 and least[0] < 64:
+            first, second = (side.coarsen(max_bins, least) for side in (self, other))
+            if first.dropped == second.dropped == least:
+                cells = kernels.merge_binned(first, second, int(least[0]))
+                return self._of_cells(cells, least).coarsen(max_bins)
         return _rebinned(_merge, [self, other], least, max_bins)
 
     def regroup(self, mapping: Array, n_groups: int, max_bins: int | None) -> "Bins":

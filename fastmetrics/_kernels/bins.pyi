@@ -1,3 +1,5 @@
+from typing import Any
+
 from fastmetrics._kernels.layout import Array, Floats
 
 def merge(
@@ -21,6 +23,9 @@ def bits_to_drop(offsets: Array, scores: Floats, least: Array, max_bins: int) ->
 
 def bin_starts(offsets: Array, scores: Floats, dropped: Array) -> tuple[Array, Array]:
     """Return the first entry of each bin, and the offsets of the groups among the bins."""
+
+def merge_binned(first: Any, second: Any, dropped: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """Do as `add_pages` for two `Bins` of one group, which have both dropped so many bits."""
 
 def fill_bins(
     labels: Array,
