@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics._accumulators.stored import Arrays, Header
 from fastmetrics._kernels.layout import Array, Codes
+from fastmetrics._kernels.runs import concatenate
 
 T = TypeVar("T")
 
@@ -97,6 +98,4 @@ class Accumulator(ABC, Generic[T]):
 
 def joined(arrays: Sequence[Array], dtype: Any = np.float64) -> Array:
     """Concatenate arrays, with no copy of a single one. None give an empty one of `dtype`."""
-    return (
-        np.concatenate(arrays) if len(arrays) > 1 else arrays[0] if arrays else np.empty(0, dtype)
-    )
+    return concatenate(arrays) if len(arrays) > 1 else arrays[0] if arrays else np.empty(0, dtype)

@@ -13,9 +13,10 @@ import numpy as np
 
 from fastmetrics._accumulators.scored import Scored, in_one_dtype
 from fastmetrics._kernels import bins as kernels
-from fastmetrics._kernels import grouped, measures
+from fastmetrics._kernels import grouped, long_curves, measures
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve
+from fastmetrics._kernels.threads import map_rows
 
 EXACT = -1
 GROWTH = 6
@@ -44,32 +45,53 @@ class Bins(NamedTuple):
         return cls.exact(Curve(*np.empty((3, 0))), np.zeros(n_groups + 1, np.int64))
 
     @classmethod
-    def of_rows(cls, rows: Scored, codes: Codes | None) -> "Bins":
-        """Sort some rows."""
+    def of_rows(cls, rows: Scored, codes: Codes | None, spent: bool = False) -> "Bins":
+        """Sort some rows. If they are `spent`, their memory may be reused."""
         if codes is None or codes.n_groups == 1:
-            return cls.exact(rows.curve())
+            return cls.exact(rows.curve(compact=True, spent=spent))
         return cls.exact(*grouped.sort_by_group(*rows, codes))
 
     @classmethod
     def within(cls, rows: Scored, max_bins: int, least: Array | None) -> "Bins":
         """Bin the rows of one group, with at least the bits of `least` dropped.
 
-        Once it is known that some bits must go, as a sample can show, rows need no sort.
+        Once it is known that some bits must go, rows need no sort. A small sample guesses how many,
+        which the bins then confirm. Otherwise a larger sample proves that some must.
         """
-        n_rows = len(rows.scores)
+        n_rows, n_sampled = len(rows.scores), max(max_bins, _FEW_ROWS) // 4
         if n_rows >= max(_FEW_ROWS, (8 if least is None else 1) * max_bins):
             if least is None:
-                step = n_rows // max(2 * max_bins, _FEW_ROWS // 4)
-                sample = Scored._make(side if side is None else side[::step] for side in rows)
-                least = cls.exact_floats(sample)._bits_to_drop(max_bins, None)
-            if least is not None and EXACT < least[0] < 64:
-                room = 8 * max_bins
-                pieces = grouped.fill_tables(
-                    kernels.fill_bins, n_rows, 16 * room, *rows, int(least[0]), room
+                sample = cls._of_sample(rows, n_sampled)
+                coarse = sample._bits_to_drop(5 * max_bins >> 8 or 2, None)
+                if coarse is not None and len(sample.tops) > 0.9 * n_sampled:
+                    guessed, n_finer = cls._filled(rows, max_bins, coarse - 6)
+                    if guessed and n_finer > max_bins:
+                        return guessed
+                least = cls._of_sample(rows, max(2 * max_bins, n_sampled))._bits_to_drop(
+                    max_bins, None
                 )
-                if len(pages := [piece for piece in pieces if piece is not None]) == len(pieces):
-                    return cls._of_cells(kernels.add_pages(pages), least).coarsen(max_bins)
+            if least is not None and (filled := cls._filled(rows, max_bins, least)[0]):
+                return filled
         return cls.exact_floats(rows).coarsen(max_bins, least)
+
+    @classmethod
+    def _of_sample(cls, rows: Scored, size: int) -> "Bins":
+        step = len(rows.scores) // size
+        return cls.exact_floats(Scored._make(s if s is None else s[::step] for s in rows))
+
+    @classmethod
+    def _filled(cls, rows: Scored, max_bins: int, least: Array) -> tuple["Bins | None", int]:
+        """Add rows straight into bins, if they fit. Count the bins that one more bit would give."""
+        room, bits = 8 * max_bins, int(least[0])
+        if not EXACT < bits < 64:
+            return None, 0
+        pieces = grouped.fill_tables(
+            kernels.fill_bins, len(rows.scores), 16 * room, *rows, bits, room
+        )
+        if len(pages := [piece for piece in pieces if piece is not None]) < len(pieces):
+            return None, 0
+        cells, n_finer = kernels.add_pages(pages, bits)
+        return cls._of_cells(cells, least).coarsen(max_bins), n_finer
 
     @classmethod
     def _of_cells(cls, cells: tuple[Floats, Floats, Floats, Floats], dropped: Array) -> "Bins":
@@ -107,9 +129,17 @@ class Bins(NamedTuple):
         marks: Array = self.tops > self.curve.scores
         return marks
 
+    @property
+    def has_few_ties(self) -> bool:
+        """Whether nearly every entry is one row, as a sample shows."""
+        _, pos, neg = (array[:: len(array) // 4096 + 1] for array in self.curve)
+        return pos.dtype == np.uint8 and bool(pos.sum() + neg.sum() < 1.1 * len(pos))
+
     def measure(self, name: str, setting: float = 0, *extra: Array, swap: bool = False) -> Floats:
         """Return one of `along_curve.pxd` by group. With `swap`, the classes change places."""
         scores, pos, neg = self.curve
+        if self.n_groups == 1 and len(pos) > long_curves.LONG and name in long_curves.MEASURES:
+            return np.array([long_curves.MEASURES[name](*((neg, pos) if swap else (pos, neg)))])
         if name == "area" and pos.dtype == np.uint8:
             return grouped.map_stretches(
                 lambda offsets, part: measures.areas_of_counts(offsets, pos[part], neg[part]),
@@ -236,8 +266,12 @@ def rows_of_curve(curve: Curve) -> tuple[Scored, Array]:
 
 
 def _are_single_rows(pos: Array, neg: Array) -> bool:
-    one_class_each = np.count_nonzero(pos) + np.count_nonzero(neg) == len(pos)
-    return bool(one_class_each and max(pos.max(initial=0), neg.max(initial=0)) <= 1)
+    def all_single(start: int, stop: int) -> bool:
+        own, other = pos[start:stop], neg[start:stop]
+        one_class_each = np.count_nonzero(own) + np.count_nonzero(other) == len(own)
+        return bool(one_class_each and max(own.max(initial=0), other.max(initial=0)) <= 1)
+
+    return all(map_rows(all_single, len(pos)))
 
 
 def _most_bits(first: Array | None, second: Array | None) -> Array | None:

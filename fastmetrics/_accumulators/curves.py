@@ -14,7 +14,7 @@ from fastmetrics._accumulators.domains import blame_rows
 from fastmetrics._accumulators.scored import Scored, are_wide, join_rows
 from fastmetrics._accumulators.stored import Arrays, Header, require, stored_array
 from fastmetrics._inputs.numbering import regrouped
-from fastmetrics._kernels import grouped, measures, ordering
+from fastmetrics._kernels import grouped, long_curves, measures, ordering
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
@@ -83,19 +83,32 @@ class Curves:
     @cached_property
     def bins(self) -> Bins:
         """The sorted curves."""
-        runs = [
-            bins if mapping is None else bins.regroup(mapping, self.n_groups, self.max_bins)
-            for bins, mapping in self.parts
-        ]
-        if self.waiting and self.max_bins and self.n_groups == 1:
+        runs, waiting = [], list(self.waiting)
+        for bins, mapping in self.parts:
+            if rows := self._as_waiting(bins, mapping):
+                waiting.append(rows)
+            elif mapping is None:
+                runs.append(bins)
+            else:
+                runs.append(bins.regroup(mapping, self.n_groups, self.max_bins))
+        if waiting and self.max_bins and self.n_groups == 1:
             least = max((run.dropped for run in runs if run.dropped is not None), default=None)
-            runs.append(Bins.within(join_waiting(self.waiting, 1)[0], self.max_bins, least))
-        elif self.waiting:
-            rows, codes = join_waiting(self.waiting, self.n_groups)
-            runs.append(Bins.of_rows(rows, codes).coarsen(self.max_bins))
+            runs.append(Bins.within(join_waiting(waiting, 1)[0], self.max_bins, least))
+        elif waiting:
+            joint = Bins.of_rows(*join_waiting(waiting, self.n_groups), spent=len(waiting) > 1)
+            runs.append(joint.coarsen(self.max_bins))
         while len(runs) > 1:  # in pairs, so that no entry is merged often
             runs = [*runs[2:], runs[0].merge(runs[1], self.max_bins)]
         return runs[0] if runs else Bins.empty(self.n_groups)
+
+    def _as_waiting(self, bins: Bins, mapping: Array | None) -> tuple[Scored, Codes | None] | None:
+        """Sort a short curve again with the rows that wait, since a merge widens its counts."""
+        n_waiting = sum(len(rows.scores) for rows, _ in self.waiting if rows.weights is None)
+        if self.max_bins or not 0 < len(bins.tops) < 4 * n_waiting or not bins.has_few_ties:
+            return None
+        places = np.arange(self.n_groups) if mapping is None else mapping
+        rows, codes = bins.as_rows(places, self.n_groups)
+        return (rows, codes) if rows.weights is None else None
 
     def pooled(self) -> Bins | None:
         """Return the exact curves of many groups, if this is all of them in one and unsorted."""
@@ -121,9 +134,21 @@ class Curves:
         bins = pooled or self.bins
         scores = bins.curve.scores
         kernel = partial(measures.counts_at, least_reaching(threshold, scores.dtype))
-        table = grouped.map_curves(kernel, bins.offsets, bins.curve, scores)
+        is_long = bins.n_groups == 1 and len(scores) > long_curves.LONG
+        offsets = long_curves.stretches(len(scores)) if is_long else bins.offsets
+        table = grouped.map_curves(kernel, offsets, bins.curve, scores)
         cells = (table[field] for field in Counts._fields)
-        return Counts(*(cell.sum(keepdims=True) if pooled else cell.copy() for cell in cells))
+        return Counts(*(c.sum(keepdims=True) if pooled or is_long else c.copy() for c in cells))
+
+
+def _size(bins: Bins, max_bins: int | None) -> int:
+    """Count some curves for more than their entries, so that rows wait longer.
+
+    Sorting rows with few ties frees no memory, and a table of bins is costly to set up.
+    """
+    if max_bins and bins.n_groups == 1 and bins.dropped is not None:
+        return GROWTH * max_bins
+    return len(bins.tops) * (GROWTH if not max_bins and bins.has_few_ties else 1)
 
 
 def least_reaching(threshold: Any, dtype: np.dtype[Any]) -> float | None:
@@ -171,7 +196,7 @@ class ScoreCurves(Accumulator[Curves]):
 
     def size(self, value: Curves) -> int:
         n_waiting = sum(len(rows.scores) for rows, _ in value.waiting)
-        return sum(len(bins.tops) for bins, _ in value.parts) + n_waiting // GROWTH
+        return sum(_size(bins, value.max_bins) for bins, _ in value.parts) + n_waiting // GROWTH
 
     def detach(self, value: Curves) -> Curves:
         return replace(value, waiting=[copied_rows(*batch) for batch in value.waiting])

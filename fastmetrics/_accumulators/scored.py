@@ -8,7 +8,7 @@ import numpy as np
 from fastmetrics._accumulators.base import joined
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.containers import fits_float, is_sparse
-from fastmetrics._inputs.labels import Labels, as_labels, present_codes, rows_of
+from fastmetrics._inputs.labels import Labels, as_labels, binary_codes, present_codes, rows_of
 from fastmetrics._inputs.numbers import as_scores, as_weights, count_rows
 from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels.layout import Array
@@ -25,10 +25,10 @@ class Scored(NamedTuple):
     scores: Array
     weights: Array | None
 
-    def curve(self) -> Curve:
-        """Return the distinct scores with the weight of each class."""
+    def curve(self, compact: bool = False, spent: bool = False) -> Curve:
+        """Return the distinct scores with the weight of each class; see `Sweep.curve`."""
         sweep = Sweep(*self)
-        return sweep.tally() or sweep.curve()
+        return sweep.tally() or sweep.curve(compact, spent)
 
 
 def read_scored(
@@ -95,9 +95,10 @@ def blame_scored(labels: Labels, scores: Array, weights: Array | None) -> ValueE
 
 def split_classes(labels: Labels, pos_label: Any, neg_label: Any) -> tuple[Array, Any]:
     """Mark the positive rows, and return the one other label, which may be known or None."""
-    codes = present_codes(labels, "y_true")
+    codes, ones = binary_codes(labels) or (present_codes(labels, "y_true"), None)
     others = dict(zip(labels.decode(codes).tolist(), codes.tolist(), strict=True))
-    positive = rows_of(labels, others.pop(pos_label, None))
+    code = others.pop(pos_label, None)
+    positive = ones if code == 1 and ones is not None else rows_of(labels, code)
     if neg_label is None and others:
         first = labels.codes[np.argmin(positive)]
         neg_label = next(label for label, code in others.items() if code == first)

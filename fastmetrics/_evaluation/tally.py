@@ -233,10 +233,10 @@ class Pile(NamedTuple):
             pile = pile.below
         return tallies[::-1]
 
-    def plus(self, tally: Tally) -> "Pile":
-        """Add a tally, and let go of its batch."""
+    def plus(self, tally: Tally, may_hold: bool = False) -> "Pile":
+        """Add a tally. It lets go of its batch, unless it `may_hold` that."""
         if (room := self.room - tally.size()) > 0:
-            return Pile(tally.detached(), self, room)
+            return Pile(tally if may_hold else tally.detached(), self, room)
         return Pile.holding(add_tallies([*self.tallies(), tally]))
 
 
@@ -256,7 +256,7 @@ def accumulate(
         tally = Tally.of_batch(batch, task, accumulators, neg_label)
         if batch.is_last:
             return add_tallies([*pile.tallies(), tally])
-        pile, neg_label = pile.plus(tally), tally.neg_label
+        pile, neg_label = pile.plus(tally, batch.is_own), tally.neg_label
         del tally  # before the next is made
     if tallies := pile.tallies():
         return add_tallies(tallies)

@@ -182,6 +182,15 @@ def present_codes(labels: Labels, name: str) -> Array:
     return np.unique(np.concatenate([piece[0] for piece in pieces]))
 
 
+def binary_codes(labels: Labels) -> tuple[Array, Array] | None:
+    """Return the codes that occur and a mark on each 1, in one pass, if all are 0 or 1."""
+    ones = np.empty(n_rows := len(labels.codes), bool)
+    counts = map_rows(counting.mark_ones, n_rows, labels.codes, ones.view(np.uint8))
+    if min(counts) < 0:
+        return None
+    return np.arange(0 if sum(counts) < n_rows else 1, 2 if sum(counts) else 1), ones
+
+
 def as_label_list(data: Any, name: str = "labels", unique: bool = True) -> Array:
     """Read an argument that lists labels, keeping its order."""
     classes, codes = factorize(as_labels(data, name), name)

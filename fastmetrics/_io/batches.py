@@ -32,6 +32,7 @@ class Batch(NamedTuple):
     is_last: bool = False  # known to be, so that nothing will reuse its arrays
     queries: tuple[Groups, Codes, Array] | None = None  # with each row's, and the rows of each
     blocks: Array | None = None  # that of each row's unit, for resampling
+    is_own: bool = False  # its arrays were made for it, so it may be held without a copy
 
     @property
     def n_rows(self) -> int:

@@ -1,6 +1,6 @@
 """What the reader of each file format hands over."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fastmetrics._io.request import Locate, Request
@@ -23,6 +23,14 @@ class Block(NamedTuple):
     request: Request  # with the columns that this file has for any pattern
     from_text: bool  # its strings are spelt out, and may stand for numbers
     present: Sequence[str] = ()  # what it has in place of a column that it lacks
+    numerals: Mapping[str, Any] = {}  # the `Numerals` of columns, where they are known
+
+
+class Piece(NamedTuple):
+    """Some of a file. Pieces are decoded on any thread, and then finished in their order."""
+
+    decode: Callable[[], Any]  # changes nothing
+    finish: Callable[[Any], Block | None] = lambda block: block
 
 
 class Reread(Exception):

@@ -3,105 +3,101 @@
 import mmap
 import struct
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet
 
-from fastmetrics._io.blocks import Block, Place
+from fastmetrics._io import row_groups
+from fastmetrics._io.blocks import Block, Piece, Place
 from fastmetrics._io.headers import actual_names
 from fastmetrics._io.request import Request, Role, counting_from
+from fastmetrics._io.runs import small_joined
 
 _PARQUET, _IPC_FILE, _IPC_STREAM = MAGIC = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
-_BATCH_ROWS = 1 << 20
-_SEGMENTED_BATCH_ROWS = 1 << 22  # the segments of each batch are sorted
-_BATCH_VALUES = 1 << 23
 
 
-def blocks(
+def pieces(
     source: str, magic: bytes, where: str, request: Request, optional: Collection[str]
-) -> Iterator[Block]:
+) -> Iterator[Piece]:
     """Yield the wanted columns. Those that are `optional` may be absent."""
     opener = _parquet
     if magic.startswith((_IPC_FILE, _IPC_STREAM)):
         opener = _ipc_file if magic.startswith(_IPC_FILE) else _ipc_streams
-    segmented = any(role is Role.SEGMENT for _, role in request.columns)
-    done, own = 0, request
+    done = 0
 
-    def wanted(schema: Any) -> dict[str, str]:
-        nonlocal own
+    def wanted(schema: Any) -> _Wanted:
         own = request.matching(schema.names, where)
-        return actual_names(own.names, schema.names, where, optional)
+        return _Wanted(own, actual_names(own.names, schema.names, where, optional))
+
+    def finish(found: _Wanted, table: Any) -> Block:
+        nonlocal done
+        columns = {name: table[actual] for name, actual in found.names.items()}
+        place, done = Place(where, counting_from(where, done)), done + len(table)
+        return Block(columns, len(table), place, found.request, from_text=False)
 
     with pa.OSFile(source) as file:
-        batch_rows = _SEGMENTED_BATCH_ROWS if segmented else _BATCH_ROWS
-        for names, batch in opener(_Opened(file, source, wanted, batch_rows, request.has_outputs)):
-            columns = {name: batch[actual] for name, actual in names.items()}
-            yield Block(columns, len(batch), Place(where, counting_from(where, done)), own, False)
-            done += len(batch)
+        for found, decode in opener(_Opened(file, source, wanted)):
+            yield Piece(decode, partial(finish, found))
+
+
+class _Wanted(NamedTuple):
+    request: Request
+    names: dict[str, str]  # what the file calls each column
 
 
 class _Opened(NamedTuple):
     file: Any
     source: str
-    wanted: Callable[[Any], dict[str, str]]  # what a schema calls the wanted columns
-    batch_rows: int
-    may_be_wide: bool
+    wanted: Callable[[Any], _Wanted]  # given a schema
 
 
-_Batches = Iterator[tuple[dict[str, str], Any]]
+_Tables = Iterator[tuple[_Wanted, Callable[[], Any]]]
 
 
-def _parquet(opened: _Opened) -> _Batches:
-    parquet = pa.parquet.ParquetFile(opened.file, pre_buffer=False, page_checksum_verification=True)
-    metadata, names = parquet.metadata, opened.wanted(parquet.schema_arrow)
+def _parquet(opened: _Opened) -> _Tables:
+    parquet = pa.parquet.ParquetFile(opened.file)
+    metadata, found = parquet.metadata, opened.wanted(parquet.schema_arrow)
     end = 0
     if metadata.num_row_groups:
         last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
         end = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
     _refuse_joined(opened, _PARQUET, end + metadata.serialized_size + 8)
-    columns = list(dict.fromkeys(names.values()))
-    batch_rows = opened.batch_rows
-    if opened.may_be_wide:
-        batch_rows = min(batch_rows, _BATCH_VALUES // _width(metadata, columns) + 1)
-    for batch in parquet.iter_batches(batch_rows, columns=columns):
-        yield names, batch
+    keys = [found.names.get(name) for name, role in found.request.columns if role is Role.SEGMENT]
+    columns = list(dict.fromkeys(found.names.values()))
+    for decode in row_groups.decoders(opened.source, parquet, columns, keys):
+        yield found, decode
 
 
-def _width(metadata: Any, columns: list[str]) -> int:
-    """Return about how many values a row has in these columns, some of which may hold lists."""
-    if not metadata.num_row_groups or not (first := metadata.row_group(0)).num_rows:
-        return 1
-    nested = tuple(f"{name}." for name in columns)
-    chunks = map(first.column, range(first.num_columns))
-    items = sum(chunk.num_values for chunk in chunks if chunk.path_in_schema.startswith(nested))
-    return len(columns) + int(items // first.num_rows)
-
-
-def _ipc_file(opened: _Opened) -> _Batches:
-    names, reader = _ipc_reader(opened, pa.ipc.open_file)
+def _ipc_file(opened: _Opened) -> _Tables:
+    found, reader = _ipc_reader(opened, pa.ipc.open_file)
     _refuse_joined(opened, _IPC_FILE, reader.num_record_batches and _end_of_batches(opened.file))
-    for batch in map(reader.get_batch, range(reader.num_record_batches)):
-        batch.validate(full=True)
-        yield names, batch
+    for run in small_joined(map(reader.get_batch, range(reader.num_record_batches))):
+        yield found, partial(_validated, run)
 
 
-def _ipc_streams(opened: _Opened) -> _Batches:
+def _ipc_streams(opened: _Opened) -> _Tables:
     """Read on where one stream ends and another follows, as when files are joined by `cat`."""
     while opened.file.tell() < opened.file.size():
-        names, reader = _ipc_reader(opened, pa.ipc.open_stream)
-        for batch in reader:
-            batch.validate(full=True)
-            yield names, batch
+        found, reader = _ipc_reader(opened, pa.ipc.open_stream)
+        for run in small_joined(reader):
+            yield found, partial(_validated, run)
 
 
-def _ipc_reader(opened: _Opened, open_reader: Any) -> tuple[dict[str, str], Any]:
+def _validated(batches: list[Any]) -> Any:
+    for batch in batches:
+        batch.validate(full=True)
+    return pa.Table.from_batches(batches) if len(batches) > 1 else batches[0]
+
+
+def _ipc_reader(opened: _Opened, open_reader: Any) -> tuple[_Wanted, Any]:
     start = opened.file.tell()
     schema = open_reader(opened.file).schema
-    names = opened.wanted(schema)
-    fields = sorted(set(map(schema.get_field_index, names.values())))
+    found = opened.wanted(schema)
+    fields = sorted(set(map(schema.get_field_index, found.names.values())))
     opened.file.seek(start)
-    return names, open_reader(opened.file, options=pa.ipc.IpcReadOptions(included_fields=fields))
+    return found, open_reader(opened.file, options=pa.ipc.IpcReadOptions(included_fields=fields))
 
 
 def _end_of_batches(file: Any) -> int:

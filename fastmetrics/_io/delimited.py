@@ -1,8 +1,10 @@
 """Reads CSV and TSV files in blocks, through PyArrow. Each line is a row, or the run stops."""
 
 import re
-from collections.abc import Collection, Generator, Iterable, Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,16 +13,15 @@ import pyarrow.csv
 
 from fastmetrics._inputs.coded import encode_arrow
 from fastmetrics._io import text_files
-from fastmetrics._io.blocks import Block, Place
+from fastmetrics._io.blocks import Block, Piece, Place
 from fastmetrics._io.header_row import Header, find_header
 from fastmetrics._io.headers import find_columns, folded
-from fastmetrics._io.numerals import MISSING
-from fastmetrics._io.quoting import Quoting, Scan
-from fastmetrics._io.request import Request, Role
+from fastmetrics._io.numerals import MISSING, Numerals, plain_numerals
+from fastmetrics._io.quoting import Quoting, Scan, Scans, scan_records
+from fastmetrics._io.request import NUMERIC, Request, Role
 from fastmetrics._io.spelling import tidy
 from fastmetrics._io.whole_numbers import as_integer
 from fastmetrics._kernels.layout import Array
-from fastmetrics._kernels.threads import read_ahead
 
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
 _STRAY = "a quote opens here and does not close at the end of its field"
@@ -30,76 +31,115 @@ _SWALLOWED = (
 )
 
 
-def blocks(
+def pieces(
     head: bytes,
     stream: Any,
     where: str,
     request: Request,
     optional: Collection[str],
     quoting: Quoting,
-) -> Iterator[Block]:
+) -> Iterator[Piece]:
     """Yield the wanted columns, as bytes, of a file that starts with `head`."""
     header = find_header(head, [name for name in request.names if name not in optional])
-    file = _DelimitedFile(header, where, request.matching(header.cells, where), optional)
-    own = quoting.scan(head[header.start : header.end], header.delimiter, len(header.cells), True)
-    if own.stray or own.swallowing:
-        raise ValueError(f"{where}, row {header.row}: {_STRAY if own.stray else _SWALLOWED}")
+    file = _DelimitedFile(header, where, request.matching(header.cells, where), optional, quoting)
+    line = memoryview(head)[header.start : header.end]
+    yield Piece(partial(scan_records, line, header.delimiter, len(header.cells), True), file.start)
+    for text, final in text_files.cut_at_lines(head[header.end :], stream):
+        yield Piece(partial(file.attempt, text, final), partial(file.finish, text, final))
 
-    def scans(text: bytes) -> Generator[tuple[bytes, Scan], None, None]:
-        final = False
-        while not final:
-            more = stream.read(text_files.BLOCK_BYTES)
-            final = not more
-            yield text, (scan := quoting.scan(text, header.delimiter, file.n_fields, final))
-            text = b"".join([memoryview(text)[scan.end :], more])
 
-    with read_ahead(scans(head[header.end :])) as scanned:
-        for text, scan in scanned:
-            if scan.stray:
-                raise ValueError(f"{where}, row {file.next_row + scan.n_records}: {_STRAY}")
-            if scan.end:
-                yield file.parse(text, scan)
-            elif len(text) > text_files.BLOCK_BYTES:
-                cause = "a quote does not close, or the line is longer than 4 MiB"
-                raise ValueError(f"{where}, row {file.next_row}: {cause}")
+class _Parsed(NamedTuple):
+    """The rows of some records that are not blank."""
+
+    columns: dict[str, Any]
+    numerals: dict[str, Numerals | None]
+    rows: Array  # the record that each is
+    n_records: int
+
+
+class _Attempt(NamedTuple):
+    """Some lines, read on the guess that no record runs into them from those before."""
+
+    scans: Scans
+    scan: Scan
+    parsed: _Parsed | None
 
 
 class _DelimitedFile:
-    """Parses the records of one file in order, and numbers them as a spreadsheet would."""
+    """Parses the records of one file, and numbers them as a spreadsheet would."""
 
     def __init__(
-        self, header: Header, where: str, request: Request, optional: Collection[str]
+        self,
+        header: Header,
+        where: str,
+        request: Request,
+        optional: Collection[str],
+        quoting: Quoting,
     ) -> None:
-        self._header, self._where, self._request = header, where, request
+        self._header, self._where, self._request, self._quoting = header, where, request, quoting
         self.n_fields, self.next_row = header.row_names + len(header.cells), header.row + 1
+        self._open_record = b""
         found = find_columns(request.names, header.cells, where, optional)
         self._wanted = {name: header.row_names + index for name, index in found.items()}
-        self._measured = {
-            name: role
-            for name, role in request.columns
-            if role is not Role.SEGMENT and name in self._wanted
-        }
+        present = [(name, role) for name, role in request.columns if name in found]
+        self._measured = {name: role for name, role in present if role is not Role.SEGMENT}
+        self._numeric = {name for name, role in present if role in NUMERIC}
+        self._lists = {name for name, role in present if role is Role.OUTPUTS}
 
-    def parse(self, text: bytes, scan: Scan) -> Block:
-        """Return the rows that are not blank."""
-        table, rows, n_records = self._table(scan.records, set(self._wanted.values()))
-        columns = {name: table[str(index)] for name, index in self._wanted.items()}
-        if len(rows) and _blank(columns.values()).any():
-            keep = ~_blank(self._table(scan.records, ())[0].columns)
-            columns, rows = {name: c.filter(keep) for name, c in columns.items()}, rows[keep]
+    def start(self, of_header: Scans) -> None:
+        """Check the quotes of the header."""
+        if (scan := self._quoting.choose(of_header)).stray or scan.swallowing:
+            cause = _STRAY if scan.stray else _SWALLOWED
+            raise ValueError(f"{self._where}, row {self._header.row}: {cause}")
+
+    def attempt(self, text: memoryview, final: bool) -> _Attempt:
+        """Do the heavy work out of turn. Any error is left for `finish` to meet again."""
+        scans, parsed = scan_records(text, self._header.delimiter, self.n_fields, final), None
+        if (scan := self._quoting.likeliest(scans)).end and not scan.stray:
+            with suppress(ValueError):
+                parsed = self._parse(scan.records)
+        return _Attempt(scans, scan, parsed)
+
+    def finish(self, text: memoryview, final: bool, attempt: _Attempt) -> Block | None:
+        """Return the next rows, and parse them again if the attempt guessed wrong."""
+        scans = attempt.scans
+        if self._open_record:
+            text = memoryview(self._open_record + text)
+            scans = scan_records(text, self._header.delimiter, self.n_fields, final)
+        scan, where, first = self._quoting.choose(scans), self._where, self.next_row
+        self._open_record = bytes(text[scan.end :])
+        if scan.stray:
+            raise ValueError(f"{where}, row {first + scan.n_records}: {_STRAY}")
+        if not scan.end and len(text) > text_files.BLOCK_BYTES:
+            cause = "a quote does not close, or the line is longer than 4 MiB"
+            raise ValueError(f"{where}, row {first}: {cause}")
+        if not scan.end:
+            return None
+        parsed = (attempt.parsed if scan is attempt.scan else None) or self._parse(scan.records)
+        columns, numerals, rows, n_records = parsed
         self._refuse_swallowed_rows(text, scan, columns)
         # In any column but one of classes, the header's name is refused as a value.
         if len(rows) and set(self._measured.values()) == {Role.CLASS}:
-            name = next(iter(self._measured))
-            columns[name] = columns[name].dictionary_encode().combine_chunks()
-            self._refuse_second_header(scan.records, columns[name], rows)
+            self._refuse_second_header(scan.records, columns[next(iter(self._measured))], rows)
         self.next_row += n_records
-        where = self._where
-        place = Place(where, lambda row: f"{where}, row {rows[row]}", self._header.delimiter)
-        return Block(columns, len(rows), place, self._request, from_text=True)
+        place = Place(
+            where, lambda row: f"{where}, row {first + rows[row]}", self._header.delimiter
+        )
+        return Block(columns, len(rows), place, self._request, True, numerals=numerals)
+
+    def _parse(self, records: memoryview) -> _Parsed:
+        table, rows, n_records = self._table(records, set(self._wanted.values()))
+        columns = {name: _in_one(table[str(index)]) for name, index in self._wanted.items()}
+        if len(rows) and _blank(columns.values()).any():
+            keep = ~_blank(map(_in_one, self._table(records, ())[0].columns))
+            columns, rows = {name: c.filter(keep) for name, c in columns.items()}, rows[keep]
+        for name in columns.keys() - self._numeric:
+            columns[name] = _encoded(columns[name])
+        numerals = {name: plain_numerals(columns[name]) for name in self._numeric - self._lists}
+        return _Parsed(columns, numerals, rows, n_records)
 
     def _table(self, records: memoryview, chosen: Collection[int]) -> tuple[Any, Array, int]:
-        """Return some columns or else all, the number of each row, and how many records it took."""
+        """Return some columns or else all, the record of each row, and how many records it took."""
         names, delimiter = list(map(str, range(self.n_fields))), self._header.delimiter
         skipped: list[int] = []  # how many rows came before each that was skipped
         faults: list[str] = []
@@ -138,10 +178,11 @@ class _DelimitedFile:
                 raise ValueError(faults[0]) from None
             raise
         rows = np.arange(len(table))
-        rows += self.next_row + (np.searchsorted(skipped, rows, "right") if skipped else 0)
+        if skipped:
+            rows += np.searchsorted(skipped, rows, "right")
         return table, rows, len(table) + len(skipped)
 
-    def _refuse_swallowed_rows(self, text: bytes, scan: Scan, columns: dict[str, Any]) -> None:
+    def _refuse_swallowed_rows(self, text: memoryview, scan: Scan, columns: dict[str, Any]) -> None:
         """Refuse a field that two stray quotes may have made of several rows."""
         if not scan.swallowing:
             return
@@ -150,7 +191,7 @@ class _DelimitedFile:
             for name, role in self._measured.items()
         }
         for record, column, start, stop in scan.swallowing:
-            lines = text[start:stop].splitlines()
+            lines = bytes(text[start:stop]).splitlines()
             for cells in self._as_rows(lines + [b""] * (text[stop - 1] in b"\r\n"), column):
                 if _look_measured([(cells[i], *known[i]) for i in known.keys() & cells.keys()]):
                     raise ValueError(f"{self._where}, row {self.next_row + record}: {_SWALLOWED}")
@@ -182,7 +223,8 @@ class _DelimitedFile:
                 coded.rows_with([i for i, v in enumerate(coded.values) if _as_name(v) in names])
             ]
         if len(at):
-            raise ValueError(f"{self._where}, row {all_rows[at[0]]}: the header stands here again")
+            row = self.next_row + all_rows[at[0]]
+            raise ValueError(f"{self._where}, row {row}: the header stands here again")
 
 
 def _as_name(cell: bytes) -> str:
@@ -203,10 +245,34 @@ def _look_measured(cells: list[tuple[bytes, Role, set[bytes]]]) -> bool:
     return convincing
 
 
+def _in_one(column: Any) -> Any:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _encoded(column: Any) -> Any:
+    """Give labels a dictionary. Two neighbouring bytes, such as 0 and 1, need no hashing."""
+    offsets, text = _offsets_and_bytes(column)
+    are_bytes = len(text) == len(column) > 0 and (offsets[1:] > offsets[:-1]).all()
+    if not are_bytes or np.ptp(text) > 1:
+        return column.dictionary_encode()
+    first, last = int(text.min()), int(text.max())
+    return pa.DictionaryArray.from_arrays(
+        text - first, [bytes([b]) for b in range(first, last + 1)]
+    )
+
+
+def _offsets_and_bytes(column: Any) -> tuple[Array, Array]:
+    _, offsets, text = column.buffers()
+    own = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
+    return own, np.frombuffer(text or b"", np.uint8)[own[0] : own[-1]]
+
+
 def _blank(columns: Iterable[Any]) -> Array:
     blank = np.array(True)
     for column in columns:
-        if pc.min(column).as_py()[:1] > b" ":  # far cheaper than the match, and usually enough
+        offsets, text = _offsets_and_bytes(column)
+        # Far cheaper than the match, and usually enough.
+        if (offsets[1:] > offsets[:-1]).all() and text.min() > ord(" "):
             return np.zeros(len(column), bool)
         blank = blank & np.asarray(pc.match_substring_regex(column, r"^\s*$"))
         if not blank.any():

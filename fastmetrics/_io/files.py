@@ -4,20 +4,21 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
 from fastmetrics._io import columnar, delimited, json_lines, text_files
 from fastmetrics._io.batches import Batch
-from fastmetrics._io.blocks import Block, Reread
+from fastmetrics._io.blocks import Block, Piece, Reread
 from fastmetrics._io.paths import find_files, folder_values
 from fastmetrics._io.reading import Reading
 from fastmetrics._io.request import Progress, Request
-from fastmetrics._kernels.threads import read_ahead
+from fastmetrics._kernels.ahead import Jobs, run_ahead
 
 T = TypeVar("T")
 
@@ -28,6 +29,13 @@ class _File(NamedTuple):
     path: Path
     where: str
     source: str  # a regular file with its bytes
+
+
+class _Decoded(NamedTuple):
+    file: _File
+    n_before: int  # files
+    constants: dict[str, str]  # what its folders say
+    finish: Callable[[], Block | None]
 
 
 def read_files(
@@ -42,8 +50,8 @@ def read_files(
         files = [_rereadable(path, cleanup) for path in find_files(paths)]
         while True:
             try:
-                with read_ahead(_all_blocks(files, reading, progress)) as blocks:
-                    result = consume(reading.batches(blocks))
+                with run_ahead(_jobs(files, reading)) as decoded:
+                    result = consume(reading.batches(_blocks(decoded, len(files), progress)))
                 reading.finish()
             except Reread:
                 continue
@@ -67,30 +75,48 @@ def _rereadable(path: Path, cleanup: ExitStack) -> _File:
         return _File(path, str(path), copied(pipe))
 
 
-def _all_blocks(
-    files: list[_File], reading: Reading, progress: Progress | None
-) -> Generator[tuple[Block, dict[str, str]], None, None]:
+@contextmanager
+def _naming(file: _File) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, UnicodeError, *text_files.DAMAGE) as error:
+        raise ValueError(f"cannot read {file.where}: {error}") from None
+
+
+def _jobs(files: list[_File], reading: Reading) -> Jobs[_Decoded]:
+    def decode(piece: Piece, file: _File, *facts: Any) -> _Decoded:
+        with _naming(file):
+            return _Decoded._make([file, *facts, partial(piece.finish, piece.decode())])
+
+    for index, file in enumerate(files):
+        constants = folder_values(file.path, reading.request.names)
+        with _naming(file):
+            for piece in _pieces(file, reading, constants):
+                yield partial(decode, piece, file, index, constants)
+
+
+def _blocks(
+    decoded: Iterator[_Decoded], n_files: int, progress: Progress | None
+) -> Iterator[tuple[Block, dict[str, str]]]:
     """Yield each block with what the folders of its file say."""
     n_rows = 0
-    for done, file in enumerate(files):
-        constants = folder_values(file.path, reading.request.names)
-        try:
-            for block in _blocks(file, reading, constants):
-                n_rows += block.n_rows
-                if progress:
-                    progress(n_rows, done, len(files))
-                yield block, constants
-        except (pa.ArrowException, UnicodeError, *text_files.DAMAGE) as error:
-            raise ValueError(f"cannot read {file.where}: {error}") from None
+    for file, n_finished, constants, finish in decoded:
+        with _naming(file):
+            block = finish()
+        if block:
+            n_rows += block.n_rows
+            if progress:
+                progress(n_rows, n_finished, n_files)
+            yield block, constants
 
 
-def _blocks(file: _File, reading: Reading, constants: dict[str, str]) -> Iterator[Block]:
-    """Yield the rows of one file. The format is told by the content."""
+def _pieces(file: _File, reading: Reading, constants: dict[str, str]) -> Iterator[Piece]:
+    """Cut up one file. The format is told by the content."""
     path, where, source = file
     with open(source, "rb") as raw:
         magic = raw.read(10)
     if magic.startswith(columnar.MAGIC) or path.suffix == ".parquet":
-        yield from columnar.blocks(source, magic, where, reading.request, constants)
+        yield from columnar.pieces(source, magic, where, reading.request, constants)
         return
     if magic.startswith(b"PK\x03\x04"):
         raise ValueError(f"{where} is a zip archive or a workbook; unpack it, or save it as CSV")
@@ -100,9 +126,9 @@ def _blocks(file: _File, reading: Reading, constants: dict[str, str]) -> Iterato
         if b"\0" in head[:1024]:
             raise ValueError(f"{where} is not Parquet, Arrow or text in a known encoding")
         if head.lstrip().startswith(b"{") or suffixes & _JSON_SUFFIXES:
-            yield from json_lines.blocks(head, stream, where, reading.request)
+            yield from json_lines.pieces(head, stream, where, reading.request)
         elif head:
-            yield from delimited.blocks(
+            yield from delimited.pieces(
                 head, stream, where, reading.request, constants, reading.quoting
             )
         elif not (path.name.startswith("part-") and suffixes & {".csv", ".tsv"}):

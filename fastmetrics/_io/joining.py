@@ -16,7 +16,7 @@ from fastmetrics._kernels.layout import Array, Codes
 
 def joined_batches(batches: Iterable[Batch]) -> list[Batch]:
     """Return all rows as one batch, if there are any batches. Their values are arrays."""
-    held = [batch if batch.is_last else _copied(batch) for batch in batches]
+    held = [batch if batch.is_last or batch.is_own else _copied(batch) for batch in batches]
     if len(held) < 2:
         return [batch._replace(is_last=True) for batch in held]
     starts = [0, *accumulate(batch.n_rows for batch in held)]

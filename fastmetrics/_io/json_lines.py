@@ -10,15 +10,16 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
 from fastmetrics._inputs.coded import encode_arrow
 from fastmetrics._io import text_files
-from fastmetrics._io.blocks import Block, Place
+from fastmetrics._io.blocks import Block, Piece, Place
 from fastmetrics._io.headers import actual_names, folded
 from fastmetrics._io.request import NUMERIC, Request, Role, counting_from
 
@@ -32,21 +33,26 @@ class _Unsteady(Exception):
     """PyArrow would not read this block as it is written."""
 
 
-def blocks(head: bytes, stream: Any, where: str, request: Request) -> Iterator[Block]:
+_DECLINED = (_Unsteady, pa.ArrowException, OverflowError, UnicodeError)
+
+
+def pieces(head: bytes, stream: Any, where: str, request: Request) -> Iterator[Piece]:
     """Yield the wanted fields of a file that starts with `head`: numbers, or else strings."""
     if request.has_outputs and head.strip():
         first = [_object(line, f"{where}, row {i}") for i, line in _first_lines(head)]
         request = request.matching(list({key: None for row in first for key in row}), where)
-    file, text, first_line = _JsonFile(where, request), head, 1
-    while text:
-        more = stream.read(text_files.BLOCK_BYTES)
-        if not (end := text_files.end_of_lines(text, not more)):
-            raise ValueError(f"{where}, row {first_line}: the line is longer than 4 MiB")
-        lines, text = text[:end], text[end:] + more
-        n_lines = lines.count(b"\n") or lines.count(b"\r")
-        if not lines.isspace():
-            yield file.parse(lines, first_line, n_lines)
-        first_line += n_lines
+    file = _JsonFile(where, request)
+    for text, final in text_files.cut_at_lines(head, stream):
+        yield Piece(partial(file.attempt, text), partial(file.finish, final))
+
+
+class _Attempt(NamedTuple):
+    """Some lines, read as if they were a file by themselves."""
+
+    text: bytes
+    n_lines: int
+    file: "_JsonFile"
+    parsed: tuple[dict[str, Any], int] | None
 
 
 class _JsonFile:
@@ -59,13 +65,40 @@ class _JsonFile:
         self._folded = set(map(folded, self._names))
         self._keys: dict[str, None] = {}
         self._read_as: dict[str, str] = {}  # the key of each name, in the blocks so far
+        self._next_line, self._open_line = 1, b""
 
-    def parse(self, lines: bytes, first_line: int, n_lines: int) -> Block:
-        """Return the fields that the file has shown so far."""
-        try:
-            columns, n_rows = self._at_once(lines)
-        except (_Unsteady, pa.ArrowException, OverflowError, UnicodeError):
-            columns, n_rows = self._line_by_line(lines, first_line)
+    def attempt(self, lines: memoryview) -> _Attempt:
+        """Do the heavy work out of turn, if the types are steady."""
+        text, parsed, alone = bytes(lines), None, _JsonFile(self._where, self._request)
+        with suppress(ValueError, *_DECLINED):
+            parsed = alone._at_once(text)
+            alone._read_as = alone._actual_names()
+        return _Attempt(text, _count_lines(text), alone, parsed)
+
+    def finish(self, final: bool, attempt: _Attempt) -> Block | None:
+        """Return the fields that the file has shown so far, in the next lines."""
+        lines, n_lines, alone, parsed = attempt
+        first_line, end = self._next_line, text_files.end_of_lines(lines, final)
+        if self._open_line or end < len(lines):
+            text, parsed = self._open_line + lines, None
+            if (
+                not (end := text_files.end_of_lines(text, final))
+                and len(text) > text_files.BLOCK_BYTES
+            ):
+                raise ValueError(f"{self._where}, row {first_line}: the line is longer than 4 MiB")
+            lines, self._open_line, n_lines = text[:end], text[end:], _count_lines(text[:end])
+        self._next_line += n_lines
+        if not lines or lines.isspace():
+            return None
+        if parsed:
+            is_full = len(self._keys) >= _LISTED_KEYS
+            self._keys |= {k: None for k in alone._keys if not is_full or folded(k) in self._folded}
+        if not parsed or self._actual_names() != alone._read_as:
+            try:
+                parsed = self._at_once(lines)
+            except _DECLINED:
+                parsed = self._line_by_line(lines, first_line)
+        columns, n_rows = parsed
         self._read_as = self._actual_names()
         locate = counting_from(self._where, first_line)  # which holds no text, unlike the other
         if n_rows != n_lines or not lines.endswith(b"\n"):
@@ -140,6 +173,11 @@ class _JsonFile:
     def _locate(self, lines: bytes, first_line: int, row: int) -> str:
         *_, (number, _) = islice(_numbered(lines, first_line), row + 1)
         return f"{self._where}, row {number}"
+
+
+def _count_lines(text: bytes) -> int:
+    """Count in NumPy, which lets go of the GIL."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))) or text.count(b"\r")
 
 
 def _numbered(lines: bytes, first: int) -> Iterator[tuple[int, bytes]]:

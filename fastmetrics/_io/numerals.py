@@ -1,9 +1,10 @@
 """Reads numbers from text, as people and spreadsheets write them."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -109,24 +110,49 @@ def _first(name: str, text: Any, bad: Any, cause: str) -> RowError | None:
     return None if row < 0 else RowError(name, cause.format(text[row].as_py()[:60]), row)
 
 
-def read_numbers(column: Any, name: str, place: Place, marks: Marks) -> Any:
+class Numerals(NamedTuple):
+    """Text that reads as numbers just as it stands, which is how programs write them."""
+
+    text: Any
+    numbers: Any
+    has_points: bool
+    is_wide: bool
+
+
+def plain_numerals(column: Any) -> Numerals | None:
+    """Read some strings or bytes, if that needs no knowledge of their file."""
+    for has_gaps in (False, True):
+        with suppress(pa.ArrowInvalid):
+            text = column.cast(pa.string())
+            text = _with_nulls(text) if has_gaps else text
+            text[:64].cast(pa.float64())  # fails sooner
+            numbers = text.cast(pa.float64())
+            has_points = ord(".") in np.frombuffer(text.buffers()[2] or b"", np.uint8)
+            return Numerals(text, numbers, has_points, _is_wide(numbers))
+    return None
+
+
+def read_numbers(column: Any, plain: Numerals | None, name: str, place: Place, marks: Marks) -> Any:
     """Return the numbers that some strings or bytes spell, with nulls where they are missing."""
-    try:  # as programs write them
-        text = column.cast(pa.string())
-        numbers = text.cast(pa.float64())
-    except pa.ArrowInvalid:
-        numbers = None
-    if numbers is None or marks.of(name, text, place) == ",":
-        text = _tidy(column)
-        mark = marks.of(name, text, place)
-        bad = pc.invert(pc.match_substring_regex(text, _PATTERNS[mark]))
-        if error := _first(name, text, bad, "{!r} in place of a number"):
-            raise error
-        text = pc.replace_substring_regex(text, f"[^0-9eE+{mark}-]", "")
-        text = pc.replace_substring(text, mark, ".")
-        numbers = text.cast(pa.float64())
-    is_wide = (pc.max(pc.abs(numbers)).as_py() or 0) >= 2**53
-    return _keeping_digits(text, numbers, name) if is_wide else numbers
+    if plain and not (plain.has_points and marks.of(name, plain.text, place) == ","):
+        return _keeping_digits(plain.text, plain.numbers, name) if plain.is_wide else plain.numbers
+    text = _tidy(column)
+    mark = marks.of(name, text, place)
+    bad = pc.invert(pc.match_substring_regex(text, _PATTERNS[mark]))
+    if error := _first(name, text, bad, "{!r} in place of a number"):
+        raise error
+    text = pc.replace_substring_regex(text, f"[^0-9eE+{mark}-]", "")
+    text = pc.replace_substring(text, mark, ".")
+    numbers = text.cast(pa.float64())
+    return _keeping_digits(text, numbers, name) if _is_wide(numbers) else numbers
+
+
+def _is_wide(numbers: Any) -> bool:
+    return bool((np.abs(numbers.to_numpy(zero_copy_only=False)) >= 2**53).any())
+
+
+def _with_nulls(text: Any) -> Any:
+    return pc.if_else(pc.is_in(text, pa.array(MISSING, text.type)), None, text)
 
 
 def _tidy(column: Any) -> Any:
@@ -138,7 +164,7 @@ def _tidy(column: Any) -> Any:
     text = pc.utf8_trim_whitespace(column.cast(pa.string()))
     text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
     text = pc.replace_substring_regex(text, "[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]", " ")
-    return pc.if_else(pc.is_in(text, pa.array(MISSING, text.type)), None, text)
+    return _with_nulls(text)
 
 
 def _keeping_digits(text: Any, numbers: Any, name: str) -> Any:

@@ -16,7 +16,7 @@ class Scan(NamedTuple):
 
     records: memoryview  # with quotes doubled, however the text escapes them
     end: int  # where they end in the text
-    n_records: int = 0  # counted only where there are quotes
+    n_records: int = 0  # counted only where quotes may be at fault
     stray: bool = False  # the next record has a quote that opens and does not close its field
     untidy: int = 0  # quotes in the middle of fields, and records with a wrong number of fields
     swallowing: Sequence[tuple[int, int, int, int]] = ()
@@ -28,32 +28,44 @@ class Scan(NamedTuple):
         return not self.end, self.stray, self.untidy
 
 
+class Scans(NamedTuple):
+    """Some text by each way of quoting. Without backslashes there is only one."""
+
+    doubled: Scan
+    escaped: Scan | None = None
+
+
+def scan_records(text: memoryview, delimiter: str, n_fields: int, final: bool) -> Scans:
+    """Find the records of text that starts at one. `final` says that no more text follows."""
+    has_quotes = quotes.holds(text, ord('"'))
+    may_escape = has_quotes and quotes.holds(text, ord("\\"))
+    if not has_quotes or (not may_escape and quotes.close_in_their_lines(text, ord(delimiter))):
+        end = end_of_lines(text, final)
+        return Scans(Scan(text[:end], end))
+    ways = [False, True] if may_escape else [False]
+    return Scans(*(Scan(*quotes.scan(text, ord(delimiter), n_fields, way, final)) for way in ways))
+
+
 class Quoting:
     """Learns whether a set of files uses backslashes, since two of them may then stand for one."""
 
     def __init__(self) -> None:
         self._backslashes = self._kept_a_pair = False
 
-    def scan(self, text: bytes, delimiter: str, n_fields: int, final: bool) -> Scan:
-        """Find the records of text that starts at one. `final` says that no more text follows."""
-        if b'"' not in text:
-            end = end_of_lines(text, final)
-            return Scan(memoryview(text)[:end], end)
-
-        def by(backslashes: bool) -> Scan:
-            return Scan(*quotes.scan(text, ord(delimiter), n_fields, backslashes, final))
-
-        doubled = by(False)
-        if b"\\" not in text:
+    def likeliest(self, scans: Scans) -> Scan:
+        """Return the way that fits, by what is known so far."""
+        doubled, escaped = scans
+        if escaped is None or doubled.faults < escaped.faults:
             return doubled
-        escaped = by(True)
-        if doubled.faults < escaped.faults:
-            return doubled
-        if escaped.faults < doubled.faults and not self._backslashes:
+        return escaped if self._backslashes or escaped.faults < doubled.faults else doubled
+
+    def choose(self, scans: Scans) -> Scan:
+        """Do the same for the next text in order, and learn from it."""
+        scan, (doubled, escaped) = self.likeliest(scans), scans
+        if scan is escaped and not self._backslashes:
             self._backslashes = True
             if self._kept_a_pair:
                 raise Reread
-        if self._backslashes:
-            return escaped
-        self._kept_a_pair |= len(escaped.records) < escaped.end
-        return doubled
+        if scan is doubled and escaped and escaped.faults == doubled.faults:
+            self._kept_a_pair |= len(escaped.records) < escaped.end
+        return scan

@@ -21,7 +21,7 @@ from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.blocks import Block, Place, Reread
 from fastmetrics._io.headers import no_column
 from fastmetrics._io.lists import holds_list_text
-from fastmetrics._io.numerals import MISSING, Marks, read_numbers
+from fastmetrics._io.numerals import MISSING, Marks, plain_numerals, read_numbers
 from fastmetrics._io.quoting import Quoting
 from fastmetrics._io.request import NUMERIC, Request, Role, locating
 from fastmetrics._io.spelling import read_labels, read_names
@@ -65,11 +65,14 @@ class Reading:
             for name, role in block.request.columns:
                 if name not in block.columns:
                     columns.append(self._constant(constants.get(name, ""), name, role, block))
+                elif role in NUMERIC and name in block.numerals:
+                    column, plain = block.columns[name], block.numerals[name]
+                    columns.append(read_numbers(column, plain, name, block.place, self.marks))
                 elif block.from_text:
                     columns.append(self._spelt(block.columns[name], name, role, block.place))
                 else:
                     columns.append(self._typed(block.columns[name], name, role, block.place))
-        return make_batch(columns, block.request, block.place.locate)
+        return make_batch(columns, block.request, block.place.locate)._replace(is_own=True)
 
     def finish(self) -> None:
         """Settle what was in doubt until the last row."""
@@ -109,7 +112,7 @@ class Reading:
                 return column
             if isinstance(column, pa.ChunkedArray):
                 column = column.combine_chunks()
-            return read_numbers(column, name, place, self.marks)
+            return read_numbers(column, plain_numerals(column), name, place, self.marks)
         if role is Role.SEGMENT and _key(name, role) not in self._text:
             with suppress(pa.ArrowException):
                 integers = _as_integers(column)
@@ -178,6 +181,8 @@ class Reading:
 
 def _as_integers(column: Any) -> Any:
     """Read a column of nothing but plain integers at once, with no Python for each."""
+    if isinstance(column, pa.DictionaryArray) and not column.dictionary.null_count:
+        return _as_integers(column.dictionary).take(column.indices)
     text = column.cast(pa.string())
     integers = text.cast(pa.int64())
     if not pc.all(pc.match_substring_regex(text, f"^({_INTEGER.pattern})$")).as_py():

@@ -5,6 +5,7 @@ distinct labels are decoded. A file that mixes encodings thus reads alike wherev
 """
 
 import lzma
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -49,9 +50,30 @@ def open_text(source: str, magic: bytes) -> Any:
     return pa.transcoding_input_stream(stream, encoding or "utf-8", "utf-8")
 
 
-def end_of_lines(text: bytes, final: bool) -> int:
+def end_of_lines(text: bytes | memoryview, final: bool) -> int:
     """Return where the last whole line ends. A carriage return may yet get its line feed."""
     if final:
         return len(text)
-    end = text.rfind(b"\n") + 1
-    return max(end, text.rfind(b"\r", end, -1) + 1)
+    for start in (max(len(text) - 4096, 0), 0):
+        tail = bytes(text[start:])
+        if end := max(tail.rfind(b"\n"), tail.rfind(b"\r", 0, -1)) + 1:
+            return start + end
+    return 0
+
+
+def cut_at_lines(head: bytes, stream: Any) -> Iterator[tuple[memoryview, bool]]:
+    """Yield the text of a stream that started with `head`, and whether each block is the last.
+
+    A block ends with a line, unless it lies within one. Arrow's allocator keeps its pages.
+    """
+    text = memoryview(head)
+    while True:
+        end = end_of_lines(text, False) or len(text)
+        n_left = len(text) - end
+        following = memoryview(pa.allocate_buffer(n_left + BLOCK_BYTES)).cast("B")
+        if not (n_read := stream.readinto(following[n_left:])):
+            break
+        following[:n_left] = text[end:]
+        yield text[:end], False
+        text = following[: n_left + n_read]
+    yield text, True

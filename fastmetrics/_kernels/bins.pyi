@@ -27,6 +27,8 @@ def bin_starts(offsets: Array, scores: Floats, dropped: Array) -> tuple[Array, A
 def merge_binned(first: Any, second: Any, dropped: int) -> tuple[Floats, Floats, Floats, Floats]:
     """Do as `add_pages` for two `Bins` of one group, which have both dropped so many bits."""
 
+class Book: ...
+
 def fill_bins(
     labels: Array,
     scores: Array,
@@ -35,11 +37,14 @@ def fill_bins(
     most_bins: int,
     start: int,
     stop: int,
-) -> tuple[Array, Array, Floats] | None:
+) -> Book | None:
     """Add rows straight into pages of bins. None means that they need room for too many.
 
-    Labels must be 0 or 1. Returns the name of each page, its place in the pool, and the pool.
+    Labels must be 0 or 1.
     """
 
-def add_pages(pieces: list[tuple[Array, Array, Floats]]) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return the negatives, positives, lowest and highest score of each bin that has weight."""
+def add_pages(books: list[Book], dropped: int) -> tuple[tuple[Floats, Floats, Floats, Floats], int]:
+    """Return the negatives, positives, lowest and highest score of each bin that has weight.
+
+    Also return how many bins there would be with one bit less dropped.
+    """

@@ -4,10 +4,11 @@ The curve of group g is the entries from ``offsets[g]`` to ``offsets[g + 1]``, h
 """
 
 cimport numpy as cnp
-from libc.float cimport DBL_MAX
+from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
 from libc.math cimport INFINITY
-from libc.stdint cimport int8_t, int64_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport INT64_MAX, int8_t, int64_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
 
 from fastmetrics._kernels.codes cimport check_offsets
 from fastmetrics._kernels.intrinsics cimport bit_length, bits_of, prefetch
@@ -26,6 +27,8 @@ cnp.import_array()
 cdef enum:
     PAGE_BITS = 9  # neighbouring bins lie together, so that few pages need looking up
     PAGE = 1 << PAGE_BITS
+    RECENT = 1024  # pages that are found without hashing
+    AHEAD = 32  # rows whose bins are fetched early
 
 cdef struct Cell:
     double weights[2]  # of the negatives and the positives
@@ -75,6 +78,10 @@ cdef inline uint64_t half_key(double x) noexcept nogil:
     return (<uint64_t>to_key(bits_of(x), F64) ^ (1ULL << 63)) >> 1
 
 
+cdef inline uint64_t key_near_one(double x) noexcept nogil:
+    return half_key(1) + 1 + (<uint64_t>(bits_of(1 - x) - bits_of(1.0 / (1LL << 53))) >> 1)
+
+
 cdef inline uint64_t bin_key(double x) noexcept nogil:
     """A key that never falls as the score falls. Its leading bits name a bin.
 
@@ -83,8 +90,14 @@ cdef inline uint64_t bin_key(double x) noexcept nogil:
     in place of one. Saved states depend on it: to change it is to change their format.
     """
     cdef uint64_t plain = half_key(x) + (0 if x >= 1 else 1 + (51ULL << 51))
-    cdef uint64_t near = <uint64_t>(bits_of(1 - x) - bits_of(1.0 / (1LL << 53))) >> 1
-    return half_key(1) + 1 + near if (x > 0.5) & (x < 1) else plain
+    return key_near_one(x) if (x > 0.5) & (x < 1) else plain
+
+
+cdef inline uint64_t key_of_probability(double x) noexcept nogil:
+    """The same, in half the steps, for a score strictly between 0 and 1."""
+    cdef uint64_t near = key_near_one(x)
+    cdef uint64_t plain = (<uint64_t>(INT64_MAX - bits_of(x)) >> 1) + 1 + (51ULL << 51)
+    return near if x > 0.5 else plain
 
 
 cdef inline int level(const double* scores, Py_ssize_t i) noexcept nogil:
@@ -162,99 +175,144 @@ def merge_binned(first, second, int dropped):
     return tuple(result[:, :at].copy())
 
 
+cdef struct Slot:
+    uint64_t name  # 0 while it is empty
+    Cell* page
+
+
+cdef class Book:
+    """Pages of bins, found by name through a hash table."""
+    cdef readonly object directory
+    cdef Slot* slots
+    cdef int shift
+    cdef Py_ssize_t n_pages, most_pages
+    cdef Cell[PAGE] overflow
+
+    def __cinit__(self, Py_ssize_t most_pages):
+        self.most_pages, self.shift = most_pages, 64 - bit_length(2 * most_pages)
+        self.directory = np.zeros((<Py_ssize_t>1 << (64 - self.shift), 2), np.uint64)
+        self.slots = <Slot*>cnp.PyArray_DATA(self.directory)
+
+    def __dealloc__(self):
+        for i in range(<Py_ssize_t>1 << (64 - self.shift) if self.slots != NULL else 0):
+            free(self.slots[i].page)
+
+    cdef Cell* find(self, uint64_t name) noexcept nogil:
+        """Open a new page if need be. Without room, the book is full, and its sums are void."""
+        cdef Py_ssize_t i, at = name * 0x9E3779B97F4A7C15ULL >> self.shift
+        while self.slots[at].name:
+            if self.slots[at].name == name:
+                return aligned(self.slots[at].page)
+            at = (at + 1) & (<uint64_t>-1 >> self.shift)
+        cdef Cell* page = NULL
+        if self.n_pages < self.most_pages:
+            page = <Cell*>malloc((PAGE + 1) * sizeof(Cell))
+        if page == NULL:
+            self.n_pages = self.most_pages
+            return self.overflow
+        self.slots[at], self.n_pages = Slot(name, page), self.n_pages + 1
+        page = aligned(page)
+        for i in range(PAGE):
+            page[i].weights[0] = page[i].weights[1] = 0
+            page[i].lowest, page[i].top = INFINITY, -INFINITY
+        return page
+
+
+cdef inline Cell* aligned(Cell* page) noexcept nogil:
+    """So that no cell crosses a cache line."""
+    return <Cell*>(<char*>page + (0 - <size_t>page) % sizeof(Cell))
+
+
+cdef inline void add_to(Cell* cell, int64_t label, double score, double weight) noexcept nogil:
+    cell.weights[label & 1] += weight
+    cell.lowest, cell.top = min(cell.lowest, score), max(cell.top, score)
+
+
 def fill_bins(
     labels, scores, weights, int dropped, Py_ssize_t most_bins, Py_ssize_t start, Py_ssize_t stop
 ):
     cdef Reader label, score, weight
     cdef uint64_t[BLOCK] keys
-    cdef Cell* places[BLOCK]
+    cdef Cell* places[BLOCK + AHEAD]
     cdef double[BLOCK] x
     cdef const double* given
     cdef const double* w
     cdef const int64_t* y
-    cdef Cell* cell
-    cdef Ahead next_labels, next_scores
+    cdef Slot[RECENT] recent
+    cdef Slot* slot
+    cdef Ahead next_scores
     cdef uint64_t name
-    cdef Py_ssize_t i, j, n, slot, row = start, n_pages = 0, most_pages = most_bins // PAGE + 256
-    cdef int shift = 64 - bit_length(8 * most_pages)
-    cdef Py_ssize_t n_slots = <Py_ssize_t>1 << (64 - shift)
+    cdef Py_ssize_t i, n, row = start, most_pages = most_bins // PAGE + 256
     if not 0 <= dropped < 64:
         raise IndexError("no such number of bits")
     attach(&label, labels, stop)
     attach(&score, scores, stop)
     attach(&weight, weights, stop)
-    directory = np.zeros((n_slots, 2), np.uint64)  # 1 + the name of a page, and its number
-    pool = np.empty(4 * PAGE * most_pages + 4)
-    pool = pool[-pool.ctypes.data // 8 % 4:][:4 * PAGE * most_pages]  # no cell crosses a line
-    cdef uint64_t[:, ::1] slots = directory
-    cdef double[::1] memory = pool
-    cdef Cell* cells = <Cell*>&memory[0]
-    cdef uint64_t* known = &slots[0, 0]
+    cdef Book book = Book(most_pages)
+    memset(recent, 0, sizeof(recent))
+    memset(places, 0, sizeof(places))
     with nogil:
-        while row < stop and n_pages < most_pages:
+        while row < stop and book.n_pages < most_pages:
             n = block_size(row, stop)
             given, y = read_doubles(&score, row, n), read_labels(&label, row, n)
             w = read_weights(&weight, row, n)
-            score.bad |= not are_between(given, n, -DBL_MAX, DBL_MAX)
+            if are_between(given, n, DBL_MIN, 1 - DBL_EPSILON / 2):
+                for i in range(n):
+                    keys[i] = key_of_probability(given[i]) >> dropped
+            else:
+                score.bad |= not are_between(given, n, -DBL_MAX, DBL_MAX)
+                for i in range(n):
+                    x[i] = given[i] + 0.0
+                    keys[i] = bin_key(x[i]) >> dropped
+                given = x
+            next_scores = ahead_of(&score, row)
             for i in range(n):
-                x[i] = given[i] + 0.0
-                keys[i] = bin_key(x[i]) >> dropped
-            for i in range(n):
-                name = 1 + (keys[i] >> PAGE_BITS)
-                slot = name * 0x9E3779B97F4A7C15ULL >> shift
-                while known[2 * slot] != name and known[2 * slot]:
-                    slot = (slot + 1) & (n_slots - 1)
-                if not known[2 * slot]:
-                    if n_pages == most_pages:
-                        break
-                    known[2 * slot], known[2 * slot + 1] = name, n_pages
-                    for j in range(n_pages * PAGE, (n_pages + 1) * PAGE):
-                        cells[j].weights[0] = cells[j].weights[1] = 0
-                        cells[j].lowest, cells[j].top = INFINITY, -INFINITY
-                    n_pages += 1
-                places[i] = cells + known[2 * slot + 1] * PAGE + keys[i] % PAGE
-                prefetch(places[i], 0)
-            next_labels, next_scores = ahead_of(&label, row), ahead_of(&score, row)
-            for i in range(n if n_pages < most_pages else 0):
-                fetch(next_labels, i)
                 fetch(next_scores, i)
-                if w == NULL or w[i] != 0:
-                    cell = places[i]
-                    cell.weights[y[i] & 1] += 1 if w == NULL else w[i]
-                    cell.lowest, cell.top = min(cell.lowest, x[i]), max(cell.top, x[i])
+                name = 1 + (keys[i] >> PAGE_BITS)
+                slot = &recent[name % RECENT]
+                if slot.name != name:
+                    slot[0] = Slot(name, book.find(name))
+                places[i] = slot.page + keys[i] % PAGE
+            for i in range(n):
+                prefetch(places[i + AHEAD], 0)
+                if w == NULL:
+                    add_to(places[i], y[i], given[i], 1)
+                elif w[i] != 0:
+                    add_to(places[i], y[i], given[i], w[i])
             row += n
     if score.bad or weight.bad:
         raise BadRows
-    if n_pages == most_pages:
-        return None
-    names, pages = directory[directory[:, 0] > 0].T
-    return names, pages.astype(np.int64), pool[:4 * PAGE * n_pages].reshape(-1, PAGE, 4)
+    return None if book.n_pages == most_pages else book
 
 
-def add_pages(pieces):
-    names = np.unique(np.concatenate([names for names, _, _ in pieces]))
-    result = np.empty((4, len(names) * PAGE + 1))
+def add_pages(books, int dropped):
+    found = np.concatenate([book.directory[book.directory[:, 0] > 0] for book in books])
+    found = found[np.argsort(found[:, 0], kind="stable")]
+    cdef const Slot* slots = <Slot*>cnp.PyArray_DATA(found)
+    result = np.empty((4, len(np.unique(found[:, 0])) * PAGE + 1))
     cdef double[:, ::1] out = result
-    cdef Cell* cells
+    cdef Cell[PAGE] sums
     cdef const Cell* own
-    cdef const double[:, :, ::1] pool
-    cdef const int64_t[::1] pages, places
-    cdef Py_ssize_t i, j, at = 0
-    cdef double[:, ::1] sums = np.tile([0, 0, INFINITY, -INFINITY], (out.shape[1], 1))
-    cells = <Cell*>&sums[0, 0]
-    for own_names, pages, pool in pieces:
-        places = np.searchsorted(names, own_names).astype(np.int64)
-        with nogil:
-            for i in range(pages.shape[0]):
-                own, cells = <const Cell*>&pool[pages[i], 0, 0], <Cell*>&sums[places[i] * PAGE, 0]
-                for j in range(PAGE):
-                    cells[j].weights[0] += own[j].weights[0]
-                    cells[j].weights[1] += own[j].weights[1]
-                    cells[j].lowest = min(cells[j].lowest, own[j].lowest)
-                    cells[j].top = max(cells[j].top, own[j].top)
+    cdef Py_ssize_t i, j, at = 0, n_split = 0, n_pages = len(found)
     with nogil:
-        for i in range(sums.shape[0] - 1):
-            for j in range(4):
-                out[j, at] = sums[i, j]
-            at += sums[i, 2] <= sums[i, 3]
-    return tuple(result[:, :at].copy())
+        for i in range(n_pages):
+            own = aligned(slots[i].page)
+            if i == 0 or slots[i].name != slots[i - 1].name:
+                memcpy(sums, own, sizeof(sums))
+            else:
+                for j in range(PAGE):
+                    sums[j].weights[0] += own[j].weights[0]
+                    sums[j].weights[1] += own[j].weights[1]
+                    sums[j].lowest = min(sums[j].lowest, own[j].lowest)
+                    sums[j].top = max(sums[j].top, own[j].top)
+            if i + 1 == n_pages or slots[i].name != slots[i + 1].name:
+                for j in range(PAGE):
+                    out[0, at], out[1, at] = sums[j].weights[0], sums[j].weights[1]
+                    out[2, at], out[3, at] = sums[j].lowest, sums[j].top
+                    at += sums[j].lowest <= sums[j].top
+        for i in range(at):
+            n_split += (
+                out[2, i] != out[3, i]
+                and bit_length(bin_key(out[2, i]) ^ bin_key(out[3, i])) >= dropped
+            )
+    return tuple(result[:, :at].copy()), at + n_split

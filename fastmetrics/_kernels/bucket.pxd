@@ -5,7 +5,9 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from fastmetrics._kernels.intrinsics cimport prefetch, rank4, twice_rank4
+from fastmetrics._kernels.keys cimport from_key
 from fastmetrics._kernels.partition cimport Cursor, Pages, gather, next_run, open_list
+from fastmetrics._kernels.reader cimport Type
 from fastmetrics._kernels.sorting cimport (
     MAX_BITS, Binning, Loaded, bin_of, choose_bins, distribute, insert_all, item, key_of, sort,
 )
@@ -78,6 +80,41 @@ cdef inline Py_ssize_t merge_classes(
             p, q = n_p, n_q
         keys[last], pos[last], neg[last] = key, p, q
         previous = key
+    return last + 1
+
+
+cdef inline Py_ssize_t count_runs(
+    const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_neg, Py_ssize_t n_pos, Scratch* scratch,
+    int64_t* scores, Type type,
+) noexcept nogil:
+    """Sort both classes together, with the class as the key's last bit, which spares a merge.
+
+    Write each distinct score, and in `scratch.keys` its positives * 2 ** 32 + its negatives. Return
+    how many there are, or -1 if the keys have no bit to spare.
+    """
+    cdef int64_t* items = <int64_t*>scratch.items
+    cdef uint64_t* counts = <uint64_t*>scratch.keys
+    cdef uint64_t count = 0, same
+    cdef Py_ssize_t i, n = n_neg + n_pos, last = -1
+    cdef int64_t previous = -1
+    if n == 0 or n >> 31:
+        return -1
+    gather(<const int64_t*>pages.pool, pages, 2 * bucket, items)
+    gather(<const int64_t*>pages.pool, pages, 2 * bucket + 1, items + n_neg)
+    cdef Binning span = choose_bins(items, n)
+    if (<uint64_t>span.high - <uint64_t>span.low) >> 62:
+        return -1
+    for i in range(n):
+        items[i] = (items[i] - span.low) << 1 | (i >= n_neg)
+    sort(items, <int64_t*>scratch.spare, n, scratch.bins)
+    for i in range(n):
+        same = items[i] >> 1 == previous
+        previous = items[i] >> 1
+        last += 1 - same
+        count = (count & -same) + (1ULL << 32 * (items[i] & 1))
+        items[last], counts[last] = previous, count
+    for i in range(last + 1):
+        scores[i] = from_key(items[i] + span.low, type)
     return last + 1
 
 

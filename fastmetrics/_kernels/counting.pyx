@@ -367,6 +367,27 @@ def count_matrix(y_true, y_pred, Py_ssize_t start, Py_ssize_t stop):
     return matrix
 
 
+def mark_ones(labels, unsigned char[::1] marks, Py_ssize_t start, Py_ssize_t stop):
+    cdef Reader reader
+    cdef const int64_t* y
+    cdef unsigned char* out
+    cdef int64_t seen = 0, n_ones = 0
+    cdef Py_ssize_t i, n, row = start
+    attach(&reader, labels, stop)
+    if marks.shape[0] < stop:
+        raise IndexError("no room for the marks")
+    with nogil:
+        while row < stop and not seen >> 1:
+            n = block_size(row, stop)
+            y, out = read_labels(&reader, row, n), &marks[row]
+            for i in range(n):
+                seen |= y[i]
+                n_ones += y[i] & 1
+                out[i] = <unsigned char>y[i]
+            row += n
+    return -1 if seen >> 1 or reader.bad else n_ones
+
+
 def plain_rows(first, second):
     if not (cnp.PyArray_CheckExact(first) and cnp.PyArray_CheckExact(second)):
         return 0

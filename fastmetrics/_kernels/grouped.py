@@ -9,6 +9,7 @@ import numpy as np
 from fastmetrics._kernels import encoding, ordering, tables
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve, curve_dtype
+from fastmetrics._kernels.runs import close_gaps
 from fastmetrics._kernels.threads import (
     SERIAL_ROWS,
     get_num_threads,
@@ -135,14 +136,8 @@ def sort_by_group(
     runs = [(slice(start, stop), fits) for _, start, stop, fits in sorted(chain(*written))]
     if occurs is not None and codes.table is None:
         lengths = lengths[occurs]
-    offsets, keys = offsets_of(lengths), ranges.keys.view(curve_dtype(scores))
-    if offsets[-1] == len(scores) and len({fits for _, fits in runs}) == 1:
-        return Curve(keys, *(few if runs[0][1] else many)[:, :-1]), offsets
-
-    def close_gaps(index: int) -> Array:
-        return np.concatenate([(keys, *(few if fits else many))[index][run] for run, fits in runs])
-
-    return Curve(*map_tasks(close_gaps, 3)), offsets
+    keys = ranges.keys.view(curve_dtype(scores))
+    return Curve(*close_gaps(keys, [*few], [*many], runs)), offsets_of(lengths)
 
 
 def order_by_group(scores: Array, codes: Codes) -> tuple[Array, Floats, Array]:

@@ -5,7 +5,8 @@ its rules (a quote opens a field only at its start, and is doubled inside one), 
 it would gloss over.
 """
 
-from libc.string cimport memcpy, memset
+from libc.stdint cimport uint64_t
+from libc.string cimport memchr, memcpy, memset
 
 cdef enum:
     QUOTE = 34
@@ -13,6 +14,7 @@ cdef enum:
     LINE_FEED = 10
     RETURN = 13
     SPACE = 32
+    RUN = 2048  # bytes that are marked at a time
 
 cdef struct Cursor:
     const unsigned char* text
@@ -99,7 +101,52 @@ cdef inline bint text_follows(Cursor* cursor) noexcept nogil:
     return cursor.at > start
 
 
-def scan(bytes text, unsigned char delimiter, Py_ssize_t n_fields, bint backslashes, bint final):
+cdef inline unsigned char flag(unsigned char byte, unsigned char wanted) noexcept nogil:
+    return 255 if byte == wanted else 0
+
+
+cdef inline unsigned char mark(
+    unsigned char before, unsigned char byte, unsigned char delimiter
+) noexcept nogil:
+    """Bit 0 is for a quote, and bit 1 for what must not leave one open."""
+    cdef unsigned char may_open = (
+        flag(before, delimiter) | flag(before, QUOTE) | flag(before, LINE_FEED)
+        | flag(before, RETURN)
+    )
+    cdef unsigned char quote = flag(byte, QUOTE)
+    return quote & 1 | (flag(byte, LINE_FEED) | flag(byte, RETURN) | quote & ~may_open) & 2
+
+
+def holds(const unsigned char[::1] text, int byte):
+    cdef bint found
+    with nogil:
+        found = text.shape[0] and memchr(&text[0], byte, text.shape[0]) != NULL
+    return found
+
+
+def close_in_their_lines(const unsigned char[::1] text, unsigned char delimiter):
+    cdef const unsigned char* at = &text[0] if len(text) else <unsigned char*>NULL
+    cdef unsigned char[RUN + 8] marks
+    cdef uint64_t word, inside, is_open = 0, bad = 0, ones = 0x0101010101010101ULL
+    cdef Py_ssize_t i, n, start = 1, size = len(text)
+    with nogil:
+        is_open = size > 0 and at[0] == QUOTE
+        while start < size and not bad:
+            n = min(<Py_ssize_t>RUN, size - start)
+            for i in range(n):
+                marks[i] = mark(at[start + i - 1], at[start + i], delimiter)
+            memset(marks + n, 0, 8)
+            for i in range(0, n, 8):
+                memcpy(&word, marks + i, 8)
+                inside = (word & ones) * ones  # each byte counts the quotes up to it
+                bad |= (inside ^ -is_open) & word >> 1 & ones
+                is_open ^= inside >> 56 & 1
+            start += n
+    return not (bad or is_open)
+
+
+def scan(text, unsigned char delimiter, Py_ssize_t n_fields, bint backslashes, bint final):
+    cdef const unsigned char[::1] view = text
     cdef Cursor cursor
     cdef Quoted field
     cdef Py_ssize_t start, column = 0, n_records = 0, end = 0, removed = 0
@@ -109,7 +156,8 @@ def scan(bytes text, unsigned char delimiter, Py_ssize_t n_fields, bint backslas
     cdef bytearray rewritten = bytearray(len(text) if backslashes else 0)
     cdef list swallowing = []
     memset(&cursor, 0, sizeof(Cursor))
-    cursor.text, cursor.size, cursor.delimiter = text, len(text), delimiter
+    cursor.text = &view[0] if len(view) else <unsigned char*>NULL
+    cursor.size, cursor.delimiter = len(view), delimiter
     if backslashes:
         cursor.out = <unsigned char*><char*>rewritten
     for byte in (QUOTE, BACKSLASH, LINE_FEED, RETURN, delimiter):

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics._kernels import rare, sweep
 from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.runs import close_gaps
 from fastmetrics._kernels.status import NotBinary
 from fastmetrics._kernels.threads import get_num_threads, map_rows, map_tasks, share
 
@@ -111,22 +112,21 @@ class Sweep:
         self._visit("order", outputs)
         return outputs
 
-    def curve(self) -> Curve:
-        """Build the curve by sorting. Rows of weight zero leave no trace."""
+    def curve(self, compact: bool = False, spent: bool = False) -> Curve:
+        """Build the curve by sorting. Rows of weight zero leave no trace.
+
+        With `compact`, small counts are bytes. If the scores are `spent`, it may overwrite them.
+        """
         self._fill()
-        n_rows = self._n_rows
-        curve = Curve(np.empty(n_rows, self._dtype), np.empty(n_rows), np.empty(n_rows))
-        found = self._visit("curve", curve)
-        runs = list(zip(found["start"].tolist(), found["size"].tolist(), strict=True))
-        if sum(size for _, size in runs) == n_rows:
-            return curve
-
-        def close_gaps(index: int) -> Array:
-            return np.concatenate([curve[index][start : start + size] for start, size in runs])
-
-        if self._threads == 1:
-            return Curve(*map(close_gaps, range(3)))
-        return Curve(*map_tasks(close_gaps, 3))
+        n_rows, (_, scores, weights) = self._n_rows, self._rows
+        if not spent or scores.dtype != self._dtype or not scores.flags.carray:
+            scores = np.empty(n_rows, self._dtype)
+        many = np.empty(n_rows), np.empty(n_rows)  # untouched pages cost nothing
+        few = tuple(np.empty((2, n_rows), np.uint8)) if compact and weights is None else ()
+        found = self._visit("curve", (scores, *many, *few))
+        places = found[["start", "size", "in_bytes"]].tolist()
+        runs = [(slice(start, start + size), bool(fits)) for start, size, fits in places]
+        return Curve(*close_gaps(scores, few, many, runs))
 
     def _fill(self) -> tuple[int, int]:
         buckets = self._buckets

@@ -34,8 +34,9 @@ class Buckets:
         """Sort each bucket of these batches, do a job, and fill its record of `FINDINGS`.
 
         "area" finds `positives`, `negatives` and `area`; "precision" and "ranks" a `total`; and
-        "curve" the `start` and `size` of what it wrote to `outputs`. "order" writes the scores and
-        row numbers of one class there.
+        "curve" the `start` and `size` of what it wrote to `outputs`: scores, positives and
+        negatives. Counts go to a fourth and fifth array where they fit `in_bytes`. "order" writes
+        the scores and row numbers of one class.
         """
 
 def tally_scores(

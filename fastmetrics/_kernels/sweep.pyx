@@ -16,13 +16,14 @@ What always holds:
 """
 
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
 from fastmetrics._kernels.areas cimport Pairs, area_of, sum_precisions, weigh_pairs
 from fastmetrics._kernels.bucket cimport (
-    Scratch, add_ranks, count_pairs, reserve, merge_classes, sort_classes, steps_of_recall,
+    Scratch, add_ranks, count_pairs, count_runs, merge_classes, reserve, sort_classes,
+    steps_of_recall,
 )
 from fastmetrics._kernels.coder cimport (
     Coder, coded_values, coder_free, coder_init, encode, new_vector, scramble,
@@ -57,12 +58,13 @@ cdef struct Findings:  # what a visit to one bucket leaves
     double positives, negatives, area
     double total  # of precisions or of ranks
     int64_t start, size  # where its part of the curve was written
+    int64_t in_bytes
 
 cdef dict JOBS = {
     "area": AREA, "precision": PRECISION, "curve": CURVE, "ranks": RANKS, "order": ORDER,
 }
 
-FINDINGS = dtype_of(Findings(0, 0, 0, 0, 0, 0))
+FINDINGS = dtype_of(Findings(0, 0, 0, 0, 0, 0, 0))
 
 
 cdef class Buckets:
@@ -209,17 +211,19 @@ cdef class Buckets:
         cdef Findings* found = <Findings*>cnp.PyArray_DATA(findings)
         cdef Scratch scratch
         cdef Py_ssize_t i, batch, bucket
-        cdef void* out[3]
+        cdef void* out[5]
         cdef bint fits = True
         if not self.filled or not cnp.PyArray_ISCARRAY(findings) or (
             <size_t>cnp.PyArray_NBYTES(findings) != self.n_buckets * sizeof(Findings)
         ):
             raise IndexError("need filled buckets, and a record of findings for each")
-        if len(outputs) != (3 if job == CURVE else 2 if job == ORDER else job == RANKS):
+        if len(outputs) not in {CURVE: (3, 5), ORDER: (2,), RANKS: (1,)}.get(job, (0,)):
             raise IndexError("wrong number of output arrays")
+        out[3] = out[4] = NULL
         for i in range(len(outputs)):
-            if outputs[i].nbytes != 8 * self.n_rows or not outputs[i].flags.carray:
-                raise IndexError("an output array must have eight bytes for each row")
+            size = self.n_rows * (8 if i < 3 else 1)
+            if outputs[i].nbytes != size or not outputs[i].flags.carray:
+                raise IndexError("an output array must have an entry for each row")
             out[i] = cnp.PyArray_DATA(outputs[i])
         memset(&scratch, 0, sizeof(Scratch))
         try:
@@ -245,6 +249,27 @@ cdef class Buckets:
             free(scratch.items)
 
 
+cdef bint write_counts(
+    const uint64_t* counts, Py_ssize_t n, void** out, Py_ssize_t start
+) noexcept nogil:
+    """Write those of `count_runs` as bytes if there are such outputs and all fit, and say so."""
+    cdef uint64_t seen = 0
+    cdef Py_ssize_t i
+    cdef double* pos = <double*>out[1] + start
+    cdef double* neg = <double*>out[2] + start
+    cdef uint8_t* few_pos = <uint8_t*>out[3]
+    cdef uint8_t* few_neg = <uint8_t*>out[4]
+    for i in range(n if few_pos != NULL else 0):
+        seen |= counts[i]
+    if few_pos != NULL and not seen & 0xFFFFFF00FFFFFF00ULL:
+        for i in range(n):
+            few_pos[start + i], few_neg[start + i] = <uint8_t>(counts[i] >> 32), <uint8_t>counts[i]
+        return True
+    for i in range(n):
+        pos[i], neg[i] = <int32_t>(counts[i] >> 32), <int32_t>counts[i]
+    return False
+
+
 cdef void visit_bucket(
     item* pool, const Pages* pages, const Py_ssize_t* all_above, Type type, Py_ssize_t bucket,
     Job job, Scratch* scratch, Findings* found, void** out, double sign,
@@ -260,6 +285,12 @@ cdef void visit_bucket(
         n = steps_of_recall(pages, bucket, n_pos, scratch)
         if n >= 0:
             found.total = sum_precisions(scratch.pos, scratch.neg, n, above[1], above[0])
+            return
+    if job == CURVE and item is not Loaded:
+        n = count_runs(pages, bucket, n_neg, n_pos, scratch, <int64_t*>out[0] + start, type)
+        if n >= 0:
+            found.start, found.size = start, n
+            found.in_bytes = write_counts(<const uint64_t*>scratch.keys, n, out, start)
             return
     cdef item* items = sort_classes(pool, pages, bucket, n_neg, n_pos, scratch)
     if job == RANKS:

@@ -8,9 +8,9 @@ import operator
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -23,8 +23,9 @@ SERIAL_ROWS = 1 << 18  # below this, waking a thread costs more than it saves
 _MAX_HELPERS = 255
 
 _chosen: int | None = None
-_pool: ThreadPoolExecutor | None = None
+_pool: tuple[int, ThreadPoolExecutor] | None = None  # with the most helpers that it starts
 _lock = threading.Lock()
+_posted: "deque[Offer[Any]]" = deque()  # kernels, which a caller waits for, go before reading ahead
 
 
 def set_num_threads(n: int | None) -> None:
@@ -99,13 +100,24 @@ def cgroup_cpus(
 def _forget_pool() -> None:
     global _pool, _lock
     _pool, _lock = None, threading.Lock()
+    _posted.clear()
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_pool)
 
 
-class _Offer(Generic[T]):
+def _helpers() -> ThreadPoolExecutor:
+    """Return the one pool, so that decoding and kernels together keep to the number of threads."""
+    global _pool
+    size = min(max(get_num_threads() - 1, 1), _MAX_HELPERS)
+    with _lock:
+        if _pool is None or _pool[0] != size:
+            _pool = size, ThreadPoolExecutor(size, "fastmetrics")
+        return _pool[1]
+
+
+class Offer(Generic[T]):
     """Work that a helper may take, until the caller closes the offer.
 
     The pool queues a job before it starts a thread for it, so a job can run although submitting
@@ -113,33 +125,39 @@ class _Offer(Generic[T]):
     """
 
     def __init__(self, work: Callable[[], T]) -> None:
-        self._work = [work]  # emptied on closing: a job that nobody took may stay queued for ever
+        self._work = [work]  # emptied on closing
         self._working = threading.Lock()
         self._results: list[T] = []
         self._error: BaseException | None = None
 
-    def post(self) -> bool:
+    def post(self, urgent: bool = True) -> bool:
         """Ask for a helper. False means that no thread can start, as at shutdown."""
-        global _pool
+        (_posted.appendleft if urgent else _posted.append)(self)
         try:
-            with _lock:
-                pool = _pool = _pool or ThreadPoolExecutor(_MAX_HELPERS, "fastmetrics")
-            pool.submit(self._take)
+            _helpers().submit(_take_offers)
         except (RuntimeError, MemoryError):
             return False
         return True
 
-    def _take(self) -> None:
+    def take(self) -> None:
+        """Do the work, unless it is withdrawn."""
         with self._working:
             try:
                 self._results = [work() for work in self._work]
             except BaseException as error:
                 self._error = error
 
+    @property
+    def is_done(self) -> bool:
+        """Whether a helper has finished it."""
+        return bool(self._results or self._error)
+
     def close(self) -> None:
         """Withdraw the work, or wait for the helper that took it."""
         with self._working:
             self._work.clear()
+        with suppress(ValueError, IndexError):  # a helper has it, or has just changed the queue
+            _posted.remove(self)
 
     def outcome(self) -> list[T]:
         """Once closed, return the result, or nothing if no helper came."""
@@ -148,7 +166,13 @@ class _Offer(Generic[T]):
         return self._results
 
 
-def _close_all(offers: list[_Offer[T]]) -> None:
+def _take_offers() -> None:
+    with suppress(IndexError):
+        while True:
+            _posted.popleft().take()
+
+
+def close_all(offers: list[Offer[T]]) -> None:
     """Close each offer. An interrupt waits for that, since helpers use the caller's arrays."""
     interrupt = None
     while True:
@@ -175,12 +199,12 @@ def share(work: Callable[[Iterator[int]], T], n_tasks: int) -> list[T]:
         finally:
             deque(tasks, 0)
 
-    offers = [_Offer(work_or_stop_all) for _ in range(n_helpers)]
+    offers = [Offer(work_or_stop_all) for _ in range(n_helpers)]
     try:
         all(offer.post() for offer in offers)
         own = work_or_stop_all()
     finally:
-        _close_all(offers)
+        close_all(offers)
     return [own, *(result for offer in offers for result in offer.outcome())]
 
 
@@ -194,25 +218,6 @@ def map_tasks(task: Callable[[int], T], n_tasks: int) -> list[T]:
 
     share(work, n_tasks)
     return results
-
-
-@contextmanager
-def read_ahead(items: Generator[T, None, None]) -> Iterator[Iterator[T]]:
-    """Give the items, none of which is None, while a helper makes the next."""
-
-    def one_ahead() -> Generator[T, None, None]:
-        item = next(items, None)
-        while item is not None:
-            offer = _Offer(lambda: next(items, None))
-            try:
-                offer.post()
-                yield item
-            finally:
-                _close_all([offer])
-            (item,) = offer.outcome() or [next(items, None)]
-
-    with closing(items), closing(one_ahead() if get_num_threads() > 1 else items) as ahead:
-        yield ahead
 
 
 def split_rows(n_rows: int, cost: int = 1) -> list[int]:

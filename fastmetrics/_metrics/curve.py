@@ -1,7 +1,6 @@
 """The formulas over a curve: distinct scores, highest first, with the weight of each class."""
 
 import math
-from fractions import Fraction
 from itertools import accumulate
 
 import numpy as np
@@ -11,6 +10,7 @@ from fastmetrics._accumulators.scored import Scored
 from fastmetrics._inputs.errors import check_total_weight, undefined, warn
 from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.long_curves import area_of_ranges
 from fastmetrics._kernels.ranks import Curve, Sweep, count_rare_pairs
 from fastmetrics._kernels.threads import map_tasks, split_rows
 from fastmetrics._results import Counts
@@ -38,13 +38,7 @@ def area(pos: Floats, neg: Floats, inner: Floats | None = None) -> float:
     positives, negatives = class_weights(pos, neg)
     if not positives or not negatives:
         return one_class("ROC AUC", positives)
-    ordered, tied, scaled = curves.pair_weights(pos, neg)
-    pairs = Fraction(scaled[0]) * Fraction(scaled[1])
-    if inner is None:
-        within = sum(map(Fraction, tied)) / (2 * pairs)
-    else:
-        within = Fraction(math.fsum((pos / positives * (neg / negatives) * inner).tolist()))
-    return min(1.0, float(sum(map(Fraction, ordered)) / pairs + within))
+    return area_of_ranges(pos, neg, inner, positives, negatives)
 
 
 def mean_precision(precision_sum: float, positives: float) -> float:

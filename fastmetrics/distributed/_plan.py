@@ -24,6 +24,7 @@ from fastmetrics._inputs.errors import holding_undefined, listing
 from fastmetrics._io.frames import table_batches
 from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Floats
+from fastmetrics._kernels.long_curves import total_of
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import curve as formulas
 
@@ -96,7 +97,7 @@ def parcels(
             for side in (pos, neg)
         ]
         yield index, pickle.dumps((scores[part], *weights, tp, fp, tally.neg_label))
-        tp, fp = tp + curves.total(pos[part]), fp + curves.total(neg[part])
+        tp, fp = tp + total_of(pos[part]), fp + total_of(neg[part])
 
 
 def sweep_range(number: int, blobs: Iterable[bytes]) -> Range:

@@ -11,6 +11,7 @@ import threading
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics._kernels import threads
+from fastmetrics._kernels.ahead import run_ahead
 from fastmetrics._kernels.threads import cgroup_cpus
 from tests.registry import METRICS, flatten, make_all_data, make_data
 
@@ -116,7 +118,7 @@ def test_a_job_whose_submission_failed_is_awaited(allow_helpers):
     """The one helper is busy, so submitting fails; once free, it takes the queued job."""
     allow_helpers(1)
     caller, busy, taken = threading.get_ident(), threading.Event(), threading.Event()
-    threads._Offer(busy.wait).post()
+    threads.Offer(busy.wait).post()
 
     def task(index):
         if threading.get_ident() == caller:
@@ -164,8 +166,28 @@ def test_a_job_that_nobody_takes_holds_no_rows(allow_helpers):
 @pytest.mark.parametrize("n_helpers", [0, 1])
 def test_reading_ahead_loses_no_item(allow_helpers, n_helpers):
     allow_helpers(n_helpers)
-    with threads.read_ahead(item for item in range(200)) as items:
+    with run_ahead(partial(int, item) for item in range(200)) as items:
         assert list(items) == list(range(200))
+
+
+@pytest.mark.parametrize("stage", ["drawing", "running"])
+def test_reading_ahead_is_bounded_and_fails_in_order(allow_helpers, stage):
+    drawn, seen = [], []
+
+    def jobs():
+        for item in range(200):
+            drawn.append(1 // (item != 50 or stage != "drawing"))
+            yield partial(lambda own: own // (own != 50), item)
+
+    def consume(items):
+        for item in items:
+            time.sleep(0.0005)
+            seen.append((item, len(drawn) - item))
+
+    with pytest.raises(ZeroDivisionError), run_ahead(jobs()) as items:
+        consume(items)
+    assert [item for item, _ in seen] == list(range(50))
+    assert 1 < max(ahead for _, ahead in seen) <= 6
 
 
 def test_without_the_avx2_modules_the_baseline_runs(tmp_path):

@@ -1,0 +1,75 @@
+"""Plans how a Parquet file is decoded. The plan depends on the file alone, never on the threads."""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from fastmetrics._io.runs import in_runs
+
+_ROWS = 1 << 20
+_MOST_ROWS = 1 << 22  # worth it for many segments, since those of each batch are sorted
+_MOST_VALUES = 1 << 24
+_FEW_BITS = 13  # for each value on disk; plain strings take at least 32
+
+
+def decoders(
+    source: str, parquet: Any, columns: list[str], keys: Collection[str | None]
+) -> Iterator[Callable[[], Any]]:
+    """Yield calls that each return some rows, and may run at the same time.
+
+    Small row groups are joined. One that is too large to hold is decoded here, a part at a time.
+    """
+    metadata = parquet.metadata
+    sizes = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
+    if not any(sizes):
+        return
+    sample = metadata.row_group(sizes.index(max(sizes)))
+    nested = tuple(f"{name}." for name in columns)
+    chunks = {
+        chunk.path_in_schema: chunk
+        for chunk in map(sample.column, range(sample.num_columns))
+        if chunk.path_in_schema in columns or chunk.path_in_schema.startswith(nested)
+    }
+    width = sum(chunk.num_values for chunk in chunks.values()) // sample.num_rows
+    most = min(_MOST_ROWS, _MOST_VALUES // max(width, 1) + 1)
+    many_keys = sum(_bits(chunks[name]) for name in keys if name in chunks) > _FEW_BITS
+    usual = most if many_keys else min(most, _ROWS)
+    coded = [n for n in columns if _is_text(parquet.schema_arrow, n) and _is_coded(chunks[n])]
+
+    def opened(file: Any) -> Any:
+        return pa.parquet.ParquetFile(
+            file,
+            metadata=metadata,
+            read_dictionary=coded,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
+
+    def decode(run: list[int]) -> Any:
+        with pa.OSFile(source) as file:
+            return opened(file).read_row_groups(run, columns, use_threads=False)
+
+    for run in in_runs(range(len(sizes)), sizes.__getitem__, usual):
+        if sizes[run[0]] <= most:
+            yield partial(decode, run)
+            continue
+        with pa.OSFile(source) as file:
+            for batch in opened(file).iter_batches(usual, run, columns):
+                yield partial(lambda done: done, batch)
+
+
+def _bits(chunk: Any) -> float:
+    return float(8 * chunk.total_uncompressed_size / max(chunk.num_values, 1))
+
+
+def _is_text(schema: Any, name: str) -> bool:
+    return schema.field(name).type in (pa.string(), pa.large_string(), pa.binary())
+
+
+def _is_coded(chunk: Any) -> bool:
+    """Say whether values are stored as codes, so that no string need be built for each row."""
+    as_differences = any(encoding.startswith("DELTA") for encoding in chunk.encodings)
+    return bool(chunk.has_dictionary_page and not as_differences and _bits(chunk) < 32)
