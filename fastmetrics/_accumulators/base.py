@@ -1,7 +1,7 @@
 """The one interface between rows and formulas."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -75,6 +75,13 @@ class Accumulator(ABC, Generic[T]):
 
     def derive(self, kept: Mapping["Accumulator[Any]", Any], weighted: bool) -> T | None:
         """Read the value from others, if they allow it."""
+        return None
+
+    def form(self, value: T) -> Hashable:
+        """Describe a settled value, so that any of one form add without an error, and may wait.
+
+        None means that only adding it can tell.
+        """
         return None
 
     def size(self, value: T) -> int:

@@ -1,5 +1,6 @@
 """Any accumulator with the block as one more key of its group axis, and without each block."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -50,6 +51,9 @@ class InBlocks(Accumulator[Any]):
 
     def whole(self, value: Any, n_groups: int) -> Any:
         return self.inner.combine([(value, np.arange(n_groups).repeat(N_BLOCKS))], n_groups)
+
+    def form(self, value: Any) -> Hashable:
+        return self.inner.form(value)
 
     def size(self, value: Any) -> int:
         return self.inner.size(value)

@@ -1,6 +1,6 @@
 """The accumulators of class probabilities and logits, which read the `Verdicts` of a batch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,6 +41,9 @@ class ClassList(Accumulator[Array]):
 
     def combine(self, parts: Parts[Array], n_groups: int) -> Array:
         return same_classes([classes for classes, _ in parts])
+
+    def form(self, value: Array) -> Hashable:
+        return tuple(value.tolist())
 
     def to_arrays(self, value: Array) -> tuple[Header, Arrays]:
         return {"labels": value.tolist()}, {}
@@ -134,6 +137,9 @@ class ClassCurves(Accumulator[CurvesByClass]):
 
     def whole(self, value: CurvesByClass, n_groups: int) -> CurvesByClass:
         return value._replace(curves=self.inner.whole(value.curves, value.curves.n_groups))
+
+    def form(self, value: CurvesByClass) -> Hashable:
+        return tuple(value.classes.tolist()), self.inner.form(value.curves)
 
     def size(self, value: CurvesByClass) -> int:
         return int(value.curves.n_groups) + self.inner.size(value.curves)

@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics._accumulators.base import joined
 from fastmetrics._accumulators.classes import ByClass, Classes, sum_by
 from fastmetrics._inputs.errors import check_total_weight
-from fastmetrics._inputs.labels import positions, unite
+from fastmetrics._inputs.labels import positions, unite_all
 from fastmetrics._inputs.targets import Targets
 from fastmetrics._kernels import counting, curves
 from fastmetrics._kernels.layout import Array, Floats
@@ -64,7 +64,7 @@ class Cells(NamedTuple):
 
     def rekeyed(self, mapping: Array | None, places: Array, width: int, n_groups: int = 0) -> Array:
         """Return the keys with groups sent by `mapping`, and labels to `places` among `width`."""
-        if np.array_equal(places, np.arange(width)):
+        if len(places) == width and np.array_equal(places, np.arange(width)):
             square = max(1, width * width)
             if mapping is None:
                 return self.keys
@@ -145,20 +145,15 @@ class Cells(NamedTuple):
 
 def add_cells(parts: Sequence[tuple[Cells, Array | None]], n_groups: int) -> Cells:
     """Add tables, each with the places of its groups, or None if they stay."""
-    lists = [cells.labels for cells, _ in parts] or [np.empty(0, bool)]
-    if len(lists) > 2 and len({own.dtype for own in lists}) == 1 and lists[0].dtype != object:
-        lists = [np.unique(np.concatenate(lists))]
-    labels = lists[0]
-    for own in lists[1:]:
-        if not same_values(labels, own):
-            labels = unite(labels, own, "the state and the new rows")[0]
+    lists = [cells.labels for cells, _ in parts]
+    if lists and all(same_values(lists[0], own) for own in lists[1:]):
+        labels, places = lists[0], [np.arange(len(lists[0]))] * len(lists)
+    else:
+        labels, places = unite_all(lists, "the state and the new rows")
     check_room(n_groups, len(labels))
     moved = (
-        (
-            cells.rekeyed(mapping, positions(cells.labels, labels), len(labels), n_groups),
-            cells.weights,
-        )
-        for cells, mapping in parts
+        (cells.rekeyed(mapping, own, len(labels), n_groups), cells.weights)
+        for (cells, mapping), own in zip(parts, places, strict=True)
     )
     size = n_groups * len(labels) ** 2
     if size > 4 * sum(len(cells.keys) for cells, _ in parts) > 0:

@@ -1,5 +1,6 @@
 """The accumulator of predicted labels: a sparse confusion matrix for each group."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,7 @@ from fastmetrics._accumulators.stored import (
     stored_keys,
     stored_labels,
 )
-from fastmetrics._inputs.labels import Labels, align, factorize
+from fastmetrics._inputs.labels import Labels, align, factorize, is_text
 from fastmetrics._inputs.numbering import joint_codes, number_integers
 from fastmetrics._inputs.targets import Targets, as_targets
 from fastmetrics._kernels import grouped, tables
@@ -47,6 +48,9 @@ class CellCounts(Accumulator[Cells]):
 
     def combine(self, parts: Parts[Cells], n_groups: int) -> Cells:
         return add_cells(parts, n_groups)
+
+    def form(self, value: Cells) -> Hashable:
+        return is_text(value.labels)
 
     def size(self, value: Cells) -> int:
         return len(value.keys)

@@ -1,7 +1,7 @@
 """The accumulator of scores: a curve for each group, sorted only when something needs it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -193,6 +193,9 @@ class ScoreCurves(Accumulator[Curves]):
             for batch in regroup_waiting(curves.waiting, mapping, n_groups)
         ]
         return Curves(n_groups, max_bins, runs, waiting)
+
+    def form(self, value: Curves) -> Hashable:
+        return value.bins.tops.dtype.char
 
     def size(self, value: Curves) -> int:
         n_waiting = sum(len(rows.scores) for rows, _ in value.waiting)

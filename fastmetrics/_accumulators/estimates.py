@@ -61,8 +61,7 @@ class Estimates(NamedTuple):
         true, pred, weights, _ = self
         found: Fields
         if true.ndim == 2:
-            plain = weights is None and loss == "error"
-            if plain and (found := plain_sums(true, pred, fields)):
+            if weights is None and (found := plain_sums(true, pred, fields, loss, setting)):
                 return found
             found = self.table(fields, loss, setting)
             errors.check_total_weight(found["weight"][0])

@@ -1,7 +1,7 @@
 """The accumulator of any pointwise loss: its weighted sum in each group."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,9 +10,10 @@ import numpy as np
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.domains import Domain, blame_rows
-from fastmetrics._accumulators.squares import ERRORS
+from fastmetrics._accumulators.squares import ERRORS, are_moderate
 from fastmetrics._accumulators.stored import Arrays, Header, stored_array
 from fastmetrics._inputs.errors import RowError, too_large
+from fastmetrics._inputs.groups import MAX_SEGMENTS
 from fastmetrics._kernels import grouped, tables
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.status import BadRows
@@ -78,6 +79,9 @@ class LossSum(Accumulator[Floats]):
         if not np.isfinite(total).all():
             raise too_large("y_true, y_pred or sample_weight")
         return total
+
+    def form(self, value: Floats) -> Hashable:
+        return (are_moderate(value) and self.n_bins * MAX_SEGMENTS <= MAX_CELLS) or None
 
     def size(self, value: Floats) -> int:
         return value.size - len(value)

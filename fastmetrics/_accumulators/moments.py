@@ -1,5 +1,6 @@
 """Means and centred sums of squares by label, within one group or many."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -7,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows, joined
-from fastmetrics._accumulators.squares import add_records
+from fastmetrics._accumulators.plain_sums import has_long_rows, plain_moments
+from fastmetrics._accumulators.squares import add_records, are_moderate
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
@@ -18,7 +20,7 @@ from fastmetrics._accumulators.stored import (
     stored_records,
 )
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.labels import Labels, factorize, positions, unite
+from fastmetrics._inputs.labels import Labels, class_columns, factorize, is_text, unite_all
 from fastmetrics._inputs.numbering import joint_codes, number_integers
 from fastmetrics._kernels import grouped, records, variance
 from fastmetrics._kernels.layout import Array, Codes
@@ -28,7 +30,7 @@ from fastmetrics._kernels.threads import map_rows
 _DIRECT_GROUPS = 4096  # whole numbers below this index the table as they are
 
 
-def moments_by_code(values: Array, codes: Array, n_groups: int) -> Array | None:
+def moments_by_code(values: Array, codes: Array | None, n_groups: int) -> Array | None:
     """Return moments by column and code; None if a code is not below `n_groups`."""
     n_rows = len(values)
     if n_rows < 64 * n_groups:  # a table for each piece would cost more than the rows
@@ -41,13 +43,21 @@ def moments_by_code(values: Array, codes: Array, n_groups: int) -> Array | None:
 
 def column_moments(values: Array, name: str) -> Array:
     """Return the moments of each column."""
-    everything = Labels(np.broadcast_to(np.int64(0), len(values)))
-    return moments_by_label(values, everything, (name, name + " rows"))[1][:, 0]
+    try:
+        table = moments_by_code(values, None, 1)
+    except BadRows:
+        raise errors.blame(**{name: (values, errors.finite)}) from None
+    assert table is not None
+    return table[:, 0]
 
 
 def moments_by_label(values: Array, labels: Labels, names: tuple[str, str]) -> tuple[Array, Array]:
     """Return the sorted labels that occur, and the moments by column and label."""
     codes, table = labels.codes, None
+    if values.ndim == 2 and has_long_rows(values):
+        classes, index = class_columns(labels, names[1], None)
+        if (table := plain_moments(values, index, len(classes))) is not None:
+            return classes, table
     try:
         if labels.names is None:  # guess the range from a sample, to save a pass
             top = max(float(codes[:: len(codes) // 256 + 1].max()), float(codes[-1]))
@@ -100,13 +110,11 @@ class MomentsByLabel(Accumulator[LabelledMoments]):
         return LabelledMoments(labels, keys, table[0])
 
     def combine(self, parts: Parts[LabelledMoments], n_groups: int) -> LabelledMoments:
-        labels: Array = np.empty(0, bool)
-        for part, _ in parts:
-            labels = unite(labels, part.labels, "the state and the new groups")[0]
+        labels, places = unite_all([p.labels for p, _ in parts], "the state and the new groups")
         moved = []
-        for part, mapping in parts:
+        for (part, mapping), own_places in zip(parts, places, strict=True):
             groups, own = np.divmod(part.keys, max(1, len(part.labels)))
-            moved.append(mapping[groups] * len(labels) + positions(part.labels, labels)[own])
+            moved.append(mapping[groups] * len(labels) + own_places[own])
         keys = np.unique(joined(moved, np.int64))
         placed = [
             (p.moments, np.searchsorted(keys, at)) for (p, _), at in zip(parts, moved, strict=True)
@@ -114,6 +122,9 @@ class MomentsByLabel(Accumulator[LabelledMoments]):
         return LabelledMoments(
             labels, keys, add_records(placed, records.MOMENTS, len(keys), "values")
         )
+
+    def form(self, value: LabelledMoments) -> Hashable:
+        return is_text(value.labels) if are_moderate(value.moments) else None
 
     def size(self, value: LabelledMoments) -> int:
         return len(value.keys)

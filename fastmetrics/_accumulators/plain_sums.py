@@ -1,30 +1,80 @@
 """Short cuts to sums by column, for unweighted float matrices whose values need no care."""
 
+from functools import reduce
 from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 
-from fastmetrics._kernels import columns, records
-from fastmetrics._kernels.grouped import equal_edges
+from fastmetrics._kernels import columns, records, sums
+from fastmetrics._kernels.grouped import equal_edges, map_pieces
 from fastmetrics._kernels.layout import Array, Fields, Floats
+from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import SERIAL_ROWS, map_rows, map_tasks
 
 _FLOATS = np.float32, np.float64
 _ONE = np.float64(1)
 _SHORT_ROW = 512
+_FEW_COLUMNS = 24
+_CACHED = 1 << 15  # values
 _MOST_CANCELLED = 1024  # how much of a sum of squares its centring may take off
 _SUMS = {("absolute",): 1, ("squared",): 1, ("squared", "truth"): 3}
 
 
-def plain_sums(true: Array, pred: Array, fields: tuple[str, ...]) -> Fields | None:
+def plain_sums(
+    true: Array, pred: Array, fields: tuple[str, ...], loss: str, setting: float
+) -> Fields | None:
     """Return some fields of `records.SUMS`, or None where they need more care."""
     by_rows = true.flags.c_contiguous and pred.flags.c_contiguous
-    in_one_order = by_rows or (true.flags.f_contiguous and pred.flags.f_contiguous)
-    floats = true.dtype == pred.dtype and true.dtype in _FLOATS
-    if not (
-        fields in _SUMS and floats and in_one_order and true.flags.aligned and pred.flags.aligned
-    ):
+    if not by_rows and not (true.flags.f_contiguous and pred.flags.f_contiguous):
         return None
+    floats = true.dtype == pred.dtype and true.dtype in _FLOATS
+    floats &= true.flags.aligned and pred.flags.aligned
+    if fields in _SUMS and floats and loss == "error":
+        return _of_errors(true, pred, fields, by_rows)
+    if (true.shape[1] < _FEW_COLUMNS) if by_rows else (len(true) >= _SHORT_ROW):
+        return None  # the careful kernel reads these well
+    if fields in (("absolute",), ("squared",)):
+        finish = np.abs if fields == ("absolute",) else np.square
+        totals = _sum_losses(true, pred, loss, setting, by_rows, finish)
+        return None if totals is None else _checked(totals, fields, len(true))
+    if fields != ("error", "truth") or not floats:
+        return None
+    found = _of_errors(true, pred, ("squared", "truth"), by_rows)
+    if not found or (first := _sum_losses(true, pred, loss, 0, by_rows, np.positive)) is None:
+        return None
+    squares = _centred(first, found["squared"]["sum"], len(true))
+    return None if squares is None else found | {"error": _spread(squares)}
+
+
+def _sum_losses(
+    true: Array, pred: Array, loss: str, setting: float, by_rows: bool, finish: np.ufunc
+) -> Floats | None:
+    """Take the losses as they lie in memory, a few lines at a time, and add them by column."""
+    sides = (true, pred) if by_rows else (true.T, pred.T)
+    n_lines, length = sides[0].shape
+    step = _CACHED // length + 1
+
+    def of_lines(start: int, stop: int) -> Floats:
+        room, totals = np.empty((step, length)), np.zeros(length if by_rows else stop - start)
+        for at in range(start, stop, step):
+            t, p = (side[at : min(at + step, stop)].ravel() for side in sides)
+            losses = room[: len(t) // length]
+            sums.write_losses(t, p, loss, setting, losses.reshape(1, -1), 0, len(t))
+            own = totals if by_rows else totals[at - start :][:step]
+            with np.errstate(all="ignore"):
+                own += finish(losses, out=losses).sum(axis=0 if by_rows else 1)
+        return totals
+
+    try:
+        pieces = map_pieces(of_lines, n_lines, min(1 + 2 * true.size // SERIAL_ROWS, 32, n_lines))
+    except BadRows:
+        return None
+    with np.errstate(all="ignore"):
+        return reduce(np.add, pieces) if by_rows else np.concatenate(pieces)
+
+
+def _of_errors(true: Array, pred: Array, fields: tuple[str, ...], by_rows: bool) -> Fields | None:
     (n_rows, width), n_pieces = true.shape, min(1 + 2 * true.size // SERIAL_ROWS, 32)
     across = min(n_pieces, -(-width // _SHORT_ROW))
     rows = list(pairwise(equal_edges(n_rows, min(n_pieces // across, n_rows))))
@@ -39,33 +89,66 @@ def plain_sums(true: Array, pred: Array, fields: tuple[str, ...]) -> Fields | No
     map_tasks(run, len(tasks))
     with np.errstate(all="ignore"):
         errors, *truth = tables[0] if len(tables) == 1 else tables.sum(axis=0)
-        if fields == ("absolute",):
-            return {"weight": n_rows, "absolute": errors} if errors.max() < np.inf else None
-        if not _in_range(errors):
-            return None
-        found = {"weight": n_rows, "squared": {"sum": errors, "unit": _ONE}}
-        if not truth:
+        if not (found := _checked(errors, fields, n_rows)) or not truth:
             return found
         squares = _centred(truth[0], truth[1], n_rows)
+    return None if squares is None else found | {"truth": _spread(squares)}
+
+
+def _checked(totals: Floats, fields: tuple[str, ...], n_rows: int) -> Fields | None:
+    if fields == ("absolute",):
+        return {"weight": n_rows, "absolute": totals} if totals.max() < np.inf else None
     return (
-        None if squares is None else found | {"truth": {"squares": {"sum": squares, "unit": _ONE}}}
+        {"weight": n_rows, "squared": {"sum": totals, "unit": _ONE}} if _in_range(totals) else None
     )
 
 
-def plain_lines(matrix: Array, centred: Floats) -> tuple[Array, Floats] | None:
-    """Return each column's `records.MOMENTS`, and the sum of its products with a centred target."""
-    flags, (n_rows, width) = matrix.flags, matrix.shape
-    if not (matrix.dtype in _FLOATS and flags.c_contiguous and flags.aligned):
+def _spread(squares: Floats) -> Fields:
+    return {"squares": {"sum": squares, "unit": _ONE}}
+
+
+def plain_lines(matrix: Array, target: Array, frame: Floats) -> tuple[Array, Floats] | None:
+    """Return each column's `records.MOMENTS`, and its product with the standardised target."""
+    n_rows, width = matrix.shape
+    if matrix.dtype.kind != "f" or matrix.itemsize > 8:
         return None
+    kernel = columns.rows_against if has_long_rows(matrix, 8) else columns.columns_against
     with np.errstate(all="ignore"):
-        pieces = map_rows(columns.against_target, n_rows, matrix, centred, cost=width)
-        first, second, cross = np.sum(pieces, axis=0)
-        if (squares := _centred(first, second, n_rows)) is None:
-            return None
-    table = records.empty(records.MOMENTS, width)
-    table["weight"], table["shift"], table["rest"] = n_rows, matrix[0], first / n_rows
+        pieces = map_rows(kernel, n_rows, matrix, target, frame, cost=width)
+        (first, second, cross), total = (
+            reduce(np.add, parts) for parts in zip(*pieces, strict=True)
+        )
+        table = _moments(n_rows, matrix[0], first, second)
+    return None if table is None else (table, cross - table["rest"] * total)
+
+
+def plain_moments(matrix: Array, codes: Array, n_groups: int) -> Array | None:
+    """Return `records.MOMENTS` by column and group, if `has_long_rows`. All codes occur."""
+    n_rows, width = matrix.shape
+    if n_rows < 64 * n_groups:
+        return None
+    codes, examples = codes.astype(np.int64), np.zeros(n_groups, np.int64)
+    examples[codes] = np.arange(n_rows)
+    pivots, sizes = matrix[examples].astype(np.float64), np.bincount(codes)
+    with np.errstate(all="ignore"):
+        pieces = map_rows(columns.by_group, n_rows, matrix, codes, pivots, cost=width)
+        first, second = reduce(np.add, pieces)
+        return _moments(sizes, pivots.T, first.T, second.T)
+
+
+def has_long_rows(matrix: Array, least_width: int = _FEW_COLUMNS) -> bool:
+    """Say whether these are plain floats in C order, with so many columns."""
+    plain = matrix.dtype in _FLOATS and matrix.flags.c_contiguous and matrix.flags.aligned
+    return plain and matrix.shape[1] >= least_width
+
+
+def _moments(n_rows: Any, pivots: Array, first: Floats, second: Floats) -> Array | None:
+    if (squares := _centred(first, second, n_rows)) is None:
+        return None
+    table = records.empty(records.MOMENTS, first.shape)
+    table["weight"], table["shift"], table["rest"] = n_rows, pivots, first / n_rows
     table["squares"]["sum"] = squares
-    return table, cross - table["rest"] * centred.sum()
+    return table
 
 
 def _in_range(squares: Floats) -> bool:

@@ -1,6 +1,6 @@
 """The accumulators of queries. Each query is measured whole, and then only its values are added."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.classes import sum_by
+from fastmetrics._accumulators.squares import are_moderate
 from fastmetrics._accumulators.stored import Arrays, Header, require, stored_array
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.numbering import joint_codes, number_integers
@@ -141,6 +142,9 @@ class QueryMean(Accumulator[QuerySums]):
                 )
             np.add.at(within, mapping, sums.within)
         return QuerySums(within, None if all(s.whole is None for s, _ in parts) else whole)
+
+    def form(self, value: QuerySums) -> Hashable:
+        return are_moderate(value.within) or None
 
     def to_arrays(self, value: QuerySums) -> tuple[Header, Arrays]:
         return {}, {name: sums for name, sums in value._asdict().items() if sums is not None}

@@ -1,6 +1,6 @@
 """The accumulators of squared errors, which keep their digits at any offset and any scale."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +28,11 @@ def add_records(parts: Parts[Array], dtype: np.dtype[Any], n_groups: int, what: 
     return total
 
 
+def are_moderate(table: Array) -> bool:
+    """Say whether sums, or records of them, are too small for any number of them to overflow."""
+    return bool(np.abs(table.ravel().view(np.float64)).max(initial=0) < 1e80)
+
+
 def _sum_errors(rows: Rows, codes: Codes | None, fields: tuple[str, ...], loss: str) -> Array:
     n_rows, arguments = len(rows.truth), (records.SUMS, rows.truth, rows.model, rows.weights)
     if codes is None:
@@ -45,6 +50,9 @@ class _Records(Accumulator[Array]):
 
     def combine(self, parts: Parts[Array], n_groups: int) -> Array:
         return add_records(parts, self.dtype, n_groups, "y_true, y_pred or sample_weight")
+
+    def form(self, value: Array) -> Hashable:
+        return are_moderate(value) or None
 
     def to_arrays(self, value: Array) -> tuple[Header, Arrays]:
         return {}, by_field(value)

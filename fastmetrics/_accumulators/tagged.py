@@ -3,6 +3,7 @@
 A tag is twice the block, plus 1 for a positive. So the scores are sorted once for all blocks.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, product
@@ -193,6 +194,9 @@ class TaggedCurves(Accumulator[Tagged]):
         if value.settled is not None:
             return len(value.settled.scores)
         return sum(len(rows.scores) for rows, _ in value.waiting) // GROWTH
+
+    def form(self, value: Tagged) -> Hashable:
+        return value.entries.scores.dtype.char
 
     def detach(self, value: Tagged) -> Tagged:
         return replace(value, waiting=[copied_rows(*batch) for batch in value.waiting])

@@ -9,8 +9,9 @@ from fastmetrics._evaluation import format1, format2
 from fastmetrics._evaluation.binned import calibration_of, lift_of
 from fastmetrics._evaluation.reporting import report_of
 from fastmetrics._evaluation.states import state_of
-from fastmetrics._evaluation.tally import Tally, add_tallies
+from fastmetrics._evaluation.tally import Tally
 from fastmetrics._evaluation.task import Task, by_columns
+from fastmetrics._evaluation.total import Total
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.keys import segment_name
 from fastmetrics._kernels.layout import Floats
@@ -30,10 +31,22 @@ class Evaluation(State, saved_as="Evaluation"):
     """
 
     def __init__(self, tally: Tally) -> None:
-        self._tally, self._n_rows = tally, tally.n_rows
+        self.__dict__ = {"_tally": tally, "_n_rows": tally.n_rows}
 
     def _absorb(self, other: Self) -> None:
-        self.__dict__ = vars(Evaluation(add_tallies([self._tally, other._tally])))
+        total = self._total.plus(other._tally)
+        self.__dict__ = {"_total": total, "_n_rows": self._n_rows + other._n_rows}
+
+    @cached_property
+    def _tally(self) -> Tally:
+        """An evaluation starts with this or `_total`, and makes the other on use."""
+        tally = vars(self)["_tally"] = self._total.tally()
+        vars(self).pop("_total", None)
+        return tally
+
+    @cached_property
+    def _total(self) -> Total:
+        return Total.holding(self._tally)
 
     def state(self, model: str | None = None, segment: Any = None) -> Any:
         """Return a copy of the state behind one row of the report.

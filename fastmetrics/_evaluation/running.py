@@ -17,6 +17,7 @@ from fastmetrics._evaluation.arrays import BY_CLASS
 from fastmetrics._evaluation.digests import verdicts_of
 from fastmetrics._evaluation.tally import Pile, Tally, add_tallies, one_negative
 from fastmetrics._evaluation.task import Task
+from fastmetrics._evaluation.total import form_of
 from fastmetrics._inputs.errors import check_total_weight
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.labels import class_columns, positions, unite
@@ -37,6 +38,7 @@ class Running(NamedTuple):
     neg_label: Any = None
     weight: float = 0
     pile: Pile = Pile()
+    may_overflow: bool = False  # the sums of estimates
     verdicts: tuple[Verdicts, ...] = ()
 
     @classmethod
@@ -47,8 +49,16 @@ class Running(NamedTuple):
             classes = values[CLASS_LIST] if CLASS_LIST in values else values[CELLS].labels[:1]
         n_columns, weight = tally.groups.size * len(tally.task.by), float(tally.weight.sum())
         pile = pile or Pile.holding(tally)
+        large = tally.task.kind == "estimate" and form_of(tally) is None
         return cls(
-            tally.task, dict.fromkeys(values), n_columns, classes, tally.neg_label, weight, pile
+            tally.task,
+            dict.fromkeys(values),
+            n_columns,
+            classes,
+            tally.neg_label,
+            weight,
+            pile,
+            large,
         )
 
     def check_form(self, kind: str, n_columns: int) -> None:
@@ -106,10 +116,17 @@ class Running(NamedTuple):
         neg_label = one_negative([self.neg_label, new.neg_label])
         check_total_weight(max(self.weight + new.weight, 1))
         pile = self.pile.plus(tally)
-        if self.task.kind == "estimate":  # only adding them shows whether sums overflow
+        may_overflow = self.may_overflow or new.may_overflow
+        if may_overflow:  # only adding them shows whether they do
             pile = Pile.holding(add_tallies(pile.tallies()))
         weight = self.weight + new.weight
-        return self._replace(classes=classes, neg_label=neg_label, weight=weight, pile=pile)
+        return self._replace(
+            classes=classes,
+            neg_label=neg_label,
+            weight=weight,
+            pile=pile,
+            may_overflow=may_overflow,
+        )
 
     def _with_verdicts(self, verdicts: Verdicts) -> "Running":
         classes = same_classes([self.classes, verdicts.classes])

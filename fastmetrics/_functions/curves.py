@@ -15,6 +15,7 @@ from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.threads import map_rows
 from fastmetrics._metrics import curve as formulas
 
 
@@ -251,11 +252,13 @@ def auc(x: Any, y: Any) -> float:
         raise ValueError("x and y have one point, but an area needs at least two")
     check_pairing(("x", "y"), x, y)
     try:
-        area, rises, falls = curves.trapezoids(xs, ys)
+        areas, rising, falling = zip(*map_rows(curves.trapezoids, len(xs) - 1, xs, ys), strict=True)
+        if not np.isfinite(area := float(sum(areas))):
+            raise BadRows
     except BadRows:
         raise blame(x=(xs, finite), y=(ys, finite)) from None
-    if rises and falls:
+    if any(rising) and any(falling):
         up, down = xs[1:] > xs[:-1], xs[1:] < xs[:-1]
         turned = down if np.argmax(up) < np.argmax(down) else up
         raise row_error("x", "a change of direction", np.append(False, turned))
-    return 0.0 - area if falls else area
+    return 0.0 - area if any(falling) else area

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Rows
 from fastmetrics._accumulators.estimates import Estimates
-from fastmetrics._functions.median import quantile
+from fastmetrics._functions.median import quantiles
 from fastmetrics._functions.outputs import combine, each
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.options import check_range
@@ -160,8 +160,7 @@ def _d2_of_quantile(rows: Estimates, alpha: float, multioutput: Any) -> Any:
     own = losses(rows)
     if len(rows.true) < 2:
         return too_few_for_d2()
-    columns = rows.true.T if rows.true.ndim == 2 else [rows.true]
-    best = losses(_predicting(rows, [quantile(column, rows.weights, alpha) for column in columns]))
+    best = losses(_predicting(rows, quantiles(rows.true, rows.weights, alpha)))
     shares = choose(best > 0, 1 - each(divide, own, best), 1.0 * (own == 0))
     return combine(shares, multioutput, rows)
 

@@ -20,7 +20,6 @@ from fastmetrics._kernels.threads import map_rows
 from fastmetrics._metrics.fisher import f_test, one_way, why_undefined
 from fastmetrics._results import FTest
 
-_LONG_ROW = 8  # features, which are then read along the rows
 _NEARLY_PERFECT = 0.9  # above this r², 1 - r² is summed directly and not found by subtraction
 
 
@@ -142,15 +141,12 @@ def f_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = Tr
     n_rows = count_rows("X", features, "y", target)
     check_pairing(("X", "y"), X, y)
     of_target = column_moments(target, "y")
-    ((shift, rest, scale),), _ = _frames(of_target, center)
-
-    def centred() -> Floats:
-        precise = np.result_type(target, np.float64 if target.dtype.kind == "f" else np.longdouble)
-        values: Floats = (target.astype(precise) - shift - rest).astype(np.float64) * scale
-        return values
-
-    is_wide = center and not is_sparse(features) and features.shape[1] >= _LONG_ROW
-    if plain := plain_lines(features, centred()) if is_wide else None:
+    (frame,), _ = _frames(of_target, center)
+    if (
+        plain := plain_lines(features, target, frame)
+        if center and not is_sparse(features)
+        else None
+    ):
         table = plain[0]
     elif is_sparse(features):
         table = _sparse_moments(features, np.zeros(n_rows, np.int64), np.array([n_rows]))[:, 0]
@@ -174,7 +170,9 @@ def f_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = Tr
     if plain:
         products = plain[1] * frames[:-1, 2]
     elif is_sparse(features):  # a mostly empty column has a small mean, and needs no centring
-        products = features.T @ centred() * frames[:-1, 2]
+        precise = np.result_type(target, np.float64 if target.dtype.kind == "f" else np.longdouble)
+        centred = (target.astype(precise) - frame[0] - frame[1]).astype(np.float64) * frame[2]
+        products = features.T @ centred * frames[:-1, 2]
         full = np.flatnonzero(np.bincount(features.indices) > n_rows / 2)
         products[full] = sums_over(full)
     else:

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,43 +12,64 @@ from fastmetrics._accumulators.scored import Scored
 from fastmetrics._kernels import curves, sums
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
+from fastmetrics._kernels.threads import map_rows, map_tasks
 from fastmetrics._metrics.curve import points
 
+_CACHED = 1 << 15  # values
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
-def median_error(rows: Estimates) -> list[float]:
+def median_error(rows: Estimates) -> Floats:
     """Return the median absolute error of each output."""
-    n_rows = len(rows.true)
-    sizes, medians = np.empty(n_rows), []
-    columns = (side.T if side.ndim == 2 else [side] for side in (rows.true, rows.pred))
+    true, pred = (side.reshape(len(side), -1) for side in (rows.true, rows.pred))
+
+    def of_columns(part: slice) -> Floats:
+        sizes = np.empty(true[:, part].shape[::-1])
+        map_rows(sums.write_losses, len(true), true[:, part], pred[:, part], "absolute", 0, sizes)
+        if rows.weights is None:
+            low, high = _middles(sizes)
+        else:
+            low, high = np.transpose([_weighted_middle(own, rows.weights) for own in sizes])
+        medians: Floats = low + (high - low) / 2
+        return medians
+
     try:
-        for true, pred in zip(*columns, strict=True):
-            map_rows(sums.write_absolute_errors, n_rows, true, pred, sizes)
-            low, high = (
-                _middle(sizes) if rows.weights is None else _weighted_middle(sizes, rows.weights)
-            )
-            medians.append(float(low + (high - low) / 2))
+        return _by_columns(of_columns, true)
     except BadRows:
         raise rows.blame() from None
-    return medians
 
 
-def quantile(values: Array, weights: Array | None, alpha: float) -> Any:
-    """Return a value with the least pinball loss. Where two tie for that, either will do."""
-    if weights is None:
-        place = max(0, math.ceil(alpha * len(values)) - 1)
-        return np.partition(values, place)[place]
+def quantiles(values: Array, weights: Array | None, alpha: float) -> Array:
+    """Return a value with the least pinball loss for each column. Of two that tie, either."""
+    matrix, place = values.reshape(len(values), -1), max(0, math.ceil(alpha * len(values)) - 1)
+
+    def of_columns(part: slice) -> Array:
+        if weights is not None:
+            return np.array([_weighted_quantile(own, weights, alpha) for own in matrix[:, part].T])
+        copy = matrix[:, part].T.copy()
+        copy.partition(place)
+        return copy[:, place].copy()
+
+    return _by_columns(of_columns, matrix)
+
+
+def _by_columns(task: Callable[[slice], Array], matrix: Array) -> Array:
+    """Join the results of as many columns at a time as fit the cache."""
+    n_rows, width = matrix.shape
+    parts = [slice(at, at + _CACHED // n_rows + 1) for at in range(0, width, _CACHED // n_rows + 1)]
+    return np.concatenate(map_tasks(lambda i: task(parts[i]), len(parts)))
+
+
+def _weighted_quantile(values: Array, weights: Array, alpha: float) -> Any:
     curve = Scored(np.broadcast_to(True, len(values)), values, weights).curve()
     at = np.searchsorted(points(curve, rates=True)[0][1:-1], 1 - alpha)
     return curve.scores[at if alpha else -1]
 
 
-def _middle(sizes: Floats) -> tuple[float, float]:
-    half = len(sizes) // 2
+def _middles(sizes: Floats) -> tuple[Floats, Floats]:
+    half, is_odd = divmod(sizes.shape[1], 2)
     sizes.partition(half)
-    return sizes[half] if len(sizes) % 2 else sizes[:half].max(), sizes[half]
+    return sizes[:, half] if is_odd else sizes[:, :half].max(axis=1), sizes[:, half]
 
 
 def _weighted_middle(sizes: Floats, weights: Array) -> tuple[float, float]:

@@ -14,10 +14,13 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.errors import row_error
+from fastmetrics._kernels import lists
 from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.runs import concatenate
 
 SIGNED_CODES = "?bhilqefdg"  # NumPy's own dtypes: another library's may have the kind "f" too
 _HOST_DEVICES = (1, 3, 11)  # DLPack's codes for plain, CUDA-pinned and ROCm-pinned host memory
+_ARROW_NUMBERS = ("int", "uint", "float", "double")
 _WITH_NAN = (float, np.floating, Decimal, np.datetime64, np.timedelta64)
 
 
@@ -74,8 +77,9 @@ def to_maskable_array(data: Any, name: str) -> Array:
 def _from_sequence(data: Sequence[Any], name: str) -> Array:
     if len(data) and isinstance(data[0], str):
         return np.array(data, dtype=object)
-    if (kinds := set(map(type, data))) == {float}:
-        return np.fromiter(data, np.float64, len(data))
+    if (plain := lists.plain_array(data if type(data) is list else list(data))) is not None:
+        return plain
+    kinds = set(map(type, data))
     try:
         array = np.asarray(data) if kinds <= {int, float, bool} else _stacked(data, name)
     except ValueError:
@@ -124,7 +128,8 @@ def _side_by_side(columns: list[Any], name: str) -> Array:
     if not columns:
         raise ValueError(f"{name} has no columns")
     arrays = [to_array(column, name) for column in columns]
-    matrix = np.array(arrays).T
+    alike = all(array.ndim == 1 and array.dtype.kind in "biuf" for array in arrays)
+    matrix = (concatenate(arrays).reshape(len(arrays), -1) if alike else np.array(arrays)).T
     wide = (array.dtype.kind in "iu" and not fits_float(array) for array in arrays)
     if matrix.dtype.kind == "f" and any(wide):
         if np.finfo(np.longdouble).nmant < 63:
@@ -168,8 +173,10 @@ def _from_arrow(data: Any, name: str) -> Array:
         return np.empty(())
     if data.null_count:
         refuse_missing(name, data.is_null())
-    if getattr(data, "num_chunks", None) == 1:
+    if (n_chunks := getattr(data, "num_chunks", 0)) == 1:
         data = data.chunk(0)
+    elif 1 < n_chunks < len(data) >> 12 and str(data.type).startswith(_ARROW_NUMBERS):
+        return concatenate([chunk.to_numpy() for chunk in data.chunks])
     return np.asarray(data.to_numpy(zero_copy_only=False))
 
 

@@ -6,6 +6,7 @@ codes into a sorted array of names, so that codes always order as their labels d
 
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import accumulate, pairwise
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -129,19 +130,26 @@ def is_text(labels: Array) -> bool:
 
 def unite(first: Array, second: Array, what: str) -> tuple[Array, Array, Array]:
     """Return the sorted union of two sets of labels, and where each label of each stands in it."""
-    if not len(first) or not len(second):
-        both = first if len(first) else second
-    elif is_text(first) != is_text(second):
-        raise ValueError(
-            f"{what} mix text and numeric labels, from row 0 on: "
-            f"{listing(first, 3)} against {listing(second, 3)}"
-        )
-    elif first.dtype == second.dtype:
-        both = np.concatenate([first, second])
+    union, (first_places, second_places) = unite_all([first, second], what)
+    return union, first_places, second_places
+
+
+def unite_all(lists: Sequence[Array], what: str) -> tuple[Array, list[Array]]:
+    """Do as `unite` for any number of sets."""
+    filled = [own for own in lists if len(own)] or list(lists[-1:]) or [np.empty(0, bool)]
+    for own in filled:
+        if is_text(own) != is_text(filled[0]):
+            raise ValueError(
+                f"{what} mix text and numeric labels, from row 0 on: "
+                f"{listing(filled[0], 3)} against {listing(own, 3)}"
+            )
+    if len({own.dtype for own in filled}) == 1:
+        joint = np.concatenate(filled)
     else:
-        both = label_array(first.tolist() + second.tolist())
-    union, places = np.unique(both, return_inverse=True)
-    return union, places[: len(first)], places[len(first) :]
+        joint = label_array([label for own in filled for label in own.tolist()])
+    union, places = np.unique(joint, return_inverse=True)
+    edges = accumulate(map(len, lists), initial=0)
+    return union, [places[start:stop] for start, stop in pairwise(edges)]
 
 
 def align(

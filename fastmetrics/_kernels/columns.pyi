@@ -24,5 +24,18 @@ def along_columns(
 ) -> None:
     """Do the same in Fortran order."""
 
-def against_target(matrix: Array, target: Floats, start: int, stop: int) -> Floats:
-    """Sum each column less its first row, that squared, and that times the target."""
+def rows_against(
+    matrix: Array, target: Array, frame: Floats, start: int, stop: int
+) -> tuple[Floats, float]:
+    """Sum each column less its first row, that squared, and that times the target; and the target.
+
+    The matrix is in C order. The target is first standardised by a shift, a rest and a scale.
+    """
+
+def columns_against(
+    matrix: Array, target: Array, frame: Floats, start: int, stop: int
+) -> tuple[Floats, float]:
+    """Do the same for floats in any layout."""
+
+def by_group(matrix: Array, codes: Array, pivots: Floats, start: int, stop: int) -> Floats:
+    """Sum each column less its pivot, and that squared, by group. The matrix is in C order."""

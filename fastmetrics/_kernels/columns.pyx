@@ -5,11 +5,19 @@ ones. Of two matrices, the first sum is of the errors' sizes or squares; any sec
 the truth less its first row, and of that squared.
 """
 
+cimport numpy as cnp
 from libc.math cimport fabs
+from libc.stdint cimport int64_t
 
 from fastmetrics._kernels.intrinsics cimport prefetch
+from fastmetrics._kernels.moments cimport dot
+from fastmetrics._kernels.reader cimport (
+    BLOCK, Reader, attach, block_size, read_doubles, standardise,
+)
 
 import numpy as np
+
+cnp.import_array()
 
 cdef enum:
     TILE = 512
@@ -106,15 +114,18 @@ def along_columns(
                 sums[1, column], sums[2, column] = fold(first), fold(second)
 
 
-def against_target(
-    const real[:, ::1] matrix, const double[::1] target, Py_ssize_t start, Py_ssize_t stop
+def rows_against(
+    const real[:, ::1] matrix, target, const double[::1] frame, Py_ssize_t start, Py_ssize_t stop
 ):
     cdef double[TILE] pivots, first, second, cross
+    cdef double[BLOCK] v
+    cdef Reader reader
     cdef const real* values
-    cdef double x, y
+    cdef double x, y, total = 0
     cdef Py_ssize_t i, row, span, column = 0, width = matrix.shape[1]
-    if not 0 <= start <= stop <= min(matrix.shape[0], target.shape[0]):
+    if not 0 <= start <= stop <= matrix.shape[0] or frame.shape[0] != 3:
         raise IndexError("no such rows")
+    attach(&reader, target, stop)
     result = np.empty((3, width))
     cdef double[:, ::1] sums = result
     with nogil:
@@ -123,7 +134,10 @@ def against_target(
             for i in range(span):
                 pivots[i], first[i], second[i], cross[i] = matrix[0, column + i], 0, 0, 0
             for row in range(start, stop):
-                values, y = &matrix[row, column], target[row]
+                if (row - start) % BLOCK == 0:
+                    standardise(&reader, &frame[0], row, block_size(row, stop), v)
+                    total += 0 if column else dot(v, NULL, block_size(row, stop))
+                values, y = &matrix[row, column], v[(row - start) % BLOCK]
                 for i in range(span * <Py_ssize_t>sizeof(real) // 64 + 1):
                     prefetch(values, max(TILE // width, 1) * matrix.strides[0] + 64 * i)
                 for i in range(span):
@@ -135,4 +149,74 @@ def against_target(
                 sums[0, column + i], sums[1, column + i] = first[i], second[i]
                 sums[2, column + i] = cross[i]
             column += span
+    return result, total
+
+
+def columns_against(matrix, target, const double[::1] frame, Py_ssize_t start, Py_ssize_t stop):
+    cdef Reader features, reader
+    cdef double[BLOCK] v
+    cdef double[LANES] first, second, cross
+    cdef const double* values
+    cdef double x, pivot, total = 0
+    cdef Py_ssize_t i, j, n, column, row = start
+    if frame.shape[0] != 3:
+        raise IndexError("need a shift, a rest and a scale")
+    attach(&features, matrix, stop)
+    attach(&reader, target, stop)
+    result = np.zeros((3, features.n_columns))
+    cdef double[:, ::1] sums = result
+    with nogil:
+        while row < stop:
+            n = block_size(row, stop)
+            standardise(&reader, &frame[0], row, n, v)
+            total += dot(v, NULL, n)
+            for column in range(features.n_columns):
+                features.column = column
+                pivot = read_doubles(&features, 0, 1)[0]
+                values = read_doubles(&features, row, n)
+                for j in range(LANES):
+                    first[j] = second[j] = cross[j] = 0
+                for i in range(n // LANES):
+                    prefetch(values + i * LANES, 8 * BLOCK)
+                    for j in range(LANES):
+                        x = values[i * LANES + j] - pivot
+                        first[j] += x
+                        second[j] += x * x
+                        cross[j] += x * v[i * LANES + j]
+                sums[0, column] += fold(first)
+                sums[1, column] += fold(second)
+                sums[2, column] += fold(cross)
+                for i in range(n - n % LANES, n):
+                    x = values[i] - pivot
+                    sums[0, column] += x
+                    sums[1, column] += x * x
+                    sums[2, column] += x * v[i]
+            row += n
+    return result, total
+
+
+def by_group(
+    const real[:, ::1] matrix, const int64_t[::1] codes, const double[:, ::1] pivots,
+    Py_ssize_t start, Py_ssize_t stop,
+):
+    cdef Py_ssize_t i, row, width = matrix.shape[1]
+    cdef const real* values
+    cdef const double* own
+    cdef double* first
+    cdef double* second
+    cdef double x
+    if not 0 <= start <= stop <= min(matrix.shape[0], codes.shape[0]) or pivots.shape[1] != width:
+        raise IndexError("no such rows or columns")
+    result = np.zeros((2, pivots.shape[0], width))
+    cdef double[:, :, ::1] sums = result
+    with nogil:
+        for row in range(start, stop):
+            if not 0 <= codes[row] < pivots.shape[0]:
+                raise IndexError("no such group")
+            values, own = &matrix[row, 0], &pivots[codes[row], 0]
+            first, second = &sums[0, codes[row], 0], &sums[1, codes[row], 0]
+            for i in range(width):
+                x = values[i] - own[i]
+                first[i] += x
+                second[i] += x * x
     return result

@@ -45,5 +45,5 @@ def accumulate(
 ) -> None:
     """Write the kept points of a piece. Scores and thresholds are viewed as int64."""
 
-def trapezoids(x: Array, y: Array) -> tuple[float, bool, bool]:
-    """Return the signed area under a curve, whether x ever rises, and whether it ever falls."""
+def trapezoids(x: Array, y: Array, start: int, stop: int) -> tuple[float, bool, bool]:
+    """Return the signed area under some steps of a curve, and whether x rises or falls in any."""

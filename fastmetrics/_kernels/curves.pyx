@@ -122,14 +122,15 @@ def accumulate(
             fps[i] = (fp_above + fps[i]) / fp_divisor
 
 
-def trapezoids(x, y):
+def trapezoids(x, y, Py_ssize_t start, Py_ssize_t stop):
     cdef Reader xs, ys
     cdef double[BLOCK] widths, heights
     cdef const double* u
     cdef const double* v
     cdef Total total = Total(0, 0)
     cdef int64_t rises = 0, falls = 0
-    cdef Py_ssize_t i, n, row = 0, stop = len(x)
+    cdef Py_ssize_t i, n, row = start
+    stop += 1
     attach(&xs, x, stop)
     attach(&ys, y, stop)
     with nogil:
@@ -142,8 +143,8 @@ def trapezoids(x, y):
                 for i in range(n):
                     widths[i] += xs.rest[i + 1] - xs.rest[i]
             for i in range(n):
-                rises |= widths[i] > 0
-                falls |= widths[i] < 0
+                rises |= 1 if widths[i] > 0 else 0
+                falls |= 1 if widths[i] < 0 else 0
             add(&total, dot(widths, heights, n))
             row += n
     if not isfinite(total.high):

@@ -6,17 +6,17 @@
 cimport numpy as cnp
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs, isfinite, log
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MAX, int64_t
 
 from fastmetrics._kernels.areas cimport Total, add
-from fastmetrics._kernels.intrinsics cimport prefetch
+from fastmetrics._kernels.intrinsics cimport bits_of, double_of, prefetch
 from fastmetrics._kernels.moments cimport LANES, dot
 from fastmetrics._kernels.pointwise cimport chance_of
 from fastmetrics._kernels.reader cimport (
-    BLOCK, Reader, any_bits, are_between, are_within, attach, block_size, has_long_rows,
+    BLOCK, F64, Reader, any_bits, are_between, are_within, attach, block_size, has_long_rows,
     read_doubles, read_labels, read_weights,
 )
-from fastmetrics._kernels.keys cimport read_keys
+from fastmetrics._kernels.keys cimport from_key, read_keys, to_key
 
 from fastmetrics._kernels.status import BadRows
 
@@ -184,6 +184,32 @@ cdef inline void hinge_losses(
         losses[i] = max(1 - (own[i] - rival[i]), 0.0)
 
 
+cdef inline void hinge_losses_by_row(
+    const int64_t* y, Reader* rows, Py_ssize_t width, Py_ssize_t row, Py_ssize_t n, double* losses
+) noexcept nogil:
+    """The same for long rows that lie together. Keys are least for the highest scores."""
+    cdef int64_t[BLOCK] keys
+    cdef int64_t bits, rival
+    cdef const double* z
+    cdef double own
+    cdef Py_ssize_t i, j, size, column
+    for i in range(n):
+        rows.column, column, own, rival = row + i, 0, 0, INT64_MAX
+        while column < width:
+            size = block_size(column, width)
+            z = read_doubles(rows, column, size)
+            rows.bad |= not are_between(z, size, -DBL_MAX, DBL_MAX)
+            for j in range(size):
+                keys[j] = to_key(bits_of(z[j]), F64)
+            if column <= y[i] < column + size:
+                own, keys[y[i] - column] = z[y[i] - column], INT64_MAX
+            for j in range(size):
+                rival = min(rival, keys[j])
+            column += size
+        bits = from_key(rival, F64)
+        losses[i] = max(1 - (own - double_of(bits)), 0.0)
+
+
 def sum_losses(
     classes, predictions, weights, str name, double setting, double tolerance,
     Py_ssize_t start, Py_ssize_t stop,
@@ -201,14 +227,16 @@ def sum_losses(
     attach(&matrix, predictions, stop)
     attach(&weight, weights, stop)
     cdef Py_ssize_t width = matrix.n_columns
-    cdef bint by_row = loss == TOP_K and has_long_rows(&matrix)
+    cdef bint by_row = loss in (TOP_K, HINGE) and has_long_rows(&matrix)
     if by_row:
         attach(&matrix, predictions.T, width)
     with nogil:
         while row < stop and binary:
             n = block_size(row, stop)
             y, w = read_labels(&labels, row, n), read_weights(&weight, row, n)
-            if by_row:
+            if by_row and loss == HINGE:
+                hinge_losses_by_row(y, &matrix, width, row, n, losses)
+            elif by_row:
                 doubtful += top_k_hits_by_row(
                     y, &matrix, width, w, <int64_t>setting, row, n, losses
                 )

@@ -8,6 +8,7 @@ from libc.math cimport fabs, frexp, isfinite, ldexp, sqrt
 from libc.stdint cimport int64_t
 
 from fastmetrics._kernels.intrinsics cimport bits_of
+from fastmetrics._kernels.reader cimport BLOCK
 
 
 cdef enum:
@@ -140,3 +141,48 @@ cdef inline bint all_zero(const double* x, Py_ssize_t n) noexcept nogil:
     for i in range(n):
         seen |= bits_of(fabs(x[i]))
     return seen == 0
+
+
+cdef inline const double* weighted(
+    const double* x, const double* w, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if w == NULL:
+        return x
+    for i in range(n):
+        out[i] = x[i] * w[i]
+    return out
+
+
+cdef inline void add_block_squares(
+    Squares* squares, const double* x, const double* w, Py_ssize_t n
+) noexcept nogil:
+    cdef double[BLOCK] scratch
+    cdef double total = dot(weighted(x, w, n, scratch), x, n)
+    cdef Py_ssize_t i
+    if in_range(total):
+        add_squares(squares, Squares(total, 1))
+    elif not all_zero(x, n):
+        for i in range(n):
+            add_squares(squares, square_of(x[i], 1 if w == NULL else w[i]))
+
+
+cdef inline void add_block_moments(
+    Moments* moments, const double* x, const double* rest, const double* w, double weight,
+    Py_ssize_t n,
+) noexcept nogil:
+    cdef double[BLOCK] centred, scratch
+    cdef const double* scaled
+    cdef double pivot = x[0]
+    cdef Py_ssize_t i
+    if rest == NULL:
+        for i in range(n):
+            centred[i] = x[i] - pivot
+        scaled = weighted(centred, w, n, scratch)
+        if add_centred(moments, weight, pivot, dot(scaled, NULL, n), dot(scaled, centred, n)):
+            return
+        if all_zero(centred, n):
+            add_row(moments, pivot, 0, weight)
+            return
+    for i in range(n):
+        add_row(moments, x[i], 0 if rest == NULL else rest[i], 1 if w == NULL else w[i])

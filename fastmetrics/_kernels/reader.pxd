@@ -103,7 +103,28 @@ cdef inline void pack(
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
+        prefetch(source, (BLOCK + i) * stride)
         memcpy(out + i * size, source + i * stride, size)
+
+
+cdef inline void reverse_each(char* items, Py_ssize_t size, Py_ssize_t n) noexcept nogil:
+    """Change the byte order. With a constant size, this becomes a shuffle."""
+    cdef char[16] item
+    cdef Py_ssize_t i, j
+    for i in range(n):
+        for j in range(size):
+            item[j] = items[i * size + size - 1 - j]
+        for j in range(size):
+            items[i * size + j] = item[j]
+
+
+cdef inline void reverse_bytes(char* items, Py_ssize_t size, Py_ssize_t n) noexcept nogil:
+    if size == 8:
+        reverse_each(items, 8, n)
+    elif size == 4:
+        reverse_each(items, 4, n)
+    else:
+        reverse_each(items, min(size, 16), n)
 
 
 cdef inline const void* read_raw(Reader* reader, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
@@ -112,14 +133,10 @@ cdef inline const void* read_raw(Reader* reader, Py_ssize_t row, Py_ssize_t n) n
         reader.data + row * reader.stride + reader.column * reader.column_stride
     )
     cdef char* out = <char*>reader.packed
-    cdef Py_ssize_t i, j, size = reader.itemsize
+    cdef Py_ssize_t size = reader.itemsize
     if reader.in_place:
         return source
-    if reader.swapped:
-        for i in range(n):
-            for j in range(size):
-                out[i * size + j] = source[i * reader.stride + size - 1 - j]
-    elif size == 8:  # a constant size turns memcpy into one move
+    if size == 8:  # a constant size turns memcpy into one move
         pack(out, source, reader.stride, 8, n)
     elif size == 4:
         pack(out, source, reader.stride, 4, n)
@@ -127,6 +144,8 @@ cdef inline const void* read_raw(Reader* reader, Py_ssize_t row, Py_ssize_t n) n
         pack(out, source, reader.stride, 1, n)
     else:
         pack(out, source, reader.stride, size, n)
+    if reader.swapped:
+        reverse_bytes(out, size, n)
     return out
 
 
@@ -266,3 +285,17 @@ cdef inline uint64_t any_bits(const int64_t* values, Py_ssize_t n) noexcept nogi
     for i in range(n):
         seen |= <uint64_t>values[i]
     return seen
+
+
+cdef inline void standardise(
+    Reader* reader, const double* frame, Py_ssize_t row, Py_ssize_t n, double* out
+) noexcept nogil:
+    """Read values less a mean, given as a shift and a rest, and times a scale."""
+    cdef const double* x = read_doubles(reader, row, n)
+    cdef double shift = frame[0], rest = frame[1], scale = frame[2]
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = ((x[i] - shift) - rest) * scale
+    if reader.rounded:
+        for i in range(n):
+            out[i] += reader.rest[i] * scale

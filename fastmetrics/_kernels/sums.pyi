@@ -46,5 +46,7 @@ def sum_groups(
 ) -> Array:
     """Return a record of `records.SUMS`, the dtype, for each group, with that loss as the error."""
 
-def write_absolute_errors(y_true: Array, y_pred: Array, out: Floats, start: int, stop: int) -> None:
-    """Fill `out` with the size of each error."""
+def write_losses(
+    y_true: Array, y_pred: Array, name: str, setting: float, out: Floats, start: int, stop: int
+) -> None:
+    """Fill a row of `out` with the pointwise losses of each column."""

@@ -9,10 +9,10 @@ from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, rea
 from fastmetrics._kernels.drafts cimport add_to_drafts, finish_draft
 from fastmetrics._kernels.intrinsics cimport bits_of, double_of, prefetch
 from fastmetrics._kernels.moments cimport (
-    LANES, Moments, Squares, Sums, add_centred, add_row, add_squares, all_finite, all_zero, dot,
-    fold, in_range, no_sums, square_of,
+    LANES, Squares, Sums, add_block_moments, add_block_squares, add_centred, add_row, add_squares,
+    all_finite, dot, fold, in_range, no_sums, square_of,
 )
-from fastmetrics._kernels.pointwise cimport Block, Loss, absolute, error, find_loss, read_losses
+from fastmetrics._kernels.pointwise cimport Block, Loss, error, find_loss, read_losses
 from fastmetrics._kernels.reader cimport (
     BLOCK, F32, F64, Reader, are_between, attach, block_size, read_raw, read_weights,
 )
@@ -30,51 +30,6 @@ cdef struct Wanted:  # which fields of `Sums` to fill; `largest` comes with `abs
 ctypedef fused real:
     float
     double
-
-
-cdef inline const double* weighted(
-    const double* x, const double* w, Py_ssize_t n, double* out
-) noexcept nogil:
-    cdef Py_ssize_t i
-    if w == NULL:
-        return x
-    for i in range(n):
-        out[i] = x[i] * w[i]
-    return out
-
-
-cdef inline void add_block_squares(
-    Squares* squares, const double* x, const double* w, Py_ssize_t n
-) noexcept nogil:
-    cdef double[BLOCK] scratch
-    cdef double total = dot(weighted(x, w, n, scratch), x, n)
-    cdef Py_ssize_t i
-    if in_range(total):
-        add_squares(squares, Squares(total, 1))
-    elif not all_zero(x, n):
-        for i in range(n):
-            add_squares(squares, square_of(x[i], 1 if w == NULL else w[i]))
-
-
-cdef inline void add_block_moments(
-    Moments* moments, const double* x, const double* rest, const double* w, double weight,
-    Py_ssize_t n,
-) noexcept nogil:
-    cdef double[BLOCK] centred, scratch
-    cdef const double* scaled
-    cdef double pivot = x[0]
-    cdef Py_ssize_t i
-    if rest == NULL:
-        for i in range(n):
-            centred[i] = x[i] - pivot
-        scaled = weighted(centred, w, n, scratch)
-        if add_centred(moments, weight, pivot, dot(scaled, NULL, n), dot(scaled, centred, n)):
-            return
-        if all_zero(centred, n):
-            add_row(moments, pivot, 0, weight)
-            return
-    for i in range(n):
-        add_row(moments, x[i], 0 if rest == NULL else rest[i], 1 if w == NULL else w[i])
 
 
 cdef inline void add_block_sizes(
@@ -223,22 +178,24 @@ def sum_vector(y_true, y_pred, weights, tuple fields, str loss, double setting, 
     return found
 
 
-def write_absolute_errors(y_true, y_pred, double[::1] out, Py_ssize_t start, Py_ssize_t stop):
+def write_losses(
+    y_true, y_pred, str name, double setting, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop
+):
     cdef Reader true, pred
-    cdef double[BLOCK] errors
+    cdef Loss loss = find_loss(name)
     cdef bint finite = True
-    cdef Py_ssize_t i, n, row = start
-    attach(&true, y_true, out.shape[0])
-    attach(&pred, y_pred, out.shape[0])
-    stop = min(stop, out.shape[0])
+    cdef Py_ssize_t column, n, row = start
+    attach(&true, y_true, out.shape[1])
+    attach(&pred, y_pred, out.shape[1])
+    if min(true.n_columns, pred.n_columns) < out.shape[0] or stop > out.shape[1]:
+        raise IndexError("no such rows or columns")
     with nogil:
         while row < stop:
             n = block_size(row, stop)
-            read_losses(&true, &pred, absolute, 0, row, n, errors)
-            for i in range(n):
-                out[row + i] = errors[i]
-                errors[i] -= errors[i]  # zero, unless it is not finite
-            finite &= all_zero(errors, n)
+            for column in range(out.shape[0]):
+                true.column = pred.column = column
+                read_losses(&true, &pred, loss, setting, row, n, &out[column, row])
+                finite &= are_between(&out[column, row], n, -DBL_MAX, DBL_MAX)
             row += n
     if not finite:
         raise BadRows

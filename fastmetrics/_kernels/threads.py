@@ -227,7 +227,7 @@ def split_rows(n_rows: int, cost: int = 1) -> list[int]:
     """
     if n_rows * cost < SERIAL_ROWS:
         return [0, n_rows]
-    n_pieces = min(1 << ((n_rows * cost >> 16).bit_length() // 2), max(1, n_rows >> 10))
+    n_pieces = min(1 << ((n_rows * cost >> 16).bit_length() // 2), max(1, n_rows >> 7))
     return [(n_rows * piece // n_pieces) & ~63 for piece in range(n_pieces)] + [n_rows]
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from fastmetrics._kernels.layout import Array, Floats
 
 def group_moments(
-    dtype: np.dtype[Any], matrix: Array, codes: Array, n_groups: int, start: int, stop: int
+    dtype: np.dtype[Any], matrix: Array, codes: Array | None, n_groups: int, start: int, stop: int
 ) -> Array | None:
     """Return `records.MOMENTS`, the dtype, by column and group; None if a code is out of range."""
 

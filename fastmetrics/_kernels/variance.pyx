@@ -7,9 +7,9 @@ from libc.stdlib cimport calloc, free
 
 from fastmetrics._kernels.codes cimport check_offsets
 from fastmetrics._kernels.intrinsics cimport bits_of, prefetch
-from fastmetrics._kernels.moments cimport Moments, add_centred, add_row, dot
+from fastmetrics._kernels.moments cimport Moments, add_block_moments, add_centred, add_row, dot
 from fastmetrics._kernels.reader cimport (
-    BLOCK, Reader, attach, block_size, read_doubles, read_labels,
+    BLOCK, Reader, attach, block_size, read_doubles, read_labels, standardise,
 )
 
 import numpy as np
@@ -63,6 +63,15 @@ cdef bint add_stretch(
     cdef const int64_t* g
     cdef Cell* cell
     cdef Py_ssize_t i, n
+    if groups.data == NULL:
+        while row < stop:
+            n = block_size(row, stop)
+            x = read_doubles(values, row, n)
+            for i in range(n // 8):
+                prefetch(x + 8 * i, 8 * BLOCK)
+            add_block_moments(moments, x, &values.rest[0] if values.rounded else NULL, NULL, n, n)
+            row += n
+        return True
     if not fill_cells(cells, n_groups, values, groups, &rounded, row, stop):
         return False
     for i in range(n_groups):
@@ -121,19 +130,6 @@ def group_moments(dtype, matrix, codes, Py_ssize_t n_groups, Py_ssize_t start, P
     if groups.bad or not finite:
         raise BadRows
     return result if known else None
-
-
-cdef inline void standardise(
-    Reader* reader, const double* frame, Py_ssize_t row, Py_ssize_t n, double* out
-) noexcept nogil:
-    cdef const double* x = read_doubles(reader, row, n)
-    cdef double shift = frame[0], rest = frame[1], scale = frame[2]
-    cdef Py_ssize_t i
-    for i in range(n):
-        out[i] = ((x[i] - shift) - rest) * scale
-    if reader.rounded:
-        for i in range(n):
-            out[i] += reader.rest[i] * scale
 
 
 def line_sums(

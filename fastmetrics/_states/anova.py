@@ -1,11 +1,12 @@
 """The state behind the one-way F-test."""
 
 import math
+from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
 
-from fastmetrics._accumulators.moments import LabelledMoments, moments_by_label
+from fastmetrics._accumulators.moments import MOMENTS, LabelledMoments, moments_by_label
 from fastmetrics._accumulators.squares import add_records
 from fastmetrics._accumulators.stored import (
     Arrays,
@@ -16,7 +17,7 @@ from fastmetrics._accumulators.stored import (
     stored_labels,
 )
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.labels import as_labels, unite
+from fastmetrics._inputs.labels import as_labels, unite_all
 from fastmetrics._inputs.numbers import as_numbers, count_rows
 from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels import records
@@ -25,6 +26,20 @@ from fastmetrics._metrics.fit import mean_of
 from fastmetrics._results import FTest
 from fastmetrics._states.base import Contents, ModelState, require_rows
 from fastmetrics._states.conventions import equal_means
+
+_TABLE_COST = 16  # the memory of a table's own objects, in groups
+
+
+def _sum_of(first: LabelledMoments, waiting: Any) -> LabelledMoments:
+    parts = []
+    while waiting:
+        part, waiting = waiting
+        parts.append(part)
+    parts = [first, *reversed(parts)]
+    groups, places = unite_all([part.labels for part in parts], "the state and the new groups")
+    tables = [(part.moments, at) for part, at in zip(parts, places, strict=True)]
+    table = add_records(tables, records.MOMENTS, len(groups), "values")
+    return LabelledMoments(groups, np.arange(len(groups)), table)
 
 
 class Anova(ModelState, saved_as="Anova"):
@@ -40,9 +55,15 @@ class Anova(ModelState, saved_as="Anova"):
     13.5
     """
 
+    _added: LabelledMoments
+    _form: Hashable
+    _waiting: Any  # the last table, and what waited before it
+    _n_waiting: int
+
     def __init__(self) -> None:
-        self._groups: Array = np.empty(0, bool)
-        self._table = records.empty(records.MOMENTS, 0)
+        self._hold(
+            LabelledMoments(np.empty(0, bool), np.arange(0), records.empty(records.MOMENTS, 0))
+        )
 
     def update(self, values: Any, groups: Any) -> Self:
         """Add a batch of values, each with the label of its group, and return this state."""
@@ -54,10 +75,31 @@ class Anova(ModelState, saved_as="Anova"):
         return self
 
     def _add_table(self, groups: Array, table: Array, n_rows: int) -> None:
-        union, own, others = unite(self._groups, groups, "the state and the new groups")
-        parts = [(self._table, own), (table, others)]
-        self._groups, self._table = union, add_records(parts, records.MOMENTS, len(union), "values")
+        """Let a table wait beside a much larger one, if they are sure to add."""
+        own, new = self._added, LabelledMoments(groups, np.arange(len(groups)), table)
+        n_waiting, waiting = self._n_waiting + len(groups) + _TABLE_COST, (new, self._waiting)
+        if n_waiting < len(own.keys) and self._form is not None and MOMENTS.form(new) == self._form:
+            self._waiting, self._n_waiting = waiting, n_waiting
+        else:
+            self._hold(_sum_of(own, waiting))
         self._n_rows += n_rows
+
+    def _hold(self, value: LabelledMoments) -> None:
+        self._added, self._waiting, self._n_waiting = value, (), 0
+        self._form = MOMENTS.form(value) if len(value.keys) > _TABLE_COST else None
+
+    def _value(self) -> LabelledMoments:
+        if self._waiting:
+            self._hold(_sum_of(self._added, self._waiting))
+        return self._added
+
+    @property
+    def _groups(self) -> Array:
+        return self._value().labels
+
+    @property
+    def _table(self) -> Array:
+        return self._value().moments
 
     def _absorb(self, other: Self) -> None:
         self._add_table(other._groups, other._table, other._n_rows)
@@ -90,18 +132,18 @@ class Anova(ModelState, saved_as="Anova"):
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
         state = cls()
-        state._groups = stored_labels(header["groups"])
-        state._table = stored_flat_records(arrays, "moments", records.MOMENTS, len(state._groups))
+        groups = stored_labels(header["groups"])
+        table = stored_flat_records(arrays, "moments", records.MOMENTS, len(groups))
+        state._hold(LabelledMoments(groups, np.arange(len(groups)), table))
         require((state._table["weight"] >= 1).all(), "moments")
         require(math.fsum(state._table["weight"]) == header["n_rows"], "counts")
         return state
 
     def _contents(self) -> Contents:
-        keys = np.arange(len(self._groups))
-        return Contents(LabelledMoments(self._groups, keys, self._table), self._n_rows)
+        return Contents(self._value(), self._n_rows)
 
     @classmethod
     def _holding(cls, contents: Contents) -> Self:
         state = cls()
-        state._groups, state._table = contents.value.labels, contents.value.moments
+        state._hold(contents.value)
         return state
