@@ -47,6 +47,8 @@ bench-quick: .venv/built .venv/group-bench
 	$(BIN)/python -m bench.segments --rows 200000
 	$(BIN)/python -m bench.predictions --rows 200000
 	$(BIN)/python -m bench.cliffs --rows 200000
+	$(BIN)/python -m bench.growth --parts 3
+	$(BIN)/python -m bench.walk --values 100000 --only plain
 	$(BIN)/python -m bench.resampling --rows 200000 --rounds 0
 
 bench-docs: .venv/built .venv/group-bench .venv/peers
@@ -56,6 +58,9 @@ bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(BIN)/python -m bench.segments --write
 	$(BIN)/python -m bench.predictions --write
 	$(BIN)/python -m bench.cliffs --write
+	$(BIN)/python -m bench.walk --write
+	$(BIN)/python -m bench.growth --write
+	$(BIN)/python -m bench.serial --write
 	$(BIN)/python -m bench.resampling --write
 	$(BIN)/python -m bench.cluster --write
 	$(BIN)/python -m bench.coverage --write

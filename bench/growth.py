@@ -83,6 +83,19 @@ def calls(fed, result, batches):
     return lambda: result(fed(batches)), lambda: result(sum(shards))
 
 
+def bounded_segments(n_parts):
+    """Memory must follow the bins, and not the rows."""
+    sizes, extras = [n_parts * 10**4, n_parts * 10**5], []
+    for n in sizes:
+        data = make_data(n, n_classes=100)
+        call = partial(fm.evaluate, data, **RANKED, by="class", max_bins=1024)
+        extras.append(measure.extra_bytes(call) / 1e6)
+    return (
+        f"With `max_bins=1024` and 100 segments, {sizes[0]:,} rows take {extras[0]:.0f} MB "
+        f"more, and {sizes[1]:,} take {extras[1]:.0f} MB."
+    )
+
+
 def main(n, only, write):
     few, many, rows = parts(n), parts(10 * n), []
     for name, stream in STREAMS.items():
@@ -94,7 +107,7 @@ def main(n, only, write):
                 verdict = f"{ratio:.1f} x" + " **missed**" * (ratio > TARGET)
                 rows[-1].append(f"{measure.duration(best['large'])}, {verdict}")
     headings = ["Job", f"{10 * n:,} batches, against {n:,}", "`sum` of as many shards"]
-    measure.publish("growth", measure.table(headings, rows), write)
+    measure.publish("growth", f"{measure.table(headings, rows)}\n\n{bounded_segments(n)}", write)
 
 
 if __name__ == "__main__":

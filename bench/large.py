@@ -1,4 +1,4 @@
-"""Streams and folders at full size: ``python -m bench.large [--write] [PART ...]``."""
+"""Streams and files at full size: ``python -m bench.large [--write] [PART ...]``."""
 
 import argparse
 import multiprocessing
@@ -11,14 +11,23 @@ import numpy as np
 
 import fastmetrics as fm
 from bench import measure
+from bench.predictions import SORTS
+from bench.segments import verdict
 from tests.registry import make_data
 
-TASKS = {
-    "labels": {"truth": "label", "predicted": "call"},
-    "regression": {"truth": "value", "estimate": "estimate"},
-    "bounded ranking": {"truth": "label", "score": "score", "max_bins": 65536},
-    "exact ranking": {"truth": "label", "score": "score"},
+LABELS = {"truth": "label", "predicted": "call"}
+VALUES = {"truth": "value", "estimate": "estimate"}
+RANKED = {"truth": "label", "score": "score"}
+JOBS = {  # with their targets, in reads
+    "Parquet, labels": ("folder", LABELS, 1.5),
+    "Parquet, values": ("folder", VALUES, 1.5),
+    "Parquet, labels by 50 text segments": ("folder", LABELS | {"by": "country"}, 1.25),
+    "Parquet, bounded ranking": ("folder", RANKED | {"max_bins": 65536}, 2.5),
+    "Parquet, exact ranking": ("folder", RANKED, 1.25),
+    "CSV, labels": ("rows.csv", LABELS, 1.5),
+    "CSV, values": ("rows.csv", VALUES, 1.5),
 }
+FILE_ROWS, N_FILES = 5_000_000, 6
 
 
 def alone(function, *arguments):
@@ -35,18 +44,21 @@ def _bounded_stream(shape, n_rows):
         "raw logits": (0, 1),
     }[shape]
     random, state = np.random.default_rng(0), fm.Ranking(max_bins=65536)
-    for _ in range(n_rows // 250_000):
+
+    def batch():
         labels = random.random(250_000, np.float32) < 0.3
         logits = offset + spread * (random.standard_normal(250_000) + 1.2 * labels - 0.5)
-        scores = logits if shape == "raw logits" else 1 / (1 + np.exp(-logits))
-        state.update(labels, scores)
-    low, high = state.roc_auc_bounds()
-    return [
-        shape,
-        f"{state.n_rows:,}",
-        f"{high - low:.1e}",
-        f"{measure.peak_bytes() / 1e6:.0f} MB",
-    ]
+        return labels, logits if shape == "raw logits" else 1 / (1 + np.exp(-logits))
+
+    def run():
+        for _ in range(n_rows // 250_000):
+            state.update(*batch())
+        bounds.extend(state.roc_auc_bounds())
+
+    bounds = []
+    extra = measure.extra_bytes(run)
+    memory = f"{extra / 1e6:.0f} MB" + " **missed**" * (extra > 100e6)
+    return [shape, f"{bounds[1] - bounds[0]:.1e}", memory]
 
 
 def streams():
@@ -55,20 +67,34 @@ def streams():
     labels = np.broadcast_to(True, 2**32 + 5)
     assert fm.Confusion().update(labels, labels).counts() == (2**32 + 5, 0, 0, 0)
     assert fm.confusion_matrix(np.broadcast_to(7, len(labels)), labels)[1, 0] == 2**32 + 5
-    table = measure.table(["Scores", "Rows", "Width of the bounds", "Peak of the process"], rows)
-    return (
-        f"{table}\n\nOne call on 2³² + 5 rows counted them exactly, for two classes and for more."
-    )
+    table = measure.table(["Scores", "Width of the bounds", "Extra memory, with the batch"], rows)
+    return table
 
 
-def _write_folder(folder, n_files):
+def _write_files(folder):
     import pyarrow as pa
+    import pyarrow.csv
     import pyarrow.parquet as pq
 
-    for index in range(n_files):
-        data = make_data(5_000_000, index)
+    countries = pa.array([f"country {number}" for number in range(50)])
+    (folder / "folder").mkdir()
+    for index in range(N_FILES):
+        data = make_data(FILE_ROWS, index, len(countries))
         columns = {name: data[name] for name in ("label", "call", "score", "value", "estimate")}
-        pq.write_table(pa.table(columns), Path(folder, f"{index}.parquet"))
+        table = pa.table(columns | {"country": countries.take(data["class"])})
+        pq.write_table(table, folder / "folder" / f"{index}.parquet")
+    pa.csv.write_csv(table, folder / "rows.csv")
+
+
+def _read(path, columns):
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    if path.is_dir():
+        return pyarrow.parquet.read_table(path, columns=columns)
+    return pyarrow.csv.read_csv(
+        path, None, None, pyarrow.csv.ConvertOptions(include_columns=columns)
+    )
 
 
 def _report(data, task):
@@ -76,39 +102,30 @@ def _report(data, task):
     assert 0.7 < row.get("roc_auc", row.get("accuracy", row.get("r2"))) < 0.92
 
 
-def _peak_of_report(folder, task):
-    return measure.seconds(partial(_report, folder, task)), measure.peak_bytes()
+def _memory_of_report(path, task):
+    import pyarrow.parquet  # noqa: F401
+
+    return measure.extra_bytes(partial(_report, path, task))
 
 
-def folders():
-    import pyarrow.parquet as pq
-
+def files():
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        _write_folder(folder, 20)
-        sort = measure.seconds(
-            measure.sort(pq.read_table(folder, columns=["score"])["score"].to_numpy())
-        )
-        for name, task in TASKS.items():
-            read = partial(
-                pq.read_table, folder, columns=[v for v in task.values() if isinstance(v, str)]
-            )
-            first, peak = alone(_peak_of_report, folder, task)
-            best = measure.best_of({"ours": partial(_report, folder, task), "read": read}, 3, 4)
-            ours = min(first, best["ours"])
-            allowed = 1.5 * best["read"] + 1.5 * sort * (name == "exact ranking")
-            times = [measure.duration(t) for t in (ours, best["read"], allowed)]
-            rows.append(
-                [
-                    name,
-                    times[0],
-                    times[1],
-                    times[2] + " **missed**" * (ours > allowed),
-                    f"{peak / 1e6:.0f} MB",
-                ]
-            )
-    headings = ["Task", "Report", "PyArrow's read", "Target", "Peak of the process"]
-    return f"{measure.table(headings, rows)}\n\n{measure.machine('pyarrow')}"
+        _write_files(Path(folder))
+        for name, (source, task, target) in JOBS.items():
+            path, columns = Path(folder, source), [v for v in task.values() if isinstance(v, str)]
+            calls = {"ours": partial(_report, path, task), "read": partial(_read, path, columns)}
+            if task == RANKED:
+                calls["sort"] = measure.sort(_read(path, ["score"])["score"].to_numpy())
+            extra, best = alone(_memory_of_report, path, task), measure.best_of(calls, 9, 6)
+            yardstick = best["read"] + SORTS * best.get("sort", 0)
+            unit = "(read + sort)" if "sort" in best else "read"
+            ratio, memory = verdict(best["ours"] / yardstick, target, unit), f"{extra / 1e6:.0f} MB"
+            if task == RANKED:
+                per_row = extra / (FILE_ROWS * N_FILES)
+                memory += f", {per_row:.0f} bytes a row" + " **missed**" * (per_row > 32)
+            rows.append([name, measure.duration(best["ours"]), *ratio, memory])
+    return measure.table(["Job", "Time", "Ratio", "Target", "Extra memory"], rows)
 
 
 def main(parts):
@@ -121,4 +138,4 @@ def main(parts):
 
 
 if __name__ == "__main__":
-    main({"streams": streams, "folders": folders})
+    main({"streams": streams, "files": files})

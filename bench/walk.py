@@ -5,6 +5,8 @@ printed, against scikit-learn on the same input and against NumPy's read of as m
 """
 
 import argparse
+import re
+import time
 import warnings
 from functools import cache, partial
 from itertools import chain, product
@@ -214,14 +216,15 @@ def times_faster(ours, seconds, theirs, exact):
             assert_close(ours(share)(), answer, 1e-6, 1e-6)
         if (bound := measure.seconds(part) / seconds) > 2 * TARGET:
             return bound
-    best = measure.best_of({"ours": ours(), "theirs": theirs()}, 5, 0.1)
-    return best["theirs"] / best["ours"]
+    time.sleep(0.2)  # BLAS keeps its threads spinning after a call
+    mine, other = (measure.best_of({"": side()}, 9, 0.1)[""] for side in (ours, theirs))
+    return other / mine
 
 
 def main(n, only, n_shown, write):
     found, read = [], measure.best_of({"": measure.read(np.ones(2 * n))})[""]
     for job, variant, ours, theirs, exact in chain(of_functions(n), of_registry(n), of_queries(n)):
-        if only in f"{job} {variant}":
+        if re.search(only, f"{job} {variant}"):
             call = ours()
             try:
                 seconds = measure.best_of({"": call}, 3, 0.05)[""]
@@ -231,7 +234,6 @@ def main(n, only, n_shown, write):
                 continue
             ratio = times_faster(ours, seconds, theirs, exact) if theirs else np.inf
             found.append((ratio, seconds, job, variant))
-            print(*found[-1], sep="\t", file=__import__("sys").stderr, flush=True)
 
     def shown(key):
         rows = [
@@ -257,7 +259,7 @@ def main(n, only, n_shown, write):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--values", type=int, default=1_000_000)
-    parser.add_argument("--only", default="", help="time the jobs whose names hold this")
+    parser.add_argument("--only", default="", help="time the jobs whose names match this")
     parser.add_argument("--show", type=int, default=6, help="rows in each table")
     parser.add_argument("--write", action="store_true", help="put the tables in the docs")
     warnings.simplefilter("ignore")

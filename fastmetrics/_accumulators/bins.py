@@ -23,6 +23,7 @@ GROWTH = 6
 """Rows wait unsorted until they outnumber a curve so many times."""
 
 _FEW_ROWS = 1 << 16  # that are sorted sooner than a table of bins is set up
+_SORTED_AT_ONCE = 1 << 20  # rows, however few the bins
 
 
 class Bins(NamedTuple):
@@ -75,9 +76,19 @@ class Bins(NamedTuple):
         return cls.exact_floats(rows).coarsen(max_bins, least)
 
     @classmethod
+    def within_groups(cls, rows: Scored, codes: Codes, max_bins: int) -> "Bins":
+        """Bin the rows of several groups, sorting only a few at a time for each bin."""
+        step, total = max(_SORTED_AT_ONCE, GROWTH * max_bins * codes.n_groups), cls.empty(0)
+        for start in range(0, len(rows.scores), step):
+            part = slice(start, start + step)
+            own = cls.of_rows(rows.select(part), codes._replace(array=codes.array[part]))
+            own = own.coarsen(max_bins, total.dropped)
+            total = total.merge(own, max_bins) if start else own
+        return total
+
+    @classmethod
     def _of_sample(cls, rows: Scored, size: int) -> "Bins":
-        step = len(rows.scores) // size
-        return cls.exact_floats(Scored._make(s if s is None else s[::step] for s in rows))
+        return cls.exact_floats(rows.select(slice(None, None, len(rows.scores) // size)))
 
     @classmethod
     def _filled(cls, rows: Scored, max_bins: int, least: Array) -> tuple["Bins | None", int]:

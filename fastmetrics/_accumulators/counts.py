@@ -119,8 +119,8 @@ def _count_densely(targets: Targets, codes: Codes, width: int) -> Cells | None:
     )
     if table is None:
         return None
-    keys = np.flatnonzero(table > 0 if unweighted else ~np.signbit(table))
-    return Cells(targets.decode(np.arange(width)), keys, table.take(keys).astype(np.float64))
+    found = grouped.marked_cells(table, lambda own: own > 0 if unweighted else ~np.signbit(own))
+    return Cells(targets.decode(np.arange(width)), *found)
 
 
 def _count_sparsely(targets: Targets, codes: Codes, width: int) -> Cells:

@@ -85,18 +85,21 @@ class Curves:
         """The sorted curves."""
         runs, waiting = [], list(self.waiting)
         for bins, mapping in self.parts:
-            if rows := self._as_waiting(bins, mapping):
-                waiting.append(rows)
+            if batch := self._as_waiting(bins, mapping):
+                waiting.append(batch)
             elif mapping is None:
                 runs.append(bins)
             else:
                 runs.append(bins.regroup(mapping, self.n_groups, self.max_bins))
-        if waiting and self.max_bins and self.n_groups == 1:
-            least = max((run.dropped for run in runs if run.dropped is not None), default=None)
-            runs.append(Bins.within(join_waiting(waiting, 1)[0], self.max_bins, least))
-        elif waiting:
-            joint = Bins.of_rows(*join_waiting(waiting, self.n_groups), spent=len(waiting) > 1)
-            runs.append(joint.coarsen(self.max_bins))
+        if waiting:
+            rows, codes = join_waiting(waiting, self.n_groups)
+            if not self.max_bins:
+                runs.append(Bins.of_rows(rows, codes, spent=len(waiting) > 1))
+            elif codes and self.n_groups > 1:
+                runs.append(Bins.within_groups(rows, codes, self.max_bins))
+            else:
+                least = max((run.dropped for run in runs if run.dropped is not None), default=None)
+                runs.append(Bins.within(rows, self.max_bins, least))
         while len(runs) > 1:  # in pairs, so that no entry is merged often
             runs = [*runs[2:], runs[0].merge(runs[1], self.max_bins)]
         return runs[0] if runs else Bins.empty(self.n_groups)

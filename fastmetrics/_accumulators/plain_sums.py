@@ -18,7 +18,7 @@ _SHORT_ROW = 512
 _FEW_COLUMNS = 24
 _CACHED = 1 << 15  # values
 _MOST_CANCELLED = 1024  # how much of a sum of squares its centring may take off
-_SUMS = {("absolute",): 1, ("squared",): 1, ("squared", "truth"): 3}
+_SUMS = {("absolute",): 1, ("squared",): 1, ("squared", "truth"): 3, ("error", "truth"): 4}
 
 
 def plain_sums(
@@ -34,26 +34,19 @@ def plain_sums(
         return _of_errors(true, pred, fields, by_rows)
     if (true.shape[1] < _FEW_COLUMNS) if by_rows else (len(true) >= _SHORT_ROW):
         return None  # the careful kernel reads these well
-    if fields in (("absolute",), ("squared",)):
-        finish = np.abs if fields == ("absolute",) else np.square
-        totals = _sum_losses(true, pred, loss, setting, by_rows, finish)
-        return None if totals is None else _checked(totals, fields, len(true))
-    if fields != ("error", "truth") or not floats:
+    if _SUMS.get(fields) != 1:
         return None
-    found = _of_errors(true, pred, ("squared", "truth"), by_rows)
-    if not found or (first := _sum_losses(true, pred, loss, 0, by_rows, np.positive)) is None:
-        return None
-    squares = _centred(first, found["squared"]["sum"], len(true))
-    return None if squares is None else found | {"error": _spread(squares)}
+    totals = _sum_losses(true, pred, loss, setting, by_rows, fields == ("absolute",))
+    return None if totals is None else _checked(totals, fields, len(true))
 
 
 def _sum_losses(
-    true: Array, pred: Array, loss: str, setting: float, by_rows: bool, finish: np.ufunc
+    true: Array, pred: Array, loss: str, setting: float, by_rows: bool, absolute: bool
 ) -> Floats | None:
     """Take the losses as they lie in memory, a few lines at a time, and add them by column."""
     sides = (true, pred) if by_rows else (true.T, pred.T)
     n_lines, length = sides[0].shape
-    step = _CACHED // length + 1
+    step, finish = _CACHED // length + 1, np.abs if absolute else np.square
 
     def of_lines(start: int, stop: int) -> Floats:
         room, totals = np.empty((step, length)), np.zeros(length if by_rows else stop - start)
@@ -80,19 +73,25 @@ def _of_errors(true: Array, pred: Array, fields: tuple[str, ...], by_rows: bool)
     rows = list(pairwise(equal_edges(n_rows, min(n_pieces // across, n_rows))))
     tables = np.empty((len(rows), _SUMS[fields], width))
     tasks = list(product(zip(tables, rows, strict=True), pairwise(equal_edges(width, across))))
-    kernel = columns.along_rows if by_rows else columns.along_columns
+    flat = [side.ravel("C" if by_rows else "F") for side in (true, pred)]
 
     def run(index: int) -> None:
         (table, own_rows), own_columns = tasks[index]
-        kernel(true, pred, fields == ("absolute",), table, *own_rows, *own_columns)
+        columns.sum_errors(
+            flat[0], flat[1], by_rows, fields == ("absolute",), table, *own_rows, *own_columns
+        )
 
     map_tasks(run, len(tasks))
     with np.errstate(all="ignore"):
-        errors, *truth = tables[0] if len(tables) == 1 else tables.sum(axis=0)
-        if not (found := _checked(errors, fields, n_rows)) or not truth:
+        errors, *more = tables[0] if len(tables) == 1 else tables.sum(axis=0)
+        if not (found := _checked(errors, fields, n_rows)) or not more:
             return found
-        squares = _centred(truth[0], truth[1], n_rows)
-    return None if squares is None else found | {"truth": _spread(squares)}
+        spreads = {"truth": _centred(more[0], more[1], n_rows)}
+        if "error" in fields:
+            spreads["error"] = _centred(more[2], errors, n_rows)
+    if any(squares is None for squares in spreads.values()):
+        return None
+    return found | {name: {"squares": {"sum": own, "unit": _ONE}} for name, own in spreads.items()}
 
 
 def _checked(totals: Floats, fields: tuple[str, ...], n_rows: int) -> Fields | None:
@@ -103,18 +102,16 @@ def _checked(totals: Floats, fields: tuple[str, ...], n_rows: int) -> Fields | N
     )
 
 
-def _spread(squares: Floats) -> Fields:
-    return {"squares": {"sum": squares, "unit": _ONE}}
-
-
 def plain_lines(matrix: Array, target: Array, frame: Floats) -> tuple[Array, Floats] | None:
     """Return each column's `records.MOMENTS`, and its product with the standardised target."""
     n_rows, width = matrix.shape
     if matrix.dtype.kind != "f" or matrix.itemsize > 8:
         return None
-    kernel = columns.rows_against if has_long_rows(matrix, 8) else columns.columns_against
+    kernel, cost = columns.rows_against, width
+    if not has_long_rows(matrix, 8):  # short pieces of columns would be read slowly
+        kernel, cost = columns.columns_against, min(width, 300)
     with np.errstate(all="ignore"):
-        pieces = map_rows(kernel, n_rows, matrix, target, frame, cost=width)
+        pieces = map_rows(kernel, n_rows, matrix, target, frame, cost=cost)
         (first, second, cross), total = (
             reduce(np.add, parts) for parts in zip(*pieces, strict=True)
         )

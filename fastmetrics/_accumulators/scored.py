@@ -25,6 +25,10 @@ class Scored(NamedTuple):
     scores: Array
     weights: Array | None
 
+    def select(self, part: slice) -> "Scored":
+        """Return some of the rows."""
+        return Scored._make(None if column is None else column[part] for column in self)
+
     def curve(self, compact: bool = False, spent: bool = False) -> Curve:
         """Return the distinct scores with the weight of each class; see `Sweep.curve`."""
         sweep = Sweep(*self)

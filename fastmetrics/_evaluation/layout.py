@@ -11,6 +11,7 @@ from fastmetrics._evaluation.tally import Tally
 from fastmetrics._inputs.errors import check_total_weight, holding_undefined
 from fastmetrics._inputs.keys import objects
 from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.runs import concatenate
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._report.lines import ALL_ROWS, Lines
 from fastmetrics._report.report import Report
@@ -69,7 +70,7 @@ def build_report(
     def in_order(parts: Sequence[Array]) -> Array:
         if order is not None:
             return joined(parts).take(order)
-        return np.concatenate(parts) if len(parts) > 1 else parts[0].copy()
+        return concatenate(parts) if len(parts) > 1 else parts[0].copy()
 
     columns = {"model": in_order(names), "n_rows": in_order(sizes)}
     fields, blank = max([list(m.columns) for m in measured], key=len), {}

@@ -14,6 +14,9 @@ from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels import by_query, grouped
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.threads import map_tasks
+
+_CACHED = 1 << 16  # values
 
 
 def _matrix(data: Any, name: str, read: Any) -> Array:
@@ -24,6 +27,13 @@ def _matrix(data: Any, name: str, read: Any) -> Array:
         )
     matrix: Array = read(array, name, matrix=True).reshape(array.shape)
     return matrix
+
+
+def _flattened(matrix: Array) -> Array:
+    """Put rows end to end. NumPy would copy short ones a row at a time."""
+    if matrix.flags.c_contiguous or matrix.shape[1] > 8:
+        return matrix.reshape(-1)
+    return np.stack(list(matrix.T), axis=1, out=np.empty(matrix.shape, matrix.dtype)).reshape(-1)
 
 
 def _mean(
@@ -44,17 +54,24 @@ def _mean(
     if true.shape != scores.shape:
         raise ValueError(f"y_true has shape {true.shape}, but y_score has shape {scores.shape}")
     check_pairing(("y_true", "y_score", "sample_weight"), y_true, y_score, sample_weight)
-    (n_rows, width), gains = true.shape, true.reshape(-1)
+    n_rows, width = true.shape
     if width < 2 and formula != "label_precision":
         raise ValueError("y_true has one column, which leaves nothing to rank")
     rule = {"dcg": errors.finite, "ndcg": relevance}.get(formula, errors.indicator)
     job = by_query.Job.of([measure], width)
     job = job._replace(averages_ties=not ignore_ties, signed_gains=formula == "dcg")
-    try:
+    step = n_rows if true.flags.c_contiguous and scores.flags.c_contiguous else _CACHED // width + 1
+
+    def of_stretch(i: int) -> Array:
+        gains, own = (_flattened(side[i * step : (i + 1) * step]) for side in (true, scores))
         if rule is errors.indicator and not by_query.are_indicators(gains):
             raise BadRows
-        offsets = np.arange(0, true.size + 1, width, dtype=np.int64)
-        (values,) = by_query.measure_runs(job, gains, scores.reshape(-1), offsets)
+        offsets = np.arange(0, len(own) + 1, width, dtype=np.int64)
+        found: Array = by_query.measure_runs(job, gains, own, offsets)[0]
+        return found
+
+    try:
+        values = np.concatenate(map_tasks(of_stretch, -(-n_rows // step)))
         total = n_rows if weights is None else grouped.sum_weights(weights, None).item()
     except BadRows:
         suspects = {"y_true": (true, rule), "y_score": (scores, errors.finite)}

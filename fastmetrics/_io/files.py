@@ -23,6 +23,7 @@ from fastmetrics._kernels.ahead import Jobs, run_ahead
 T = TypeVar("T")
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_MANY_ROWS = 1 << 24
 
 
 class _File(NamedTuple):
@@ -108,6 +109,8 @@ def _blocks(
             if progress:
                 progress(n_rows, n_finished, n_files)
             yield block, constants
+    if n_rows > _MANY_ROWS:  # the sort of a ranking may come next
+        pa.default_memory_pool().release_unused()
 
 
 def _pieces(file: _File, reading: Reading, constants: dict[str, str]) -> Iterator[Piece]:

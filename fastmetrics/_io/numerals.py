@@ -123,7 +123,8 @@ def plain_numerals(column: Any) -> Numerals | None:
     """Read some strings or bytes, if that needs no knowledge of their file."""
     for has_gaps in (False, True):
         with suppress(pa.ArrowInvalid):
-            text = column.cast(pa.string())
+            # Bytes that are not text are no numbers either, so they need no check of their own.
+            text = column.view(pa.string()) if column.type == pa.binary() else column.cast("string")
             text = _with_nulls(text) if has_gaps else text
             text[:64].cast(pa.float64())  # fails sooner
             numbers = text.cast(pa.float64())

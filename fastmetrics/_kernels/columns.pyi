@@ -1,8 +1,9 @@
 from fastmetrics._kernels.layout import Array, Floats
 
-def along_rows(
+def sum_errors(
     true: Array,
     pred: Array,
+    by_rows: bool,
     absolute: bool,
     sums: Floats,
     start: int,
@@ -10,19 +11,10 @@ def along_rows(
     left: int,
     right: int,
 ) -> None:
-    """Fill one or three `sums` of some columns, over some rows of matrices in C order."""
+    """Fill one, three or four `sums` of some rows and columns of two flattened matrices.
 
-def along_columns(
-    true: Array,
-    pred: Array,
-    absolute: bool,
-    sums: Floats,
-    start: int,
-    stop: int,
-    left: int,
-    right: int,
-) -> None:
-    """Do the same in Fortran order."""
+    They lie in C order if `by_rows`, and else in Fortran order.
+    """
 
 def rows_against(
     matrix: Array, target: Array, frame: Floats, start: int, stop: int

@@ -2,7 +2,7 @@
 
 They take no care of range or cancellation, so the caller checks them. `sums.pyx` has the careful
 ones. Of two matrices, the first sum is of the errors' sizes or squares; any second and third are of
-the truth less its first row, and of that squared.
+the truth less its first row, and of that squared; and any fourth is of the errors.
 """
 
 cimport numpy as cnp
@@ -10,7 +10,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int64_t
 
 from fastmetrics._kernels.intrinsics cimport prefetch
-from fastmetrics._kernels.moments cimport dot
+from fastmetrics._kernels.moments cimport LANES, dot, fold
 from fastmetrics._kernels.reader cimport (
     BLOCK, Reader, attach, block_size, read_doubles, standardise,
 )
@@ -21,97 +21,180 @@ cnp.import_array()
 
 cdef enum:
     TILE = 512
-    LANES = 8
 
 ctypedef fused real:
     float
     double
 
 
+cdef struct Tile:
+    double pivots[TILE]
+    double errors[TILE]
+    double first[TILE]
+    double second[TILE]
+    double drift[TILE]
+
+cdef struct Part:  # of two matrices, and of the sums
+    Py_ssize_t start, stop, left, right, n_rows, width
+    double* sums
+
+# Only a choice that is made at compile time lets the loops vectorise.
+cdef struct Sizes:
+    char unused
+
+cdef struct Squares:
+    char unused
+
+cdef struct WithTruth:
+    char unused
+
+cdef struct WithDrift:
+    char unused
+
+ctypedef fused job:
+    Sizes
+    Squares
+    WithTruth
+    WithDrift
+
+
+cdef inline double size_of(job* _, double error) noexcept nogil:
+    return fabs(error) if job is Sizes else error * error
+
+
 cdef inline void add_run(
-    const real* t, const real* p, const double* pivots, Py_ssize_t n, bint absolute, bint truth,
-    double* errors, double* first, double* second,
+    job* kind, const real* t, const real* p, Py_ssize_t n, Tile* tile, Py_ssize_t at
 ) noexcept nogil:
-    cdef double x
+    """Add some values to as many places of a tile."""
+    cdef double x, y
     cdef Py_ssize_t i
     for i in range(n):
-        x = <double>p[i] - <double>t[i]
-        errors[i] += fabs(x) if absolute else x * x
-    for i in range(n if truth else 0):
-        x = t[i] - pivots[i]
-        first[i] += x
-        second[i] += x * x
+        x, y = <double>p[i] - <double>t[i], t[i] - tile.pivots[at + i]
+        tile.errors[at + i] += size_of(kind, x)
+        if job is WithTruth or job is WithDrift:
+            tile.first[at + i] += y
+            tile.second[at + i] += y * y
+        if job is WithDrift:
+            tile.drift[at + i] += x
 
 
-def along_rows(
-    const real[:, ::1] true, const real[:, ::1] pred, bint absolute, double[:, ::1] sums,
-    Py_ssize_t start, Py_ssize_t stop, Py_ssize_t left, Py_ssize_t right,
-):
-    cdef double[TILE] pivots, errors, first, second
-    cdef Py_ssize_t i, n, row, span, column = left, width = true.shape[1]
+cdef inline void fetch_run(
+    const real* t, const real* p, Py_ssize_t n, Py_ssize_t ahead
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range((n * <int>sizeof(real) + 63) // 64):
+        prefetch(t, ahead + 64 * i)
+        prefetch(p, ahead + 64 * i)
+
+
+cdef inline void clear(Tile* tile, Py_ssize_t n) noexcept nogil:
+    for i in range(n):
+        tile.errors[i] = tile.first[i] = tile.second[i] = tile.drift[i] = 0
+
+
+cdef inline void write_sums(
+    job* _, Tile* tile, Py_ssize_t n, Py_ssize_t span, double* sums, Py_ssize_t width
+) noexcept nogil:
+    """Write those of `span` columns, which repeat over `n` places."""
+    cdef Py_ssize_t i
+    for i in range(n - 1, span - 1, -1):
+        tile.errors[i - span] += tile.errors[i]
+        tile.first[i - span] += tile.first[i]
+        tile.second[i - span] += tile.second[i]
+        tile.drift[i - span] += tile.drift[i]
+    for i in range(span):
+        sums[i] = tile.errors[i]
+        if job is WithTruth or job is WithDrift:
+            sums[width + i], sums[2 * width + i] = tile.first[i], tile.second[i]
+        if job is WithDrift:
+            sums[3 * width + i] = tile.drift[i]
+
+
+cdef void along_rows(job* kind, const real* true, const real* pred, Part part) noexcept nogil:
+    cdef Tile tile
+    cdef Py_ssize_t i, at, n, length, row, span, column = part.left, width = part.width
     cdef Py_ssize_t together = max(TILE // width, 1)  # short rows are read several at a time
-    cdef bint truth = sums.shape[0] == 3
-    if (pred.shape[0], pred.shape[1], sums.shape[1]) != (true.shape[0], width, width) or not (
-        0 <= start < stop <= true.shape[0] and 0 <= left < right <= width and sums.shape[0]
-    ) or (together > 1 and right - left < width):
-        raise IndexError("no such rows or columns")
-    with nogil:
-        while column < right:
-            span, row = min(<Py_ssize_t>TILE, right - column), start
-            for i in range(together * span):
-                pivots[i], errors[i], first[i], second[i] = true[0, column + i % span], 0, 0, 0
-            while row < stop:
-                n = min(together, stop - row) * span
-                for i in range(n * <Py_ssize_t>sizeof(real) // 64):
-                    prefetch(&true[row, column], together * true.strides[0] + 64 * i)
-                    prefetch(&pred[row, column], together * true.strides[0] + 64 * i)
-                add_run(
-                    &true[row, column], &pred[row, column], pivots, n, absolute, truth, errors,
-                    first, second,
-                )
-                row += together
-            for i in range(together * span - 1, span - 1, -1):
-                errors[i - span] += errors[i]
-                first[i - span] += first[i]
-                second[i - span] += second[i]
-            for i in range(span):
-                sums[0, column + i] = errors[i]
-                if truth:
-                    sums[1, column + i], sums[2, column + i] = first[i], second[i]
-            column += span
+    cdef Py_ssize_t ahead = together * width * sizeof(real)
+    while column < part.right:
+        span, row = min(<Py_ssize_t>TILE, part.right - column), part.start
+        n = together * span
+        clear(&tile, n)
+        for i in range(n):
+            tile.pivots[i] = true[column + i] if i < span else tile.pivots[i - span]
+        while row < part.stop:
+            at, length = row * width + column, min(together, part.stop - row) * span
+            for i in range(length // LANES):
+                fetch_run(true + at, pred + at, LANES, ahead)
+                add_run(kind, true + at, pred + at, LANES, &tile, i * LANES)
+                at += LANES
+            fetch_run(true + at, pred + at, LANES, ahead)
+            add_run(kind, true + at, pred + at, length % LANES, &tile, length - length % LANES)
+            row += together
+        write_sums(kind, &tile, n, span, part.sums + column, width)
+        column += span
 
 
-cdef inline double fold(const double* x) noexcept nogil:
+cdef inline double sum_lanes(double* x, Py_ssize_t lanes) noexcept nogil:
+    if lanes == LANES:
+        return fold(x)
     return ((x[0] + x[4]) + (x[1] + x[5])) + ((x[2] + x[6]) + (x[3] + x[7]))
 
 
-def along_columns(
-    const real[::1, :] true, const real[::1, :] pred, bint absolute, double[:, ::1] sums,
+cdef inline void along_columns(
+    job* kind, const real* true, const real* pred, Part part, Py_ssize_t lanes
+) noexcept nogil:
+    """Short columns take 8 lanes, and others `LANES`."""
+    cdef Tile tile
+    cdef Py_ssize_t _, i, at, column, n = part.stop - part.start
+    for column in range(part.left, part.right):
+        at = column * part.n_rows + part.start
+        clear(&tile, lanes)
+        for i in range(lanes):
+            tile.pivots[i] = true[column * part.n_rows]
+        for _ in range(n // lanes):
+            fetch_run(true + at, pred + at, lanes, 2048)
+            add_run(kind, true + at, pred + at, lanes, &tile, 0)
+            at += lanes
+        add_run(kind, true + at, pred + at, n % lanes, &tile, 0)
+        tile.errors[0] = sum_lanes(tile.errors, lanes)
+        if job is WithTruth or job is WithDrift:
+            tile.first[0] = sum_lanes(tile.first, lanes)
+            tile.second[0] = sum_lanes(tile.second, lanes)
+        if job is WithDrift:
+            tile.drift[0] = sum_lanes(tile.drift, lanes)
+        write_sums(kind, &tile, 1, 1, part.sums + column, part.width)
+
+
+cdef inline void in_order(
+    job* kind, const real* true, const real* pred, bint by_rows, Part part
+) noexcept nogil:
+    if by_rows:
+        along_rows(kind, true, pred, part)
+    elif part.stop - part.start < 8 * LANES:
+        along_columns(kind, true, pred, part, 8)
+    else:
+        along_columns(kind, true, pred, part, LANES)
+
+
+def sum_errors(
+    const real[::1] true, const real[::1] pred, bint by_rows, bint absolute, double[:, ::1] sums,
     Py_ssize_t start, Py_ssize_t stop, Py_ssize_t left, Py_ssize_t right,
 ):
-    cdef double[LANES] pivots, errors, first, second
-    cdef const real* t
-    cdef const real* p
-    cdef Py_ssize_t _, i, column, width = true.shape[1], n = stop - start
-    cdef bint truth = sums.shape[0] == 3
-    if (pred.shape[0], pred.shape[1], sums.shape[1]) != (true.shape[0], width, width) or not (
-        0 <= start < stop <= true.shape[0] and 0 <= left < right <= width and sums.shape[0]
-    ):
+    cdef Py_ssize_t n_sums = sums.shape[0], width = sums.shape[1]
+    if n_sums not in (1, 3, 4) or not 0 <= left < right <= width or len(true) != len(pred) or not (
+        0 <= start < stop <= len(true) // width
+    ) or (2 * width <= TILE and right - left < width):
         raise IndexError("no such rows or columns")
+    cdef Part part = Part(start, stop, left, right, len(true) // width, width, &sums[0, 0])
     with nogil:
-        for column in range(left, right):
-            t, p = &true[start, column], &pred[start, column]
-            for i in range(LANES):
-                pivots[i], errors[i], first[i], second[i] = true[0, column], 0, 0, 0
-            for _ in range(n // LANES):
-                prefetch(t, 2048)
-                prefetch(p, 2048)
-                add_run(t, p, pivots, LANES, absolute, truth, errors, first, second)
-                t, p = t + LANES, p + LANES
-            add_run(t, p, pivots, n % LANES, absolute, truth, errors, first, second)
-            sums[0, column] = fold(errors)
-            if truth:
-                sums[1, column], sums[2, column] = fold(first), fold(second)
+        if absolute:
+            in_order(<Sizes*>NULL, &true[0], &pred[0], by_rows, part)
+        elif n_sums == 1:
+            in_order(<Squares*>NULL, &true[0], &pred[0], by_rows, part)
+        elif n_sums == 3:
+            in_order(<WithTruth*>NULL, &true[0], &pred[0], by_rows, part)
+        else:
+            in_order(<WithDrift*>NULL, &true[0], &pred[0], by_rows, part)
 
 
 def rows_against(
@@ -163,6 +246,7 @@ def columns_against(matrix, target, const double[::1] frame, Py_ssize_t start, P
         raise IndexError("need a shift, a rest and a scale")
     attach(&features, matrix, stop)
     attach(&reader, target, stop)
+    cdef Py_ssize_t ahead = features.column_stride if features.n_columns > 8 else 8 * BLOCK
     result = np.zeros((3, features.n_columns))
     cdef double[:, ::1] sums = result
     with nogil:
@@ -177,7 +261,8 @@ def columns_against(matrix, target, const double[::1] frame, Py_ssize_t start, P
                 for j in range(LANES):
                     first[j] = second[j] = cross[j] = 0
                 for i in range(n // LANES):
-                    prefetch(values + i * LANES, 8 * BLOCK)
+                    for j in range(LANES // 8):
+                        prefetch(values + i * LANES + 8 * j, ahead)
                     for j in range(LANES):
                         x = values[i * LANES + j] - pivot
                         first[j] += x

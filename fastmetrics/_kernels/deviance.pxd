@@ -8,11 +8,12 @@
 # The powers that have names have shorter forms. Each function replaces the errors, e = p - t.
 
 from libc.float cimport DBL_MIN
-from libc.math cimport fabs, sqrt
+from libc.math cimport fabs, log, sqrt
 from libc.stdint cimport int64_t
 
 from fastmetrics._kernels.elementary cimport Split, exps, log_from, log_tail, split_ratio
 from fastmetrics._kernels.intrinsics cimport prefetch
+from fastmetrics._kernels.moments cimport LANES, fold
 from fastmetrics._kernels.reader cimport BLOCK, are_between
 
 
@@ -70,6 +71,29 @@ cdef inline void poisson_or_gamma(
         e[i] = (e[i] + (1 if gamma else t[i]) * log_tail(s[i])) * (-2 * sign)
     for i in range(n if zeros else 0):
         e[i] = e[i] if t[i] > 0 else 2 * p[i]
+
+
+cdef inline double pooled_gamma(const double* t, const double* p) noexcept nogil:
+    """The sum over a whole block, with one logarithm for many rows; 0 where that would lose digits.
+
+    The products round by less than 1e-13 in all, which is small beside a sum of at least 0.1.
+    """
+    cdef double[LANES] products, excess
+    cdef double ratio, total
+    cdef int64_t unusual = 0
+    cdef Py_ssize_t i, j
+    for j in range(LANES):
+        products[j], excess[j] = 1, 0
+    for i in range(BLOCK // LANES):
+        for j in range(LANES):
+            ratio = t[i * LANES + j] / p[i * LANES + j]
+            unusual |= 0 if (ratio > 1e-4) & (ratio < 1e4) & (p[i * LANES + j] > 0) else 1
+            products[j] *= ratio
+            excess[j] += ratio - 1
+    total = fold(excess)
+    for j in range(8):
+        total -= log((products[j] * products[j + 8]) * (products[j + 16] * products[j + 24]))
+    return 2 * total if total > 0.05 and not unusual else 0
 
 
 cdef inline void scale_by(const double* p, double power, Py_ssize_t n, double* e) noexcept nogil:

@@ -56,11 +56,38 @@ def add_tables(pieces: list[Any]) -> Array | None:
     """Add tables of counts or sums in order; None if a kernel declined a piece."""
     if any(piece is None for piece in pieces):
         return None
-    total: Array = pieces[0].astype(np.int64) if pieces[0].dtype.kind == "i" else pieces[0]
-    with np.errstate(over="ignore", invalid="ignore"):
-        for piece in pieces[1:]:
-            total += piece
+    first = pieces[0]
+    total: Array = np.empty(first.shape, np.int64) if first.dtype.kind == "i" else first
+
+    def add(start: int, stop: int) -> None:
+        own = total[start:stop]
+        if total is not first:
+            own[:] = first[start:stop]
+        with np.errstate(over="ignore", invalid="ignore"):
+            for piece in pieces[1:]:
+                own += piece[start:stop]
+
+    map_rows(add, len(total), cost=len(pieces))
     return total
+
+
+def marked_cells(table: Array, mark: Callable[[Array], Array]) -> tuple[Array, Floats]:
+    """Return the places and the values of those cells of a table that a function marks."""
+    if len(table) < SERIAL_ROWS:
+        keys = np.flatnonzero(mark(table))
+        return keys, table.take(keys).astype(np.float64, copy=False)
+    edges = [*range(0, len(table), _CURVE_ENTRIES), len(table)]
+    parts = list(map(slice, edges, edges[1:]))
+    marks = map_tasks(lambda i: (own := mark(table[parts[i]]), np.count_nonzero(own)), len(parts))
+    offsets = offsets_of(np.array([count for _, count in marks])).tolist()
+    keys, values = np.empty(offsets[-1], np.int64), np.empty(offsets[-1])
+
+    def write(i: int) -> None:
+        at, own = np.flatnonzero(marks[i][0]), slice(offsets[i], offsets[i + 1])
+        keys[own], values[own] = at + edges[i], table[parts[i]].take(at)
+
+    map_tasks(write, len(parts))
+    return keys, values
 
 
 def count_rows(codes: Codes) -> Array | None:

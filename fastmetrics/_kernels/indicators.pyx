@@ -19,40 +19,55 @@ from fastmetrics._kernels.status import BadRows
 cnp.import_array()
 
 
+cdef enum:
+    BITS = 20  # of each count in a word: the true, the predicted, and both
+    MASK = (1 << BITS) - 1
+
+
+cdef inline int64_t add_marks(
+    const int64_t* t, const int64_t* p, Py_ssize_t n, int64_t* sums, int64_t* seen
+) noexcept nogil:
+    cdef int64_t word, total = 0, bits = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        bits |= t[i] | p[i]
+        word = t[i] + (p[i] << BITS) + ((t[i] & p[i]) << 2 * BITS)
+        total += word
+        sums[i] += word
+    seen[0] |= bits
+    return total
+
+
 cdef count_along_rows(y_true, y_pred, int32_t[:, ::1] by_row, Py_ssize_t start, Py_ssize_t stop):
+    if stop - start > MASK:
+        return count_along_rows(y_true, y_pred, by_row, start, (start + stop) // 2) + (
+            count_along_rows(y_true, y_pred, by_row, (start + stop) // 2, stop)
+        )
     cdef Reader true, pred
-    cdef const int64_t* t
-    cdef const int64_t* p
-    cdef int64_t* sums
-    cdef int64_t n_true, n_pred, n_both, seen = 0
-    cdef Py_ssize_t i, n, row, column, width = y_true.shape[1]
+    cdef int64_t word, n_true, n_pred, n_both, seen = 0
+    cdef Py_ssize_t n, row, column, width = y_true.shape[1]
     attach(&true, y_true.T, width)
     attach(&pred, y_pred.T, width)
-    totals = np.zeros((3, width), np.int64)  # the true, the predicted, and both
-    cdef int64_t[:, ::1] by_label = totals
+    words = np.zeros(width, np.int64)
+    cdef int64_t[::1] by_label = words
     with nogil:
         for row in range(start, stop):
             true.column = pred.column = row
             n_true = n_pred = n_both = column = 0
             while column < width:
-                n, sums = block_size(column, width), &by_label[0, column]
-                t, p = read_labels(&true, column, n), read_labels(&pred, column, n)
-                for i in range(n):
-                    seen |= t[i] | p[i]
-                    n_true, n_pred, n_both = n_true + t[i], n_pred + p[i], n_both + (t[i] & p[i])
-                for i in range(n):
-                    sums[i] += t[i]
-                for i in range(n):
-                    sums[width + i] += p[i]
-                for i in range(n):
-                    sums[2 * width + i] += t[i] & p[i]
-                column += n
+                n = block_size(column, width)
+                word = add_marks(
+                    read_labels(&true, column, n), read_labels(&pred, column, n), n,
+                    &by_label[column], &seen,
+                )
+                n_true, n_pred = n_true + (word & MASK), n_pred + (word >> BITS & MASK)
+                n_both, column = n_both + (word >> 2 * BITS), column + n
             by_row[0, row], by_row[1, row] = n_pred - n_both, n_true - n_both
             by_row[2, row] = n_both
     if true.bad or pred.bad or <uint64_t>seen > 1:
         raise BadRows
-    tp = totals[2]
-    fn, fp = totals[:2] - tp
+    tp = words >> 2 * BITS
+    fn, fp = (words & MASK) - tp, (words >> BITS & MASK) - tp
     return np.column_stack([stop - start - fp - fn - tp, fp, fn, tp]).astype(np.float64)
 
 

@@ -129,6 +129,21 @@ cdef inline Py_ssize_t top_k_hits(
     return decided
 
 
+cdef inline void count_doubles(
+    Reader* rows, Py_ssize_t column, Py_ssize_t n, double own, int64_t* higher, int64_t* reaching
+) noexcept nogil:
+    """Compare a block with one score in a single loop, which keeps pace with memory."""
+    cdef const double* z = read_doubles(rows, column, n)
+    cdef int64_t above = 0, from_here = 0, finite = 0
+    cdef Py_ssize_t j
+    for j in range(n):
+        above += 1 if z[j] > own else 0
+        from_here += 1 if z[j] >= own else 0
+        finite += 1 if fabs(z[j]) <= DBL_MAX else 0
+    higher[0], reaching[0] = higher[0] + above, reaching[0] + from_here
+    rows.bad |= finite < n
+
+
 cdef inline Py_ssize_t top_k_hits_by_row(
     const int64_t* y, Reader* rows, Py_ssize_t width, const double* w, int64_t k, Py_ssize_t row,
     Py_ssize_t n, double* hits,
@@ -143,10 +158,13 @@ cdef inline Py_ssize_t top_k_hits_by_row(
         own = keys[0]
         while column < width:
             size = block_size(column, width)
-            read_keys(rows, column, size, keys)
-            for j in range(size):
-                higher += keys[j] < own
-                reaching += keys[j] <= own
+            if rows.type == F64:
+                count_doubles(rows, column, size, double_of(from_key(own, F64)), &higher, &reaching)
+            else:
+                read_keys(rows, column, size, keys)
+                for j in range(size):
+                    higher += keys[j] < own
+                    reaching += keys[j] <= own
             column += size
         column = y[i] + 1 if higher < k < reaching else width
         while column < width:

@@ -8,7 +8,7 @@ from fastmetrics._kernels.keys cimport read_keys
 from fastmetrics._kernels.reader cimport (
     BLOCK, Ahead, Reader, ahead_of, attach, block_size, fetch, read_labels,
 )
-from fastmetrics._kernels.sorting cimport MAX_BITS, Binning, choose_bins, distribute
+from fastmetrics._kernels.sorting cimport MAX_BITS, Binning, bin_of, choose_bins, distribute
 
 import numpy as np
 
@@ -60,13 +60,17 @@ def twice_ranks(const int64_t[::1] keys, scores, Py_ssize_t start, Py_ssize_t st
     attach(&score, scores, stop)
     cdef int64_t[::1] table = np.full(n + 4, INT64_MAX, np.int64)
     cdef uint32_t[::1] bins = np.empty((1 << MAX_BITS) + 2, np.uint32)
-    cdef Binning binning = choose_bins(&keys[0], n)
-    if binning.high >= INT64_MAX - 1 or (
-        distribute(&keys[0], &table[0], n, binning, &bins[0]) > 8 * <uint64_t>n
-    ):
-        return None
+    cdef Binning binning
+    cdef bint fits
     with nogil:
-        while row < stop:
+        binning = choose_bins(&keys[0], n)
+        while binning.shift and binning.n_bins < min(4 * n, <Py_ssize_t>1 << (MAX_BITS - 1)):
+            binning.shift -= 1  # so many rows pass that it pays to have few keys in each bin
+            binning.n_bins = bin_of(binning.high, binning) + 1
+        fits = binning.high < INT64_MAX - 1 and (
+            distribute(&keys[0], &table[0], n, binning, &bins[0]) <= 8 * <uint64_t>n
+        )
+        while fits and row < stop:
             n, ahead = block_size(row, stop), ahead_of(&score, row)
             read_keys(&score, row, n, block)
             for i in range(n // 8):
@@ -75,4 +79,4 @@ def twice_ranks(const int64_t[::1] keys, scores, Py_ssize_t start, Py_ssize_t st
             row += n
     if score.bad:
         raise BadRows
-    return total
+    return total if fits else None

@@ -98,6 +98,13 @@ cdef inline void fetch(Ahead ahead, Py_ssize_t i) noexcept nogil:
     prefetch(ahead.at, (BLOCK + i) * ahead.stride)
 
 
+cdef inline void fetch_block(const Reader* reader, Py_ssize_t row) noexcept nogil:
+    """Have the next block arrive while this one is worked on."""
+    cdef Py_ssize_t i, start = (row + BLOCK) * reader.stride + reader.column * reader.column_stride
+    for i in range(BLOCK * reader.itemsize // 64 if reader.in_place else 0):
+        prefetch(reader.data, start + 64 * i)
+
+
 cdef inline void pack(
     char* out, const char* source, Py_ssize_t stride, Py_ssize_t size, Py_ssize_t n
 ) noexcept nogil:

@@ -14,7 +14,7 @@ _STEP = 1 << 17  # entries that a thread copies at a time
 def concatenate(arrays: Sequence[Array]) -> Array:
     """Do as `np.concatenate`."""
     *starts, total = accumulate(map(len, arrays), initial=0)
-    if total < 4 * _STEP or arrays[0].ndim != 1 or arrays[0].dtype.kind not in "biuf":
+    if total < 4 * _STEP or any(a.ndim != 1 or a.dtype.kind not in "biuf" for a in arrays):
         return np.concatenate(arrays)
     out = np.empty(total, np.result_type(*{array.dtype for array in arrays}))
     tasks: list[list[Array]] = [[] for _ in range(0, total, _STEP)]

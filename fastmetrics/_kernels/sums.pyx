@@ -7,14 +7,14 @@ from libc.stdint cimport int64_t, uint8_t
 
 from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
 from fastmetrics._kernels.drafts cimport add_to_drafts, finish_draft
-from fastmetrics._kernels.intrinsics cimport bits_of, double_of, prefetch
+from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.moments cimport (
     LANES, Squares, Sums, add_block_moments, add_block_squares, add_centred, add_row, add_squares,
     all_finite, dot, fold, in_range, no_sums, square_of,
 )
 from fastmetrics._kernels.pointwise cimport Block, Loss, error, find_loss, read_losses
 from fastmetrics._kernels.reader cimport (
-    BLOCK, F32, F64, Reader, are_between, attach, block_size, read_raw, read_weights,
+    BLOCK, F32, F64, Reader, are_between, attach, block_size, fetch_block, read_raw, read_weights,
 )
 from fastmetrics._kernels.scatter cimport after, zeroed
 
@@ -35,15 +35,22 @@ ctypedef fused real:
 cdef inline void add_block_sizes(
     Sums* sums, double* errors, const double* w, Py_ssize_t n
 ) noexcept nogil:
-    cdef int64_t bits, largest = bits_of(sums.largest)  # sizes and their bits order alike
-    cdef Py_ssize_t i
+    cdef double[LANES] tops
+    cdef Py_ssize_t i, j
     for i in range(n):
         errors[i] = fabs(errors[i])
     sums.absolute += dot(errors, w, n)
-    for i in range(n):
-        bits = bits_of(errors[i]) if w == NULL or w[i] != 0 else 0
-        largest = max(largest, bits)
-    sums.largest = double_of(largest)
+    for i in range(n if w != NULL else 0):
+        errors[i] = errors[i] if w[i] != 0 else 0
+    for j in range(LANES):
+        tops[j] = sums.largest
+    for i in range(n // LANES):
+        for j in range(LANES):
+            tops[j] = max(tops[j], errors[i * LANES + j])
+    for j in range(n % LANES):
+        tops[j] = max(tops[j], errors[n - 1 - j])
+    for j in range(LANES):
+        sums.largest = max(sums.largest, tops[j])
 
 
 cdef inline bint add_fit(Sums* sums, const real* t, const real* p, bint truth) noexcept nogil:
@@ -130,12 +137,14 @@ cdef int fill_sums(
                 if plain and n == BLOCK and try_fit(sums, &true, &pred, row, wanted.truth):
                     continue
                 t = read_losses(&true, &pred, loss, setting, row, n, errors).t
+                fetch_block(&true, row)
                 if wanted.squared:
                     add_block_squares(&sums.squared, errors, w, n)
                 if wanted.truth:
                     add_block_moments(
                         &sums.truth, t, &true.rest[0] if true.rounded else NULL, w, total, n
                     )
+                fetch_block(&pred, row)
                 if wanted.error:
                     add_block_moments(&sums.error, errors, NULL, w, total, n)
                 if wanted.absolute:

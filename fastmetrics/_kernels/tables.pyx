@@ -11,10 +11,11 @@ from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.codes cimport (
     Grouping, are_below, attach_codes, check_codes, check_offsets, read_codes,
 )
+from fastmetrics._kernels.deviance cimport pooled_gamma
 from fastmetrics._kernels.moments cimport dot
 from fastmetrics._kernels.pointwise cimport Block, Loss, find_loss, read_losses
 from fastmetrics._kernels.reader cimport (
-    BLOCK, Reader, are_between, attach, block_size, read_labels, read_weights,
+    BLOCK, Reader, are_between, attach, block_size, read_doubles, read_labels, read_weights,
 )
 from fastmetrics._kernels.scatter cimport Inputs, add_to_cells, after, zeroed
 
@@ -183,9 +184,18 @@ def sum_losses(
     attach_codes(&grouping, codes, stop)
     table = zeroed(np.empty(<object>grouping.n_groups * n_bins))
     cdef double[::1] cells = table
+    cdef double pooled
+    cdef bint may_pool = (name, setting, squared, len(table)) == ("tweedie", 2, False, 1)
+    may_pool &= weights is None
     with nogil:
         while row < stop:
             n = block_size(row, stop)
+            if may_pool and n == BLOCK:
+                pooled = pooled_gamma(read_doubles(&true, row, n), read_doubles(&pred, row, n))
+                if pooled and not (true.rounded or pred.rounded):
+                    add(&total, pooled)
+                    cells[0], row = total.high + total.low, row + n
+                    continue
             rows = read_losses(&true, &pred, loss, setting, row, n, x)
             if bounded and not (
                 are_between(rows.t, n, least_true, DBL_MAX)

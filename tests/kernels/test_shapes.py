@@ -2,19 +2,27 @@
 
 import pickle
 import warnings
+from decimal import Decimal
 
 import numpy as np
+import pyarrow as pa
 import pytest
-from sklearn import metrics
+from sklearn import feature_selection, metrics
 
 import fastmetrics as fm
 from fastmetrics._accumulators.bins import Bins
 from fastmetrics._accumulators.scored import Scored
+from fastmetrics._inputs.containers import to_array
 from tests.registry import assert_close, awkward_scores, make_data
 
 DATA = make_data(300_000)
 SCORES = awkward_scores(300_000) | {"plain": DATA["score"], "float32": DATA["score"].astype("f4")}
 SCORES |= {"signed zeros": SCORES["logits"].round(3), "integers": np.arange(300_000) * 7}
+BY_COLUMN = [
+    fm.root_mean_squared_error, fm.mean_absolute_error, fm.r2_score, fm.explained_variance_score,
+    fm.root_mean_squared_log_error, fm.mean_pinball_loss, fm.median_absolute_error,
+    fm.d2_absolute_error_score,
+]  # fmt: skip
 
 
 @pytest.mark.parametrize("name", SCORES)
@@ -86,6 +94,7 @@ def test_long_rows_in_either_order(width, dtype):
             warnings.simplefilter("always")
             top = fm.top_k_accuracy_score(y, layout(scores), k=9, labels=range(width))
         counts = [fm.multilabel_confusion_matrix(*marks, samplewise=flag) for flag in (False, True)]
+        counts.append(round(fm.hinge_loss(y, layout(scores), labels=range(width)), 9))
         return top, [str(warning.message) for warning in caught], counts
 
     np.testing.assert_equal(results(np.ascontiguousarray), results(np.asfortranarray))
@@ -110,13 +119,13 @@ def test_errors_by_column(shape, order):
         arrays = [np.array(side, dtype, order=order) for side in (true, pred)]
         for side in arrays if spoil is not None else ():
             side[:, 1] *= spoil
-        for function in (fm.root_mean_squared_error, fm.mean_absolute_error, fm.r2_score):
+        for function in BY_COLUMN:
             found = function(*arrays, multioutput="raw_values")
             for column in (0, 1, -1):
                 expected = function(*(side[:, column] for side in arrays))
                 assert found[column] == pytest.approx(expected, 1e-6 if dtype == "f4" else 1e-11, 0)
     pred[-1, -1] = np.nan
-    for function in (fm.mean_squared_error, fm.mean_absolute_error, fm.r2_score):
+    for function in BY_COLUMN:
         with pytest.raises(ValueError, match=f"row {shape[0] - 1}, column {shape[1] - 1}"):
             function(*(np.asarray(side, order=order) for side in (true, pred)))
 
@@ -145,3 +154,63 @@ def test_many_features_in_either_order(dtype):
     y = random.normal(1e6, 1, 900)
     X = (random.normal(50, 1, (900, 600)) + np.outer(y - 1e6, np.arange(600) / 40)).astype(dtype)
     assert_close(fm.f_regression(X, y), fm.f_regression(np.asfortranarray(X), y), 1e-7, 1e-200)
+    assert_close(fm.f_regression(X[:, :3], y), fm.f_regression(X.astype("g")[:, :3], y), 1e-7)
+    classes = random.integers(0, 3, 900) * 5
+    expected = feature_selection.f_classif(X.astype("f8") - 50, classes)
+    assert_close(fm.f_classif(X, classes), expected, 1e-6)
+
+
+@pytest.mark.parametrize("max_bins", [300, 4096, 30_000])
+@pytest.mark.parametrize("n_distinct", [2000, 40_000, 100_000, 10**9])
+def test_a_guess_at_the_bits_is_checked(max_bins, n_distinct):
+    for stretch in (1, 1.2, 1.5, 1.8):
+        scores = (DATA["score"] * n_distinct).round() * stretch
+        rows = Scored(DATA["label"] > 0, scores, None)
+        expected = Bins.exact_floats(rows).coarsen(max_bins)
+        np.testing.assert_equal(Bins.within(rows, max_bins, None), expected)
+
+
+@pytest.mark.parametrize("spread", [1e-9, 0.011, 0.3, 3])
+def test_gamma_deviance_in_whole_blocks(spread):
+    true = DATA["value"][:1024]
+    pred = true * np.exp(np.random.default_rng(0).normal(0, spread, 1024))
+    ratios = [Decimal(t) / Decimal(p) for t, p in zip(true.tolist(), pred.tolist(), strict=True)]
+    expected = float(2 * sum(ratio - 1 - ratio.ln() for ratio in ratios) / 1024)
+    assert fm.mean_gamma_deviance(true, pred) == pytest.approx(expected, 1e-12 + 1e-18 / spread, 0)
+    with pytest.raises(ValueError, match="row 0"):
+        fm.mean_gamma_deviance(-true, -pred)
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        [True, False], [1, -(2**63)], [1, 2.5], [0.5, 1], [1e300, 0.0], [True, 2], [1, True],
+        [[1, 2], [3, 4]], [[1, 2], [3, 4.5]], [[True], [False]], [[1, 2], (3, 4)], (1, 2), [[], []],
+    ],
+    ids=str,
+)  # fmt: skip
+def test_lists_of_plain_numbers(items):
+    np.testing.assert_array_equal(to_array(items, "x"), np.array(items), strict=True)
+
+
+def test_lists_that_need_care():
+    assert to_array([0.5, 2**53 + 1], "x").tolist() == [0.5, 2**53 + 1]
+    assert to_array([1, 2**64], "x").tolist() == [1, 2**64]
+    for ragged in ([[1, 2], [3]], [[1], [2, 3]], [[1], 2]):
+        with pytest.raises(ValueError, match="different lengths"):
+            to_array(ragged, "x")
+
+
+def test_long_chunks_and_long_curves():
+    values = np.arange(700_001.0)
+    chunks = pa.chunked_array(np.split(values, [5, 5, 200_000]))
+    np.testing.assert_array_equal(to_array(chunks, "x"), values)
+    assert fm.auc(values, values) == 700_000**2 / 2
+    with pytest.raises(ValueError, match="change of direction"):
+        fm.auc(np.abs(values - 350_016), values)
+
+
+def test_ranked_rows_in_fortran_order():
+    tags, scores = (DATA[name].reshape(-1, 4) for name in ("label", "score"))
+    for function in (fm.coverage_error, fm.ndcg_score):
+        assert function(*map(np.asfortranarray, (tags, scores))) == function(tags, scores)
