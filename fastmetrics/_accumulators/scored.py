@@ -137,7 +137,10 @@ def in_one_dtype(runs: Sequence[Array]) -> list[Array]:
             converted: list[Array] = [run.astype(dtype) for run in runs]
             if all(map(_same_scores, runs, converted)):
                 return converted
-    raise ValueError("y_score mixes integers beyond 2**53 with scores that no one dtype holds too")
+    raise ValueError(
+        "cannot rank these scores together: some are integers beyond 2**53, and no one dtype holds "
+        "both those and the others exactly"
+    )
 
 
 def _same_scores(old: Array, new: Array) -> bool:

@@ -71,6 +71,8 @@ def _parquet(opened: _Opened) -> _Tables:
 
 
 def _ipc_file(opened: _Opened) -> _Tables:
+    if opened.file.read_at(len(_IPC_FILE), opened.file.size() - len(_IPC_FILE)) != _IPC_FILE:
+        raise pa.ArrowInvalid("it lacks its footer, so it was cut short or is still being written")
     found, reader = _ipc_reader(opened, pa.ipc.open_file)
     _refuse_joined(opened, _IPC_FILE, reader.num_record_batches and _end_of_batches(opened.file))
     for run in small_joined(map(reader.get_batch, range(reader.num_record_batches))):

@@ -99,3 +99,12 @@ def test_the_quick_look_at_quotes_agrees_with_the_scan():
                 [],
             )
     assert n_plain > 500
+
+
+def test_an_ipc_file_that_was_cut_short_is_named_as_such(tmp_path):
+    table, path = pa.table({"y": [0, 1] * 500, "p": [0.25, 0.5] * 500}), tmp_path / "cut.arrow"
+    with pa.ipc.new_file(path, table.schema) as writer:
+        writer.write(table)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(ValueError, match="cut.arrow: it lacks its footer"):
+        fm.evaluate(path, truth="y", score="p")

@@ -105,7 +105,7 @@ def test_listed_labels_fix_the_matrix():
     ],
 )
 def test_rankings_that_do_not_belong_together(other):
-    with pytest.raises(ValueError, match="cannot add|mixes integers"):
+    with pytest.raises(ValueError, match="cannot add|no one dtype"):
         fm.Ranking().update([0, 1], [0.1, 0.2]) + other
 
 

@@ -61,7 +61,7 @@ def test_a_long_sum(task):
     ("kind", "first", "second", "message"),
     [
         ("predicted", ([0, 1], [0, 1]), (["a", "b"], ["a", "b"]), "mix text and numeric"),
-        ("score", ([0, 1], [0.5, 1]), ([0, 1], [2**60, 2**60 + 1]), "mixes integers"),
+        ("score", ([0, 1], [0.5, 1]), ([0, 1], [2**60, 2**60 + 1]), "no one dtype"),
         ("score", ([0, 1], [0.5, 1]), ([2, 1], [0.5, 1]), "negative labels"),
         ("estimate", ([0, 0], [5e307, 0]), ([0, 0], [1e308, 0]), "too large|overflow"),
     ],
