@@ -86,9 +86,9 @@ def _of_errors(true: Array, pred: Array, fields: tuple[str, ...], by_rows: bool)
         errors, *more = tables[0] if len(tables) == 1 else tables.sum(axis=0)
         if not (found := _checked(errors, fields, n_rows)) or not more:
             return found
-        spreads = {"truth": _centred(more[0], more[1], n_rows)}
+        spreads = {"truth": _centred_in_place(more[0], more[1], n_rows)}
         if "error" in fields:
-            spreads["error"] = _centred(more[2], errors, n_rows)
+            spreads["error"] = _centred_in_place(more[2], errors, n_rows)
     if any(squares is None for squares in spreads.values()):
         return None
     return found | {name: {"squares": {"sum": own, "unit": _ONE}} for name, own in spreads.items()}
@@ -156,3 +156,15 @@ def _centred(first: Floats, second: Floats, n_rows: int) -> Floats | None:
     """Return the sums of squares about the means, unless some would lose their digits."""
     squares = second - first * first / n_rows
     return squares if _in_range(second) and (squares * _MOST_CANCELLED > second).all() else None
+
+
+def _centred_in_place(first: Floats, second: Floats, n_rows: int) -> Floats | None:
+    """Write them over `first`, in pieces that need no fresh pages of memory."""
+
+    def of_piece(start: int, stop: int) -> bool:
+        with np.errstate(all="ignore"):
+            squares = _centred(first[start:stop], second[start:stop], n_rows)
+        first[start:stop] = np.nan if squares is None else squares
+        return squares is not None
+
+    return first if all(map_rows(of_piece, len(first), cost=32)) else None

@@ -155,13 +155,14 @@ cdef inline void along_columns(
             fetch_run(true + at, pred + at, lanes, 2048)
             add_run(kind, true + at, pred + at, lanes, &tile, 0)
             at += lanes
-        add_run(kind, true + at, pred + at, n % lanes, &tile, 0)
         tile.errors[0] = sum_lanes(tile.errors, lanes)
         if job is WithTruth or job is WithDrift:
             tile.first[0] = sum_lanes(tile.first, lanes)
             tile.second[0] = sum_lanes(tile.second, lanes)
         if job is WithDrift:
             tile.drift[0] = sum_lanes(tile.drift, lanes)
+        for i in range(at, at + n % lanes):  # apart, so that the lanes can stay in registers
+            add_run(kind, true + i, pred + i, 1, &tile, 0)
         write_sums(kind, &tile, 1, 1, part.sums + column, part.width)
 
 

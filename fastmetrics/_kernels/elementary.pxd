@@ -14,16 +14,22 @@ cdef struct Split:
     double large, small
 
 
+cdef inline Split brought_near(double top, double bottom) noexcept nogil:
+    """k log 2 and top / 2 ** k, which is about as near to `bottom` as any k brings it."""
+    cdef uint64_t gap = <uint64_t>bits_of(top) - <uint64_t>bits_of(bottom)
+    cdef uint64_t biased = (gap + (<uint64_t>4097 << 51)) >> 52
+    cdef double k = double_of(bits_of(4503599627370496.0) + biased) - (4503599627370496.0 + 2048)
+    cdef double near = double_of(bits_of(top) - ((biased - 2048) << 52))
+    return Split(k * 0.6931471805599453, near)
+
+
 cdef inline Split split_ratio(double top, double bottom) noexcept nogil:
     """k log 2 and s, where the ratio is 2 ** k (1 + s) / (1 - s).
 
     For a normal `top`, and a `bottom` from 1e-300 to 1e300. Even a tiny s keeps its digits.
     """
-    cdef uint64_t gap = <uint64_t>bits_of(top) - <uint64_t>bits_of(bottom)
-    cdef uint64_t biased = (gap + (<uint64_t>4097 << 51)) >> 52
-    cdef double k = double_of(bits_of(4503599627370496.0) + biased) - (4503599627370496.0 + 2048)
-    cdef double near = double_of(bits_of(top) - ((biased - 2048) << 52))
-    return Split(k * 0.6931471805599453, (near - bottom) / (near + bottom))
+    cdef Split near = brought_near(top, bottom)
+    return Split(near.large, (near.small - bottom) / (near.small + bottom))
 
 
 cdef inline double log_tail(double s) noexcept nogil:

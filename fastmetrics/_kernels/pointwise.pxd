@@ -8,8 +8,8 @@ from libc.math cimport NAN, fabs, log, log1p
 from libc.stdint cimport int64_t
 
 from fastmetrics._kernels.deviance cimport deviances
-from fastmetrics._kernels.elementary cimport log1p_of
-from fastmetrics._kernels.reader cimport Reader, read_doubles
+from fastmetrics._kernels.elementary cimport Split, brought_near, log_from
+from fastmetrics._kernels.reader cimport BLOCK, Reader, read_doubles
 
 
 cdef struct Block:
@@ -49,18 +49,24 @@ cdef inline void symmetric(Block rows) noexcept nogil:
 
 cdef inline void log_ratio(Block rows) noexcept nogil:
     """|log(1 + p) - log(1 + t)|, by one logarithm and without cancellation."""
-    cdef double base
+    cdef double[BLOCK] large
+    cdef double top, base, gap
+    cdef Split near
     cdef int64_t unusual = 0
     cdef Py_ssize_t i
     for i in range(rows.n):
-        base = 1 + min(rows.t[i], rows.p[i])
-        rows.e[i] = fabs(rows.e[i]) / base if base > 0 else NAN
-        unusual |= 1 if rows.e[i] > 1e300 else 0
+        top, base = 1 + max(rows.t[i], rows.p[i]), 1 + min(rows.t[i], rows.p[i])
+        near = brought_near(top, base)
+        # As in `split_ratio`, but the error itself has the digits that adding 1 has rounded off.
+        gap = near.small - base + 0 * rows.e[i] if near.large else fabs(rows.e[i])
+        large[i], rows.e[i] = near.large, (gap if base > 0 else NAN) / (near.small + base)
+        unusual |= 1 if top > 1e300 else 0
     for i in range(rows.n):
-        rows.e[i] = -1 if rows.e[i] > 1e300 else log1p_of(rows.e[i])
+        rows.e[i] = log_from(Split(large[i], rows.e[i]))
     for i in range(rows.n if unusual else 0):
-        if rows.e[i] == -1:
-            rows.e[i] = fabs(log1p(rows.p[i]) - log1p(rows.t[i]))
+        top, base = max(rows.t[i], rows.p[i]), min(rows.t[i], rows.p[i])
+        if top > 1e300 and rows.e[i] == rows.e[i]:
+            rows.e[i] = log1p((top - base) / (1 + base)) if base > 0 else log1p(top) - log1p(base)
 
 
 cdef inline void pinball(Block rows) noexcept nogil:

@@ -1,5 +1,7 @@
 """Inputs that trip metric libraries, each with its exact answer."""
 
+import decimal
+import itertools
 import math
 from fractions import Fraction
 
@@ -259,3 +261,18 @@ def test_wide_numbers_beside_floats():
     np.testing.assert_allclose(ours, float(oracles.line_f(x, y)))
     with pytest.raises(ValueError, match="infinite .* row 1"):
         fm.Ranking().update([0, 1], np.array(["1", "1e400"], np.longdouble))
+
+
+def test_the_log_error_keeps_its_digits_at_every_scale():
+    sizes = [-1 + 2**-53, -0.3, -1e-17, 0, 1e-200, 1e-9, 0.33, 0.5, 1, 7, 1e16, 2e299, 1e300, 1e308]
+    values = [*sizes, *(x * (1 - 2**-40) for x in sizes)]
+    with decimal.localcontext(prec=260):
+        logs = [(1 + decimal.Decimal(x)).ln() for x in values]
+        for (t, log_t), (p, log_p) in itertools.product(zip(values, logs, strict=True), repeat=2):
+            expected = float(abs(log_p - log_t))
+            assert fm.root_mean_squared_log_error([t], [p]) == pytest.approx(expected, 2e-15, 0)
+    for bad in (np.nan, np.inf, -np.inf, -1, -2):
+        for other in (0, 5, 1e308, bad):
+            for pair in itertools.permutations([[0.0, bad], [0.0, other]]):
+                with pytest.raises(ValueError, match="row 1"):
+                    fm.mean_squared_log_error(*pair)
