@@ -97,7 +97,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--only", default="", help="time the jobs whose names hold this")
-    parser.add_argument("--write", action="store_true", help="put the table in docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="put the table in the docs")
     options, rows = parser.parse_args(), []
     values = make_data(options.rows, n_classes=1000)
     for family in (rankings, matrices, classes):
@@ -108,5 +108,4 @@ if __name__ == "__main__":
                 ratio = verdict(best["ours"] / best[unit], round(target, 3), unit)
                 rows.append([title, measure.duration(best["ours"]), *ratio])
     table = measure.table(["Job", "Time", "Ratio", "Target"], rows)
-    note = f"{options.rows:,} values. {measure.machine()}"
-    measure.publish("cliffs", f"{table}\n\n{note}", options.write)
+    measure.publish("cliffs", table, options.write)

@@ -71,7 +71,7 @@ def dask():
         f"Dask, 200 million rows (3.2 GB), two workers capped at {WORKER_BYTES / 1e9} GB "
         f"each: {measure.duration(spent)}. "
         f"The workers peaked at {peak / 1e6:.0f} MB, and the driver at "
-        f"{measure.peak_bytes() / 1e6:.0f} MB. {measure.machine('dask')}"
+        f"{measure.peak_bytes() / 1e6:.0f} MB."
     )
 
 
@@ -112,8 +112,7 @@ def spark():
             patience.cancel()
     return (
         f"Spark `local[2]`, 20 million rows: {measure.duration(ours)}. MLlib's "
-        f"`BinaryClassificationEvaluator(numBins=0)` {verdict} (target 3). "
-        f"{measure.machine('pyspark')}"
+        f"`BinaryClassificationEvaluator(numBins=0)` {verdict} (target 3)."
     )
 
 

@@ -8,6 +8,8 @@ from bench import measure, targets
 
 jobs = cache(targets.jobs)
 RESULTS = {"targets": [], "functions": []}
+PACKAGES = """scikit-learn scipy pandas pyarrow polars duckdb chdb rapidstats scors polars-ds
+fast-stats lightgbm xgboost-cpu torchmetrics dask pyspark"""
 HEADINGS = {
     "targets": ["Job", "Time", "Ratio", "Target", "Extra memory", "NumPy", "scikit-learn or SciPy"],
     "functions": ["Function", "Time", "scikit-learn or SciPy", "Times faster"],
@@ -16,7 +18,7 @@ HEADINGS = {
 
 def pytest_addoption(parser):
     parser.addoption("--rows", type=int, default=10_000_000, help="rows of the standard workload")
-    parser.addoption("--write", action="store_true", help="put the tables in docs/benchmarks.md")
+    parser.addoption("--write", action="store_true", help="put the tables in the docs")
     parser.addoption(
         "--ours-only", action="store_true", help="skip scikit-learn where NumPy answers"
     )
@@ -40,7 +42,6 @@ def results():
 def pytest_terminal_summary(config):
     for section, rows in RESULTS.items():
         if rows:
-            n_rows = config.getoption("rows") // (1 if section == "targets" else 10)
-            note = f"{n_rows:,} rows. {measure.machine('scikit-learn', 'scipy', 'pandas')}"
-            text = f"{measure.table(HEADINGS[section], rows)}\n\n{note}"
-            measure.publish(section, text, config.getoption("write"))
+            table = measure.table(HEADINGS[section], rows)
+            measure.publish(section, table, config.getoption("write"))
+    measure.publish("machine", measure.machine(*PACKAGES.split()), config.getoption("write"))

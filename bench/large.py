@@ -131,7 +131,7 @@ def files():
 def main(parts):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--write", action="store_true", help="put the tables in docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="put the tables in the docs")
     options = parser.parse_args()
     for name in options.parts:
         measure.publish(name, parts[name](), options.write)

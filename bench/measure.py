@@ -106,11 +106,12 @@ def machine(*packages):
     )
 
 
-def publish(section, text, write, page_name="benchmarks.md"):
+def publish(section, text, write):
     """Print a table, and perhaps put it between its marks in the docs."""
     print(f"\n{text}\n")
     if write:
-        page = Path(__file__).parents[1] / "docs" / page_name
         start, end = f"<!-- {section} -->\n", f"<!-- /{section} -->"
+        pages = (Path(__file__).parents[1] / "docs").glob("*.md")
+        (page,) = (page for page in pages if start in page.read_text("utf-8"))
         before, rest = page.read_text("utf-8").split(start)
         page.write_text(f"{before}{start}{text}\n{end}{rest.split(end)[1]}", "utf-8")

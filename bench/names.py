@@ -8,4 +8,4 @@ from bench import measure
 if __name__ == "__main__":
     command = [sys.executable, "-m", "fastmetrics", "metrics", "--format", "markdown"]
     table = subprocess.check_output(command, encoding="utf-8").rstrip()
-    measure.publish("metrics", table, write=True, page_name="names.md")
+    measure.publish("metrics", table, write=True)

@@ -173,11 +173,9 @@ def loop(n_rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--write", action="store_true", help="put the table in docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="put the table in the docs")
     options = parser.parse_args()
     last = loop(options.rows // 1000)  # first, while no peer has threads that spin
     headings = ["Job", "Time", "Ratio", "Target", "LightGBM", "XGBoost", "ClickHouse"]
     table = measure.table([*headings, "torchmetrics"], [*queries(options.rows), last])
-    versions = measure.machine("lightgbm", "xgboost-cpu", "chdb", "torchmetrics")
-    note = f"{options.rows:,} rows in queries of {ITEMS}. {versions}"
-    measure.publish("predictions", f"{table}\n\n{note}", options.write)
+    measure.publish("predictions", table, options.write)

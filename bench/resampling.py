@@ -66,8 +66,7 @@ def speed(n_rows):
                 *verdict(best["ours"] / best[unit], target, unit),
             ]
         )
-    table = measure.table(["Job", "Time", "Ratio", "Target"], rows)
-    return f"{table}\n\n{n_rows:,} rows. {measure.machine()}"
+    return measure.table(["Job", "Time", "Ratio", "Target"], rows)
 
 
 def coverage(rounds):
@@ -85,7 +84,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--rounds", type=int, default=2000, help="of each simulation; 0 for none")
-    parser.add_argument("--write", action="store_true", help="put the tables in docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="put the tables in the docs")
     options = parser.parse_args()
     measure.publish("resampling", speed(options.rows), options.write)
     if options.rounds:

@@ -105,7 +105,6 @@ def tables(runs):
             "### Peak extra memory in MB: fastmetrics / the leanest other library",
             grid(runs["all"], memory),
             *(f"{note}." for note in sorted(notes)),
-            measure.machine(*list(peers.LIBRARIES)[2:]),
         ]
     )
 

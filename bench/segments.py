@@ -185,11 +185,10 @@ def memory(data):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--write", action="store_true", help="put the tables in docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="put the tables in the docs")
     options = parser.parse_args()
     everything = make_data(options.rows)
     columns = {name: everything[name] for task in TASKS.values() for name in task.values()}
     sizes = memory(columns)  # first, while no engine has left freed memory to reuse
-    note = f"{options.rows:,} rows. {measure.machine(*PEERS)}"
-    text = "\n\n".join([speeds(columns), saving(columns), sizes, note])
+    text = "\n\n".join([speeds(columns), saving(columns), sizes])
     measure.publish("segments", text, options.write)
