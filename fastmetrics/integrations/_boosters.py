@@ -1,0 +1,106 @@
+"""The callables of LightGBM and XGBoost. Each serves the native and the scikit-learn interface."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs import errors
+from fastmetrics._inputs.options import check_flag
+from fastmetrics._kernels.layout import Array
+from fastmetrics.integrations._goal import Goal
+
+
+class _BoosterMetric:
+    """Works out from the metric and the shapes what a booster has predicted."""
+
+    def __init__(self, metric: str, logits: bool) -> None:
+        check_flag("logits", logits)
+        self._goal, self._logits = Goal(metric), logits
+        if logits and "estimate" in self._goal.inputs:
+            raise ValueError(f"logits applies to classifiers, but {metric!r} judges estimates")
+
+    def _measure(self, truth: Any, model: Any, weight: Any, sizes: Any) -> float:
+        """Let what is undefined be the worst, since no later round could improve on a NaN."""
+        goal, truth, model = self._goal, np.asarray(truth), np.asarray(model)
+        if sizes is not None and "query" in goal.inputs:
+            sizes = np.asarray(sizes, np.int64)
+            queries = np.arange(len(sizes)).repeat(sizes)
+            if weight is not None:  # LightGBM's rule, which changes none that agree
+                weight = (np.bincount(queries, weight) / sizes[: queries[-1] + 1].clip(1))[queries]
+            value = goal.of_queries(truth, weight, model, queries)
+        elif goal.inputs == {"query"}:
+            raise ValueError(f"{goal.metric!r} needs data with query groups")
+        elif "estimate" in goal.inputs:
+            value = goal.of_rows(truth.reshape(model.shape), weight, "estimate", model)
+        elif model.size > truth.size:
+            value = self._of_classes(truth, model, weight)
+        else:
+            value = self._of_scores(truth.reshape(model.shape), model, weight)
+        return goal.defined(value, goal.worst)
+
+    def _of_classes(self, truth: Array, model: Array, weight: Any) -> float:
+        keyword = "logits" if self._logits else "probabilities"
+        if model.shape[1] == 2 and "score" in self._goal.inputs:
+            second = model[:, 1] - model[:, 0] if self._logits else model[:, 1]
+            return self._of_scores(truth, second, weight)
+        self._check_probabilities(model)
+        return self._goal.of_rows(truth, weight, keyword, model)
+
+    def _of_scores(self, truth: Array, model: Array, weight: Any) -> float:
+        """Rank margins as they are, since the largest would all become a probability of 1."""
+        goal = self._goal
+        if goal.of_labels and model.ndim == 1 and truth.max() > 1:  # XGBoost's multi:softmax
+            return goal.of_rows(truth, weight, "predicted", model)
+        if goal.of_labels or goal.of_probabilities:
+            self._check_probabilities(model)
+        if self._logits and goal.metric == "log_loss":  # exact, with no clipping
+            cells = None if weight is None else np.repeat(weight, model.size // len(model))
+            return goal.of_rows(truth.ravel(), cells, "logits", model.ravel())
+        if self._logits and goal.of_probabilities:
+            from scipy.special import expit
+
+            model = expit(model, dtype=np.float64)
+        return goal.of_rows(truth, weight, "score", model, threshold=0 if self._logits else 0.5)
+
+    def _check_probabilities(self, model: Array) -> None:
+        if not self._logits and not 0 <= model.min() <= model.max() <= 1:
+            fault = errors.first_fault("the prediction", model, errors.probability)
+            raise ValueError(f"{fault}; for raw margins, as of a custom objective, set logits=True")
+
+    def __repr__(self) -> str:
+        library = type(self).__name__.removesuffix("Metric").lower()
+        return f"{library}({self._goal.metric!r}{', logits=True' * self._logits})"
+
+
+class LightGBMMetric(_BoosterMetric):
+    """Takes ``(predictions, dataset)``, or the truth first. LightGBM counts these parameters."""
+
+    def __call__(
+        self, first: Any, second: Any, weight: Any = None, group: Any = None
+    ) -> tuple[str, float, bool]:
+        if hasattr(second, "get_label"):
+            weight, group = second.get_weight(), second.get_field("group")
+            group = None if group is None else np.diff(group)
+            first, second = second.get_field("label"), first
+        return self._goal.name, self._measure(first, second, weight, group), self._goal.maximise
+
+
+class XGBoostMetric(_BoosterMetric):
+    """Takes ``(predictions, matrix)``, or the truth first. XGBoost reads ``__name__``."""
+
+    def __init__(self, metric: str, logits: bool) -> None:
+        super().__init__(metric, logits)
+        self.__name__ = "neg_" * self._goal.maximise + self._goal.name
+
+    def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> Any:
+        goal, sign = self._goal, -1 if self._goal.maximise else 1
+        if hasattr(second, "get_label"):
+            weight, sizes = second.get_weight(), np.diff(second.get_uint_info("group_ptr"))
+            if weight.size and sizes.size:  # one for each query
+                weight = weight.repeat(sizes)
+            weight, groups = (given if given.size else None for given in (weight, sizes))
+            return self.__name__, sign * self._measure(second.get_label(), first, weight, groups)
+        if "query" in goal.inputs and sample_weight is None:  # XGBRanker asks query by query
+            value = goal.of_queries(first, None, second, np.zeros(len(first), np.int8))
+            return sign * (1.0 if np.isnan(value) else value)  # as XGBoost counts an empty one
+        return sign * self._measure(first, second, sample_weight, None)
