@@ -6,13 +6,16 @@ PIP := $(BIN)/python -m pip install --quiet
 KERNELS := $(wildcard $(addprefix fastmetrics/_kernels/*.,pyx pxd h))
 PYTEST_BENCH := $(BIN)/python -m pytest bench -q --benchmark-quiet
 
-.PHONY: demo names test lint test-checked test-install bench bench-quick bench-docs compare clean
+.PHONY: demo names docs test lint test-checked test-minimum test-install bench bench-quick bench-docs compare clean
 
 demo: .venv/built .venv/group-demo
 	$(BIN)/python examples/demo.py
 
 test: .venv/built .venv/group-test
-	$(BIN)/python -m pytest -q $(ARGS)
+	$(BIN)/python -m pytest -q --cov $(ARGS)
+
+docs: .venv/built .venv/group-docs
+	$(BIN)/python -m sphinx --quiet --fresh-env --fail-on-warning docs build/docs
 
 lint: .venv/built .venv/group-test .venv/group-lint
 	$(BIN)/ruff check .
@@ -31,6 +34,13 @@ test-checked: .venv/built .venv/group-test .venv/group-build
 	  ASAN_OPTIONS=detect_leaks=0:handle_segv=0:allocator_may_return_null=1:malloc_context_size=0 \
 	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
 	  $(BIN)/python -m pytest -q --capture=sys -k 'not spark and not trec_eval' $(ARGS)
+
+# The suite with the oldest NumPy, PyArrow and so on that are declared. Needs Python 3.11 or 3.12.
+test-minimum: .venv/built
+	$(BIN)/python -m venv build/minimum
+	$(BIN)/python -m pip --python build/minimum install --quiet --group test --group minimum
+	pwd > "$$(echo build/minimum/lib/*/site-packages)/tree.pth"
+	build/minimum/bin/python -m pytest -q $(ARGS)
 
 # Writes the table in docs/names.md from the registry.
 names: .venv/built

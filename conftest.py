@@ -15,3 +15,17 @@ def close_figures() -> Iterator[None]:
     yield
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    """Add the flag that CI passes."""
+    parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    """Let no missing program or package pass unseen."""
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped", [])
+    if any(
+        "no wheel for this" not in str(test.longrepr) for test in skipped
+    ) and session.config.getoption("no_skips"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

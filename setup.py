@@ -69,6 +69,7 @@ def extensions(package: str, sources: list[Path], flags: list[str]) -> list[Exte
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,
+            "freethreading_compatible": True,  # no kernel has state of its own between calls
         },
     )
 

@@ -2,7 +2,7 @@
 
 import sys as _sys
 
-from fastmetrics import distributed, plot
+from fastmetrics import distributed, integrations, plot
 from fastmetrics._config import show_config
 from fastmetrics._evaluation.evaluate import evaluate
 from fastmetrics._evaluation.evaluation import Evaluation
@@ -35,6 +35,7 @@ from fastmetrics._functions.deviances import (
     mean_poisson_deviance,
     mean_tweedie_deviance,
 )
+from fastmetrics._functions.explained import adjusted_r2_score, explained_variance_score, r2_score
 from fastmetrics._functions.features import f_classif, f_regression
 from fastmetrics._functions.ftests import anova_f_test, f_oneway, nested_f_test, regression_f_test
 from fastmetrics._functions.per_class import (
@@ -62,8 +63,6 @@ from fastmetrics._functions.ranked_rows import (
 )
 from fastmetrics._functions.ranking import average_precision_score, roc_auc_score
 from fastmetrics._functions.regression import (
-    adjusted_r2_score,
-    explained_variance_score,
     max_error,
     mean_absolute_error,
     mean_absolute_percentage_error,
@@ -71,7 +70,6 @@ from fastmetrics._functions.regression import (
     mean_squared_error,
     mean_squared_log_error,
     median_absolute_error,
-    r2_score,
     root_mean_squared_error,
     root_mean_squared_log_error,
 )
@@ -149,6 +147,7 @@ __all__ = [
     "get_num_threads",
     "hamming_loss",
     "hinge_loss",
+    "integrations",
     "jaccard_score",
     "label_ranking_average_precision_score",
     "label_ranking_loss",

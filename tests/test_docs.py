@@ -4,7 +4,6 @@ import doctest
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +15,7 @@ import pytest
 import fastmetrics as fm
 from fastmetrics._cli import main
 from fastmetrics._cli.arguments import build_parser
-from tests import clustered
+from tests import clustered, needs
 from tests.registry import METRICS, make_data
 
 ROOT = Path(__file__).parents[1]
@@ -113,8 +112,8 @@ def test_the_pytorch_recipe():
 
 @pytest.mark.parametrize("engine", ["dask", "spark"])
 def test_cluster_recipes(engine, tmp_path):
-    if engine == "spark" and not shutil.which("java") and "JAVA_HOME" not in os.environ:
-        pytest.skip("Spark needs Java 17 or later")
+    if engine == "spark":
+        needs.java()
     data = make_data(500)
     (tmp_path / "scored").mkdir()
     pd.DataFrame({"label": data["label"], "p": data["score"]}).to_parquet(

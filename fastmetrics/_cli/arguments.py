@@ -3,8 +3,9 @@
 import argparse
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
+from fastmetrics._locations.credentials import scrubbed
 from fastmetrics._metrics.thresholds import OBJECTIVES
 from fastmetrics._version import __version__
 
@@ -18,6 +19,7 @@ _EXAMPLES = {
         "--baseline old --require 'roc_auc_change_high>0'",
         "tonight.fm --since last_week.fm --metric roc_auc --metric psi --worst 10",
         "monday.fm tuesday.fm --require 'roc_auc>=0.9' --format json",
+        "s3://bucket/scored/ --truth label --score p --by day --html report.html",
         "demand.csv --truth sold --estimate forecast --n-predictors 4",
     ],
     "threshold": [
@@ -43,6 +45,11 @@ _INDEPENDENCE = (
     "or session, intervals are too narrow and p-values too small: use report --resample-by."
 )
 _EXIT_CODES = "exit codes: 0 done, 1 a requirement failed, 2 bad input or usage"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(scrubbed(message))  # it repeats the words that it does not know
 
 
 def _label(text: str) -> Any:
@@ -76,7 +83,7 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
     )
     parser.set_defaults(
         **dict.fromkeys([*_MODELS, "query", "weight", "max_bins", "save", "plot", "metrics"]),
-        **dict.fromkeys(["resample", "baseline", "since", "worst"]),
+        **dict.fromkeys(["resample", "baseline", "since", "worst", "html"]),
         where=[],
     )
     saved = "" if name == "compare" else "; or saved evaluations"
@@ -84,7 +91,7 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
         "paths",
         nargs="+",
         metavar="PATH",
-        help=f"files, folders, globs or - for standard input{saved}",
+        help=f"files, folders, globs, URLs or - for standard input{saved}",
     )
     columns = parser.add_argument_group("columns").add_argument
     columns("--truth", metavar="COLUMN", help="the true labels or values")
@@ -153,7 +160,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 def build_parser() -> argparse.ArgumentParser:
     """Describe the command line."""
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         "fastmetrics",
         description="Tell how good a model's predictions are.",
         epilog=_examples(*_EXAMPLES),
@@ -193,6 +200,9 @@ def build_parser() -> argparse.ArgumentParser:
         default=[],
         metavar="CONDITION",
         help="skip the segments that fail it, such as 'n_positive>=30'; may be repeated",
+    )
+    add(
+        "--html", metavar="FILE", help="write a page with the verdict, the worst segments and plots"
     )
     add("--worst", type=int, metavar="N", help="show only so many segments, by the first metric")
 

@@ -4,12 +4,10 @@ from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
-from glob import glob
-from pathlib import Path
 
 import numpy as np
 
-from fastmetrics._cli import figures, inputs, output
+from fastmetrics._cli import figures, inputs, output, targets
 from fastmetrics._evaluation.changes import check_baseline
 from fastmetrics._evaluation.choosing import threshold_report
 from fastmetrics._evaluation.comparison import compare
@@ -31,7 +29,8 @@ from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.options import check_count, check_level
 from fastmetrics._io.sources import read
 from fastmetrics._metrics.registry import list_metrics
-from fastmetrics._report.report import Report, has_segments, verdicts
+from fastmetrics._report.page import N_WORST
+from fastmetrics._report.report import Report, has_segments, verdicts, write_page
 from fastmetrics._report.requirements import DROPPED_SHARE, Requirement, describe_failures
 from fastmetrics._report.selection import direction_of
 from fastmetrics._states.confusion import Confusion
@@ -61,12 +60,16 @@ def run(options: Namespace) -> int:
         else:
             report = _report(tally, earlier, options)
     checked = verdicts(report, requirements)
+    whole_report = report
     if tally and options.worst:
         report = report.worst(_first_metric(tally.task, options), options.worst)
     failures = describe_failures(checked)
     with ExitStack() as outputs:  # each runs, last to first, even if another fails
         if tally and options.plot:
-            outputs.callback(figures.write, tally.whole(), sample, options.plot)
+            cuts = _cuts(whole_report, tally.task, options)
+            outputs.callback(figures.write, tally.whole(), sample, cuts, options.plot)
+        if options.html:
+            outputs.callback(write_page, whole_report, options.html, options.worst or N_WORST)
         for failure in reversed(failures):
             outputs.callback(output.tell, failure)
         shown = _matrices(tally, options) if tally and options.format == "table" else {}
@@ -83,19 +86,7 @@ def _check_before_reading(options: Namespace) -> None:
         check_count("--worst", options.worst, 1)
     if options.format == "table":
         need("rich", "the table format")
-    if options.plot:
-        figures.check_target(options.plot)
-        if options.save and Path(options.save).resolve() == Path(options.plot).resolve():
-            raise ValueError(f"--save and --plot both name {options.plot}")
-    for target in map(Path, filter(None, (options.save, options.plot))):
-        if not target.parent.is_dir():
-            raise ValueError(f"cannot write {target}: there is no folder {target.parent}")
-        data = [path for path in options.paths if not inputs.is_saved(path)]
-        sources = {
-            Path(match).resolve() for path in data for match in [path, *glob(path, recursive=True)]
-        }
-        if sources & {target.resolve(), *target.resolve().parents}:
-            raise ValueError(f"cannot write {target}: it is one of the inputs, or in their folder")
+    targets.check(options)
 
 
 def _check_task(
@@ -124,6 +115,13 @@ def _check_task(
         stem, _, end = condition.metric.rpartition("_")
         if condition.metric not in known and not (stem in fields and end in ends):
             condition.check_name(["n_rows", *QUERY_FIELDS * bool(task.query), *fields])
+
+
+def _cuts(report: Report, task: Task, options: Namespace) -> dict[str, float]:
+    """Return the threshold of each model over all rows, as it was given or chosen."""
+    if options.command == "threshold":
+        return dict(zip(task.models, report.columns["threshold"].tolist(), strict=False))
+    return dict.fromkeys(task.models, options.threshold)
 
 
 def _first_metric(task: Task, options: Namespace) -> str:

@@ -5,7 +5,6 @@ import zipfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,10 @@ from fastmetrics._io.batches import Batch
 from fastmetrics._io.class_names import classes_named
 from fastmetrics._io.request import NUMERIC
 from fastmetrics._io.sources import read
-from fastmetrics._states.storage import load
+from fastmetrics._locations.credentials import is_url, shown
+from fastmetrics._locations.remote import RemotePath
+from fastmetrics._locations.urls import as_location, locate, matches_of
+from fastmetrics._states.storage import load_from
 
 _KEYWORDS = (
     "truth",
@@ -83,24 +85,30 @@ def _with_fill(task: Task, options: Namespace) -> Task:
 
 def is_saved(path: str) -> bool:
     """Say whether a path is a saved evaluation or state, and not data."""
-    if path.endswith(".fm"):
+    if shown(path).endswith(".fm"):
         return True
     return (
-        Path(path).is_file()
+        not is_url(path)
+        and Path(path).is_file()
         and zipfile.is_zipfile(path)
         and zipfile.Path(path, "header.json").exists()
     )
 
 
+def saved_files(paths: list[str]) -> list[str | RemotePath]:
+    """Expand the globs among the paths of saved evaluations."""
+    files: list[str | RemotePath] = []
+    for path in map(locate, paths):
+        matches = [] if as_location(path).exists() else matches_of(path)
+        files += [m if isinstance(m, RemotePath) else str(m) for m in matches] or [path]
+    return files
+
+
 def _load_all(paths: list[str]) -> list[Tally]:
-    files = [
-        file
-        for path in paths
-        for file in ([path] if Path(path).exists() else sorted(glob(path)) or [path])
-    ]
-    if len({Path(file).resolve() for file in files}) < len(files):
+    files = saved_files(paths)
+    if len({as_location(file).resolve() for file in files}) < len(files):
         warn("a saved evaluation is named twice, so its rows count twice", UserWarning)
-    return [_tally(load(file)) for file in files]
+    return [_tally(load_from(file)) for file in files]
 
 
 def earlier_tally(options: Namespace) -> Tally | None:
@@ -150,7 +158,7 @@ def tally_paths(options: Namespace, sample: figures.Sample, check: Callable[[Tas
         if parts:
             task = task._replace(metrics=parts[0].task.metrics)
             parts[0].task.joined_with(task)
-        elif options.plot:
+        elif options.plot or options.html:
             task = figures.drawable(task)
     check(task)
 

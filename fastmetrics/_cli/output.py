@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
+from fastmetrics._inputs.keys import printable
 from fastmetrics._io.request import Progress
 from fastmetrics._report import formats
 from fastmetrics._report.lines import NAMES
@@ -36,7 +37,7 @@ def _write(stream: Any, text: str) -> None:
 
 def tell(message: str) -> None:
     """Write one line to standard error."""
-    _write(sys.stderr, f"fastmetrics: {formats.printable(message)}\n")
+    _write(sys.stderr, f"fastmetrics: {printable(message)}\n")
 
 
 @contextmanager
@@ -132,9 +133,9 @@ def _draw(shown: Excerpt, matrices: dict[str, Confusion]) -> str:
     show(keys, cells, keys.index("n_rows"))
     for title, state in matrices.items():
         if len(state.labels) <= _MATRIX_LABELS:
-            names = [formats.printable(label) for label in state.labels.tolist()]
+            names = [printable(label) for label in state.labels.tolist()]
             counts = [[formats.number(count) for count in row] for row in state.matrix().tolist()]
-            console.print(Text(f"\n{formats.printable(title)}", "bold"))
+            console.print(Text(f"\n{printable(title)}", "bold"))
             show(
                 ["true \\ predicted", *names],
                 [[name, *row] for name, row in zip(names, counts, strict=True)],

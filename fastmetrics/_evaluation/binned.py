@@ -57,6 +57,18 @@ def calibration_of(tally: Tally, model: int, group: int, bins: int) -> dict[str,
         return calibration.table(*map(np.ravel, sums))
 
 
+def calibration_of_rare(tally: Tally, model: int, group: int, bins: int) -> dict[str, Floats]:
+    """Let each bin expect about as many positives, where equal bins put all rows in the first."""
+    fine = calibration_of(tally, model, group, calibration.MAX_BINS)
+    fields = ("mean_score", "positive_rate")
+    sums = {field: np.nan_to_num(fine[field]) * fine["weight"] for field in fields}
+    running = sums["mean_score"].cumsum()
+    starts = np.unique(running.searchsorted(running[-1] * np.arange(bins) / bins))
+    weight = np.add.reduceat(fine["weight"], starts)
+    with quietly():
+        return {"weight": weight} | {f: np.add.reduceat(sums[f], starts) / weight for f in fields}
+
+
 def lift_of(tally: Tally, model: int, group: int, bins: int) -> dict[str, Floats]:
     """Cut a curve into equal shares of its weight."""
     with quietly():

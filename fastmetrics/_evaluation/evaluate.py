@@ -6,6 +6,7 @@ from typing import Any
 from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._evaluation.tally import accumulate, with_rows
 from fastmetrics._evaluation.task import Task
+from fastmetrics._inputs.choices import ClassColumns, Columns, Missing
 from fastmetrics._io.sources import read
 
 
@@ -13,29 +14,31 @@ def evaluate(
     data: Any,
     *,
     truth: str,
-    score: str | list[str] | None = None,
-    predicted: str | list[str] | None = None,
-    estimate: str | list[str] | None = None,
+    score: Columns | None = None,
+    predicted: Columns | None = None,
+    estimate: Columns | None = None,
     groups: str | None = None,
-    probabilities: str | list[str] | Mapping[Any, str] | None = None,
-    logits: str | list[str] | Mapping[Any, str] | None = None,
-    query: str | list[str] | None = None,
+    probabilities: ClassColumns | None = None,
+    logits: ClassColumns | None = None,
+    query: Columns | None = None,
     weight: str | None = None,
-    by: str | list[str] | None = None,
+    by: Columns | None = None,
     pos_label: Any = 1,
-    missing: str = "raise",
+    missing: Missing = "raise",
     max_bins: int | None = None,
-    metrics: str | list[str] | None = None,
+    metrics: Columns | None = None,
     fill: Mapping[str, Any] | None = None,
-    resample: str | list[str] | bool | None = None,
+    resample: Columns | bool | None = None,
+    filesystem: Any = None,
 ) -> Evaluation:
     """Score a frame or some files in one pass, for each model and segment.
 
     Parameters
     ----------
     data : frame, Arrow table or stream, dict of arrays, path or list of paths
-        A path may be a Parquet, Arrow IPC, CSV, TSV or JSON Lines file, a folder, a glob, or "-"
-        for standard input.
+        A path or URL may be a Parquet, Arrow IPC, CSV, TSV or JSON Lines file, a folder, a glob, or
+        "-" for standard input. A PyArrow dataset or scanner, a Delta table, a DuckDB relation and
+        a Polars LazyFrame are read in batches.
     truth : str
         The column of true labels or values.
     score, predicted, estimate : str or list of str
@@ -69,6 +72,8 @@ def evaluate(
         Keep what `ci` needs to give any metric an interval, with weights too. Name the columns
         whose values mark rows that belong together, such as a customer's; True means that each
         row, or each query, stands alone. At most 65,536 segments.
+    filesystem : file system of PyArrow or fsspec, optional
+        Where the paths are.
 
     Returns
     -------
@@ -97,4 +102,5 @@ def evaluate(
         resample=resample,
         **models,
     )
-    return Evaluation(with_rows(read(data, task.request, lambda rows: accumulate(rows, task))))
+    tally = read(data, task.request, lambda rows: accumulate(rows, task), filesystem=filesystem)
+    return Evaluation(with_rows(tally))

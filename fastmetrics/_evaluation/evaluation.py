@@ -7,15 +7,17 @@ from typing import Any, Self
 from fastmetrics._accumulators.stored import Arrays, Header, require
 from fastmetrics._evaluation import format1, format2
 from fastmetrics._evaluation.binned import calibration_of, lift_of
+from fastmetrics._evaluation.pictures import Origin
 from fastmetrics._evaluation.reporting import report_of
 from fastmetrics._evaluation.states import state_of
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._evaluation.task import Task, by_columns
 from fastmetrics._evaluation.total import Total
+from fastmetrics._inputs.choices import Columns
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.keys import segment_name
 from fastmetrics._kernels.layout import Floats
-from fastmetrics._report.report import Report
+from fastmetrics._report.report import Report, with_origin
 from fastmetrics._states.base import State, require_rows
 
 
@@ -149,8 +151,8 @@ class Evaluation(State, saved_as="Evaluation"):
         threshold: float = 0.5,
         ci: float | None = None,
         n_predictors: int | None = None,
-        metrics: str | list[str] | None = None,
-        by: str | list[str] | None = None,
+        metrics: Columns | None = None,
+        by: Columns | None = None,
         baseline: "str | Evaluation | None" = None,
     ) -> Report:
         """Return the metrics of each model and segment.
@@ -197,7 +199,8 @@ class Evaluation(State, saved_as="Evaluation"):
                 f"baseline must be a model's name or an Evaluation, not {type(baseline).__name__}"
             )
         other = baseline._tally if isinstance(baseline, Evaluation) else baseline
-        return report_of(tally, metrics, threshold, ci, n_predictors, other)
+        origin = Origin(tally, metrics, threshold, ci, n_predictors, other)
+        return with_origin(report_of(*origin), origin)
 
     def __repr__(self) -> str:
         task = self._tally.task
@@ -220,6 +223,15 @@ class Evaluation(State, saved_as="Evaluation"):
 def tally_of(evaluation: Evaluation) -> Tally:
     """Return what an evaluation holds."""
     return evaluation._tally
+
+
+def lines_at(
+    evaluation: Evaluation, model: str | None, segment: Any
+) -> tuple[Tally, list[int], int]:
+    """Return a tally, and the places in it of one model, or of all, and of a segment."""
+    models = evaluation._tally.task.models
+    tally, index, group = evaluation._line(models[0] if model is None else model, segment)
+    return tally, list(range(len(models))) if model is None else [index], group
 
 
 def breakdown(task: Task, by: Any) -> tuple[str, ...]:

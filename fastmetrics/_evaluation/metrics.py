@@ -2,7 +2,7 @@
 
 import math
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 
@@ -174,7 +174,11 @@ class Metrics(State, saved_as="Metrics"):
             return np.array(total_of(self).models[0][CELLS].labels)
         return np.arange(running.n_columns or len(running.classes))
 
-    def compute(self, average: str | None = "auto") -> dict[str, Any]:
+    @overload
+    def compute(self, average: Literal["auto", "macro"] = ...) -> dict[str, float]: ...
+    @overload
+    def compute(self, average: None) -> dict[str, Array]: ...
+    def compute(self, average: Literal["auto", "macro"] | None = "auto") -> dict[str, Any]:
         """Return each metric of all batches so far. What is undefined is NaN.
 
         Parameters

@@ -2,7 +2,7 @@
 
 import math
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def confusion_matrix(
     *,
     labels: Any = None,
     sample_weight: Any = None,
-    normalize: str | None = None,
+    normalize: Literal["true", "pred", "all"] | None = None,
 ) -> Array:
     """Count each pair of true label (row) and predicted label (column).
 
@@ -279,7 +279,7 @@ def cohen_kappa_score(
     y2: Any,
     *,
     labels: Any = None,
-    weights: str | None = None,
+    weights: Literal["linear", "quadratic"] | None = None,
     sample_weight: Any = None,
     replace_undefined_by: float = math.nan,
 ) -> float:

@@ -1,7 +1,7 @@
 """Deviances of predicted values, and the share of a loss that a model explains."""
 
 import math
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from fastmetrics._accumulators.base import Rows
 from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._functions.median import quantiles
 from fastmetrics._functions.outputs import combine, each
-from fastmetrics._inputs import errors
+from fastmetrics._inputs import choices, errors
 from fastmetrics._inputs.options import check_range
 from fastmetrics._kernels import grouped
+from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._metrics import fit
 from fastmetrics._metrics.arithmetic import choose, divide
@@ -165,13 +166,29 @@ def _d2_of_quantile(rows: Estimates, alpha: float, multioutput: Any) -> Any:
     return combine(shares, multioutput, rows)
 
 
+@overload
+def d2_pinball_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.OutputAverage = ...,
+    **options: Unpack[choices.OfQuantile],
+) -> float: ...
+@overload
+def d2_pinball_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.EachOutput,
+    **options: Unpack[choices.OfQuantile],
+) -> Array: ...
 def d2_pinball_score(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
     alpha: float = 0.5,
-    multioutput: Any = "uniform_average",
+    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
 ) -> Any:
     """Compute 1 less the pinball loss, over that of always predicting the truth's own quantile.
 
@@ -197,8 +214,28 @@ def d2_pinball_score(
     return _d2_of_quantile(rows, alpha, multioutput)
 
 
+@overload
 def d2_absolute_error_score(
-    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.OutputAverage = ...,
+    **options: Unpack[choices.Weighted],
+) -> float: ...
+@overload
+def d2_absolute_error_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.EachOutput,
+    **options: Unpack[choices.Weighted],
+) -> Array: ...
+def d2_absolute_error_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
 ) -> Any:
     """Compute 1 less the absolute error, over that of always predicting the median.
 

@@ -1,7 +1,7 @@
 """F-tests: of groups against one mean, and of one least-squares fit against a smaller."""
 
 import operator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def f_oneway(
     *samples: Any,
     axis: int | None = 0,
     equal_var: bool = True,
-    nan_policy: str = "propagate",
+    nan_policy: Literal["propagate", "omit", "raise"] = "propagate",
     keepdims: bool = False,
 ) -> FTest:
     """Test whether groups share one mean, given an array for each group.

@@ -1,16 +1,26 @@
 """Precision, recall and their kin: rates for each class, and averages of them."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy as np
 
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.tallies import score_rates
+from fastmetrics._inputs import choices
 from fastmetrics._inputs.options import check_range, check_zero_division
+from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics import rates
 
 
+@overload
+def precision_recall_fscore_support(
+    y_true: Any, y_pred: Any, *, average: None = ..., **options: Unpack[choices.OfRates]
+) -> tuple[Floats, Floats, Floats, Array]: ...
+@overload
+def precision_recall_fscore_support(
+    y_true: Any, y_pred: Any, *, average: choices.RateAverage, **options: Unpack[choices.OfRates]
+) -> tuple[float, float, float, None]: ...
 def precision_recall_fscore_support(
     y_true: Any,
     y_pred: Any,
@@ -18,10 +28,10 @@ def precision_recall_fscore_support(
     beta: float = 1.0,
     labels: Any = None,
     pos_label: Any = 1,
-    average: str | None = None,
+    average: choices.RateAverage | None = None,
     warn_for: Collection[str] = ("precision", "recall", "f-score"),
     sample_weight: Any = None,
-    zero_division: Any = "warn",
+    zero_division: choices.ZeroDivision = "warn",
 ) -> tuple[Any, Any, Any, Any]:
     """Compute precision, recall, F-score and support in one pass.
 
@@ -69,15 +79,27 @@ def precision_recall_fscore_support(
     return precision, recall, fscore, support
 
 
+@overload
+def precision_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    average: choices.RateAverage = ...,
+    **options: Unpack[choices.OfRate],
+) -> float: ...
+@overload
+def precision_score(
+    y_true: Any, y_pred: Any, *, average: None, **options: Unpack[choices.OfRate]
+) -> Floats: ...
 def precision_score(
     y_true: Any,
     y_pred: Any,
     *,
     labels: Any = None,
     pos_label: Any = 1,
-    average: str | None = "binary",
+    average: choices.RateAverage | None = "binary",
     sample_weight: Any = None,
-    zero_division: Any = "warn",
+    zero_division: choices.ZeroDivision = "warn",
 ) -> Any:
     """Compute TP / (TP + FP): the share of predicted positives that are right.
 
@@ -101,15 +123,27 @@ def precision_score(
     )
 
 
+@overload
+def recall_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    average: choices.RateAverage = ...,
+    **options: Unpack[choices.OfRate],
+) -> float: ...
+@overload
+def recall_score(
+    y_true: Any, y_pred: Any, *, average: None, **options: Unpack[choices.OfRate]
+) -> Floats: ...
 def recall_score(
     y_true: Any,
     y_pred: Any,
     *,
     labels: Any = None,
     pos_label: Any = 1,
-    average: str | None = "binary",
+    average: choices.RateAverage | None = "binary",
     sample_weight: Any = None,
-    zero_division: Any = "warn",
+    zero_division: choices.ZeroDivision = "warn",
 ) -> Any:
     """Compute TP / (TP + FN): the share of actual positives that are found.
 
@@ -133,15 +167,27 @@ def recall_score(
     )
 
 
+@overload
+def f1_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    average: choices.RateAverage = ...,
+    **options: Unpack[choices.OfRate],
+) -> float: ...
+@overload
+def f1_score(
+    y_true: Any, y_pred: Any, *, average: None, **options: Unpack[choices.OfRate]
+) -> Floats: ...
 def f1_score(
     y_true: Any,
     y_pred: Any,
     *,
     labels: Any = None,
     pos_label: Any = 1,
-    average: str | None = "binary",
+    average: choices.RateAverage | None = "binary",
     sample_weight: Any = None,
-    zero_division: Any = "warn",
+    zero_division: choices.ZeroDivision = "warn",
 ) -> Any:
     """Compute the harmonic mean of precision and recall.
 
@@ -165,6 +211,19 @@ def f1_score(
     )
 
 
+@overload
+def fbeta_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    beta: float,
+    average: choices.RateAverage = ...,
+    **options: Unpack[choices.OfRate],
+) -> float: ...
+@overload
+def fbeta_score(
+    y_true: Any, y_pred: Any, *, beta: float, average: None, **options: Unpack[choices.OfRate]
+) -> Floats: ...
 def fbeta_score(
     y_true: Any,
     y_pred: Any,
@@ -172,9 +231,9 @@ def fbeta_score(
     beta: float,
     labels: Any = None,
     pos_label: Any = 1,
-    average: str | None = "binary",
+    average: choices.RateAverage | None = "binary",
     sample_weight: Any = None,
-    zero_division: Any = "warn",
+    zero_division: choices.ZeroDivision = "warn",
 ) -> Any:
     """Compute the F-score that values recall `beta` times as much as precision.
 
@@ -205,15 +264,27 @@ def fbeta_score(
     )
 
 
+@overload
+def jaccard_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    average: choices.RateAverage = ...,
+    **options: Unpack[choices.OfRate],
+) -> float: ...
+@overload
+def jaccard_score(
+    y_true: Any, y_pred: Any, *, average: None, **options: Unpack[choices.OfRate]
+) -> Floats: ...
 def jaccard_score(
     y_true: Any,
     y_pred: Any,
     *,
     labels: Any = None,
     pos_label: Any = 1,
-    average: str | None = "binary",
+    average: choices.RateAverage | None = "binary",
     sample_weight: Any = None,
-    zero_division: Any = "warn",
+    zero_division: choices.ZeroDivision = "warn",
 ) -> Any:
     """Compute TP / (TP + FP + FN): the overlap of actual and predicted positives.
 

@@ -1,6 +1,6 @@
 """Losses of class probabilities and class scores, and top-k accuracy."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def brier_score_loss(
     sample_weight: Any = None,
     pos_label: Any = None,
     labels: Any = None,
-    scale_by_half: bool | str = "auto",
+    scale_by_half: bool | Literal["auto"] = "auto",
 ) -> float:
     """Compute the mean squared distance of the probabilities from the outcome.
 

@@ -4,20 +4,20 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy as np
 
 from fastmetrics._accumulators.scored import Scored, blame_scored, measure_binary, read_scored
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.curves import named_positive
-from fastmetrics._inputs import errors
+from fastmetrics._inputs import choices, errors
 from fastmetrics._inputs.containers import epsilon_of
 from fastmetrics._inputs.labels import Labels, as_label_list, class_columns
 from fastmetrics._inputs.options import check_choice, check_range
 from fastmetrics._inputs.pairing import check_class_order
 from fastmetrics._kernels import by_query
-from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import BadRows, NotBinary
 from fastmetrics._metrics import curve as formulas
 
@@ -62,14 +62,26 @@ def _greater_of_two(classes: list[Any]) -> Any:
     return classes[-1]
 
 
+@overload
 def roc_auc_score(
     y_true: Any,
     y_score: Any,
     *,
-    average: str | None = "macro",
+    average: choices.AreaAverage = ...,
+    **options: Unpack[choices.OfArea],
+) -> float: ...
+@overload
+def roc_auc_score(
+    y_true: Any, y_score: Any, *, average: None, **options: Unpack[choices.OfArea]
+) -> Floats: ...
+def roc_auc_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    average: choices.AreaAverage | None = "macro",
     sample_weight: Any = None,
     max_fpr: float | None = None,
-    multi_class: str = "raise",
+    multi_class: choices.MultiClass = "raise",
     labels: Any = None,
 ) -> Any:
     """Compute the chance that a positive outscores a negative, with ties as half.
@@ -240,11 +252,23 @@ def _one_against_one(
     return float(np.average(areas, weights=sizes if average == "weighted" else None))
 
 
+@overload
 def average_precision_score(
     y_true: Any,
     y_score: Any,
     *,
-    average: str | None = "macro",
+    average: choices.AreaAverage = ...,
+    **options: Unpack[choices.OfPositive],
+) -> float: ...
+@overload
+def average_precision_score(
+    y_true: Any, y_score: Any, *, average: None, **options: Unpack[choices.OfPositive]
+) -> Floats: ...
+def average_precision_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    average: choices.AreaAverage | None = "macro",
     pos_label: Any = 1,
     sample_weight: Any = None,
 ) -> Any:

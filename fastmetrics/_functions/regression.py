@@ -1,24 +1,27 @@
 """Errors of predicted values."""
 
-import math
 import operator
 import sys
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy as np
 
 from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._functions import shortcuts
+from fastmetrics._functions.explained import (  # noqa: F401  Pickled scorers name them here.
+    adjusted_r2_score,
+    explained_variance_score,
+    r2_score,
+)
 from fastmetrics._functions.median import median_error
 from fastmetrics._functions.outputs import combine, each
+from fastmetrics._inputs import choices
 from fastmetrics._inputs.errors import warn
-from fastmetrics._inputs.options import check_flag, check_range
-from fastmetrics._kernels.layout import Fields
+from fastmetrics._inputs.options import check_range
+from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import fit
-from fastmetrics._metrics.arithmetic import always
-from fastmetrics._states import conventions
 
-_SQUARED, _ABSOLUTE, _FIT = ("squared",), ("absolute",), ("squared", "truth")
+_SQUARED, _ABSOLUTE = ("squared",), ("absolute",)
 
 
 def _of_squares(formula: Any, rows: Estimates, multioutput: Any, loss: str = "error") -> Any:
@@ -31,12 +34,28 @@ def _mean_losses(rows: Estimates, loss: str = "error", setting: float = 0) -> An
     return each(operator.truediv, sums["absolute"], sums["weight"])
 
 
+@overload
+def mean_squared_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.OutputAverage = ...,
+    **options: Unpack[choices.Weighted],
+) -> float: ...
+@overload
+def mean_squared_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.EachOutput,
+    **options: Unpack[choices.Weighted],
+) -> Array: ...
 def mean_squared_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: Any = "uniform_average",
+    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
 ) -> Any:
     """Compute the mean of the squared errors.
 
@@ -65,12 +84,28 @@ def mean_squared_error(
     return _of_squares(fit.mean_square, rows, multioutput)
 
 
+@overload
+def root_mean_squared_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.OutputAverage = ...,
+    **options: Unpack[choices.Weighted],
+) -> float: ...
+@overload
+def root_mean_squared_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.EachOutput,
+    **options: Unpack[choices.Weighted],
+) -> Array: ...
 def root_mean_squared_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: Any = "uniform_average",
+    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
 ) -> Any:
     """Compute the root of the mean squared error, in the units of the target.
 
@@ -95,12 +130,28 @@ def root_mean_squared_error(
     return _of_squares(fit.root_mean_square, rows, multioutput)
 
 
+@overload
+def mean_absolute_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.OutputAverage = ...,
+    **options: Unpack[choices.Weighted],
+) -> float: ...
+@overload
+def mean_absolute_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.EachOutput,
+    **options: Unpack[choices.Weighted],
+) -> Array: ...
 def mean_absolute_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: Any = "uniform_average",
+    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
 ) -> Any:
     """Compute the mean size of the errors.
 
@@ -123,12 +174,28 @@ def mean_absolute_error(
     return combine(_mean_losses(rows), multioutput, rows)
 
 
+@overload
+def mean_absolute_percentage_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.OutputAverage = ...,
+    **options: Unpack[choices.Weighted],
+) -> float: ...
+@overload
+def mean_absolute_percentage_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.EachOutput,
+    **options: Unpack[choices.Weighted],
+) -> Array: ...
 def mean_absolute_percentage_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: Any = "uniform_average",
+    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
 ) -> Any:
     """Compute the mean of ``|error| / max(|y_true|, eps)``, as a fraction and not in percent.
 
@@ -169,12 +236,28 @@ def _warn_of_zero_truths(rows: Estimates) -> None:
         )
 
 
+@overload
+def mean_squared_log_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.OutputAverage = ...,
+    **options: Unpack[choices.Weighted],
+) -> float: ...
+@overload
+def mean_squared_log_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.EachOutput,
+    **options: Unpack[choices.Weighted],
+) -> Array: ...
 def mean_squared_log_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: Any = "uniform_average",
+    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
 ) -> Any:
     """Compute the mean squared error of ``log(1 + y)``. Values must be above -1.
 
@@ -197,12 +280,28 @@ def mean_squared_log_error(
     return _of_squares(fit.mean_square, rows, multioutput, "log_ratio")
 
 
+@overload
+def root_mean_squared_log_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.OutputAverage = ...,
+    **options: Unpack[choices.Weighted],
+) -> float: ...
+@overload
+def root_mean_squared_log_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.EachOutput,
+    **options: Unpack[choices.Weighted],
+) -> Array: ...
 def root_mean_squared_log_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: Any = "uniform_average",
+    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
 ) -> Any:
     """Compute the root mean squared error of ``log(1 + y)``. Values must be above -1.
 
@@ -225,13 +324,29 @@ def root_mean_squared_log_error(
     return _of_squares(fit.root_mean_square, rows, multioutput, "log_ratio")
 
 
+@overload
+def mean_pinball_loss(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.OutputAverage = ...,
+    **options: Unpack[choices.OfQuantile],
+) -> float: ...
+@overload
+def mean_pinball_loss(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.EachOutput,
+    **options: Unpack[choices.OfQuantile],
+) -> Array: ...
 def mean_pinball_loss(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
     alpha: float = 0.5,
-    multioutput: Any = "uniform_average",
+    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
 ) -> Any:
     """Compute the loss of a quantile forecast.
 
@@ -257,12 +372,28 @@ def mean_pinball_loss(
     return combine(_mean_losses(rows, "pinball", alpha), multioutput, rows)
 
 
+@overload
+def median_absolute_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.OutputAverage = ...,
+    **options: Unpack[choices.Weighted],
+) -> float: ...
+@overload
+def median_absolute_error(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    multioutput: choices.EachOutput,
+    **options: Unpack[choices.Weighted],
+) -> Array: ...
 def median_absolute_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: Any = "uniform_average",
+    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
 ) -> Any:
     """Compute the median size of the errors.
 
@@ -285,90 +416,6 @@ def median_absolute_error(
     return combine(median_error(rows), multioutput, rows._replace(weights=None))
 
 
-def r2_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    sample_weight: Any = None,
-    multioutput: Any = "uniform_average",
-    force_finite: bool = True,
-) -> Any:
-    """Compute 1 - SS_res / SS_tot. `multioutput` may also be "variance_weighted".
-
-    Parameters
-    ----------
-    y_true, y_pred, sample_weight, multioutput
-        As for `mean_squared_error`.
-    force_finite : bool
-        For a constant target, give 1 if the fit is perfect and else 0, in place of NaN and -inf.
-
-    Returns
-    -------
-    float, or an array by output for "raw_values"
-
-    Examples
-    --------
-    >>> import fastmetrics as fm
-    >>> fm.r2_score([1, 2, 3, 4], [1, 2, 3, 5])
-    0.8
-    """
-    if force_finite is not True:
-        check_flag("force_finite", force_finite)
-    sums = shortcuts.error_sums(y_true, y_pred, sample_weight, multioutput, _FIT)
-    if sums and (share := fit.r2(sums)) > -math.inf:
-        return share
-    rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    outputs = rows.outputs(_FIT)
-    if len(rows.true) < 2:
-        return conventions.r2(outputs, len(rows.true))
-    _warn_of_one_row("R²", rows, outputs)
-    scores = each(conventions.r2, outputs, len(rows.true), force_finite)
-    return combine(scores, multioutput, rows, outputs)
-
-
-def _warn_of_one_row(metric: str, rows: Estimates, sums: Fields) -> None:
-    """Only a constant target can hide this, so other input costs no pass over the weights."""
-    if not always(fit.varies(sums)) and (
-        len(rows.true) == 1 or (rows.weights is not None and np.count_nonzero(rows.weights) == 1)
-    ):
-        conventions.warn_of_no_spread(metric, "only one row has weight")
-
-
-def explained_variance_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    sample_weight: Any = None,
-    multioutput: Any = "uniform_average",
-    force_finite: bool = True,
-) -> Any:
-    """Compute R² with the bias forgiven. `multioutput` may also be "variance_weighted".
-
-    Parameters
-    ----------
-    y_true, y_pred, sample_weight, multioutput
-        As for `mean_squared_error`.
-    force_finite : bool
-        For a constant target, give 1 if the fit is perfect and else 0, in place of NaN and -inf.
-
-    Returns
-    -------
-    float, or an array by output for "raw_values"
-
-    Examples
-    --------
-    >>> import fastmetrics as fm
-    >>> fm.explained_variance_score([1, 2, 3, 4], [2, 3, 4, 5])
-    1.0
-    """
-    check_flag("force_finite", force_finite)
-    rows = Estimates.read(y_true, y_pred, sample_weight, matrix=True)
-    outputs = rows.outputs(("error", "truth"))
-    _warn_of_one_row("explained variance", rows, outputs)
-    scores = conventions.explained(each(fit.explained_variance, outputs), outputs, force_finite)
-    return combine(scores, multioutput, rows, outputs)
-
-
 def max_error(y_true: Any, y_pred: Any) -> float:
     """Compute the largest absolute error.
 
@@ -388,27 +435,3 @@ def max_error(y_true: Any, y_pred: Any) -> float:
     4.0
     """
     return float(Estimates.read(y_true, y_pred, None).outputs(_ABSOLUTE)["largest"])
-
-
-def adjusted_r2_score(y_true: Any, y_pred: Any, *, n_predictors: int) -> float:
-    """Compute R², charged for the number of predictors.
-
-    Parameters
-    ----------
-    y_true, y_pred : array-like
-        The target, and the values fitted to these same rows.
-    n_predictors : int
-        The number of fitted coefficients, leaving out the intercept.
-
-    Returns
-    -------
-    float
-
-    Examples
-    --------
-    >>> import fastmetrics as fm
-    >>> round(fm.adjusted_r2_score([1, 2, 3, 4], [1, 2, 3, 5], n_predictors=1), 3)
-    0.7
-    """
-    rows = Estimates.read(y_true, y_pred, None)
-    return conventions.adjusted_r2(rows.outputs(_FIT), len(rows.true), n_predictors)

@@ -1,8 +1,9 @@
 """The per-class report, laid out as scikit-learn lays it out."""
 
-from typing import Any
+from typing import Any, Literal, Unpack, overload
 
 from fastmetrics._functions.tallies import tally
+from fastmetrics._inputs import choices
 from fastmetrics._inputs.errors import warn
 from fastmetrics._inputs.labels import positions
 from fastmetrics._inputs.options import check_count, check_flag, check_zero_division
@@ -15,6 +16,26 @@ _RATES = (rates.PRECISION, rates.RECALL, rates.F1)
 Line = tuple[str, list[Any]]
 
 
+@overload
+def classification_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    output_dict: Literal[False] = ...,
+    **options: Unpack[choices.OfClassReport],
+) -> str: ...
+@overload
+def classification_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    output_dict: Literal[True],
+    **options: Unpack[choices.OfClassReport],
+) -> dict[str, Any]: ...
+@overload
+def classification_report(
+    y_true: Any, y_pred: Any, *, output_dict: bool, **options: Unpack[choices.OfClassReport]
+) -> str | dict[str, Any]: ...
 def classification_report(
     y_true: Any,
     y_pred: Any,
@@ -24,8 +45,8 @@ def classification_report(
     sample_weight: Any = None,
     digits: int = 2,
     output_dict: bool = False,
-    zero_division: Any = "warn",
-) -> Any:
+    zero_division: choices.ZeroDivision = "warn",
+) -> str | dict[str, Any]:
     """Tabulate precision, recall, F1 and support by class, with their averages, in one pass.
 
     Parameters

@@ -26,6 +26,12 @@ def segment_name(value: Any) -> Any:
     return value if plain else str(value)
 
 
+def printable(name: Any) -> str:
+    """Return text in which escapes, line breaks and direction marks are spelt out."""
+    text = ", ".join(map(str, name)) if isinstance(name, list) else str(name)
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 def bytes_as_text(value: Any) -> Any:
     """Read a binary value, which is how some writers store their strings."""
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value

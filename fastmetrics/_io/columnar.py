@@ -1,6 +1,5 @@
 """Reads Parquet and Arrow IPC files, whose columns have types of their own."""
 
-import mmap
 import struct
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -11,15 +10,17 @@ import pyarrow.parquet
 
 from fastmetrics._io import row_groups
 from fastmetrics._io.blocks import Block, Piece, Place
+from fastmetrics._io.contents import Contents
 from fastmetrics._io.headers import actual_names
 from fastmetrics._io.request import Request, Role, counting_from
 from fastmetrics._io.runs import small_joined
+from fastmetrics._locations.remote import CHUNK_BYTES
 
 _PARQUET, _IPC_FILE, _IPC_STREAM = MAGIC = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 
 
 def pieces(
-    source: str, magic: bytes, where: str, request: Request, optional: Collection[str]
+    contents: Contents, magic: bytes, where: str, request: Request, optional: Collection[str]
 ) -> Iterator[Piece]:
     """Yield the wanted columns. Those that are `optional` may be absent."""
     opener = _parquet
@@ -37,8 +38,9 @@ def pieces(
         place, done = Place(where, counting_from(where, done)), done + len(table)
         return Block(columns, len(table), place, found.request, from_text=False)
 
-    with pa.OSFile(source) as file:
-        for found, decode in opener(_Opened(file, source, wanted)):
+    with contents.opened() as file:
+        file.seek(0)
+        for found, decode in opener(_Opened(file, contents, wanted)):
             yield Piece(decode, partial(finish, found))
 
 
@@ -49,7 +51,7 @@ class _Wanted(NamedTuple):
 
 class _Opened(NamedTuple):
     file: Any
-    source: str
+    contents: Contents
     wanted: Callable[[Any], _Wanted]  # given a schema
 
 
@@ -66,7 +68,7 @@ def _parquet(opened: _Opened) -> _Tables:
     _refuse_joined(opened, _PARQUET, end + metadata.serialized_size + 8)
     keys = [found.names.get(name) for name, role in found.request.columns if role is Role.SEGMENT]
     columns = list(dict.fromkeys(found.names.values()))
-    for decode in row_groups.decoders(opened.source, parquet, columns, keys):
+    for decode in row_groups.decoders(opened.contents, parquet, columns, keys):
         yield found, decode
 
 
@@ -121,11 +123,8 @@ def _refuse_joined(opened: _Opened, magic: bytes, described: int) -> None:
 
     The magic that ends one then meets that of the next, within as many bytes as are not described.
     """
-    if (others := opened.file.size() - described) <= 0:
-        return
-    with (
-        open(opened.source, "rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
-    ):
-        if content.find(2 * magic, 0, others + len(magic)) >= 0:
+    others = opened.file.size() - described
+    for start in range(0, others, CHUNK_BYTES):
+        n_bytes = min(others - start + len(magic), CHUNK_BYTES + 2 * len(magic))
+        if 2 * magic in opened.file.read_at(n_bytes, start):
             raise pa.ArrowInvalid("it is several files joined end to end; pass each by itself")

@@ -15,10 +15,13 @@ import pyarrow as pa
 from fastmetrics._io import columnar, delimited, json_lines, text_files
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.blocks import Block, Piece, Reread
+from fastmetrics._io.contents import Contents, RemoteContents
 from fastmetrics._io.paths import find_files, folder_values
 from fastmetrics._io.reading import Reading
 from fastmetrics._io.request import Progress, Request
 from fastmetrics._kernels.ahead import Jobs, run_ahead
+from fastmetrics._locations.remote import RemotePath
+from fastmetrics._locations.urls import Location
 
 T = TypeVar("T")
 
@@ -27,9 +30,9 @@ _MANY_ROWS = 1 << 24
 
 
 class _File(NamedTuple):
-    path: Path
+    path: Location
     where: str
-    source: str  # a regular file with its bytes
+    source: str | RemotePath  # a regular file with its bytes
 
 
 class _Decoded(NamedTuple):
@@ -44,11 +47,12 @@ def read_files(
     request: Request,
     consume: Callable[[Iterator[Batch]], T],
     progress: Progress | None,
+    filesystem: Any,
 ) -> T:
     """Do as `sources.read` for paths."""
     reading = Reading(request)
     with ExitStack() as cleanup:
-        files = [_rereadable(path, cleanup) for path in find_files(paths)]
+        files = [_rereadable(path, cleanup) for path in find_files(paths, filesystem)]
         while True:
             try:
                 with run_ahead(_jobs(files, reading)) as decoded:
@@ -59,7 +63,7 @@ def read_files(
             return result
 
 
-def _rereadable(path: Path, cleanup: ExitStack) -> _File:
+def _rereadable(path: Location, cleanup: ExitStack) -> _File:
     """Copy standard input and pipes, which can be read only once."""
 
     def copied(stream: IO[bytes]) -> str:
@@ -68,6 +72,8 @@ def _rereadable(path: Path, cleanup: ExitStack) -> _File:
             shutil.copyfileobj(stream, file)
         return str(copy)
 
+    if isinstance(path, RemotePath):
+        return _File(path, str(path), path)
     if str(path) == "-":
         return _File(path, "standard input", copied(sys.stdin.buffer))
     if path.is_file() or not path.exists():
@@ -78,6 +84,10 @@ def _rereadable(path: Path, cleanup: ExitStack) -> _File:
 
 @contextmanager
 def _naming(file: _File) -> Iterator[None]:
+    if isinstance(file.path, RemotePath):
+        with file.path.explaining("read"):
+            yield
+        return
     try:
         yield
     except (pa.ArrowException, UnicodeError, *text_files.DAMAGE) as error:
@@ -116,15 +126,16 @@ def _blocks(
 def _pieces(file: _File, reading: Reading, constants: dict[str, str]) -> Iterator[Piece]:
     """Cut up one file. The format is told by the content."""
     path, where, source = file
-    with open(source, "rb") as raw:
-        magic = raw.read(10)
-    if magic.startswith(columnar.MAGIC) or path.suffix == ".parquet":
-        yield from columnar.pieces(source, magic, where, reading.request, constants)
+    contents = Contents(source) if isinstance(source, str) else RemoteContents(source)
+    with contents.opened() as raw:
+        magic = raw.read_at(min(10, raw.size()), 0)
+    if magic.startswith(columnar.MAGIC) or path.name.endswith(".parquet"):
+        yield from columnar.pieces(contents, magic, where, reading.request, constants)
         return
     if magic.startswith(b"PK\x03\x04"):
         raise ValueError(f"{where} is a zip archive or a workbook; unpack it, or save it as CSV")
-    suffixes = set(path.suffixes[-2:])
-    with text_files.open_text(source, magic) as stream:
+    suffixes = set(Path(path.name).suffixes[-2:])
+    with text_files.open_text(contents, magic) as stream:
         head = stream.read(text_files.BLOCK_BYTES)
         if b"\0" in head[:1024]:
             raise ValueError(f"{where} is not Parquet, Arrow or text in a known encoding")

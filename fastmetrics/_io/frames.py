@@ -12,6 +12,7 @@ from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.headers import actual_names
 from fastmetrics._io.request import Request, Role, counting_from
+from fastmetrics._io.scans import scan
 
 _BATCH_ROWS = 1 << 25  # more than there may be segments, so that an identifier fails at once
 _WIDE_BATCH_ROWS = 1 << 20
@@ -22,10 +23,8 @@ def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
     library = library_of(data)
     if library in ("dask", "pyspark"):
         raise TypeError("data is a distributed frame; pass it to fastmetrics.distributed.evaluate")
-    if library == "polars" and hasattr(data, "collect_schema") and hasattr(data, "collect"):
-        present = data.collect_schema().names()
-        wanted = actual_names(request.matching(present, "the data").names, present, "the data")
-        data = data.select(list(set(wanted.values()))).collect()
+    if (tables := scan(data, request)) is not None:
+        return table_batches(tables, request, "the data")
     if isinstance(data, Mapping) or column_names(data) is not None:
         return table_batches([data], request, "the data")
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
+from fastmetrics._io.contents import Contents
 from fastmetrics._io.runs import in_runs
 
 _ROWS = 1 << 20
@@ -16,7 +17,7 @@ _FEW_BITS = 13  # for each value on disk; plain strings take at least 32
 
 
 def decoders(
-    source: str, parquet: Any, columns: list[str], keys: Collection[str | None]
+    contents: Contents, parquet: Any, columns: list[str], keys: Collection[str | None]
 ) -> Iterator[Callable[[], Any]]:
     """Yield calls that each return some rows, and may run at the same time.
 
@@ -44,19 +45,19 @@ def decoders(
             file,
             metadata=metadata,
             read_dictionary=coded,
-            pre_buffer=False,
+            pre_buffer=contents.fetches_ahead,
             page_checksum_verification=True,
         )
 
     def decode(run: list[int]) -> Any:
-        with pa.OSFile(source) as file:
+        with contents.opened() as file:
             return opened(file).read_row_groups(run, columns, use_threads=False)
 
     for run in in_runs(range(len(sizes)), sizes.__getitem__, usual):
         if sizes[run[0]] <= most:
             yield partial(decode, run)
             continue
-        with pa.OSFile(source) as file:
+        with contents.opened() as file:
             for batch in opened(file).iter_batches(usual, run, columns):
                 yield partial(lambda done: done, batch)
 

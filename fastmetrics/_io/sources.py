@@ -17,6 +17,7 @@ def read(
     request: Request,
     consume: Callable[[Iterator[Batch]], T],
     progress: Progress | None = None,
+    filesystem: Any = None,
 ) -> T:
     """Return what `consume` makes of the batches of whatever `evaluate` takes.
 
@@ -25,8 +26,10 @@ def read(
     """
     paths = list(data) if isinstance(data, list | tuple) else [data]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        if filesystem is not None:
+            raise TypeError(f"filesystem goes with paths, but data is a {type(data).__name__}")
         return consume(frame_batches(data, request))
     need("pyarrow", "reading files")
     from fastmetrics._io.files import read_files
 
-    return read_files(paths, request, consume, progress)
+    return read_files(paths, request, consume, progress, filesystem)

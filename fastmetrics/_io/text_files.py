@@ -10,6 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from fastmetrics._io.contents import Contents
+
 BLOCK_BYTES = 1 << 22  # also the limit on a line
 DAMAGE = (OSError, EOFError, lzma.LZMAError)
 
@@ -31,7 +33,7 @@ def decoded(value: bytes) -> str:
     return str(UnicodeDammit(value, _ENCODINGS).unicode_markup) if value else ""
 
 
-def open_text(source: str, magic: bytes) -> Any:
+def open_text(contents: Contents, magic: bytes) -> Any:
     """Open a file as a stream in which ASCII is itself: unpacked, and past any byte order mark."""
     from bs4.dammit import EncodingDetector
 
@@ -39,11 +41,10 @@ def open_text(source: str, magic: bytes) -> Any:
 
     def unpacked() -> Any:
         if packing == "xz":
-            return pa.PythonFile(lzma.LZMAFile(source), "r")
-        return pa.input_stream(source, packing)
+            return pa.PythonFile(lzma.LZMAFile(contents.stream()), "r")
+        return pa.input_stream(contents.stream(), packing)
 
-    with unpacked() as stream:
-        start = stream.read(4)
+    start = unpacked().read(4) if packing else magic[:4]
     rest, encoding = EncodingDetector.strip_byte_order_mark(start)
     stream = unpacked()
     stream.read(len(start) - len(rest))

@@ -1,7 +1,7 @@
 """The sweep over every threshold: partition the rows by score, then visit each bucket.
 
 Labels must be 0 or 1. Threads share one `Buckets`: each fills its own piece of the rows, and then
-takes batches of buckets from a common iterator.
+takes batches of buckets from a common queue.
 
 What always holds:
 

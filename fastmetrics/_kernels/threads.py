@@ -186,18 +186,28 @@ def close_all(offers: list[Offer[T]]) -> None:
         raise interrupt
 
 
+def _drawn_from(waiting: deque[int]) -> Iterator[int]:
+    """Threads may share a deque, but without the GIL they may not share an iterator."""
+    while True:
+        try:
+            task = waiting.popleft()
+        except IndexError:
+            return
+        yield task
+
+
 def share(work: Callable[[Iterator[int]], T], n_tasks: int) -> list[T]:
-    """Run `work` in the caller and in helpers. Each draws task numbers from the same iterator."""
-    tasks = iter(range(n_tasks))
+    """Run `work` in the caller and in helpers. Each draws task numbers until none is left."""
     n_helpers = min(n_tasks, get_num_threads(), _MAX_HELPERS) - 1 if n_tasks > 1 else 0
     if not n_helpers:
-        return [work(tasks)]
+        return [work(iter(range(n_tasks)))]
+    waiting = deque(range(n_tasks))
 
     def work_or_stop_all() -> T:
         try:
-            return work(tasks)
+            return work(_drawn_from(waiting))
         finally:
-            deque(tasks, 0)
+            waiting.clear()
 
     offers = [Offer(work_or_stop_all) for _ in range(n_helpers)]
     try:

@@ -9,21 +9,10 @@ import re
 import sys
 from typing import Any
 
+from fastmetrics._inputs.keys import printable
 from fastmetrics._report.lines import NAMES, Row
 
 _NO_NAME = {"segment": "(all)", "label": "(macro)"}
-
-
-def printable(name: Any) -> str:
-    """Return text in which escapes, line breaks and direction marks are spelt out."""
-    text = ", ".join(map(str, name)) if isinstance(name, list) else str(name)
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def as_plain_text(name: Any) -> str:
-    """Return a short label that Matplotlib will not read as mathematics."""
-    text = printable(name)
-    return (text if len(text) <= 30 else text[:29] + "…").replace("$", r"\$")
 
 
 def _unmistakable(name: str) -> str:

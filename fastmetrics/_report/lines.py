@@ -56,6 +56,14 @@ class Lines(NamedTuple):
             fields[name] = values
         return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
 
+    def with_blanks(self, rows: list[Row], which: Array) -> list[Row]:
+        """Copy the rows of some places, with None for a field that has no meaning on its line."""
+        blanks = {name: marks[which] for name, marks in self.blank.items()}
+        return [
+            row | {name: None for name, marks in blanks.items() if marks[i]}
+            for i, row in enumerate(rows)
+        ]
+
     @classmethod
     def of_rows(cls, rows: Sequence[Row]) -> "Lines":
         """Undo `rows`, for a report that was pickled as such."""

@@ -1,6 +1,7 @@
 """A table of metrics."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -9,10 +10,12 @@ import numpy as np
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.options import check_count
 from fastmetrics._kernels.layout import Array
-from fastmetrics._report import formats, frames, selection
+from fastmetrics._locations.drafts import replacing
+from fastmetrics._report import formats, frames, page, selection
 from fastmetrics._report.lines import ALL_ROWS, Lines, Row
 from fastmetrics._report.requirements import (
     DROPPED_SHARE,
+    Outcome,
     Requirement,
     RequirementError,
     describe_failures,
@@ -49,6 +52,9 @@ class Report:
 
     __module__ = "fastmetrics"  # pickles name it there
 
+    _origin: page.Origin | None = None
+    _outcomes: Mapping[str, Outcome] = {}  # of each requirement that has been checked
+
     def __init__(self, lines: Lines, dropped_rows: int) -> None:
         self._lines, self.dropped_rows, self.skipped_rows = lines, dropped_rows, 0
         self.dropped_share = _share(dropped_rows, lines)
@@ -74,6 +80,27 @@ class Report:
     def to_arrow(self) -> Any:
         """Return an Arrow table, with a column for each `by` key that is null for all rows."""
         return frames.to_arrow(self._lines)
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write one page that holds all it needs, to send or to keep. It needs Matplotlib.
+
+        The page opens with the outcome of each requirement that `require` has checked, met or not.
+        The models, the worst segments, any trend and the curves follow.
+
+        Parameters
+        ----------
+        path : path-like or URL
+            A failed write leaves an old file as it was.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> import pathlib, tempfile
+        >>> report = fm.evaluate({"y": [0, 1], "p": [0.2, 0.9]}, truth="y", score="p").report()
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     report.require("roc_auc>=0.9").to_html(pathlib.Path(folder, "report.html"))
+        """
+        write_page(self, path, page.N_WORST)
 
     def where(self, *conditions: str) -> "Report":
         """Return the lines that meet every condition, and those of all rows.
@@ -123,6 +150,7 @@ class Report:
             self.dropped_share,
             self.skipped_rows + n_skipped,
         )
+        report._origin, report._outcomes = self._origin, self._outcomes
         return report
 
     def require(self, *requirements: str) -> Self:
@@ -154,11 +182,13 @@ class Report:
 
     def __getstate__(self) -> dict[str, Any]:
         lines = self._lines._asdict() | {"groups": tuple(self._lines.groups)}
-        others = {key: value for key, value in vars(self).items() if key != "_lines"}
-        return others | {"lines": lines}
+        others = {key: value for key, value in vars(self).items() if not key.startswith("_")}
+        outcomes = {text: tuple(outcome) for text, outcome in self._outcomes.items()}
+        return others | {"lines": lines, "outcomes": outcomes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         lines = state.pop("lines", None)  # reports were once pickled as their rows
+        self._outcomes = {text: Outcome(*own) for text, own in state.pop("outcomes", {}).items()}
         vars(self).update(state)
         self._lines = (
             Lines(**lines | {"groups": Groups(*lines["groups"])})
@@ -171,6 +201,24 @@ class Report:
 
 def _share(n_dropped: int, lines: Lines) -> float:
     return n_dropped / (n_dropped + int(lines.columns["n_rows"][0])) if n_dropped else 0.0
+
+
+def lines_of(report: Report) -> Lines:
+    """Return what a report holds."""
+    return report._lines
+
+
+def with_origin(report: Report, origin: page.Origin) -> Report:
+    """Let a new report draw on what it was computed from."""
+    report._origin = origin
+    return report
+
+
+def write_page(report: Report, path: str | os.PathLike[str], n_worst: int) -> None:
+    """Do as `Report.to_html`, with so many of the worst segments."""
+    content = page.page_of(report._lines, report._outcomes, _notes(report), report._origin, n_worst)
+    with replacing(path) as file:
+        file.write(content.encode())
 
 
 def has_segments(report: Report) -> bool:
@@ -190,7 +238,7 @@ def _some_rows(report: Report, which: Array) -> list[Row]:
 
 
 def verdicts(report: Report, requirements: Sequence[Requirement]) -> list[Row]:
-    """Check each requirement on every line."""
+    """Check each requirement on every line. The report remembers how that went."""
     lines, rows, results = report._lines, _built_rows(report), []
     for requirement in requirements:
         name = requirement.metric
@@ -212,17 +260,23 @@ def verdicts(report: Report, requirements: Sequence[Requirement]) -> list[Row]:
         ends = np.column_stack(blur)[failing].tolist() if blur else [[0, 0]] * len(failing)
         ranges = ([least, most] if least < most else None for least, most in ends)
         results.append(requirement.verdict(zip(_some_rows(report, failing), ranges, strict=True)))
+    outcomes = {verdict["requirement"]: Outcome.of_verdict(verdict) for verdict in results}
+    report._outcomes = {**report._outcomes, **outcomes}
     return results
 
 
 def _shown_rows(report: Report, which: Array) -> list[Row]:
-    """Put None for a field that has no meaning on its line."""
     rows, lines = _some_rows(report, which), report._lines
-    if len(_built_rows(report) or lines.group) == len(lines.group):
-        for name, marks in lines.blank.items():
-            for i in np.flatnonzero(marks[which]).tolist():
-                rows[i] = rows[i] | {name: None}
-    return rows
+    still_match = len(_built_rows(report) or lines.group) == len(lines.group)
+    return lines.with_blanks(rows, which) if still_match and lines.blank else rows
+
+
+def _notes(report: Report) -> list[str]:
+    counts = {
+        "Rows dropped for missing values": report.dropped_rows,
+        "Lines skipped by where": report.skipped_rows,
+    }
+    return [f"{what}: {count:,}" for what, count in counts.items() if count]
 
 
 class Excerpt(NamedTuple):
@@ -236,10 +290,7 @@ class Excerpt(NamedTuple):
 def excerpt(report: Report, most: int | None) -> Excerpt:
     """Take the first and last lines, if there are more than `most`."""
     rows = _built_rows(report)
-    n_lines = len(report._lines.group if rows is None else rows)
-    dropped = report.dropped_rows
-    notes = [f"Rows dropped for missing values: {dropped:,}"] if dropped else []
-    notes += [f"Lines skipped by where: {report.skipped_rows:,}"] * bool(report.skipped_rows)
+    n_lines, notes = len(report._lines.group if rows is None else rows), _notes(report)
     if most is None or n_lines <= most:
         return Excerpt(_shown_rows(report, np.arange(n_lines)), None, notes)
     shown = np.r_[:_FIRST_LINES, n_lines - _LAST_LINES : n_lines]

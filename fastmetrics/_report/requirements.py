@@ -91,6 +91,24 @@ class Requirement(NamedTuple):
         return {"requirement": self.text, "passed": not listed, "failures": listed}
 
 
+def check_field(name: str, fields: Iterable[str]) -> None:
+    """Refuse a name that is none of these fields of numbers."""
+    Requirement(name, name, "", 0).check_name(fields)
+
+
+class Outcome(NamedTuple):
+    """What a report remembers of a requirement that it was checked against."""
+
+    n_failures: int
+    examples: list[str]
+
+    @classmethod
+    def of_verdict(cls, verdict: dict[str, Any]) -> "Outcome":
+        """Keep the first few failures in words."""
+        failures = verdict["failures"]
+        return cls(len(failures), describe_failures([verdict | {"failures": failures[:10]}]))
+
+
 def describe_failures(verdicts: list[dict[str, Any]]) -> list[str]:
     """Return a line for each of the first failures of each requirement."""
     lines = []

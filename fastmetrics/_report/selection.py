@@ -7,7 +7,7 @@ import numpy as np
 from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._report.lines import ALL_ROWS, Lines
-from fastmetrics._report.requirements import Requirement
+from fastmetrics._report.requirements import Requirement, check_field
 
 
 def meeting(lines: Lines, conditions: Sequence[Requirement]) -> Array:
@@ -29,6 +29,27 @@ def meeting(lines: Lines, conditions: Sequence[Requirement]) -> Array:
 def _of_all_classes(lines: Lines) -> Array:
     marks: Array = np.equal(lines.columns.get("label", np.array(None)), np.array(None))
     return marks
+
+
+def with_meaning(lines: Lines, field: str) -> Array:
+    """Mark the lines on which a field has a meaning, but for those of single classes."""
+    marks: Array = ~lines.blank.get(field, np.zeros(len(lines.group), bool)) & _of_all_classes(
+        lines
+    )
+    return marks
+
+
+def count_segments(lines: Lines) -> int:
+    """Count the segments that have a line."""
+    return int(np.count_nonzero(np.bincount(lines.group[lines.group != ALL_ROWS])))
+
+
+def has_direction(lines: Lines, field: str) -> bool:
+    """Say whether some values of a field are worse than others."""
+    try:
+        return bool(direction_of(field, dict(lines.directions)))
+    except ValueError:
+        return False
 
 
 def direction_of(field: str, directions: dict[str, str]) -> str:
@@ -55,15 +76,27 @@ def _merit(low: Floats, high: Floats, direction: str) -> Floats:
 
 def worst(lines: Lines, field: str, n: int) -> Array:
     """Return the places of each model's worst segments, in that order. Undefined ones come last."""
-    Requirement(field, field, "", 0).check_name(lines.columns)
+    check_field(field, lines.columns)
     direction, values = direction_of(field, dict(lines.directions)), lines.columns[field]
     low, high = (lines.columns.get(f"{field}_{end}", values) for end in ("low", "high"))
     merits = _merit(values, values, direction), _merit(low, high, direction)
-    eligible = (lines.group != ALL_ROWS) & ~lines.blank.get(field, np.False_)
-    places = np.flatnonzero(eligible & _of_all_classes(lines))
+    places = np.flatnonzero((lines.group != ALL_ROWS) & with_meaning(lines, field))
     if not len(places):
         return np.flatnonzero(lines.group == ALL_ROWS)
     ranked = places[np.lexsort([merit[places] for merit in merits])]
     models = lines.columns["model"]
     own = (ranked[models[ranked] == name][:n] for name in dict.fromkeys(models.tolist()))
     return np.concatenate(list(own))
+
+
+def groups_to_show(lines: Lines, field: str, n: int) -> Array:
+    """Return the worst segments, taken from the models in turn; or the first, if none is worse."""
+    groups = lines.group
+    if has_direction(lines, field):
+        places = worst(lines, field, n)
+        models = lines.columns["model"][places]
+        ranks = [np.count_nonzero(models[:i] == model) for i, model in enumerate(models)]
+        groups = groups[places[np.argsort(ranks, kind="stable")]]
+    groups = groups[groups != ALL_ROWS]
+    chosen: Array = groups[np.sort(np.unique(groups, return_index=True)[1])[:n]]
+    return chosen

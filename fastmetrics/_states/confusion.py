@@ -1,7 +1,7 @@
 """The state behind every metric of predicted labels."""
 
 import math
-from typing import Any, Self
+from typing import Any, Literal, Self, Unpack, overload
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from fastmetrics._accumulators.cells import Cells, count_cells, total_of
 from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.stored import Arrays, Header, require, stored_labels
+from fastmetrics._inputs import choices
 from fastmetrics._inputs.errors import check_total_weight, listing, undefined
 from fastmetrics._inputs.labels import Labels, as_label_list, class_columns, label_array, positions
 from fastmetrics._inputs.options import check_choice, check_count, check_level, check_zero_division
 from fastmetrics._inputs.targets import as_targets
-from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics import rate_intervals, rates
 from fastmetrics._metrics.intervals import NO_INTERVAL, refuse_weights, wilson
 from fastmetrics._metrics.rates import Rate
@@ -125,26 +126,66 @@ class Confusion(ModelState, saved_as="Confusion"):
         hits, total = self._hits()
         return hits / total
 
+    @overload
     def precision(
-        self, *, average: str | None = "binary", pos_label: Any = None, zero_division: Any = "warn"
+        self, *, average: choices.ClassAverage = ..., **options: Unpack[choices.OfStateRate]
+    ) -> float: ...
+    @overload
+    def precision(self, *, average: None, **options: Unpack[choices.OfStateRate]) -> Floats: ...
+    def precision(
+        self,
+        *,
+        average: choices.ClassAverage | None = "binary",
+        pos_label: Any = None,
+        zero_division: choices.ZeroDivision = "warn",
     ) -> Any:
         """Return TP / (TP + FP)."""
         return self._rate(rates.PRECISION, self._by_class(), average, pos_label, zero_division)
 
+    @overload
     def recall(
-        self, *, average: str | None = "binary", pos_label: Any = None, zero_division: Any = "warn"
+        self, *, average: choices.ClassAverage = ..., **options: Unpack[choices.OfStateRate]
+    ) -> float: ...
+    @overload
+    def recall(self, *, average: None, **options: Unpack[choices.OfStateRate]) -> Floats: ...
+    def recall(
+        self,
+        *,
+        average: choices.ClassAverage | None = "binary",
+        pos_label: Any = None,
+        zero_division: choices.ZeroDivision = "warn",
     ) -> Any:
         """Return TP / (TP + FN)."""
         return self._rate(rates.RECALL, self._by_class(), average, pos_label, zero_division)
 
+    @overload
     def f1(
-        self, *, average: str | None = "binary", pos_label: Any = None, zero_division: Any = "warn"
+        self, *, average: choices.ClassAverage = ..., **options: Unpack[choices.OfStateRate]
+    ) -> float: ...
+    @overload
+    def f1(self, *, average: None, **options: Unpack[choices.OfStateRate]) -> Floats: ...
+    def f1(
+        self,
+        *,
+        average: choices.ClassAverage | None = "binary",
+        pos_label: Any = None,
+        zero_division: choices.ZeroDivision = "warn",
     ) -> Any:
         """Return the harmonic mean of precision and recall."""
         return self._rate(rates.F1, self._by_class(), average, pos_label, zero_division)
 
+    @overload
     def specificity(
-        self, *, average: str | None = "binary", pos_label: Any = None, zero_division: Any = "warn"
+        self, *, average: choices.ClassAverage = ..., **options: Unpack[choices.OfStateRate]
+    ) -> float: ...
+    @overload
+    def specificity(self, *, average: None, **options: Unpack[choices.OfStateRate]) -> Floats: ...
+    def specificity(
+        self,
+        *,
+        average: choices.ClassAverage | None = "binary",
+        pos_label: Any = None,
+        zero_division: choices.ZeroDivision = "warn",
     ) -> Any:
         """Return TN / (TN + FP)."""
         return self._rate(rates.SPECIFICITY, self._by_class(), average, pos_label, zero_division)
@@ -155,11 +196,11 @@ class Confusion(ModelState, saved_as="Confusion"):
 
     def interval(
         self,
-        metric: str,
+        metric: Literal["accuracy", "precision", "recall", "specificity", "f1", "mcc"],
         level: float = 0.95,
         seed: int = 0,
         *,
-        average: str = "binary",
+        average: choices.ClassAverage = "binary",
         pos_label: Any = None,
     ) -> Interval:
         """Return a metric with its confidence interval.

@@ -1,7 +1,7 @@
 """The state behind every metric of scores."""
 
 import math
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -167,7 +167,7 @@ class Ranking(ModelState, saved_as="Ranking"):
 
     def best_threshold(
         self,
-        metric: str = "f1",
+        metric: Literal["f1", "youden", "precision", "recall", "accuracy", "mcc"] = "f1",
         min_precision: float | None = None,
         min_recall: float | None = None,
         max_fpr: float | None = None,
@@ -249,7 +249,12 @@ class Ranking(ModelState, saved_as="Ranking"):
             raise ValueError("no threshold can be chosen, because y_true has only one class")
         return thresholds.Search(curve, self._weighted)
 
-    def interval(self, metric: str = "roc_auc", level: float = 0.95, seed: int = 0) -> Interval:
+    def interval(
+        self,
+        metric: Literal["roc_auc", "average_precision"] = "roc_auc",
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> Interval:
         """Return a metric with its confidence interval.
 
         Parameters

@@ -4,15 +4,18 @@ import io
 import json
 import math
 import os
+import shutil
 import zipfile
 from typing import IO, Any
 
 import numpy as np
 
-from fastmetrics._accumulators.stored import require
+from fastmetrics._accumulators.stored import Arrays, Header, require
 from fastmetrics._kernels.layout import Array
+from fastmetrics._locations.drafts import replacing, spool
+from fastmetrics._locations.remote import RemotePath
+from fastmetrics._locations.urls import locate
 from fastmetrics._states.base import State, check_version, restore, take_apart
-from fastmetrics._states.drafts import replacing
 
 _FORMAT = "fastmetrics"
 _HEADER = "header.json"
@@ -22,15 +25,16 @@ _DAMAGE = (
 )  # fmt: skip
 
 
-def save(state_or_evaluation: State, path: str | os.PathLike[str]) -> None:
+def save(state_or_evaluation: State, path: str | os.PathLike[str] | IO[bytes]) -> None:
     """Write a state or an evaluation to a file that every later version can read.
 
     Parameters
     ----------
     state_or_evaluation : Confusion, Ranking, Residuals, Anova, Metrics or Evaluation
         What to save.
-    path : path-like
-        Used as given; ``.fm`` is the usual suffix. A failed write leaves an old file as it was.
+    path : path-like, URL or open binary file
+        Used as given; ``.fm`` is the usual suffix. A failed write leaves an old file or object as
+        it was. An open file is written from where it stands, and is left open.
 
     Examples
     --------
@@ -44,20 +48,40 @@ def save(state_or_evaluation: State, path: str | os.PathLike[str]) -> None:
             f"can save a state or an evaluation, not {type(state_or_evaluation).__name__}"
         )
     header, arrays = take_apart(state_or_evaluation)
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    if isinstance(path, str | os.PathLike):
+        with replacing(path) as file:
+            _write(header, arrays, file)
+        return
+    with spool() as file:  # an archive is written with seeks, which not every file allows
+        _write(header, arrays, file)
+        file.seek(0)
+        shutil.copyfileobj(file, _checked_open(path, "write"))
+
+
+def _checked_open(file: IO[bytes], method: str) -> IO[bytes]:
+    if not hasattr(file, method) or isinstance(file, io.TextIOBase):
+        raise TypeError(
+            f"path must be a path, a URL or a file that is open in binary mode, "
+            f"not {type(file).__name__}"
+        )
+    return file
+
+
+def _write(header: Header, arrays: Arrays, file: IO[bytes]) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps({"format": _FORMAT, **header}))
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.ascontiguousarray(array), (1, 0), False)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
     """Read what `save` wrote.
 
     Parameters
     ----------
-    path : path-like
-        The file. One that is truncated, altered, foreign or of a newer format raises `ValueError`.
+    path : path-like, URL or open binary file
+        One that is truncated, altered, foreign or of a newer format raises `ValueError`.
 
     Returns
     -------
@@ -72,14 +96,29 @@ def load(path: str | os.PathLike[str]) -> Any:
     ...     fm.load(pathlib.Path(folder, "monday.fm")).roc_auc()
     1.0
     """
-    with open(os.fspath(path), "rb") as file:
-        try:
-            return _read(file)
-        except ValueError as error:
-            reason = str(error)
-        except _DAMAGE as error:
-            reason = f"it is truncated, damaged or not a fastmetrics file ({error})"
-    raise ValueError(f"cannot load {os.fspath(path)}: {reason}")
+    if isinstance(path, str | bytes | os.PathLike):
+        return load_from(locate(path))
+    with spool() as file:
+        shutil.copyfileobj(_checked_open(path, "read"), file)
+        return _load(file, "the open file")
+
+
+def load_from(location: str | RemotePath) -> Any:
+    """Do as `load` for a path that has been located."""
+    with spool() if isinstance(location, RemotePath) else open(location, "rb") as file:
+        if isinstance(location, RemotePath):
+            location.download(file)
+        return _load(file, str(location))
+
+
+def _load(file: IO[bytes], name: str) -> Any:
+    try:
+        return _read(file)
+    except ValueError as error:
+        reason = str(error)
+    except _DAMAGE as error:
+        reason = f"it is truncated, damaged or not a fastmetrics file ({error})"
+    raise ValueError(f"cannot load {name}: {reason}")
 
 
 def _read(file: IO[bytes]) -> Any:
@@ -91,9 +130,7 @@ def _read(file: IO[bytes]) -> Any:
         require(
             all(member.compress_type == zipfile.ZIP_STORED for member in members), "compression"
         )
-        require(
-            sum(member.file_size for member in members) <= os.fstat(file.fileno()).st_size, "sizes"
-        )
+        require(sum(member.file_size for member in members) <= file.seek(0, os.SEEK_END), "sizes")
         header = json.loads(archive.read(_HEADER))
         if header["format"] != _FORMAT:
             raise ValueError("it is not a fastmetrics file")

@@ -6,6 +6,7 @@ from typing import Any
 from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._evaluation.tally import with_rows
 from fastmetrics._evaluation.task import Task
+from fastmetrics._inputs.choices import ClassColumns, Columns, Missing
 from fastmetrics._inputs.containers import library_of
 from fastmetrics.distributed import _plan
 
@@ -29,21 +30,21 @@ def evaluate(
     frame: Any,
     *,
     truth: str,
-    score: str | list[str] | None = None,
-    predicted: str | list[str] | None = None,
-    estimate: str | list[str] | None = None,
+    score: Columns | None = None,
+    predicted: Columns | None = None,
+    estimate: Columns | None = None,
     groups: str | None = None,
-    probabilities: str | list[str] | Mapping[Any, str] | None = None,
-    logits: str | list[str] | Mapping[Any, str] | None = None,
-    query: str | list[str] | None = None,
+    probabilities: ClassColumns | None = None,
+    logits: ClassColumns | None = None,
+    query: Columns | None = None,
     weight: str | None = None,
-    by: str | list[str] | None = None,
+    by: Columns | None = None,
     pos_label: Any = 1,
-    missing: str = "raise",
+    missing: Missing = "raise",
     max_bins: int | None = None,
-    metrics: str | list[str] | None = None,
+    metrics: Columns | None = None,
     fill: Mapping[str, Any] | None = None,
-    resample: str | list[str] | bool | None = None,
+    resample: Columns | bool | None = None,
 ) -> Evaluation:
     """Do as `fastmetrics.evaluate` on each partition, and add the results in a tree.
 

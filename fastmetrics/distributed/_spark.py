@@ -1,9 +1,14 @@
-"""Runs the plan on a PySpark DataFrame, whose rows reach the kernels as Arrow batches."""
+"""Runs the plan on a PySpark DataFrame, whose rows reach the kernels as Arrow batches.
+
+It uses no RDD and no SparkContext, which Spark Connect lacks.
+"""
 
 import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -20,6 +25,10 @@ from fastmetrics.distributed import _plan
 
 _REFUSAL = re.compile(rf"^\s*{re.escape(__name__)}\.Refusal: (.+)$", re.MULTILINE)
 _RANGE_SCHEMA = "number long, positives double, negatives double, area double, precision_sum double"
+_PIECE_SCHEMA = "number long, branch long, start long, piece binary"
+_PIECE_FIELDS = "number", "start", "piece"
+_PIECE_BYTES = 1 << 22
+_FAN_IN = 32
 
 
 class Refusal(ValueError):
@@ -45,9 +54,26 @@ def _readable_errors() -> Iterator[None]:
         raise
 
 
-def _add(first: Tally, second: Tally) -> Tally:
+def _as_pieces(tally: Tally, number: int) -> Any:
+    """Pickle a tally as rows, each far below the limit on a message of Spark Connect."""
+    blob = memoryview(pickle.dumps(tally))
+    starts = range(0, len(blob), _PIECE_BYTES)
+    columns = {"number": [number] * len(starts), "branch": [number // _FAN_IN] * len(starts)}
+    return pa.table(
+        columns | {"start": starts, "piece": [bytes(blob[at:][:_PIECE_BYTES]) for at in starts]}
+    )
+
+
+def _from_pieces(rows: Iterable[tuple[int, int, bytes]]) -> list[Tally]:
+    """Undo `_as_pieces`, given each number, start and piece, and keep the partitions in order."""
+    blobs = groupby(sorted(rows), itemgetter(0))
+    return [pickle.loads(b"".join(piece for _, _, piece in own)) for _, own in blobs]
+
+
+def _add_branch(table: pa.Table) -> pa.Table:
+    rows = zip(*(table[name].to_pylist() for name in _PIECE_FIELDS), strict=True)
     with _refusing():
-        return add_tallies([first, second])
+        return _as_pieces(add_tallies(_from_pieces(rows)), table["branch"][0].as_py())
 
 
 def _named(batches: Iterator[Any], names: list[str]) -> Iterator[Any]:
@@ -90,32 +116,34 @@ class Spark:
             self._frame = self._frame.repartition(*(f"c{self._names.index(q)}" for q in task.query))
 
     def evaluate(self) -> Tally:
-        """Add up the partitions in a tree."""
+        """Add up the partitions in a tree of two levels, and on the driver."""
         task, names = self._task, self._names
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
             with _refusing():
                 tables = _named(batches, names)
                 tally = _plan.evaluate_partition(tables, task, _partition_number())
-            yield pa.record_batch({"state": [pickle.dumps(tally)]})
+            yield from _as_pieces(tally, _partition_number()).to_batches(1)
 
-        states = self._frame.mapInArrow(on_partition, "state binary").rdd.map(
-            lambda row: pickle.loads(row.state)
-        )
-        if not states.getNumPartitions():
-            return accumulate([], task)
+        pieces = self._frame.mapInArrow(on_partition, _PIECE_SCHEMA)
+        for _ in range(2):
+            pieces = pieces.groupBy("branch").applyInArrow(_add_branch, _PIECE_SCHEMA)
         with _readable_errors():
-            total: Tally = states.treeAggregate(accumulate([], task), _add, _add, depth=3)
-        return total
+            rows = pieces.select(*_PIECE_FIELDS).collect()
+        return add_tallies(_from_pieces(rows)) if rows else accumulate([], task)
 
     def sample(self) -> tuple[Floats, int, int]:
-        """Count and sample inside the JVM."""
-        n_rows, n_partitions = self._frame.count(), self._frame.rdd.getNumPartitions()
-        wanted = _plan.SAMPLES_PER_RANGE * _plan.count_ranges(n_rows, n_partitions)
-        index = self._task.request.names.index(self._task.models[0])
-        scores = self._frame.select(self._frame[index].try_cast("double"))
-        rows = scores.sample(min(1.0, wanted / max(1, n_rows)), seed=0).collect()
-        return np.array([row[0] for row in rows], np.float64), n_rows, n_partitions
+        """Count and sample in one pass inside the JVM. Each partition's first row is taken too."""
+        rate = _plan.SAMPLES_PER_RANGE / _plan.RANGE_ROWS
+        taken = f"rand(0) < {rate} or monotonically_increasing_id() % {1 << 33} = 0"
+        score = f"try_cast(c{self._names.index(self._task.models[0])} as double)"
+        marked = self._frame.selectExpr(
+            f"if({taken}, {score}, null) p", "spark_partition_id() part"
+        )
+        with _readable_errors():
+            rows = marked.groupBy("p", "part").count().collect()
+        sample = np.array([row["p"] for row in rows], np.float64)
+        return sample, sum(row["count"] for row in rows), len({row["part"] for row in rows})
 
     def sweep(self, splitters: Floats) -> list[_plan.Range]:
         """Group the parcels by range."""

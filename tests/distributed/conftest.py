@@ -1,11 +1,12 @@
 """Real engines, on loopback only."""
 
 import os
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests import needs
 
 
 @pytest.fixture(scope="module")
@@ -29,10 +30,7 @@ def dask_client():
 
 @pytest.fixture(scope="module")
 def spark_session(tmp_path_factory):
-    if not shutil.which("java") and "JAVA_HOME" not in os.environ:
-        (pytest.fail if os.environ.get("FASTMETRICS_REQUIRE_SPARK") else pytest.skip)(
-            "Spark needs Java 17 or later"
-        )
+    needs.java()
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     from pyspark.sql import SparkSession
 
@@ -47,21 +45,23 @@ def spark_session(tmp_path_factory):
     session.stop()
 
 
+def parquet_parts(session, folder):
+    def on_spark(parts):
+        paths = [folder / f"{len(os.listdir(folder))}-{i}.parquet" for i in range(len(parts))]
+        for part, path in zip(parts, paths, strict=True):
+            part.to_parquet(path, index=False)
+        session.conf.set("spark.sql.files.maxPartitionBytes", 1 << 20)
+        return session.read.parquet(*map(str, paths))
+
+    return on_spark
+
+
 @pytest.fixture(params=["dask", "spark"])
 def distribute(request, tmp_path_factory):
     """Make a distributed frame with one partition for each pandas frame."""
     if request.param == "spark":
         session = request.getfixturevalue("spark_session")
-        folder = tmp_path_factory.mktemp("parts")
-
-        def on_spark(parts):
-            paths = [folder / f"{len(os.listdir(folder))}-{i}.parquet" for i in range(len(parts))]
-            for part, path in zip(parts, paths, strict=True):
-                part.to_parquet(path, index=False)
-            session.conf.set("spark.sql.files.maxPartitionBytes", 1 << 20)
-            return session.read.parquet(*map(str, paths))
-
-        yield on_spark
+        yield parquet_parts(session, tmp_path_factory.mktemp("parts"))
         return
     import dask
     import dask.dataframe as dd

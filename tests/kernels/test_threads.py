@@ -234,3 +234,41 @@ def test_the_least_quota_of_nested_cgroups(tmp_path):
 
 def test_an_unknown_instruction_set_is_refused():
     assert "FASTMETRICS_ISA is 'mmx'" in run("import fastmetrics", FASTMETRICS_ISA="mmx").stderr
+
+
+def test_importing_leaves_the_gil_as_it_was():
+    state = "getattr(sys, '_is_gil_enabled', bool)()"
+    done = run(f"import sys; before = {state}; import fastmetrics; assert {state} == before")
+    assert done.returncode == 0, done.stderr
+
+
+def test_no_task_is_drawn_twice_or_lost():
+    fm.set_num_threads(8)
+    try:
+        drawn = threads.share(list, 300_000)
+    finally:
+        fm.set_num_threads(None)
+    assert sorted(task for own in drawn for task in own) == list(range(300_000))
+
+
+def test_threads_may_read_the_same_inputs_and_states():
+    data = make_data(300_000)
+    words, numbers = data["class"].astype(str).astype(object), data["value"].tolist()
+    batches = [{k: v[i::3] for k, v in data.items()} for i in range(3)]
+
+    def readers():
+        ranking, loop, groups = fm.Ranking(), fm.Metrics("roc_auc"), fm.Anova()
+        for batch in batches:
+            ranking.update(batch["label"], batch["score"])
+            loop.update(batch["label"], score=batch["score"])
+            groups.update(batch["value"], batch["class"])
+        total = sum(fm.evaluate(b, truth="label", score="score", by="class") for b in batches)
+        yield from (ranking.average_precision, loop.compute, groups.f_test)
+        yield lambda: total.report().rows
+        yield lambda: (fm.accuracy_score(words, words[::-1]), fm.max_error(numbers, data["score"]))
+
+    with ThreadPoolExecutor(6) as pool:
+        for alone, shared in zip(readers(), readers(), strict=True):
+            start = threading.Barrier(6)
+            found = pool.map(lambda _, read=shared, at=start: (at.wait(), read())[1], range(6))
+            assert list(found) == [alone()] * 6

@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._states.drafts import replacing
+from fastmetrics._locations.drafts import replacing
 from tests.registry import assert_close, make_data
 from tests.states.examples import KINDS, fill, read
 from tests.tables.test_evaluate import assert_same_rows
@@ -256,3 +256,9 @@ def test_frozen_segments_of_two_types_open_and_still_add(names, sizes, tmp_path)
 def test_a_frozen_order_of_categories_opens():
     for evaluation in thawed("ordered-segments"):
         assert [row["segment"] for row in evaluation.report().rows] == [None, "low", "mid", "high"]
+
+
+def test_pickled_functions_keep_their_old_homes():
+    for name in ("r2_score", "explained_variance_score", "adjusted_r2_score"):
+        old = f"cfastmetrics._functions.regression\n{name}\n.".encode()
+        assert pickle.loads(old) is getattr(fm, name)

@@ -68,7 +68,7 @@ def test_every_order_of_tied_scores(k):
 
 
 def test_against_trec_eval():
-    trec = pytest.importorskip("pytrec_eval")
+    trec = pytest.importorskip("pytrec_eval", reason="it has no wheel for this platform")
     frame = make_queries([3, 12, 25, 80, 700, 3000] * 5).drop_duplicates(["user", "score"])
     frame = frame[frame.groupby("user")["relevance"].transform("any")]
     names = {"ndcg": "ndcg", "ndcg@10": "ndcg_cut_10", "map": "map", "mrr": "recip_rank"}

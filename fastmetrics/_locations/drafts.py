@@ -3,11 +3,15 @@
 import os
 import secrets
 import signal
+import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
+
+from fastmetrics._locations.remote import RemotePath
+from fastmetrics._locations.urls import locate
 
 
 class _Terminated(BaseException):
@@ -39,12 +43,30 @@ def cleaning_up_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
+def replacing(path: str | os.PathLike[str]) -> AbstractContextManager[IO[bytes]]:
+    """Open a file that takes the place of a path or a URL only once it is completely written."""
+    target = locate(path)
+    return _uploading(target) if isinstance(target, RemotePath) else _renaming(target)
+
+
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """Open a file that takes the place of `path` only once it is completely written."""
+def _uploading(target: RemotePath) -> Iterator[IO[bytes]]:
+    with cleaning_up_on_sigterm(), spool() as file:
+        yield file
+        file.seek(0)
+        target.upload(file)
+
+
+def spool() -> IO[bytes]:
+    """Open a file without a name, which stays in memory while it is small."""
+    return tempfile.SpooledTemporaryFile(1 << 24)
+
+
+@contextmanager
+def _renaming(path: str) -> Iterator[IO[bytes]]:
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
-        raise ValueError(f"cannot write {os.fspath(path)}: it is not a regular file")
+        raise ValueError(f"cannot write {path}: it is not a regular file")
     old = target.stat() if target.exists() else None
     draft, mode = target.with_name(f".{secrets.token_hex(8)}.part"), 0o600 if old else 0o666
     with cleaning_up_on_sigterm():
@@ -58,7 +80,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             draft.replace(target)
             _sync_folder(target.parent)
         except OSError as error:
-            error.filename = os.fspath(path)
+            error.filename = path
             raise
         finally:
             draft.unlink(missing_ok=True)

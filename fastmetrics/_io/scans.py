@@ -1,0 +1,58 @@
+"""Asks a table that is not yet in memory for the wanted columns alone, as a stream of batches."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from fastmetrics._inputs.containers import library_of
+from fastmetrics._inputs.optional import need
+from fastmetrics._io.headers import actual_names
+from fastmetrics._io.request import Request
+from fastmetrics._io.runs import small_joined
+
+_ROWS = 1 << 20
+_WIDE_ROWS = 1 << 14  # where each may hold a value for a thousand classes
+
+
+def scan(data: Any, request: Request) -> Iterable[Any] | None:
+    """Return tables in memory, or None if `data` is not of a kind that is read on demand."""
+    library, n_rows = library_of(data).lstrip("_"), _WIDE_ROWS if request.has_outputs else _ROWS
+
+    def wanted(present: list[str]) -> list[str]:
+        found = actual_names(request.matching(present, "the data").names, present, "the data")
+        return list(dict.fromkeys(found.values()))
+
+    if library == "polars" and hasattr(data, "collect"):
+        frame = data.select(wanted(data.collect_schema().names()))
+        can_stream = hasattr(frame, "collect_batches")
+        return frame.collect_batches(chunk_size=n_rows) if can_stream else [frame.collect()]
+    if library == "duckdb" and hasattr(data, "project"):
+        need("pyarrow", "reading a DuckDB relation")
+        places = [f"#{data.columns.index(name) + 1}" for name in wanted(data.columns)]
+        relation = data.project(", ".join(places))
+        reader: Callable[[int], Any] = (
+            getattr(relation, "to_arrow_reader", None) or relation.fetch_record_batch
+        )
+        return _joined(reader(n_rows))
+    if library == "deltalake" and hasattr(data, "to_pyarrow_dataset"):
+        arrow = need("pyarrow", "reading a Delta table")
+        if hasattr(data, "scan"):  # which alone knows of deletion vectors
+            columns = wanted([field.name for field in data.schema().fields])
+            return _joined(arrow.RecordBatchReader.from_stream(data.scan(columns=columns)))
+        return scan(data.to_pyarrow_dataset(), request)
+    if library == "pyarrow" and hasattr(data, "scanner"):
+        data = data.scanner(
+            columns=wanted(data.schema.names),
+            batch_size=n_rows,
+            batch_readahead=2,
+            fragment_readahead=2,
+        )
+    if library == "pyarrow" and hasattr(data, "projected_schema"):
+        names = wanted(data.projected_schema.names)
+        return _joined(batch.select(names) for batch in data.to_batches())
+    return None
+
+
+def _joined(batches: Iterable[Any]) -> Iterator[Any]:
+    from pyarrow import Table
+
+    return (Table.from_batches(run) if len(run) > 1 else run[0] for run in small_joined(batches))

@@ -1,0 +1,73 @@
+"""Tells local paths from URLs, and finds the file system behind each of those."""
+
+import glob
+import os
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from fastmetrics._inputs.optional import need
+from fastmetrics._locations.credentials import check_url, is_url, shown
+from fastmetrics._locations.remote import RemotePath
+
+Location: TypeAlias = Path | RemotePath
+
+_OF_ARROW = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs")  # all others are fsspec's
+
+
+def locate(given: str | os.PathLike[str], filesystem: Any = None) -> str | RemotePath:
+    """Return a local path as it was written, and any other with its file system."""
+    path = os.fspath(given)
+    if filesystem is None and not is_url(path):
+        return path
+    check_url(path)
+    scheme, _, rest = shown(path).partition("://")
+    if filesystem is None and scheme == "file":
+        return url2pathname(urlsplit(path).path)
+    arrow = need("pyarrow.fs", "a URL or a file system")
+    if isinstance(filesystem, arrow.LocalFileSystem):
+        return rest or path
+    if not isinstance(filesystem, arrow.FileSystem | None) and not hasattr(filesystem, "cat_file"):
+        raise TypeError(
+            f"filesystem must be PyArrow's or fsspec's, not {type(filesystem).__name__}"
+        )
+    with RemotePath("", path, None, path).explaining("reach"):
+        filesystem, key = _split(path, filesystem, arrow)
+    if not isinstance(filesystem, arrow.FileSystem):
+        filesystem = arrow.PyFileSystem(arrow.FSSpecHandler(filesystem))
+    if is_url(key):
+        return RemotePath("", key, filesystem, path)
+    key, whole = key.rstrip("/") or key[:1], shown(path).rstrip("/")
+    prefix = whole.removesuffix(key) if whole.endswith(key) else f"{scheme}://" * is_url(path)
+    return RemotePath(prefix, key, filesystem, path)
+
+
+def as_location(path: str | RemotePath) -> Location:
+    """Give what `locate` returns the methods of a path."""
+    return Path(path) if isinstance(path, str) else path
+
+
+def matches_of(pattern: str | RemotePath) -> Sequence[Location]:
+    """Return what fits a glob, in order."""
+    if isinstance(pattern, RemotePath):
+        return pattern.matches()
+    return list(map(Path, sorted(glob.glob(pattern, recursive=True))))
+
+
+def _split(path: str, filesystem: Any, arrow: Any) -> tuple[Any, str]:
+    """Return a file system and a key. The key is as written, with no percent-decoding."""
+    scheme, _, rest = shown(path).partition("://")
+    inside = rest.partition("/")[2]
+    if isinstance(filesystem, arrow.FileSystem):
+        return filesystem, (f"/{inside}" if scheme in ("hdfs", "viewfs") else rest or path)
+    if filesystem is not None:
+        return filesystem, filesystem._strip_protocol(path)
+    if scheme not in _OF_ARROW:
+        found: tuple[Any, str] = need("fsspec.core", f"a {scheme}:// URL").url_to_fs(path)
+        return found
+    parts = urlsplit(path)
+    filesystem, root = arrow.FileSystem.from_uri(f"{scheme}://{parts.netloc}/?{parts.query}")
+    return filesystem, posixpath.join(root, inside)

@@ -1,0 +1,67 @@
+"""The plots that the lines of a report give by themselves: by segment, and over time."""
+
+import re
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from fastmetrics._drawing import segments
+from fastmetrics._drawing.figures import Panel
+from fastmetrics._kernels.layout import Array
+from fastmetrics._report import selection
+from fastmetrics._report.lines import ALL_ROWS, Lines
+
+MOST_MODELS = 10  # Matplotlib has so many colours
+
+_DATE = re.compile(r"[12]\d{3}-\d\d(-\d\d([T ]\d\d(:\d\d){0,2}(\.\d+)?Z?)?)?", re.ASCII)
+
+
+def _series(lines: Lines, field: str, places: Array) -> dict[str, segments.Series]:
+    """Return each model's values in the groups that have a place, which is -1 for the others."""
+    shown = selection.with_meaning(lines, field)
+    place = np.append(places, -1)[lines.group]
+    columns = [lines.columns.get(field + end) for end in ("", "_low", "_high")]
+    models, found = lines.columns["model"], {}
+    wanted = np.flatnonzero((place >= 0) | (lines.group == ALL_ROWS))
+    for index, model in enumerate(list(dict.fromkeys(models[wanted].tolist()))[:MOST_MODELS]):
+        if not len(own := wanted[(models[wanted] == model) & shown[wanted]]):
+            continue  # the baseline has no change
+        at, total = own[place[own] >= 0], lines.columns[field][own[lines.group[own] == ALL_ROWS]]
+        numbers = (np.full(len(at), np.nan) if c is None else c[at].astype(float) for c in columns)
+        values, low, high = (np.where(np.isfinite(x), x, np.nan) for x in numbers)
+        overall = float(total[0]) if len(total) else np.nan
+        found[model] = segments.Series(place[at], values, low, high, overall, f"C{index}")
+    return found
+
+
+def of_segments(lines: Lines, field: str, groups: Array) -> Panel:
+    """Return the plot of some segments, from the top down."""
+    places = np.full(lines.groups.size, -1)
+    places[groups] = np.arange(len(groups))
+    models, n_all = _series(lines, field, places), selection.count_segments(lines)
+    title = "By segment"
+    if len(groups) < n_all:
+        which = "worst" if selection.has_direction(lines, field) else "first"
+        title = f"The {which} {len(groups):,} of {n_all:,} segments"
+    draw = partial(segments.side_by_side, title, field, lines.groups.names(groups), models)
+    return Panel(draw, inches=(7, 1.8 + len(groups) * (0.16 + 0.06 * min(len(models), 4))))
+
+
+def as_dates(keys: Array) -> Array | None:
+    """Return keys that are dates, or ISO text of dates but for a filler such as "unknown"."""
+    if keys.dtype.kind == "M":
+        return keys
+    if keys.dtype != object or not any(_DATE.fullmatch(str(key)) for key in keys[:2]):
+        return None
+    texts = [str(key).removesuffix("Z") if _DATE.fullmatch(str(key)) else "NaT" for key in keys]
+    with suppress(ValueError):  # such as a 13th month
+        dates = np.array(texts, "M8[us]")
+        return dates if len(set(keys[np.isnat(dates)])) <= 1 else None
+    return None
+
+
+def of_trend(lines: Lines, field: str, dates: Array) -> Panel:
+    """Return the plot of lines whose one key has these dates."""
+    models = _series(lines, field, np.where(np.isnat(dates), -1, np.arange(len(dates))))
+    return Panel(partial(segments.trend, field, lines.by[0], dates, models), inches=(9, 3.6))

@@ -1,0 +1,169 @@
+"""What the page of a report shows, and in which order. Its size does not follow the segments."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from fastmetrics._drawing.figures import Panel
+from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.keys import printable
+from fastmetrics._inputs.optional import need
+from fastmetrics._kernels.layout import Array
+from fastmetrics._report import charts, formats, markup, selection
+from fastmetrics._report.lines import ALL_ROWS, NAMES, Lines
+from fastmetrics._report.requirements import Outcome, Requirement
+from fastmetrics._version import __version__
+
+N_WORST = 15
+
+_MOST_FIELDS = 3
+_MOST_LINES = 100  # in any one table
+
+
+class Origin(Protocol):
+    """What the lines were computed from, which has more to draw."""
+
+    @property
+    def remarks(self) -> list[str]:
+        """The settings that a reader needs."""
+
+    def curves(self) -> list[Panel]:
+        """Return the plots of all rows."""
+
+    def over_time(self) -> tuple[Lines, Array] | None:
+        """Return the lines by a key of dates alone, and those dates."""
+
+
+def page_of(
+    lines: Lines,
+    outcomes: Mapping[str, Outcome],
+    notes: Sequence[str],
+    origin: Origin | None,
+    n_worst: int,
+) -> str:
+    """Return the whole file. What would be a warning becomes a note on it."""
+    need("matplotlib", "a page")
+    fields = _leading_fields(lines, list(outcomes))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", UserWarning)
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib|constrained_layout|AutoDateLocator")
+        sections = [
+            _models(lines),
+            *(_segments(lines, field, n_worst) for field in fields),
+            markup.section("Over time", _trends(origin, fields)),
+            markup.section("Curves", markup.pictures(origin.curves() if origin else [])),
+            _classes(lines),
+        ]
+    remarks = [*notes, *_caveats(lines, origin), *dict.fromkeys(str(w.message) for w in caught)]
+    verdict, header = _verdict(outcomes)
+    summary = markup.paragraph(" ".join([_extent(lines), *(origin.remarks if origin else [])]))
+    ending = markup.section("Notes", *(markup.paragraph(printable(r)) for r in remarks))
+    body = f"{header}{summary}{''.join(sections)}{ending}"
+    return markup.document(verdict, body + markup.paragraph(f"Made by fastmetrics {__version__}."))
+
+
+def _verdict(outcomes: Mapping[str, Outcome]) -> tuple[str, str]:
+    """Return the title, and the box at the top."""
+    n_failed = sum(bool(outcome.n_failures) for outcome in outcomes.values())
+    title, style = "No requirement was checked", "none"
+    if outcomes:
+        style, plural = "failed" if n_failed else "passed", "s" * (len(outcomes) > 1)
+        title = (
+            f"{style.title()} {n_failed or len(outcomes)} of {len(outcomes)} requirement{plural}"
+        )
+    items = ""
+    for name, (n_failures, examples) in sorted(outcomes.items(), key=lambda o: not o[1].n_failures):
+        mark = '<b class="failed">Fails</b>' if n_failures else '<b class="passed">Holds</b>'
+        more = n_failures - len(examples)
+        reasons = [*map(printable, examples), *[f"and {more:,} more lines"] * bool(more)]
+        inner = "".join(f"<li>{markup.text(reason)}</li>" for reason in reasons)
+        items += f"<li>{mark} <code>{markup.text(name)}</code><ul>{inner}</ul></li>\n"
+    return title, f'<header class="{style}"><h1>{title}</h1><ul>{items}</ul></header>\n'
+
+
+def _extent(lines: Lines) -> str:
+    totals = lines.columns["n_rows"][lines.group == ALL_ROWS]
+    extent = f"{totals[0]:,} rows" if len(totals) else "Some rows"
+    if n_segments := selection.count_segments(lines):
+        extent += f". The report has {n_segments:,} segments by {printable(list(lines.by))}"
+    return f"{extent}."
+
+
+def _leading_fields(lines: Lines, requirements: list[str]) -> list[str]:
+    """Choose the fields that were gated, or else the first metric that has a direction."""
+    named = (Requirement.parse(text).metric for text in requirements)
+    stems = dict.fromkeys(name.removesuffix("_low").removesuffix("_high") for name in named)
+    gated = [
+        name for name in stems if name in lines.columns and selection.has_direction(lines, name)
+    ]
+    ranked = [name for name in lines.directions if selection.has_direction(lines, name)]
+    if ranked[:4] == ["accuracy", "precision", "recall", "f1"]:  # the default, and little use first
+        ranked = ["roc_auc" if "roc_auc" in ranked else "f1"]
+    others = (name for name in lines.columns if name not in (*NAMES, "n_rows"))
+    return gated[:_MOST_FIELDS] or ranked[:1] or [next(others, "n_rows")]
+
+
+def _cells(lines: Lines, which: Array) -> tuple[list[str], list[list[str]]]:
+    return formats.for_reading(lines.with_blanks(lines.rows(which), which))
+
+
+def _table(lines: Lines, which: Array) -> str:
+    keys, cells = _cells(lines, which[:_MOST_LINES])
+    names = sorted(range(len(keys)), key=lambda i: keys[i] not in NAMES)
+    keys, *cells = ([line[i] for i in names] for line in [keys, *cells])
+    more = len(which) - _MOST_LINES
+    ending = markup.paragraph(f"{more:,} more lines are not shown.") if more > 0 else ""
+    return markup.table(keys, cells, sum(key in NAMES for key in keys)) + ending
+
+
+def _models(lines: Lines) -> str:
+    """Give each model a column."""
+    which = np.flatnonzero((lines.group == ALL_ROWS) & selection.with_meaning(lines, "model"))
+    if not len(which):
+        return ""
+    keys, cells = _cells(lines, which)
+    (_, *models), *metrics = zip(keys, *cells, strict=True)
+    shown = [line for line in metrics if line[0] not in ("label", "n_rows")]
+    return markup.section("All rows", markup.table(["", *models], shown, 1))
+
+
+def _segments(lines: Lines, field: str, n: int) -> str:
+    if not len(groups := selection.groups_to_show(lines, field, min(n, _MOST_LINES))):
+        return ""
+    found = np.flatnonzero(np.isin(lines.group, groups) & selection.with_meaning(lines, "model"))
+    ranks = (lines.group[found, None] == groups).argmax(axis=1)
+    is_ranked = selection.has_direction(lines, field)
+    rule = "The worst come first, by the kinder end of their intervals."
+    return markup.section(
+        f"Worst segments by {field}" if is_ranked else "Segments",
+        markup.paragraph(rule) * (is_ranked and f"{field}_low" in lines.columns),
+        markup.pictures([charts.of_segments(lines, field, groups)]),
+        _table(lines, found[ranks.argsort(kind="stable")]),
+    )
+
+
+def _trends(origin: Origin | None, fields: list[str]) -> str:
+    if not origin or not (found := origin.over_time()):
+        return ""
+    lines, dates = found
+    levels = [field.removesuffix("_change") for field in fields]
+    shown = [name for name in dict.fromkeys([*levels, *fields]) if name in lines.columns]
+    return markup.pictures([charts.of_trend(lines, name, dates) for name in shown[:_MOST_FIELDS]])
+
+
+def _classes(lines: Lines) -> str:
+    which = np.flatnonzero((lines.group == ALL_ROWS) & ~selection.with_meaning(lines, "model"))
+    return markup.section("Classes", _table(lines, which)) if len(which) else ""
+
+
+def _caveats(lines: Lines, origin: Origin | None) -> list[str]:
+    blurred = [name for name, (least, most) in sorted(lines.ranges.items()) if (least < most).any()]
+    n_models = len(set(lines.columns["model"][lines.group == ALL_ROWS].tolist()))
+    return [
+        *[f"max_bins merged scores, so these are approximate: {listing(blurred)}"] * bool(blurred),
+        *[f"Plots show the first {charts.MOST_MODELS} models"] * (n_models > charts.MOST_MODELS),
+        *["This report was copied without its evaluation, so it has no curves"] * (not origin),
+    ]

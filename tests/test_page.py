@@ -1,0 +1,171 @@
+import functools
+import http.server
+import pickle
+import threading
+
+import bs4
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastmetrics as fm
+from fastmetrics._cli import main
+from tests import needs
+from tests.registry import make_data
+from tests.tables import test_registry
+
+NAMES = [
+    "<script>document.title='run'</script>",
+    '"><img src=/fetched>',
+    "$\\broken{$",
+    "a\x1b\u202e",
+]
+FRAME = pd.DataFrame(make_data(4000))
+FRAME[NAMES[1]] = FRAME["score"].round(1).clip(0.1, 0.9)
+FRAME = FRAME.assign(
+    shop=np.resize(NAMES, 4000), day=np.datetime64("2026-03-01") + np.arange(4000) // 500
+)
+TASK = {"truth": "label", "score": ["score", NAMES[1]]}
+
+
+@pytest.fixture
+def page(tmp_path):
+    def page(report):
+        report.to_html(tmp_path / "a.html")
+        return read(tmp_path / "a.html")
+
+    return page
+
+
+def read(path):
+    return bs4.BeautifulSoup(path.read_text("utf-8"), "html.parser")
+
+
+def texts(soup, selector):
+    return [tag.get("alt") or tag.get_text() for tag in soup.select(selector)]
+
+
+def test_a_browser_shows_it_and_fetches_nothing(tmp_path):
+    program = needs.chromium()
+    from playwright.sync_api import sync_playwright
+
+    evaluation = fm.evaluate(FRAME, **TASK, by=["shop", "day"], metrics="roc_auc")
+    report = evaluation.report(ci=0.9)
+    with pytest.raises(fm.RequirementError):
+        report.require("n_rows>1", "roc_auc>0.99")
+    report.to_html(tmp_path / "a.html")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with (
+        http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server,
+        sync_playwright() as driver,
+    ):
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        tab = driver.chromium.launch(executable_path=program, args=[only_loopback]).new_page()
+        requests, complaints = [], []
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.on("console", lambda message: complaints.append(message.text))
+        tab.set_viewport_size({"width": 400, "height": 700})
+        tab.goto(url := f"http://127.0.0.1:{server.server_port}/a.html")
+        server.shutdown()
+        assert ([r for r in requests if not r.startswith("data:")], complaints) == ([url], [])
+        assert (
+            tab.title() == tab.inner_text("body > :first-child h1") == "Failed 1 of 2 requirements"
+        )
+        assert tab.evaluate("[...document.images].map(i => i.naturalWidth > 300)") == [True] * 8
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 400
+        assert [name for name in NAMES[:3] if name not in tab.inner_text("body")] == []
+
+
+def test_what_it_shows_and_in_which_order(page):
+    evaluation = fm.evaluate(FRAME, **TASK, by=["shop", "day"], metrics=["log_loss", "roc_auc"])
+    report = evaluation.report(baseline="score").require("roc_auc_change>-1")
+    soup = page(report)
+    sections = ["All rows", "Worst segments by roc_auc_change", "Over time", "Curves"]
+    assert texts(soup, "h1, h2") == ["Passed 1 of 1 requirement", *sections]
+    trends = ["roc_auc by day", "roc_auc_change by day"]
+    curves = ["ROC", "Precision and recall", "Calibration", "Lift"]
+    assert texts(soup, "img")[:7] == ["The worst 15 of 32 segments", *trends, *curves]
+    models, segments = soup.select("table")
+    assert texts(models, "th") == ["", *TASK["score"]]
+    assert texts(models, "td")[:3] == [
+        "log_loss",
+        *(f"{x:.4f}" for x in report.columns["log_loss"][:2]),
+    ]
+    worst = report.worst("roc_auc_change", 15).rows
+    assert [name[-10:] for name in texts(segments, "td:nth-child(2)")[::2]] == [
+        row["segment"][1] for row in worst
+    ]
+    assert not soup.select("script, [src='/fetched']")
+    assert not {"\x1b", "\u202e"} & set(soup.get_text())
+
+
+@pytest.mark.parametrize(
+    ("task", "pictures"),
+    [
+        (
+            {"truth": "y", "score": "value"},
+            ["ROC", "Precision and recall", "Lift", "value: metrics by threshold"],
+        ),
+        ({"truth": "y", "score": "score", "metrics": "log_loss"}, []),
+        ({"truth": "class", "probabilities": "p_*"}, ["Calibration", "p_*: confusion matrix"]),
+        ({"truth": "value", "groups": "class"}, ["class: group means, with 95% intervals"]),
+        ({"truth": "value", "estimate": "estimate"}, []),
+        ({"truth": "relevance", "score": "score", "query": "class"}, []),
+    ],
+)
+def test_plots_suit_the_task(page, task, pictures):
+    soup = page(fm.evaluate(test_registry.FRAME, **task, by="shop").report())
+    assert texts(soup, "img") == ["By segment", *pictures]
+    assert texts(soup, "h1") == ["No requirement was checked"]
+
+
+@pytest.mark.parametrize(
+    ("days", "has_trend"),
+    [
+        (["2026-01", "2026-02", "unknown"], True),
+        (["2026-01-01T10:00", "2026-01-02"], True),
+        (["2026-13", "2026-14"], False),
+        (["2026-01-01"], False),
+        (["2026-01", "2026-02", "a", "b"], False),
+    ],
+)
+def test_dates_as_text_give_a_trend(page, days, has_trend):
+    frame = FRAME.assign(day=np.resize(days, len(FRAME)))
+    report = fm.evaluate(frame, truth="value", estimate="estimate", by="day").report()
+    assert ("rmse by day" in texts(page(report), "img")) == has_trend
+
+
+def test_a_million_segments_take_under_two_megabytes(tmp_path):
+    data = make_data(2_000_000)
+    data["when"] = np.datetime64("2026-01-01T00:00:00") + np.arange(2_000_000) // 2
+    report = fm.evaluate(
+        data, truth="label", score=["score", "rough"], by="when", metrics="roc_auc"
+    ).report()
+    with pytest.raises(fm.RequirementError):
+        report.require("roc_auc>0.5")
+    report.to_html(tmp_path / "a.html")
+    assert (tmp_path / "a.html").stat().st_size < 2_000_000
+    assert texts(read(tmp_path / "a.html"), "img")[:2] == [
+        "The worst 15 of 1,000,000 segments",
+        "roc_auc by when",
+    ]
+
+
+def test_caveats_are_on_the_page(page):
+    report = fm.evaluate(FRAME.assign(label=1), **TASK, max_bins=8).report(metrics="n_positive")
+    assert "max_bins=8 merged scores" in page(report).get_text()
+    copy = page(pickle.loads(pickle.dumps(report.require("n_rows>0"))))
+    assert (texts(copy, "h1"), texts(copy, "img")) == (["Passed 1 of 1 requirement"], [])
+    assert "has no curves" in copy.get_text()
+
+
+def test_the_command_writes_it_when_the_gate_fails(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    FRAME.to_csv("a.csv")
+    line = "report a.csv --truth label --score score --by day --metric log_loss --worst 3"
+    assert main([*line.split(), "--require", "log_loss<0.01", "--html", "a.html"]) == 1
+    soup = read(tmp_path / "a.html")
+    assert texts(soup, "h1, h2")[:2] == ["Failed 1 of 1 requirement", "All rows"]
+    assert texts(soup, "img")[:3] == ["The worst 3 of 8 segments", "log_loss by day", "ROC"]
+    assert main([*line.split(), "--html", "a.csv"]) == main([*line.split(), "--html", "no/a"]) == 2
