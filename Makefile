@@ -28,7 +28,7 @@ lint: .venv/built .venv/group-test .venv/group-lint
 # The JVM hangs under the sanitizer, and pytrec_eval trips it, so their tests are left out.
 test-checked: .venv/built .venv/group-test .venv/group-build
 	rm -rf build/checked-tree && mkdir -p build/checked-tree
-	tar cf - --exclude='*.so' fastmetrics tests bench docs examples README.md *.py *.toml | tar xf - -C build/checked-tree
+	tar cf - --exclude='*.so' fastmetrics tests bench docs examples *.md *.py *.toml | tar xf - -C build/checked-tree
 	cd build/checked-tree && FASTMETRICS_CHECKED=1 $(BIN)/python setup.py -q build_ext --inplace
 	cd build/checked-tree && PYTHONPATH="$$PWD" PYTHONMALLOC=malloc \
 	  ASAN_OPTIONS=detect_leaks=0:handle_segv=0:allocator_may_return_null=1:malloc_context_size=0 \
@@ -57,6 +57,7 @@ bench-quick: .venv/built .venv/group-bench
 	$(BIN)/python -m bench.segments --rows 200000
 	$(BIN)/python -m bench.predictions --rows 200000
 	$(BIN)/python -m bench.cliffs --rows 200000
+	$(BIN)/python -m bench.scans --rows 50000
 	$(BIN)/python -m bench.growth --parts 3
 	$(BIN)/python -m bench.walk --values 100000 --only plain
 	$(BIN)/python -m bench.resampling --rows 200000 --rounds 0
@@ -65,6 +66,7 @@ bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(PYTEST_BENCH) --write
 	$(BIN)/python -m bench.scaling --write
 	$(BIN)/python -m bench.large --write
+	$(BIN)/python -m bench.scans --write
 	$(BIN)/python -m bench.segments --write
 	$(BIN)/python -m bench.predictions --write
 	$(BIN)/python -m bench.cliffs --write

@@ -35,7 +35,7 @@ def f_text(test):
 
 
 def write_csv(name, header, columns):
-    OUT.mkdir(parents=True, exist_ok=True)
+    (OUT / name).parent.mkdir(parents=True, exist_ok=True)
     with open(OUT / name, "w", newline="") as file:
         csv.writer(file).writerows([header, *zip(*columns, strict=True)])
 
@@ -61,8 +61,9 @@ def breast_cancer():
         radius_by_class=f_text(fm.f_oneway(X[y == 0, 0], X[y == 1, 0])),
     )
     size = np.array(["small", "medium", "large"])[np.digitize(X[:, 0], [12.5, 15])]
-    header = ["malignant", "logistic", "bayes", "size"]
-    write_csv("cancer.csv", header, [y.tolist(), p.tolist(), bayes.tolist(), size])
+    for name in set(size):
+        columns = [column[size == name].tolist() for column in (y, p, bayes)]
+        write_csv(f"scored/size={name}/part.csv", ["malignant", "logistic", "bayes"], columns)
 
 
 def digits():
@@ -102,11 +103,11 @@ def diabetes():
 
 
 def command_line():
-    data = f"{OUT.as_posix()}/cancer.csv --truth malignant --score logistic"
+    data = f"{OUT.as_posix()}/scored --truth malignant --score logistic"
     for line in (
         f"report {data} --score bayes --plot {OUT.as_posix()}/report.png",
         f"report {data} --score bayes --by size --metric average_precision --metric log_loss "
-        "--metric recall_at_fpr@0.05 --metric n_positive",
+        f"--metric recall_at_fpr@0.05 --metric n_positive --html {OUT.as_posix()}/report.html",
         f"report {data} --score bayes --metric log_loss --resample --ci 0.95 --baseline bayes",
         f"threshold {data} --maximize precision --min-recall 0.98",
         f"compare {data} --score bayes",

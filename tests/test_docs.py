@@ -15,6 +15,7 @@ import pytest
 import fastmetrics as fm
 from fastmetrics._cli import main
 from fastmetrics._cli.arguments import build_parser
+from fastmetrics._metrics import of_counts, registry
 from tests import clustered, needs
 from tests.registry import METRICS, make_data
 
@@ -45,7 +46,7 @@ def test_the_readme_command(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     __import__("demo").breast_cancer()
     assert [main(command) for command in commands(PAGES["README.md"])] == [0]
-    assert (tmp_path / "report.png").exists()
+    assert "Passed 1 of 1" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_the_nightly_gate(tmp_path, monkeypatch, capsys):
@@ -81,7 +82,9 @@ def test_the_nightly_gate(tmp_path, monkeypatch, capsys):
 
 def test_other_commands_parse():
     parser = build_parser()
-    examples = commands(PAGES["tables.md"] + PAGES["queries.md"] + parser.epilog)
+    examples = commands(
+        PAGES["tables.md"] + PAGES["queries.md"] + PAGES["storage.md"] + parser.epilog
+    )
     assert {parser.parse_args(command).command for command in examples} == {
         "report",
         "threshold",
@@ -101,7 +104,7 @@ def test_every_metric_is_explained():
 
 
 def test_the_pytorch_recipe():
-    torch, recipe = pytest.importorskip("torch"), {}
+    torch, recipe = pytest.importorskip("torch", reason="needs PyTorch"), {}
     exec(re.search(r"```python\n(.*?)```", PAGES["loops.md"], re.S)[1], recipe)
     model, x, y = torch.nn.Linear(3, 8), torch.randn(40, 3), torch.arange(40) % 8
     y[::7] = -100
@@ -130,3 +133,18 @@ def test_cluster_recipes(engine, tmp_path):
         [sys.executable, "recipe.py"], cwd=tmp_path, env=environment, text=True
     )
     assert float(output.split()[0]) == pytest.approx(fm.roc_auc_score(data["label"], data["score"]))
+
+
+def test_the_metric_that_contributors_are_shown(monkeypatch):
+    (line,) = re.findall(
+        r"```python\n(.*?) *```", (ROOT / "CONTRIBUTING.md").read_text("utf-8"), re.S
+    )
+    metric = eval(line.strip(), vars(of_counts))
+    monkeypatch.setattr(
+        registry, "ENTRIES", [*registry.ENTRIES, registry.Entry(metric, ("predicted",))]
+    )
+    task = {"truth": "label", "predicted": "call", "resample": True}
+    evaluation = fm.evaluate(make_data(2000), **task, metrics=["fdr", "precision"])
+    (row,) = evaluation.report(ci=0.9).rows
+    registry.find_recipe.cache_clear()
+    assert row["fdr_low"] < row["fdr"] == pytest.approx(1 - row["precision"])

@@ -194,6 +194,7 @@ WORDS = np.array(["no", "yes", "maybe"])
             "f1_macro",
         ),
         (OneVsRestClassifier(LinearSVC()), X[:, :2] + X[:, 2:4] ** 3 > 0, "roc_auc", "roc_auc"),
+        (LinearSVC(), TRUTHS["classes"], "average_precision", "average_precision"),
         (Ridge(), SIGNAL, "rmse", "neg_root_mean_squared_error"),
         (Ridge(), X[:, :2] ** 3, "r2", "r2"),
     ],
@@ -250,3 +251,21 @@ def test_every_name_with_a_direction_is_taken(make):
             assert repr(make(metric["name"])) == f"{make.__name__}({metric['name']!r})"
     with pytest.raises(ValueError, match="did you mean 'roc_auc'"):
         make("roc_auc_score")
+
+
+def test_metrics_that_do_not_suit_the_predictions():
+    y = TRUTHS["classes"]
+    with pytest.raises(ValueError, match="judges estimates"):
+        integrations.xgboost("mae")(y, softmax(X[:, :3], 1))
+    with pytest.raises(ValueError, match="multi:softprob"):
+        integrations.xgboost("log_loss")(y, 1.0 * y)
+    with pytest.raises(ValueError, match="did you mean 'f1'"):
+        integrations.sklearn("f1_macro")
+
+
+@pytest.mark.parametrize("own", ["None", "ndcg"])
+def test_a_namesake_in_lightgbm_gives_a_warning(own, recwarn):
+    data = lightgbm.Dataset(X, TRUTHS["classes"], group=np.bincount(QUERY))
+    settings = LIGHT | {"objective": "lambdarank", "metric": own}
+    lightgbm.cv(settings, data, 2, nfold=2, feval=integrations.lightgbm("ndcg@5"))
+    assert any("set metric='None'" in str(w.message) for w in recwarn) == (own == "ndcg")

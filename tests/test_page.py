@@ -169,3 +169,11 @@ def test_the_command_writes_it_when_the_gate_fails(tmp_path, monkeypatch):
     assert texts(soup, "h1, h2")[:2] == ["Failed 1 of 1 requirement", "All rows"]
     assert texts(soup, "img")[:3] == ["The worst 3 of 8 segments", "log_loss by day", "ROC"]
     assert main([*line.split(), "--html", "a.csv"]) == main([*line.split(), "--html", "no/a"]) == 2
+
+
+def test_what_is_undefined_everywhere_is_not_drawn(page):
+    evaluation = fm.evaluate(FRAME.assign(label=1), **TASK, by="day")
+    assert "Worst segments by f1" in texts(page(evaluation.report()), "h2")
+    soup = page(evaluation.report(metrics=["f1", "roc_auc"]).require("n_rows>0", "f1>0"))
+    assert texts(soup, "table:has(th:-soup-contains(segment)) th")[:3] == ["model", "segment", "f1"]
+    assert texts(page(evaluation.report(metrics="roc_auc")), "img")[0] == "ROC"

@@ -17,6 +17,7 @@ jobs:
           - { os: ubuntu-24.04, python: "3.11", cc: gcc, command: bash .ci/run }
           - { os: ubuntu-24.04, python: "3.13", cc: clang, command: make test }
           - { os: ubuntu-24.04, python: "3.11", cc: gcc, command: make test-checked }
+          - { os: ubuntu-24.04, python: "3.11", cc: gcc, command: make test-minimum }
           - { os: ubuntu-24.04-arm, python: "3.12", cc: gcc, command: make test }
     runs-on: ${{ matrix.os }}
     env:

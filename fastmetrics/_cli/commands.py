@@ -29,7 +29,6 @@ from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.options import check_count, check_level
 from fastmetrics._io.sources import read
 from fastmetrics._metrics.registry import list_metrics
-from fastmetrics._report.page import N_WORST
 from fastmetrics._report.report import Report, has_segments, verdicts, write_page
 from fastmetrics._report.requirements import DROPPED_SHARE, Requirement, describe_failures
 from fastmetrics._report.selection import direction_of
@@ -60,16 +59,17 @@ def run(options: Namespace) -> int:
         else:
             report = _report(tally, earlier, options)
     checked = verdicts(report, requirements)
-    whole_report = report
+    whole_report, worst = report, None
     if tally and options.worst:
-        report = report.worst(_first_metric(tally.task, options), options.worst)
+        worst = _first_metric(tally.task, options), options.worst
+        report = report.worst(*worst)
     failures = describe_failures(checked)
     with ExitStack() as outputs:  # each runs, last to first, even if another fails
         if tally and options.plot:
             cuts = _cuts(whole_report, tally.task, options)
             outputs.callback(figures.write, tally.whole(), sample, cuts, options.plot)
         if options.html:
-            outputs.callback(write_page, whole_report, options.html, options.worst or N_WORST)
+            outputs.callback(write_page, whole_report, options.html, worst)
         for failure in reversed(failures):
             outputs.callback(output.tell, failure)
         shown = _matrices(tally, options) if tally and options.format == "table" else {}

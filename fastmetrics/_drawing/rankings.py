@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastmetrics._drawing import axes
+from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.options import check_range
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import rates
@@ -48,6 +49,8 @@ def _mark(
 ) -> None:
     """Put a dot on each of the last curves, at the rates of its threshold."""
     cuts = dict(threshold) if isinstance(threshold, Mapping) else dict.fromkeys(named, threshold)
+    if others := [name for name in cuts if name not in named]:
+        raise ValueError(f"threshold names {listing(others)}, but no ranking has that name")
     marked = {name: cut for name in named if (cut := cuts.get(name)) is not None}
     titles = set(map(_threshold_name, marked.values()))
     for line, (name, state) in zip(ax.lines[-len(named) :], named.items(), strict=False):

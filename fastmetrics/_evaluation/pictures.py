@@ -15,6 +15,7 @@ from fastmetrics._evaluation.binned import calibration_of, calibration_of_rare, 
 from fastmetrics._evaluation.reporting import report_of
 from fastmetrics._evaluation.states import keeps_state, state_of
 from fastmetrics._evaluation.tally import Tally
+from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._kernels.layout import Array
 from fastmetrics._report.charts import MOST_MODELS, as_dates
 from fastmetrics._report.lines import Lines
@@ -102,7 +103,14 @@ class Origin(NamedTuple):
         for view in (of_calibration, of_lift):
             if models := [m for m in range(len(names)) if _suits(view, total, m)]:
                 together.append(view(total, models, 0, None))
-        return together + [panel for panel in panels if panel.model is not None][:_MOST_SINGLE]
+                if others := [name for m, name in enumerate(names) if m not in models]:
+                    warn(
+                        f"Calibration leaves out scores beyond 0 to 1: {listing(others)}",
+                        UserWarning,
+                    )
+        if len(single := [panel for panel in panels if panel.model is not None]) > _MOST_SINGLE:
+            warn(f"Only the first {_MOST_SINGLE} models have plots of their own", UserWarning)
+        return together + single[:_MOST_SINGLE]
 
     def over_time(self) -> tuple[Lines, Array] | None:
         """Add the segments up by their first key of dates."""

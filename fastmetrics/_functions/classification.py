@@ -114,7 +114,7 @@ def multilabel_confusion_matrix(
 
     Returns
     -------
-    ndarray of shape (n_labels, 2, 2), or (n_rows, 2, 2)
+    ndarray with a 2 x 2 matrix for each label, or for each row
 
     Examples
     --------

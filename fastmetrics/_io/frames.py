@@ -31,8 +31,8 @@ def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
         stream = need("pyarrow", "reading an Arrow stream").RecordBatchReader.from_stream(data)
         return table_batches(stream, request, "the data")
     raise TypeError(
-        "data must be a data frame, an Arrow table or stream, a dict of arrays, or paths, "
-        f"not {type(data).__name__}"
+        "data must be a data frame, an Arrow table or stream, a dict of arrays, a path or a list "
+        f"of paths, not {type(data).__name__}"
     )
 
 

@@ -22,7 +22,10 @@ def scan(data: Any, request: Request) -> Iterable[Any] | None:
         return list(dict.fromkeys(found.values()))
 
     if library == "polars" and hasattr(data, "collect"):
-        frame = data.select(wanted(data.collect_schema().names()))
+        present = data.collect_schema().names()  # by place, since a name may be taken as a pattern
+        frame = data.select(
+            need("polars", "a LazyFrame").nth(list(map(present.index, wanted(present))))
+        )
         can_stream = hasattr(frame, "collect_batches")
         return frame.collect_batches(chunk_size=n_rows) if can_stream else [frame.collect()]
     if library == "duckdb" and hasattr(data, "project"):

@@ -3,6 +3,7 @@
 import glob
 import os
 import posixpath
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,18 +16,29 @@ from fastmetrics._locations.remote import RemotePath
 
 Location: TypeAlias = Path | RemotePath
 
+_HALF_URL = re.compile(r"([a-z][a-z0-9+]+:)/")
 _OF_ARROW = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs")  # all others are fsspec's
 
 
 def locate(given: str | os.PathLike[str], filesystem: Any = None) -> str | RemotePath:
     """Return a local path as it was written, and any other with its file system."""
     path = os.fspath(given)
+    if not isinstance(path, str):
+        raise TypeError("a path must be text, not bytes; wrap a file's content in io.BytesIO")
+    if (
+        not isinstance(given, str)
+        and (lost := _HALF_URL.match(path))
+        and not os.path.exists(lost[1])
+    ):
+        raise ValueError(f"a Path has turned {lost[1]}// into {lost[1]}/; pass a URL as a string")
     if filesystem is None and not is_url(path):
         return path
     check_url(path)
     scheme, _, rest = shown(path).partition("://")
     if filesystem is None and scheme == "file":
-        return url2pathname(urlsplit(path).path)
+        if not (local := path.removeprefix("file://").removeprefix("localhost")).startswith("/"):
+            raise ValueError(f"{shown(path)} names a host; write file:///, or give a plain path")
+        return url2pathname(local)
     arrow = need("pyarrow.fs", "a URL or a file system")
     if isinstance(filesystem, arrow.LocalFileSystem):
         return rest or path

@@ -110,6 +110,7 @@ def _suggestion(name: str, keywords: Sequence[str]) -> str:
     suitable = [entry for entry in reversed(ENTRIES) if set(keywords) & set(entry.inputs)]
     names = {e.stem: e.metric.name for e in sorted(suitable, key=lambda e: e.fits("@" in name))}
     stem = name.partition("@")[0].lower().removesuffix("_score")
+    stem = stem.removeprefix("neg_").removesuffix("_macro").removesuffix("_ovr")
     initials = "".join(word[:1] for word in stem.split("_"))  # as mae is to mean_absolute_error
     nearest = [other for other in (stem, initials, _ALIASES.get(stem, "")) if other in names]
     nearest = nearest or sorted((other for other in names if other.endswith(f"_{stem}")), key=len)

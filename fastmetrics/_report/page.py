@@ -16,8 +16,7 @@ from fastmetrics._report.lines import ALL_ROWS, NAMES, Lines
 from fastmetrics._report.requirements import Outcome, Requirement
 from fastmetrics._version import __version__
 
-N_WORST = 15
-
+_N_WORST = 15
 _MOST_FIELDS = 3
 _MOST_LINES = 100  # in any one table
 
@@ -41,11 +40,17 @@ def page_of(
     outcomes: Mapping[str, Outcome],
     notes: Sequence[str],
     origin: Origin | None,
-    n_worst: int,
+    worst: tuple[str, int] | None,
 ) -> str:
-    """Return the whole file. What would be a warning becomes a note on it."""
+    """Return the whole file. What would be a warning becomes a note on it.
+
+    `worst` may ask for so many segments by one metric, before any that were gated.
+    """
     need("matplotlib", "a page")
-    fields = _leading_fields(lines, list(outcomes))
+    asked, n_worst = ([worst[0]], worst[1]) if worst else ([], _N_WORST)
+    fields = _leading_fields(
+        lines, [*asked, *(Requirement.parse(text).metric for text in outcomes)]
+    )
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
@@ -92,16 +97,15 @@ def _extent(lines: Lines) -> str:
     return f"{extent}."
 
 
-def _leading_fields(lines: Lines, requirements: list[str]) -> list[str]:
-    """Choose the fields that were gated, or else the first metric that has a direction."""
-    named = (Requirement.parse(text).metric for text in requirements)
+def _leading_fields(lines: Lines, named: list[str]) -> list[str]:
+    """Choose the fields that were named, or else the first metric that has a direction."""
     stems = dict.fromkeys(name.removesuffix("_low").removesuffix("_high") for name in named)
     gated = [
         name for name in stems if name in lines.columns and selection.has_direction(lines, name)
     ]
     ranked = [name for name in lines.directions if selection.has_direction(lines, name)]
     if ranked[:4] == ["accuracy", "precision", "recall", "f1"]:  # the default, and little use first
-        ranked = ["roc_auc" if "roc_auc" in ranked else "f1"]
+        ranked = ["roc_auc" if _is_defined(lines, "roc_auc") else "f1"]
     others = (name for name in lines.columns if name not in (*NAMES, "n_rows"))
     return gated[:_MOST_FIELDS] or ranked[:1] or [next(others, "n_rows")]
 
@@ -110,9 +114,9 @@ def _cells(lines: Lines, which: Array) -> tuple[list[str], list[list[str]]]:
     return formats.for_reading(lines.with_blanks(lines.rows(which), which))
 
 
-def _table(lines: Lines, which: Array) -> str:
+def _table(lines: Lines, which: Array, first: str = "") -> str:
     keys, cells = _cells(lines, which[:_MOST_LINES])
-    names = sorted(range(len(keys)), key=lambda i: keys[i] not in NAMES)
+    names = sorted(range(len(keys)), key=lambda i: (keys[i] not in NAMES, keys[i] != first))
     keys, *cells = ([line[i] for i in names] for line in [keys, *cells])
     more = len(which) - _MOST_LINES
     ending = markup.paragraph(f"{more:,} more lines are not shown.") if more > 0 else ""
@@ -140,8 +144,8 @@ def _segments(lines: Lines, field: str, n: int) -> str:
     return markup.section(
         f"Worst segments by {field}" if is_ranked else "Segments",
         markup.paragraph(rule) * (is_ranked and f"{field}_low" in lines.columns),
-        markup.pictures([charts.of_segments(lines, field, groups)]),
-        _table(lines, found[ranks.argsort(kind="stable")]),
+        markup.pictures([charts.of_segments(lines, field, groups)] * _is_defined(lines, field)),
+        _table(lines, found[ranks.argsort(kind="stable")], field),
     )
 
 
@@ -150,8 +154,16 @@ def _trends(origin: Origin | None, fields: list[str]) -> str:
         return ""
     lines, dates = found
     levels = [field.removesuffix("_change") for field in fields]
-    shown = [name for name in dict.fromkeys([*levels, *fields]) if name in lines.columns]
-    return markup.pictures([charts.of_trend(lines, name, dates) for name in shown[:_MOST_FIELDS]])
+    shown = [name for name in dict.fromkeys([*levels, *fields]) if _is_defined(lines, name)]
+    plots = [charts.of_trend(lines, name, dates) for name in shown[:_MOST_FIELDS]]
+    scope = markup.paragraph("Each date has all its rows, also those of skipped segments.")
+    return scope + markup.pictures(plots) if plots else ""
+
+
+def _is_defined(lines: Lines, field: str) -> bool:
+    """Say whether any segment has a value to draw."""
+    values = lines.columns.get(field)
+    return values is not None and bool(np.isfinite(values[lines.group != ALL_ROWS]).any())
 
 
 def _classes(lines: Lines) -> str:

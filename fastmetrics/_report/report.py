@@ -100,7 +100,7 @@ class Report:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     report.require("roc_auc>=0.9").to_html(pathlib.Path(folder, "report.html"))
         """
-        write_page(self, path, page.N_WORST)
+        write_page(self, path, None)
 
     def where(self, *conditions: str) -> "Report":
         """Return the lines that meet every condition, and those of all rows.
@@ -214,9 +214,9 @@ def with_origin(report: Report, origin: page.Origin) -> Report:
     return report
 
 
-def write_page(report: Report, path: str | os.PathLike[str], n_worst: int) -> None:
-    """Do as `Report.to_html`, with so many of the worst segments."""
-    content = page.page_of(report._lines, report._outcomes, _notes(report), report._origin, n_worst)
+def write_page(report: Report, path: str | os.PathLike[str], worst: tuple[str, int] | None) -> None:
+    """Do as `Report.to_html`, perhaps with so many of the worst segments by one metric."""
+    content = page.page_of(report._lines, report._outcomes, _notes(report), report._origin, worst)
     with replacing(path) as file:
         file.write(content.encode())
 

@@ -97,7 +97,8 @@ def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
     1.0
     """
     if isinstance(path, str | bytes | os.PathLike):
-        return load_from(locate(path))
+        is_content = isinstance(path, bytes) and 0 in path
+        return load_from(locate(path if is_content else os.fsdecode(path)))
     with spool() as file:
         shutil.copyfileobj(_checked_open(path, "read"), file)
         return _load(file, "the open file")

@@ -15,7 +15,8 @@ __all__ = ["lightgbm", "sklearn", "xgboost"]
 def lightgbm(metric: str, *, logits: bool = False) -> Callable[..., Any]:
     """Make a `feval` for ``lightgbm.train`` and ``cv``, or an `eval_metric` for ``fit``.
 
-    It tells LightGBM which values are better, and takes the data's weights and query groups.
+    It tells LightGBM which values are better, and takes the data's weights and query groups. Set
+    ``metric="None"``, or LightGBM's own metric also stops training, and may share this one's name.
 
     Parameters
     ----------
@@ -42,7 +43,8 @@ def xgboost(metric: str, *, logits: bool = False) -> Callable[..., Any]:
     """Make a `custom_metric` for ``xgboost.train`` and ``cv``, or an estimator's `eval_metric`.
 
     XGBoost minimises a custom metric. So where higher is better the value is negated, and its name
-    starts with ``neg_``. Leave XGBoost's `maximize` unset.
+    starts with ``neg_``. Leave XGBoost's `maximize` unset. ``XGBRanker`` calls any metric query by
+    query, without weights, and takes its own mean; ``xgboost.train`` gives the usual value.
 
     Parameters
     ----------
@@ -67,7 +69,8 @@ def sklearn(metric: str, *, pos_label: Any = None) -> Scorer:
     """Make a scorer for the `scoring` of ``cross_val_score``, ``GridSearchCV`` and their kin.
 
     scikit-learn maximises a score, so where lower is better the value is negated. Under metadata
-    routing the scorer asks for ``sample_weight``, and a metric of queries for ``query``.
+    routing the scorer asks for ``sample_weight``, and a metric of queries for ``query``. Of
+    several labels in a row, each metric is the mean over the labels, ``accuracy`` too.
 
     Parameters
     ----------

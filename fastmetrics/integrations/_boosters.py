@@ -31,6 +31,8 @@ class _BoosterMetric:
         elif goal.inputs == {"query"}:
             raise ValueError(f"{goal.metric!r} needs data with query groups")
         elif "estimate" in goal.inputs:
+            if model.size > truth.size:
+                raise ValueError(f"{goal.metric!r} judges estimates, not a value for each class")
             value = goal.of_rows(truth.reshape(model.shape), weight, "estimate", model)
         elif model.size > truth.size:
             value = self._of_classes(truth, model, weight)
@@ -49,8 +51,13 @@ class _BoosterMetric:
     def _of_scores(self, truth: Array, model: Array, weight: Any) -> float:
         """Rank margins as they are, since the largest would all become a probability of 1."""
         goal = self._goal
-        if goal.of_labels and model.ndim == 1 and truth.max() > 1:  # XGBoost's multi:softmax
-            return goal.of_rows(truth, weight, "predicted", model)
+        if model.ndim == 1 and truth.max() > 1:
+            if goal.of_labels:  # as of XGBoost's multi:softmax
+                return goal.of_rows(truth, weight, "predicted", model)
+            raise ValueError(
+                f"the truth has a label above 1, so {goal.metric!r} needs a value for each class, "
+                "as of the objective multi:softprob; for graded queries, use a metric such as ndcg"
+            )
         if goal.of_labels or goal.of_probabilities:
             self._check_probabilities(model)
         if self._logits and goal.metric == "log_loss":  # exact, with no clipping
@@ -79,10 +86,19 @@ class LightGBMMetric(_BoosterMetric):
         self, first: Any, second: Any, weight: Any = None, group: Any = None
     ) -> tuple[str, float, bool]:
         if hasattr(second, "get_label"):
+            self._warn_of_namesake((second.params or {}).get("metric"))
             weight, group = second.get_weight(), second.get_field("group")
             group = None if group is None else np.diff(group)
             first, second = second.get_field("label"), first
         return self._goal.name, self._measure(first, second, weight, group), self._goal.maximise
+
+    def _warn_of_namesake(self, own: Any) -> None:
+        if self._goal.name.startswith(("ndcg@", "map@")) and own not in ("None", ["None"]):
+            errors.warn(
+                f"LightGBM mixes the values of {self._goal.name} with those of any metric of its "
+                "own by that name; set metric='None'",
+                UserWarning,
+            )
 
 
 class XGBoostMetric(_BoosterMetric):

@@ -55,6 +55,13 @@ class Scorer:
             )
         if len(classes) == 2 and "score" in goal.inputs:
             return goal.of_rows(y, weight, "score", self._scores(estimator, X), **positive)
+        if (
+            not goal.of_probabilities
+            and "score" in goal.inputs
+            and not hasattr(estimator, "predict_proba")
+        ):
+            marks = np.ravel(y)[:, None] == classes  # each class against the rest
+            return goal.of_rows(marks, weight, "score", estimator.decision_function(X))
         found = estimator.predict_proba(X)
         return goal.of_rows(y, weight, "probabilities", found, labels=classes, **positive)
 

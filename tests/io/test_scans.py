@@ -87,3 +87,9 @@ def test_filters_are_kept():
         duckdb.connect().from_arrow(pa.table(FRAME)).filter("shop = 'a'"),
     ):
         assert_same_report(fm.evaluate(data, **task), fm.evaluate(FRAME[FRAME.shop == "a"], **task))
+
+
+@pytest.mark.parametrize("name", ["^p.*$", "*"])
+def test_a_lazy_frame_takes_no_name_as_a_pattern(name):
+    frame = pl.DataFrame({"y": [0, 1], "p": [0.9, 0.1], name: [0.1, 0.9]})
+    assert fm.evaluate(frame.lazy(), truth="y", score=name).state().roc_auc() == 1

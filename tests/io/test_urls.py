@@ -3,6 +3,7 @@ import io
 import json
 import lzma
 import traceback
+from pathlib import Path
 from urllib.parse import quote
 
 import fsspec
@@ -257,3 +258,18 @@ def test_the_command_reads_and_writes_a_bucket(bucket, capsys):
     code, (out, err) = run(*data, "--save", bucket.url("out/b.fm"))
     assert (code, out, "cannot write" in err) == (2, "", True)
     assert not [path for _, path, _ in bucket.traffic.log if path.endswith(".parquet")]
+
+
+def test_urls_that_are_not_what_they_seem(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    SMALL.to_csv("a #1.csv")
+    for url in ("file://a.csv", "file://", "file://data/a.csv"):
+        with pytest.raises(ValueError, match="names a host"):
+            fm.evaluate(url, **TASK)
+    for url in (f"file://{tmp_path}/a #1.csv", f"file://localhost{tmp_path}/a%20%231.cs?"):
+        assert fm.evaluate(url, **TASK).n_rows == len(SMALL)
+    with pytest.raises(ValueError, match="pass a URL as a string") as caught:
+        fm.evaluate(Path(f"s3://{USER}bucket/a"), **TASK)
+    assert_no_credential(caught)
+    with pytest.raises(TypeError, match="BytesIO"):
+        fm.load(b"PK\x03\x04\0")
