@@ -1,6 +1,5 @@
 """Counts of (true, predicted) pairs, kept sparse so that many classes need no square table."""
 
-import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,18 +7,13 @@ import numpy as np
 
 from fastmetrics._accumulators.base import joined
 from fastmetrics._accumulators.classes import ByClass, Classes, sum_by
-from fastmetrics._inputs.errors import check_total_weight
 from fastmetrics._inputs.labels import positions, unite_all
-from fastmetrics._inputs.targets import Targets
-from fastmetrics._kernels import counting, curves
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 from fastmetrics._results import Counts
 
 MAX_DENSE_LABELS = 20_000
 
-_BINARY_LABELS, _BINARY_KEYS = np.arange(2), np.arange(4)
+BINARY_LABELS, _BINARY_KEYS = np.arange(2), np.arange(4)
 _BINARY_MARGINS = np.array([[0, 3], [2, 1], [1, 2]])  # the keys of tp, fp and fn, by class
 
 
@@ -44,7 +38,7 @@ class Cells(NamedTuple):
         return cls(labels, reached, sums[reached])
 
     @classmethod
-    def of_two(cls, counts: Counts, labels: Array = _BINARY_LABELS) -> "Cells":
+    def of_two(cls, counts: Counts, labels: Array = BINARY_LABELS) -> "Cells":
         """Return the cells of the second label against the first."""
         return cls(
             labels, _BINARY_KEYS, np.array([counts.tn, counts.fp, counts.fn, counts.tp], float)
@@ -128,7 +122,7 @@ class Cells(NamedTuple):
     def by_group_and_class(self, n_groups: int) -> Classes:
         """Set each class that occurs in a group against the rest of that group."""
         width, (groups, true, pred) = max(1, len(self.labels)), self.split()
-        lines, index = _number(np.concatenate([groups * width + true, groups * width + pred]))
+        lines, index = number_codes(np.concatenate([groups * width + true, groups * width + pred]))
         offsets = np.searchsorted(lines, np.arange(n_groups + 1) * width)
         by_true, by_pred = index[: len(true)], index[len(true) :]
         table = ByClass.of_pairs(
@@ -187,69 +181,9 @@ def same_values(first: Array, second: Array) -> bool:
     )
 
 
-def count(kernel: Any, targets: Targets, *options: Any) -> list[Any]:
-    """Run a counting kernel over the pieces of the rows."""
-    columns = targets.true, targets.pred, targets.weights
-    try:
-        return map_rows(kernel, targets.n_rows, *columns, *options)
-    except BadRows:
-        raise targets.blame() from None
-
-
-class Binary(NamedTuple):
-    """The counts of code 1 against code 0, and whether both occur."""
-
-    counts: Counts
-    has_both: bool
-
-
-def count_binary(targets: Targets) -> Binary | None:
-    """Count codes that are all 0 or 1, or else return None."""
-    pieces = count(counting.count_binary, targets)
-    if None in pieces:
-        return None
-    cells, ones = pieces[0]
-    for more, more_ones in pieces[1:]:
-        cells, ones = tuple(map(operator.add, cells, more)), ones + more_ones
-    return Binary(Counts(*cells), 0 < ones < 2 * targets.n_rows)
-
-
-def _count_sparse(targets: Targets, margins: bool) -> tuple[Array, Array, Floats]:
-    pieces = count(counting.count_cells, targets, margins)
-    first, second, weights = (
-        pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
-    )
-    return first, second, weights
-
-
-def _number(codes: Array) -> tuple[Array, Array]:
+def number_codes(codes: Array) -> tuple[Array, Array]:
     """Return the distinct codes and the index of each code, without a sort if they are dense."""
     if len(codes) and codes.view(np.uint64).max() < 4 * len(codes):
         present = np.bincount(codes) > 0
         return present.nonzero()[0], (present.cumsum() - 1)[codes]
     return np.unique(codes, return_inverse=True)
-
-
-def count_cells(targets: Targets) -> Cells:
-    """Count each pair of labels."""
-    binary = count_binary(targets)
-    if binary and binary.has_both:
-        return Cells.of_two(binary.counts, targets.decode(_BINARY_LABELS))
-    true, pred, weights = _count_sparse(targets, margins=False)
-    codes, index = _number(np.concatenate([true, pred]))
-    keys = index[: len(true)] * len(codes) + index[len(true) :]
-    return Cells.collect(targets.decode(codes), keys, weights)
-
-
-def count_classes(targets: Targets) -> ByClass:
-    """Count each class against the rest, in memory that follows the classes and not their pairs."""
-    codes, kinds, weights = _count_sparse(targets, margins=True)
-    codes, index = _number(codes)
-    tp, fn, _, fp = sum_by(4 * index + kinds, weights, 4 * len(codes)).reshape(-1, 4).T
-    check_total_weight(total_of(np.concatenate([tp, fn])))
-    return ByClass.from_margins(targets.decode(codes), tp, fp, fn)
-
-
-def total_of(weights: Floats) -> float:
-    """Add up weights, to infinity if need be, without a warning."""
-    return curves.total(np.ascontiguousarray(weights))

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
-from fastmetrics._accumulators.cells import Cells, add_cells, check_room, count_cells
+from fastmetrics._accumulators.cells import Cells, add_cells, check_room
 from fastmetrics._accumulators.curves import checked_scores
+from fastmetrics._accumulators.label_pairs import count_cells
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,

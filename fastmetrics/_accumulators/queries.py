@@ -18,7 +18,7 @@ from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.status import BadRows
 
 
-class Measured(NamedTuple):
+class QueryValues(NamedTuple):
     """Each query's measures, weight, group and any block."""
 
     values: dict[Measure, Floats]
@@ -30,8 +30,8 @@ class Measured(NamedTuple):
 class Ranked(NamedTuple):
     """The queries within each group, and the whole ones too if groups cut some apart."""
 
-    within: Measured
-    whole: Measured | None = None
+    within: QueryValues
+    whole: QueryValues | None = None
 
 
 def relevance(values: Array) -> Iterator[tuple[Array, str]]:
@@ -55,7 +55,7 @@ def rank_queries(
 
     weights = np.ones(len(sizes)) if rows.weights is None else _weights(rows.weights, queries)
     blocks = None if rows.blocks is None else _blocks(rows.blocks, queries)
-    whole = Measured(measured(queries, sizes), weights, np.zeros(len(sizes), np.int64), blocks)
+    whole = QueryValues(measured(queries, sizes), weights, np.zeros(len(sizes), np.int64), blocks)
     if groups is None:
         return Ranked(whole)
     pairs, codes, part_sizes = number_integers(joint_codes(queries, groups), len(rows.truth))
@@ -63,7 +63,9 @@ def rank_queries(
     if len(pairs) == len(sizes):
         return Ranked(whole._replace(groups=group))
     blocks = None if blocks is None else blocks.take(query)
-    return Ranked(Measured(measured(codes, part_sizes), weights.take(query), group, blocks), whole)
+    return Ranked(
+        QueryValues(measured(codes, part_sizes), weights.take(query), group, blocks), whole
+    )
 
 
 def _first_to_differ(values: Array, queries: Codes) -> tuple[int, Any]:
@@ -115,7 +117,7 @@ class QueryMean(Accumulator[QuerySums]):
         return f"query_{self.formula}" + f"@{self.k}" * bool(self.k)
 
     def summarise(self, rows: Rows, codes: Codes | None) -> QuerySums:
-        def sums(queries: Measured, n_groups: int) -> Floats:
+        def sums(queries: QueryValues, n_groups: int) -> Floats:
             terms = self._terms(queries.values[self.formula, self.k], queries.weights)
             if (n_cells := n_groups * self.n_blocks) == 1:
                 return np.array([[term.sum() for term in terms]], np.float64)

@@ -11,7 +11,7 @@ from typing import Any
 from fastmetrics._cli import figures, output
 from fastmetrics._evaluation.evaluation import Evaluation, tally_of
 from fastmetrics._evaluation.kinds import KINDS
-from fastmetrics._evaluation.metrics import Metrics, total_of
+from fastmetrics._evaluation.metrics import Metrics, tally_of_metrics
 from fastmetrics._evaluation.states import tally_of_state
 from fastmetrics._evaluation.tally import Tally, accumulate, add_tallies, with_rows
 from fastmetrics._evaluation.task import Task
@@ -118,7 +118,7 @@ def earlier_tally(options: Namespace) -> Tally | None:
 
 def _tally(saved: Any) -> Tally:
     if isinstance(saved, Metrics):
-        return total_of(saved)
+        return tally_of_metrics(saved)
     return tally_of(saved) if isinstance(saved, Evaluation) else tally_of_state(saved)
 
 

@@ -171,7 +171,7 @@ class Metrics(State, saved_as="Metrics"):
         if self._listed is not None or running is None:
             return np.empty(0, np.int64) if self._listed is None else self._listed.copy()
         if running.task.kind == "predicted":
-            return np.array(total_of(self).models[0][CELLS].labels)
+            return np.array(tally_of_metrics(self).models[0][CELLS].labels)
         return np.arange(running.n_columns or len(running.classes))
 
     @overload
@@ -193,7 +193,7 @@ class Metrics(State, saved_as="Metrics"):
             A number, or an array, for each name.
         """
         check_choice("average", average, ("auto", "macro", None))
-        tally, settings = total_of(self), self._settings
+        tally, settings = tally_of_metrics(self), self._settings
         if not tally.weight.any():
             raise ValueError("weight is zero in every row")
         check_total_weight(tally.weight.sum())
@@ -243,7 +243,7 @@ class Metrics(State, saved_as="Metrics"):
         return f"Metrics({', '.join([*map(repr, self._settings.names), f'n_rows={self._n_rows}'])})"
 
     def _parts(self) -> tuple[Header, Arrays]:
-        header, arrays = format2.write(total_of(self)) if self._running else (None, {})
+        header, arrays = format2.write(tally_of_metrics(self)) if self._running else (None, {})
         return self._settings._asdict() | {"class_axis": self._class_axis, "tally": header}, arrays
 
     @classmethod
@@ -262,7 +262,7 @@ class Metrics(State, saved_as="Metrics"):
         return state
 
 
-def total_of(metrics: Metrics) -> Tally:
+def tally_of_metrics(metrics: Metrics) -> Tally:
     """Return all that a `Metrics` holds as one tally, which it then keeps."""
     require_rows(metrics)
     assert metrics._running is not None

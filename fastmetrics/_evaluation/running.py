@@ -15,7 +15,7 @@ from fastmetrics._accumulators.scored import are_wide
 from fastmetrics._accumulators.verdicts import Verdicts
 from fastmetrics._evaluation.arrays import BY_CLASS
 from fastmetrics._evaluation.digests import verdicts_of
-from fastmetrics._evaluation.tally import Pile, Tally, add_tallies, one_negative
+from fastmetrics._evaluation.tally import Tally, TallyBacklog, add_tallies, one_negative
 from fastmetrics._evaluation.task import Task
 from fastmetrics._evaluation.total import form_of
 from fastmetrics._inputs.errors import check_total_weight
@@ -37,18 +37,18 @@ class Running(NamedTuple):
     classes: Array = np.empty(0, bool)  # those of the model's columns, or any one predicted label
     neg_label: Any = None
     weight: float = 0
-    pile: Pile = Pile()
+    backlog: TallyBacklog = TallyBacklog()
     may_overflow: bool = False  # the sums of estimates
     verdicts: tuple[Verdicts, ...] = ()
 
     @classmethod
-    def of_tally(cls, tally: Tally, pile: Pile | None = None) -> "Running":
-        """Describe a tally. Unless a pile holds it already, it must be settled."""
+    def of_tally(cls, tally: Tally, backlog: TallyBacklog | None = None) -> "Running":
+        """Describe a tally. Unless a backlog holds it already, it must be settled."""
         values, classes = tally.models[0], np.empty(0, bool)
         if CELLS in values:
             classes = values[CLASS_LIST] if CLASS_LIST in values else values[CELLS].labels[:1]
         n_columns, weight = tally.groups.size * len(tally.task.by), float(tally.weight.sum())
-        pile = pile or Pile.holding(tally)
+        backlog = backlog or TallyBacklog.holding(tally)
         large = tally.task.kind == "estimate" and form_of(tally) is None
         return cls(
             tally.task,
@@ -57,7 +57,7 @@ class Running(NamedTuple):
             classes,
             tally.neg_label,
             weight,
-            pile,
+            backlog,
             large,
         )
 
@@ -96,7 +96,7 @@ class Running(NamedTuple):
 
     def total(self) -> Tally:
         """Add up all that waits."""
-        return add_tallies(self._flushed().pile.tallies())
+        return add_tallies(self._flushed().backlog.tallies())
 
     @property
     def _ranks(self) -> bool:
@@ -108,23 +108,23 @@ class Running(NamedTuple):
         return tally._replace(task=self.task)
 
     def _with_tally(self, tally: Tally) -> "Running":
-        new = Running.of_tally(tally, self.pile)
+        new = Running.of_tally(tally, self.backlog)
         if self.task.kind in BY_CLASS:
             classes = same_classes([self.classes, new.classes])
         else:
             classes = _one_label(self.classes, new.classes)
         neg_label = one_negative([self.neg_label, new.neg_label])
         check_total_weight(max(self.weight + new.weight, 1))
-        pile = self.pile.plus(tally)
+        backlog = self.backlog.plus(tally)
         may_overflow = self.may_overflow or new.may_overflow
         if may_overflow:  # only adding them shows whether they do
-            pile = Pile.holding(add_tallies(pile.tallies()))
+            backlog = TallyBacklog.holding(add_tallies(backlog.tallies()))
         weight = self.weight + new.weight
         return self._replace(
             classes=classes,
             neg_label=neg_label,
             weight=weight,
-            pile=pile,
+            backlog=backlog,
             may_overflow=may_overflow,
         )
 

@@ -209,35 +209,35 @@ def _checked(weights: Any) -> Floats:
     return checked
 
 
-class Pile(NamedTuple):
-    """A total, and the tallies that wait on top of it. A pile never changes, and may be empty.
+class TallyBacklog(NamedTuple):
+    """A total, and the tallies that wait on top of it. It never changes, and may be empty.
 
     They wait until together they are as large as the total, so that each entry is added only a few
     times, and memory stays in proportion to the result.
     """
 
     top: Tally | None = None
-    below: Any = None  # another pile
+    below: Any = None  # another backlog
     room: int = _LEAST_WAIT
 
     @classmethod
-    def holding(cls, total: Tally) -> "Pile":
+    def holding(cls, total: Tally) -> "TallyBacklog":
         """Start from a settled total."""
         return cls(total, cls(), max(_LEAST_WAIT, total.size()))
 
     def tallies(self) -> list[Tally]:
         """Return all, from the first on."""
-        tallies, pile = [], self
-        while pile.top is not None:
-            tallies.append(pile.top)
-            pile = pile.below
+        tallies, backlog = [], self
+        while backlog.top is not None:
+            tallies.append(backlog.top)
+            backlog = backlog.below
         return tallies[::-1]
 
-    def plus(self, tally: Tally, may_hold: bool = False) -> "Pile":
+    def plus(self, tally: Tally, may_hold: bool = False) -> "TallyBacklog":
         """Add a tally. It lets go of its batch, unless it `may_hold` that."""
         if (room := self.room - tally.size()) > 0:
-            return Pile(tally if may_hold else tally.detached(), self, room)
-        return Pile.holding(add_tallies([*self.tallies(), tally]))
+            return TallyBacklog(tally if may_hold else tally.detached(), self, room)
+        return TallyBacklog.holding(add_tallies([*self.tallies(), tally]))
 
 
 def accumulate(
@@ -248,17 +248,17 @@ def accumulate(
 ) -> Tally:
     """Tally all batches. Where rows are the units of resampling, they count from `first_row`."""
     accumulators = accumulators or task.accumulators()
-    pile, neg_label = Pile(), None
+    backlog, neg_label = TallyBacklog(), None
     for batch in joined_batches(batches) if task.query else batches:
         if task.resample and not task.units:
             batch = batch._replace(blocks=blocks_of_rows(first_row, batch.n_rows))
             first_row += batch.n_rows
         tally = Tally.of_batch(batch, task, accumulators, neg_label)
         if batch.is_last:
-            return add_tallies([*pile.tallies(), tally])
-        pile, neg_label = pile.plus(tally, batch.is_own), tally.neg_label
+            return add_tallies([*backlog.tallies(), tally])
+        backlog, neg_label = backlog.plus(tally, batch.is_own), tally.neg_label
         del tally  # before the next is made
-    if tallies := pile.tallies():
+    if tallies := backlog.tallies():
         return add_tallies(tallies)
     no_keys = Groups(tuple(np.empty(0, np.int64) for _ in task.by), tuple([] for _ in task.by))
     return Tally.empty(task, accumulators, no_keys).settled()

@@ -6,7 +6,7 @@ Only a tally that is sure to fit may wait. Any other is added at once, and so is
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from fastmetrics._evaluation.tally import Pile, Tally, add_tallies, one_negative
+from fastmetrics._evaluation.tally import Tally, TallyBacklog, add_tallies, one_negative
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._kernels.layout import MAX_BLOCKS, N_BLOCKS
 
@@ -26,7 +26,7 @@ def form_of(tally: Tally) -> Hashable:
 class Total(NamedTuple):
     """Immutable: each method returns a new one."""
 
-    pile: Pile
+    backlog: TallyBacklog
     form: Hashable
     neg_label: Any
     most_groups: int
@@ -34,19 +34,19 @@ class Total(NamedTuple):
     @classmethod
     def holding(cls, tally: Tally) -> "Total":
         """Start from one tally."""
-        return cls(Pile.holding(tally), form_of(tally), tally.neg_label, tally.groups.size)
+        return cls(TallyBacklog.holding(tally), form_of(tally), tally.neg_label, tally.groups.size)
 
     def plus(self, tally: Tally) -> "Total":
         """Add a tally, or raise."""
-        assert self.pile.top is not None
-        task = self.pile.top.task.joined_with(tally.task)
+        assert self.backlog.top is not None
+        task = self.backlog.top.task.joined_with(tally.task)
         limit = MAX_BLOCKS // N_BLOCKS if task.resample else Groups.limit()[0]
         most_groups = self.most_groups + tally.groups.size
         if self.form is None or form_of(tally) != self.form or most_groups > limit:
-            return self.holding(add_tallies([*self.pile.tallies(), tally]))
+            return self.holding(add_tallies([*self.backlog.tallies(), tally]))
         neg_label = one_negative([self.neg_label, tally.neg_label])
-        return Total(self.pile.plus(tally, may_hold=True), self.form, neg_label, most_groups)
+        return Total(self.backlog.plus(tally, may_hold=True), self.form, neg_label, most_groups)
 
     def tally(self) -> Tally:
         """Add up all that waits."""
-        return add_tallies(self.pile.tallies())
+        return add_tallies(self.backlog.tallies())

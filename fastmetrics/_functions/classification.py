@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fastmetrics._accumulators.cells import Cells, count_cells, count_classes, total_of
+from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.classes import ByClass, sum_by
+from fastmetrics._accumulators.label_pairs import count_cells, count_classes
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.tallies import count_matches, tally
 from fastmetrics._inputs.coded import category_order
@@ -16,6 +17,7 @@ from fastmetrics._inputs.labels import Labels, as_label_list, positions, present
 from fastmetrics._inputs.options import check_choice, check_flag, check_range
 from fastmetrics._inputs.targets import Targets, as_targets
 from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.long_curves import total_of
 from fastmetrics._metrics import rates
 from fastmetrics._states.conventions import matthews_or_zero
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._accumulators.cells import count_binary
 from fastmetrics._accumulators.held import rank_gaps
+from fastmetrics._accumulators.label_pairs import count_binary
 from fastmetrics._accumulators.scored import Scored, on_positive_rows
 from fastmetrics._functions.curves import named_positive
 from fastmetrics._inputs import errors

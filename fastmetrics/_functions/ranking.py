@@ -23,9 +23,9 @@ from fastmetrics._metrics import curve as formulas
 
 _AVERAGES = ("macro", "micro", "weighted", "samples", None)
 
-Metric = Callable[[Scored], float]
+Area = Callable[[Scored], float]
 
-_BY_QUERY: dict[Metric, tuple[str, float]] = {  # with the value where each is undefined
+_BY_QUERY: dict[Area, tuple[str, float]] = {  # with the value where each is undefined
     formulas.area_of_rows: ("area", math.nan),
     formulas.average_precision_of_rows: ("label_precision", 0.0),
 }
@@ -121,7 +121,7 @@ def roc_auc_score(
         return value
     check_choice("average", average, _AVERAGES)
     check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
-    metric: Metric = formulas.area_of_rows
+    metric: Area = formulas.area_of_rows
     if max_fpr is not None and check_range("max_fpr", max_fpr, math.ulp(0), 1) < 1:
         metric = partial(_partial_area, float(max_fpr))
     truth, scores, weights = read_scored(y_true, y_score, sample_weight, True, multilabel=True)
@@ -157,7 +157,7 @@ def _one_hot(columns: Array, classes: Array) -> Labels:
     return Labels((np.arange(len(classes))[:, np.newaxis] == columns).T, classes)
 
 
-def _each(metric: Metric, rankings: Iterator[Scored], what: str, names: Any) -> list[float]:
+def _each(metric: Area, rankings: Iterator[Scored], what: str, names: Any) -> list[float]:
     """Measure each ranking, with one warning that names all for which the metric is undefined."""
     values: list[float] = []
     gaps: list[int] = []
@@ -170,13 +170,13 @@ def _each(metric: Metric, rankings: Iterator[Scored], what: str, names: Any) -> 
     return values
 
 
-def _warn_of_gaps(metric: Metric, what: str, names: Any, value: float) -> None:
+def _warn_of_gaps(metric: Area, what: str, names: Any, value: float) -> None:
     name = "average precision" if metric is formulas.average_precision_of_rows else "ROC AUC"
     reason = "there y_true has only one class"
     errors.undefined(f"{name} of {what} {errors.listing(names, 20)}", reason, value)
 
 
-def _of_each_row(metric: Metric, marks: Array, scores: Array) -> Any:
+def _of_each_row(metric: Area, marks: Array, scores: Array) -> Any:
     """Rank each row as a query, if a formula of queries is that metric."""
     if metric not in _BY_QUERY:
         rankings = (Scored(*row, None) for row in zip(marks, scores, strict=True))
@@ -194,7 +194,7 @@ def _of_each_row(metric: Metric, marks: Array, scores: Array) -> Any:
 
 
 def _over_columns(
-    metric: Metric, truth: Labels, scores: Array, weights: Array | None, average: str | None
+    metric: Area, truth: Labels, scores: Array, weights: Array | None, average: str | None
 ) -> Any:
     """Average a binary metric over the columns, the rows or all cells of two matrices."""
     marks = truth.codes

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._accumulators.cells import count, count_binary, count_classes
 from fastmetrics._accumulators.classes import ByClass
+from fastmetrics._accumulators.label_pairs import count, count_binary, count_classes
 from fastmetrics._inputs.containers import is_sparse
 from fastmetrics._inputs.errors import check_total_weight, first_fault, indicator, listing, warn
 from fastmetrics._inputs.labels import as_label_list, is_text
@@ -20,7 +20,7 @@ from fastmetrics._metrics.rates import Rate
 from fastmetrics._results import Counts
 
 
-class Tally(NamedTuple):
+class LabelCounts(NamedTuple):
     """Counts for the chosen labels, all labels that occur, and counts by row if multilabel."""
 
     by_class: ByClass
@@ -36,16 +36,16 @@ class Tally(NamedTuple):
         return self.by_row
 
 
-def tally(targets: Targets, labels: Any) -> Tally:
+def tally(targets: Targets, labels: Any) -> LabelCounts:
     """Count each of `labels`, or every label, against the rest."""
     chosen = None if labels is None else as_label_list(labels, unique=False)
     if targets.multilabel:
         return _tally_indicators(targets, chosen)
     table = count_classes(targets)
-    return Tally(table.select(chosen), table.labels)
+    return LabelCounts(table.select(chosen), table.labels)
 
 
-def _tally_indicators(targets: Targets, chosen: Array | None) -> Tally:
+def _tally_indicators(targets: Targets, chosen: Array | None) -> LabelCounts:
     true, pred, weights, n_rows = targets.true, targets.pred, targets.weights, targets.n_rows
     present = np.arange(true.shape[1])
     if chosen is not None:
@@ -77,7 +77,7 @@ def _tally_indicators(targets: Targets, chosen: Array | None) -> Tally:
     row_fp, row_fn, row_tp = by_row
     rows = Counts(row_tp, row_fp, row_fn, n_labels - row_tp - row_fp - row_fn)
     by_class = ByClass(present if chosen is None else chosen, Counts(tp, fp, fn, tn))
-    return Tally(by_class, present, ByClass(np.arange(n_rows), rows, weights))
+    return LabelCounts(by_class, present, ByClass(np.arange(n_rows), rows, weights))
 
 
 def count_matches(targets: Targets) -> tuple[float, float]:

@@ -25,9 +25,9 @@ def _by_stretch(task: Callable[[int, Array, Array], object], pos: Array, neg: Ar
 
 
 def total_of(weights: Array) -> float:
-    """Return the sum of counts in bytes, or of weights."""
+    """Return the sum of counts in bytes, or of weights, to infinity if need be."""
     if weights.dtype != np.uint8:
-        return curves.total(weights)
+        return curves.total(np.ascontiguousarray(weights))
     return int(weights.sum(dtype=np.uint32 if len(weights) <= LONG else np.uint64))
 
 

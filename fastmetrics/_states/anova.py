@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -30,15 +30,41 @@ from fastmetrics._states.conventions import equal_means
 _TABLE_COST = 16  # the memory of a table's own objects, in groups
 
 
-def _sum_of(first: LabelledMoments, waiting: Any) -> LabelledMoments:
-    parts = []
-    while waiting:
-        part, waiting = waiting
-        parts.append(part)
-    parts = [first, *reversed(parts)]
-    groups, places = unite_all([part.labels for part in parts], "the state and the new groups")
-    tables = [(part.moments, at) for part, at in zip(parts, places, strict=True)]
-    table = add_records(tables, records.MOMENTS, len(groups), "values")
+class _Backlog(NamedTuple):
+    """A table, and smaller ones that wait. It is replaced whole, so threads may read at once."""
+
+    added: LabelledMoments
+    form: Hashable
+    waiting: Any = ()  # the last table, and what waited before it
+    n_waiting: int = 0
+
+    @classmethod
+    def holding(cls, value: LabelledMoments) -> "_Backlog":
+        return cls(value, MOMENTS.form(value) if len(value.keys) > _TABLE_COST else None)
+
+    def plus(self, new: LabelledMoments) -> "_Backlog":
+        """Let a table wait beside a much larger one, if they are sure to add."""
+        n_waiting = self.n_waiting + len(new.keys) + _TABLE_COST
+        more = _Backlog(self.added, self.form, (new, self.waiting), n_waiting)
+        is_small = n_waiting < len(self.added.keys) and self.form is not None
+        return more if is_small and MOMENTS.form(new) == self.form else more.settled()
+
+    def settled(self) -> "_Backlog":
+        parts, waiting = [], self.waiting
+        while waiting:
+            part, waiting = waiting
+            parts.append(part)
+        if not parts:
+            return self
+        parts = [self.added, *reversed(parts)]
+        groups, places = unite_all([part.labels for part in parts], "the state and the new groups")
+        tables = [(part.moments, at) for part, at in zip(parts, places, strict=True)]
+        return self.holding(
+            _labelled(groups, add_records(tables, records.MOMENTS, len(groups), "values"))
+        )
+
+
+def _labelled(groups: Array, table: Array) -> LabelledMoments:
     return LabelledMoments(groups, np.arange(len(groups)), table)
 
 
@@ -55,14 +81,9 @@ class Anova(ModelState, saved_as="Anova"):
     13.5
     """
 
-    _added: LabelledMoments
-    _form: Hashable
-    _waiting: Any  # the last table, and what waited before it
-    _n_waiting: int
-
     def __init__(self) -> None:
-        self._hold(
-            LabelledMoments(np.empty(0, bool), np.arange(0), records.empty(records.MOMENTS, 0))
+        self._backlog = _Backlog.holding(
+            _labelled(np.empty(0, bool), records.empty(records.MOMENTS, 0))
         )
 
     def update(self, values: Any, groups: Any) -> Self:
@@ -75,23 +96,12 @@ class Anova(ModelState, saved_as="Anova"):
         return self
 
     def _add_table(self, groups: Array, table: Array, n_rows: int) -> None:
-        """Let a table wait beside a much larger one, if they are sure to add."""
-        own, new = self._added, LabelledMoments(groups, np.arange(len(groups)), table)
-        n_waiting, waiting = self._n_waiting + len(groups) + _TABLE_COST, (new, self._waiting)
-        if n_waiting < len(own.keys) and self._form is not None and MOMENTS.form(new) == self._form:
-            self._waiting, self._n_waiting = waiting, n_waiting
-        else:
-            self._hold(_sum_of(own, waiting))
+        self._backlog = self._backlog.plus(_labelled(groups, table))
         self._n_rows += n_rows
 
-    def _hold(self, value: LabelledMoments) -> None:
-        self._added, self._waiting, self._n_waiting = value, (), 0
-        self._form = MOMENTS.form(value) if len(value.keys) > _TABLE_COST else None
-
     def _value(self) -> LabelledMoments:
-        if self._waiting:
-            self._hold(_sum_of(self._added, self._waiting))
-        return self._added
+        self._backlog = self._backlog.settled()
+        return self._backlog.added
 
     @property
     def _groups(self) -> Array:
@@ -134,7 +144,7 @@ class Anova(ModelState, saved_as="Anova"):
         state = cls()
         groups = stored_labels(header["groups"])
         table = stored_flat_records(arrays, "moments", records.MOMENTS, len(groups))
-        state._hold(LabelledMoments(groups, np.arange(len(groups)), table))
+        state._backlog = _Backlog.holding(_labelled(groups, table))
         require((state._table["weight"] >= 1).all(), "moments")
         require(math.fsum(state._table["weight"]) == header["n_rows"], "counts")
         return state
@@ -145,5 +155,5 @@ class Anova(ModelState, saved_as="Anova"):
     @classmethod
     def _holding(cls, contents: Contents) -> Self:
         state = cls()
-        state._hold(contents.value)
+        state._backlog = _Backlog.holding(contents.value)
         return state

@@ -5,10 +5,11 @@ from typing import Any, Literal, Self, Unpack, overload
 
 import numpy as np
 
-from fastmetrics._accumulators.cell_heap import CellHeap
-from fastmetrics._accumulators.cells import Cells, count_cells, total_of
+from fastmetrics._accumulators.cell_backlog import CellBacklog
+from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._accumulators.counts import CELLS
+from fastmetrics._accumulators.label_pairs import count_cells
 from fastmetrics._accumulators.stored import Arrays, Header, require, stored_labels
 from fastmetrics._inputs import choices
 from fastmetrics._inputs.errors import check_total_weight, listing, undefined
@@ -16,6 +17,7 @@ from fastmetrics._inputs.labels import Labels, as_label_list, class_columns, lab
 from fastmetrics._inputs.options import check_choice, check_count, check_level, check_zero_division
 from fastmetrics._inputs.targets import as_targets
 from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.long_curves import total_of
 from fastmetrics._metrics import rate_intervals, rates
 from fastmetrics._metrics.intervals import NO_INTERVAL, refuse_weights, wilson
 from fastmetrics._metrics.rates import Rate
@@ -58,7 +60,7 @@ class Confusion(ModelState, saved_as="Confusion"):
 
     def __init__(self, labels: Any = None) -> None:
         self._listed = None if labels is None else as_label_list(labels)
-        self._heap = CellHeap(Cells(np.empty(0, bool), np.empty(0, np.int64), np.empty(0)))
+        self._backlog = CellBacklog(Cells(np.empty(0, bool), np.empty(0, np.int64), np.empty(0)))
         self._weighted = False
         self._pos_label: Any = 1
 
@@ -67,8 +69,8 @@ class Confusion(ModelState, saved_as="Confusion"):
         targets = as_targets(y_true, y_pred, sample_weight, allow_empty=True)
         if not targets.n_rows:
             return self
-        if self._listed is None and (heap := self._heap.plus_rows(targets)):
-            self._heap, self._n_rows = heap, self._n_rows + targets.n_rows
+        if self._listed is None and (backlog := self._backlog.plus_rows(targets)):
+            self._backlog, self._n_rows = backlog, self._n_rows + targets.n_rows
             return self
         cells = count_cells(targets)
         if self._listed is not None and (positions(cells.labels, self._listed) < 0).any():
@@ -79,16 +81,16 @@ class Confusion(ModelState, saved_as="Confusion"):
 
     def _add_cells(self, cells: Cells, n_rows: int, weighted: bool) -> None:
         weighted = weighted or self._weighted
-        weight = self._heap.weight + (total_of(cells.weights) if weighted else n_rows)
+        weight = self._backlog.weight + (total_of(cells.weights) if weighted else n_rows)
         if weighted:
             check_total_weight(max(weight, 1))
-        self._heap, self._weighted = self._heap.plus(cells, weight), weighted
+        self._backlog, self._weighted = self._backlog.plus(cells, weight), weighted
         self._n_rows += n_rows
 
     @property
     def _cells(self) -> Cells:
-        self._heap = self._heap.settled()
-        return self._heap.cells
+        self._backlog = self._backlog.settled()
+        return self._backlog.cells
 
     def _absorb(self, other: Self) -> None:
         lists = [state._listed for state in (self, other) if state._listed is not None]
@@ -318,7 +320,7 @@ class Confusion(ModelState, saved_as="Confusion"):
     @classmethod
     def _holding(cls, contents: Contents) -> Self:
         state = cls()
-        state._heap = CellHeap(contents.value, total_of(contents.value.weights))
+        state._backlog = CellBacklog(contents.value, total_of(contents.value.weights))
         state._weighted = contents.weighted
         state._pos_label = contents.pos_label
         return state

@@ -7,7 +7,6 @@ import numpy as np
 
 from fastmetrics._accumulators.backlog import Backlog
 from fastmetrics._accumulators.bins import EXACT, Bins
-from fastmetrics._accumulators.cells import total_of
 from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._accumulators.scored import Scored, blame_scored, read_scored, split_classes
 from fastmetrics._accumulators.stored import Arrays, Header, require, stored_labels
@@ -16,6 +15,7 @@ from fastmetrics._inputs.labels import as_label_list
 from fastmetrics._inputs.numbers import as_numbers
 from fastmetrics._inputs.options import check_choice, check_count, check_level, check_range
 from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.long_curves import total_of
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._metrics import area_intervals, blur, intervals, rates, thresholds

@@ -245,6 +245,8 @@ def test_features(name):
 @pytest.mark.parametrize("equal_var", [True, False])
 @pytest.mark.parametrize("nan_policy", ["propagate", "omit", "raise"])
 def test_f_oneway(equal_var, nan_policy):
+    if not equal_var:
+        pytest.importorskip("scipy", "1.16", "Welch's test came with SciPy 1.16")
     random = np.random.default_rng(4)
     for _ in range(30):
         shape, axis = pick(random, [((), 0), ((3,), 0), ((3,), -1), ((2, 3), 1), ((3,), None)])
@@ -253,7 +255,7 @@ def test_f_oneway(equal_var, nan_policy):
             samples[1][(0,) * samples[1].ndim] = np.nan
         options = {
             "axis": axis,
-            "equal_var": equal_var,
+            **({} if equal_var else {"equal_var": False}),
             "nan_policy": nan_policy,
             "keepdims": pick(random, [True, False]),
         }
