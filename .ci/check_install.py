@@ -51,4 +51,5 @@ with tempfile.TemporaryDirectory() as folder:
     )
     (wheel,) = Path(folder).glob("*.whl")
     check(wheel.as_uri(), Path(folder, "wheel"), ["", "[cli,plot]"])
-    check(f"git+{ROOT.as_uri()}", Path(folder, "git"), ["[cli,plot]"])
+    repository = ROOT.as_uri().replace("file://", "git+file://localhost")  # an old pip needs a host
+    check(repository, Path(folder, "git"), ["[cli,plot]"])
