@@ -1,12 +1,14 @@
 """Settings for the tests and the docstring examples."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
 
 import pytest
 
 os.environ["MPLBACKEND"] = "agg"
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
 
 
 @pytest.fixture(autouse=True)

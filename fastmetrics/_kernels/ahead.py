@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from fastmetrics._kernels.threads import Offer, close_all, get_num_threads
@@ -32,7 +32,7 @@ class _Pipeline(Generic[T]):
     """Each place in the order is a future. A thread claims the next, with the job that fills it."""
 
     def __init__(self, jobs: Jobs[T]) -> None:
-        self._jobs, self._turn = jobs, threading.Lock()
+        self._jobs, self._turn = jobs, threading.RLock()
         self._unclaimed: deque[Future[Any]] = deque()
         self._offers: deque[Offer[bool]] = deque()
 
@@ -49,6 +49,8 @@ class _Pipeline(Generic[T]):
                 yield places.popleft().result()
         finally:
             self._unclaimed.clear()
+            with suppress(RuntimeError):  # it is still ours only after an interrupt, in Python 3.14
+                self._turn.release()
             close_all(list(self._offers))
 
     def _new_place(self) -> Future[Any]:

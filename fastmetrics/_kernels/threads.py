@@ -126,7 +126,9 @@ class Offer(Generic[T]):
 
     def __init__(self, work: Callable[[], T]) -> None:
         self._work = [work]  # emptied on closing
-        self._working = threading.Lock()
+        self._first: dict[str, bool] = {}  # whether it was taken; `setdefault` settles a race
+        self._working = threading.Lock()  # until a helper has finished it
+        self._working.acquire()
         self._results: list[T] = []
         self._error: BaseException | None = None
 
@@ -141,21 +143,27 @@ class Offer(Generic[T]):
 
     def take(self) -> None:
         """Do the work, unless it is withdrawn."""
-        with self._working:
+        if self._first.setdefault("taken", True):
             try:
                 self._results = [work() for work in self._work]
             except BaseException as error:
                 self._error = error
+            self._working.release()
 
     @property
     def is_done(self) -> bool:
         """Whether a helper has finished it."""
-        return bool(self._results or self._error)
+        return bool(self._results) or self._error is not None
 
     def close(self) -> None:
-        """Withdraw the work, or wait for the helper that took it."""
-        with self._working:
-            self._work.clear()
+        """Withdraw the work, or wait for the helper that took it.
+
+        An interrupt may come at any step, and the call is then repeated. Hence no ``with`` block,
+        which Python 3.14 can leave with its lock held.
+        """
+        if self._first.setdefault("taken", False) and not self.is_done:
+            self._working.acquire()
+        self._work.clear()
         with suppress(ValueError, IndexError):  # a helper has it, or has just changed the queue
             _posted.remove(self)
 

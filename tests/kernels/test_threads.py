@@ -2,9 +2,9 @@
 
 import _thread
 import hashlib
+import itertools
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import threading
@@ -147,11 +147,25 @@ def test_helpers_are_awaited_when_the_caller_is_interrupted(allow_helpers, when)
         elif taken.wait(30) and when == "working":
             raise KeyboardInterrupt
 
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     with pytest.raises(KeyboardInterrupt):
         threads.map_tasks(task, 2)
-    signal.signal(signal.SIGINT, handler)
     assert len(finished) == 1
+
+
+def test_an_interrupt_while_a_helper_has_the_turn_stops_reading_ahead(allow_helpers):
+    caller, taken = threading.get_ident(), threading.Event()
+
+    def jobs():
+        while threading.get_ident() == caller:
+            yield partial(taken.wait, 30)
+        taken.set()
+        time.sleep(0.05)
+        _thread.interrupt_main()
+        time.sleep(0.05)
+        yield from itertools.repeat(int)
+
+    with pytest.raises(KeyboardInterrupt), run_ahead(jobs()) as items:
+        all(item is not None for item in items)
 
 
 def test_a_job_that_nobody_takes_holds_no_rows(allow_helpers):
