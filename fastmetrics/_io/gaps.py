@@ -27,8 +27,10 @@ def missing_rows(column: Any) -> Array:
         gaps = (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
     else:
         values = np.ma.getdata(column)
-        objects = values.dtype.kind == "O"
-        gaps = np.vectorize(is_missing, [bool])(values) if objects else values != values
+        if values.dtype.kind == "O":  # not by a ufunc, which may warn of a comparison with NaN
+            gaps = np.fromiter(map(is_missing, values.flat), bool).reshape(values.shape)
+        else:
+            gaps = values != values
         gaps = gaps | np.ma.getmask(column)
         gaps = gaps.any(axis=1) if gaps.ndim == 2 else gaps
     return np.asarray(gaps, bool)

@@ -38,7 +38,7 @@ def locate(given: str | os.PathLike[str], filesystem: Any = None) -> str | Remot
     if filesystem is None and scheme == "file":
         if not (local := path.removeprefix("file://").removeprefix("localhost")).startswith("/"):
             raise ValueError(f"{shown(path)} names a host; write file:///, or give a plain path")
-        return url2pathname(local)
+        return url2pathname(local.replace("?", "%3F").replace("#", "%23"))  # parts of the name
     arrow = need("pyarrow.fs", "a URL or a file system")
     if isinstance(filesystem, arrow.LocalFileSystem):
         return rest or path

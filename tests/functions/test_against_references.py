@@ -210,9 +210,10 @@ def test_ranked_rows(name):
         scores = random.normal(size=shape).astype(pick(random, ["f8", "f4"]))
         if not options.get("ignore_ties"):  # their order is up to NumPy's unstable sort
             scores = scores.round(pick(random, [0, 1, 9]))
-        valid += compare(
-            name, metrics, (true, np.asarray(scores, order=pick(random, "CF"))), options
-        )
+        # From SciPy 1.18 float32 scores have float32 ranks, which scikit-learn divides as they are.
+        rounded = name == "label_ranking_average_precision_score" and scores.dtype == "f4"
+        arrays = true, np.asarray(scores, order=pick(random, "CF"))
+        valid += compare(name, metrics, arrays, options, 1e-6 if rounded else 1e-10)
     assert valid > 30
 
 
