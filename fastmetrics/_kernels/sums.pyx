@@ -9,8 +9,8 @@ from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, rea
 from fastmetrics._kernels.drafts cimport add_to_drafts, finish_draft
 from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.moments cimport (
-    LANES, Squares, Sums, add_block_moments, add_block_squares, add_centred, add_row, add_squares,
-    all_finite, dot, fold, in_range, no_sums, square_of,
+    LANES, Moments, Squares, Sums, add_block_moments, add_block_squares, add_centred, add_row,
+    add_squares, all_finite, dot, fold, in_range, no_sums, square_of,
 )
 from fastmetrics._kernels.pointwise cimport Block, Loss, error, find_loss, read_losses
 from fastmetrics._kernels.reader cimport (
@@ -27,9 +27,23 @@ cnp.import_array()
 cdef struct Wanted:  # which fields of `Sums` to fill; `largest` comes with `absolute`
     bint absolute, squared, truth, error
 
+cdef struct Lanes:
+    double[LANES] squared, sizes, tops  # of the errors
+    double[LANES] first, second  # powers of the truth, less its first value
+    double[LANES] drift, spread  # the same of the errors
+
 ctypedef fused real:
     float
     double
+
+
+cdef inline double largest_of(double* lanes) noexcept nogil:
+    cdef int j
+    for j in range(16):
+        lanes[j] = max(lanes[j], lanes[j + 16])
+    for j in range(4):
+        lanes[j] = max(max(lanes[j], lanes[j + 4]), max(lanes[j + 8], lanes[j + 12]))
+    return max(max(lanes[0], lanes[1]), max(lanes[2], lanes[3]))
 
 
 cdef inline void add_block_sizes(
@@ -49,47 +63,88 @@ cdef inline void add_block_sizes(
             tops[j] = max(tops[j], errors[i * LANES + j])
     for j in range(n % LANES):
         tops[j] = max(tops[j], errors[n - 1 - j])
-    for j in range(LANES):
-        sums.largest = max(sums.largest, tops[j])
+    sums.largest = largest_of(tops)
 
 
-cdef inline bint add_fit(Sums* sums, const real* t, const real* p, bint truth) noexcept nogil:
-    """A shortcut for RMSE and R2 on a whole block of plain floats: the same lanes in one loop.
+cdef inline void fill_lanes(
+    Lanes* lanes, const real* t, const real* p, bint squares, bint sizes, int at_once
+) noexcept nogil:
+    """Sum a block, in as many lanes at once as the registers hold. Callers pass constants."""
+    cdef Lanes own
+    cdef double miss, centred, pivot = t[0], first_miss = <double>p[0] - <double>t[0]
+    cdef Py_ssize_t row, turn, j, at
+    for turn in range(LANES // at_once):
+        for j in range(at_once):
+            own.squared[j] = own.first[j] = own.second[j] = 0
+            own.drift[j] = own.spread[j] = own.sizes[j] = own.tops[j] = 0
+        for row in range(BLOCK // LANES):
+            at = sizeof(real) * (BLOCK + at_once * (turn * (BLOCK // LANES) + row))
+            for j in range((at_once * <int>sizeof(real) + 63) // 64):
+                prefetch(t, at + 64 * j)
+                prefetch(p, at + 64 * j)
+            for j in range(at_once):
+                at = row * LANES + turn * at_once + j
+                miss, centred = <double>p[at] - <double>t[at], t[at] - pivot
+                if squares:
+                    own.squared[j] += miss * miss
+                    own.first[j] += centred
+                    own.second[j] += centred * centred
+                if sizes:
+                    own.sizes[j] += fabs(miss)
+                    own.tops[j] = max(own.tops[j], fabs(miss))
+                if squares and sizes:
+                    own.drift[j] += miss - first_miss
+                    own.spread[j] += (miss - first_miss) * (miss - first_miss)
+        for j in range(at_once):
+            at = turn * at_once + j
+            if squares:
+                lanes.squared[at], lanes.first[at] = own.squared[j], own.first[j]
+                lanes.second[at] = own.second[j]
+            if sizes:
+                lanes.sizes[at], lanes.tops[at] = own.sizes[j], own.tops[j]
+            if squares and sizes:
+                lanes.drift[at], lanes.spread[at] = own.drift[j], own.spread[j]
+
+
+cdef inline bint add_fit(Sums* sums, const real* t, const real* p, Wanted wanted) noexcept nogil:
+    """A shortcut for a whole block of plain floats: the same lanes in one loop.
 
     Returns False, with nothing added, where the block needs more care.
     """
-    cdef double[LANES] squared, first, second
-    cdef double miss, centred, total, pivot = t[0]
-    cdef Py_ssize_t _row, j
-    for j in range(LANES):
-        squared[j] = first[j] = second[j] = 0
-    for _row in range(BLOCK // LANES):
-        for j in range(LANES * <int>sizeof(real) // 64):
-            prefetch(t, 2048 + 64 * j)
-            prefetch(p, 2048 + 64 * j)
-        for j in range(LANES):
-            miss, centred = <double>p[j] - <double>t[j], t[j] - pivot
-            squared[j] += miss * miss
-            first[j] += centred
-            second[j] += centred * centred
-        t, p = t + LANES, p + LANES
-    total = fold(squared)
-    if not in_range(total):
+    cdef Lanes lanes
+    cdef Moments truth = sums.truth
+    cdef double total = 0, first_miss = <double>p[0] - <double>t[0]
+    if not (wanted.absolute or wanted.error):
+        fill_lanes(&lanes, t, p, True, False, 16)
+    elif not (wanted.squared or wanted.truth or wanted.error):
+        fill_lanes(&lanes, t, p, False, True, 16)
+    else:
+        fill_lanes(&lanes, t, p, True, True, 4)
+    if wanted.squared:
+        total = fold(lanes.squared)
+        if not in_range(total):
+            return False
+    if wanted.truth and not add_centred(&truth, BLOCK, t[0], fold(lanes.first), fold(lanes.second)):
         return False
-    if truth and not add_centred(&sums.truth, BLOCK, pivot, fold(first), fold(second)):
-        return False
+    if wanted.error:
+        if not add_centred(&sums.error, BLOCK, first_miss, fold(lanes.drift), fold(lanes.spread)):
+            return False
+    sums.truth = truth
     add_squares(&sums.squared, Squares(total, 1))
+    if wanted.absolute:
+        sums.absolute += fold(lanes.sizes)
+        sums.largest = max(sums.largest, largest_of(lanes.tops))
     return True
 
 
 cdef inline bint try_fit(
-    Sums* sums, Reader* true, Reader* pred, Py_ssize_t row, bint truth
+    Sums* sums, Reader* true, Reader* pred, Py_ssize_t row, Wanted wanted
 ) noexcept nogil:
     cdef const void* t = read_raw(true, row, BLOCK)
     cdef const void* p = read_raw(pred, row, BLOCK)
     if true.type == F64:
-        return add_fit(sums, <const double*>t, <const double*>p, truth)
-    return add_fit(sums, <const float*>t, <const float*>p, truth)
+        return add_fit(sums, <const double*>t, <const double*>p, wanted)
+    return add_fit(sums, <const float*>t, <const float*>p, wanted)
 
 
 cdef Wanted wanted_of(tuple fields) except *:
@@ -120,8 +175,7 @@ cdef int fill_sums(
     if min(true.n_columns, pred.n_columns) < n_columns:
         raise IndexError("need a record for each column")
     cdef bint plain = (
-        weights is None and loss == error and not (wanted.absolute or wanted.error)
-        and true.type == pred.type and true.type in (F32, F64)
+        weights is None and loss == error and true.type == pred.type and true.type in (F32, F64)
     )
     with nogil:
         for column in range(n_columns):
@@ -134,7 +188,7 @@ cdef int fill_sums(
                 true.column = pred.column = column
                 sums = &table[column]
                 sums.weight += total
-                if plain and n == BLOCK and try_fit(sums, &true, &pred, row, wanted.truth):
+                if plain and n == BLOCK and try_fit(sums, &true, &pred, row, wanted):
                     continue
                 t = read_losses(&true, &pred, loss, setting, row, n, errors).t
                 fetch_block(&true, row)
