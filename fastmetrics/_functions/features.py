@@ -96,8 +96,10 @@ def _frames(table: Array, center: bool) -> tuple[Floats, Floats]:
         table["squares"]["sum"] /= 2
     squares, unit = table["squares"]["sum"], table["squares"]["unit"]
     with np.errstate(over="ignore"):
-        scale = np.ldexp(1.0, -np.frexp(np.sqrt(squares) * unit)[1].clip(-1020, 1020))
-    frames = np.column_stack([table["shift"], table["rest"], scale])
+        exponents = np.frexp(np.sqrt(squares) * unit)[1]
+    scale = np.ldexp(1.0, -np.minimum(np.maximum(exponents, -1020), 1020))
+    frames = np.empty((len(table), 3))
+    frames[:, 0], frames[:, 1], frames[:, 2] = table["shift"], table["rest"], scale
     return frames, squares * (unit * scale) * (unit * scale)
 
 
@@ -141,18 +143,16 @@ def f_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = Tr
     n_rows = count_rows("X", features, "y", target)
     check_pairing(("X", "y"), X, y)
     of_target = column_moments(target, "y")
-    (frame,), _ = _frames(of_target, center)
-    if (
-        plain := plain_lines(features, target, frame)
-        if center and not is_sparse(features)
-        else None
-    ):
+    (frame,), (total,) = _frames(of_target, center)
+    plain = plain_lines(features, target, frame) if center and not is_sparse(features) else None
+    if plain:
         table = plain[0]
     elif is_sparse(features):
         table = _sparse_moments(features, np.zeros(n_rows, np.int64), np.array([n_rows]))[:, 0]
     else:
         table = column_moments(features, "X")
-    frames, squares = _frames(np.concatenate([table, of_target]), center)
+    frames, squares = _frames(table, center)
+    frames = np.concatenate([frames, [frame]])
 
     def sums_over(chosen: Array, slopes: Floats | None = None) -> Floats:
         """Run the kernel on some columns, making sparse ones dense a few at a time."""
@@ -179,14 +179,14 @@ def f_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = Tr
         products = sums_over(np.arange(features.shape[1]))
     df = 1, n_rows - 1 - int(center)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        slopes = products / squares[:-1]
+        slopes = products / squares
         explained = slopes * products
-        residual = squares[-1] - explained
-        close = np.flatnonzero(explained > _NEARLY_PERFECT * squares[-1])
-        residual[close] = sums_over(close, slopes)
+        residual = total - explained
+        if len(close := np.flatnonzero(explained > _NEARLY_PERFECT * total)):
+            residual[close] = sums_over(close, slopes)
         test = f_test(explained / residual * (df[1] or np.nan), df)
     gaps = np.isnan(test.statistic)
-    if force_finite:
+    if force_finite and not np.isfinite(test.statistic).all():
         return FTest(np.nan_to_num(test.statistic), np.where(gaps, 1.0, test.pvalue), df)
     if gaps.any():
         where = errors.listing(np.flatnonzero(gaps))

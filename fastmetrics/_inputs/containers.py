@@ -151,6 +151,7 @@ def _from_pandas(data: Any, name: str) -> Array:
         return _side_by_side([column for _, column in data.items()], name)
     if not hasattr(data, "isna") or isinstance(data.dtype, np.dtype):
         return np.asarray(data)
+    data = getattr(data, "array", data)  # a Series would build another for each step
     refuse_missing(name, data.isna())
     dtype = getattr(data.dtype, "numpy_dtype", None)
     return np.asarray(data, dtype=dtype if dtype is not None and dtype.kind in "biuf" else None)
