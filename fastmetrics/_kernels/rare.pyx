@@ -49,6 +49,24 @@ def keys_of_class(
     return result[:found] if found <= limit and seen <= 1 else None
 
 
+cdef inline uint64_t rank_block(
+    int64_t* probes, Py_ssize_t n, const int64_t* table, const uint32_t* bins, Binning binning
+) noexcept nogil:
+    """Do as `rank_run`, where most probes fall in an empty bin and need no comparing."""
+    cdef uint64_t[BLOCK] places
+    cdef uint64_t total = 0, start, taken
+    cdef Py_ssize_t i, n_left = 0
+    for i in range(n):
+        places[i] = bin_of(min(max(probes[i], binning.low), binning.high), binning)
+    for i in range(n):
+        start = bins[places[i]]
+        taken = start != bins[places[i] + 1]
+        total += start & (taken - 1)
+        probes[n_left] = probes[i]
+        n_left += taken
+    return 2 * total + rank_run(probes, n_left, table, bins, binning)
+
+
 def twice_ranks(const int64_t[::1] keys, scores, Py_ssize_t start, Py_ssize_t stop):
     cdef Reader score
     cdef Ahead ahead
@@ -64,7 +82,7 @@ def twice_ranks(const int64_t[::1] keys, scores, Py_ssize_t start, Py_ssize_t st
     cdef bint fits
     with nogil:
         binning = choose_bins(&keys[0], n)
-        while binning.shift and binning.n_bins < min(4 * n, <Py_ssize_t>1 << (MAX_BITS - 1)):
+        while binning.shift and binning.n_bins < min(8 * n, <Py_ssize_t>1 << (MAX_BITS - 1)):
             binning.shift -= 1  # so many rows pass that it pays to have few keys in each bin
             binning.n_bins = bin_of(binning.high, binning) + 1
         fits = binning.high < INT64_MAX - 1 and (
@@ -75,7 +93,7 @@ def twice_ranks(const int64_t[::1] keys, scores, Py_ssize_t start, Py_ssize_t st
             read_keys(&score, row, n, block)
             for i in range(n // 8):
                 fetch(ahead, 8 * i)
-            total += rank_run(block, n, &table[0], &bins[0], binning)
+            total += rank_block(block, n, &table[0], &bins[0], binning)
             row += n
     if score.bad:
         raise BadRows
