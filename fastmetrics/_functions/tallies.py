@@ -60,7 +60,9 @@ def _tally_indicators(targets: Targets, chosen: Array | None) -> LabelCounts:
     n_labels, by_row = true.shape[1], np.zeros((3, n_rows), np.int32)
     try:
         if is_sparse(true):
-            sides = true.sorted_indices(), pred.sorted_indices()
+            sides = true, pred
+            if chosen is not None:
+                sides = true.sorted_indices(), pred.sorted_indices()
             parts = [
                 part.astype(np.int64) for side in sides for part in (side.indptr, side.indices)
             ]

@@ -89,7 +89,8 @@ def as_csr(matrix: Any, name: str, rule: errors.Rule = errors.indicator) -> Any:
     csr = csr_array(matrix, copy=True)
     csr.check_format(full_check=True)
     csr.sum_duplicates()
-    csr.eliminate_zeros()
+    if not csr.data.all():
+        csr.eliminate_zeros()
     if fault := errors.first_fault(name, csr.data, rule):
         row = int(np.searchsorted(csr.indptr, fault.row, side="right")) - 1
         raise errors.RowError(name, fault.cause, row, int(csr.indices[fault.row]))
