@@ -217,7 +217,7 @@ def times_faster(ours, seconds, theirs, exact):
         if (bound := measure.seconds(part) / seconds) > 2 * TARGET:
             return bound
     time.sleep(0.2)  # BLAS keeps its threads spinning after a call
-    mine, other = (measure.best_of({"": side()}, 9, 0.1)[""] for side in (ours, theirs))
+    mine, other = (measure.best_of({"": side()}, 9, 0.5)[""] for side in (ours, theirs))
     return other / mine
 
 
