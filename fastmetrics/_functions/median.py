@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._accumulators.scored import Scored
-from fastmetrics._kernels import curves, sums
+from fastmetrics._kernels import curves, selection, sums
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows, map_tasks
@@ -27,7 +27,7 @@ def median_error(rows: Estimates) -> Floats:
         sizes = np.empty(true[:, part].shape[::-1])
         map_rows(sums.write_losses, len(true), true[:, part], pred[:, part], "absolute", 0, sizes)
         if rows.weights is None:
-            low, high = _middles(sizes)
+            low, high = selection.middles(sizes)
         else:
             low, high = np.transpose([_weighted_middle(own, rows.weights) for own in sizes])
         medians: Floats = low + (high - low) / 2
@@ -64,12 +64,6 @@ def _weighted_quantile(values: Array, weights: Array, alpha: float) -> Any:
     curve = Scored(np.broadcast_to(True, len(values)), values, weights).curve()
     at = np.searchsorted(points(curve, rates=True)[0][1:-1], 1 - alpha)
     return curve.scores[at if alpha else -1]
-
-
-def _middles(sizes: Floats) -> tuple[Floats, Floats]:
-    half, is_odd = divmod(sizes.shape[1], 2)
-    sizes.partition(half)
-    return sizes[:, half] if is_odd else sizes[:, :half].max(axis=1), sizes[:, half]
 
 
 def _weighted_middle(sizes: Floats, weights: Array) -> tuple[float, float]:
