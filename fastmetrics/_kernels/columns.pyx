@@ -198,15 +198,37 @@ def sum_errors(
             in_order(<WithDrift*>NULL, &true[0], &pred[0], by_rows, part)
 
 
+cdef inline void add_rows(
+    Tile* tile, const real* values, const double* y, Py_ssize_t n_rows, Py_ssize_t span,
+    Py_ssize_t width,
+) noexcept nogil:
+    """Add a constant number of rows, while each column's sums are in registers.
+
+    The products with the target go in `errors`.
+    """
+    cdef double x, first, second, cross
+    cdef Py_ssize_t i, row, end, at = 0, ahead = max(TILE // width, n_rows) * width * sizeof(real)
+    while at < span:
+        end = min(at + LANES, span)
+        for i in range(n_rows * (end - at) * <int>sizeof(real) // 64 + 1 if span == width else 0):
+            prefetch(values + n_rows * at, ahead + 64 * i)
+        for i in range(at, end):
+            first, second, cross = tile.first[i], tile.second[i], tile.errors[i]
+            for row in range(n_rows):
+                x = values[row * width + i] - tile.pivots[i]
+                first, second, cross = first + x, second + x * x, cross + x * y[row]
+            tile.first[i], tile.second[i], tile.errors[i] = first, second, cross
+        at = end
+
+
 def rows_against(
     const real[:, ::1] matrix, target, const double[::1] frame, Py_ssize_t start, Py_ssize_t stop
 ):
-    cdef double[TILE] pivots, first, second, cross
+    cdef Tile tile
     cdef double[BLOCK] v
     cdef Reader reader
-    cdef const real* values
-    cdef double x, y, total = 0
-    cdef Py_ssize_t i, row, span, column = 0, width = matrix.shape[1]
+    cdef double total = 0
+    cdef Py_ssize_t i, n, row, span, column = 0, width = matrix.shape[1]
     if not 0 <= start <= stop <= matrix.shape[0] or frame.shape[0] != 3:
         raise IndexError("no such rows")
     attach(&reader, target, stop)
@@ -214,24 +236,22 @@ def rows_against(
     cdef double[:, ::1] sums = result
     with nogil:
         while column < width:
-            span = min(<Py_ssize_t>TILE, width - column)
+            span, row = min(<Py_ssize_t>TILE, width - column), start
+            clear(&tile, span)
             for i in range(span):
-                pivots[i], first[i], second[i], cross[i] = matrix[0, column + i], 0, 0, 0
-            for row in range(start, stop):
-                if (row - start) % BLOCK == 0:
-                    standardise(&reader, &frame[0], row, block_size(row, stop), v)
-                    total += 0 if column else dot(v, NULL, block_size(row, stop))
-                values, y = &matrix[row, column], v[(row - start) % BLOCK]
-                for i in range(span * <Py_ssize_t>sizeof(real) // 64 + 1):
-                    prefetch(values, max(TILE // width, 1) * matrix.strides[0] + 64 * i)
-                for i in range(span):
-                    x = values[i] - pivots[i]
-                    first[i] += x
-                    second[i] += x * x
-                    cross[i] += x * y
+                tile.pivots[i] = matrix[0, column + i]
+            while row < stop:
+                n = block_size(row, stop)
+                standardise(&reader, &frame[0], row, n, v)
+                total += 0 if column else dot(v, NULL, n)
+                for i in range(0, n - 3, 4):
+                    add_rows(&tile, &matrix[row + i, column], v + i, 4, span, width)
+                for i in range(n - n % 4, n):
+                    add_rows(&tile, &matrix[row + i, column], v + i, 1, span, width)
+                row += n
             for i in range(span):
-                sums[0, column + i], sums[1, column + i] = first[i], second[i]
-                sums[2, column + i] = cross[i]
+                sums[0, column + i], sums[1, column + i] = tile.first[i], tile.second[i]
+                sums[2, column + i] = tile.errors[i]
             column += span
     return result, total
 

@@ -148,14 +148,23 @@ def test_a_large_matrix(stray):
     np.testing.assert_array_equal(fm.confusion_matrix(true, pred), expected, strict=True)
 
 
+@pytest.mark.parametrize("name", SCORES)
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 4, 25, 50, 3000, 9375, 300_000])
+def test_medians_are_those_of_a_sort(name, n_rows):
+    errors = SCORES[name].astype(float).reshape(n_rows, -1)[:, :200]
+    low, high = np.sort(np.abs(errors), axis=0)[[(n_rows - 1) // 2, n_rows // 2]]
+    found = fm.median_absolute_error(errors, np.zeros(errors.shape), multioutput="raw_values")
+    np.testing.assert_array_equal(found, low + (high - low) / 2)
+
+
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_many_features_in_either_order(dtype):
     random = np.random.default_rng(0)
-    y = random.normal(1e6, 1, 900)
-    X = (random.normal(50, 1, (900, 600)) + np.outer(y - 1e6, np.arange(600) / 40)).astype(dtype)
+    y = random.normal(1e6, 1, 903)
+    X = (random.normal(50, 1, (903, 600)) + np.outer(y - 1e6, np.arange(600) / 40)).astype(dtype)
     assert_close(fm.f_regression(X, y), fm.f_regression(np.asfortranarray(X), y), 1e-7, 1e-200)
     assert_close(fm.f_regression(X[:, :3], y), fm.f_regression(X.astype("g")[:, :3], y), 1e-7)
-    classes = random.integers(0, 3, 900) * 5
+    classes = random.integers(0, 3, 903) * 5
     expected = feature_selection.f_classif(X.astype("f8") - 50, classes)
     assert_close(fm.f_classif(X, classes), expected, 1e-6)
 
