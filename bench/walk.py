@@ -216,8 +216,11 @@ def times_faster(ours, seconds, theirs, exact):
             assert_close(ours(share)(), answer, 1e-6, 1e-6)
         if (bound := measure.seconds(part) / seconds) > 2 * TARGET:
             return bound
-    time.sleep(0.2)  # BLAS keeps its threads spinning after a call
-    mine, other = (measure.best_of({"": side()}, 9, 0.5)[""] for side in (ours, theirs))
+    calls, turns = (ours(), theirs()), []
+    for _ in range(3):
+        time.sleep(0.2)  # BLAS keeps its threads spinning after a call
+        turns.append([measure.best_of({"": call}, 9, 0.15)[""] for call in calls])
+    mine, other = np.min(turns, axis=0)
     return other / mine
 
 
