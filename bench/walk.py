@@ -220,7 +220,7 @@ def times_faster(ours, seconds, theirs, exact):
     for _ in range(3):
         time.sleep(0.2)  # BLAS keeps its threads spinning after a call
         turns.append([measure.best_of({"": call}, 9, 0.15)[""] for call in calls])
-    mine, other = np.min(turns, axis=0)
+    mine, other = np.min(turns, axis=0).tolist()
     return other / mine
 
 
