@@ -21,6 +21,7 @@ cnp.import_array()
 
 cdef enum:
     TILE = 512
+    LONG_TILE = 2048
 
 ctypedef fused real:
     float
@@ -28,11 +29,11 @@ ctypedef fused real:
 
 
 cdef struct Tile:
-    double pivots[TILE]
-    double errors[TILE]
-    double first[TILE]
-    double second[TILE]
-    double drift[TILE]
+    double pivots[LONG_TILE]
+    double errors[LONG_TILE]
+    double first[LONG_TILE]
+    double second[LONG_TILE]
+    double drift[LONG_TILE]
 
 cdef struct Part:  # of two matrices, and of the sums
     Py_ssize_t start, stop, left, right, n_rows, width
@@ -110,17 +111,35 @@ cdef inline void write_sums(
             sums[3 * width + i] = tile.drift[i]
 
 
+cdef inline void add_four_runs(
+    job* kind, const real* t, const real* p, Py_ssize_t n, Py_ssize_t width, Tile* tile
+) noexcept nogil:
+    """Read long rows side by side, so that more of their memory is on its way at once."""
+    cdef Py_ssize_t i, row, at, whole = n - n % LANES
+    for i in range(n // LANES):
+        for row in range(4):
+            at = row * width + i * LANES
+            fetch_run(t + at, p + at, LANES, 512)
+            add_run(kind, t + at, p + at, LANES, tile, i * LANES)
+    for row in range(4):
+        add_run(kind, t + row * width + whole, p + row * width + whole, n - whole, tile, whole)
+
+
 cdef void along_rows(job* kind, const real* true, const real* pred, Part part) noexcept nogil:
     cdef Tile tile
     cdef Py_ssize_t i, at, n, length, row, span, column = part.left, width = part.width
     cdef Py_ssize_t together = max(TILE // width, 1)  # short rows are read several at a time
     cdef Py_ssize_t ahead = together * width * sizeof(real)
     while column < part.right:
-        span, row = min(<Py_ssize_t>TILE, part.right - column), part.start
+        span, row = min(<Py_ssize_t>LONG_TILE, part.right - column), part.start
         n = together * span
         clear(&tile, n)
         for i in range(n):
             tile.pivots[i] = true[column + i] if i < span else tile.pivots[i - span]
+        while width > TILE and row + 4 <= part.stop:
+            at = row * width + column
+            add_four_runs(kind, true + at, pred + at, span, width, &tile)
+            row += 4
         while row < part.stop:
             at, length = row * width + column, min(together, part.stop - row) * span
             for i in range(length // LANES):

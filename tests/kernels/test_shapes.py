@@ -130,6 +130,14 @@ def test_errors_by_column(shape, order):
             function(*(np.asarray(side, order=order) for side in (true, pred)))
 
 
+@pytest.mark.parametrize("shape", [(7, 513), (9, 4999), (30, 20_011)])
+def test_every_column_of_long_rows(shape):
+    true, pred = np.random.default_rng(0).normal(size=(2, *shape))
+    for name in ("mean_absolute_error", "r2_score", "explained_variance_score"):
+        ours, theirs = (getattr(module, name) for module in (fm, metrics))
+        assert_close(*(each(true, pred, multioutput="raw_values") for each in (ours, theirs)))
+
+
 @pytest.mark.parametrize("name", SCORES)
 def test_a_rare_class(name):
     rare = DATA["weight"] < 0.003
