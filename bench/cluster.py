@@ -60,7 +60,7 @@ def dask():
         ) as cluster,
         Client(cluster) as client,
     ):
-        expected, workers = large.alone(_write, folder, 100), client.run(os.getpid)
+        expected, workers = measure.alone(_write, folder, 100), client.run(os.getpid)
         frame = dd.from_map(pd.read_parquet, sorted(Path(folder).iterdir()))
         spent = _timed(
             lambda: fm.distributed.roc_auc_score(frame, truth="label", score="score"), expected

@@ -83,17 +83,16 @@ def calls(fed, result, batches):
     return lambda: result(fed(batches)), lambda: result(sum(shards))
 
 
+def _memory_of_segments(n_rows):
+    data = make_data(n_rows, n_classes=100)
+    return measure.extra_bytes(partial(fm.evaluate, data, **RANKED, by="class", max_bins=1024))
+
+
 def bounded_segments(n_parts):
     """Memory must follow the bins, and not the rows."""
-    sizes, extras = [n_parts * 10**4, n_parts * 10**5], []
-    for n in sizes:
-        data = make_data(n, n_classes=100)
-        call = partial(fm.evaluate, data, **RANKED, by="class", max_bins=1024)
-        extras.append(measure.extra_bytes(call) / 1e6)
-    return (
-        f"With `max_bins=1024` and 100 segments, {sizes[0]:,} rows take {extras[0]:.0f} MB "
-        f"more, and {sizes[1]:,} take {extras[1]:.0f} MB."
-    )
+    sizes = [n_parts * rows for rows in (10**4, 10**5, 3 * 10**5)]
+    extras = [f"{measure.alone(_memory_of_segments, n) / 1e6:.0f} MB for {n:,} rows" for n in sizes]
+    return f"Extra memory with `max_bins=1024` and 100 segments: {'; '.join(extras)}."
 
 
 def main(n, only, write):

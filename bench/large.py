@@ -1,9 +1,7 @@
 """Streams and files at full size: ``python -m bench.large [--write] [PART ...]``."""
 
 import argparse
-import multiprocessing
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -28,12 +26,6 @@ JOBS = {  # with their targets, in reads
     "CSV, values": ("rows.csv", VALUES, 1.5),
 }
 FILE_ROWS, N_FILES = 5_000_000, 6
-
-
-def alone(function, *arguments):
-    """Call a function in a new process, so that the peak memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def _bounded_stream(shape, n_rows):
@@ -63,7 +55,7 @@ def _bounded_stream(shape, n_rows):
 
 def streams():
     shapes = ["near 0", "near 1", "both ends", "raw logits"]
-    rows = [alone(_bounded_stream, shape, 10**9) for shape in shapes]
+    rows = [measure.alone(_bounded_stream, shape, 10**9) for shape in shapes]
     labels = np.broadcast_to(True, 2**32 + 5)
     assert fm.Confusion().update(labels, labels).counts() == (2**32 + 5, 0, 0, 0)
     assert fm.confusion_matrix(np.broadcast_to(7, len(labels)), labels)[1, 0] == 2**32 + 5
@@ -117,7 +109,7 @@ def files():
             calls = {"ours": partial(_report, path, task), "read": partial(_read, path, columns)}
             if task == RANKED:
                 calls["sort"] = measure.sort(_read(path, ["score"])["score"].to_numpy())
-            extra, best = alone(_memory_of_report, path, task), measure.best_of(calls, 9, 6)
+            extra, best = measure.alone(_memory_of_report, path, task), measure.best_of(calls, 9, 6)
             yardstick = best["read"] + SORTS * best.get("sort", 0)
             unit = "(read + sort)" if "sort" in best else "read"
             ratio, memory = verdict(best["ours"] / yardstick, target, unit), f"{extra / 1e6:.0f} MB"

@@ -1,8 +1,10 @@
 """Clocks, memory gauges and the two yardsticks."""
 
 import gc
+import multiprocessing
 import platform
 import time
+from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -67,6 +69,12 @@ def extra_bytes(call):
     before = _status("VmRSS")
     call()
     return max(0, peak_bytes() - before)
+
+
+def alone(function, *arguments):
+    """Call a function in a new process, so that the peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def duration(value):
