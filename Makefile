@@ -11,8 +11,10 @@ PYTEST_BENCH := $(BIN)/python -m pytest bench -q --benchmark-quiet
 demo: .venv/built .venv/group-demo
 	$(BIN)/python examples/demo.py
 
+# Coverage starts before pytest, whose warning filters import the package.
 test: .venv/built .venv/group-test
-	$(BIN)/python -m pytest -q --cov $(ARGS)
+	$(BIN)/python -m coverage run -m pytest -q $(ARGS)
+	$(BIN)/python -m coverage report
 
 docs: .venv/built .venv/group-docs
 	$(BIN)/python -m sphinx --quiet --fresh-env --fail-on-warning docs build/docs
