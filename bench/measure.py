@@ -1,5 +1,6 @@
 """Clocks, memory gauges and the two yardsticks."""
 
+import ctypes
 import gc
 import multiprocessing
 import platform
@@ -60,9 +61,10 @@ def peak_bytes():
 
 
 def extra_bytes(call):
-    """How far a call raises resident memory at its peak; NaN except on Linux."""
+    """How far a call raises resident memory at its peak; NaN except with Linux and glibc."""
     gc.collect()
     try:
+        ctypes.CDLL("libc.so.6").malloc_trim(0)  # or the call reuses freed pages, unseen
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     except OSError:
         return float("nan")
