@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet
 KERNELS := $(wildcard $(addprefix fastmetrics/_kernels/*.,pyx pxd h))
 PYTEST_BENCH := $(BIN)/python -m pytest bench -q --benchmark-quiet
 
-.PHONY: demo names docs test lint test-checked test-minimum test-install bench bench-quick bench-docs compare clean
+.PHONY: demo names docs test test-quick lint test-checked test-minimum test-install bench bench-quick bench-docs compare clean
 
 demo: .venv/built .venv/group-demo
 	$(BIN)/python examples/demo.py
@@ -15,6 +15,10 @@ demo: .venv/built .venv/group-demo
 test: .venv/built .venv/group-test
 	$(BIN)/python -m coverage run -m pytest -q $(ARGS)
 	$(BIN)/python -m coverage report
+
+# Without the simulations, the clusters and the browser, and with a process for each core.
+test-quick: .venv/built .venv/group-test
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -m 'not slow' --numprocesses auto $(ARGS)
 
 docs: .venv/built .venv/group-docs
 	$(BIN)/python -m sphinx --quiet --fresh-env --fail-on-warning docs build/docs
@@ -95,9 +99,12 @@ clean:
 	$(PIP) 'pip>=25.1'
 	touch $@
 
-.venv/built: $(KERNELS) setup.py pyproject.toml | .venv/created
-	@echo "Compiling the kernels. This takes a minute or two."
-	$(PIP) --editable '.[cli,plot]'
+# An isolated build has new headers each time, which would make every module look out of date.
+# A change to setup.py may be a change of flags, so it starts afresh.
+.venv/built: $(KERNELS) setup.py .venv/group-build
+	@echo "Compiling the kernels that changed. All of them take a few minutes."
+	$(if $(filter setup.py,$?),rm -rf build/c)
+	$(PIP) --no-build-isolation --editable '.[cli,plot]'
 	touch $@
 
 .venv/group-%: pyproject.toml | .venv/created

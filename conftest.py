@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 import pytest
 
+SLOW_FIXTURES = {"dask_client", "spark_session", "distribute", "bucket"}
+
 os.environ["MPLBACKEND"] = "agg"
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
 
@@ -24,10 +26,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
 
 
+def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
+    """Mark as slow whatever starts a cluster or a server."""
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_sessionfinish(session: pytest.Session) -> None:
     """Let no missing program or package pass unseen."""
-    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped", [])
-    if any(
-        "no wheel for this" not in str(test.longrepr) for test in skipped
-    ) and session.config.getoption("no_skips"):
-        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+    if session.config.getoption("no_skips"):
+        stats = session.config.pluginmanager.get_plugin("terminalreporter").stats
+        if any("no_wheel" not in test.keywords for test in stats.get("skipped", [])):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED

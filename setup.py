@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 PACKAGE = "fastmetrics._kernels"
 KERNELS = Path("fastmetrics/_kernels")
@@ -40,6 +41,19 @@ else:
     # On Skylake and its kin, a loop whose jump crosses 32 bytes can take a quarter longer.
     AVX2_FLAGS += if_accepted("-Wa,-mbranches-within-32B-boundaries")
 SANITIZERS = ["-fsanitize=address,bounds", "-fno-sanitize-recover=all"] if CHECKED else []
+BUILD = f"build/{'checked' if CHECKED else 'c'}"
+
+
+class IncrementalBuild(build_ext):
+    """Keeps the modules of an editable install, so that the next one compiles only what changed."""
+
+    command_name = "build_ext"  # by which setuptools finds its options
+
+    def run(self) -> None:
+        """Build in `BUILD`, in place of the temporary folder that pip offers."""
+        if self.editable_mode:
+            self.build_lib = f"{BUILD}/lib"
+        super().run()
 
 
 def extensions(package: str, sources: list[Path], flags: list[str]) -> list[Extension]:
@@ -61,7 +75,7 @@ def extensions(package: str, sources: list[Path], flags: list[str]) -> list[Exte
     return cythonize(
         modules,
         shared_utility_qualified_name=f"{PACKAGE}.cython_support",
-        build_dir=f"build/{'checked' if CHECKED else 'c'}/{package}",
+        build_dir=f"{BUILD}/{package}",
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,
@@ -81,4 +95,8 @@ modules += extensions(f"{PACKAGE}.baseline", loops, [])
 if X86:
     modules += extensions(f"{PACKAGE}.avx2", loops, AVX2_FLAGS)
 
-setup(ext_modules=modules, options={"build_ext": {"parallel": os.cpu_count()}})
+setup(
+    ext_modules=modules,
+    cmdclass={"build_ext": IncrementalBuild},
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,6 +1,7 @@
-"""Programs that some tests need beside Python. Without one they skip."""
+"""Programs and references that only some tests need. Without one they skip."""
 
 import os
+import platform
 import shutil
 
 import pytest
@@ -16,3 +17,10 @@ def chromium():
     return next(filter(None, map(shutil.which, names)), None) or pytest.skip(
         "needs Chromium or Chrome"
     )
+
+
+def trec_eval(test):
+    """Excuse a test only where pytrec_eval has no wheel. Elsewhere a failed import fails it."""
+    if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
+        return test
+    return pytest.mark.no_wheel(pytest.mark.skip("pytrec_eval has no wheel here")(test))

@@ -9,6 +9,7 @@ import pytest
 from sklearn import metrics
 
 import fastmetrics as fm
+from tests import needs
 from tests.tables import by_query
 from tests.tables.test_evaluate import assert_same_report
 from tests.tables.test_registry import NAMES
@@ -67,8 +68,10 @@ def test_every_order_of_tied_scores(k):
             np.testing.assert_allclose(found[name][1:], expected, 1e-12, 1e-15)
 
 
+@needs.trec_eval
 def test_against_trec_eval():
-    trec = pytest.importorskip("pytrec_eval", reason="it has no wheel for this platform")
+    import pytrec_eval as trec
+
     frame = make_queries([3, 12, 25, 80, 700, 3000] * 5).drop_duplicates(["user", "score"])
     frame = frame[frame.groupby("user")["relevance"].transform("any")]
     names = {"ndcg": "ndcg", "ndcg@10": "ndcg_cut_10", "map": "map", "mrr": "recip_rank"}
