@@ -1,9 +1,12 @@
 """Checks that a wheel built from the sdist, and an install from git, work outside the checkout."""
 
 import json
+import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 import venv
 from pathlib import Path
 
@@ -45,11 +48,26 @@ def check(source: str, folder: Path, installs: list[str]) -> None:
     )
 
 
+def check_wheel_job(wheel: Path, folder: Path) -> None:
+    """Run cibuildwheel's test command with nothing but what its settings name."""
+    job = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["cibuildwheel"]
+    venv.create(folder / "venv", with_pip=True)
+    programs = folder / "venv/bin"
+    subprocess.check_call([programs / "pip", "install", "-q", wheel, *job["test-requires"].split()])
+    for source in job["test-sources"]:
+        (shutil.copytree if (ROOT / source).is_dir() else shutil.copy)(
+            ROOT / source, folder / source
+        )
+    program, *arguments = shlex.split(job["test-command"])
+    subprocess.check_call([programs / program, *arguments, "-q"], cwd=folder)
+
+
 with tempfile.TemporaryDirectory() as folder:
     subprocess.run(
         [sys.executable, "-m", "build", "-qq", "--outdir", folder, ROOT], check=True, cwd=folder
     )
     (wheel,) = Path(folder).glob("*.whl")
+    check_wheel_job(wheel, Path(folder, "job"))
     check(wheel.as_uri(), Path(folder, "wheel"), ["", "[cli,plot]"])
     repository = ROOT.as_uri().replace("file://", "git+file://localhost")  # an old pip needs a host
     check(repository, Path(folder, "git"), ["[cli,plot]"])

@@ -23,8 +23,8 @@ jobs:
     env:
       CC: ${{ matrix.cc }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
       - run: ${{ matrix.command }}
@@ -36,10 +36,13 @@ jobs:
         os: [macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
+      - name: Install OpenMP, which the wheels of LightGBM and XGBoost link to
+        if: runner.os == 'macOS'
+        run: brew install libomp
       - run: python -m pip install --upgrade pip
       - run: python -m pip install --editable . --group test
       - run: python -m pytest -q -k "not spark"

@@ -242,3 +242,9 @@ def test_a_list_of_tensors_may_hold_huge_values():
             return np.array(self.value)
 
     assert fm.roc_auc_score([0, 1], [Scalar(-3e38), Scalar(2.0)]) == 1
+
+
+def test_long_chunks():
+    values = np.arange(700_001.0)
+    chunks = pa.chunked_array(np.split(values, [5, 5, 200_000]))
+    assert fm.max_error(chunks, values) == 0

@@ -5,9 +5,8 @@ import warnings
 from decimal import Decimal
 
 import numpy as np
-import pyarrow as pa
 import pytest
-from sklearn import feature_selection, metrics
+from scipy import stats
 
 import fastmetrics as fm
 from fastmetrics._accumulators.bins import Bins
@@ -23,6 +22,13 @@ BY_COLUMN = [
     fm.root_mean_squared_log_error, fm.mean_pinball_loss, fm.median_absolute_error,
     fm.d2_absolute_error_score,
 ]  # fmt: skip
+
+
+def counted_pairs(true, pred):
+    labels, places = np.unique([true, pred], return_inverse=True)
+    matrix = np.zeros((len(labels), len(labels)), np.int64)
+    np.add.at(matrix, tuple(places.reshape(2, -1)), 1)
+    return matrix
 
 
 @pytest.mark.parametrize("name", SCORES)
@@ -76,7 +82,7 @@ def test_small_batches_of_many_classes(names):
     state.update(true[:1], pred[:1], [1e300 / 2])
     with pytest.raises(ValueError, match="overflow"):
         state.update(true[:1], pred[:1], [1e300])
-    expected = metrics.confusion_matrix(true, pred).astype(float)
+    expected = counted_pairs(true, pred).astype(float)
     expected[state.labels == true[0], state.labels == pred[0]] += 1e300 / 2
     np.testing.assert_array_equal(state.matrix(), expected)
 
@@ -133,9 +139,12 @@ def test_errors_by_column(shape, order):
 @pytest.mark.parametrize("shape", [(7, 513), (9, 4999), (30, 20_011)])
 def test_every_column_of_long_rows(shape):
     true, pred = np.random.default_rng(0).normal(size=(2, *shape))
-    for name in ("mean_absolute_error", "r2_score", "explained_variance_score"):
-        ours, theirs = (getattr(module, name) for module in (fm, metrics))
-        assert_close(*(each(true, pred, multioutput="raw_values") for each in (ours, theirs)))
+    for function, expected in [
+        (fm.mean_absolute_error, np.abs(true - pred).mean(axis=0)),
+        (fm.r2_score, 1 - np.square(true - pred).mean(axis=0) / true.var(axis=0)),
+        (fm.explained_variance_score, 1 - (true - pred).var(axis=0) / true.var(axis=0)),
+    ]:
+        assert_close(function(true, pred, multioutput="raw_values"), expected)
 
 
 @pytest.mark.parametrize("name", SCORES)
@@ -152,7 +161,7 @@ def test_a_rare_class(name):
 def test_a_large_matrix(stray):
     true, pred = 2 * np.random.default_rng(0).integers(0, 150, (2, 300_000)) // (1 + (stray == 0))
     true[1] = stray
-    expected = metrics.confusion_matrix(true, pred)
+    expected = counted_pairs(true, pred)
     np.testing.assert_array_equal(fm.confusion_matrix(true, pred), expected, strict=True)
 
 
@@ -173,8 +182,8 @@ def test_many_features_in_either_order(dtype):
     assert_close(fm.f_regression(X, y), fm.f_regression(np.asfortranarray(X), y), 1e-7, 1e-200)
     assert_close(fm.f_regression(X[:, :3], y), fm.f_regression(X.astype("g")[:, :3], y), 1e-7)
     classes = random.integers(0, 3, 903) * 5
-    expected = feature_selection.f_classif(X.astype("f8") - 50, classes)
-    assert_close(fm.f_classif(X, classes), expected, 1e-6)
+    expected = stats.f_oneway(*(X[classes == label].astype("f8") - 50 for label in (0, 5, 10)))
+    assert_close(fm.f_classif(X, classes), tuple(expected), 1e-6)
 
 
 @pytest.mark.parametrize("max_bins", [300, 4096, 30_000])
@@ -218,10 +227,8 @@ def test_lists_that_need_care():
             to_array(ragged, "x")
 
 
-def test_long_chunks_and_long_curves():
+def test_long_curves():
     values = np.arange(700_001.0)
-    chunks = pa.chunked_array(np.split(values, [5, 5, 200_000]))
-    np.testing.assert_array_equal(to_array(chunks, "x"), values)
     assert fm.auc(values, values) == 700_000**2 / 2
     with pytest.raises(ValueError, match="change of direction"):
         fm.auc(np.abs(values - 350_016), values)
