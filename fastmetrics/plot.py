@@ -110,7 +110,7 @@ def segments(report: Report, metric: str, ax: Any = None, *, n: int = 20) -> Any
     'The worst 2 of 3 segments'
     """
     expect(report, Report)
-    check_field(metric, (lines := lines_of(report)).columns)
+    check_field(metric, (lines := lines_of(report, metric)).columns)
     if not has_segments(report):
         raise ValueError("this report has no segments; give evaluate some columns as by=")
     chosen = selection.groups_to_show(lines, metric, check_count("n", n, 1))

@@ -16,6 +16,7 @@ import fastmetrics as fm
 from fastmetrics._cli import main
 from fastmetrics._cli.arguments import build_parser
 from fastmetrics._metrics import of_counts, registry
+from fastmetrics._metrics.entry import Metric, Recipe, View
 from tests import clustered, needs
 from tests.registry import METRICS, make_data
 
@@ -49,6 +50,7 @@ def test_the_readme_command(tmp_path, monkeypatch):
     assert "Passed 1 of 1" in (tmp_path / "report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_the_nightly_gate(tmp_path, monkeypatch, capsys):
     def night(seed, change=lambda frame: frame):
         random = np.random.default_rng(seed)
@@ -103,6 +105,7 @@ def test_every_metric_is_explained():
     ] == []
 
 
+@pytest.mark.slow
 def test_the_pytorch_recipe():
     torch, recipe = pytest.importorskip("torch", reason="needs PyTorch"), {}
     exec(re.search(r"```python\n(.*?)```", PAGES["loops.md"], re.S)[1], recipe)
@@ -114,6 +117,7 @@ def test_the_pytorch_recipe():
 
 
 @pytest.mark.parametrize("engine", ["dask", "spark"])
+@pytest.mark.slow
 def test_cluster_recipes(engine, tmp_path):
     if engine == "spark":
         needs.java()
@@ -146,5 +150,26 @@ def test_the_metric_that_contributors_are_shown(monkeypatch):
     task = {"truth": "label", "predicted": "call", "resample": True}
     evaluation = fm.evaluate(make_data(2000), **task, metrics=["fdr", "precision"])
     (row,) = evaluation.report(ci=0.9).rows
+    data = {"label": [0, 0, 1, 1, 2, 2], "call": [0, 1, 1, 1, 2, 0]}
+    of_three = fm.evaluate(data, **task, metrics="fdr").report().columns["fdr"]
     registry.find_recipe.cache_clear()
     assert row["fdr_low"] < row["fdr"] == pytest.approx(1 - row["precision"])
+    assert of_three == pytest.approx([5 / 18, 1 / 2, 1 / 3, 0])
+
+
+def test_a_recipe_that_has_no_mean_over_classes_raises(monkeypatch):
+    recipe = Recipe((View.COUNTS, View.WEIGHT), lambda counts, weight: counts.fp / weight)
+    entry = registry.Entry(Metric("fp_share", "", "lower", (0, 1), recipe), ("predicted",))
+    monkeypatch.setattr(registry, "ENTRIES", [*registry.ENTRIES, entry])
+    evaluation = fm.evaluate({"y": [0, 1, 2]}, truth="y", predicted="y", metrics="fp_share")
+    with pytest.raises(ValueError, match="fp_share needs two classes"):
+        evaluation.report()
+    registry.find_recipe.cache_clear()
+
+
+def test_each_listed_warning_is_in_the_source():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "fastmetrics").rglob("*.py"))
+    source = re.sub(r'"\n\s*f?"', "", source)
+    phrases = re.findall(r"^\| `(.+?)` \|", PAGES["warnings.md"], re.M)
+    assert len(phrases) > 20
+    assert [phrase for phrase in phrases if phrase not in source] == []

@@ -12,7 +12,9 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.svm import LinearSVC
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 import fastmetrics as fm
 from fastmetrics import integrations
@@ -93,6 +95,7 @@ def with_xgboost(task, name, native):
 @pytest.mark.parametrize("native", [True, False])
 @pytest.mark.parametrize("train", [with_lightgbm, with_xgboost])
 @pytest.mark.parametrize(("task", "name", "sign", "oracle"), CASES)
+@pytest.mark.slow
 def test_early_stopping_keeps_the_best_round(task, name, sign, oracle, train, native):
     best, history, predictions = train(task, name, native)
     expected = sign * oracle(TRUTHS[task][HELD], predictions, WEIGHT[HELD])
@@ -269,3 +272,51 @@ def test_a_namesake_in_lightgbm_gives_a_warning(own, recwarn):
     settings = LIGHT | {"objective": "lambdarank", "metric": own}
     lightgbm.cv(settings, data, 2, nfold=2, feval=integrations.lightgbm("ndcg@5"))
     assert any("set metric='None'" in str(w.message) for w in recwarn) == (own == "ndcg")
+
+
+def test_hard_labels_of_softmax_are_pointed_out():
+    matrix, metric = xgboost.DMatrix(X, TRUTHS["binary"]), integrations.xgboost("roc_auc")
+    options = {"evals": [(matrix, "a")], "custom_metric": metric, "verbose_eval": False}
+    with pytest.warns(UserWarning, match="hard labels.*multi:softprob"):
+        xgboost.train({"objective": "multi:softmax", "num_class": 2}, matrix, 2, **options)
+
+
+def test_a_label_that_training_never_saw():
+    fitted, held = np.column_stack([X[:, 0] > 0, X[:, 0] > 99]), X[:, :2] > [0, 1]
+    model, brier = DecisionTreeClassifier().fit(X, 1 * fitted), integrations.sklearn("brier")
+    assert -brier(model, X, 1 * held) == pytest.approx(held[:, 1].mean() / 2)
+    model = DecisionTreeClassifier().fit(X, 1 * fitted[:, 1])
+    assert -brier(model, X, 1 * held[:, 1]) == pytest.approx(held[:, 1].mean())
+
+
+@pytest.mark.parametrize("classes", [[1, 2], [-1, 1], ["no", "yes"]])
+def test_outputs_have_classes_of_their_own(classes):
+    model = DecisionTreeClassifier().fit(X, y := np.take(classes, X[:, :2] > [0, 1]))
+    names = "accuracy", "f1", "roc_auc", "brier"
+    assert [integrations.sklearn(name)(model, X, y) for name in names] == [1, 1, 1, 0]
+    model.fit(X, y := np.digitize(X[:, :2], [-1, 1]))
+    with pytest.raises(ValueError, match="output 0 has the classes 0, 1, 2"):
+        integrations.sklearn("accuracy")(model, X, y)
+
+
+def test_margins_of_pairs_of_classes_are_refused():
+    inner, y = SVC(decision_function_shape="ovo"), TRUTHS["classes"][:200]
+    for model in (inner, GridSearchCV(make_pipeline(inner), {"svc__C": [1]}, cv=2)):
+        with pytest.raises(ValueError, match="scores pairs of classes"):
+            integrations.sklearn("roc_auc")(model.fit(X[:200], y), X[:200], y)
+        assert integrations.sklearn("accuracy")(model, X[:200], y) == model.score(X[:200], y)
+
+
+def test_only_a_ranker_counts_an_empty_query_as_perfect():
+    options = {"n_estimators": 1, "eval_metric": integrations.xgboost("ndcg")}
+    held = {"eval_set": [(X[:40], np.zeros(40))], "verbose": False}
+    ranker = xgboost.XGBRanker(**options).fit(
+        X, X[:, 0] > 0, qid=QUERY, eval_qid=[QUERY[:40]], **held
+    )
+    assert ranker.evals_result()["validation_0"]["neg_ndcg"] == [-1]
+    with pytest.warns(fm.UndefinedMetricWarning, match="counts as 0"):
+        regressor = xgboost.XGBRegressor(**options).fit(X, X[:, 0] > 0, **held)
+    assert regressor.evals_result()["validation_0"]["neg_ndcg"] == [0]
+    alone = {"eval_set": [(X[:2], [1, 1])], "eval_qid": [[0, 1]], "verbose": False}
+    ranker.fit(X, X[:, 0] > 0, qid=QUERY, **alone)  # XGBoost's own +1, of which the docs tell
+    assert ranker.evals_result()["validation_0"]["neg_ndcg"] == [1]

@@ -45,6 +45,7 @@ def texts(soup, selector):
     return [tag.get("alt") or tag.get_text() for tag in soup.select(selector)]
 
 
+@pytest.mark.slow
 def test_a_browser_shows_it_and_fetches_nothing(tmp_path):
     program = needs.chromium()
     from playwright.sync_api import sync_playwright
@@ -136,6 +137,7 @@ def test_dates_as_text_give_a_trend(page, days, has_trend):
     assert ("rmse by day" in texts(page(report), "img")) == has_trend
 
 
+@pytest.mark.slow
 def test_a_million_segments_take_under_two_megabytes(tmp_path):
     data = make_data(2_000_000)
     data["when"] = np.datetime64("2026-01-01T00:00:00") + np.arange(2_000_000) // 2
@@ -171,6 +173,7 @@ def test_the_command_writes_it_when_the_gate_fails(tmp_path, monkeypatch):
     assert main([*line.split(), "--html", "a.csv"]) == main([*line.split(), "--html", "no/a"]) == 2
 
 
+@pytest.mark.slow
 def test_what_is_undefined_everywhere_is_not_drawn(page):
     evaluation = fm.evaluate(FRAME.assign(label=1), **TASK, by="day")
     assert "Worst segments by f1" in texts(page(evaluation.report()), "h2")

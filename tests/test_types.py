@@ -13,6 +13,7 @@ from tests import typed_example
 FUNCTIONS = [f for name in fm.__all__ if inspect.isfunction(f := getattr(fm, name))]
 
 
+@pytest.mark.slow
 def test_a_typed_program_passes_mypy():
     command = [sys.executable, "-m", "mypy", "--follow-imports=silent", typed_example.__file__]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)

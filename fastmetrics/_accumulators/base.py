@@ -1,12 +1,13 @@
 """The one interface between rows and formulas."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from fastmetrics._accumulators.stored import Arrays, Header
+from fastmetrics._accumulators.stored import Arrays, Header, Totals
 from fastmetrics._kernels.layout import Array, Codes
 from fastmetrics._kernels.runs import concatenate
 
@@ -56,6 +57,9 @@ class Accumulator(ABC, Generic[T]):
         """Undo `to_arrays`, trusting nothing."""
         raise TypeError(f"{self.name} cannot be loaded")
 
+    def check(self, value: T, totals: Totals) -> None:
+        """Refuse a loaded value that no rows with these totals could have given."""
+
     @property
     def unblocked(self) -> "Accumulator[Any]":
         """The accumulator that this one keeps by block, or else itself."""
@@ -83,6 +87,10 @@ class Accumulator(ABC, Generic[T]):
         None means that only adding it can tell.
         """
         return None
+
+    def most_groups(self, value: T) -> int:
+        """Return the most groups that `combine` takes for values of this one's form."""
+        return sys.maxsize
 
     def size(self, value: T) -> int:
         """Return how many entries a value has beyond one for each group."""

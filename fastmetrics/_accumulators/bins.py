@@ -170,6 +170,14 @@ class Bins(NamedTuple):
             return one
         return one._replace(tops=self.tops[own].copy(), dropped=self.dropped[group : group + 1])
 
+    def head(self, n_entries: int) -> "Bins":
+        """Return a copy of the first entries of each curve, with float64 weights."""
+        lengths = np.minimum(np.diff(self.offsets), n_entries)
+        offsets = grouped.offsets_of(lengths)
+        rows = np.arange(offsets[-1]) + (self.offsets - offsets)[:-1].repeat(lengths)
+        scores, pos, neg = (array.take(rows) for array in self.curve)
+        return Bins.exact(Curve(scores, pos.astype(np.float64), neg.astype(np.float64)), offsets)
+
     def coarsen(self, max_bins: int | None, least: Array | None = None) -> "Bins":
         """Drop at least the bits of `least`, and as many more as the limit needs."""
         dropped = self._bits_to_drop(max_bins, _most_bits(least, self.dropped))

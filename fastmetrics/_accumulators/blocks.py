@@ -11,7 +11,7 @@ from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST, ClassCu
 from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.curves import CURVES, ScoreCurves
 from fastmetrics._accumulators.queries import QueryMean, QuerySums
-from fastmetrics._accumulators.stored import Arrays, Header
+from fastmetrics._accumulators.stored import Arrays, Header, Totals
 from fastmetrics._accumulators.tagged import LeftOutCurves, Tagged, TaggedCurves
 from fastmetrics._kernels.layout import MAX_BLOCKS, N_BLOCKS, Array, Codes, Floats
 
@@ -55,6 +55,9 @@ class InBlocks(Accumulator[Any]):
     def form(self, value: Any) -> Hashable:
         return self.inner.form(value)
 
+    def most_groups(self, value: Any) -> int:
+        return self.inner.most_groups(value) // N_BLOCKS
+
     def size(self, value: Any) -> int:
         return self.inner.size(value)
 
@@ -63,6 +66,9 @@ class InBlocks(Accumulator[Any]):
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Any:
         return self.inner.from_arrays(header, arrays, n_groups * N_BLOCKS)
+
+    def check(self, value: Any, totals: Totals) -> None:
+        self.inner.check(self.by_block(value), totals.by_block())
 
 
 @dataclass(frozen=True)

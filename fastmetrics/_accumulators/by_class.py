@@ -10,7 +10,7 @@ from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.cells import same_values
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.losses import MAX_CELLS, LossSum
-from fastmetrics._accumulators.stored import Arrays, Header, stored_labels
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require, stored_labels
 from fastmetrics._accumulators.verdicts import Verdicts
 from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels import grouped
@@ -73,6 +73,10 @@ class VerdictSum(LossSum):
     def derive(self, kept: Mapping[Accumulator[Any], Any], weighted: bool) -> None:
         return None
 
+    @property
+    def _largest(self) -> float | None:
+        return {"loss": None, "brier": 2.5}.get(self.field, 1)  # a row need not quite add up to 1
+
 
 CLASS_LOSS = VerdictSum("prediction")
 CLASS_BRIER = VerdictSum("prediction", field="brier")
@@ -112,9 +116,15 @@ class ClassCurves(Accumulator[CurvesByClass]):
         places = np.add(firsts[:, np.newaxis], columns, dtype=np.int32).ravel()
         return CurvesByClass(verdicts.classes, self.inner.summarise(cells, Codes(places, n_curves)))
 
+    @property
+    def _most_curves(self) -> int:
+        return MAX_CELLS if self.inner == CURVES else MAX_BLOCKS // N_BLOCKS
+
+    def most_groups(self, value: CurvesByClass) -> int:
+        return self._most_curves // max(len(value.classes), 1)
+
     def _count(self, n_groups: int, width: int) -> int:
-        limit = MAX_CELLS if self.inner == CURVES else MAX_BLOCKS // N_BLOCKS
-        if n_groups * width > limit:
+        if n_groups * width > (limit := self._most_curves):
             raise ValueError(
                 f"a curve for each of {width:,} classes in {n_groups:,} segments passes the limit "
                 f"of {limit:,}; leave out roc_auc and average_precision"
@@ -159,6 +169,10 @@ class ClassCurves(Accumulator[CurvesByClass]):
         return CurvesByClass(
             classes, self.inner.from_arrays(header, arrays, n_groups * len(classes))
         )
+
+    def check(self, value: CurvesByClass, totals: Totals) -> None:
+        self.inner.check(value.curves, totals.repeated(len(value.classes)))
+        require(len(value.classes) or not totals.sizes.any(), "classes")
 
 
 CLASS_CURVES = ClassCurves()

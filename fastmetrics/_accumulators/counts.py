@@ -12,6 +12,7 @@ from fastmetrics._accumulators.label_pairs import count_cells
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
+    Totals,
     require,
     stored_array,
     stored_keys,
@@ -71,6 +72,10 @@ class CellCounts(Accumulator[Cells]):
         weights = stored_array(arrays, "weights", "f8", len(keys))
         require((weights >= 0).all(), "weights")
         return Cells(labels, keys, weights)
+
+    def check(self, value: Cells, totals: Totals) -> None:
+        firsts = np.arange(len(totals.weight) + 1) * len(value.labels) ** 2
+        totals.check_weights(value.weights, value.keys.searchsorted(firsts))
 
 
 CELLS = CellCounts()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,16 @@ from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.bins import EXACT, GROWTH, Bins
 from fastmetrics._accumulators.domains import blame_rows
 from fastmetrics._accumulators.scored import Scored, are_wide, join_rows
-from fastmetrics._accumulators.stored import Arrays, Header, require, stored_array
+from fastmetrics._accumulators.stored import (
+    Arrays,
+    Header,
+    Totals,
+    are_whole,
+    require,
+    stored_array,
+    sums_between,
+)
+from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.numbering import regrouped
 from fastmetrics._kernels import grouped, long_curves, measures, ordering
 from fastmetrics._kernels.layout import Array, Codes, Floats
@@ -246,6 +255,19 @@ class ScoreCurves(Accumulator[Curves]):
         falls[1:-1], falls[offsets] = scores[:-1] > bins.tops[1:], True
         require(falls.all() and (bins.tops >= scores).all(), "order of scores")
         return Curves.holding(bins, max_bins)
+
+    def check(self, value: Curves, totals: Totals) -> None:
+        (_, pos, neg), offsets = value.bins.curve, value.bins.offsets
+        lengths = np.diff(offsets)
+        require((lengths <= totals.sizes).all(), "counts")
+        require(not len(pos) or value.max_bins == totals.max_bins, "bins")
+        require(not value.max_bins or lengths.max(initial=0) <= value.max_bins, "bins")
+        sides = [sums_between(side, offsets) for side in (pos, neg)]
+        if self.counts_rows:
+            require((sides[0] + sides[1] <= totals.sizes).all(), "counts")
+        else:
+            require(totals.weighted or are_whole(pos, neg), "counts")
+            totals.check_weights(sides[0] + sides[1])
 
 
 CURVES, ROW_CURVES = ScoreCurves(), ScoreCurves(counts_rows=True)

@@ -1,5 +1,6 @@
 """The accumulator of any pointwise loss: its weighted sum in each group."""
 
+import math
 import sys
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -9,11 +10,10 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.curves import CURVES
-from fastmetrics._accumulators.domains import Domain, blame_rows
+from fastmetrics._accumulators.domains import PROBABILITY, Domain, blame_rows
 from fastmetrics._accumulators.squares import ERRORS, are_moderate
-from fastmetrics._accumulators.stored import Arrays, Header, stored_array
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, at_most, require, stored_array
 from fastmetrics._inputs.errors import RowError, too_large
-from fastmetrics._inputs.groups import MAX_SEGMENTS
 from fastmetrics._kernels import grouped, tables
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.status import BadRows
@@ -81,7 +81,10 @@ class LossSum(Accumulator[Floats]):
         return total
 
     def form(self, value: Floats) -> Hashable:
-        return (are_moderate(value) and self.n_bins * MAX_SEGMENTS <= MAX_CELLS) or None
+        return are_moderate(value) or None
+
+    def most_groups(self, value: Floats) -> int:
+        return MAX_CELLS // self.n_bins
 
     def size(self, value: Floats) -> int:
         return value.size - len(value)
@@ -114,6 +117,22 @@ class LossSum(Accumulator[Floats]):
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Floats:
         return stored_array(arrays, "sums", "f8", *self._shape(n_groups))
+
+    def check(self, value: Floats, totals: Totals) -> None:
+        table = value.reshape(len(totals.weight), self.n_bins)
+        size = np.abs(table).sum(axis=1)
+        is_signed = self.loss == "error" and not self.squared
+        require(is_signed or (table >= -1e-9 * totals.weight[:, np.newaxis]).all(), "sums")
+        require(not size[totals.weight == 0].any(), "sums")
+        require(self._largest is None or at_most(size / self._largest, totals.weight), "sums")
+
+    @property
+    def _largest(self) -> float | None:
+        """The most that a row can add for each unit of its weight, if there is a most."""
+        if self.loss == "log_loss":
+            return -math.log(sys.float_info.epsilon)
+        is_share = self.loss in ("zero_truth", "within_top") or self.domain == PROBABILITY
+        return 1 if is_share else None
 
 
 ABSOLUTE = LossSum("absolute")

@@ -13,6 +13,7 @@ from fastmetrics._accumulators.squares import add_records, are_moderate
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
+    Totals,
     by_field,
     require,
     stored_keys,
@@ -144,6 +145,9 @@ class MomentsByLabel(Accumulator[LabelledMoments]):
         moments = stored_records(arrays, records.MOMENTS, len(keys), "moments")
         require((moments["weight"] >= 1).all(), "moments")
         return LabelledMoments(labels, keys, moments)
+
+    def check(self, value: LabelledMoments, totals: Totals) -> None:
+        totals.check_weights(value.moments["weight"], value.offsets(len(totals.weight)))
 
 
 MOMENTS = MomentsByLabel()

@@ -9,7 +9,15 @@ import numpy as np
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.classes import sum_by
 from fastmetrics._accumulators.squares import are_moderate
-from fastmetrics._accumulators.stored import Arrays, Header, require, stored_array
+from fastmetrics._accumulators.stored import (
+    Arrays,
+    Header,
+    Totals,
+    are_whole,
+    at_most,
+    require,
+    stored_array,
+)
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.numbering import joint_codes, number_integers
 from fastmetrics._kernels import by_query, grouped
@@ -40,6 +48,12 @@ def relevance(values: Array) -> Iterator[tuple[Array, str]]:
     yield values < 0, "a negative relevance ({})"
 
 
+def retrieval_score(values: Array) -> Iterator[tuple[Array, str]]:
+    """Refuse NaN and +inf. An item whose score is -inf was not retrieved."""
+    for mask, cause in errors.finite(values):
+        yield mask & (values != -np.inf), cause
+
+
 def rank_queries(
     rows: Rows, measures: Sequence[Measure], queries: Codes, sizes: Array, groups: Codes | None
 ) -> Ranked:
@@ -49,7 +63,7 @@ def rank_queries(
         try:
             table = by_query.measure_queries(measures, rows.truth, rows.model, codes, sizes)
         except BadRows:
-            suspects = {"y_true": (rows.truth, relevance), "y_score": (rows.model, errors.finite)}
+            suspects = {"y_true": (rows.truth, relevance), "y_score": (rows.model, retrieval_score)}
             raise errors.blame(**suspects) from None
         return dict(zip(measures, table, strict=True))
 
@@ -158,6 +172,11 @@ class QueryMean(Accumulator[QuerySums]):
         require((within >= 0).all() and (sums.total >= 0).all(), "sums")
         return sums
 
+    def check(self, value: QuerySums, totals: Totals) -> None:
+        require(at_most(value.within[:, 1], totals.weight), "sums")
+        for sums in (value.within, value.total.reshape(-1, 2)):
+            require(at_most(sums[:, 0], sums[:, 1]), "sums")  # each measure is at most 1
+
 
 @dataclass(frozen=True)
 class QueryCounts(QueryMean):
@@ -169,6 +188,13 @@ class QueryCounts(QueryMean):
 
     def _terms(self, values: Floats, weights: Floats) -> tuple[Array, Array]:
         return np.ones(len(values)), values == 0
+
+    def check(self, value: QuerySums, totals: Totals) -> None:
+        n_queries, n_empty = value.within.T
+        require(
+            are_whole(value.within) and ((n_queries > 0) | (totals.weight == 0)).all(), "counts"
+        )
+        require(((n_empty <= n_queries) & (n_queries <= totals.sizes)).all(), "counts")
 
 
 QUERY_COUNTS = QueryCounts()

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,15 @@ import numpy as np
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.domains import Domain, blame_rows
 from fastmetrics._accumulators.estimates import ALL_FIELDS
-from fastmetrics._accumulators.stored import Arrays, Header, by_field, stored_records
+from fastmetrics._accumulators.stored import (
+    Arrays,
+    Header,
+    Totals,
+    at_most,
+    by_field,
+    require,
+    stored_records,
+)
 from fastmetrics._inputs.errors import too_large
 from fastmetrics._kernels import grouped, records, sums, tables
 from fastmetrics._kernels.layout import Array, Codes
@@ -74,6 +83,22 @@ class ErrorSums(_Records):
         except BadRows:
             raise blame_rows(rows, None) from None
 
+    def check(self, value: Array, totals: Totals) -> None:
+        """Also require that the bias, the MAE, the RMSE and the largest error ascend."""
+        for moments in (value, value["truth"], value["error"]):
+            totals.check_weights(moments["weight"])
+        require(not value["absolute"][totals.weight == 0].any(), "sums")
+        own = value[(value["weight"] > 1e-100) & (value["weight"] < 1e100)]
+        with np.errstate(over="ignore"):
+            bias, mae = (
+                own["error"]["shift"] + own["error"]["rest"],
+                own["absolute"] / own["weight"],
+            )
+            rmse = np.sqrt(own["squared"]["sum"]) / np.sqrt(own["weight"]) * own["squared"]["unit"]
+            rounding = 1e-100 + 1e-9 * own["largest"]
+            for lesser, greater in pairwise([np.abs(bias), mae, rmse, own["largest"]]):
+                require(at_most(lesser, greater + rounding), "sums")
+
 
 ERRORS = ErrorSums()
 
@@ -113,6 +138,9 @@ class SquaredLoss(_Records):
         table = np.empty(len(total), self.dtype)
         table["sum"], table["unit"] = total, 1
         return table
+
+    def check(self, value: Array, totals: Totals) -> None:
+        require(not value["sum"][totals.weight == 0].any(), "sums")
 
     def source(self, weighted: bool) -> ErrorSums | None:
         return ERRORS if self.loss == "error" else None

@@ -1,11 +1,12 @@
 """Checks of the headers and arrays that come out of a file or a pickle."""
 
-from typing import Any, TypeAlias
+from collections import defaultdict
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fastmetrics._inputs.labels import label_array
-from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.layout import N_BLOCKS, Array, Floats
 
 Header: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, Array]
@@ -15,6 +16,66 @@ def require(holds: Any, what: str) -> None:
     """Refuse a stored state that breaks an invariant."""
     if not holds:
         raise ValueError(f"it is damaged (invalid {what})")
+
+
+class Totals(NamedTuple):
+    """What a saved evaluation says of each group, with which each accumulator must agree."""
+
+    sizes: Array  # the rows; or only the most that there can be, for a block
+    weight: Floats
+    weighted: bool
+    blocks: Floats | None = None  # the weight by group, block and any class of scores
+    max_bins: int | None = None
+
+    @classmethod
+    def of_state(cls, n_rows: int, weight: float, weighted: bool) -> "Totals":
+        """Describe a single group."""
+        return cls(np.array([n_rows]), np.array([weight if weighted else n_rows], float), weighted)
+
+    def repeated(self, n_times: int) -> "Totals":
+        """Give each group so many times in a row, as for its classes."""
+        blocks = None if self.blocks is None else self.blocks.repeat(n_times, axis=0)
+        return self._replace(
+            sizes=self.sizes.repeat(n_times), weight=self.weight.repeat(n_times), blocks=blocks
+        )
+
+    def by_block(self) -> "Totals":
+        """Let each block of each group be a group."""
+        assert self.blocks is not None
+        return Totals(self.sizes.repeat(N_BLOCKS), self.blocks.sum(axis=2).ravel(), self.weighted)
+
+    def check_weights(self, parts: Array, offsets: Array | None = None) -> None:
+        """Require that the weights between each two offsets make that of a group."""
+        is_whole = self.weighted or are_whole(parts)
+        sums = parts if offsets is None else sums_between(parts, offsets)
+        require(is_whole and are_equal(sums, self.weight, self.weighted), "counts")
+
+
+def sums_between(values: Array, offsets: Array) -> Floats:
+    """Add up the values from each offset to the next."""
+    sums, filled = np.zeros(len(offsets) - 1), offsets[:-1] < offsets[1:]
+    with np.errstate(over="ignore"):
+        sums[filled] = np.add.reduceat(values, offsets[:-1][filled], dtype=np.float64)
+    return sums
+
+
+def are_whole(*counts: Array) -> bool:
+    """Say whether all are whole numbers."""
+    return all(own.dtype.kind != "f" or np.array_equal(own, np.floor(own)) for own in counts)
+
+
+def at_most(values: Array, limits: Array) -> bool:
+    """Compare sums that were added in different orders."""
+    return bool((values * (1 - 1e-6) <= limits + 1e-300).all())
+
+
+def are_equal(first: Array, second: Array, weighted: bool) -> bool:
+    """Compare counts exactly, and sums of weights as far as rounding allows."""
+    return (
+        at_most(first, second) and at_most(second, first)
+        if weighted
+        else np.array_equal(first, second)
+    )
 
 
 def stored_array(arrays: Arrays, name: str, dtypes: str, *shape: int | None) -> Array:
@@ -46,10 +107,13 @@ def stored_keys(arrays: Arrays, limit: int) -> Array:
     return keys
 
 
-def within(arrays: Arrays, prefix: str) -> Arrays:
-    """Return the arrays whose names start with a prefix and a point, without them."""
-    start = f"{prefix}."
-    return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
+def by_prefix(arrays: Arrays) -> defaultdict[str, Arrays]:
+    """Sort arrays by their names up to the first point, and name each by the rest."""
+    found: defaultdict[str, Arrays] = defaultdict(dict)
+    for name, array in arrays.items():
+        prefix, _, rest = name.partition(".")
+        found[prefix][rest] = array
+    return found
 
 
 def by_field(table: Array, prefix: str = "") -> Arrays:

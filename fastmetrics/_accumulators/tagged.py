@@ -5,7 +5,6 @@ A tag is twice the block, plus 1 for a positive. So the scores are sorted once f
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -24,7 +23,16 @@ from fastmetrics._accumulators.curves import (
     regroup_waiting,
 )
 from fastmetrics._accumulators.scored import Scored
-from fastmetrics._accumulators.stored import Arrays, Header, require, stored_array
+from fastmetrics._accumulators.stored import (
+    Arrays,
+    Header,
+    Totals,
+    are_equal,
+    require,
+    stored_array,
+    sums_between,
+)
+from fastmetrics._inputs.caching import cached_property
 from fastmetrics._kernels import grouped, left_out, tagged
 from fastmetrics._kernels.layout import N_BLOCKS, Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve, Sweep
@@ -227,3 +235,18 @@ class TaggedCurves(Accumulator[Tagged]):
             dropped is None or (max_bins and EXACT <= dropped.min() <= dropped.max() <= 64), "bins"
         )
         return Tagged(n_groups, max_bins, Entries(scores, tags, weights, offsets, dropped))
+
+    def check(self, value: Tagged, totals: Totals) -> None:
+        assert totals.blocks is not None
+        entries, n_tags = value.entries, 2 * N_BLOCKS
+        require((np.diff(entries.offsets) <= totals.sizes).all(), "counts")
+        require(not len(entries.tags) or value.max_bins == totals.max_bins, "bins")
+        if self.inner.counts_rows:
+            require(
+                (sums_between(entries.weights, entries.offsets) <= totals.sizes).all(), "counts"
+            )
+            return
+        cells = entries.groups(np.arange(value.n_groups) * n_tags) + entries.tags
+        table = np.bincount(cells, entries.weights, value.n_groups * n_tags)
+        found = table.reshape(*totals.blocks.shape, 2 // totals.blocks.shape[2]).sum(axis=3)
+        require(are_equal(found, totals.blocks, totals.weighted), "blocks")

@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         tell("interrupted")
         return _INTERRUPTED
-    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+    except (ValueError, TypeError, OSError, ImportError, MemoryError, Warning) as error:
         tell(f"error: {str(error) or 'out of memory'}")
         return 2
     except Exception:  # a fault of ours must not look like a failed requirement

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from fastmetrics._evaluation.comparison import NESTED_FITS
 from fastmetrics._locations.credentials import scrubbed
 from fastmetrics._metrics.thresholds import OBJECTIVES
 from fastmetrics._version import __version__
@@ -47,7 +48,23 @@ _INDEPENDENCE = (
 _EXIT_CODES = "exit codes: 0 done, 1 a requirement failed, 2 bad input or usage"
 
 
+class _Once(argparse.Action):
+    """Stores a value, and refuses a second one that differs."""
+
+    def __call__(self, _: Any, options: Any, value: Any, name: str | None = None) -> None:
+        earlier = vars(options).setdefault("given", {}).setdefault(self.dest, value)
+        if earlier != value and (earlier == earlier or value == value):
+            raise argparse.ArgumentError(
+                self, f"it takes one value, but was given {earlier!r} and then {value!r}"
+            )
+        setattr(options, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.register("action", None, _Once)  # for each option that names no action of its own
+
     def error(self, message: str) -> NoReturn:
         super().error(scrubbed(message))  # it repeats the words that it does not know
 
@@ -102,7 +119,8 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
             "--query",
             action="append",
             metavar="COLUMN",
-            help="rank the scores of each query or user apart; the truth is the relevance",
+            help="rank the scores of each query or user apart; the truth is the relevance, and a "
+            "score of -inf means not retrieved",
         )
     columns(
         "--by",
@@ -178,8 +196,14 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="a metric to show, from 'fastmetrics metrics'; may be repeated",
     )
-    add("--threshold", type=_threshold, default=0.5, help="where scores are cut (default: 0.5)")
-    add("--n-predictors", type=int, metavar="N", help="add adjusted R2 and the F-test")
+    add("--threshold", type=_threshold, help="where scores are cut (default: 0.5)")
+    add(
+        "--n-predictors",
+        type=int,
+        metavar="N",
+        help="add adjusted R2 and the F-test, which hold only on the rows that the model was "
+        "fitted to by least squares",
+    )
     add(
         "--resample-by",
         action="append",
@@ -204,7 +228,13 @@ def build_parser() -> argparse.ArgumentParser:
     add(
         "--html", metavar="FILE", help="write a page with the verdict, the worst segments and plots"
     )
-    add("--worst", type=int, metavar="N", help="show only so many segments, by the first metric")
+    add(
+        "--worst",
+        type=int,
+        metavar="N",
+        help="show only so many segments, by the first metric or by its change from a baseline, "
+        "and any line that fails",
+    )
 
     add = _add_command(commands, "threshold", "choose where to cut scores", ["score"])
     add("--maximize", choices=list(OBJECTIVES), help="the metric to maximise (default: f1)")
@@ -229,7 +259,7 @@ def build_parser() -> argparse.ArgumentParser:
         action="extend",
         default=[],
         metavar="N",
-        help="for estimates, the number of predictors of each",
+        help=f"for estimates, the number of predictors of each. {NESTED_FITS}",
     )
 
     listing = commands.add_parser("metrics", help="list the metrics that --metric takes")

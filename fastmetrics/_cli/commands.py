@@ -1,16 +1,15 @@
 """What each command does. Bad input writes nothing, and an output that fails spares the others."""
 
 from argparse import Namespace
-from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 
-import numpy as np
-
+from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._cli import figures, inputs, output, targets
+from fastmetrics._evaluation.arguments import DEFAULT_THRESHOLD
 from fastmetrics._evaluation.changes import check_baseline
 from fastmetrics._evaluation.choosing import threshold_report
-from fastmetrics._evaluation.comparison import compare
+from fastmetrics._evaluation.comparison import NESTED_FITS, compare
 from fastmetrics._evaluation.evaluation import Evaluation, breakdown
 from fastmetrics._evaluation.reporting import (
     OTHER_FIELDS,
@@ -23,13 +22,13 @@ from fastmetrics._evaluation.reporting import (
 from fastmetrics._evaluation.states import state_of
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._evaluation.task import Task
-from fastmetrics._inputs.errors import listing, warn
-from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.errors import warn_of_unused
 from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.options import check_count, check_level
 from fastmetrics._io.sources import read
+from fastmetrics._metrics import drift
 from fastmetrics._metrics.registry import list_metrics
-from fastmetrics._report.report import Report, has_segments, verdicts, write_page
+from fastmetrics._report.report import Report, verdicts, worst_and_failing, write_page
 from fastmetrics._report.requirements import DROPPED_SHARE, Requirement, describe_failures
 from fastmetrics._report.selection import direction_of
 from fastmetrics._states.confusion import Confusion
@@ -53,7 +52,7 @@ def run(options: Namespace) -> int:
     else:
         earlier = inputs.earlier_tally(options)
         check = partial(_check_task, options, requirements + conditions, earlier)
-        tally = inputs.tally_paths(options, sample, check)
+        tally, asked = inputs.tally_paths(options, sample, check)
         if options.command == "threshold":
             report = _thresholds(tally, options)
         else:
@@ -61,8 +60,8 @@ def run(options: Namespace) -> int:
     checked = verdicts(report, requirements)
     whole_report, worst = report, None
     if tally and options.worst:
-        worst = _first_metric(tally.task, options), options.worst
-        report = report.worst(*worst)
+        worst = _ranked_field(tally.task, options), options.worst
+        report = worst_and_failing(report, *worst, requirements)
     failures = describe_failures(checked)
     with ExitStack() as outputs:  # each runs, last to first, even if another fails
         if tally and options.plot:
@@ -75,7 +74,7 @@ def run(options: Namespace) -> int:
         shown = _matrices(tally, options) if tally and options.format == "table" else {}
         outputs.callback(output.write_report, report, checked, shown, options.format)
         if tally and options.save:
-            save(Evaluation(tally), options.save)
+            save(Evaluation(tally.keeping(asked)), options.save)
     return 1 if failures else 0
 
 
@@ -99,15 +98,17 @@ def _check_task(
     if options.command != "report":
         return
     recipes = shown_recipes(task, options.metrics, earlier is not None)
-    check_options(task, recipes, options.threshold, options.ci, options.n_predictors)
+    check_options(task, recipes, _threshold(options), options.ci, options.n_predictors)
     check_weights(options.weight is not None, task, options.ci)
     if (baseline := earlier.task if earlier else options.baseline) is not None:
         check_baseline(task, baseline, options.ci)
     if earlier:
-        check_earlier(earlier, recipes, options.threshold, options.ci)
+        check_earlier(earlier, recipes, _threshold(options), options.ci)
     if options.worst:
         directions = {name: recipe.direction for name, recipe in recipes.items()}
-        direction_of(_first_metric(task, options), directions)
+        direction_of(_ranked_field(task, options), directions)
+        if not task.by:
+            warn_of_unused("--worst", options.worst, "without segments; name some with --by")
     fields = [*recipes, *(f"{name}_change" for name in recipes if baseline is not None)]
     known = [*OTHER_FIELDS, DROPPED_SHARE, *fields]
     ends = ["min", "max", *["low", "high"] * (options.ci is not None)]
@@ -117,49 +118,45 @@ def _check_task(
             condition.check_name(["n_rows", *QUERY_FIELDS * bool(task.query), *fields])
 
 
+def _threshold(options: Namespace) -> float:
+    return DEFAULT_THRESHOLD if options.threshold is None else options.threshold
+
+
 def _cuts(report: Report, task: Task, options: Namespace) -> dict[str, float]:
     """Return the threshold of each model over all rows, as it was given or chosen."""
     if options.command == "threshold":
         return dict(zip(task.models, report.columns["threshold"].tolist(), strict=False))
-    return dict.fromkeys(task.models, options.threshold)
+    return dict.fromkeys(task.models, _threshold(options))
 
 
-def _first_metric(task: Task, options: Namespace) -> str:
-    return next(iter(shown_recipes(task, options.metrics, bool(options.since))), "statistic")
+def _ranked_field(task: Task, options: Namespace) -> str:
+    """Return the first metric, or its change if there is a baseline and that has a direction."""
+    for name, recipe in shown_recipes(task, options.metrics, bool(options.since)).items():
+        has_change = (options.since or options.baseline is not None) and recipe is not drift.RECIPE
+        return f"{name}_change" if has_change and recipe.direction in ("higher", "lower") else name
+    return "statistic"
 
 
 def _report(tally: Tally, earlier: Tally | None, options: Namespace) -> Report:
     settings = inputs.given(options, ("threshold", "ci", "n_predictors", "metrics", "by"))
     baseline = Evaluation(earlier) if earlier else options.baseline
     report = Evaluation(tally).report(**settings, baseline=baseline)
-    if earlier and (by := options.by or tally.task.by):
-        _warn_of_other_segments(tally, earlier, by)
-    if not options.where:
-        return report
-    kept = report.where(*options.where)
-    if kept.skipped_rows and not has_segments(kept) and has_segments(report):
-        warn("--where skips every segment, so only all rows together are judged", UserWarning)
-    return kept
-
-
-def _warn_of_other_segments(tally: Tally, earlier: Tally, by: Sequence[str]) -> None:
-    sides = [t.groups.coarser([t.task.by.index(name) for name in by])[0] for t in (tally, earlier)]
-    union, (now, then) = Groups.union(sides)
-    for only, what in [
-        (np.setdiff1d(now, then), "the baseline lacks, whose changes are undefined"),
-        (np.setdiff1d(then, now), "only the baseline has, which are not judged"),
-    ]:
-        if len(only):
-            names = listing(union.names(only[:20]))
-            warn(f"there are {len(only):,} segments that {what}: {names}", UserWarning)
+    return report.where(*options.where) if options.where else report
 
 
 def _compare(options: Namespace) -> Report:
     task = inputs.task_of(options)
     counts = [check_count("--n-predictors", n, 0) for n in options.n_predictors]
     consume = partial(compare, task=task, level=options.ci or 0.95, n_predictors=counts)
+    if counts and options.ci is not None:
+        warn_of_unused("--ci", options.ci, "on the F-test, which has no interval")
+    if task.state != CURVES and task.pos_label != 1:
+        warn_of_unused("--pos-label", task.pos_label, f"on a comparison of --{task.kind}")
     with output.progress_bar() as progress:
-        return read(options.paths, task.request, consume, progress)
+        report = read(options.paths, task.request, consume, progress)
+    if counts:
+        output.tell(f"note: {NESTED_FITS}")
+    return report
 
 
 def _thresholds(tally: Tally, options: Namespace) -> Report:
@@ -184,7 +181,7 @@ def _matrices(tally: Tally, options: Namespace) -> dict[str, Confusion]:
     for index, model in enumerate(tally.task.models):
         state = state_of(total, index, 0)
         if isinstance(state, Ranking):
-            matrices[f"{model} >= {options.threshold}"] = state.at(options.threshold)
+            matrices[f"{model} >= {_threshold(options)}"] = state.at(_threshold(options))
         elif isinstance(state, Confusion):
             matrices[model] = state
     return matrices

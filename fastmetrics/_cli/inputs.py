@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from fastmetrics._cli import figures, output
+from fastmetrics._evaluation.arguments import warn_of_keywords
 from fastmetrics._evaluation.evaluation import Evaluation, tally_of
 from fastmetrics._evaluation.kinds import KINDS
-from fastmetrics._evaluation.metrics import Metrics, tally_of_metrics
+from fastmetrics._evaluation.metrics import Metrics, ignored_class, tally_of_metrics
 from fastmetrics._evaluation.states import tally_of_state
 from fastmetrics._evaluation.tally import Tally, accumulate, add_tallies, with_rows
 from fastmetrics._evaluation.task import Task
@@ -71,10 +72,13 @@ def _by_class(kind: str, values: list[str]) -> list[str] | dict[Any, str]:
 def _with_fill(task: Task, options: Namespace) -> Task:
     """Read each value of ``--fill`` as a file's would be. A segment such as 007 stays text."""
     fill, roles = dict(task.fill or {}), dict(reversed(task.request.columns))
+    texts: dict[str, str] = {}
     for pair in options.fill or ():
         name, equals, text = pair.partition("=")
         if not equals:
             raise ValueError(f"--fill takes COLUMN=VALUE, not {pair!r}")
+        if texts.setdefault(name, text) != text:
+            raise ValueError(f"--fill gives {name!r} two values: {texts[name]!r} and {text!r}")
         fill[name] = int(text) if _INTEGER.fullmatch(text) else _BOOLS.get(text.lower(), text)
         if fill[name] is text and roles.get(name) in NUMERIC:
             with suppress(ValueError):
@@ -118,6 +122,12 @@ def earlier_tally(options: Namespace) -> Tally | None:
 
 def _tally(saved: Any) -> Tally:
     if isinstance(saved, Metrics):
+        if (ignored := ignored_class(saved)) is not None:
+            warn(
+                f"this Metrics ignores the class {ignored!r}, which a report treats like any "
+                "other, so its means over the classes may differ from those of compute()",
+                UserWarning,
+            )
         return tally_of_metrics(saved)
     return tally_of(saved) if isinstance(saved, Evaluation) else tally_of_state(saved)
 
@@ -140,15 +150,20 @@ def _check_unchanged(task: Task, options: Namespace) -> None:
         raise ValueError("--fill cannot change a saved evaluation")
 
 
-def tally_paths(options: Namespace, sample: figures.Sample, check: Callable[[Task], None]) -> Tally:
-    """Add up the saved evaluations and the data. `check` sees the task before any row is read."""
+def tally_paths(
+    options: Namespace, sample: figures.Sample, check: Callable[[Task], None]
+) -> tuple[Tally, tuple[str, ...] | None]:
+    """Add up the saved evaluations and the data. `check` sees the task before any row is read.
+
+    The metrics that were asked for are returned too, since a picture may need more to be kept.
+    """
     saved = [path for path in options.paths if is_saved(path)]
     data, parts = [path for path in options.paths if path not in saved], _load_all(saved)
     keywords = given(options, _KEYWORDS)
     if not data:
         _check_unchanged(parts[0].task, options)
         check(parts[0].task)
-        return add_tallies(parts)
+        return (total := add_tallies(parts)), total.task.metrics
     if parts and keywords.keys() <= {"missing", "by"}:
         task = _with_fill(
             parts[0].task._replace(missing=options.missing or parts[0].task.missing), options
@@ -158,12 +173,16 @@ def tally_paths(options: Namespace, sample: figures.Sample, check: Callable[[Tas
         if parts:
             task = task._replace(metrics=parts[0].task.metrics)
             parts[0].task.joined_with(task)
-        elif options.plot or options.html:
-            task = figures.drawable(task)
+    asked = task.metrics
+    if not parts and (options.plot or options.html):
+        task = figures.drawable(task)
+    if not parts:
+        warn_of_keywords(task)
     check(task)
 
     def consume(batches: Iterator[Batch]) -> Tally:
         return accumulate(sample.watching(batches, task) if options.plot else batches, task)
 
     with output.progress_bar() as progress:
-        return add_tallies([*parts, with_rows(read(data, task.request, consume, progress))])
+        total = add_tallies([*parts, with_rows(read(data, task.request, consume, progress))])
+    return total, total.task.metrics if parts else asked

@@ -11,6 +11,7 @@ from typing import Any
 
 from fastmetrics._inputs.keys import printable
 from fastmetrics._io.request import Progress
+from fastmetrics._locations.drafts import write_all
 from fastmetrics._report import formats
 from fastmetrics._report.lines import NAMES
 from fastmetrics._report.report import Excerpt, Report, excerpt
@@ -23,11 +24,11 @@ _TABLE_LINES = 2000  # beyond this, a table shows only its first and last lines
 def _write(stream: Any, text: str) -> None:
     """Write at once. A reader that has gone away, such as ``head``, is no error."""
     try:
-        stream.write(
-            text.encode(stream.encoding or "utf-8", "backslashreplace").decode(
-                stream.encoding or "utf-8"
-            )
-        )
+        content = text.encode(stream.encoding or "utf-8", "backslashreplace")
+        if isinstance(getattr(stream, "buffer", None), io.RawIOBase):  # as under python -u
+            write_all(stream.buffer, content)
+        else:
+            stream.write(content.decode(stream.encoding or "utf-8"))
         stream.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or the exit would flush again

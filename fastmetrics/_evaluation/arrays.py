@@ -175,8 +175,7 @@ def _check_width(kind: str, width: int, labels: Array | None) -> None:
 def _outputs(values: Array, kind: str, labels: Array | None, given: Any) -> Outputs:
     outputs = Outputs.numbered(values)
     _check_width(kind, len(outputs.classes), labels)
-    if type(given) is not np.ndarray:
-        check_class_order(kind, given, (outputs.classes if labels is None else labels).tolist())
+    check_class_order(kind, given, outputs.classes if labels is None else labels)
     if labels is None:
         return outputs
     order = labels.argsort()

@@ -5,12 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.curves import CURVES
+from fastmetrics._evaluation.class_lines import labels_of
 from fastmetrics._evaluation.layout import Section
 from fastmetrics._evaluation.measuring import Measured
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._evaluation.task import Task
-from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.labels import label_array, unite
 from fastmetrics._kernels.layout import Array
@@ -50,6 +52,25 @@ def check_baseline(task: Task, baseline: str | Task, ci: float | None) -> None:
         )
 
 
+def warn_of_unmatched(tally: Tally, earlier: Tally) -> None:
+    """Name the segments that only one side has, and the classes that have vanished."""
+    if by := tally.task.by:
+        theirs = earlier.groups.coarser([earlier.task.by.index(name) for name in by])[0]
+        union, (now, then) = Groups.union([tally.groups, theirs])
+        for only, what in [
+            (np.setdiff1d(now, then), "the baseline lacks, whose changes are undefined"),
+            (np.setdiff1d(then, now), "only the baseline has, which are not judged"),
+        ]:
+            if len(only):
+                names = listing(union.names(only[:20]))
+                warn(f"there are {len(only):,} segments that {what}: {names}", UserWarning)
+    if tally.task.state == CELLS:
+        own, others = labels_of(tally.whole()), labels_of(earlier.whole())
+        if len(own | others) > 2 and (gone := others - own):
+            names = listing(sorted(gone))
+            warn(f"only the baseline has these classes, which are not judged: {names}", UserWarning)
+
+
 def against_model(
     sections: list[Section], baseline: int, recipes: Mapping[str, Recipe], ci: float | None
 ) -> None:
@@ -58,7 +79,10 @@ def against_model(
     for section in sections:
         if section.model != baseline:
             other = theirs[section.groups is None]
-            _add_changes(section, _matched(section, other, None), recipes, ci, paired=True)
+            before = _matched(section, other, None)
+            counts = [name for name in before.columns if name in recipes and recipes[name].is_count]
+            section.measured.baseline = {name: before.columns[name] for name in counts}
+            _add_changes(section, before, recipes, ci, paired=True)
 
 
 def against_earlier(
@@ -81,6 +105,9 @@ def against_earlier(
             before = _picked(section.measured, np.full(len(section.of_groups), -1))
         else:
             before = _matched(section, other, places)
+        n_rows = np.append(earlier.sizes, np.nan).take(places.take(section.of_groups))
+        numbers = {k: v for k, v in before.columns.items() if k not in ("label", drift.NAME)}
+        section.measured.baseline = numbers | {"n_rows": n_rows}
         _add_changes(section, before, recipes, ci, paired=False)
         if other is not None and drift.NAME in recipes:
             sides = [(tally, section.model), (earlier, other.model)]

@@ -73,6 +73,7 @@ def _of_each_curve(kept: Kept, name: str, recipe: Recipe, ci: float | None) -> M
         weight = kept.blocks.weight.reshape(-1, N_BLOCKS).repeat(len(classes), axis=0).ravel()
         tagged = kept.blocks.get(CLASS_CURVES, name).curves
         own.blocks = Blocks({CURVES: tagged}, weight, kept.weighted, 0, None)
+        own.blocks.sizes = kept.blocks.sizes.repeat(len(classes))
     measured = measure(own, {name: recipe._replace(needs=(CURVES,))}, ci, bool(curves.max_bins))
     return measured.mapped(lambda values: values.reshape(*values.shape[:-1], -1, len(classes)))
 
@@ -131,6 +132,8 @@ def by_class(
                 overall.columns[end] = np.full(len(has_weight), np.nan)  # ends do not average
                 overall.ranges.pop(end, None)
             continue
+        if View.COUNTS in recipe.needs and not recipe.over_classes:
+            raise ValueError(f"{name} needs two classes, since its recipe has no over_classes")
         total = measure(kept, {name: recipe.over_classes or recipe}, ci)
         overall.extend(total if recipe.is_count else total.mapped(partial(only_if, has_weight)))
         if View.COUNTS in recipe.needs:

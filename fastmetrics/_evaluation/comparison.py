@@ -22,6 +22,11 @@ from fastmetrics._report.report import Report
 from fastmetrics._results import PairedTest
 
 _SQUARED = SquaredLoss()
+NESTED_FITS = (
+    "The F-test holds only in sample, for nested least-squares fits: both models were fitted to "
+    "these very rows, and one has all the predictors of the other. For held-out rows or any other "
+    "models, use report --baseline with --resample and --ci"
+)
 
 
 def compare(batches: Iterable[Batch], task: Task, level: float, n_predictors: list[int]) -> Report:
@@ -29,7 +34,9 @@ def compare(batches: Iterable[Batch], task: Task, level: float, n_predictors: li
     if len(task.models) != 2:
         raise ValueError(f"compare needs two models, not {len(task.models)}")
     if (task.state == ERRORS) != (len(n_predictors) == len(set(n_predictors)) == 2):
-        raise ValueError("estimates, and only they, need n_predictors: a different one for each")
+        raise ValueError(
+            f"estimates, and only they, need n_predictors: a different one for each. {NESTED_FITS}"
+        )
     if task.state == CELLS:
         tally = accumulate(_right_or_wrong(batches, task), task._replace(models=task.models[:1]))
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fastmetrics._evaluation.arguments import warn_of_keywords
 from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._evaluation.tally import accumulate, with_rows
 from fastmetrics._evaluation.task import Task
@@ -51,7 +52,7 @@ def evaluate(
         several models.
     query : str or list of str, optional
         With `score`, the columns that name queries or users, whose items are ranked apart. The
-        truth is then each item's relevance.
+        truth is then each item's relevance, and a score of -inf means "not retrieved".
     weight : str, optional
         The column of sample weights. All rows of a query must have the same.
     by : str or list of str, optional
@@ -102,5 +103,6 @@ def evaluate(
         resample=resample,
         **models,
     )
+    warn_of_keywords(task)
     tally = read(data, task.request, lambda rows: accumulate(rows, task), filesystem=filesystem)
     return Evaluation(with_rows(tally))

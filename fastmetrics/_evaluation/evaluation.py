@@ -1,18 +1,20 @@
 """What `evaluate` returns."""
 
-from functools import cached_property
 from itertools import product
 from typing import Any, Self
 
 from fastmetrics._accumulators.stored import Arrays, Header, require
-from fastmetrics._evaluation import format1, format2
+from fastmetrics._evaluation import arguments, format1, format2
 from fastmetrics._evaluation.binned import calibration_of, lift_of
+from fastmetrics._evaluation.changes import warn_of_unmatched
+from fastmetrics._evaluation.consistency import checked
 from fastmetrics._evaluation.pictures import Origin
-from fastmetrics._evaluation.reporting import report_of
+from fastmetrics._evaluation.reporting import report_of, shown_recipes
 from fastmetrics._evaluation.states import state_of
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._evaluation.task import Task, by_columns
 from fastmetrics._evaluation.total import Total
+from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.choices import Columns
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.keys import segment_name
@@ -148,7 +150,7 @@ class Evaluation(State, saved_as="Evaluation"):
 
     def report(
         self,
-        threshold: float = 0.5,
+        threshold: float | None = None,
         ci: float | None = None,
         n_predictors: int | None = None,
         metrics: Columns | None = None,
@@ -159,8 +161,9 @@ class Evaluation(State, saved_as="Evaluation"):
 
         Parameters
         ----------
-        threshold : float
-            Where scores are cut, for the metrics of counts, such as F1.
+        threshold : float, optional
+            Where scores are cut, for the metrics of counts, such as F1. By default it is 0.5, with
+            a warning if the scores do not lie within 0 to 1.
         ci : float, optional
             A confidence level, such as 0.95. After `resample`, every metric gets an interval.
             Otherwise some metrics of scores and labels do, for unweighted, independent rows.
@@ -199,8 +202,17 @@ class Evaluation(State, saved_as="Evaluation"):
                 f"baseline must be a model's name or an Evaluation, not {type(baseline).__name__}"
             )
         other = baseline._tally if isinstance(baseline, Evaluation) else baseline
-        origin = Origin(tally, metrics, threshold, ci, n_predictors, other)
-        return with_origin(report_of(*origin), origin)
+        cut = arguments.DEFAULT_THRESHOLD if threshold is None else threshold
+        origin = Origin(tally, metrics, cut, ci, n_predictors, other)
+        report = report_of(*origin)
+        if isinstance(other, Tally):
+            warn_of_unmatched(tally, other)
+        recipes = shown_recipes(tally.task, metrics, isinstance(other, Tally))
+        if threshold is None and arguments.needs_threshold(tally.task, recipes):
+            arguments.warn_of_default_cuts(self._tally)
+        arguments.warn_of_threshold(tally.task, recipes, cut)
+        arguments.warn_of_level(recipes, ci)
+        return with_origin(report, origin)
 
     def __repr__(self) -> str:
         task = self._tally.task
@@ -214,8 +226,7 @@ class Evaluation(State, saved_as="Evaluation"):
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
-        tally = (format1 if header["version"] == 1 else format2).read(header, arrays)
-        require(type(tally.n_dropped) is int and tally.n_dropped >= 0, "counts")
+        tally = checked((format1 if header["version"] == 1 else format2).read(header, arrays))
         require(tally.n_rows == header["n_rows"], "counts")
         return cls(tally)
 

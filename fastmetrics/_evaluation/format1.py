@@ -3,9 +3,7 @@
 The format is frozen, so this names its fields itself.
 """
 
-from collections import defaultdict
-
-from fastmetrics._accumulators.stored import Arrays, Header, require
+from fastmetrics._accumulators.stored import Arrays, Header, by_prefix, require
 from fastmetrics._evaluation.states import tally_of_states
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._evaluation.task import Task
@@ -22,14 +20,11 @@ def read(header: Header, arrays: Arrays) -> Tally:
     stored, segments = header["task"], header["segments"]
     keywords = {name: stored[name] for name in _KEYWORDS} | {stored["kind"]: stored["models"]}
     task, step = Task.from_keywords(**keywords), len(stored["models"])
-    by_state: dict[int, Arrays] = defaultdict(dict)
-    for name, array in arrays.items():
-        index, _, field = name.partition(".")
-        by_state[int(index)][field] = array
+    by_state = by_prefix(arrays)
     require(all(state["kind"] == _STATES[task.kind] for state in header["states"]), "kind")
     require(segments[0] is None and len(segments) * step == len(header["states"]), "segments")
     require(task.by or len(segments) == 1, "segments")
-    states = [restore(state, by_state[index]) for index, state in enumerate(header["states"])]
+    states = [restore(state, by_state[str(index)]) for index, state in enumerate(header["states"])]
     table = [states[start : start + step] for start in range(0, len(states), step)]
 
     keys = [name if len(task.by) > 1 else [name] for name in segments[1:]]

@@ -7,10 +7,10 @@ import numpy as np
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
+    by_prefix,
     require,
     stored_array,
     stored_labels,
-    within,
 )
 from fastmetrics._evaluation.tally import Tally, shape_of_blocks
 from fastmetrics._evaluation.task import Task
@@ -47,8 +47,11 @@ def write(tally: Tally) -> tuple[Header, Arrays]:
             headers[accumulator.name], own = accumulator.to_arrays(value)
             arrays |= {f"{index}.{accumulator.name}.{name}": array for name, array in own.items()}
         models.append(headers)
+    keywords = tally.task.keywords
+    if tally.task.fill:  # JSON has no infinity
+        keywords["fill"] = {k: "-inf" if v == -np.inf else v for k, v in tally.task.fill.items()}
     header = {
-        "keywords": tally.task.keywords,
+        "keywords": keywords,
         "dropped_rows": tally.n_dropped,
         "neg_label": tally.neg_label,
         "keys": keys,
@@ -83,10 +86,12 @@ def read(header: Header, arrays: Arrays) -> Tally:
     require(np.array_equal(places, np.arange(len(sizes))), "segments")
     if header["neg_label"] is not None:
         stored_labels([header["neg_label"], task.pos_label], ordered=False)
+    of_models, accumulators = by_prefix(arrays), task.accumulators()
     models = [
         {
-            a: a.from_arrays(headers[a.name], within(arrays, f"{index}.{a.name}"), len(sizes))
-            for a in task.accumulators()
+            a: a.from_arrays(headers[a.name], own[a.name], len(sizes))
+            for own in [by_prefix(of_models[str(index)])]
+            for a in accumulators
         }
         for index, headers in enumerate(header["models"])
     ]

@@ -1,7 +1,6 @@
 """What can be read from one model's accumulators: of all rows, and without each block."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from fastmetrics._accumulators.blocks import left_out, others
 from fastmetrics._accumulators.counts import CELLS, CellsAt
 from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._evaluation.tally import Tally, Values
+from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.labels import positions
 from fastmetrics._kernels.layout import N_BLOCKS, Array, Floats
 from fastmetrics._metrics.entry import Need, Recipe, View
@@ -83,7 +83,7 @@ class Blocks(Kept):
     """The same with a group for each block of each group."""
 
     sides: Sequence[Floats] = ()  # the weight of each of two classes, where the tally has that
-    sizes: Array  # with those, the rows of each group
+    sizes: Array  # beside curves, the rows of each group
 
     @classmethod
     def of_tally(cls, tally: Tally, model: int, threshold: float, positive: Any) -> "Blocks":
@@ -119,20 +119,26 @@ class Blocks(Kept):
         if recipe.trials:
             weights = recipe.trials(*(self.get(need, name) for need in recipe.needs))
         else:
-            weights = list(self.sides) or self._two_classes() or [self.weight]
+            weights = self._two_classes() or [self.weight]
         support = np.min([effective_blocks(weight) for weight in weights], axis=0)
         if recipe.tail is not None:
-            neg, pos = (side.reshape(-1, N_BLOCKS).sum(axis=1) for side in self.sides)
+            neg, pos = self.class_weights()
             support = np.fmin(support, recipe.tail * self.sizes * (neg / (neg + pos)))
         replicates = np.asarray(values, np.float64).reshape(-1, N_BLOCKS).T
-        return Spread(replicates, support, np.zeros(len(support)))
+        return Spread(replicates, support, *np.zeros((2, len(support))))
+
+    def class_weights(self) -> list[Floats]:
+        """Return the weight of the negatives and of the positives in each group."""
+        return [side.reshape(-1, N_BLOCKS).sum(axis=1) for side in self._two_classes()]
 
     def _two_classes(self) -> list[Floats]:
+        if self.sides:
+            return list(self.sides)
         has_labels = CELLS in self._values and self._positive is not None
         if not (has_labels or CURVES in self._values or View.COUNTS in self._read):
             return []
         counts = self.get(View.COUNTS, "")
-        return [counts.tp + counts.fn, counts.fp + counts.tn]
+        return [counts.fp + counts.tn, counts.tp + counts.fn]
 
     @cached_property
     def _left_out(self) -> dict[Need, Any]:

@@ -85,6 +85,10 @@ def build_report(
         ends = (m.ranges.get(name) or (m.columns[name],) * 2 for m in measured)
         least, most = map(in_order, zip(*ends, strict=True))
         ranges[name] = least, most
+    baseline = {}
+    for name in {name for m in measured for name in m.baseline}:
+        parts = zip(measured, map(len, sizes), strict=True)
+        baseline[name] = in_order([m.baseline.get(name, np.full(n, np.nan)) for m, n in parts])
     for name in set(whole) & columns.keys():
         if not np.isnan(columns[name]).any():
             columns[name] = columns[name].astype(np.int64)
@@ -97,6 +101,7 @@ def build_report(
         ranges,
         blank,
         directions or {},
+        baseline=baseline,
     )
     return Report(lines, tally.n_dropped)
 

@@ -21,6 +21,7 @@ class Measured:
     columns: dict[str, Array] = field(default_factory=dict)
     ranges: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
     spreads: dict[str, Spread] = field(default_factory=dict)
+    baseline: dict[str, Array] = field(default_factory=dict)  # see `Lines.baseline`
 
     def mapped(self, change: Callable[[Array], Array]) -> "Measured":
         """Change each array alike. The lines are along the last axis."""
@@ -78,6 +79,10 @@ def measure(
             columns |= {f"{name}_low": blank, f"{name}_high": blank}
             if not recipe.is_extreme:
                 measured.spreads[name] = kept.blocks.spread(name, recipe)
+            if recipe.optimism:
+                facts = kept.get(CURVES, name), *kept.blocks.class_weights(), kept.blocks.sizes
+                optimism = recipe.optimism(*facts)
+                measured.spreads[name] = measured.spreads[name]._replace(optimism=optimism)
         if bounded and {CURVES, View.COUNTS} & set(recipe.needs):
             _add_ranges(kept, name, recipe, analytic, Measured(columns, measured.ranges))
         measured.columns.update(columns)

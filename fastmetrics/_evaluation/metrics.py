@@ -8,16 +8,17 @@ import numpy as np
 
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.stored import Arrays, Header, require
-from fastmetrics._evaluation import format2
+from fastmetrics._evaluation import arguments, format2
 from fastmetrics._evaluation.arrays import BY_CLASS, Flat
 from fastmetrics._evaluation.averaging import by_label, over_columns, without_class
-from fastmetrics._evaluation.class_lines import positive_label
+from fastmetrics._evaluation.class_lines import labels_of, positive_label
+from fastmetrics._evaluation.consistency import checked
 from fastmetrics._evaluation.reporting import check_options, sections_of, warn_of_blur
 from fastmetrics._evaluation.running import Running
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.containers import to_array
-from fastmetrics._inputs.errors import check_total_weight, holding_undefined
+from fastmetrics._inputs.errors import check_total_weight, holding_undefined, warn, warn_of_unused
 from fastmetrics._inputs.labels import as_label_list
 from fastmetrics._inputs.options import check_choice, check_count, check_range
 from fastmetrics._kernels.layout import Array
@@ -27,6 +28,16 @@ from fastmetrics._metrics.registry import find_recipe
 from fastmetrics._states.base import State, require_rows
 
 _KINDS = "predicted", "score", "probabilities", "logits", "estimate"
+_SAMPLE = 64  # scores of each batch, which show whether they are probabilities
+_MATRIX_AS_MASK = (
+    "predicted is a matrix of 0 and 1, which is read as a mask: the classes are the values 0 and "
+    "1, and not the columns. For a label in each column pass it as score=; for a mask, set "
+    "labels=[0, 1]"
+)
+_THIRD_CLASS = (
+    "ignore=2 leaves the classes 0 and 1, so the values are those of class 1 alone. For the mean "
+    "over both, pass average='macro'; if class 1 is meant, set labels=[0, 1]"
+)
 
 
 class _Settings(NamedTuple):
@@ -53,8 +64,9 @@ class Metrics(State, saved_as="Metrics"):
         the only classes that `predicted` and its truth may hold.
     pos_label : int, bool or str
         The positive one of two classes.
-    threshold : float
-        Where `score` is cut, for the metrics of counts.
+    threshold : float, optional
+        Where `score` is cut, for the metrics of counts. By default it is 0.5, with a warning if
+        the scores do not lie within 0 to 1.
     ignore : number or str, optional
         Leave out whatever has this truth, such as -100 or NaN.
     max_bins : int, optional
@@ -73,7 +85,7 @@ class Metrics(State, saved_as="Metrics"):
         *names: str,
         labels: Any = None,
         pos_label: Any = 1,
-        threshold: float = 0.5,
+        threshold: float | None = None,
         ignore: Any = None,
         max_bins: int | None = None,
     ) -> None:
@@ -85,6 +97,8 @@ class Metrics(State, saved_as="Metrics"):
             raise TypeError(f"ignore must be one number or text, not {type(ignore).__name__}")
         if ignore in (math.inf, -math.inf):
             raise ValueError("ignore may be NaN, but not infinite")
+        self._checks_range = threshold is None
+        threshold = arguments.DEFAULT_THRESHOLD if threshold is None else threshold
         self._listed = None if labels is None else as_label_list(labels)
         self._settings = _Settings(
             list(dict.fromkeys(names)),
@@ -97,6 +111,7 @@ class Metrics(State, saved_as="Metrics"):
         )
         self._running: Running | None = None
         self._class_axis: int | None = None
+        self._took_matrix = False  # as `predicted`
 
     def update(
         self,
@@ -142,12 +157,19 @@ class Metrics(State, saved_as="Metrics"):
                 if kind in BY_CLASS:
                     batch.values[1].check_positive(settings.pos_label, kind)
                 running = running.with_batch(batch, self._listed, settings.ignore)
+            if kind == "score" and self._checks_range and running.cuts_scores:
+                arguments.warn_of_default_cut(kind, batch.values[1][:: batch.n_rows // _SAMPLE + 1])
             self._running, self._class_axis = running, flat.class_axis
+            self._took_matrix |= kind == "predicted" and len(flat.shape) == 2
             self._n_rows += flat.n_rows
         return self
 
     def _start(self, kind: str, n_columns: int) -> Running:
-        task = self._task(kind, n_columns)
+        task, settings = self._task(kind, n_columns), self._settings
+        arguments.warn_of_keywords(task._replace(max_bins=settings.max_bins))
+        arguments.warn_of_threshold(task, task.recipes(), float(settings.threshold))
+        if settings.labels is not None and kind in ("score", "estimate") and not n_columns:
+            warn_of_unused("labels", settings.labels, f"on {kind}= unless that is a matrix")
         return Running(task, dict.fromkeys(task.accumulators()), n_columns)
 
     def _task(self, kind: str, n_columns: int) -> Task:
@@ -199,7 +221,7 @@ class Metrics(State, saved_as="Metrics"):
         check_total_weight(tally.weight.sum())
         task, positive = tally.task, settings.pos_label
         if task.state == CELLS:
-            positive = positive_label(tally, settings.labels or ()) if average == "auto" else None
+            positive = self._positive(tally, average)
         recipes = task.recipes()
         counts = any(View.COUNTS in recipe.needs for recipe in recipes.values())
         margins = task.recipes(["n_positive", "fp"]) if task.by and counts else {}
@@ -225,6 +247,23 @@ class Metrics(State, saved_as="Metrics"):
         warn_of_blur(task.max_bins, [first, *each], recipes)
         return values
 
+    def _positive(self, tally: Tally, average: str | None) -> Any:
+        """Return the one class that the values are about, or None for all classes."""
+        settings, found = self._settings, labels_of(tally)
+        is_inferred = tally.task.kind == "predicted" and settings.labels is None
+        if average != "auto":
+            if is_inferred and self._took_matrix and found <= {0, 1}:
+                warn(_MATRIX_AS_MASK, UserWarning)
+            return None
+        listed = settings.labels or []
+        if is_inferred and settings.pos_label == 1:
+            listed = [] if (ignored := ignored_class(self)) is None else [ignored]
+            if settings.ignore == 2 and found == {0, 1}:
+                warn(_THIRD_CLASS, UserWarning)
+        if (positive := positive_label(tally, listed)) is None:
+            arguments.warn_of_positive_label(settings.pos_label)
+        return positive
+
     def _absorb(self, other: Self) -> None:
         for name, own, others in zip(
             _Settings._fields, self._settings, other._settings, strict=True
@@ -237,6 +276,7 @@ class Metrics(State, saved_as="Metrics"):
             self._running = self._running.plus(other._running)
         self._running = self._running or other._running
         self._class_axis = self._class_axis or other._class_axis
+        self._took_matrix |= other._took_matrix
         self._n_rows += other._n_rows
 
     def __repr__(self) -> str:
@@ -244,7 +284,10 @@ class Metrics(State, saved_as="Metrics"):
 
     def _parts(self) -> tuple[Header, Arrays]:
         header, arrays = format2.write(tally_of_metrics(self)) if self._running else (None, {})
-        return self._settings._asdict() | {"class_axis": self._class_axis, "tally": header}, arrays
+        shapes = {"class_axis": self._class_axis} | (
+            {"took_matrix": True} if self._took_matrix else {}
+        )
+        return self._settings._asdict() | shapes | {"tally": header}, arrays
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
@@ -256,10 +299,25 @@ class Metrics(State, saved_as="Metrics"):
         require(header["class_axis"] in (None, 1, -1), "axis")
         require((header["tally"] is None) == (header["n_rows"] == 0), "counts")
         if header["tally"] is not None:
-            running = Running.of_tally(format2.read(header["tally"], arrays))
+            tally = checked(format2.read(header["tally"], arrays))
+            require(tally.sizes.max(initial=0) <= header["n_rows"] <= tally.n_rows, "counts")
+            require(tally.n_dropped == 0, "counts")
+            running = Running.of_tally(tally)
             require(running.task == state._task(running.task.kind, running.n_columns), "task")
             state._running, state._class_axis = running, header["class_axis"]
+            state._took_matrix = header.get("took_matrix") is True
         return state
+
+
+def ignored_class(metrics: Metrics) -> Any:
+    """Return `ignore` if it is a class: one that is predicted, or that lies among those from 0."""
+    tally, ignored = tally_of_metrics(metrics), metrics._settings.ignore
+    if tally.task.state != CELLS or ignored is None:
+        return None
+    found = labels_of(tally)
+    are_numbers = not any(isinstance(label, str) for label in (ignored, *found))
+    lies_among = are_numbers and ignored % 1 == 0 and 0 <= ignored < max(found)
+    return ignored if ignored in found or lies_among else None
 
 
 def tally_of_metrics(metrics: Metrics) -> Tally:

@@ -12,19 +12,20 @@ from fastmetrics._drawing import bins, rankings, summaries
 from fastmetrics._drawing.axes import STEPS
 from fastmetrics._drawing.figures import Panel
 from fastmetrics._evaluation.binned import calibration_of, calibration_of_rare, lift_of
-from fastmetrics._evaluation.reporting import report_of
+from fastmetrics._evaluation.reporting import measured_report, report_of
 from fastmetrics._evaluation.states import keeps_state, state_of
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._kernels.layout import Array
 from fastmetrics._report.charts import MOST_MODELS, as_dates
-from fastmetrics._report.lines import Lines
+from fastmetrics._report.lines import Lines, Ranges
 from fastmetrics._report.report import lines_of
 from fastmetrics._states.anova import Anova
 from fastmetrics._states.confusion import Confusion
 
 _MOST_SINGLE = 4  # models that get a plot of their own on a page
 _BINS = 10
+_RANKING_LEVEL = 0.95
 
 _VIEWS: dict[type, Callable[..., Any]] = {Confusion: summaries.confusion, Anova: summaries.groups}
 
@@ -92,6 +93,15 @@ class Origin(NamedTuple):
             f"Changes are from {other}.": baseline is not None,
         }
         return [remark for remark, applies in remarks.items() if applies]
+
+    def ranking_ends(self, fields: Sequence[str]) -> Ranges:
+        """Return the 95% interval of some fields, unless that is the report's own."""
+        if self.ci == _RANKING_LEVEL:
+            return {}
+        recipes = self.tally.task.recipes([name.removesuffix("_change") for name in fields])
+        options = self.threshold, _RANKING_LEVEL, None, self.baseline
+        columns = measured_report(self.tally, recipes, *options)[0].columns
+        return {name: (columns[f"{name}_low"], columns[f"{name}_high"]) for name in fields}
 
     def curves(self) -> list[Panel]:
         """Return those plots of all rows that can be read from what was kept."""

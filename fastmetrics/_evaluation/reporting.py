@@ -10,6 +10,7 @@ from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.moments import MOMENTS
 from fastmetrics._accumulators.queries import QUERY_COUNTS
 from fastmetrics._accumulators.squares import ERRORS
+from fastmetrics._evaluation.arguments import DEFAULT_THRESHOLD, warn_of_positive_label
 from fastmetrics._evaluation.changes import against_earlier, against_model, check_baseline
 from fastmetrics._evaluation.class_lines import (
     by_class,
@@ -64,7 +65,7 @@ def check_options(
 ) -> None:
     """Refuse what no rows could make right."""
     check_range("threshold", threshold, -math.inf)
-    if threshold != 0.5 and task.traits.digest:
+    if threshold != DEFAULT_THRESHOLD and task.traits.digest:
         raise ValueError(f"threshold applies to score alone, not to {task.family}")
     if task.cut not in (None, repr(float(threshold))) and CURVES not in task.accumulators():
         raise ValueError(f"these scores were counted at the threshold {task.cut}, and only there")
@@ -82,7 +83,7 @@ def _check_closed_forms(task: Task, recipes: Mapping[str, Recipe]) -> None:
     if task.state == MOMENTS:
         raise ValueError("ci applies to metrics, not to the F-test of groups")
     lacking = [n for n, r in recipes.items() if not (r.interval or r.is_count or r is drift.RECIPE)]
-    if lacking and (len(lacking) == len(recipes) or tuple(recipes) != task.traits.metrics):
+    if lacking and (len(lacking) == len(recipes) or set(recipes) != set(task.traits.metrics)):
         raise ValueError(f"ci has no interval for {listing(lacking)} as it stands; {_RESAMPLE}")
 
 
@@ -137,12 +138,31 @@ def report_of(
         check_earlier(earlier, recipes, threshold, ci)
         if (earlier.weights is not None) != weighted:
             warn("only one of this evaluation and its baseline has weights", UserWarning)
+    report, shown = measured_report(tally, recipes, threshold, ci, n_predictors, baseline)
+    if task.state == CELLS:
+        warn_of_strays(tally.whole())
+        if any(section.is_over_classes for section in shown):
+            warn_of_positive_label(task.pos_label)
+    warn_of_blur(task.max_bins or (earlier and earlier.task.max_bins), shown)
+    return report
+
+
+def measured_report(
+    tally: Tally,
+    recipes: Mapping[str, Recipe],
+    threshold: float,
+    ci: float | None,
+    n_predictors: int | None,
+    baseline: str | Tally | None,
+) -> tuple[Report, list[Section]]:
+    """Do as `report_of` for options that are checked, without a warning."""
+    task, weighted = tally.task, tally.weights is not None
+    earlier = baseline if isinstance(baseline, Tally) else None
     if ci is None:
         tally, earlier = tally.whole(), earlier and earlier.whole()
     positive = task.pos_label
     if task.state == CELLS:
         positive = positive_label(tally.whole(), labels_of(earlier.whole()) if earlier else ())
-        warn_of_strays(tally.whole())
     shown: list[Section] = []
 
     def with_tests(level: Tally) -> list[Section]:
@@ -163,9 +183,7 @@ def report_of(
     if baseline is not None and not weighted and (not earlier or earlier.weights is None):
         whole += [f"{name}_change" for name, recipe in recipes.items() if recipe.is_count]
     directions = {name: recipe.direction for name, recipe in recipes.items()}
-    report = build_report(tally, task.models, with_tests, whole, directions)
-    warn_of_blur(task.max_bins or (earlier and earlier.task.max_bins), shown)
-    return report
+    return build_report(tally, task.models, with_tests, whole, directions), shown
 
 
 def sections_of(

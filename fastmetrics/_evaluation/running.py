@@ -4,6 +4,7 @@ Adding is put off while little has come. All that could make it fail later is ch
 """
 
 from contextlib import nullcontext
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST, same_cl
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.scored import are_wide
 from fastmetrics._accumulators.verdicts import Verdicts
+from fastmetrics._evaluation.arguments import needs_threshold
 from fastmetrics._evaluation.arrays import BY_CLASS
 from fastmetrics._evaluation.digests import verdicts_of
 from fastmetrics._evaluation.tally import Tally, TallyBacklog, add_tallies, one_negative
@@ -99,6 +101,11 @@ class Running(NamedTuple):
         return add_tallies(self._flushed().backlog.tallies())
 
     @property
+    def cuts_scores(self) -> bool:
+        """Whether any metric depends on the threshold."""
+        return _cuts_scores(self.task.kind, self.task.metrics)
+
+    @property
     def _ranks(self) -> bool:
         return CLASS_CURVES in self.accumulators
 
@@ -140,6 +147,12 @@ class Running(NamedTuple):
         sizes = np.array([len(verdicts.true)], np.int64)
         batch = Batch([verdicts.true, verdicts], Groups(), None, sizes, 0, str)
         return self._replace(verdicts=())._with_tally(self._tally(batch))
+
+
+@lru_cache(maxsize=256)
+def _cuts_scores(kind: str, metrics: tuple[str, ...] | None) -> bool:
+    task = Task(kind, "", (), metrics=metrics)
+    return needs_threshold(task, task.recipes())
 
 
 def _as_raised(*_: Any) -> nullcontext[None]:

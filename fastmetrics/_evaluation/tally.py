@@ -37,6 +37,7 @@ class Tally(NamedTuple):
     neg_label: Any = None  # of scores, once a negative row has been seen
     n_dropped: int = 0
     blocks: Floats | None = None  # with `resample`: the weight by group, block and class of scores
+    warnings: tuple[str, ...] = ()  # of the batches; they travel with it from a cluster's workers
 
     @classmethod
     def empty(cls, task: Task, accumulators: Sequence[Accumulator[Any]], groups: Groups) -> "Tally":
@@ -66,7 +67,9 @@ class Tally(NamedTuple):
             check_blocks(batch.groups.size)
         if not batch.n_rows:
             empty = cls.empty(task, accumulators, batch.groups)
-            return empty._replace(neg_label=neg_label, n_dropped=batch.n_dropped)
+            return empty._replace(
+                neg_label=neg_label, n_dropped=batch.n_dropped, warnings=batch.warnings
+            )
         truth, *columns = batch.values
         weights, totals = None if task.weight is None else columns.pop(), None
         with explaining(batch, task.models[0]):
@@ -85,8 +88,10 @@ class Tally(NamedTuple):
             with explaining(batch, name):
                 rows = digest(rows, batch, accumulators) if digest else rows
                 models.append({a: a.summarise(rows, batch.codes) for a in accumulators})
-        sizes, n_dropped = batch.sizes, batch.n_dropped
-        return cls(task, batch.groups, sizes, totals, models, neg_label, n_dropped, blocks)
+        groups, sizes, n_dropped = batch.groups, batch.sizes, batch.n_dropped
+        return cls(
+            task, groups, sizes, totals, models, neg_label, n_dropped, blocks, batch.warnings
+        )
 
     @property
     def n_rows(self) -> int:
@@ -117,6 +122,13 @@ class Tally(NamedTuple):
             for m in self.models
         ]
         return self._replace(task=self.task._replace(resample=False), models=models, blocks=None)
+
+    def keeping(self, metrics: tuple[str, ...] | None) -> "Tally":
+        """Leave out the accumulators that only other metrics need."""
+        if metrics == self.task.metrics:
+            return self
+        wanted = (task := self.task._replace(metrics=metrics)).accumulators()
+        return self._replace(task=task, models=[{a: m[a] for a in wanted} for m in self.models])
 
     def detached(self) -> "Tally":
         """Let go of the arrays of the batch."""
@@ -198,7 +210,8 @@ def _combined(tallies: Sequence[Tally], mappings: list[Array], task: Task, group
         for i, values in enumerate(tallies[0].models)
     ]
     n_dropped = sum(tally.n_dropped for tally in tallies)
-    return Tally(task, groups, sizes, weights, models, neg_label, n_dropped, blocks)
+    warnings = tuple(dict.fromkeys(text for tally in tallies for text in tally.warnings))
+    return Tally(task, groups, sizes, weights, models, neg_label, n_dropped, blocks, warnings)
 
 
 def _checked(weights: Any) -> Floats:
@@ -265,8 +278,10 @@ def accumulate(
 
 
 def with_rows(tally: Tally) -> Tally:
-    """Refuse a tally of nothing."""
+    """Refuse a tally of nothing, and give the warnings that its batches have left."""
     if not tally.n_rows:
         dropped = f" but {tally.n_dropped} with missing values" if tally.n_dropped else ""
         raise ValueError(f"the data has no rows{dropped}")
-    return tally
+    for message in tally.warnings:
+        errors.warn(message, UserWarning)
+    return tally._replace(warnings=()) if tally.warnings else tally

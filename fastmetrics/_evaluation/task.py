@@ -1,6 +1,7 @@
 """What to compute, from which columns, and what must be kept for it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sized
 from contextlib import AbstractContextManager
 from datetime import date
@@ -187,11 +188,16 @@ class Task(NamedTuple):
             return self
         return self._replace(metrics=tuple(self.recipes() | other.recipes()))
 
+    def remedy(self, column: str) -> str:
+        """Say what to do about a missing value."""
+        return self.request.remedy(column)
+
     def explaining(self, batch: Batch, model: str) -> AbstractContextManager[None]:
         """Turn an error about an argument into one about a file, row and column."""
         truth = {"y_true": self.truth, "values": self.truth, "sample_weight": self.weight}
         truth["resample"] = ", ".join(self.units)
-        return locating(batch.locate, {**truth, "y_pred": model, "y_score": model, "groups": model})
+        columns = {**truth, "y_pred": model, "y_score": model, "groups": model}
+        return locating(batch.locate, columns, self)
 
 
 def column_names(keyword: str, given: Any, most: int | None = None) -> tuple[str, ...]:
@@ -233,9 +239,14 @@ def _checked_fill(fill: Any, task: Task) -> dict[str, Any] | None:
         name: segment_name(x) if isinstance(x, np.generic | date) and x == x else x
         for name, x in fill.items()
     }
-    for name, value in values.items():
-        roles = {role for column, role in request.columns if column == name}
-        if not roles:
+    scores, roles_of = set(task.models if task.query else ()), defaultdict(set)
+    for name, role in request.columns:
+        roles_of[name].add(role)
+    for name, value in list(values.items()):
+        if name in scores and value in (-math.inf, "-inf"):
+            values[name] = -math.inf  # not retrieved; a saved file spells it out
+            continue
+        if not (roles := roles_of[name]):
             raise ValueError(
                 f"fill names {name!r}, but the columns in use are {listing(request.names)}"
             )
@@ -245,5 +256,6 @@ def _checked_fill(fill: Any, task: Task) -> dict[str, Any] | None:
         is_number = type(value) in (int, bool) or (type(value) is float and math.isfinite(value))
         if not is_number and (not isinstance(value, str) or roles & set(NUMERIC)):
             wanted = "a finite number" + ", text or a date" * roles.isdisjoint(NUMERIC)
+            wanted += " or -inf" * (name in scores)
             raise ValueError(f"fill must give column {name!r} {wanted}, not {value!r}")
     return values or None

@@ -40,7 +40,10 @@ class Total(NamedTuple):
         """Add a tally, or raise."""
         assert self.backlog.top is not None
         task = self.backlog.top.task.joined_with(tally.task)
-        limit = MAX_BLOCKS // N_BLOCKS if task.resample else Groups.limit()[0]
+        limit = min(
+            MAX_BLOCKS // N_BLOCKS if task.resample else Groups.limit()[0],
+            *(a.most_groups(value) for values in tally.models for a, value in values.items()),
+        )
         most_groups = self.most_groups + tally.groups.size
         if self.form is None or form_of(tally) != self.form or most_groups > limit:
             return self.holding(add_tallies([*self.backlog.tallies(), tally]))

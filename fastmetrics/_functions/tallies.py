@@ -7,9 +7,14 @@ import numpy as np
 from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._accumulators.label_pairs import count, count_binary, count_classes
 from fastmetrics._inputs.containers import is_sparse
-from fastmetrics._inputs.errors import check_total_weight, first_fault, indicator, listing, warn
+from fastmetrics._inputs.errors import (
+    check_total_weight,
+    first_fault,
+    indicator,
+    listing,
+)
 from fastmetrics._inputs.labels import as_label_list, is_text
-from fastmetrics._inputs.options import check_choice, check_zero_division
+from fastmetrics._inputs.options import check_choice, check_unused_label, check_zero_division
 from fastmetrics._inputs.targets import Targets, as_targets
 from fastmetrics._kernels import counting, indicators
 from fastmetrics._kernels.layout import Array
@@ -113,12 +118,7 @@ def score_rates(
     if average == "binary":
         counts = _positive_counts(targets, pos_label)
         return [rates.single(rate, counts, fill, pos_label) for rate, fill in wanted], None
-    if pos_label not in (None, 1):
-        warn(
-            f"pos_label={pos_label!r} has no effect with average={average!r}; "
-            f"pass labels=[{pos_label!r}] to score that class alone",
-            UserWarning,
-        )
+    check_unused_label(pos_label, average)
     table = tally(targets, labels).table(average)
     return [rates.averaged(rate, table, average, fill) for rate, fill in wanted], table
 

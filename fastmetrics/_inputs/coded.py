@@ -117,7 +117,9 @@ def encode_arrow(data: Any) -> Coded:
     ordered = data.type.ordered
     if isinstance(data, arrow.ChunkedArray):  # together, the chunks may outgrow a narrow index
         data = data.cast(arrow.dictionary(arrow.int32(), data.type.value_type)).combine_chunks()
-    return _from_nullable_codes(data.indices, data.dictionary.to_pylist(), ordered)
+    is_text = data.type.value_type in (arrow.string(), arrow.large_string())
+    values = data.dictionary.to_numpy(zero_copy_only=False) if is_text else data.dictionary
+    return _from_nullable_codes(data.indices, values.tolist(), ordered)
 
 
 def _encode_strings(data: Any) -> Coded | None:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.errors import row_error
+from fastmetrics._inputs.layouts import plain_arrow, plain_polars
 from fastmetrics._kernels import lists
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.runs import concatenate
@@ -34,6 +35,18 @@ def library_of(data: Any) -> str:
 def _library_of(kind: type) -> str:
     packages = [base.__module__.partition(".")[0] for base in kind.__mro__]
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow")), packages[0])
+
+
+def plain_column(data: Any, name: str) -> Any:
+    """Return a column of a rare type as one of a plain type, and anything else as it is."""
+    library, dtype = library_of(data), getattr(data, "dtype", None)
+    if library == "pandas" and hasattr(dtype, "pyarrow_dtype"):
+        library, data = "pyarrow", getattr(data, "array", data).__arrow_array__()
+    if library == "pyarrow":
+        return plain_arrow(data, name) if hasattr(data, "null_count") else data
+    if library == "polars":
+        return data if dtype is None else plain_polars(data)
+    return data.astype(object) if library == "numpy" and hasattr(dtype, "na_object") else data
 
 
 def is_sparse(data: Any) -> bool:
@@ -66,6 +79,7 @@ def to_maskable_array(data: Any, name: str) -> Array:
     elif is_sparse(data):
         raise TypeError(f"{name} is sparse, which this metric does not take; call .toarray()")
     else:
+        data = plain_column(data, name)
         array = _READERS.get(library_of(data), _from_tensor)(data, name)
     if array.ndim == 0:
         raise TypeError(f"{name} must be an array or a list, not {type(data).__name__}")

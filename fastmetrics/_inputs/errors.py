@@ -58,6 +58,11 @@ def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None
     warnings.warn(message, category, stacklevel=level)
 
 
+def warn_of_unused(argument: str, value: Any, reason: str) -> None:
+    """Warn of an argument that plays no part in the result."""
+    warn(f"{argument}={value!r} has no effect {reason}", UserWarning)
+
+
 @contextmanager
 def holding_undefined() -> Iterator[list[str]]:
     """Collect this thread's warnings of undefined metrics, for a caller that tells its own way."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics._inputs.containers import fits_float
 from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.twin_keys import warn_of_twins
 from fastmetrics._kernels.layout import Array
 
 
@@ -16,7 +17,8 @@ def segment_name(value: Any) -> Any:
     if type(value) in (str, int, bool):
         return value
     if isinstance(value, np.datetime64 | np.timedelta64):
-        value = value.astype(f"{value.dtype.kind}8[us]").item()
+        item = value.astype(f"{value.dtype.kind}8[us]").item()
+        value = str(value) if type(item) is int else item  # beyond the years that Python has
     if isinstance(value, timedelta):
         return str(timedelta(value.days, value.seconds, value.microseconds))
     if isinstance(value, date):
@@ -28,7 +30,8 @@ def segment_name(value: Any) -> Any:
 
 def printable(name: Any) -> str:
     """Return text in which escapes, line breaks and direction marks are spelt out."""
-    text = ", ".join(map(str, name)) if isinstance(name, list) else str(name)
+    parts = map(str, name) if isinstance(name, list) else None
+    text = ", ".join(f'"{p}"' if ", " in p else p for p in parts) if parts else str(name)
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -38,9 +41,17 @@ def bytes_as_text(value: Any) -> Any:
 
 
 def _in_one_type(names: Sequence[Any]) -> list[Any]:
-    """Make text of the whole numbers in a column that also holds text. No two meet by it."""
+    """Make text of the whole numbers in a column that also holds text. No two meet by it.
+
+    Where bools meet nothing but their own names, as folders spell them, all are bools.
+    """
     if not (texts := {name for name in names if type(name) is str}):
         return list(names)
+    if all(text.lower() in ("true", "false") for text in texts) and {*map(type, names)} == {
+        str,
+        bool,
+    }:
+        return [str(name).lower() == "true" for name in names]
 
     def is_whole(name: Any) -> bool:
         return type(name) is int or (
@@ -53,7 +64,9 @@ def _in_one_type(names: Sequence[Any]) -> list[Any]:
 def names_of(keys: Array) -> list[Any]:
     """Return the `segment_name` of each key."""
     plain = keys.dtype.kind in "iubO" or (keys.dtype.kind == "f" and np.isfinite(keys).all())
-    return list(keys.tolist() if plain else map(segment_name, keys.tolist()))
+    if plain:
+        return list(keys.tolist())
+    return [segment_name(keys[i] if type(x) is int else x) for i, x in enumerate(keys.tolist())]
 
 
 def objects(values: Sequence[Any]) -> Array:
@@ -116,9 +129,11 @@ def join_keys(columns: Sequence[Array]) -> Array:
     if kinds == {"i", "f"} and all(c.dtype.kind == "f" or fits_float(c) for c in columns):
         return np.concatenate(columns)
     keys = as_keys([name for column in columns for name in names_of(column)])
-    if keys.dtype == object and set(map(type, keys)) != {str}:
-        texts = {name for name in keys if type(name) is str}
-        if twice := {str(name) for name in keys if type(name) is not str} & texts:
+    if keys.dtype == object and set(map(type, keys)) == {str}:
+        warn_of_twins(keys.tolist())
+    elif keys.dtype == object:
+        texts = {name.lower() for name in keys if type(name) is str}
+        if twice := {str(x) for x in keys if type(x) is not str and str(x).lower() in texts}:
             raise ValueError(
                 f"segment {listing(sorted(twice))} is text in one source and not in another"
             )

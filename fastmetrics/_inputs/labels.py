@@ -13,7 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.coded import encode_array, encode_in_library
-from fastmetrics._inputs.containers import SIGNED_CODES, fits_float, is_missing, to_array
+from fastmetrics._inputs.containers import (
+    SIGNED_CODES,
+    fits_float,
+    is_missing,
+    plain_column,
+    to_array,
+)
 from fastmetrics._inputs.errors import RowError, blame, listing, row_error, whole
 from fastmetrics._inputs.numbers import shaped
 from fastmetrics._kernels import counting, encoding
@@ -51,6 +57,7 @@ def as_labels(data: Any, name: str, matrix: bool = False) -> Labels:
         return Labels(data)
     if isinstance(data, Labels):
         return data
+    data = plain_column(data, name)
     if (coded := encode_in_library(data)) is not None:
         return _from_distinct(coded.codes, coded.values, name)
     array = shaped(to_array(data, name), name, matrix)

@@ -59,7 +59,8 @@ def as_scores(data: Any, name: str, matrix: bool = False) -> Array:
     if (given.dtype.hasobject or given.itemsize > 8) and scores.dtype.kind == "f":
         with np.errstate(over="ignore"):
             scores = scores.astype(np.float64)
-        if fault := first_fault(name, scores, finite):
+        # A true -inf is left to the kernels, since with a query it has a meaning.
+        if fault := first_fault(name, np.where(given == -np.inf, 0, scores), finite):
             raise fault
         _, first, index = np.unique(scores.ravel(), return_index=True, return_inverse=True)
         if (merged := given != given.ravel()[first[index]].reshape(given.shape)).any():

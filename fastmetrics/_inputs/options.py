@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.errors import listing, warn_of_unused
 
 _REAL = float, Real  # the first is much quicker to check
 
@@ -51,3 +51,10 @@ def check_zero_division(value: Any) -> None:
         return
     if not isinstance(value, Real) or not (value in (0, 1) or math.isnan(value)):
         raise ValueError(f"zero_division must be 'warn', 0, 1 or NaN, not {value!r}")
+
+
+def check_unused_label(pos_label: Any, average: str | None) -> None:
+    """Warn of a positive label beside an average that takes all classes."""
+    if pos_label not in (None, 1):
+        remedy = f"pass labels=[{pos_label!r}] to score that class alone"
+        warn_of_unused("pos_label", pos_label, f"with average={average!r}; {remedy}")

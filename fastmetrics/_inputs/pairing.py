@@ -1,8 +1,9 @@
 """Warns where arguments are paired by position although their own labels say otherwise."""
 
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,10 @@ def check_pairing(names: tuple[str, ...], *arguments: Any) -> None:
     """Warn once if two arguments have the same index labels, or columns, in another order."""
     if _UNLABELLED.issuperset(map(type, arguments)):
         return None
-    for first, second in combinations(zip(names, arguments, strict=False), 2):
+    labelled = [
+        pair for pair in zip(names, arguments, strict=False) if type(pair[1]) not in _UNLABELLED
+    ]
+    for first, second in islice(combinations(labelled, 2), 3 * len(labelled)):  # the first three's
         if doubt := _doubt(*first, *second):
             return warn(doubt, UserWarning)
     return None
@@ -63,12 +67,11 @@ def _is_reordered(index: Any, other: Any) -> bool:
     return bool(index.isin(other).all() and other.isin(index).all())
 
 
-def check_class_order(name: str, data: Any, classes: list[Any]) -> None:
+def check_class_order(name: str, data: Any, classes: Iterable[Any]) -> None:
     """Warn if the columns of a frame are named after the classes, but are not in their order."""
-    columns, wanted = (
-        [str(label).removesuffix(".0") for label in side]
-        for side in (column_names(data) or (), classes)
-    )
+    if not (names := column_names(data)):
+        return
+    columns, wanted = ([str(label).removesuffix(".0") for label in s] for s in (names, classes))
     if columns != wanted and set(columns) == set(wanted):
         warn(
             f"the columns of {name} are {listing(columns)}, but they are read as the sorted "

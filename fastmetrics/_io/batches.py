@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.coded import Coded, encode_in_library
-from fastmetrics._inputs.containers import to_array
+from fastmetrics._inputs.containers import plain_column, to_array
 from fastmetrics._inputs.groups import Groups, Queries
 from fastmetrics._inputs.keys import bytes_as_text
 from fastmetrics._inputs.labels import Labels, as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_scores
+from fastmetrics._io import retrieval
 from fastmetrics._io.class_names import Outputs
-from fastmetrics._io.gaps import filled, missing_rows, rows_of
+from fastmetrics._io.gaps import any_missing, filled, rows_of
+from fastmetrics._io.key_limit import check_keys
 from fastmetrics._io.lists import unpack_lists
 from fastmetrics._io.request import NUMERIC, Locate, Request, Role, locating
 from fastmetrics._io.segments import read_identifiers, read_keys
@@ -33,6 +35,7 @@ class Batch(NamedTuple):
     queries: tuple[Groups, Codes, Array] | None = None  # with each row's, and the rows of each
     blocks: Array | None = None  # that of each row's unit, for resampling
     is_own: bool = False  # its arrays were made for it, so it may be held without a copy
+    warnings: tuple[str, ...] = ()  # given once for all batches, so they name no row
 
     @property
     def n_rows(self) -> int:
@@ -51,28 +54,37 @@ def make_batch(
     n_others = n_values + request.n_queries + request.n_units  # than the keys of segments
     of_queries = slice(n_values, n_values + request.n_queries)
     of_units = slice(of_queries.stop, n_others)
-    with locating(locate):
+    warnings: list[str] = []
+    with locating(locate, advising=request):
         for index, (name, role) in enumerate(request.columns):
-            column = unpack_lists(columns[index], name) if role is Role.OUTPUTS else columns[index]
+            column = plain_column(columns[index], name)
+            column = unpack_lists(column, name) if role is Role.OUTPUTS else column
+            if index >= n_others:
+                check_keys(column)
             is_unit = of_units.start <= index < n_others and name not in request.fill
             as_it_is = is_unit and plain_strings(column) is not None
             columns[index] = column if as_it_is else _encoded_if_text(column)
             if name in request.fill:
-                columns[index] = filled(columns[index], request.fill[name], name)
+                given, value = columns[index], request.fill[name]
+                columns[index] = filled(given, value, name)
+                if request.n_queries and role is Role.SCORE and columns[index] is not given:
+                    warnings += retrieval.of_filled_scores(name, value)
     if request.drop_missing:
-        columns, locate = _without(_gaps(columns[n_others:]), columns, locate)
+        if request.n_queries:
+            warnings += retrieval.of_dropped_items(columns, request)
+        columns, locate = _without(any_missing(columns[n_others:]), columns, locate)
     groups, codes, sizes, queries = Groups(), None, None, None
     if n_others < len(columns):
-        with locating(locate):
+        with locating(locate, advising=request):
             keys = list(map(read_keys, columns[n_others:], names[n_others:]))
         groups, codes, sizes = Groups.encode(keys)
     columns = columns[:n_others]
-    if request.drop_missing and (gaps := _gaps(columns)).any():
+    if request.drop_missing and (gaps := any_missing(columns)).any():
         columns, locate = _without(gaps, columns, locate)
         if codes:
             codes = codes._replace(array=codes.array[~gaps])
             sizes = grouped.count_rows(codes)
-    with locating(locate):
+    with locating(locate, advising=request):
         values = [
             _converted(column, name, role, request.pos_label)
             for column, (name, role) in zip(columns[:n_values], request.columns, strict=False)
@@ -87,7 +99,8 @@ def make_batch(
         values[run] = [Outputs.of_columns(values[run], classes, names[run])]
     sizes = np.array([len(columns[0])], np.int64) if sizes is None else sizes
     n_dropped = n_given - len(columns[0])
-    return Batch(values, groups, codes, sizes, n_dropped, locate, is_last, queries, blocks)
+    batch = Batch(values, groups, codes, sizes, n_dropped, locate, is_last, queries, blocks)
+    return batch._replace(warnings=tuple(warnings)) if warnings else batch
 
 
 def _encoded_if_text(column: Any) -> Any:
@@ -108,11 +121,6 @@ def _converted(column: Any, name: str, role: Role, pos_label: Any) -> Any:
         outputs.check_positive(pos_label, f"column {name!r}")
         return outputs
     return (as_scores if role is Role.SCORE else as_numbers)(column, name)
-
-
-def _gaps(columns: list[Any]) -> Array:
-    gaps: Array = np.any([missing_rows(column) for column in columns], axis=0)
-    return gaps
 
 
 def _without(gaps: Array, columns: list[Any], locate: Locate) -> tuple[list[Any], Locate]:

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet
 
+from fastmetrics._inputs.optional import need
 from fastmetrics._io import row_groups
 from fastmetrics._io.blocks import Block, Piece, Place
 from fastmetrics._io.contents import Contents
 from fastmetrics._io.headers import actual_names
-from fastmetrics._io.request import Request, Role, counting_from
+from fastmetrics._io.request import Request, counting_from
 from fastmetrics._io.runs import small_joined
 from fastmetrics._locations.remote import CHUNK_BYTES
 
@@ -30,7 +31,12 @@ def pieces(
 
     def wanted(schema: Any) -> _Wanted:
         own = request.matching(schema.names, where)
-        return _Wanted(own, actual_names(own.names, schema.names, where, optional))
+        names = actual_names(own.names, schema.names, where, optional)
+        for field in map(schema.field, names.values()):
+            if (field.metadata or {}).get(b"ARROW:extension:name", b"").startswith(b"pandas."):
+                what = f"column {field.name!r} of {where}, which has a type of pandas,"
+                need("pandas.core.arrays.arrow.extension_types", what, "pandas")  # registers them
+        return _Wanted(own, names)
 
     def finish(found: _Wanted, table: Any) -> Block:
         nonlocal done
@@ -38,7 +44,7 @@ def pieces(
         place, done = Place(where, counting_from(where, done)), done + len(table)
         return Block(columns, len(table), place, found.request, from_text=False)
 
-    with contents.opened() as file:
+    with contents.opened() if opener is _parquet else contents.opened_whole() as file:
         file.seek(0)
         for found, decode in opener(_Opened(file, contents, wanted)):
             yield Piece(decode, partial(finish, found))
@@ -59,14 +65,14 @@ _Tables = Iterator[tuple[_Wanted, Callable[[], Any]]]
 
 
 def _parquet(opened: _Opened) -> _Tables:
-    parquet = pa.parquet.ParquetFile(opened.file)
+    parquet = row_groups.parquet_file(opened.file)
     metadata, found = parquet.metadata, opened.wanted(parquet.schema_arrow)
     end = 0
     if metadata.num_row_groups:
         last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
         end = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
     _refuse_joined(opened, _PARQUET, end + metadata.serialized_size + 8)
-    keys = [found.names.get(name) for name, role in found.request.columns if role is Role.SEGMENT]
+    keys = list(map(found.names.get, found.request.keys))
     columns = list(dict.fromkeys(found.names.values()))
     for decode in row_groups.decoders(opened.contents, parquet, columns, keys):
         yield found, decode

@@ -1,5 +1,6 @@
 """The bytes of one file, which several threads may read at once."""
 
+import io
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -28,18 +29,52 @@ class Contents:
         """Open it for reading from the start on."""
         return pa.OSFile(self._path)
 
+    def opened_whole(self) -> AbstractContextManager[Any]:
+        """Do as `opened` for a reader that would take a short read for the end of the file."""
+        return self.opened()
+
+
+class _WholeReads(io.RawIOBase):
+    """Refuses to end before the size that the store has announced."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self._size, self._position = file, file.size(), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        parts, end = [], self._size if size < 0 else min(self._size, self._position + size)
+        while self._position < end:
+            parts.append(self._file.read_at(end - self._position, self._position))
+            if not parts[-1]:
+                raise OSError(f"only {self._position:,} of its {self._size:,} bytes came")
+            self._position += len(parts[-1])
+        return b"".join(parts)
+
 
 class RemoteContents(Contents):
     """Of an object. It is opened once, since that takes a request."""
 
     def __init__(self, path: RemotePath) -> None:
         self._file = path.filesystem.open_input_file(path.key)
-        if (size := self._file.size()) <= _SMALL_BYTES:
-            self._file = pa.BufferReader(self._file.read_buffer(size))
-            if self._file.size() != size:
-                raise OSError(f"only {self._file.size():,} of its {size:,} bytes came")
+        if self._file.size() <= _SMALL_BYTES:
+            self._file = pa.BufferReader(_WholeReads(self._file).read())
+        elif isinstance(path.filesystem, pa.fs.PyFileSystem):
+            self._file = self._whole()
         else:
-            self.fetches_ahead = not isinstance(path.filesystem, pa.fs.PyFileSystem)
+            self.fetches_ahead = True
+
+    def _whole(self) -> Any:
+        return pa.PythonFile(_WholeReads(self._file), "r")
+
+    def opened_whole(self) -> AbstractContextManager[Any]:
+        """Check the length of each read."""
+        return nullcontext(self._whole() if self.fetches_ahead else self._file)
 
     def opened(self) -> AbstractContextManager[Any]:
         """Share the one file, which closes when its last reader has gone."""
@@ -47,4 +82,4 @@ class RemoteContents(Contents):
 
     def stream(self) -> Any:
         """Read it in large requests."""
-        return pa.BufferedInputStream(self._file.get_stream(0, self._file.size()), CHUNK_BYTES)
+        return pa.BufferedInputStream(self._whole(), CHUNK_BYTES)

@@ -5,18 +5,20 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
+from fastmetrics._inputs.groups import Groups
 from fastmetrics._io import columnar, delimited, json_lines, text_files
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.blocks import Block, Piece, Reread
 from fastmetrics._io.contents import Contents, RemoteContents
-from fastmetrics._io.paths import find_files, folder_values
+from fastmetrics._io.key_limit import KeyCounts
+from fastmetrics._io.paths import find_files, values_of_folders
 from fastmetrics._io.reading import Reading
 from fastmetrics._io.request import Progress, Request
 from fastmetrics._kernels.ahead import Jobs, run_ahead
@@ -27,6 +29,7 @@ T = TypeVar("T")
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _MANY_ROWS = 1 << 24
+_Placed = tuple[Block, dict[str, str]]  # with what the folders of its file say
 
 
 class _File(NamedTuple):
@@ -50,17 +53,51 @@ def read_files(
     filesystem: Any,
 ) -> T:
     """Do as `sources.read` for paths."""
-    reading = Reading(request)
+    reading, are_counted = Reading(request), False
     with ExitStack() as cleanup:
         files = [_rereadable(path, cleanup) for path in find_files(paths, filesystem)]
         while True:
             try:
                 with run_ahead(_jobs(files, reading)) as decoded:
-                    result = consume(reading.batches(_blocks(decoded, len(files), progress)))
+                    blocks = _blocks(decoded, len(files), progress)
+                    blocks = blocks if are_counted else _until_many_keys(blocks, request.by)
+                    result = consume(reading.batches(blocks))
                 reading.finish()
+            except _ManyKeys:
+                are_counted = _count_keys(files, reading)
+                continue
             except Reread:
                 continue
             return result
+
+
+class _ManyKeys(Exception):
+    """So many segments are text that it pays to count them all, before any more are converted."""
+
+
+def _segment_columns(block: Block, by: list[str]) -> dict[str, Any]:
+    return {name: block.columns[name] for name in by if name in block.columns}
+
+
+def _until_many_keys(blocks: Iterator[_Placed], by: list[str]) -> Iterator[_Placed]:
+    counts = KeyCounts()
+    for block, constants in blocks:
+        counts.add(_segment_columns(block, by))
+        if counts.exceed(Groups.limit()[0] // 10, lazily=True):
+            raise _ManyKeys
+        yield block, constants
+
+
+def _count_keys(files: list[_File], reading: Reading) -> bool:
+    """Refuse too many segments. Return False if the files must first be read in another way."""
+    counts = KeyCounts()
+    with suppress(Reread), run_ahead(_jobs(files, reading)) as decoded:
+        for block, _ in _blocks(decoded, len(files), None):
+            counts.add(_segment_columns(block, reading.request.by))
+            counts.check(lazily=True)
+        counts.check()
+        return True
+    return False
 
 
 def _rereadable(path: Location, cleanup: ExitStack) -> _File:
@@ -99,8 +136,8 @@ def _jobs(files: list[_File], reading: Reading) -> Jobs[_Decoded]:
         with _naming(file):
             return _Decoded._make([file, *facts, partial(piece.finish, piece.decode())])
 
-    for index, file in enumerate(files):
-        constants = folder_values(file.path, reading.request.names)
+    of_folders = values_of_folders([file.path for file in files], reading.request.names)
+    for index, (file, constants) in enumerate(zip(files, of_folders, strict=True)):
         with _naming(file):
             for piece in _pieces(file, reading, constants):
                 yield partial(decode, piece, file, index, constants)
@@ -108,7 +145,7 @@ def _jobs(files: list[_File], reading: Reading) -> Jobs[_Decoded]:
 
 def _blocks(
     decoded: Iterator[_Decoded], n_files: int, progress: Progress | None
-) -> Iterator[tuple[Block, dict[str, str]]]:
+) -> Iterator[_Placed]:
     """Yield each block with what the folders of its file say."""
     n_rows = 0
     for file, n_finished, constants, finish in decoded:

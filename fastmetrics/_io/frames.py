@@ -12,7 +12,7 @@ from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.headers import actual_names
 from fastmetrics._io.request import Request, Role, counting_from
-from fastmetrics._io.scans import scan
+from fastmetrics._io.scans import scan, stream_tables
 
 _BATCH_ROWS = 1 << 25  # more than there may be segments, so that an identifier fails at once
 _WIDE_BATCH_ROWS = 1 << 20
@@ -29,7 +29,7 @@ def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
         return table_batches([data], request, "the data")
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
         stream = need("pyarrow", "reading an Arrow stream").RecordBatchReader.from_stream(data)
-        return table_batches(stream, request, "the data")
+        return table_batches(stream_tables(stream), request, "the data")
     raise TypeError(
         "data must be a data frame, an Arrow table or stream, a dict of arrays, a path or a list "
         f"of paths, not {type(data).__name__}"
@@ -42,9 +42,9 @@ def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterat
     for table in tables:
         present = column_names(table) or list(table)
         own = request.matching(present, where)
-        names = own.names
+        names, wide = own.names, {name for name, role in own.columns if role is Role.OUTPUTS}
         named = {
-            name: _sliceable(table[actual], name, (name, Role.OUTPUTS) in own.columns)
+            name: _sliceable(table[actual], name, name in wide)
             for name, actual in actual_names(names, present, where).items()
         }
         titles, n_rows = [f"column {name!r}" for name in named], len(named[names[0]])

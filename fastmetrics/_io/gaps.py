@@ -36,6 +36,12 @@ def missing_rows(column: Any) -> Array:
     return np.asarray(gaps, bool)
 
 
+def any_missing(columns: list[Any]) -> Array:
+    """Mark the rows that are missing in any of some columns."""
+    gaps: Array = np.any([missing_rows(column) for column in columns], axis=0)
+    return gaps
+
+
 def rows_of(column: Any, keep: Array) -> Any:
     """Return the marked rows of a column."""
     return column.filter(keep) if library_of(column) in ("polars", "pyarrow") else column[keep]
@@ -76,7 +82,7 @@ def _like(others: list[Any], value: Any) -> Any:
 
 def _holding(numbers: Array, value: float) -> np.dtype[Any] | None:
     """Return a dtype that changes neither the numbers nor the value."""
-    if abs(value) >= 2**63:
+    if 2**63 <= abs(value) < np.inf:
         return None
     for dtype in (numbers.dtype, np.result_type(numbers, np.min_scalar_type(value)), np.float64):
         with np.errstate(all="ignore"):

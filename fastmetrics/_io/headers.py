@@ -1,7 +1,7 @@
 """Matches the names that a user gives to the columns that a table has."""
 
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from fastmetrics._inputs.errors import listing
@@ -12,14 +12,22 @@ def folded(name: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
+def _places(names: Iterable[Any]) -> dict[Any, list[int]]:
+    places: dict[Any, list[int]] = {}
+    for place, name in enumerate(names):
+        places.setdefault(name, []).append(place)
+    return places
+
+
 def find_columns(
     names: list[str], present: Sequence[Any], where: str, optional: Collection[str] = ()
 ) -> dict[str, int]:
     """Return the index of each column: that of its exact name, or else of its folded name."""
-    indices = {}
+    indices, exact, loose = {}, _places(present), None
     for name in names:
-        matches = [i for i, other in enumerate(present) if other == name]
-        matches = matches or [i for i, other in enumerate(present) if folded(other) == folded(name)]
+        if not (matches := exact.get(name, [])):
+            loose = loose or _places(map(folded, present))
+            matches = loose.get(folded(name), [])
         if len(matches) > 1:
             raise ValueError(f"{where} has {len(matches)} columns that could be {name!r}")
         if matches:

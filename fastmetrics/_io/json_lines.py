@@ -18,10 +18,11 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from fastmetrics._inputs.coded import encode_arrow
+from fastmetrics._inputs.errors import RowError
 from fastmetrics._io import text_files
 from fastmetrics._io.blocks import Block, Piece, Place
 from fastmetrics._io.headers import actual_names, folded
-from fastmetrics._io.request import NUMERIC, Request, Role, counting_from
+from fastmetrics._io.request import NUMERIC, Request, Role, counting_from, located
 
 _SAMPLE_BYTES = 1 << 15
 _LISTED_KEYS = 50
@@ -61,6 +62,7 @@ class _JsonFile:
     def __init__(self, where: str, request: Request) -> None:
         self._where, self._request, self._names = where, request, request.names
         self._labels = {name for name, role in request.columns if role not in NUMERIC}
+        self._classes = {n for n, role in request.columns if role not in (*NUMERIC, Role.SEGMENT)}
         self._lists = {name for name, role in request.columns if role is Role.OUTPUTS}
         self._folded = set(map(folded, self._names))
         self._keys: dict[str, None] = {}
@@ -163,6 +165,12 @@ class _JsonFile:
             self._wanted_part(_object(line, f"{self._where}, row {number}"), wanted)
             for number, line in _numbered(lines, first_line)
         ]
+        for name, key in self._actual_names().items():
+            nested = (i for i, row in enumerate(rows) if isinstance(row.get(key), list | dict))
+            if name in self._classes and (at := next(nested, None)) is not None:
+                cause = f"a nested value ({_spelt(rows[at][key]):.60}) in place of a class label"
+                locate = partial(self._locate, lines, first_line)
+                raise located(RowError(name, cause, at), name, locate)
         columns = {
             name: pa.array([spell(row.get(key)) for row in rows], pa.string())
             for name, key in self._actual_names().items()

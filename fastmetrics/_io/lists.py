@@ -66,8 +66,6 @@ def _from_objects(column: Any, name: str) -> Any:
 
 def _from_arrow(column: Any, name: str) -> Any:
     arrow, compute = (need(module, "reading lists") for module in ("pyarrow", "pyarrow.compute"))
-    if hasattr(column.type, "storage_type"):  # such as a tensor of fixed shape
-        column = column.cast(column.type.storage_type)
     family = str(column.type).partition("<")[0]
     if family == "struct" and column.type.get_field_index("indices") >= 0:
         column = _dense_vectors(column, name, compute)

@@ -2,29 +2,24 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
-from operator import attrgetter, methodcaller
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from fastmetrics._inputs.errors import warn
 from fastmetrics._io.headers import folded
+from fastmetrics._io.jobs import warn_of_unfinished_jobs
+from fastmetrics._io.lake_tables import enclosing_table
+from fastmetrics._io.numerals import MISSING
 from fastmetrics._locations.credentials import scrubbed
 from fastmetrics._locations.remote import RemotePath
 from fastmetrics._locations.urls import Location, as_location, locate, matches_of
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-_ON_SPARK = "read it with Spark, and pass the frame to fastmetrics.distributed.evaluate"
-_TABLES = {  # by their sign: what they are, and how to pass them
-    "_delta_log": ("a Delta table", "pass DeltaTable(path) to fastmetrics.evaluate"),
-    "metadata/*.metadata.json": (
-        "an Iceberg table",
-        "pass PyIceberg's table.scan().to_arrow_batch_reader() to fastmetrics.evaluate",
-    ),
-    ".hoodie": ("a Hudi table", _ON_SPARK),
-    "_spark_metadata": ("a Spark streaming sink", _ON_SPARK),
-}
+_NO_WORD = re.compile(r"[+-]?[0-9][0-9.:eT +-]*Z?|true|false", re.IGNORECASE)
 
 
 def find_files(paths: Sequence[str | os.PathLike[str]], filesystem: Any = None) -> list[Location]:
@@ -41,7 +36,7 @@ def find_files(paths: Sequence[str | os.PathLike[str]], filesystem: Any = None) 
     for file in files:
         if real.setdefault(file.resolve(), file) is not file:
             raise ValueError(f"{file} is named twice, so its rows would count twice")
-    if table := _enclosing_table([f for f in files if isinstance(f, Path) and str(f) != "-"]):
+    if table := enclosing_table([f for f in files if isinstance(f, Path) and str(f) != "-"]):
         warn(table, UserWarning)  # only for named files, which may be those that its log lists
     return files
 
@@ -52,27 +47,12 @@ def _search(given: str | RemotePath) -> list[Location]:
     if not matches:
         raise FileNotFoundError(f"no file matches {scrubbed(str(given))}")
     files = list(dict.fromkeys(file for match in matches for file in _walk(match)))
-    if table := _enclosing_table([*matches, *files]):
+    if table := enclosing_table([*matches, *files]):
         raise ValueError(table)
     if not files:
         raise ValueError(f"{given} holds no data files")
-    folders = {*filter(methodcaller("is_dir"), matches), *(f for p in files for f in p.parents)}
-    for folder in sorted(folders, key=str):
-        if _holds(folder, "_temporary") and not _holds(folder, "_SUCCESS"):
-            warn(
-                f"{folder} has _temporary but no _SUCCESS: the job that writes it is still running "
-                "or has failed, so rows may be lacking",
-                UserWarning,
-            )
+    warn_of_unfinished_jobs([match for match in matches if match.is_dir()], files)
     return files
-
-
-def _holds(folder: Location, pattern: str) -> bool:
-    """Look for a sign, unless the user may read only what lies further down."""
-    try:
-        return any(folder.glob(pattern))
-    except PermissionError:
-        return False
 
 
 def _is_marker(name: str) -> bool:
@@ -100,23 +80,29 @@ def _walk(path: Location) -> Iterator[Location]:
             yield from _walk(child)
 
 
-def _enclosing_table(paths: Sequence[Location]) -> str | None:
-    """Describe a table whose log says which files count, if one is at or above these paths."""
-    folders = {path.resolve() for path in {p if p.is_dir() else p.parent for p in paths}}
-    folders.update(*(folder.parents for folder in list(folders)))
-    for folder in sorted(folders, key=str):
-        for sign, (kind, way) in _TABLES.items():
-            if _holds(folder, sign):
-                return f"{folder} is {kind}, whose files may hold rows that no longer count; {way}"
-    return None
+def values_of_folders(files: Sequence[Location], names: list[str]) -> list[dict[str, str]]:
+    """Return what folders such as ``country=DE`` say of these columns, for each file.
+
+    A null is empty. Writers also spell one as a word, such as NULL, which is known for one only
+    among numbers, dates or bools: among words, NA may be Namibia.
+    """
+    wanted = {name: folded(name) for name in names}
+    found = [_folder_values(file, wanted) for file in files]
+    for name in {name for values in found for name in values}:
+        texts = {values.get(name, "") for values in found} - {""}
+        nulls = texts & {*MISSING, "None", "NaT"}
+        others = texts - nulls
+        if nulls and (others or nulls == {"NULL"}) and all(map(_NO_WORD.fullmatch, others)):
+            for values in found:
+                values.update({name: ""} if values.get(name) in nulls else {})
+    return found
 
 
-def folder_values(file: Location, names: list[str]) -> dict[str, str]:
-    """Return what folders such as ``country=DE`` say of these columns. A null is empty."""
+def _folder_values(file: Location, wanted: dict[str, str]) -> dict[str, str]:
     folder = file.absolute().parent if isinstance(file, Path) else file.parent
     if isinstance(folder, Path) and ".." in folder.parts:  # which may follow a link
         last = len(folder.parts) - folder.parts[::-1].index("..")
         folder = Path(*folder.parts[:last]).resolve().joinpath(*folder.parts[last:])
     pairs = (part.split("=", 1) for part in folder.parts if "=" in part)
     values = {folded(unquote(k)): "" if v == _HIVE_NULL else unquote(v) for k, v in pairs}
-    return {name: values[folded(name)] for name in names if folded(name) in values}
+    return {name: values[key] for name, key in wanted.items() if key in values}

@@ -16,10 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastmetrics._inputs.coded import Coded
+from fastmetrics._inputs.containers import plain_column
 from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.blocks import Block, Place, Reread
 from fastmetrics._io.headers import no_column
+from fastmetrics._io.key_spelling import INTEGER, KeySpelling, Style
 from fastmetrics._io.lists import holds_list_text
 from fastmetrics._io.numerals import MISSING, Marks, plain_numerals, read_numbers
 from fastmetrics._io.quoting import Quoting
@@ -27,8 +29,7 @@ from fastmetrics._io.request import NUMERIC, Request, Role, locating
 from fastmetrics._io.spelling import read_labels, read_names
 from fastmetrics._io.whole_numbers import as_integer
 
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # one that prints as it was written, unlike 007
-
+_LIST = re.compile(r"""\[\s*['"0-9].*\]""")  # unlike a token such as [UNK]
 _Key = tuple[Role, str]
 
 
@@ -43,6 +44,8 @@ class Reading:
         self._typed_text: set[_Key] = set()  # in Parquet or IPC
         self._words: dict[str, None] = {}  # the classes that are no numbers
         self._has_digits = False  # whether another class is one
+        self._spelling = KeySpelling()
+        self._times: dict[str, dict[bool, str]] = {}  # where queries or units are times, or are not
         self._found: set[str] = set()
         self._lacking: dict[str, ValueError] = {}  # columns that no file has shown yet
 
@@ -60,6 +63,7 @@ class Reading:
             self.marks.close_file()
 
     def _batch(self, block: Block, constants: dict[str, str]) -> Batch:
+        self._check_times(block)
         columns = []
         with locating(block.place.locate):
             for name, role in block.request.columns:
@@ -79,7 +83,13 @@ class Reading:
         for error in self._lacking.values():
             raise error
         self.marks.finish()
-        if self._words and self._has_digits and not isinstance(self.request.pos_label, str):
+        if lists := sorted(filter(_LIST.fullmatch, self._words)):
+            warn(
+                f"some classes look like lists, but are compared as text: {listing(lists, 3)}; "
+                "if they are lists, write one class in each cell",
+                UserWarning,
+            )
+        elif self._words and self._has_digits and not isinstance(self.request.pos_label, str):
             words = listing(sorted(self._words))
             warn(f"the classes are read as text, because not all are numbers: {words}", UserWarning)
 
@@ -116,6 +126,7 @@ class Reading:
         if role is Role.SEGMENT and _key(name, role) not in self._text:
             with suppress(pa.ArrowException):
                 integers = _as_integers(column)
+                self._note_spelling(name, Style.INTEGER)
                 self._given_as_numbers.add(_key(name, role))
                 return integers
         self._spelt_out.add(key := _key(name, role))
@@ -123,6 +134,9 @@ class Reading:
             labels = read_names(column, MISSING if role is Role.CLASS else ("",))
         else:
             labels = read_labels(column, name, role, self.request.pos_label, place, self.marks)
+        if role is Role.SEGMENT:
+            self._note_spelling(name, *self._spelling.styles_of(name, labels))
+            labels = self._spelling.respelt(name, labels)
         texts = [label for label in labels.values if label is not None]
         as_text = isinstance(self.request.pos_label, str)
         if role is Role.CLASS:
@@ -132,7 +146,7 @@ class Reading:
             as_text = self._is_text(name, role, place, as_text or bool(words))
         elif role is not Role.OUTCOME:
             may_count = role is Role.SEGMENT or beside_types
-            needs_text = not all(may_count and _INTEGER.fullmatch(text) for text in texts)
+            needs_text = not all(may_count and INTEGER.fullmatch(text) for text in texts)
             as_text = self._is_text(name, role, place, needs_text)
         if as_text:
             return labels
@@ -140,9 +154,11 @@ class Reading:
 
     def _typed(self, column: Any, name: str, role: Role, place: Place) -> Any:
         """Take a column as its file has it, but for what it must share with the other files."""
-        kind = _kind(column)
+        kind = _kind(column := plain_column(column, name))
         if role in NUMERIC or column.null_count == len(column):
             return column
+        if role is Role.SEGMENT:
+            self._note_spelling(name, Style.INTEGER if kind == "number" else Style.OTHER)
         if role is Role.OUTCOME:
             spelt = kind == "text" and not isinstance(self.request.pos_label, str)
             return self._spelt(column, name, role, place) if spelt else column
@@ -160,6 +176,28 @@ class Reading:
             f"{place.where}: column {name!r} holds {_value_type(column)} values, but "
             f"{self._text[_key(name, role)]} holds text; give them one type"
         )
+
+    def _note_spelling(self, name: str, *styles: Style) -> None:
+        if self._spelling.note(name, *styles):
+            self._text.pop(key := _key(name, Role.SEGMENT), None)
+            self._given_as_numbers.discard(key)
+            raise Reread
+
+    def _check_times(self, block: Block) -> None:
+        """Refuse queries or units that are times in some files only. They go by their ticks."""
+        request = block.request
+        for name in request.keys[: request.n_queries + request.n_units]:
+            column = block.columns.get(name)
+            if column is not None and column.null_count == len(column):
+                continue
+            is_time = column is not None and pa.types.is_temporal(_value_type(column))
+            places = self._times.setdefault(name, {})
+            places.setdefault(is_time, block.place.where)
+            if len(places) == 2:
+                raise ValueError(
+                    f"{places[True]}: column {name!r} holds dates or times, but in {places[False]} "
+                    "it holds text or numbers; give them one type"
+                )
 
     def _keep_spelling(self, key: _Key) -> None:
         """Read 1.0 as it is written from here on, since a typed file would not call it 1."""
@@ -185,7 +223,7 @@ def _as_integers(column: Any) -> Any:
         return _as_integers(column.dictionary).take(column.indices)
     text = column.cast(pa.string())
     integers = text.cast(pa.int64())
-    if not pc.all(pc.match_substring_regex(text, f"^({_INTEGER.pattern})$")).as_py():
+    if not pc.all(pc.match_substring_regex(text, f"^({INTEGER.pattern})$")).as_py():
         raise pa.ArrowInvalid("not all would print as they are written")
     return integers
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from fastmetrics._inputs.errors import RowError
 from fastmetrics._io.class_names import fits, match_pattern
@@ -15,6 +15,7 @@ Outputs are a value for each class: a column of lists, or a pattern that stands 
 """
 
 NUMERIC = (Role.NUMBER, Role.SCORE, Role.OUTPUTS)
+_DROP = "set missing to 'drop' to leave such rows out"
 
 Locate: TypeAlias = Callable[[int], str]
 """Says in words where a row of a batch is."""
@@ -40,9 +41,29 @@ class Request(NamedTuple):
         return list(dict.fromkeys(name for name, _ in self.columns))
 
     @property
+    def keys(self) -> list[str]:
+        """The columns that name queries, then units of resampling, and then segments."""
+        return [name for name, role in self.columns if role is Role.SEGMENT]
+
+    @property
+    def by(self) -> list[str]:
+        """The columns that name segments."""
+        return self.keys[self.n_queries + self.n_units :]
+
+    @property
     def has_outputs(self) -> bool:
         """Whether rows may be wide."""
         return bool(self.classes) or self.columns[1][1] is Role.OUTPUTS
+
+    def remedy(self, column: str) -> str:
+        """Say what to do about a missing value in a column, without harm to the result."""
+        if self.n_queries and (column, Role.SCORE) in self.columns:
+            return f"if such items were not retrieved, use fill to give {column!r} the score -inf"
+        if self.n_queries and column == self.columns[0][0]:
+            return f"if such items are not relevant, use fill to give {column!r} the value 0"
+        if column in self.by:
+            return f"use fill to give {column!r} a value for such rows, such as 'unknown'"
+        return _DROP
 
     def matching(self, present: Sequence[Any], where: str) -> "Request":
         """Put the columns that a table has in place of each pattern."""
@@ -51,7 +72,7 @@ class Request(NamedTuple):
         taken = {folded(name) for name, _ in self.columns}
         free = [name for name in present if folded(name) not in taken]
         outputs = [name for name, role in self.columns if role is Role.OUTPUTS]
-        patterns = [name for name in outputs if "*" in name and name not in present]
+        patterns = dict.fromkeys(name for name in outputs if "*" in name and name not in present)
         columns: list[tuple[str, Role]] = []
         classes = {}
         for name, role in self.columns:
@@ -71,9 +92,20 @@ def counting_from(where: str, first: int) -> Locate:
     return lambda row: f"{where}, row {first + row}"
 
 
-def located(error: RowError, column: str, locate: Locate) -> ValueError:
+class Advising(Protocol):
+    """Knows the part that each column plays."""
+
+    def remedy(self, column: str) -> str:
+        """Say what to do about a missing value."""
+
+
+def located(
+    error: RowError, column: str, locate: Locate, advising: Advising | None = None
+) -> ValueError:
     """Reword the error of one batch for the table that the batch came from."""
-    hint = "; set missing to 'drop' to leave such rows out" if "missing" in error.cause[:12] else ""
+    hint = ""
+    if "missing" in error.cause[:12]:
+        hint = f"; {advising.remedy(column) if advising else _DROP}"
     if "pos_label (" in error.cause:
         hint = "; for a score of each of several classes, name their columns as probabilities="
     if error.cause.endswith(("the classes 0, 1", "the classes 0 to 1")):
@@ -89,6 +121,7 @@ class locating(NamedTuple):
 
     locate: Locate
     columns: Mapping[str, Any] = {}
+    advising: Advising | None = None
 
     def __enter__(self) -> None:
         pass
@@ -96,4 +129,4 @@ class locating(NamedTuple):
     def __exit__(self, _: Any, error: BaseException | None, __: Any) -> None:
         if isinstance(error, RowError):
             column = self.columns.get(error.argument) or error.argument
-            raise located(error, column, self.locate) from None
+            raise located(error, column, self.locate, self.advising) from None

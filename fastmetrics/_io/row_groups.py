@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +15,9 @@ _ROWS = 1 << 20
 _MOST_ROWS = 1 << 22  # worth it for many segments, since those of each batch are sorted
 _MOST_VALUES = 1 << 24
 _FEW_BITS = 13  # for each value on disk; plain strings take at least 32
+
+# Spark's INT96 times overflow nanoseconds, which are PyArrow's default, from the year 2262 on.
+parquet_file = partial(pa.parquet.ParquetFile, coerce_int96_timestamp_unit="us")
 
 
 def decoders(
@@ -28,20 +32,21 @@ def decoders(
     if not any(sizes):
         return
     sample = metadata.row_group(sizes.index(max(sizes)))
-    nested = tuple(f"{name}." for name in columns)
+    wanted = set(columns)
     chunks = {
         chunk.path_in_schema: chunk
         for chunk in map(sample.column, range(sample.num_columns))
-        if chunk.path_in_schema in columns or chunk.path_in_schema.startswith(nested)
+        if not wanted.isdisjoint(accumulate(chunk.path_in_schema.split("."), "{}.{}".format))
     }
     width = sum(chunk.num_values for chunk in chunks.values()) // sample.num_rows
     most = min(_MOST_ROWS, _MOST_VALUES // max(width, 1) + 1)
     many_keys = sum(_bits(chunks[name]) for name in keys if name in chunks) > _FEW_BITS
     usual = most if many_keys else min(most, _ROWS)
-    coded = [n for n in columns if _is_text(parquet.schema_arrow, n) and _is_coded(chunks[n])]
+    schema = parquet.schema_arrow
+    coded = [name for name in columns if _is_text(schema, name) and _is_coded(chunks[name])]
 
     def opened(file: Any) -> Any:
-        return pa.parquet.ParquetFile(
+        return parquet_file(
             file,
             metadata=metadata,
             read_dictionary=coded,

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _JOINED_BYTES = 1 << 22
+_CHEAP_DICTIONARY = 1 << 13  # values
 
 
 def in_runs(parts: Iterable[T], size: Callable[[T], int], most: int) -> Iterator[list[T]]:
@@ -24,6 +25,29 @@ def in_runs(parts: Iterable[T], size: Callable[[T], int], most: int) -> Iterator
         yield run
 
 
+def _dictionaries(batch: Any) -> list[Any]:
+    return [column.dictionary for column in batch.columns if hasattr(column, "dictionary")]
+
+
+def has_long_dictionary(batch: Any) -> bool:
+    """Say whether a record batch has a dictionary that is costly to convert."""
+    return max(map(len, _dictionaries(batch)), default=0) >= _CHEAP_DICTIONARY
+
+
 def small_joined(batches: Iterable[Any]) -> Iterator[list[Any]]:
-    """Yield runs of Arrow's record batches."""
-    return in_runs(batches, lambda batch: 1024 + batch.get_total_buffer_size(), _JOINED_BYTES)
+    """Yield runs of Arrow's record batches.
+
+    A dictionary is converted once for each run. So one that batches share takes no room after the
+    first, and makes the runs longer in proportion to its length.
+    """
+    earlier: list[Any] = []
+
+    def size(batch: Any) -> int:
+        own = _dictionaries(batch)
+        shared = [a for a, b in zip(own, earlier, strict=False) if a.equals(b)]
+        earlier[:] = own
+        n_bytes = batch.get_total_buffer_size() - sum(a.get_total_buffer_size() for a in shared)
+        stretch = min(1 + max(map(len, own), default=0) // _CHEAP_DICTIONARY, 32)
+        return int(1024 + max(n_bytes, batch.num_rows) // stretch)
+
+    return in_runs(batches, size, _JOINED_BYTES)

@@ -1,13 +1,16 @@
 """Asks a table that is not yet in memory for the wanted columns alone, as a stream of batches."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from typing import Any
+
+import numpy as np
 
 from fastmetrics._inputs.containers import library_of
 from fastmetrics._inputs.optional import need
-from fastmetrics._io.headers import actual_names
+from fastmetrics._io.headers import find_columns
 from fastmetrics._io.request import Request
-from fastmetrics._io.runs import small_joined
+from fastmetrics._io.runs import has_long_dictionary, small_joined
 
 _ROWS = 1 << 20
 _WIDE_ROWS = 1 << 14  # where each may hold a value for a thousand classes
@@ -17,21 +20,21 @@ def scan(data: Any, request: Request) -> Iterable[Any] | None:
     """Return tables in memory, or None if `data` is not of a kind that is read on demand."""
     library, n_rows = library_of(data).lstrip("_"), _WIDE_ROWS if request.has_outputs else _ROWS
 
-    def wanted(present: list[str]) -> list[str]:
-        found = actual_names(request.matching(present, "the data").names, present, "the data")
+    def places(present: list[str]) -> list[int]:
+        found = find_columns(request.matching(present, "the data").names, present, "the data")
         return list(dict.fromkeys(found.values()))
+
+    def wanted(present: list[str]) -> list[str]:
+        return [present[place] for place in places(present)]
 
     if library == "polars" and hasattr(data, "collect"):
         present = data.collect_schema().names()  # by place, since a name may be taken as a pattern
-        frame = data.select(
-            need("polars", "a LazyFrame").nth(list(map(present.index, wanted(present))))
-        )
+        frame = data.select(need("polars", "a LazyFrame").nth(places(present)))
         can_stream = hasattr(frame, "collect_batches")
         return frame.collect_batches(chunk_size=n_rows) if can_stream else [frame.collect()]
     if library == "duckdb" and hasattr(data, "project"):
         need("pyarrow", "reading a DuckDB relation")
-        places = [f"#{data.columns.index(name) + 1}" for name in wanted(data.columns)]
-        relation = data.project(", ".join(places))
+        relation = data.project(", ".join(f"#{place + 1}" for place in places(data.columns)))
         reader: Callable[[int], Any] = (
             getattr(relation, "to_arrow_reader", None) or relation.fetch_record_batch
         )
@@ -53,6 +56,19 @@ def scan(data: Any, request: Request) -> Iterable[Any] | None:
         names = wanted(data.projected_schema.names)
         return _joined(batch.select(names) for batch in data.to_batches())
     return None
+
+
+def stream_tables(stream: Any) -> Iterator[Any]:
+    """Yield the batches of any Arrow stream, which may reuse its buffers from one to the next.
+
+    Batches with a long dictionary are copied and joined, since converting that costs far more.
+    """
+    for is_costly, batches in groupby(stream, has_long_dictionary):
+        yield from (_joined_copies if is_costly else iter)(batches)
+
+
+def _joined_copies(batches: Iterable[Any]) -> Iterator[Any]:
+    return _joined(batch.take(np.arange(len(batch))) for batch in batches)
 
 
 def _joined(batches: Iterable[Any]) -> Iterator[Any]:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.coded import encode_values
 from fastmetrics._inputs.containers import library_of
 from fastmetrics._io.segments import read_identifiers
 from fastmetrics._kernels import units
@@ -49,10 +48,8 @@ def plain_strings(column: Any) -> Any:
 def _blocks(column: Any, name: str) -> Array:
     if not len(column):
         return np.empty(0, np.uint8)
-    if library_of(column) == "polars" and str(column.dtype).endswith("Int128"):
-        column = encode_values(column.cast(str), name)
     if (strings := plain_strings(column)) is not None:
-        return np.concatenate([_of_strings(c) for c in getattr(strings, "chunks", [strings])])
+        return hash_strings(strings, np.uint8)
     values, codes, _ = read_identifiers(column, name)
     blocks = units.of_objects(values.tolist()) if values.dtype == object else _of_numbers(values)
     return blocks if codes is None else blocks.take(codes)
@@ -68,10 +65,13 @@ def _of_numbers(values: Array) -> Array:
     return blocks
 
 
-def _of_strings(chunk: Any) -> Array:
-    blocks, (_, offsets, text) = np.empty(len(chunk), np.uint8), chunk.buffers()
-    if len(chunk):
-        edges = np.frombuffer(offsets, np.int32 if str(chunk.type) == "string" else np.int64)
-        data = np.frombuffer(text or b"\0", np.uint8)
-        map_rows(units.of_strings, len(chunk), edges[chunk.offset :], data, blocks, cost=8)
-    return blocks
+def hash_strings(column: Any, dtype: Any) -> Array:
+    """Hash Arrow's strings or bytes: to their blocks as uint8, or to all bits as uint64."""
+    hashes, start = np.empty(len(column), dtype), 0
+    for chunk in filter(len, getattr(column, "chunks", [column])):
+        _, offsets, text = chunk.buffers()
+        edges = np.frombuffer(offsets, np.int64 if "large" in str(chunk.type) else np.int32)
+        arguments = edges[chunk.offset :], np.frombuffer(text or b"\0", np.uint8), hashes[start:]
+        map_rows(units.of_strings, len(chunk), *arguments, cost=8)
+        start += len(chunk)
+    return hashes

@@ -24,6 +24,7 @@ class Job(NamedTuple):
     discounts: Floats
     averages_ties: bool = True  # or else the later of two rows ranks higher
     signed_gains: bool = False
+    allows_unretrieved: bool = False  # a score of -inf, whose item has no place in the ranking
 
     @classmethod
     def of(cls, measures: Sequence[Measure], longest: int) -> "Job":
@@ -50,7 +51,7 @@ def measure_queries(
     measures: Sequence[Measure], relevance: Array, scores: Array, codes: Codes, sizes: Array
 ) -> Floats:
     """Return each measure of each query, whose rows may lie anywhere. All have some."""
-    job = Job.of(measures, int(sizes.max()))
+    job = Job.of(measures, int(sizes.max()))._replace(allows_unretrieved=True)
     values = np.empty((len(measures), len(sizes)))
     if (starts := _runs(codes)) is not None:
         order = grouped.write_codes(
@@ -58,7 +59,8 @@ def measure_queries(
         )
         values[:, order] = measure_runs(job, relevance, scores, np.append(starts, len(scores)))
         return values
-    ranges = grouped.partition(np.broadcast_to(False, len(scores)), scores, relevance, codes)
+    no_labels = np.broadcast_to(False, len(scores))
+    ranges = grouped.partition(no_labels, scores, relevance, codes, allows_unretrieved=True)
     offsets = grouped.offsets_of(sizes)
     share(
         lambda tasks: queries.Ranker(job, values).measure_ranges(ranges, offsets, tasks),

@@ -137,11 +137,16 @@ def offsets_of(lengths: Array) -> Array:
 
 
 def partition(
-    labels: Array, scores: Array, weights: Array | None, codes: Codes, numbered: bool = False
+    labels: Array,
+    scores: Array,
+    weights: Array | None,
+    codes: Codes,
+    numbered: bool = False,
+    allows_unretrieved: bool = False,
 ) -> ordering.Ranges:
-    """Scatter rows into ranges of neighbouring groups."""
+    """Scatter rows into ranges of neighbouring groups. An unretrieved row has the score -inf."""
     ranges = ordering.Ranges(
-        labels, scores, weights, codes, numbered, pieces_by_thread(len(scores))
+        labels, scores, weights, codes, numbered, pieces_by_thread(len(scores)), allows_unretrieved
     )
     map_tasks(ranges.count, ranges.n_pieces)
     ranges.plan()

@@ -1,6 +1,7 @@
 # Scores as signed 64-bit keys that ascend as the scores descend, so that a sorted run of keys
 # starts at the highest threshold. -0.0 ties with 0.0, and 64-bit integers keep every digit.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -31,6 +32,11 @@ cdef inline int64_t from_key(int64_t key, Type type) noexcept nogil:
     return bits_of(single)
 
 
+cdef inline bint are_integers(Type type) noexcept nogil:
+    """Whether the keys are those of 64-bit integers, any of which is a score."""
+    return type == I64 or type == U64
+
+
 cdef inline int32_t in_order32(int32_t bits) noexcept nogil:
     return bits ^ <int32_t>(<uint32_t>(bits >> 31) >> 1)
 
@@ -54,7 +60,7 @@ cdef inline void read_keys(
     cdef const double* values
     cdef int64_t bits, overflow = 0
     cdef Py_ssize_t i
-    if type == I64 or type == U64:
+    if are_integers(type):
         integers = <const int64_t*>read_raw(scores, row, n)
         for i in range(n):
             keys[i] = to_key(integers[i], type)
@@ -68,3 +74,22 @@ cdef inline void read_keys(
         overflow |= <uint64_t>(bits & INT64_MAX) + (1ULL << 52)  # negative unless it is finite
         keys[i] = to_key(bits, F64)
     scores.bad |= overflow < 0
+
+
+cdef inline void read_retrieved_keys(
+    Reader* scores, Py_ssize_t row, Py_ssize_t n, int64_t* keys
+) noexcept nogil:
+    """Do as `read_keys`, but give -inf the key INT64_MAX, which no other float has."""
+    cdef bint was_bad = scores.bad
+    cdef int64_t first, last
+    cdef Py_ssize_t i
+    read_keys(scores, row, n, keys)
+    if was_bad or not scores.bad:
+        return
+    first, last = to_key(bits_of(INFINITY), F64), to_key(bits_of(-INFINITY), F64)
+    if scores.type == F32:
+        first, last = ~0x7F800000, 0x7F800000
+    for i in range(n):
+        was_bad |= (keys[i] <= first) | (keys[i] > last)
+        keys[i] = INT64_MAX if keys[i] == last else keys[i]
+    scores.bad = was_bad

@@ -20,6 +20,7 @@ class Ranges:
         codes: Codes,
         numbered: bool,
         n_pieces: int,
+        allows_unretrieved: bool,
     ) -> None: ...
     def count(self, piece: int) -> None:
         """Count the rows that a piece has in each range."""

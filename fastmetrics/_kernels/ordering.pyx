@@ -13,7 +13,7 @@ from libc.string cimport memcpy, memset
 from fastmetrics._kernels.bucket cimport Scratch, add_ranks, merge_classes, reserve
 from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
 from fastmetrics._kernels.intrinsics cimport prefetch, rank4
-from fastmetrics._kernels.keys cimport from_key, read_keys
+from fastmetrics._kernels.keys cimport from_key, read_keys, read_retrieved_keys
 from fastmetrics._kernels.reader cimport (
     BLOCK, F64, Ahead, Reader, Type, ahead_of, any_bits, are_between, attach, block_size, fetch,
     read_doubles, read_labels, read_weights,
@@ -184,18 +184,22 @@ cdef class Ranges:
     cdef readonly double[::1] loads
     cdef object labels, scores, weights, codes
     cdef Py_ssize_t n_rows, n_groups
-    cdef bint loaded
-    cdef Type type
+    cdef bint loaded, allows_unretrieved
+    cdef readonly Type type
     cdef int64_t[::1] all_keys, edges
     cdef int64_t[:, ::1] cursors, limits  # by piece and range
 
-    def __cinit__(self, labels, scores, weights, codes, bint numbered, Py_ssize_t n_pieces):
+    def __cinit__(
+        self, labels, scores, weights, codes, bint numbered, Py_ssize_t n_pieces,
+        bint allows_unretrieved,
+    ):
         cdef Reader reader
         reader.type = F64
         attach(&reader, scores, 1)
         self.labels, self.scores, self.weights, self.codes = labels, scores, weights, codes
         self.n_rows, self.n_groups, self.n_pieces = len(scores), codes.n_groups, n_pieces
         self.type, self.loaded = reader.type, numbered or weights is not None
+        self.allows_unretrieved = allows_unretrieved
         cdef Py_ssize_t wanted = max(1, min(self.n_rows // RANGE_ROWS, <Py_ssize_t>MAX_RANGES))
         while (self.n_groups - 1) >> self.shift >= wanted and self.shift < MAX_SHIFT:
             self.shift += 1
@@ -264,7 +268,10 @@ cdef class Ranges:
                 classes, w = read_labels(&labels, row, n), read_weights(&weights, row, n)
                 binary = any_bits(classes, n) <= 1
                 g = read_codes(&grouping, row, n)
-                read_keys(&scores, row, n, block)
+                if self.allows_unretrieved:
+                    read_retrieved_keys(&scores, row, n, block)
+                else:
+                    read_keys(&scores, row, n, block)
                 next_labels, next_scores = ahead_of(&labels, row), ahead_of(&scores, row)
                 next_codes = ahead_of(&grouping.reader, row)
                 for i in range(n):

@@ -14,7 +14,7 @@ from fastmetrics._kernels.codes cimport (
 )
 from fastmetrics._kernels.elementary cimport log_of
 from fastmetrics._kernels.intrinsics cimport bits_of
-from fastmetrics._kernels.keys cimport read_keys
+from fastmetrics._kernels.keys cimport are_integers, read_keys, read_retrieved_keys
 from fastmetrics._kernels.ranked cimport Formula, Query, Tie, find_formula
 from fastmetrics._kernels.reader cimport (
     BLOCK, Reader, are_between, attach, block_size, read_doubles,
@@ -55,7 +55,8 @@ cdef inline int64_t bound_of(
 cdef class Ranker:
     cdef Wanted* wanted
     cdef Py_ssize_t n_wanted, depth, longest
-    cdef bint needs_ideal, averages_ties, signed_gains
+    cdef bint needs_ideal, averages_ties, signed_gains, allows_unretrieved
+    cdef int64_t last_key  # of any item that was retrieved
     cdef const double[::1] discounts
     cdef double[:, ::1] values
     cdef list memory
@@ -68,6 +69,7 @@ cdef class Ranker:
         self.memory, self.values, self.n_wanted = [], values, len(job.measures)
         self.longest, self.depth, self.discounts = job.longest, job.depth, job.discounts
         self.averages_ties, self.signed_gains = job.averages_ties, job.signed_gains
+        self.allows_unretrieved = job.allows_unretrieved
         if values.shape[0] != self.n_wanted or not 1 <= self.depth <= self.discounts.shape[0]:
             raise IndexError("need a row of values for each measure, and a discount for each place")
         self.wanted = <Wanted*>self.allocate(self.n_wanted * sizeof(Wanted))
@@ -93,7 +95,7 @@ cdef class Ranker:
         """Sort the best items, of equal ones the later first, and gather those of each score."""
         cdef Loaded* items = self.items
         cdef Tie* tie = self.ties
-        cdef int64_t bound = bound_of(keys, n, self.depth, <int64_t*>items)
+        cdef int64_t bound = min(bound_of(keys, n, self.depth, <int64_t*>items), self.last_key)
         cdef double hits = 0
         cdef Py_ssize_t i, start, kept = 0
         for i in range(n - 1, -1, -1):
@@ -160,6 +162,7 @@ cdef class Ranker:
         check_offsets(offsets[first:last + 1], len(scores))
         attach(&true, relevance, offsets[last])
         attach(&score, scores, offsets[last])
+        self.last_key = INT64_MAX - (not are_integers(score.type))
         cdef int64_t[::1] keys = np.empty(room, np.int64)
         cdef double[::1] gains = np.empty(room)
         row = base = offsets[first]  # the buffers hold the rows from `base` to `row`
@@ -175,7 +178,10 @@ cdef class Ranker:
                     base = offsets[index]
                 while row < offsets[index + 1]:
                     n = block_size(row, offsets[last])
-                    read_keys(&score, row, n, &keys[row - base])
+                    if self.allows_unretrieved:
+                        read_retrieved_keys(&score, row, n, &keys[row - base])
+                    else:
+                        read_keys(&score, row, n, &keys[row - base])
                     block = read_doubles(&true, row, n)
                     true.bad |= not are_between(block, n, least, LARGEST_GAIN)
                     memcpy(&gains[row - base], block, n * sizeof(double))
@@ -198,6 +204,7 @@ cdef class Ranker:
         cdef double[::1] gains = np.empty(room)
         cdef int64_t* cursor = &cursors[0]
         cdef bint planned = offsets.shape[0] == n_queries + 1, bounded = True
+        self.last_key = INT64_MAX - (not are_integers(ranges.type))
         for index in indices:
             first, last = index << shift, min((index + 1) << shift, n_queries)
             planned = planned and offsets[first] == starts[index]

@@ -1,6 +1,7 @@
 # The metrics of one query, whose items are ranked. Each is the mean over all orders of tied scores.
 #
 # An item is relevant if its gain is above 0. `k` is how many places count. Undefined is NaN.
+# An item that was not retrieved is in no tie, but counts among the relevant and in the ideal order.
 
 from libc.math cimport NAN
 from libc.stdint cimport INT64_MIN, int64_t
@@ -115,19 +116,25 @@ cdef inline double hit_rate(const Query* query, double k) noexcept nogil:
 cdef inline double share_of_pairs(const Query* query, double ahead, double tied) noexcept nogil:
     """Score each pair of a relevant item and another: `ahead` if that leads, and else 1 - ahead."""
     cdef const Tie* tie
-    cdef double behind, total = 0
+    cdef double behind, total = 0, others = 0
     cdef Py_ssize_t i
     for i in range(query.n_ties):
         tie = query.ties + i
         behind = query.relevant - tie.hits_before - tie.hits
+        others += tie.size - tie.hits
         total += (tie.size - tie.hits) * (
             ahead * tie.hits_before + tied * tie.hits + (1 - ahead) * behind
         )
-    return total / (query.relevant * (query.size - query.relevant))
+    return total / (query.relevant * others)
 
 
-cdef inline double area(const Query* query, double _) noexcept nogil:
-    return share_of_pairs(query, 1, 0.5)
+cdef inline double area(const Query* query, double k) noexcept nogil:
+    """A list with nothing irrelevant has no pairs, but it still answers for what it missed."""
+    cdef double found, share = share_of_pairs(query, 1, 0.5)
+    if share == share:
+        return share
+    found = recall(query, k)
+    return found if found < 1 else NAN
 
 
 # The last three are scikit-learn's, in which every item of a tie takes its last place.

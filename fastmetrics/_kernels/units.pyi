@@ -9,7 +9,7 @@ def of_rows(first: int, out: Array, start: int, stop: int) -> None:
     """Write the blocks of runs of eight rows, a byte of its hash each. Runs count from `first`."""
 
 def of_strings(offsets: Array, data: Array, out: Array, start: int, stop: int) -> None:
-    """Write the block of each of Arrow's strings."""
+    """Write the block of each of Arrow's strings, or into uint64 its whole hash."""
 
 def of_objects(values: list[Any]) -> Array:
     """Return the block of each value's text."""

@@ -14,6 +14,10 @@ ctypedef fused offset:
     int32_t
     int64_t
 
+ctypedef fused hashed:  # a block, or all bits of the hash
+    uint8_t
+    uint64_t
+
 
 cdef inline uint64_t mix(uint64_t key) noexcept nogil:
     """SplitMix64's."""
@@ -77,9 +81,10 @@ def of_rows(uint64_t first, uint8_t[::1] out, Py_ssize_t start, Py_ssize_t stop)
 
 
 def of_strings(
-    const offset[::1] offsets, const uint8_t[::1] data, uint8_t[::1] out, Py_ssize_t start,
+    const offset[::1] offsets, const uint8_t[::1] data, hashed[::1] out, Py_ssize_t start,
     Py_ssize_t stop,
 ):
+    cdef uint64_t key
     cdef Py_ssize_t i
     if not 0 <= start <= stop <= min(out.shape[0], offsets.shape[0] - 1) or not data.shape[0]:
         raise IndexError("need the offsets of each string, and room for its block")
@@ -87,7 +92,8 @@ def of_strings(
         for i in range(start, stop):
             if not 0 <= offsets[i] <= offsets[i + 1] <= data.shape[0]:
                 raise IndexError("a string lies outside its buffer")
-            out[i] = block_of(key_of(&data[0] + offsets[i], offsets[i + 1] - offsets[i]))
+            key = key_of(&data[0] + offsets[i], offsets[i + 1] - offsets[i])
+            out[i] = block_of(key) if hashed is uint8_t else mix(key)
 
 
 def of_objects(list values):

@@ -1,5 +1,6 @@
 """Replaces a file only once its successor is whole and on disk, and leaves no draft behind."""
 
+import io
 import os
 import secrets
 import signal
@@ -101,3 +102,14 @@ def _sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def write_all(file: IO[bytes], content: bytes) -> None:
+    """Write to an open file. One without a buffer may take only a part, as on a full disk."""
+    while content:
+        n_written = file.write(content)
+        if n_written is None and not isinstance(file, io.RawIOBase):  # it does not count
+            return
+        if not n_written:
+            raise OSError("the file takes no more bytes, so what was written is cut short")
+        content = content[n_written:]

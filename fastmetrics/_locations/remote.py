@@ -1,6 +1,7 @@
 """A path in a file system of PyArrow's, with as much of `pathlib.Path` as the readers use."""
 
 import io
+import math
 import mimetypes
 import re
 import secrets
@@ -17,7 +18,18 @@ from fastmetrics._locations.credentials import scrubbed, shown
 
 CHUNK_BYTES = 1 << 22
 
-_DENIED = re.compile(r"(ACCESS|PERMISSION)_DENIED|\b403\b")
+_DENIED = re.compile(r"(ACCESS|PERMISSION)_DENIED|\b40[13]\b")
+
+
+def hidden_failure(error: Exception) -> OSError | None:
+    """Return what lies behind a FileNotFoundError, which fsspec raises for any failure of HTTP."""
+    cause = error.__cause__
+    if not isinstance(error, FileNotFoundError) or isinstance(cause, FileNotFoundError | None):
+        return None
+    if isinstance(status := getattr(cause, "status", None), int):
+        return None if status in (404, 410) else OSError(f"the server answered HTTP {status}")
+    is_failure = isinstance(cause, OSError) or type(cause).__module__.startswith("aiohttp")
+    return OSError(str(cause) or type(cause).__name__) if is_failure else None
 
 
 @dataclass(frozen=True, order=True, repr=False)
@@ -67,7 +79,8 @@ class RemotePath:
         """Word any failure of the file system or its client, and leave credentials out."""
         try:
             yield
-        except Exception as error:
+        except Exception as raised:
+            error = hidden_failure(raised) or raised
             reason = scrubbed(str(error), self.url)
             is_ours = type(error) is ValueError or type(error).__module__.startswith("fastmetrics")
             if isinstance(error, MemoryError | ImportError) or (is_ours and reason == str(error)):
@@ -88,6 +101,12 @@ class RemotePath:
             kind = self.filesystem.get_file_info(self.key).type.name
         return None if kind == "NotFound" else kind == "Directory"
 
+    def modified(self) -> float:
+        """Return when a file was written, in seconds, or NaN if the file system does not say."""
+        with self.explaining("reach"):
+            nanoseconds = self.filesystem.get_file_info(self.key).mtime_ns
+        return math.nan if nanoseconds is None else float(nanoseconds / 1e9)
+
     def exists(self) -> bool:
         """Say whether anything has this name."""
         return self._kind() is not None
@@ -105,6 +124,7 @@ class RemotePath:
                 found = self.filesystem.get_file_info(FileSelector(self.key, recursive=ahead))
             self.listings[self.key] = {}
             for info in found:
+                self._check_name(info.path)
                 *folders, name = info.path.removeprefix((self / "").key).strip("/").split("/")
                 folder = self
                 for inner in folders:  # an object store need not list these themselves
@@ -113,6 +133,16 @@ class RemotePath:
                 names = self.listings[folder.key]
                 names[name] = names.get(name) or info.type.name == "Directory"
         return [self / name for name in self.listings[self.key] if name]
+
+    def _check_name(self, listed: str) -> None:
+        """Refuse a key with two slashes in a row. S3 lists the folder between them as this one."""
+        is_itself = listed == self.key and self.filesystem.type_name == "s3"
+        if is_itself or "//" in shown(listed).removeprefix(shown(self.key).removesuffix("/")):
+            name = shown(listed) + "//..." * is_itself
+            raise ValueError(
+                f"cannot read {self}: it holds {name!r}, and a name with two slashes in a row "
+                "cannot be opened; rename that object"
+            )
 
     def glob(self, pattern: str) -> Iterator[Self]:
         """Yield what fits a pattern below this folder."""
@@ -154,6 +184,8 @@ class RemotePath:
             try:
                 with self.filesystem.open_output_stream(draft, None, None, metadata) as stream:
                     shutil.copyfileobj(file, stream, CHUNK_BYTES)
+                if (size := self.filesystem.get_file_info(draft).size) not in (None, file.tell()):
+                    raise OSError(f"only {size:,} of its {file.tell():,} bytes were stored")
                 yield draft
             except BaseException:
                 with suppress(Exception):

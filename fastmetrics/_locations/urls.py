@@ -46,10 +46,11 @@ def locate(given: str | os.PathLike[str], filesystem: Any = None) -> str | Remot
         raise TypeError(
             f"filesystem must be PyArrow's or fsspec's, not {type(filesystem).__name__}"
         )
+    from fastmetrics._locations.fsspec_files import for_arrow
+
     with RemotePath("", path, None, path).explaining("reach"):
         filesystem, key = _split(path, filesystem, arrow)
-    if not isinstance(filesystem, arrow.FileSystem):
-        filesystem = arrow.PyFileSystem(arrow.FSSpecHandler(filesystem))
+        filesystem = for_arrow(filesystem)
     if is_url(key):
         return RemotePath("", key, filesystem, path)
     key, whole = key.rstrip("/") or key[:1], shown(path).rstrip("/")
@@ -83,3 +84,11 @@ def _split(path: str, filesystem: Any, arrow: Any) -> tuple[Any, str]:
     parts = urlsplit(path)
     filesystem, root = arrow.FileSystem.from_uri(f"{scheme}://{parts.netloc}/?{parts.query}")
     return filesystem, posixpath.join(root, inside)
+
+
+def look_for(folder: Location, pattern: str) -> list[Location]:
+    """Return what fits a pattern in a folder, or nothing if the user may read only further down."""
+    try:
+        return [*folder.glob(pattern)]
+    except PermissionError:
+        return []

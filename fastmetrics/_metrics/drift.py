@@ -40,24 +40,39 @@ def _between(least: Floats, most: Floats) -> tuple[Floats, Floats]:
     return least[:, 1:] - most[:, :-1], most[:, 1:] - least[:, :-1]
 
 
+def _up_to(bins: Bins, scores: Array, cuts: Floats) -> Floats:
+    """Return each group's share of the weight up to each of its cuts."""
+    return _shares(bins, scores, cuts).cumsum(axis=1)[:, :-1]
+
+
 def stability(now: Bins, before: Bins, places: Array) -> tuple[Floats, Floats, Floats]:
     """Return the index of each group, and the least and most that merged scores leave open.
 
-    `places` gives each group's among those `before`, or -1.
+    `places` gives each group's among those `before`, or -1. Where several deciles fall on one
+    score, the first is moved just below it, so that the score has a bin of its own.
     """
     find = partial(measures.quantile_entries, _DECILES)
     entries = grouped.map_curves(find, before.offsets, before.curve) + before.offsets[:-1, None]
     lowest, tops = (np.append(s, 0.0).take(entries) for s in (before.curve.scores, before.tops))
+    repeats = np.diff(entries, append=-2) == 0
+    with np.errstate(over="ignore"):
+        below = np.nextafter(lowest, -np.inf)
+    cuts = np.where(repeats & (np.diff(entries, prepend=-2) != 0), below, tops)
     known = (places >= 0)[:, np.newaxis]
-    earlier = np.where(known, _shares(before, before.curve.scores, tops)[places], np.nan)
-    shares = _shares(now, now.curve.scores, tops[places])
-    index = _terms(shares, earlier).sum(axis=1)
+    earlier = np.where(known, _shares(before, before.curve.scores, cuts)[places], np.nan)
+    index = _terms(_shares(now, now.curve.scores, cuts[places]), earlier).sum(axis=1)
     if now.dropped is None and before.dropped is None:
         return index, index, index
-    up_to, earlier_up_to = (s.cumsum(axis=1)[:, :-1] for s in (shares, earlier))
-    low, high = _between(_shares(now, now.tops, lowest[places]).cumsum(axis=1)[:, :-1], up_to)
-    was_low, was_high = _between(
-        np.where((lowest < tops)[places], _DECILES, earlier_up_to), earlier_up_to
+    merged = lowest < tops  # so the true cut lies anywhere in that bin, or just below it
+    least_cuts = np.where(merged, np.where(repeats, below, lowest), cuts)
+    most_cuts = np.where(merged, tops, cuts)
+    low, high = _between(
+        _up_to(now, now.tops, least_cuts[places]), _up_to(now, now.curve.scores, most_cuts[places])
+    )
+    was_least, was_most = (_up_to(before, before.curve.scores, c) for c in (least_cuts, most_cuts))
+    was_low, was_high = (
+        np.where(known, ends[places], np.nan)
+        for ends in _between(np.where(merged & ~repeats, _DECILES, was_least), was_most)
     )
     least = _terms(
         np.clip(was_low, low, high), np.clip(np.clip(was_low, low, high), was_low, was_high)

@@ -45,6 +45,8 @@ class Recipe(NamedTuple):
     tail: float | None = None  # the share of the negatives that decides it
     is_extreme: bool = False  # a maximum, for which the jackknife is not sound
     most_bias: Callable[[Array], Any] | None = None  # upwards, in standard errors, by the support
+    # Of the curves, each class's weight and the rows: how much it owes to rows that were not drawn.
+    optimism: Callable[..., Array] | None = None
     # Under `max_bins`, a metric lies between its values on the worst and the best curve, unless:
     hard_bounds: Callable[..., tuple[Array, Array]] | None = None  # it has bounds to show, or
     below_worst: Callable[..., Array] | None = None  # it can fall this much further

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._kernels.layout import N_BLOCKS, Floats
+from fastmetrics._kernels.layout import N_BLOCKS, Array, Floats
 from fastmetrics._metrics.entry import Recipe
+from fastmetrics._metrics.intervals import z_score
 from fastmetrics._results import Interval
 
 LEAST_BLOCKS = 5
@@ -25,6 +26,7 @@ class Spread(NamedTuple):
     replicates: Floats
     support: Floats
     slack: Floats  # a margin for what the replicates cannot show
+    optimism: Floats  # how far the estimate may run high, which lowers the low end in proportion
 
 
 def effective_blocks(weights: Floats) -> Floats:
@@ -35,13 +37,14 @@ def effective_blocks(weights: Floats) -> Floats:
     return number
 
 
-def unseen_share(support: Floats, level: float) -> Floats:
-    """Return the share of all units that may be of a kind that the sample lacks.
+def _effective_units(support: Floats) -> Floats:
+    """Estimate their number, on the low side: the more were hashed, the more even the blocks."""
+    return np.maximum(support, 0.7 * (N_BLOCKS - 1) / np.maximum(N_BLOCKS / support - 1, 1e-9))
 
-    The more units were hashed, the more evenly the blocks weigh, which tells their number.
-    """
-    units = np.maximum(support, 0.7 * (N_BLOCKS - 1) / np.maximum(N_BLOCKS / support - 1, 1e-9))
-    share: Floats = -np.expm1(math.log((1 - level) / 2) / units)
+
+def unseen_share(support: Floats, level: float) -> Floats:
+    """Return the share of all units that may be of a kind that the sample lacks."""
+    share: Floats = -np.expm1(math.log((1 - level) / 2) / _effective_units(support))
     return share
 
 
@@ -114,6 +117,8 @@ def interval(
         unseen = doubtful * unseen_share(spread.support, level)
         low = np.minimum(low, estimates - unseen * (estimates - least))
         high = np.maximum(high, estimates + unseen * (most - estimates))
+    if recipe.optimism:
+        low = low * np.where(estimates > 0, 1 - spread.optimism / estimates, 1)
     low, high = low - spread.slack, high + spread.slack
     return Interval(estimates, np.clip(low, least, estimates), np.clip(high, estimates, most))
 
@@ -127,23 +132,41 @@ def paired(
 ) -> Interval:
     """Return the interval of one model less another, which share their blocks.
 
-    It leans as the interval of the model that makes more of its variance does. If no block tells
-    them apart, one is taken to be unseen, in which they are independent.
+    It leans as the interval of the model that makes more of its variance does. That of a mean over
+    classes also leans as the blocks' own differences do, since a rare class skews them.
     """
     change, (own, other) = first.estimate - second.estimate, spreads
     gaps, support = own.replicates - other.replicates, np.minimum(own.support, other.support)
-    spread = Spread(gaps, support, np.hypot(own.slack, other.slack))
+    spread = Spread(gaps, support, *np.zeros((2, len(support))))
     error = _Error.of(change, spread, np.abs(first.estimate) + np.abs(second.estimate))
-    down, up = error.margins(level, of_classes)
     gaps = (gaps - gaps.mean(axis=0)) / error.standard
+    squares = (gaps * gaps).sum(axis=0)
     part = (gaps * (own.replicates - first.estimate) / error.standard).sum(axis=0)
-    part = np.clip(part / (gaps * gaps).sum(axis=0), 0, 1)
+    part = np.clip(part / squares, 0, 1)
     lean = np.nan_to_num(part * _lean(first) - (1 - part) * _lean(second))
-    down, up = down * (1 + np.maximum(lean, 0)), up * (1 - np.minimum(lean, 0))
-    _, low, high = independent(first, second)
-    down = np.where(error.standard == 0, (change - low) / np.sqrt(support), down)
-    up = np.where(error.standard == 0, (high - change) / np.sqrt(support), up)
-    return Interval(change, change - down - spread.slack, change + up + spread.slack)
+    skewness = np.nan_to_num((gaps * gaps * gaps).sum(axis=0) / squares**1.5) if of_classes else 0
+    unseen = _unseen_part(support, (error.df < support / 2) & (not of_classes))
+
+    def widened(margin: Floats, side: int, if_independent: Floats) -> Floats:
+        skew = np.maximum(side * skewness, 0) * z_score(level) / 2
+        margin = margin * np.maximum(1 + side * lean, skew + np.hypot(1, skew))
+        least = unseen * if_independent
+        return np.where(error.standard == 0, least, np.maximum(margin, np.nan_to_num(least)))
+
+    (down, up), (_, low, high) = error.margins(level, of_classes), independent(first, second)
+    down, up = widened(down, 1, change - low), widened(up, -1, high - change)
+    return Interval(change, change - down, change + up)
+
+
+def _unseen_part(support: Floats, is_concentrated: Array) -> Floats:
+    """Return the least margin of a change, as a share of that of two independent models.
+
+    The sample may lack the few units that tell the models apart. So they are taken as independent
+    in one block, or in 16 units where a block has more. If a few blocks make most of the variance,
+    such units are likely to exist, and the margin is half as wide again. Simulations set both.
+    """
+    part: Floats = 1 / np.sqrt(np.maximum(support, _effective_units(support) / 16))
+    return part * np.where(is_concentrated, 1.5, 1)
 
 
 def _lean(interval: Interval) -> Floats:

@@ -19,12 +19,25 @@ from fastmetrics._results import Counts, Interval
 _COUNTS, _CLASSES = (View.COUNTS,), (View.CLASSES, CELLS)
 
 
-def _rate(rate: Rate, interval: Callable[..., Interval] | None = None) -> Recipe:
-    """Divide two counts. Within the mean over classes, 0 / 0 counts as 0."""
+def for_any_classes(recipe: Recipe) -> Recipe:
+    """Give a formula of counts its line over several classes, unless it has its own.
 
-    def macro(classes: Classes, _: Cells) -> Floats:
-        values = rates.divide(rate, classes.lines.counts, 0)
-        return classes.add_up(values) / classes.add_up(np.ones(len(values)))
+    That is the sum of a count, and else the mean over the classes, in which 0 / 0 counts as 0.
+    """
+    if recipe.needs != _COUNTS or recipe.over_classes:
+        return recipe
+
+    def overall(classes: Classes, _: Cells | None = None) -> Floats:
+        values = recipe.formula(classes.lines.counts)
+        total = classes.add_up(np.where(values == values, values, 0))
+        return total if recipe.is_count else total / classes.add_up(np.ones(len(values)))
+
+    over_classes = Recipe((View.CLASSES,), overall, is_count=recipe.is_count)
+    return recipe._replace(over_classes=over_classes, is_class_mean=not recipe.is_count)
+
+
+def _rate(rate: Rate, interval: Callable[..., Interval] | None = None) -> Recipe:
+    """Divide two counts."""
 
     def macro_interval(estimates: Floats, level: float, _: Classes, cells: Cells) -> Interval:
         return one_by_one(
@@ -34,9 +47,10 @@ def _rate(rate: Rate, interval: Callable[..., Interval] | None = None) -> Recipe
             estimates,
         )
 
-    overall = Recipe(_CLASSES, macro, macro_interval if interval else None)
-    own = Recipe(_COUNTS, lambda counts: np.divide(*rate.terms(*counts)), interval, overall)
-    return own._replace(is_class_mean=True, trials=lambda counts: rate.terms(*counts)[1:])
+    own = for_any_classes(Recipe(_COUNTS, lambda counts: np.divide(*rate.terms(*counts)), interval))
+    assert own.over_classes
+    overall = Recipe(_CLASSES, own.over_classes.formula, macro_interval if interval else None)
+    return own._replace(over_classes=overall, trials=lambda counts: rate.terms(*counts)[1:])
 
 
 def _proportion(rate: Rate) -> Recipe:
@@ -95,10 +109,7 @@ def _balanced(counts: Counts) -> Floats:
 
 
 def _count(cells: Callable[[Counts], Any]) -> Recipe:
-    overall = Recipe(
-        (View.CLASSES,), lambda classes: classes.add_up(cells(classes.lines.counts)), is_count=True
-    )
-    return Recipe(_COUNTS, cells, over_classes=overall, is_count=True)
+    return Recipe(_COUNTS, cells, is_count=True)
 
 
 METRICS = [

@@ -9,13 +9,15 @@ import numpy as np
 from fastmetrics._accumulators.bins import rows_of_curve
 from fastmetrics._accumulators.curves import CURVES, ROW_CURVES, Curves
 from fastmetrics._kernels import curves as kernels
-from fastmetrics._kernels.layout import Floats
+from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import area_intervals, blur
 from fastmetrics._metrics.curve import area_of_rows
 from fastmetrics._metrics.entry import FROM_ZERO, SHARE, SIGNED, UNIT, Metric, Parameter, Recipe
 from fastmetrics._metrics.intervals import one_by_one
 from fastmetrics._results import Interval
+
+_HEAD = 1024  # entries of a curve, below which one more negative changes next to nothing
 
 
 def _measure(name: str, setting: float = 0) -> Recipe:
@@ -54,6 +56,20 @@ def _precision_interval(estimates: Floats, level: float, curves: Curves) -> Inte
         lambda g: area_intervals.average_precision_interval(curves.bins.select(g).curve, level, 0),
         estimates,
     )
+
+
+def _precision_optimism(
+    curves: Curves, negatives: Floats, positives: Floats, rows: Array
+) -> Floats:
+    """Return what average precision would lose if one more negative row were ranked first.
+
+    A sample that keeps few of the negatives, each at a high weight, seldom has one at the top.
+    """
+    head = curves.bins.head(_HEAD)
+    before, has_entries = head.measure("average_precision"), np.diff(head.offsets) > 0
+    head.curve.neg[head.offsets[:-1][has_entries]] += (negatives / rows)[has_entries]
+    loss = (before - head.measure("average_precision")) * head.measure("positives") / positives
+    return np.where(positives > 0, np.nan_to_num(loss), np.nan)
 
 
 class _Top(NamedTuple):
@@ -136,6 +152,7 @@ METRICS = [
         UNIT,
         _measure("average_precision")._replace(
             interval=_precision_interval,
+            optimism=_precision_optimism,
             below_worst=lambda curves, weighted: blur.precision_from_ties(curves.bins, weighted),
         ),
     ),

@@ -1,7 +1,6 @@
 """The one list of metrics by name. Reports, gates, the command, the docs and the tests read it."""
 
 from collections.abc import Sequence
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from fastmetrics._metrics import (
     of_probabilities,
     of_queries,
     of_scores,
+    spelling,
 )
 from fastmetrics._metrics.entry import Metric, Recipe
 
@@ -45,9 +45,6 @@ ENTRIES = [
     ]
     for metric in family
 ]
-
-
-_ALIASES = {"iou": "jaccard", "miou": "jaccard", "dice": "f1", "cross_entropy": "log_loss"}
 
 
 def list_metrics() -> list[dict[str, Any]]:
@@ -91,7 +88,7 @@ def find_recipe(name: str, *keywords: str) -> Recipe:
     if isinstance(metric.recipe, Recipe):
         if has_parameter:
             raise ValueError(f"metric {name!r} takes no parameter; did you mean {stem!r}?")
-        return metric.recipe._replace(direction=metric.direction, bounds=metric.bounds)
+        return _completed(metric.recipe, metric)
     assert metric.parameter is not None
     value = metric.parameter.read(text) if has_parameter else metric.parameter.default
     if value is None:
@@ -99,7 +96,12 @@ def find_recipe(name: str, *keywords: str) -> Recipe:
         raise ValueError(
             f"metric {name!r} needs {metric.parameter.wanted} after @, as in {example!r}"
         )
-    return metric.recipe(value)._replace(direction=metric.direction, bounds=metric.bounds)
+    return _completed(metric.recipe(value), metric)
+
+
+def _completed(recipe: Recipe, metric: Metric) -> Recipe:
+    recipe = of_counts.for_any_classes(recipe)
+    return recipe._replace(direction=metric.direction, bounds=metric.bounds)
 
 
 def _either(keywords: Sequence[str]) -> str:
@@ -109,11 +111,6 @@ def _either(keywords: Sequence[str]) -> str:
 def _suggestion(name: str, keywords: Sequence[str]) -> str:
     suitable = [entry for entry in reversed(ENTRIES) if set(keywords) & set(entry.inputs)]
     names = {e.stem: e.metric.name for e in sorted(suitable, key=lambda e: e.fits("@" in name))}
-    stem = name.partition("@")[0].lower().removesuffix("_score")
-    stem = stem.removeprefix("neg_").removesuffix("_macro").removesuffix("_ovr")
-    initials = "".join(word[:1] for word in stem.split("_"))  # as mae is to mean_absolute_error
-    nearest = [other for other in (stem, initials, _ALIASES.get(stem, "")) if other in names]
-    nearest = nearest or sorted((other for other in names if other.endswith(f"_{stem}")), key=len)
-    nearest = nearest or get_close_matches(stem, names, 1, 0)
-    hint = f"; did you mean {names[nearest[0]]!r}?" if nearest else "."
+    stem = spelling.intended(name, names)
+    hint = f"; did you mean {names[stem]!r}?" if stem else "."
     return f"{hint} `fastmetrics metrics` lists them all"

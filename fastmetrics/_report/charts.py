@@ -14,6 +14,7 @@ from fastmetrics._report.lines import ALL_ROWS, Lines
 
 MOST_MODELS = 10  # Matplotlib has so many colours
 
+_FIRST_DAY, _LAST_DAY = np.datetime64("1000-01-01"), np.datetime64("2999-12-31")
 _DATE = re.compile(r"[12]\d{3}-\d\d(-\d\d([T ]\d\d(:\d\d){0,2}(\.\d+)?Z?)?)?", re.ASCII)
 
 
@@ -50,8 +51,8 @@ def of_segments(lines: Lines, field: str, groups: Array) -> Panel:
 
 def as_dates(keys: Array) -> Array | None:
     """Return keys that are dates, or ISO text of dates but for a filler such as "unknown"."""
-    if keys.dtype.kind == "M":
-        return keys
+    if keys.dtype.kind == "M":  # a far date, such as 9999-12-31, is a filler too
+        return np.where((keys >= _FIRST_DAY) & (keys <= _LAST_DAY), keys, np.datetime64("NaT"))
     if keys.dtype != object or not any(_DATE.fullmatch(str(key)) for key in keys[:2]):
         return None
     texts = [str(key).removesuffix("Z") if _DATE.fullmatch(str(key)) else "NaT" for key in keys]

@@ -13,6 +13,10 @@ from fastmetrics._inputs.keys import printable
 from fastmetrics._report.lines import NAMES, Row
 
 _NO_NAME = {"segment": "(all)", "label": "(macro)"}
+_FORMULA = re.compile(r"'*\s*[=+@-]")  # an apostrophe of its own gets another, so that none is lost
+# Controls, line and paragraph breaks, marks of direction, and halves of a surrogate pair:
+_UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SPECIAL = re.compile(rf'^"|{_UNSEEN.pattern}')
 
 
 def _unmistakable(name: str) -> str:
@@ -96,13 +100,23 @@ def as_markdown(rows: list[Row]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [keys, rule, *escaped])
 
 
+def _csv_name(text: str, is_part: bool) -> str:
+    """Leave ordinary text as it is. Any that could pass for other text becomes a JSON string."""
+    if text and not _SPECIAL.search(text) and not (is_part and ", " in text):
+        return text
+    return _UNSEEN.sub(
+        lambda found: json.dumps(found[0])[1:-1], json.dumps(text, ensure_ascii=False)
+    )
+
+
 def as_csv(rows: list[Row]) -> str:
     """Return CSV at full precision. An apostrophe keeps a name from becoming a formula."""
 
     def cell(value: Any) -> Any:
         if isinstance(value, str | list):
-            text = printable(value) or '""'  # an empty cell stands for all rows
-            return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+            parts = value if isinstance(value, list) else [value]
+            text = ", ".join(_csv_name(str(part), len(parts) > 1) for part in parts)
+            return f"'{text}" if _FORMULA.match(text) else text
         return "" if value is None or value != value else value
 
     out = io.StringIO()

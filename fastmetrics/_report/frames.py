@@ -1,6 +1,7 @@
 """The lines of a report as a frame, with a typed column for each key. No library needs another."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ _Take = Callable[[Array, Array, list[str]], Any]
 """Picks values by an index in which -1 is null. They are of these categories, if there are any."""
 
 
-def _columns(lines: Lines, take: _Take) -> dict[str, Any]:
+def _columns(lines: Lines, take: _Take, numbers: Callable[[Array], Any]) -> dict[str, Any]:
     """Return the model, the keys and the rest. A key that has a field's name gets ``by_`` first."""
     columns: dict[str, Any] = {"model": None}
     for name, keys, order in zip(lines.by, *lines.groups, strict=True):
@@ -26,13 +27,14 @@ def _columns(lines: Lines, take: _Take) -> dict[str, Any]:
         columns[name] = take(keys, lines.group, categories)
     for name, column in lines.columns.items():
         if column.dtype != object:
-            columns[name] = column
+            columns[name] = numbers(column)
             continue
         known = np.not_equal(column, np.array(None))
-        values = column[known]
+        values, places = column[known], known.cumsum() - 1
         if name != "model" and len(values):
             values = _in_one_type(as_keys(values.tolist()))
-        columns[name] = take(values, np.where(known, known.cumsum() - 1, ALL_ROWS), [])
+        known = known & (column == column)
+        columns[name] = take(values, np.where(known, places, ALL_ROWS), [])
     return columns
 
 
@@ -53,11 +55,11 @@ def to_pandas(lines: Lines) -> Any:
         typed = pandas.array(values) if values.dtype.kind in "iub" else pandas.Series(values).array
         return typed.take(index, allow_fill=True)
 
-    return pandas.DataFrame(_columns(lines, take))
+    return pandas.DataFrame(_columns(lines, take, np.asarray))
 
 
 def to_polars(lines: Lines) -> Any:
-    """Return a Polars frame."""
+    """Return a Polars frame. NaN becomes null, since Polars ranks it above every number."""
     polars = need("polars", "to_polars")
 
     def take(values: Array, index: Array, categories: list[str]) -> Any:
@@ -69,11 +71,15 @@ def to_polars(lines: Lines) -> Any:
             typed = polars.Series(values)
         return typed.gather(polars.Series(index).set(polars.Series(index == ALL_ROWS), None))
 
-    return polars.DataFrame(_columns(lines, take))
+    def numbers(column: Array) -> Any:
+        series = polars.Series(column.copy())
+        return series.fill_nan(None) if column.dtype.kind == "f" else series
+
+    return polars.DataFrame(_columns(lines, take, numbers))
 
 
 def to_arrow(lines: Lines) -> Any:
-    """Return an Arrow table."""
+    """Return an Arrow table. NaN becomes null, since SQL engines rank it above every number."""
     arrow = need("pyarrow", "to_arrow")
 
     def take(values: Array, index: Array, categories: list[str]) -> Any:
@@ -84,4 +90,4 @@ def to_arrow(lines: Lines) -> Any:
             typed = arrow.DictionaryArray.from_arrays(codes, names, ordered=True)
         return typed.take(arrow.array(index, mask=index == ALL_ROWS))
 
-    return arrow.table(_columns(lines, take))
+    return arrow.table(_columns(lines, take, partial(arrow.array, from_pandas=True)))

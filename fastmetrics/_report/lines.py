@@ -31,16 +31,18 @@ class Lines(NamedTuple):
     ranges: Ranges
     blank: Mapping[str, Array] = {}  # marks the lines on which a field has no meaning
     directions: Mapping[str, str] = {}  # which values of each metric are better
+    ranking_ends: Mapping[str, tuple[Floats, Floats]] = {}  # 95% intervals, beside another level
+    baseline: Mapping[str, Array] = {}  # the fields of each line's baseline that `where` also asks
 
     def some(self, which: Array) -> "Lines":
         """Return the lines at some places."""
         return self._replace(
             columns={name: column[which] for name, column in self.columns.items()},
             group=self.group[which],
-            ranges={
-                name: (least[which], most[which]) for name, (least, most) in self.ranges.items()
-            },
+            ranges=_some_ends(self.ranges, which),
             blank={name: marks[which] for name, marks in self.blank.items()},
+            ranking_ends=_some_ends(self.ranking_ends, which),
+            baseline={name: column[which] for name, column in self.baseline.items()},
         )
 
     def rows(self, which: Array | slice = slice(None)) -> list[Row]:
@@ -58,11 +60,18 @@ class Lines(NamedTuple):
 
     def with_blanks(self, rows: list[Row], which: Array) -> list[Row]:
         """Copy the rows of some places, with None for a field that has no meaning on its line."""
-        blanks = {name: marks[which] for name, marks in self.blank.items()}
+        blanks = {name: marks[which] & (which >= 0) for name, marks in self.blank.items()}
         return [
-            row | {name: None for name, marks in blanks.items() if marks[i]}
+            row | {n: None for n, marks in blanks.items() if marks[i] and _is_nan(row.get(n))}
             for i, row in enumerate(rows)
         ]
+
+    def places_of(self, rows: Sequence[Row]) -> Array:
+        """Find the line of each row by its names, wherever its owner has moved it; or else -1."""
+        columns = {name: self.columns[name] for name in NAMES if name in self.columns}
+        own = self._replace(columns=columns).rows()
+        places = {_names(row): place for place, row in enumerate(own)}
+        return np.array([places.get(_names(row), -1) for row in rows], np.int64)
 
     @classmethod
     def of_rows(cls, rows: Sequence[Row]) -> "Lines":
@@ -76,3 +85,15 @@ class Lines(NamedTuple):
         columns = {n: objects(v) if n in NAMES else np.array(v) for n, v in fields.items()}
         by = tuple(f"segment_{i}" if len(keys) > 1 else "segment" for i in range(len(keys)))
         return cls(columns, by, Groups(keys, tuple([] for _ in keys)), group, frozenset(), {})
+
+
+def _some_ends(ends: Ranges, which: Array) -> Ranges:
+    return {name: (least[which], most[which]) for name, (least, most) in ends.items()}
+
+
+def _names(row: Row) -> str:
+    return repr([row.get(name) for name in NAMES])
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float) and math.isnan(value)

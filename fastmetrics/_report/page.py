@@ -1,7 +1,7 @@
 """What the page of a report shows, and in which order. Its size does not follow the segments."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +12,7 @@ from fastmetrics._inputs.keys import printable
 from fastmetrics._inputs.optional import need
 from fastmetrics._kernels.layout import Array
 from fastmetrics._report import charts, formats, markup, selection
-from fastmetrics._report.lines import ALL_ROWS, NAMES, Lines
+from fastmetrics._report.lines import ALL_ROWS, NAMES, Lines, Ranges
 from fastmetrics._report.requirements import Outcome, Requirement
 from fastmetrics._version import __version__
 
@@ -28,6 +28,9 @@ class Origin(Protocol):
     def remarks(self) -> list[str]:
         """The settings that a reader needs."""
 
+    def ranking_ends(self, fields: Sequence[str]) -> Ranges:
+        """Return the 95% interval of some fields, unless that is the report's own."""
+
     def curves(self) -> list[Panel]:
         """Return the plots of all rows."""
 
@@ -36,7 +39,7 @@ class Origin(Protocol):
 
 
 def page_of(
-    lines: Lines,
+    lines_for_ranking: Callable[..., Lines],
     outcomes: Mapping[str, Outcome],
     notes: Sequence[str],
     origin: Origin | None,
@@ -44,13 +47,14 @@ def page_of(
 ) -> str:
     """Return the whole file. What would be a warning becomes a note on it.
 
+    `lines_for_ranking` gives the lines, ready to be ranked by any fields that it is given.
     `worst` may ask for so many segments by one metric, before any that were gated.
     """
     need("matplotlib", "a page")
     asked, n_worst = ([worst[0]], worst[1]) if worst else ([], _N_WORST)
-    fields = _leading_fields(
-        lines, [*asked, *(Requirement.parse(text).metric for text in outcomes)]
-    )
+    named = [*asked, *(Requirement.parse(text).metric for text in outcomes)]
+    fields = _leading_fields(lines_for_ranking(), named)
+    lines = lines_for_ranking(*fields)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
@@ -104,7 +108,7 @@ def _leading_fields(lines: Lines, named: list[str]) -> list[str]:
         name for name in stems if name in lines.columns and selection.has_direction(lines, name)
     ]
     ranked = [name for name in lines.directions if selection.has_direction(lines, name)]
-    if ranked[:4] == ["accuracy", "precision", "recall", "f1"]:  # the default, and little use first
+    if {"accuracy", "precision", "recall", "f1"} <= set(ranked):  # as by default: pick the telling
         ranked = ["roc_auc" if _is_defined(lines, "roc_auc") else "f1"]
     others = (name for name in lines.columns if name not in (*NAMES, "n_rows"))
     return gated[:_MOST_FIELDS] or ranked[:1] or [next(others, "n_rows")]
@@ -140,7 +144,10 @@ def _segments(lines: Lines, field: str, n: int) -> str:
     found = np.flatnonzero(np.isin(lines.group, groups) & selection.with_meaning(lines, "model"))
     ranks = (lines.group[found, None] == groups).argmax(axis=1)
     is_ranked = selection.has_direction(lines, field)
-    rule = "The worst come first, by the kinder end of their intervals."
+    rule = (
+        "Segments that are worse than all rows together come first, in the order of the better end "
+        "of their 95% interval."
+    )
     return markup.section(
         f"Worst segments by {field}" if is_ranked else "Segments",
         markup.paragraph(rule) * (is_ranked and f"{field}_low" in lines.columns),

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from fastmetrics._inputs.caching import cached_property
+from fastmetrics._inputs.errors import warn
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.options import check_count
 from fastmetrics._kernels.layout import Array
@@ -53,6 +54,7 @@ class Report:
     __module__ = "fastmetrics"  # pickles name it there
 
     _origin: page.Origin | None = None
+    _source: Array | slice = slice(None)  # its lines among all those of the origin
     _outcomes: Mapping[str, Outcome] = {}  # of each requirement that has been checked
 
     def __init__(self, lines: Lines, dropped_rows: int) -> None:
@@ -66,19 +68,22 @@ class Report:
 
     @property
     def columns(self) -> dict[str, Array]:
-        """A NumPy array for each field of `rows` but `segment`."""
-        return dict(self._lines.columns)
+        """A read-only NumPy array for each field of `rows` but `segment`."""
+        views = {name: column.view() for name, column in self._lines.columns.items()}
+        for view in views.values():
+            view.flags.writeable = False
+        return views
 
     def to_pandas(self) -> Any:
         """Return a pandas frame, with a column for each `by` key that is null for all rows."""
         return frames.to_pandas(self._lines)
 
     def to_polars(self) -> Any:
-        """Return a Polars frame, with a column for each `by` key that is null for all rows."""
+        """Do as `to_pandas` for Polars. A value that is undefined, or has no meaning, is null."""
         return frames.to_polars(self._lines)
 
     def to_arrow(self) -> Any:
-        """Return an Arrow table, with a column for each `by` key that is null for all rows."""
+        """Do as `to_pandas` for Arrow. A value that is undefined, or has no meaning, is null."""
         return frames.to_arrow(self._lines)
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
@@ -106,6 +111,8 @@ class Report:
         """Return the lines that meet every condition, and those of all rows.
 
         A condition is written as for `require`. The lines left out count in `skipped_rows`.
+        A line stays if its baseline meets the condition, so that a segment whose positives have
+        vanished is still judged.
 
         Examples
         --------
@@ -119,13 +126,18 @@ class Report:
         Lines skipped by where: 1
         """
         kept = selection.meeting(self._lines, list(map(Requirement.parse, conditions)))
-        return self._some(kept, len(self._lines.group) - len(kept))
+        report = self._some(kept, len(self._lines.group) - len(kept))
+        if has_segments(self) and not has_segments(report) and len(kept):
+            warn("where skips every segment, so only all rows together are judged", UserWarning)
+        return report
 
     def worst(self, metric: str, n: int = 10) -> "Report":
         """Return the worst segments of each model, the very worst first.
 
-        Where there is an interval, its kinder end counts, so that small segments do not lead by
-        chance. What is undefined comes last. Without segments, the lines of all rows remain.
+        Segments that are worse than all rows together come first. With `ci`, they are in the order
+        of the better end of their 95% interval, whatever the report's level, so that small ones do
+        not lead by chance. What is undefined comes last. Without segments, the lines of all rows
+        remain.
 
         Parameters
         ----------
@@ -142,7 +154,18 @@ class Report:
         >>> [row["segment"] for row in evaluation.report().worst("mae", n=2).rows]
         ['b', 'a']
         """
-        return self._some(selection.worst(self._lines, metric, check_count("n", n, 1)), 0)
+        n = check_count("n", n, 1)
+        return self._some(selection.worst(self._for_ranking(metric), metric, n), 0)
+
+    def _for_ranking(self, *fields: str) -> Lines:
+        """Return the lines with the 95% interval of some fields, if theirs has another level."""
+        lines, known = self._lines, self._lines.ranking_ends
+        wanted = [name for name in fields if f"{name}_low" in lines.columns and name not in known]
+        if wanted and self._origin and lines.by:
+            found = self._origin.ranking_ends(wanted)
+            ends = {name: (a[self._source], b[self._source]) for name, (a, b) in found.items()}
+            self._lines = lines._replace(ranking_ends={**known, **ends})
+        return self._lines
 
     def _some(self, which: Array, n_skipped: int) -> "Report":
         report = Report(self._lines.some(which), self.dropped_rows)
@@ -151,13 +174,15 @@ class Report:
             self.skipped_rows + n_skipped,
         )
         report._origin, report._outcomes = self._origin, self._outcomes
+        report._source = which if isinstance(self._source, slice) else self._source[which]
         return report
 
     def require(self, *requirements: str) -> Self:
         """Raise `RequirementError` unless every row meets every condition.
 
         A value that `max_bins` has left uncertain must meet it over its whole range. A line is
-        spared where the field has no meaning, as a change has none for the baseline itself.
+        spared where the field has no meaning, as a change has none for the baseline itself. A
+        requirement that no line is left to meet raises `ValueError`.
 
         Examples
         --------
@@ -174,14 +199,16 @@ class Report:
 
     def __repr__(self) -> str:
         rows, gap, notes = excerpt(self, _PRINTED_LINES)
-        return "\n".join([formats.as_text(rows, gap), *notes])
+        return "\n".join([formats.as_text(rows, gap), *notes] if rows else notes)
 
     def _repr_html_(self) -> str:
         rows, gap, notes = excerpt(self, _PRINTED_LINES)
-        return formats.as_html(rows, gap) + "".join(f"<p>{note}</p>" for note in notes)
+        table = formats.as_html(rows, gap) if rows else ""
+        return table + "".join(f"<p>{note}</p>" for note in notes)
 
     def __getstate__(self) -> dict[str, Any]:
-        lines = self._lines._asdict() | {"groups": tuple(self._lines.groups)}
+        ranked = self._for_ranking(*self._lines.columns)  # since the origin stays behind
+        lines = ranked._asdict() | {"groups": tuple(ranked.groups)}
         others = {key: value for key, value in vars(self).items() if not key.startswith("_")}
         outcomes = {text: tuple(outcome) for text, outcome in self._outcomes.items()}
         return others | {"lines": lines, "outcomes": outcomes}
@@ -200,12 +227,12 @@ class Report:
 
 
 def _share(n_dropped: int, lines: Lines) -> float:
-    return n_dropped / (n_dropped + int(lines.columns["n_rows"][0])) if n_dropped else 0.0
+    return n_dropped / (n_dropped + int(lines.columns["n_rows"][:1].sum())) if n_dropped else 0.0
 
 
-def lines_of(report: Report) -> Lines:
-    """Return what a report holds."""
-    return report._lines
+def lines_of(report: Report, *ranked_by: str) -> Lines:
+    """Return what a report holds, ready to be ranked by some fields."""
+    return report._for_ranking(*ranked_by)
 
 
 def with_origin(report: Report, origin: page.Origin) -> Report:
@@ -216,7 +243,8 @@ def with_origin(report: Report, origin: page.Origin) -> Report:
 
 def write_page(report: Report, path: str | os.PathLike[str], worst: tuple[str, int] | None) -> None:
     """Do as `Report.to_html`, perhaps with so many of the worst segments by one metric."""
-    content = page.page_of(report._lines, report._outcomes, _notes(report), report._origin, worst)
+    facts = report._outcomes, _notes(report), report._origin, worst
+    content = page.page_of(report._for_ranking, *facts)
     with replacing(path) as file:
         file.write(content.encode())
 
@@ -237,38 +265,76 @@ def _some_rows(report: Report, which: Array) -> list[Row]:
     return report._lines.rows(which) if rows is None else [rows[i] for i in which.tolist()]
 
 
+def _places(report: Report) -> Array:
+    """Return the line behind each row, or -1 for a row that its owner has added or renamed."""
+    rows, lines = _built_rows(report), report._lines
+    needs_lines = rows is not None and (lines.blank or lines.ranges)
+    return lines.places_of(rows or ()) if needs_lines else np.arange(_count_lines(report))
+
+
+def _count_lines(report: Report) -> int:
+    rows = _built_rows(report)
+    return len(report._lines.group if rows is None else rows)
+
+
+def _judge(
+    report: Report, requirement: Requirement, places: Array
+) -> tuple[Array, list[list[float] | None]]:
+    """Return the rows that fail, each with its range if `max_bins` has left it one."""
+    lines, rows, name = report._lines, _built_rows(report), requirement.metric
+    requirement.check_name([*(rows[0] if rows else lines.columns), DROPPED_SHARE])
+
+    def column(field: str) -> Array:
+        return lines.columns[field] if rows is None else np.array([row[field] for row in rows])
+
+    values, blur = column(name), lines.ranges.get(name)
+    if blur and (places < 0).any():
+        raise ValueError(f"rows were added or renamed, so the ranges of {name} no longer fit them")
+    blur = blur and (blur[0][places], blur[1][places])
+    judged = np.ones(len(values), bool)
+    if name in lines.blank:
+        judged = ~(lines.blank[name][places] & (places >= 0) & (values != values))
+    if not judged.any():
+        raise ValueError(
+            f"{requirement.text!r} has no line to judge, since {name} has a meaning on none of the "
+            f"{len(values):,} that are left; check it before where or worst leaves them out"
+        )
+    scale = requirement.scale(rows[0] if rows else lines.columns, column)
+    failing = np.flatnonzero(requirement.failing(values, blur, scale) & judged)
+    ends = np.column_stack(blur)[failing].tolist() if blur else [[0, 0]] * len(failing)
+    return failing, [[least, most] if least < most else None for least, most in ends]
+
+
 def verdicts(report: Report, requirements: Sequence[Requirement]) -> list[Row]:
     """Check each requirement on every line. The report remembers how that went."""
-    lines, rows, results = report._lines, _built_rows(report), []
+    places, results = _places(report), []
     for requirement in requirements:
-        name = requirement.metric
-        if name == DROPPED_SHARE:
+        if (name := requirement.metric) == DROPPED_SHARE:
             fails = requirement.failing(np.array(report.dropped_share), None)
             results.append(requirement.verdict([({name: report.dropped_share}, None)] * int(fails)))
             continue
-        requirement.check_name([*(rows[0] if rows else lines.columns), DROPPED_SHARE])
-        values = lines.columns[name] if rows is None else np.array([row[name] for row in rows])
-        blur = lines.ranges.get(name)
-        if blur and len(values) != len(lines.group):
-            raise ValueError(
-                f"rows were added or removed, so the ranges of {name} no longer fit them"
-            )
-        marks = requirement.failing(values, blur)
-        if name in lines.blank and len(values) == len(lines.group):
-            marks &= ~(lines.blank[name] & np.isnan(values))
-        failing = np.flatnonzero(marks)
-        ends = np.column_stack(blur)[failing].tolist() if blur else [[0, 0]] * len(failing)
-        ranges = ([least, most] if least < most else None for least, most in ends)
+        failing, ranges = _judge(report, requirement, places)
         results.append(requirement.verdict(zip(_some_rows(report, failing), ranges, strict=True)))
     outcomes = {verdict["requirement"]: Outcome.of_verdict(verdict) for verdict in results}
     report._outcomes = {**report._outcomes, **outcomes}
     return results
 
 
+def worst_and_failing(
+    report: Report, field: str, n: int, requirements: Sequence[Requirement]
+) -> Report:
+    """Do as `Report.worst` for a report whose rows were not read, and add the lines that fail."""
+    lines, places = report._for_ranking(field), _places(report)
+    failing = [_judge(report, r, places)[0] for r in requirements if r.metric != DROPPED_SHARE]
+    which = np.concatenate([selection.worst(lines, field, n), *failing])
+    return report._some(which[np.sort(np.unique(which, return_index=True)[1])], 0)
+
+
 def _shown_rows(report: Report, which: Array) -> list[Row]:
     rows, lines = _some_rows(report, which), report._lines
-    still_match = len(_built_rows(report) or lines.group) == len(lines.group)
-    return lines.with_blanks(rows, which) if still_match and lines.blank else rows
+    if not lines.blank:
+        return rows
+    return lines.with_blanks(rows, which if _built_rows(report) is None else lines.places_of(rows))
 
 
 def _notes(report: Report) -> list[str]:
@@ -289,8 +355,9 @@ class Excerpt(NamedTuple):
 
 def excerpt(report: Report, most: int | None) -> Excerpt:
     """Take the first and last lines, if there are more than `most`."""
-    rows = _built_rows(report)
-    n_lines, notes = len(report._lines.group if rows is None else rows), _notes(report)
+    n_lines, notes = _count_lines(report), _notes(report)
+    if not n_lines:
+        return Excerpt([], None, ["This report has no lines", *notes])
     if most is None or n_lines <= most:
         return Excerpt(_shown_rows(report, np.arange(n_lines)), None, notes)
     shown = np.r_[:_FIRST_LINES, n_lines - _LAST_LINES : n_lines]

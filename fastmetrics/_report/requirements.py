@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ _FORM = re.compile(
     re.ASCII,
 )
 _LISTED_FAILURES = 100
+_ROUNDING = 2.0**-49  # eight units in the last place
+_DIFFERENCES_FROM_ONE = "r2", "adjusted_r2", "explained_variance", "gini", "kappa", "mcc"
 
 DROPPED_SHARE = "dropped_share"
 """What a requirement may name beside the fields. It is of the whole report."""
@@ -67,13 +69,31 @@ class Requirement(NamedTuple):
                 f"{hint}"
             )
 
-    def failing(self, values: Array, blur: tuple[Array, Array] | None) -> Array:
-        """Mark the lines that fail. A blurred one passes only if its whole range does."""
-        holds = _COMPARISONS[self.comparison]
-        passing = holds(values, self.limit) & (values == values)
-        if blur is not None:
-            for point in self.points(*blur):
-                passing &= holds(point, self.limit)
+    def scale(self, fields: Container[str], column: Callable[[str], Array]) -> Array | float:
+        """Return the size of what was subtracted to give the field, whose rounding it has kept."""
+        stem = self.metric.removesuffix("_low").removesuffix("_high")
+        level = stem.removesuffix("_change")
+        scale = float(level in _DIFFERENCES_FROM_ONE or level == "difference")
+        return scale + 2 * np.abs(column(level)) if level != stem and level in fields else scale
+
+    def failing(
+        self, values: Array, blur: tuple[Array, Array] | None, scale: Array | float = 0
+    ) -> Array:
+        """Mark the lines that fail. A blurred one passes only if its whole range does.
+
+        A float that only rounding sets apart from the limit counts as equal to it.
+        """
+        tolerance = _ROUNDING * (abs(self.limit) + scale)
+
+        def holds(x: Array) -> Any:
+            if x.dtype.kind == "f" and math.isfinite(self.limit):
+                is_limit = (np.abs(x - self.limit) <= tolerance) & np.isfinite(tolerance)
+                x = np.where(is_limit, self.limit, x)
+            return _COMPARISONS[self.comparison](x, self.limit)
+
+        passing = holds(values) & (values == values)
+        for point in self.points(*blur) if blur is not None else ():
+            passing &= holds(point)
         return ~np.asarray(passing, bool)
 
     def points(self, least: Array, most: Array) -> tuple[Array, ...]:

@@ -5,21 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastmetrics._inputs.errors import listing
+from fastmetrics._kernels import encoding
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._report.lines import ALL_ROWS, Lines
 from fastmetrics._report.requirements import Requirement, check_field
 
 
 def meeting(lines: Lines, conditions: Sequence[Requirement]) -> Array:
-    """Return the places of the lines of all rows, and of those that do not surely fail."""
+    """Return the places of the lines of all rows, and of those that do not surely fail.
+
+    A line that fails a condition stays if its baseline meets it.
+    """
     failing = np.zeros(len(lines.group), bool)
     for condition in conditions:
         name = condition.metric
         condition.check_name(lines.columns)
-        marks = condition.failing(lines.columns[name], None)
+        scale = condition.scale(lines.columns, lines.columns.__getitem__)
+        marks = condition.failing(lines.columns[name], None, scale)
+        if name in lines.baseline:
+            marks &= condition.failing(lines.baseline[name], None, scale)
         if name in lines.ranges:  # a line that might qualify must still face the requirements
             for values in condition.points(*lines.ranges[name]):
-                marks &= condition.failing(values, None)
+                marks &= condition.failing(values, None, scale)
         if (blank := lines.blank.get(name)) is not None:  # these follow the rest of their segment
             marks = np.where(blank, ~np.isin(lines.group, lines.group[~marks & ~blank]), marks)
         failing |= marks
@@ -66,7 +73,7 @@ def direction_of(field: str, directions: dict[str, str]) -> str:
 
 
 def _merit(low: Floats, high: Floats, direction: str) -> Floats:
-    """Score the kindest value from `low` to `high`, so that more is better."""
+    """Score the best value from `low` to `high`, so that more is better."""
     if direction in ("higher", "lower"):
         return high if direction == "higher" else -low
     best = float(direction.removeprefix("nearest "))
@@ -75,18 +82,33 @@ def _merit(low: Floats, high: Floats, direction: str) -> Floats:
 
 
 def worst(lines: Lines, field: str, n: int) -> Array:
-    """Return the places of each model's worst segments, in that order. Undefined ones come last."""
+    """Return the places of each model's worst segments, in that order.
+
+    Those that trail all rows come first, then the others, and then the undefined ones. Within each,
+    the better end of the 95% interval decides, and a segment that has no interval follows.
+    """
     check_field(field, lines.columns)
     direction, values = direction_of(field, dict(lines.directions)), lines.columns[field]
-    low, high = (lines.columns.get(f"{field}_{end}", values) for end in ("low", "high"))
-    merits = _merit(values, values, direction), _merit(low, high, direction)
-    places = np.flatnonzero((lines.group != ALL_ROWS) & with_meaning(lines, field))
-    if not len(places):
-        return np.flatnonzero(lines.group == ALL_ROWS)
-    ranked = places[np.lexsort([merit[places] for merit in merits])]
-    models = lines.columns["model"]
-    own = (ranked[models[ranked] == name][:n] for name in dict.fromkeys(models.tolist()))
-    return np.concatenate(list(own))
+    shown = (lines.columns.get(f"{field}_{end}", values) for end in ("low", "high"))
+    low, high = lines.ranking_ends.get(field, shown)
+    merit, at_best = _merit(values, values, direction), _merit(low, high, direction)
+    has_meaning, is_total = with_meaning(lines, field), lines.group == ALL_ROWS
+    if not len(places := np.flatnonzero(~is_total & has_meaning)):
+        return np.flatnonzero(is_total)
+    models, numbers = encoding.encode_objects(lines.columns["model"])
+    of_all_rows = np.full(len(numbers), np.nan)
+    of_all_rows[models[is_total & has_meaning]] = merit[is_total & has_meaning]
+    standing = (merit > of_all_rows[models]) + 2 * np.isnan(merit)
+    ranked = places[np.lexsort([key[places] for key in (merit, at_best, standing, models)])]
+    first: Array = ranked[_ranks(models[ranked]) < n]
+    return first
+
+
+def _ranks(models: Array) -> Array:
+    """Count the lines before each that are of its model, given that each model's lie together."""
+    starts = np.flatnonzero(np.append(True, models[1:] != models[:-1]))
+    ranks: Array = np.arange(len(models)) - starts.repeat(np.diff(starts, append=len(models)))
+    return ranks
 
 
 def groups_to_show(lines: Lines, field: str, n: int) -> Array:
@@ -94,9 +116,7 @@ def groups_to_show(lines: Lines, field: str, n: int) -> Array:
     groups = lines.group
     if has_direction(lines, field):
         places = worst(lines, field, n)
-        models = lines.columns["model"][places]
-        ranks = [np.count_nonzero(models[:i] == model) for i, model in enumerate(models)]
-        groups = groups[places[np.argsort(ranks, kind="stable")]]
+        groups = groups[places[_ranks(lines.columns["model"][places]).argsort(kind="stable")]]
     groups = groups[groups != ALL_ROWS]
     chosen: Array = groups[np.sort(np.unique(groups, return_index=True)[1])[:n]]
     return chosen

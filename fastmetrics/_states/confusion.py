@@ -10,11 +10,17 @@ from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.label_pairs import count_cells
-from fastmetrics._accumulators.stored import Arrays, Header, require, stored_labels
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require, stored_labels
 from fastmetrics._inputs import choices
-from fastmetrics._inputs.errors import check_total_weight, listing, undefined
+from fastmetrics._inputs.errors import check_total_weight, listing, undefined, warn_of_unused
 from fastmetrics._inputs.labels import Labels, as_label_list, class_columns, label_array, positions
-from fastmetrics._inputs.options import check_choice, check_count, check_level, check_zero_division
+from fastmetrics._inputs.options import (
+    check_choice,
+    check_count,
+    check_level,
+    check_unused_label,
+    check_zero_division,
+)
 from fastmetrics._inputs.targets import as_targets
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.long_curves import total_of
@@ -232,6 +238,9 @@ class Confusion(ModelState, saved_as="Confusion"):
         check_level("level", level)
         check_count("seed", seed, 0)
         refuse_weights(self._weighted, "an interval")
+        if metric in ("accuracy", "mcc") and (average, pos_label) != ("binary", None):
+            name, value = ("average", average) if pos_label is None else ("pos_label", pos_label)
+            warn_of_unused(name, value, f"on {metric}, which takes all classes together")
         if metric == "accuracy":
             return wilson(*self._hits(), level)
 
@@ -274,6 +283,7 @@ class Confusion(ModelState, saved_as="Confusion"):
         check_choice("average", average, _AVERAGES)
         check_zero_division(zero_division)
         if average != "binary":
+            check_unused_label(pos_label, average)
             return rates.averaged(rate, table, average, zero_division)
         pos_label = self._positive(pos_label)
         return rates.single(rate, table.binary(pos_label), zero_division, pos_label)
@@ -302,7 +312,7 @@ class Confusion(ModelState, saved_as="Confusion"):
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
         cells, weighted = CELLS.from_arrays(header, arrays, 1), header["weighted"]
         require(type(weighted) is bool, "weights")
-        require(weighted or math.isclose(total_of(cells.weights), header["n_rows"]), "counts")
+        CELLS.check(cells, Totals.of_state(header["n_rows"], total_of(cells.weights), weighted))
         (pos_label,) = stored_labels([header["pos_label"]]).tolist()
         state = cls._holding(Contents(cells, header["n_rows"], weighted, pos_label))
         if header["listed"] is not None:

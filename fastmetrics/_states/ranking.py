@@ -9,8 +9,9 @@ from fastmetrics._accumulators.backlog import Backlog
 from fastmetrics._accumulators.bins import EXACT, Bins
 from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._accumulators.scored import Scored, blame_scored, read_scored, split_classes
-from fastmetrics._accumulators.stored import Arrays, Header, require, stored_labels
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require, stored_labels
 from fastmetrics._inputs import errors
+from fastmetrics._inputs.errors import warn_of_unused
 from fastmetrics._inputs.labels import as_label_list
 from fastmetrics._inputs.numbers import as_numbers
 from fastmetrics._inputs.options import check_choice, check_count, check_level, check_range
@@ -211,6 +212,8 @@ class Ranking(ModelState, saved_as="Ranking"):
             if limit is not None
         ]
         search = self._search()
+        if confidence is not None and not constraints:
+            warn_of_unused("confidence", confidence, "without a constraint, such as min_precision")
         if confidence is not None:
             sizes = len(self._curve().scores), self._n_rows
             constraints = [limit.at_confidence(confidence, *sizes) for limit in constraints]
@@ -331,7 +334,8 @@ class Ranking(ModelState, saved_as="Ranking"):
         value = CURVES.select(CURVES.from_arrays(header, arrays, 1), 0)
         state = cls._holding(Contents(value, header["n_rows"], weighted, pos_label, neg_label))
         require(math.isfinite(state._rows.weight) and type(weighted) is bool, "weights")
-        require(weighted or math.isclose(state._rows.weight, header["n_rows"]), "counts")
+        totals = Totals.of_state(header["n_rows"], state._rows.weight, weighted)
+        CURVES.check(value, totals._replace(max_bins=value.max_bins))
         return state
 
     def _contents(self) -> Contents:

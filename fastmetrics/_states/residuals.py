@@ -3,9 +3,11 @@
 from typing import Any, Self
 
 from fastmetrics._accumulators.estimates import ALL_FIELDS, Estimates
+from fastmetrics._accumulators.squares import ERRORS
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
+    Totals,
     flat_records,
     require,
     stored_flat_records,
@@ -126,7 +128,7 @@ class Residuals(ModelState, saved_as="Residuals"):
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
         sums, weighted = stored_flat_records(arrays, "sums", records.SUMS, 1), header["weighted"]
         require(type(weighted) is bool, "weights")
-        require(weighted or sums["weight"][0] == header["n_rows"], "counts")
+        ERRORS.check(sums, Totals.of_state(header["n_rows"], sums["weight"][0], weighted))
         return cls._holding(Contents(sums, header["n_rows"], weighted))
 
     def _contents(self) -> Contents:

@@ -12,8 +12,8 @@ import numpy as np
 
 from fastmetrics._accumulators.stored import Arrays, Header, require
 from fastmetrics._kernels.layout import Array
-from fastmetrics._locations.drafts import replacing, spool
-from fastmetrics._locations.remote import RemotePath
+from fastmetrics._locations.drafts import replacing, spool, write_all
+from fastmetrics._locations.remote import CHUNK_BYTES, RemotePath
 from fastmetrics._locations.urls import locate
 from fastmetrics._states.base import State, check_version, restore, take_apart
 
@@ -55,7 +55,10 @@ def save(state_or_evaluation: State, path: str | os.PathLike[str] | IO[bytes]) -
     with spool() as file:  # an archive is written with seeks, which not every file allows
         _write(header, arrays, file)
         file.seek(0)
-        shutil.copyfileobj(file, _checked_open(path, "write"))
+        while chunk := file.read(CHUNK_BYTES):
+            write_all(_checked_open(path, "write"), chunk)
+    if hasattr(path, "flush"):  # so that a full disk shows now
+        path.flush()
 
 
 def _checked_open(file: IO[bytes], method: str) -> IO[bytes]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fastmetrics._evaluation.arguments import warn_of_keywords
 from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._evaluation.tally import with_rows
 from fastmetrics._evaluation.task import Task
@@ -89,6 +90,7 @@ def evaluate(
         resample=resample,
         **models,
     )
+    warn_of_keywords(task)
     return Evaluation(with_rows(_engine(frame, task).evaluate()))
 
 

@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fastmetrics._accumulators.counts import CELLS
+from fastmetrics._evaluation.class_lines import labels_of
 from fastmetrics._evaluation.tally import Tally, add_tallies
 from fastmetrics._evaluation.task import Task
+from fastmetrics._inputs.errors import warn
 from fastmetrics._io.headers import actual_names
 from fastmetrics._kernels.layout import Floats
 from fastmetrics.distributed import _plan
@@ -40,6 +43,7 @@ class Dask:
                 for i in range(0, len(level), _plan.FAN_IN)
             ]
         total: _Whole[Tally] = level[0].compute()
+        _warn_of_converted_labels(total.content)
         return total.content
 
     def sample(self) -> tuple[Floats, int, int]:
@@ -68,6 +72,18 @@ class _Whole(Generic[T]):
 
     def __init__(self, content: T) -> None:
         self.content = content
+
+
+def _warn_of_converted_labels(tally: Tally) -> None:
+    """Dask makes text of an object column, which is how pandas holds bools beside a None."""
+    labels = labels_of(tally.whole()) if tally.task.state == CELLS else set()
+    if labels and labels <= {"True", "False"} and tally.task.pos_label not in labels:
+        warn(
+            "the classes are the texts 'True' and 'False', so the metrics are means over both. "
+            "Dask makes text of a column of objects; give it the dtype 'boolean' first, or set "
+            "pos_label='True'",
+            UserWarning,
+        )
 
 
 def _add(parts: list[_Whole[Tally]]) -> _Whole[Tally]:

@@ -54,14 +54,19 @@ def _readable_errors() -> Iterator[None]:
         raise
 
 
-def _as_pieces(tally: Tally, number: int) -> Any:
+def _binary_type(frame: Any) -> Any:
+    """Return the Arrow type that the session wants for bytes. It converts no other."""
+    setting = frame.sparkSession.conf.get("spark.sql.execution.arrow.useLargeVarTypes", "false")
+    return pa.large_binary() if setting.lower() == "true" else pa.binary()
+
+
+def _as_pieces(tally: Tally, number: int, binary: Any) -> Any:
     """Pickle a tally as rows, each far below the limit on a message of Spark Connect."""
     blob = memoryview(pickle.dumps(tally))
     starts = range(0, len(blob), _PIECE_BYTES)
     columns = {"number": [number] * len(starts), "branch": [number // _FAN_IN] * len(starts)}
-    return pa.table(
-        columns | {"start": starts, "piece": [bytes(blob[at:][:_PIECE_BYTES]) for at in starts]}
-    )
+    pieces = pa.array([bytes(blob[at:][:_PIECE_BYTES]) for at in starts], binary)
+    return pa.table(columns | {"start": starts, "piece": pieces})
 
 
 def _from_pieces(rows: Iterable[tuple[int, int, bytes]]) -> list[Tally]:
@@ -73,7 +78,8 @@ def _from_pieces(rows: Iterable[tuple[int, int, bytes]]) -> list[Tally]:
 def _add_branch(table: pa.Table) -> pa.Table:
     rows = zip(*(table[name].to_pylist() for name in _PIECE_FIELDS), strict=True)
     with _refusing():
-        return _as_pieces(add_tallies(_from_pieces(rows)), table["branch"][0].as_py())
+        total = add_tallies(_from_pieces(rows))
+    return _as_pieces(total, table["branch"][0].as_py(), table["piece"].type)
 
 
 def _named(batches: Iterator[Any], names: list[str]) -> Iterator[Any]:
@@ -117,13 +123,13 @@ class Spark:
 
     def evaluate(self) -> Tally:
         """Add up the partitions in a tree of two levels, and on the driver."""
-        task, names = self._task, self._names
+        task, names, binary = self._task, self._names, _binary_type(self._frame)
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
             with _refusing():
                 tables = _named(batches, names)
                 tally = _plan.evaluate_partition(tables, task, _partition_number())
-            yield from _as_pieces(tally, _partition_number()).to_batches(1)
+            yield from _as_pieces(tally, _partition_number(), binary).to_batches(1)
 
         pieces = self._frame.mapInArrow(on_partition, _PIECE_SCHEMA)
         for _ in range(2):
@@ -147,13 +153,13 @@ class Spark:
 
     def sweep(self, splitters: Floats) -> list[_plan.Range]:
         """Group the parcels by range."""
-        task = self._task
+        task, binary = self._task, _binary_type(self._frame)
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
             tables = _named(batches, task.request.names)
             with _refusing():
                 for number, blob in _plan.parcels(tables, task, _partition_number(), splitters):
-                    yield pa.record_batch({"range": [number], "parcel": [blob]})
+                    yield pa.record_batch({"range": [number], "parcel": pa.array([blob], binary)})
 
         def on_range(table: pa.Table) -> pa.Table:
             with _refusing():

@@ -1,5 +1,6 @@
 """The callables of LightGBM and XGBoost. Each serves the native and the scikit-learn interface."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,10 @@ from fastmetrics._inputs import errors
 from fastmetrics._inputs.options import check_flag
 from fastmetrics._kernels.layout import Array
 from fastmetrics.integrations._goal import Goal
+
+
+def _are_labels(predictions: Array) -> bool:
+    return bool(((predictions == 0) | (predictions == 1)).all())
 
 
 class _BoosterMetric:
@@ -58,6 +63,12 @@ class _BoosterMetric:
                 f"the truth has a label above 1, so {goal.metric!r} needs a value for each class, "
                 "as of the objective multi:softprob; for graded queries, use a metric such as ndcg"
             )
+        if not goal.of_labels and all(map(_are_labels, (model[:64], model))):
+            errors.warn(
+                f"the predictions are all 0 or 1, so {goal.metric!r} judges hard labels; use an "
+                "objective that gives probabilities, such as multi:softprob for multi:softmax",
+                UserWarning,
+            )
         if goal.of_labels or goal.of_probabilities:
             self._check_probabilities(model)
         if self._logits and goal.metric == "log_loss":  # exact, with no clipping
@@ -67,7 +78,8 @@ class _BoosterMetric:
             from scipy.special import expit
 
             model = expit(model, dtype=np.float64)
-        return goal.of_rows(truth, weight, "score", model, threshold=0 if self._logits else 0.5)
+        threshold = 0 if self._logits and goal.of_labels else 0.5
+        return goal.of_rows(truth, weight, "score", model, threshold=threshold)
 
     def _check_probabilities(self, model: Array) -> None:
         if not self._logits and not 0 <= model.min() <= model.max() <= 1:
@@ -116,7 +128,15 @@ class XGBoostMetric(_BoosterMetric):
                 weight = weight.repeat(sizes)
             weight, groups = (given if given.size else None for given in (weight, sizes))
             return self.__name__, sign * self._measure(second.get_label(), first, weight, groups)
-        if "query" in goal.inputs and sample_weight is None:  # XGBRanker asks query by query
+        # XGBRanker asks query by query, and only the name of the caller shows that it is asking.
+        of_ranker = sys._getframe(1).f_code.co_qualname.startswith("ltr_metric_decorator")
+        if (
+            "query" in goal.inputs
+            and sample_weight is None
+            and (of_ranker or len(goal.inputs) == 1)
+        ):
             value = goal.of_queries(first, None, second, np.zeros(len(first), np.int8))
-            return sign * (1.0 if np.isnan(value) else value)  # as XGBoost counts an empty one
+            if of_ranker and np.isnan(value):
+                return float(sign)  # as XGBoost counts a query with nothing relevant
+            return sign * goal.defined(value, goal.worst)
         return sign * self._measure(first, second, sample_weight, None)

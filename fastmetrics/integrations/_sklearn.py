@@ -5,10 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.containers import to_array
+from fastmetrics._inputs.errors import listing, warn_of_unused
 from fastmetrics._inputs.optional import need
 from fastmetrics._kernels.layout import Array
 from fastmetrics.integrations._goal import Goal
+
+_WRAPPED = "best_estimator_", "final_estimator_", "estimator_"
 
 
 class Scorer:
@@ -33,6 +36,7 @@ class Scorer:
                 "routing, and pass params={'query': ...}"
             )
         elif "estimate" in goal.inputs:
+            self._warn_of_pos_label(f"on {goal.metric}, which judges estimates")
             value = goal.of_rows(y, sample_weight, "estimate", estimator.predict(X))
         else:
             value = self._of_classifier(estimator, X, y, sample_weight)
@@ -40,39 +44,64 @@ class Scorer:
 
     def _of_classifier(self, estimator: Any, X: Any, y: Any, weight: Any) -> float:
         goal = self._goal
-        if np.shape(y)[1:] not in ((), (1,)):  # a column for each label
-            found = estimator.predict(X) if goal.of_labels else self._outputs(estimator, X)
-            if isinstance(found, list):
-                found = np.column_stack([own[:, -1] for own in found])
-            return goal.of_rows(y, weight, "score", found)
+        if np.shape(y)[1:] not in ((), (1,)):
+            return self._of_outputs(estimator, X, y, weight)
         if not (classes := _classes(estimator)):
             raise ValueError(f"{goal.metric!r} needs a fitted classifier, which has classes_")
-        positive = {"pos_label": self._positive(classes)} if len(classes) == 2 else {}
+        known = _with_unseen(classes, y) if len(classes) == 1 else classes
+        positive = {"pos_label": self._positive(known)} if len(known) <= 2 else {}
+        if not positive:
+            self._warn_of_pos_label("with more than two classes")
         if goal.of_labels:
             labels = np.union1d(classes, y) if len(classes) > 2 else None
             return goal.of_rows(
                 y, weight, "predicted", estimator.predict(X), labels=labels, **positive
             )
-        if len(classes) == 2 and "score" in goal.inputs:
-            return goal.of_rows(y, weight, "score", self._scores(estimator, X), **positive)
+        if positive and "score" in goal.inputs:
+            scores = self._about(positive["pos_label"], classes, self._outputs(estimator, X))
+            return goal.of_rows(y, weight, "score", scores, **positive)
         if (
             not goal.of_probabilities
             and "score" in goal.inputs
             and not hasattr(estimator, "predict_proba")
         ):
+            _refuse_pairwise(estimator)
             marks = np.ravel(y)[:, None] == classes  # each class against the rest
             return goal.of_rows(marks, weight, "score", estimator.decision_function(X))
         found = estimator.predict_proba(X)
         return goal.of_rows(y, weight, "probabilities", found, labels=classes, **positive)
 
+    def _of_outputs(self, estimator: Any, X: Any, y: Any, weight: Any) -> float:
+        """Take the mean over several outputs, each of which has two classes of its own."""
+        goal, truth = self._goal, to_array(y, "y")
+        found = estimator.predict(X) if goal.of_labels else self._outputs(estimator, X)
+        found = found if isinstance(found, list) else to_array(found, "the prediction").T
+        fitted, marks, scores = getattr(estimator, "classes_", None), [], []
+        for index, (true, output) in enumerate(zip(truth.T, found, strict=True)):
+            classes = np.asarray(fitted[index]).tolist() if isinstance(fitted, list) else [0, 1]
+            if len(known := _with_unseen(classes, true)) > 2:
+                raise ValueError(
+                    f"output {index} has the classes {listing(known)}, but of several outputs each "
+                    "may have only two; score each output by itself"
+                )
+            marks.append(true == (positive := self._positive(known)))
+            scores.append(
+                output == positive if goal.of_labels else self._about(positive, classes, output)
+            )
+        return goal.of_rows(np.column_stack(marks), weight, "score", np.column_stack(scores))
+
     def _positive(self, classes: list[Any]) -> Any:
         if self._pos_label is None:
-            return 1 if 1 in classes else classes[-1]
-        if self._pos_label not in classes:
+            return 1 if 1 in classes or classes == [0] else classes[-1]
+        if self._pos_label not in classes and len(classes) > 1:
             raise ValueError(
                 f"pos_label is {self._pos_label!r}, but classes_ has {listing(classes)}"
             )
         return self._pos_label
+
+    def _warn_of_pos_label(self, reason: str) -> None:
+        if self._pos_label is not None:
+            warn_of_unused("pos_label", self._pos_label, reason)
 
     def _outputs(self, estimator: Any, X: Any) -> Any:
         """Prefer margins for ranking, since probabilities tie at 0 and 1."""
@@ -85,11 +114,18 @@ class Scorer:
         classes = _classes(estimator)
         if len(classes) != 2:
             raise ValueError(f"queries need one score for each row, not {len(classes)} classes")
-        found, column = (
-            np.asarray(self._outputs(estimator, X)),
-            classes.index(self._positive(classes)),
-        )
-        return found[:, column] if found.ndim == 2 else found if column else -found
+        return self._about(self._positive(classes), classes, self._outputs(estimator, X))
+
+    def _about(self, positive: Any, classes: list[Any], output: Any) -> Array:
+        """Read one class's scores from a column for each class, or from a vector for the last."""
+        found: Array = np.asarray(output)
+        if positive not in classes:  # it never occurred in training
+            return np.zeros(len(found))
+        if found.ndim == 2:
+            return found[:, classes.index(positive)]
+        if positive == classes[-1]:
+            return found
+        return 1 - found if self._goal.of_probabilities else -found
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """Turn ``sample_weight`` or ``query`` off, or give it an alias, as for any other scorer."""
@@ -118,3 +154,21 @@ class Scorer:
 
 def _classes(estimator: Any) -> list[Any]:
     return list(np.asarray(getattr(estimator, "classes_", ())).tolist())
+
+
+def _with_unseen(classes: list[Any], y: Any) -> list[Any]:
+    """Add the classes that only the held-out rows have."""
+    return sorted({*classes, *np.unique(y).tolist()})
+
+
+def _refuse_pairwise(estimator: Any) -> None:
+    """Refuse margins for each pair of classes, also from inside a pipeline or a search."""
+    if getattr(estimator, "decision_function_shape", None) == "ovo":
+        raise ValueError(
+            "with decision_function_shape='ovo' the estimator scores pairs of classes, and not "
+            "each class; set it to 'ovr', which changes no prediction"
+        )
+    inner = [getattr(estimator, name, None) for name in _WRAPPED]
+    for other in [*inner, *(step for _, step in getattr(estimator, "steps", ())[-1:])]:
+        if other is not None:
+            _refuse_pairwise(other)

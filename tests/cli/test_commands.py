@@ -101,6 +101,7 @@ def test_compare(run):
         ("--truth value --groups shop", "a.PNG", b"\x89PNG"),
     ],
 )
+@pytest.mark.slow
 def test_plots(run, tmp_path, options, name, start):
     assert run(f"report data.csv {options} --plot {name}")[0] == 0
     assert (tmp_path / name).read_bytes().startswith(start)
@@ -145,6 +146,7 @@ def test_bad_input_writes_nothing(run, line, message):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX pipes and signals")
+@pytest.mark.slow
 def test_standard_input_a_closed_pipe_and_an_interrupt():
     def start():
         options = shlex.split("report - --truth label --score score --require 'f1>2'")
@@ -315,7 +317,8 @@ def test_skipped_lines_are_counted_in_every_format(run):
 def test_worst_hides_no_failure(run):
     line = f"report {SCORED} --by shop --metric roc_auc --resample --ci 0.9 --worst 1 --format json"
     code, out, err = run(f"{line} --require roc_auc>1 --plot a.png --save a.fm")
-    assert (code, len(json.loads(out)["rows"]), err.count("fails")) == (1, 1, 4)
+    assert (code, len(json.loads(out)["rows"]), err.count("fails")) == (1, 4, 4)
+    assert len(json.loads(run(line)[1])["rows"]) == 1
     assert run("threshold a.fm")[0] == run("report a.fm --resample")[0] == 0
     assert "cannot change" in run("report a.fm --resample-by shop")[2]
 

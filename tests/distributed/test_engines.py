@@ -216,3 +216,34 @@ def test_a_spark_streaming_sink_is_refused(spark_session, tmp_path):
     sink.trigger(availableNow=True).start(str(tmp_path / "out")).awaitTermination()
     with pytest.raises(ValueError, match="is a Spark streaming sink"):
         fm.evaluate(tmp_path / "out", truth="label", score="score")
+
+
+def test_a_workers_warning_reaches_the_driver(distribute):
+    part = pd.DataFrame({"user": 1, "y": [1, 0, 1], "s": [0.9, 0.5, None]})
+    task = {"truth": "y", "score": "s", "query": "user", "metrics": "map"}
+    with pytest.warns(UserWarning, match="left out relevant items"):
+        fm.distributed.evaluate(distribute([part[:1], part[1:]]), **task, missing="drop")
+    found = fm.distributed.evaluate(distribute([part[:1], part[1:]]), **task, fill={"s": -np.inf})
+    assert found.report().rows[0]["map"] == 0.5
+
+
+def test_bools_that_dask_has_made_text(dask_client):
+    import dask.dataframe as dd
+
+    frame = pd.DataFrame({"y": [True, False, None, True], "p": [True, True, None, False]})
+    task = {"truth": "y", "predicted": "p", "missing": "drop"}
+    with pytest.warns(UserWarning, match="the dtype 'boolean'"):
+        fm.distributed.evaluate(dd.from_pandas(frame, 2), **task)
+    typed = fm.distributed.evaluate(dd.from_pandas(frame.astype("boolean"), 2), **task)
+    assert typed.report().rows == fm.evaluate(frame, **task).report().rows
+
+
+def test_spark_with_large_types(spark_session):
+    rows = [(0, 0.1, "a"), (1, 0.3, "a"), (0, 0.5, "b"), (1, 0.7, "b")]
+    frame, task = spark_session.createDataFrame(rows, ["y", "p", "s"]), {"truth": "y", "score": "p"}
+    spark_session.conf.set(setting := "spark.sql.execution.arrow.useLargeVarTypes", "true")
+    try:
+        assert fm.distributed.evaluate(frame, **task, by="s").state().roc_auc() == 0.75
+        assert fm.distributed.roc_auc_score(frame, **task) == 0.75
+    finally:
+        spark_session.conf.unset(setting)

@@ -114,6 +114,7 @@ def test_signature(name):
 
 
 @pytest.mark.parametrize("name", names_taking(("class", "guess"), ("label", "call")))
+@pytest.mark.slow
 def test_labels(name):
     random, valid = np.random.default_rng(0), 0
     parameters = inspect.signature(getattr(fm, name)).parameters
@@ -156,6 +157,7 @@ def test_labels(name):
 
 
 @pytest.mark.parametrize("name", names_taking(("label", "score"), ("class", "probabilities")))
+@pytest.mark.slow
 def test_scores(name):
     random, valid = np.random.default_rng(1), 0
     parameters = inspect.signature(getattr(fm, name)).parameters
@@ -183,6 +185,7 @@ def test_scores(name):
 
 
 @pytest.mark.parametrize("name", names_taking(("value", "estimate")))
+@pytest.mark.slow
 def test_regression(name):
     random, valid = np.random.default_rng(2), 0
     for _ in range(ROUNDS):
@@ -280,6 +283,7 @@ def test_auc():
         ("log_loss", {"response_method": "predict_proba"}),
     ],
 )
+@pytest.mark.slow
 def test_as_a_scorer_in_worker_processes(name, options):
     X, y = datasets.make_classification(random_state=0)
     ours, theirs = (

@@ -215,6 +215,7 @@ def test_perfect_feature():
     ("offset", "scale"), [(0, 1), (1e12, 1), (0, 1e-170), (0, 1e170), (1e-158, 1e-170)]
 )
 @pytest.mark.parametrize("outlier", [0, 1e4])
+@pytest.mark.slow
 def test_thirteen_digits_at_any_offset_and_scale(offset, scale, outlier):
     random = np.random.default_rng(0)
     groups = random.integers(0, 5, 5000)

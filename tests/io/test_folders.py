@@ -1,9 +1,12 @@
 """Which files count, and what their folders say."""
 
+import json
+import os
 import subprocess
 import sys
 
 import deltalake
+import fsspec
 import pandas as pd
 import pytest
 
@@ -65,7 +68,8 @@ def test_an_unfinished_job_is_pointed_out(pattern, tmp_path):
     with pytest.warns(UserWarning, match="job has _temporary but no _SUCCESS") as caught:
         assert fm.evaluate(tmp_path / pattern, **TASK).n_rows == 2
     assert len(caught) == 1
-    (tmp_path / "job" / "_SUCCESS").touch()
+    (success := tmp_path / "job" / "_SUCCESS").touch()
+    os.utime(success, (success.stat().st_mtime + 2,) * 2)
     assert fm.evaluate(tmp_path / pattern, **TASK).n_rows == 2
 
 
@@ -78,6 +82,7 @@ def test_a_path_that_leaves_a_partition_does_not_get_its_value(tmp_path, monkeyp
     assert [row["segment"] for row in rows] == [None, "DE", "FR"]
 
 
+@pytest.mark.slow
 def test_files_are_read_at_exit(tmp_path):
     write(tmp_path, "a.csv")
     FRAME.to_parquet(tmp_path / "b.parquet")
@@ -91,3 +96,50 @@ def test_files_are_read_at_exit(tmp_path):
     """
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
     assert (result.stdout.strip(), result.stderr) == (b"6", b"")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("metadata/v1.metadata.json.gz", "Iceberg"),
+        ("metadata/00001-abc.gz.metadata.json", "Iceberg"),
+        ("manifest/manifest-list-4ccc-0", "Paimon"),
+        ("c=DE/delta_0000001_0000001_0000/000000_0", "Hive"),
+        ("base_0000005_v0000123/000000_0", "Hive"),
+        ("ducklake-0196f4a2-7c1e-7b3a-9f10-3c2d1e0f4a5b.parquet", "DuckLake"),
+    ],
+)
+def test_more_signs_of_a_table(name, kind, tmp_path):
+    write(tmp_path, name, "data/a.csv")
+    with pytest.raises(ValueError, match=f"{kind} table"):
+        fm.evaluate(tmp_path, **TASK)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["_started_111", "_started_1", "_committed_1"], "_started_111 but no _committed_111"),
+        (["_SUCCESS", "_temporary/0/b.csv"], "a _SUCCESS that may be an earlier job's"),
+        (["_SUCCESS", ".spark-staging-4f/day=1/b.csv"], ".spark-staging-4f: the job"),
+        ([".hive-staging_hive_2026/b.csv"], ".hive-staging"),
+        (["__magic_job-1/b.csv"], "__magic"),
+    ],
+)
+def test_other_signs_of_an_unfinished_job(names, message, tmp_path):
+    write(tmp_path, "day=1/a.csv", *names)
+    memory = fsspec.filesystem("memory")
+    memory.put(str(tmp_path), tmp_path.name, recursive=True)
+    for path in (tmp_path, tmp_path / "day=1", f"memory://{tmp_path.name}/day=*/*.csv"):
+        with pytest.warns(UserWarning, match=message):
+            assert fm.evaluate(path, **TASK).n_rows == 2
+
+
+def test_files_that_a_commit_does_not_count(tmp_path):
+    old, new, again = (f"part-0-tid-{tid}-c000.csv" for tid in ("1-a-1", "2-b-1", "2-b-2"))
+    write(tmp_path, new, "_started_2")
+    (tmp_path / "_committed_2").write_text(json.dumps({"added": [new], "removed": [old]}))
+    assert fm.evaluate(tmp_path, **TASK).n_rows == 2
+    for stale in (old, again):
+        write(tmp_path, stale)
+        with pytest.warns(UserWarning, match=f"VACUUM.*{stale}"):
+            fm.evaluate(tmp_path, **TASK)

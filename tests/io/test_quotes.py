@@ -54,6 +54,7 @@ def test_any_text_comes_back(writer, seed, block, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("column", range(3))
 @pytest.mark.parametrize("task", [{"score": "p"}, {"predicted": "p"}])
+@pytest.mark.slow
 def test_stray_quotes_give_every_row_or_an_error(column, task, tmp_path):
     strays = ['"', '"a', 'a"', 'a"b', '"a"b', '"a""', '"a\\"', "a"]
     outcomes = set()

@@ -273,3 +273,15 @@ def test_urls_that_are_not_what_they_seem(tmp_path, monkeypatch):
     assert_no_credential(caught)
     with pytest.raises(TypeError, match="BytesIO"):
         fm.load(b"PK\x03\x04\0")
+
+
+@pytest.mark.parametrize("key", ["s//b.csv", "s/day=1//b.csv"])
+def test_a_key_with_two_slashes_stops_the_run(key, bucket):
+    import boto3
+
+    bucket.put("s/b.csv", content := SMALL.to_csv().encode())
+    client = boto3.client("s3", endpoint_url=f"http://{bucket.endpoint}")
+    client.put_object(Bucket=bucket.name, Key=key, Body=content)
+    for pattern in ("s", "s/**/*.csv"):
+        with pytest.raises(ValueError, match="two slashes"):
+            fm.evaluate(bucket.url(pattern), **TASK)

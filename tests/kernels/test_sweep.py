@@ -29,6 +29,7 @@ def shapes(n):
 
 @pytest.mark.parametrize("n", [7, 300, 4097, 300_000])
 @pytest.mark.parametrize("share", [0.3, 0.9])
+@pytest.mark.slow
 def test_every_shape_of_scores(n, share):
     random = np.random.default_rng(0)
     y = np.append([0, 1], random.random(n - 2) < share)

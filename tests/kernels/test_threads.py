@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -49,6 +50,7 @@ def run(code, **environment):
     )
 
 
+@pytest.mark.slow
 def test_results_are_bit_identical():
     prints = []
     try:
@@ -107,6 +109,7 @@ def allow_helpers(monkeypatch):
 
 
 @pytest.mark.parametrize("n_helpers", [0, 1, 2])
+@pytest.mark.slow
 def test_results_do_not_depend_on_whether_helpers_start(allow_helpers, n_helpers):
     expected = fingerprints()
     threads._pool = None
@@ -286,3 +289,31 @@ def test_threads_may_read_the_same_inputs_and_states():
             start = threading.Barrier(6)
             found = pool.map(lambda _, read=shared, at=start: (at.wait(), read())[1], range(6))
             assert list(found) == [alone()] * 6
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_that_is_forked_while_another_thread_sorts(monkeypatch):
+    from fastmetrics._accumulators.bins import Bins
+
+    started, forked, of_rows = threading.Event(), threading.Event(), Bins.of_rows
+
+    def slowly(*arguments, **options):
+        if threading.current_thread() is not threading.main_thread():
+            started.set()
+            forked.wait()
+        return of_rows(*arguments, **options)
+
+    def area():
+        return fm.evaluate({"y": [0, 1], "p": [0, 1]}, truth="y", score="p").state().roc_auc()
+
+    monkeypatch.setattr(Bins, "of_rows", slowly)
+    (thread := threading.Thread(target=area)).start()
+    started.wait()
+    if not (child := os.fork()):
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(20)
+        os._exit(area() != 1)
+    forked.set()
+    thread.join()
+    assert os.waitpid(child, 0)[1] == 0

@@ -57,6 +57,7 @@ def true_values():
 
 
 @pytest.mark.parametrize(("metric", "truth"), true_values().items())
+@pytest.mark.slow
 def test_intervals_cover_the_truth(metric, truth):
     random, covered, rounds = np.random.default_rng(0), 0, 1000
     for seed in range(rounds):
@@ -81,6 +82,7 @@ def test_intervals_cover_the_truth(metric, truth):
     ("positives", "negatives", "auc"),
     [(5, 300, 0.7), (5, 300, 0.999), (10, 1000, 0.95), (30, 30, 0.99), (150, 350, 0.999)],
 )
+@pytest.mark.slow
 def test_small_and_nearly_perfect_samples_are_covered(metric, positives, negatives, auc):
     rounds = 150 if metric == "average_precision" else 400
     assert simulations.coverage(metric, positives, negatives, auc, rounds) >= 0.92
@@ -89,6 +91,7 @@ def test_small_and_nearly_perfect_samples_are_covered(metric, positives, negativ
 @pytest.mark.parametrize("average", ["macro", "weighted", "micro"])
 @pytest.mark.parametrize(("sizes", "right"), [([8, 8, 8], 0.97), ([200, 200, 6], 0.8)])
 @pytest.mark.filterwarnings("ignore::fastmetrics.UndefinedMetricWarning")
+@pytest.mark.slow
 def test_averages_of_small_classes_are_covered(average, sizes, right):
     random, (true, pred) = np.random.default_rng(0), np.divmod(np.arange(9), 3)
     shares = np.take(sizes, true) * np.where(true == pred, right, (1 - right) / 2) / sum(sizes)

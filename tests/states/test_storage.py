@@ -134,6 +134,7 @@ def test_frozen_results_open():
 
 
 @pytest.mark.parametrize("kind", ["confusion", "binned-ranking"])
+@pytest.mark.slow
 def test_no_cut_or_flipped_byte_gives_another_state(kind, tmp_path):
     good, path = (FROZEN / f"{kind}.fm").read_bytes(), tmp_path / "bad.fm"
     expected = pickle.dumps(fm.load(FROZEN / f"{kind}.fm"))

@@ -44,6 +44,22 @@ def of_one_query(name, gains, scores):
     return fmean(OF_ONE_ORDER[stem](list(chain(*order)), int(k or len(rows))) for order in orders)
 
 
+def of_retrieved(name, gains, scores):
+    """The same where a score of -inf means not retrieved. No other scores tie."""
+    stem, _, k = name.partition("@")
+    listed = [gain for score, gain in sorted(zip(scores, gains, strict=True)) if score > -math.inf]
+    listed, k, n_relevant = listed[::-1], int(k or len(gains)), len(_hits(gains))
+    hits = _hits(listed, k)
+    return {
+        "ndcg": _dcg(listed, k) / _dcg(sorted(gains, reverse=True), k),
+        "map": sum((i + 1) / place for i, place in enumerate(hits)) / min(k, n_relevant),
+        "mrr": 1 / min(hits, default=math.inf),
+        "precision": len(hits) / k,
+        "recall": len(hits) / n_relevant,
+        "hit_rate": bool(hits),
+    }[stem]
+
+
 def value_of(name, frame, weight=None):
     """The mean over the users of a frame of relevance and scores."""
     total = weights = 0

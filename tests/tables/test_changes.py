@@ -73,6 +73,8 @@ def test_a_change_since_another_evaluation(resample):
 def plain_psi(now, then):
     shares = np.arange(1, 10) / 10
     cuts = np.quantile(then["p"], shares, weights=then["w"], method="inverted_cdf")
+    for tied in {cut for cut in cuts if (cuts == cut).sum() > 1}:
+        cuts[cuts.searchsorted(tied)] -= 1e-12
     a, b = (
         np.maximum(np.bincount(cuts.searchsorted(f["p"]), f["w"], 10) / f["w"].sum(), 1e-4)
         for f in (now, then)
@@ -151,7 +153,7 @@ def test_where_skips_and_counts():
         report.where("f1>0")
 
 
-def test_worst_goes_by_the_kinder_end():
+def test_worst_goes_by_the_better_end():
     random = np.random.default_rng(0)
     sizes = {"big": 4000, "fine": 4000, "small": 12, "tiny": 2}
     shop = np.repeat(list(sizes), list(sizes.values()))
@@ -166,7 +168,7 @@ def test_worst_goes_by_the_kinder_end():
         (m, s) for m in "ab" for s in ("tiny", "small")
     ]
     found = order(evaluation.report(ci=0.999), "bias")
-    assert (found[0], found[3]) == (("a", "big"), ("a", "tiny"))
+    assert found[:4] == [("a", shop) for shop in ("big", "small", "tiny", "fine")]
     assert order(evaluation.report(baseline="a"), "rmse_change", 1) == [("b", "tiny")]
     assert order(evaluation.report(by=[]), "rmse") == [("a", None), ("b", None)]
     with pytest.raises(ValueError, match="no value of 'n_rows' is worse"):

@@ -61,6 +61,7 @@ def test_any_key_gives_its_rows(kind):
 
 @pytest.mark.parametrize("weight", [None, "weight"])
 @pytest.mark.parametrize("n_groups", [3, 5000, 200_000])
+@pytest.mark.slow
 def test_the_same_bits_for_any_number_of_threads(n_groups, weight):
     data = DATA | {"key": RANDOM.integers(0, n_groups, N) * 2**40, "size": abs(DATA["value"])}
     data |= {"forecast": abs(DATA["estimate"]), "text": KEYS["Arrow"]}

@@ -35,6 +35,7 @@ def numbers(evaluation):
 
 @pytest.mark.parametrize("name", SCORES)
 @pytest.mark.parametrize("weight", [None, "weight"])
+@pytest.mark.slow
 def test_a_long_curve(name, weight):
     y, scores, weights = DATA["label"], SCORES[name], weight and DATA[weight]
     table = pa.table({"y": y, "s": scores, "weight": DATA["weight"]})

@@ -163,6 +163,7 @@ def test_a_query_is_never_split():
         line(DATA, "ndcg", **task, resample="y")
 
 
+@pytest.mark.slow
 def test_coverage_and_false_alarms():
     for name, rates in clustered.rates(clustered.Scenario(300, 10, -1.5), 200).items():
         assert (0.91 <= rates.coverage <= 0.99, rates.undefined) == (True, 0), name
@@ -170,6 +171,7 @@ def test_coverage_and_false_alarms():
 
 
 @pytest.mark.parametrize("scenario", [(10, 100, -1.5), (300, 10, -7.3)])
+@pytest.mark.slow
 def test_little_data_is_not_confidently_wrong(scenario):
     for name, rates in clustered.rates(clustered.Scenario(*scenario), 200).items():
         assert rates.coverage >= 0.88, name

@@ -1,0 +1,47 @@
+"""Gives each column of keys one reading over all its files, for `by`, `query` and `resample`."""
+
+import re
+from collections import defaultdict
+from enum import Enum
+
+from fastmetrics._inputs.coded import Coded
+
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # one that prints as it was written, unlike 007
+_WHOLE_FLOAT = re.compile(rf"({INTEGER.pattern})\.0")
+
+Style = Enum("Style", "INTEGER WHOLE_FLOAT OTHER")
+
+
+class KeySpelling:
+    """Where a column has both 1 and 2.0, and nothing but such numbers, they are all integers.
+
+    pandas writes integers as floats in any file in which one of them is missing.
+    """
+
+    def __init__(self) -> None:
+        self._styles: dict[str, set[Style]] = defaultdict(set)
+
+    def _drops_points(self, name: str) -> bool:
+        return self._styles[name] == {Style.INTEGER, Style.WHOLE_FLOAT}
+
+    def note(self, name: str, *styles: Style) -> bool:
+        """Take in how some keys are written, and say whether that changes the column's reading."""
+        before = self._drops_points(name)
+        self._styles[name].update(styles)
+        return self._drops_points(name) != before
+
+    def styles_of(self, name: str, keys: Coded) -> set[Style]:
+        """Return how some texts are written, as far as that can still matter."""
+        styles = self._styles[name].copy()
+        for text in filter(None, keys.values):
+            if Style.OTHER in styles:
+                break
+            other = Style.WHOLE_FLOAT if _WHOLE_FLOAT.fullmatch(text) else Style.OTHER
+            styles.add(Style.INTEGER if INTEGER.fullmatch(text) else other)
+        return styles
+
+    def respelt(self, name: str, keys: Coded) -> Coded:
+        """Return some texts as their column is read."""
+        if not self._drops_points(name):
+            return keys
+        return Coded(keys.codes, [text and text.removesuffix(".0") for text in keys.values])
