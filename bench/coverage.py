@@ -1,8 +1,9 @@
-"""How often 95% intervals hold the true value: ``python -m bench.coverage [--write]``."""
+"""How often intervals hold the true value: ``python -m bench.coverage [--write]``."""
 
 from bench import measure
 from bench.large import main
-from tests import simulations
+from bench.limits import limits, of_gates
+from tests import simulations, tails
 
 ROUNDS = 2000
 SIZES = [(5, 5), (5, 1000), (10, 1000), (30, 30), (50, 1000), (150, 350), (1000, 30), (500, 5000)]
@@ -24,5 +25,22 @@ def coverage():
     return measure.table(["Positives and negatives", *names], rows)
 
 
+def each_tail():
+    found = {
+        name: tails.tails(workload, 2 * ROUNDS, 10_000_000)
+        for name, workload in tails.WORKLOADS.items()
+    }
+
+    def cell(own):
+        undefined = f" ({100 * own.undefined:.0f})" if own.undefined >= 0.005 else ""
+        return f"{100 * own.low_above:.1f} / {100 * own.high_below:.1f}{undefined}"
+
+    def table(level):
+        rows = [[name, *(cell(own[level, f]) for f in tails.FIELDS)] for name, own in found.items()]
+        return measure.table([f"At {level}", *(f"`{field}`" for field in tails.FIELDS)], rows)
+
+    return "\n\n".join(map(table, tails.LEVELS))
+
+
 if __name__ == "__main__":
-    main({"coverage": coverage})
+    main({"coverage": coverage, "tails": each_tail, "limits": limits, "power": of_gates})
