@@ -29,6 +29,8 @@ def check_baseline(task: Task, baseline: str | Task, ci: float | None) -> None:
             raise ValueError(
                 f"baseline must name one of two or more models, but it is {baseline!r} and the "
                 f"models are {listing(task.models)}"
+                + "; for a saved evaluation, load it or use --since"
+                * baseline.endswith(".fm")
             )
         if ci is not None and not task.resample:
             raise ValueError(

@@ -17,7 +17,7 @@ from fastmetrics._evaluation.total import Total
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.choices import Columns
 from fastmetrics._inputs.errors import listing
-from fastmetrics._inputs.keys import segment_name
+from fastmetrics._inputs.keys import segment_name, spellings
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._report.report import Report, with_origin
 from fastmetrics._states.base import State, require_rows
@@ -141,9 +141,9 @@ class Evaluation(State, saved_as="Evaluation"):
         return {tuple(n) if type(n) is list else n: place for place, n in enumerate(names)}
 
     def _find(self, given: Any) -> int:
-        """Return a segment's place here, where an integer may have become text."""
+        """Return a segment's place here, where an integer or a bool may have become text."""
         names = map(segment_name, given if isinstance(given, list | tuple) else [given])
-        for choice in product(*([n, str(n)] if type(n) is int else [n] for n in names)):
+        for choice in product(*map(spellings, names)):
             if (segment := choice[0] if len(choice) == 1 else choice) in self._places:
                 return self._places[segment]
         raise ValueError(f"segment must be one of {listing([None, *self._places])}, not {given!r}")

@@ -36,7 +36,7 @@ _MATRIX_AS_MASK = (
 )
 _THIRD_CLASS = (
     "ignore=2 leaves the classes 0 and 1, so the values are those of class 1 alone. For the mean "
-    "over both, pass average='macro'; if class 1 is meant, set labels=[0, 1]"
+    "over both, pass average='macro'; for each by itself, average=None"
 )
 
 
@@ -227,8 +227,8 @@ class Metrics(State, saved_as="Metrics"):
         margins = task.recipes(["n_positive", "fp"]) if task.by and counts else {}
         if average == "macro" and counts and task.kind == "score" and not task.by:
             raise ValueError(
-                "a vector of scores is about pos_label alone; for the mean over both classes, "
-                "pass predicted= or probabilities="
+                "score= is about pos_label alone, unless it is a matrix with a column for each "
+                "label; for the mean over both classes, pass predicted= or probabilities="
             )
         with quietly(), holding_undefined():
             first, *each = sections_of(

@@ -42,7 +42,7 @@ OTHER_FIELDS = "n_rows", *QUERY_FIELDS, "support", "adjusted_r2", "statistic", *
 
 _RESAMPLE = (
     "evaluate with resample: the column whose rows belong together, such as a customer's, or True "
-    "if all are independent"
+    "if all are independent (--resample-by or --resample)"
 )
 
 

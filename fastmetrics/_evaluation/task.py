@@ -257,5 +257,8 @@ def _checked_fill(fill: Any, task: Task) -> dict[str, Any] | None:
         if not is_number and (not isinstance(value, str) or roles & set(NUMERIC)):
             wanted = "a finite number" + ", text or a date" * roles.isdisjoint(NUMERIC)
             wanted += " or -inf" * (name in scores)
-            raise ValueError(f"fill must give column {name!r} {wanted}, not {value!r}")
+            hint = "; -inf means not retrieved, and needs query" * (
+                value == -math.inf and not scores
+            )
+            raise ValueError(f"fill must give column {name!r} {wanted}, not {value!r}{hint}")
     return values or None

@@ -1,5 +1,6 @@
 """The values that name segments: typed arrays, and the names that rows and files give them."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
@@ -10,6 +11,9 @@ from fastmetrics._inputs.containers import fits_float
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.twin_keys import warn_of_twins
 from fastmetrics._kernels.layout import Array
+
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # one that prints as it was written, unlike 007
+WHOLE_FLOAT = re.compile(rf"({INTEGER.pattern})\.0")
 
 
 def segment_name(value: Any) -> Any:
@@ -28,6 +32,13 @@ def segment_name(value: Any) -> Any:
     return value if plain else str(value)
 
 
+def spellings(name: Any) -> list[Any]:
+    """Return a segment's name, and the texts by which a file may have given it."""
+    if type(name) is bool:
+        return [name, str(name), str(name).lower(), str(name).upper()]
+    return [name, str(name), f"{name}.0"] if type(name) is int else [name]
+
+
 def printable(name: Any) -> str:
     """Return text in which escapes, line breaks and direction marks are spelt out."""
     parts = map(str, name) if isinstance(name, list) else None
@@ -43,7 +54,8 @@ def bytes_as_text(value: Any) -> Any:
 def _in_one_type(names: Sequence[Any]) -> list[Any]:
     """Make text of the whole numbers in a column that also holds text. No two meet by it.
 
-    Where bools meet nothing but their own names, as folders spell them, all are bools.
+    But where bools meet only their own names, as folders spell them, all are bools. And where
+    numbers meet only texts such as "1.0", as pandas writes integers, all are numbers.
     """
     if not (texts := {name for name in names if type(name) is str}):
         return list(names)
@@ -52,6 +64,9 @@ def _in_one_type(names: Sequence[Any]) -> list[Any]:
         bool,
     }:
         return [str(name).lower() == "true" for name in names]
+
+    if all(map(WHOLE_FLOAT.fullmatch, texts)) and {int, float} & {*map(type, names)}:
+        return [int(name.removesuffix(".0")) if type(name) is str else name for name in names]
 
     def is_whole(name: Any) -> bool:
         return type(name) is int or (
@@ -135,7 +150,8 @@ def join_keys(columns: Sequence[Array]) -> Array:
         texts = {name.lower() for name in keys if type(name) is str}
         if twice := {str(x) for x in keys if type(x) is not str and str(x).lower() in texts}:
             raise ValueError(
-                f"segment {listing(sorted(twice))} is text in one source and not in another"
+                f"segment {listing(sorted(twice))} is text in one source and not in another; "
+                "give the column one type in both"
             )
     return keys
 

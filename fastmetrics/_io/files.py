@@ -169,6 +169,10 @@ def _pieces(file: _File, reading: Reading, constants: dict[str, str]) -> Iterato
     if magic.startswith(columnar.MAGIC) or path.name.endswith(".parquet"):
         yield from columnar.pieces(contents, magic, where, reading.request, constants)
         return
+    if magic.startswith(b"PK\x03\x04") and path.name.endswith(".fm"):
+        raise ValueError(
+            f"{where} is a saved evaluation, and not data; open it by fastmetrics.load"
+        )
     if magic.startswith(b"PK\x03\x04"):
         raise ValueError(f"{where} is a zip archive or a workbook; unpack it, or save it as CSV")
     suffixes = set(Path(path.name).suffixes[-2:])

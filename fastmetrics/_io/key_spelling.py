@@ -1,13 +1,10 @@
 """Gives each column of keys one reading over all its files, for `by`, `query` and `resample`."""
 
-import re
 from collections import defaultdict
 from enum import Enum
 
 from fastmetrics._inputs.coded import Coded
-
-INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # one that prints as it was written, unlike 007
-_WHOLE_FLOAT = re.compile(rf"({INTEGER.pattern})\.0")
+from fastmetrics._inputs.keys import INTEGER, WHOLE_FLOAT
 
 Style = Enum("Style", "INTEGER WHOLE_FLOAT OTHER")
 
@@ -36,7 +33,7 @@ class KeySpelling:
         for text in filter(None, keys.values):
             if Style.OTHER in styles:
                 break
-            other = Style.WHOLE_FLOAT if _WHOLE_FLOAT.fullmatch(text) else Style.OTHER
+            other = Style.WHOLE_FLOAT if WHOLE_FLOAT.fullmatch(text) else Style.OTHER
             styles.add(Style.INTEGER if INTEGER.fullmatch(text) else other)
         return styles
 

@@ -46,12 +46,13 @@ def _search(given: str | RemotePath) -> list[Location]:
     matches = [path] if path.is_dir() else list(_expand(given))
     if not matches:
         raise FileNotFoundError(f"no file matches {scrubbed(str(given))}")
-    files = list(dict.fromkeys(file for match in matches for file in _walk(match)))
+    folders: list[Location] = []
+    files = list(dict.fromkeys(file for match in matches for file in _walk(match, folders)))
     if table := enclosing_table([*matches, *files]):
         raise ValueError(table)
     if not files:
         raise ValueError(f"{given} holds no data files")
-    warn_of_unfinished_jobs([match for match in matches if match.is_dir()], files)
+    warn_of_unfinished_jobs(folders, files)
     return files
 
 
@@ -70,14 +71,16 @@ def _expand(pattern: str | RemotePath) -> Iterator[Location]:
             yield match
 
 
-def _walk(path: Location) -> Iterator[Location]:
+def _walk(path: Location, folders: list[Location]) -> Iterator[Location]:
+    """Yield the files, and add each folder on the way to a list."""
     if not path.is_dir():
         yield path
         return
+    folders.append(path)
     children: list[Location] = [*path.iterdir()]
     for child in sorted(children, key=attrgetter("name")):
         if not _is_marker(child.name):
-            yield from _walk(child)
+            yield from _walk(child, folders)
 
 
 def values_of_folders(files: Sequence[Location], names: list[str]) -> list[dict[str, str]]:

@@ -18,10 +18,11 @@ import pyarrow.compute as pc
 from fastmetrics._inputs.coded import Coded
 from fastmetrics._inputs.containers import plain_column
 from fastmetrics._inputs.errors import listing, warn
+from fastmetrics._inputs.keys import INTEGER
 from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.blocks import Block, Place, Reread
 from fastmetrics._io.headers import no_column
-from fastmetrics._io.key_spelling import INTEGER, KeySpelling, Style
+from fastmetrics._io.key_spelling import KeySpelling, Style
 from fastmetrics._io.lists import holds_list_text
 from fastmetrics._io.numerals import MISSING, Marks, plain_numerals, read_numbers
 from fastmetrics._io.quoting import Quoting

@@ -61,6 +61,11 @@ class Request(NamedTuple):
             return f"if such items were not retrieved, use fill to give {column!r} the score -inf"
         if self.n_queries and column == self.columns[0][0]:
             return f"if such items are not relevant, use fill to give {column!r} the value 0"
+        if column in self.by and self.n_queries:
+            return (
+                "if it describes the query, join it on last, so that every item of the query has "
+                "it; a filler would put the items that were not retrieved in a segment of their own"
+            )
         if column in self.by:
             return f"use fill to give {column!r} a value for such rows, such as 'unknown'"
         return _DROP

@@ -20,14 +20,15 @@ def of_filled_scores(column: str, value: float) -> list[str]:
 
 def of_dropped_items(columns: list[Any], request: Request) -> list[str]:
     """Warn if the rows to be dropped hold a relevant item, or one that a model has ranked."""
-    if not (dropped := any_missing(columns)).any():
+    names, first_key = [name for name, _ in request.columns], len(columns) - len(request.keys)
+    in_no_query = any_missing(columns[first_key:][: request.n_queries])
+    if not (dropped := any_missing(columns) & ~in_no_query).any():
         return []
-    names = [name for name, _ in request.columns]
     relevance = _known_values(columns[0], dropped, names[0])
     if any(value != 0 for value in relevance):
         return [
             "missing='drop' left out relevant items, so no model is charged for missing them; "
-            "if they were not retrieved, use fill to give their scores the value -inf"
+            "use fill instead, and give the score -inf to any item that was not retrieved"
         ]
     for column, (name, role) in zip(columns, request.columns, strict=True):
         if role is Role.SCORE and (dropped & ~missing_rows(column)).any():

@@ -1,5 +1,6 @@
 """The one list of metrics by name. Reports, gates, the command, the docs and the tests read it."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -111,6 +112,8 @@ def _either(keywords: Sequence[str]) -> str:
 def _suggestion(name: str, keywords: Sequence[str]) -> str:
     suitable = [entry for entry in reversed(ENTRIES) if set(keywords) & set(entry.inputs)]
     names = {e.stem: e.metric.name for e in sorted(suitable, key=lambda e: e.fits("@" in name))}
+    if (metric := re.sub(r"(_change)?(_low|_high)?$", "", name, count=1)) in names.keys() - {name}:
+        return f"; ask for {metric!r}, whose change and ends come with a baseline and ci"
     stem = spelling.intended(name, names)
     hint = f"; did you mean {names[stem]!r}?" if stem else "."
     return f"{hint} `fastmetrics metrics` lists them all"

@@ -243,7 +243,10 @@ def with_origin(report: Report, origin: page.Origin) -> Report:
 
 def write_page(report: Report, path: str | os.PathLike[str], worst: tuple[str, int] | None) -> None:
     """Do as `Report.to_html`, perhaps with so many of the worst segments by one metric."""
-    facts = report._outcomes, _notes(report), report._origin, worst
+    notes, n_rows, n_lines = _notes(report), _count_lines(report), len(report._lines.group)
+    if n_rows != n_lines:
+        notes.append(f"rows was edited: requirements saw {n_rows:,} lines, of the {n_lines:,} here")
+    facts = report._outcomes, notes, report._origin, worst
     content = page.page_of(report._for_ranking, *facts)
     with replacing(path) as file:
         file.write(content.encode())

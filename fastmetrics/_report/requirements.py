@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels.layout import Array
+from fastmetrics._metrics import spelling
 from fastmetrics._report.lines import NAMES, Row
 
 _COMPARISONS = {
@@ -47,6 +48,8 @@ class Requirement(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Requirement":
         """Read a condition such as ``roc_auc >= 0.9``."""
+        if not isinstance(text, str):
+            raise TypeError(f"give each condition as a string by itself, not as {text!r:.60}")
         if not (match := _FORM.fullmatch(text)):
             raise ValueError(
                 f"a requirement is a metric, a comparison and a number, "
@@ -58,12 +61,14 @@ class Requirement(NamedTuple):
         """Refuse a requirement that names none of these fields."""
         metrics = [name for name in fields if name not in NAMES]
         if self.metric not in metrics:
-            hint = "add it to the metrics"
+            hint = "if it is a metric, add it to the metrics"
             if self.metric.rpartition("_")[0] in metrics:
                 wants = "ci, and a metric that has an interval"
                 hint = f"it needs {'a baseline' if self.metric.endswith('_change') else wants}"
             elif "_change" in self.metric and not any("_change" in name for name in metrics):
                 hint = "it needs a baseline"
+            elif intended := spelling.intended(self.metric, metrics):
+                hint = f"did you mean {intended!r}?"
             raise ValueError(
                 f"{self.text!r} names no metric of this report, which has {listing(metrics, 30)}; "
                 f"{hint}"
@@ -113,6 +118,8 @@ class Requirement(NamedTuple):
 
 def check_field(name: str, fields: Iterable[str]) -> None:
     """Refuse a name that is none of these fields of numbers."""
+    if not isinstance(name, str):
+        raise TypeError(f"metric must be the name of a field, such as 'roc_auc', not {name!r:.60}")
     Requirement(name, name, "", 0).check_name(fields)
 
 

@@ -143,3 +143,9 @@ def test_files_that_a_commit_does_not_count(tmp_path):
         write(tmp_path, stale)
         with pytest.warns(UserWarning, match=f"VACUUM.*{stale}"):
             fm.evaluate(tmp_path, **TASK)
+
+
+def test_a_day_that_has_no_file_yet(tmp_path):
+    write(tmp_path, "day=1/a.csv", "day=2/_temporary/0/a.csv")
+    with pytest.warns(UserWarning, match="day=2 has _temporary"):
+        fm.evaluate(tmp_path, **TASK)

@@ -158,8 +158,7 @@ def test_each_layout_with_a_missing_value(column, names):
     data, scored = {"y": np.ones(4), "k": column}, {"truth": "y", "score": "y", "missing": "drop"}
     assert sizes(fm.evaluate(data, **TASK, missing="drop")) == dict(zip(names, [2, 1], strict=True))
     assert fm.evaluate(data, **scored, resample="k").n_rows == 3
-    with pytest.warns(UserWarning, match="left out relevant items"):
-        assert fm.evaluate(data, **scored, query="k").report().rows[0]["n_queries"] == 2
+    assert fm.evaluate(data, **scored, query="k").report().rows[0]["n_queries"] == 2
     with pytest.raises(ValueError, match="row 2: column 'k' has a missing value"):
         fm.evaluate(data, **TASK)
 
@@ -201,3 +200,13 @@ def test_too_many_text_keys_are_refused_before_they_are_converted(kind, tmp_path
     monkeypatch.setattr(batches, "read_keys", None)
     with pytest.raises(ValueError, match="more than 2,000 segments"):
         fm.evaluate(source(2001), **TASK)
+
+
+def test_whole_floats_of_a_text_file_add_to_numbers(tmp_path):
+    text = fm.evaluate(write(tmp_path, "1.0|2.0"), **TASK)
+    assert text.report().rows[1]["segment"] == "1.0"
+    for keys in ([1], [1.0]):
+        assert sizes(text + fm.evaluate({"y": [1], "k": keys}, **TASK)) == {1: 2, 2: 1}
+    for keys, segment in [("1.0|2.0", 1), ("true|false", True)]:
+        found = fm.evaluate(write(tmp_path, keys), truth="y", estimate="y", by="k")
+        assert found.state(segment=segment).n_rows == 1

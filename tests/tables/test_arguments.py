@@ -142,3 +142,25 @@ def test_lists_are_no_classes(tmp_path):
         fm.evaluate(tmp_path / "a", truth="y", predicted="out")
     (tmp_path / "a").write_text("y,out\n[UNK],[UNK]\n")
     assert fm.evaluate(tmp_path / "a", truth="y", predicted="out").state().accuracy() == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: evaluate(score="p").report().require("rocauc>0"), "did you mean 'roc_auc'"),
+        (lambda: evaluate(score="p").report().require(["f1>0"]), "as a string by itself"),
+        (lambda: evaluate(score="p").report().worst(2), "the name of a field"),
+        (lambda: evaluate(score="p").report(baseline="a.fm"), "--since"),
+        (lambda: evaluate(score="p", metrics="f1_change_low"), "ask for 'f1'"),
+        (lambda: evaluate(score="p", fill={"p": -np.inf}), "needs query"),
+        (
+            lambda: fm.evaluate(
+                DATA | {"c": [1, None, 1]}, truth="y", score="p", query="q", by="c"
+            ),
+            "join it on last",
+        ),
+    ],
+)
+def test_a_slip_is_answered_with_its_remedy(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()

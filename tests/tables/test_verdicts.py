@@ -136,6 +136,8 @@ def test_nothing_to_judge(tmp_path):
     assert (len(empty.to_pandas()), len(empty.to_arrow()), empty.worst("f1").rows) == (0, 0, [])
     empty.to_html(tmp_path / "a.html")
     report.rows = [row for row in report.rows if row["model"] == "p_old"]
+    report.to_html(tmp_path / "a.html")
+    assert "requirements saw 4 lines, of the 8 here" in (tmp_path / "a.html").read_text("utf-8")
     for view in (empty, report):
         with pytest.raises(ValueError, match="has no line to judge"):
             view.require("roc_auc_change>0")
