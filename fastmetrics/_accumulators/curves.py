@@ -262,12 +262,12 @@ class ScoreCurves(Accumulator[Curves]):
         require((lengths <= totals.sizes).all(), "counts")
         require(not len(pos) or value.max_bins == totals.max_bins, "bins")
         require(not value.max_bins or lengths.max(initial=0) <= value.max_bins, "bins")
-        sides = [sums_between(side, offsets) for side in (pos, neg)]
+        weight = sums_between(pos, offsets) + sums_between(neg, offsets)
         if self.counts_rows:
-            require((sides[0] + sides[1] <= totals.sizes).all(), "counts")
+            require((weight <= totals.sizes).all(), "counts")
         else:
             require(totals.weighted or are_whole(pos, neg), "counts")
-            totals.check_weights(sides[0] + sides[1])
+            totals.check_weights(weight)
 
 
 CURVES, ROW_CURVES = ScoreCurves(), ScoreCurves(counts_rows=True)

@@ -54,8 +54,10 @@ class Totals(NamedTuple):
 def sums_between(values: Array, offsets: Array) -> Floats:
     """Add up the values from each offset to the next."""
     sums, filled = np.zeros(len(offsets) - 1), offsets[:-1] < offsets[1:]
+    are_small = values.dtype == np.uint8 and np.diff(offsets).max(initial=0) < 2**24
     with np.errstate(over="ignore"):
-        sums[filled] = np.add.reduceat(values, offsets[:-1][filled], dtype=np.float64)
+        dtype = np.uint32 if are_small else np.float64  # the first is five times as fast
+        sums[filled] = np.add.reduceat(values, offsets[:-1][filled], dtype=dtype)
     return sums
 
 

@@ -28,7 +28,7 @@ from fastmetrics._metrics.registry import find_recipe
 from fastmetrics._states.base import State, require_rows
 
 _KINDS = "predicted", "score", "probabilities", "logits", "estimate"
-_SAMPLE = 64  # scores of each batch, which show whether they are probabilities
+_SAMPLE = 1024  # scores from the first batches, which show whether they are probabilities
 _MATRIX_AS_MASK = (
     "predicted is a matrix of 0 and 1, which is read as a mask: the classes are the values 0 and "
     "1, and not the columns. For a label in each column pass it as score=; for a mask, set "
@@ -157,7 +157,7 @@ class Metrics(State, saved_as="Metrics"):
                 if kind in BY_CLASS:
                     batch.values[1].check_positive(settings.pos_label, kind)
                 running = running.with_batch(batch, self._listed, settings.ignore)
-            if kind == "score" and self._checks_range and running.cuts_scores:
+            if self._checks_range and self._n_rows < _SAMPLE and running.cuts_scores:
                 arguments.warn_of_default_cut(kind, batch.values[1][:: batch.n_rows // _SAMPLE + 1])
             self._running, self._class_axis = running, flat.class_axis
             self._took_matrix |= kind == "predicted" and len(flat.shape) == 2

@@ -4,7 +4,6 @@ Adding is put off while little has come. All that could make it fail later is ch
 """
 
 from contextlib import nullcontext
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,7 +102,7 @@ class Running(NamedTuple):
     @property
     def cuts_scores(self) -> bool:
         """Whether any metric depends on the threshold."""
-        return _cuts_scores(self.task.kind, self.task.metrics)
+        return needs_threshold(self.task, self.task.recipes())
 
     @property
     def _ranks(self) -> bool:
@@ -147,12 +146,6 @@ class Running(NamedTuple):
         sizes = np.array([len(verdicts.true)], np.int64)
         batch = Batch([verdicts.true, verdicts], Groups(), None, sizes, 0, str)
         return self._replace(verdicts=())._with_tally(self._tally(batch))
-
-
-@lru_cache(maxsize=256)
-def _cuts_scores(kind: str, metrics: tuple[str, ...] | None) -> bool:
-    task = Task(kind, "", (), metrics=metrics)
-    return needs_threshold(task, task.recipes())
 
 
 def _as_raised(*_: Any) -> nullcontext[None]:

@@ -29,7 +29,6 @@ T = TypeVar("T")
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _MANY_ROWS = 1 << 24
-_Placed = tuple[Block, dict[str, str]]  # with what the folders of its file say
 
 
 class _File(NamedTuple):
@@ -59,9 +58,8 @@ def read_files(
         while True:
             try:
                 with run_ahead(_jobs(files, reading)) as decoded:
-                    blocks = _blocks(decoded, len(files), progress)
-                    blocks = blocks if are_counted else _until_many_keys(blocks, request.by)
-                    result = consume(reading.batches(blocks))
+                    batches = reading.batches(_blocks(decoded, len(files), progress))
+                    result = consume(batches if are_counted else _until_many_keys(batches))
                 reading.finish()
             except _ManyKeys:
                 are_counted = _count_keys(files, reading)
@@ -75,17 +73,21 @@ class _ManyKeys(Exception):
     """So many segments are text that it pays to count them all, before any more are converted."""
 
 
-def _segment_columns(block: Block, by: list[str]) -> dict[str, Any]:
-    return {name: block.columns[name] for name in by if name in block.columns}
-
-
-def _until_many_keys(blocks: Iterator[_Placed], by: list[str]) -> Iterator[_Placed]:
-    counts = KeyCounts()
-    for block, constants in blocks:
-        counts.add(_segment_columns(block, by))
-        if counts.exceed(Groups.limit()[0] // 10, lazily=True):
-            raise _ManyKeys
-        yield block, constants
+def _until_many_keys(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Pass batches on. Their keys are hashed only once there may be many."""
+    counts, many = KeyCounts(), Groups.limit()[0] // 10
+    waiting, n_waiting = list[Groups](), 0
+    for batch in batches:
+        if any(keys.dtype == object for keys in batch.groups.columns):
+            waiting.append(batch.groups)
+            n_waiting += batch.groups.size
+        if n_waiting > many:
+            for groups in waiting:
+                counts.add(groups.columns)
+            waiting, n_waiting = [], 0
+            if counts.exceed(many):
+                raise _ManyKeys
+        yield batch
 
 
 def _count_keys(files: list[_File], reading: Reading) -> bool:
@@ -93,7 +95,7 @@ def _count_keys(files: list[_File], reading: Reading) -> bool:
     counts = KeyCounts()
     with suppress(Reread), run_ahead(_jobs(files, reading)) as decoded:
         for block, _ in _blocks(decoded, len(files), None):
-            counts.add(_segment_columns(block, reading.request.by))
+            counts.add([block.columns.get(name) for name in reading.request.by])
             counts.check(lazily=True)
         counts.check()
         return True
@@ -145,7 +147,7 @@ def _jobs(files: list[_File], reading: Reading) -> Jobs[_Decoded]:
 
 def _blocks(
     decoded: Iterator[_Decoded], n_files: int, progress: Progress | None
-) -> Iterator[_Placed]:
+) -> Iterator[tuple[Block, dict[str, str]]]:
     """Yield each block with what the folders of its file say."""
     n_rows = 0
     for file, n_finished, constants, finish in decoded:

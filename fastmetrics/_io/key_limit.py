@@ -1,7 +1,7 @@
 """Refuses too many text keys by their hashes, before a Python string is built for each."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,12 @@ class KeyCounts:
     """The distinct hashes of each text column, of which there are no more than distinct keys."""
 
     def __init__(self) -> None:
-        self._runs: dict[str, list[Array]] = defaultdict(list)
+        self._runs: dict[int, list[Array]] = defaultdict(list)
 
-    def add(self, columns: Mapping[str, Any]) -> None:
+    def add(self, columns: Iterable[Any]) -> None:
         """Take in some rows. Columns that are not text are left to the integers' own check."""
-        for name, column in columns.items():
-            self._runs[name] += _hashes(column)
+        for index, column in enumerate(columns):
+            self._runs[index] += _hashes(column)
 
     def exceed(self, limit: int, lazily: bool = False) -> bool:
         """Say whether any column has more. `lazily` says no until enough hashes are new."""
@@ -52,9 +52,9 @@ def check_keys(column: Any) -> None:
         return
     sample, whole = KeyCounts(), KeyCounts()
     rows = getattr(column, "iloc", column)[:: len(column) // _SAMPLE + 1]
-    sample.add({"": rows})
+    sample.add([rows])
     if sample.exceed(len(rows) // 2):
-        whole.add({"": column})
+        whole.add([column])
         whole.check()
 
 

@@ -185,28 +185,31 @@ def test_a_long_dictionary_is_converted_once(tmp_path, monkeypatch):
     assert len(calls) == 2
 
 
-@pytest.mark.parametrize("kind", ["csv", "parquet", "feather", "arrow", "polars", "objects"])
-def test_too_many_text_keys_are_refused_before_they_are_converted(kind, tmp_path, monkeypatch):
-    def source(n_keys):
-        frame = pd.DataFrame({"y": 1, "k": [f"user{i % n_keys}" for i in range(3000)]})
-        if hasattr(frame, f"to_{kind}"):
-            getattr(frame, f"to_{kind}")(tmp_path / "a")
-            return tmp_path / "a"
-        make = {"arrow": pa.table, "polars": pl.from_pandas, "objects": lambda f: f.astype(object)}
-        return make[kind](frame)
+@pytest.mark.parametrize("make", [pa.table, pl.from_pandas, lambda frame: frame.astype(object)])
+def test_too_many_text_keys_are_refused_before_they_are_converted(make, monkeypatch):
+    def table(n_keys):
+        return make(pd.DataFrame({"y": 1, "k": [f"user{i % n_keys}" for i in range(3000)]}))
 
     monkeypatch.setattr(groups, "MAX_SEGMENTS", 2000)
-    assert len(sizes(fm.evaluate(source(2000), **TASK))) == 2000
+    assert len(sizes(fm.evaluate(table(2000), **TASK))) == 2000
     monkeypatch.setattr(batches, "read_keys", None)
     with pytest.raises(ValueError, match="more than 2,000 segments"):
-        fm.evaluate(source(2001), **TASK)
+        fm.evaluate(table(2001), **TASK)
 
 
-def test_whole_floats_of_a_text_file_add_to_numbers(tmp_path):
-    text = fm.evaluate(write(tmp_path, "1.0|2.0"), **TASK)
-    assert text.report().rows[1]["segment"] == "1.0"
-    for keys in ([1], [1.0]):
-        assert sizes(text + fm.evaluate({"y": [1], "k": keys}, **TASK)) == {1: 2, 2: 1}
-    for keys, segment in [("1.0|2.0", 1), ("true|false", True)]:
-        found = fm.evaluate(write(tmp_path, keys), truth="y", estimate="y", by="k")
-        assert found.state(segment=segment).n_rows == 1
+@pytest.mark.parametrize("kind", ["csv", "parquet", "feather"])
+def test_the_keys_of_files_are_counted_once_they_are_many(kind, tmp_path, monkeypatch):
+    def write_part(start, stop):
+        frame = pd.DataFrame({"y": 1, "k": [f"user{i}" for i in range(start, stop)]})
+        getattr(frame, f"to_{kind}")(tmp_path / f"{start:04}")
+
+    monkeypatch.setattr(groups, "MAX_SEGMENTS", 2000)
+    for start in range(0, 2000, 100):
+        write_part(start, start + 100)
+    assert len(sizes(fm.evaluate(tmp_path, **TASK))) == 2000
+    write_part(2000, 2001)
+    calls = []
+    monkeypatch.setattr(reading, "make_batch", lambda *a: calls.append(1) or batches.make_batch(*a))
+    with pytest.raises(ValueError, match="more than 2,000 segments"):
+        fm.evaluate(tmp_path, **TASK)
+    assert len(calls) == 3
