@@ -15,7 +15,7 @@ import pytest
 import fastmetrics as fm
 from fastmetrics._cli import main
 from fastmetrics._cli.arguments import build_parser
-from fastmetrics._metrics import of_counts, registry
+from fastmetrics._metrics import classification, registry
 from fastmetrics._metrics.entry import Metric, Recipe, View
 from tests import clustered, needs
 from tests.registry import METRICS, make_data
@@ -143,7 +143,7 @@ def test_the_metric_that_contributors_are_shown(monkeypatch):
     (line,) = re.findall(
         r"```python\n(.*?) *```", (ROOT / "CONTRIBUTING.md").read_text("utf-8"), re.S
     )
-    metric = eval(line.strip(), vars(of_counts))
+    metric = eval(line.strip(), vars(classification))
     monkeypatch.setattr(
         registry, "ENTRIES", [*registry.ENTRIES, registry.Entry(metric, ("predicted",))]
     )

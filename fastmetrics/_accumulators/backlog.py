@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._accumulators.bins import GROWTH, Bins, rows_of_curve
 from fastmetrics._accumulators.scored import Scored, are_wide, join_rows
+from fastmetrics._accumulators.sorted_curves import GROWTH, SortedCurves, rows_of_curve
 from fastmetrics._inputs.errors import check_total_weight
 from fastmetrics._kernels import curves
 from fastmetrics._kernels.ranks import Curve
@@ -18,14 +18,14 @@ from fastmetrics._kernels.status import BadRows
 
 _LEAST_WAIT = 1 << 16
 _BATCH_COST = 64  # the memory of a batch's own objects, in rows
-_NO_BINS = Bins.empty(1)
+_NO_BINS = SortedCurves.empty(1)
 
 
 class Backlog(NamedTuple):
     """Immutable: each method returns a new one."""
 
     max_bins: int | None
-    bins: Bins = _NO_BINS
+    bins: SortedCurves = _NO_BINS
     waiting: tuple[tuple[Scored, ...], ...] = ()  # in runs, so that adding one copies little
     n_waiting: int = 0
     weight: float = 0.0
@@ -38,7 +38,7 @@ class Backlog(NamedTuple):
             if not 0 <= weights.min() <= weights.max() < np.inf:
                 raise BadRows
         total = self._weight_with(len(scores) if weights is None else curves.total(weights))
-        wide, dtype = are_wide(scores, self.max_bins), self.bins.tops.dtype
+        wide, dtype = are_wide(scores, self.max_bins), self.bins.bin_max.dtype
         suits = scores.dtype == dtype if wide or dtype != np.float64 else True
         if not suits or len(scores) >= self._patience():
             return self._with_rows(Scored(positive, scores, weights), wide)._replace(weight=total)
@@ -51,9 +51,9 @@ class Backlog(NamedTuple):
     def add(self, other: "Backlog") -> "Backlog":
         """Add another backlog. A much shorter curve waits, as rows that would make it."""
         total, (own, theirs) = self._weight_with(other.weight), (self.bins, other.bins)
-        if own.tops.dtype != theirs.tops.dtype:
+        if own.bin_max.dtype != theirs.bin_max.dtype:
             merged = self._with_bins((other := other.settled()).bins)
-        elif theirs.dropped is None and 0 < 2 * len(theirs.tops) < len(own.tops):
+        elif theirs.dropped is None and 0 < 2 * len(theirs.bin_max) < len(own.bin_max):
             merged = self._with_waiting(rows_of_curve(_in_bytes(theirs.curve))[0], total)
         else:
             merged = self._with_bins(theirs)
@@ -65,7 +65,7 @@ class Backlog(NamedTuple):
         batches = [batch for run in self.waiting for batch in run]
         if not batches:
             return self
-        wide = self.bins.tops.dtype != np.float64
+        wide = self.bins.bin_max.dtype != np.float64
         return self._replace(waiting=(), n_waiting=0)._with_rows(join_rows(batches), wide)
 
     def _with_waiting(self, batch: Scored, weight: float) -> "Backlog":
@@ -76,11 +76,13 @@ class Backlog(NamedTuple):
 
     def _with_rows(self, rows: Scored, wide: bool) -> "Backlog":
         if self.max_bins:
-            return self._with_bins(Bins.within(rows, self.max_bins, self.bins.dropped))
-        return self._with_bins(Bins.exact(rows.curve()) if wide else Bins.exact_floats(rows))
+            return self._with_bins(SortedCurves.within(rows, self.max_bins, self.bins.dropped))
+        return self._with_bins(
+            SortedCurves.exact(rows.curve()) if wide else SortedCurves.exact_floats(rows)
+        )
 
     def _patience(self) -> int:
-        return max(_LEAST_WAIT, GROWTH * len(self.bins.tops))
+        return max(_LEAST_WAIT, GROWTH * len(self.bins.bin_max))
 
     def _settled_if_due(self) -> "Backlog":
         return self.settled() if self.n_waiting >= self._patience() else self
@@ -89,10 +91,10 @@ class Backlog(NamedTuple):
         check_total_weight(max(self.weight + more, 1))
         return self.weight + more
 
-    def _with_bins(self, new: Bins) -> "Backlog":
-        if not len(new.tops):
+    def _with_bins(self, new: SortedCurves) -> "Backlog":
+        if not len(new.bin_max):
             return self
-        own = self if new.tops.dtype == self.bins.tops.dtype else self.settled()
+        own = self if new.bin_max.dtype == self.bins.bin_max.dtype else self.settled()
         new = new.coarsen(self.max_bins, own.bins.dropped)
         return own._replace(bins=own.bins.merge(new, self.max_bins))
 

@@ -25,8 +25,8 @@ class Rows(NamedTuple):
     weights: Array | None
     max_bins: int | None = None
     digest: Any = None  # what one pass has found for all the accumulators of queries or classes
-    blocks: Array | None = None  # that of each row, as uint8, for resampling
-    cells: Codes | None = None  # each row's group and block, as ``group * N_BLOCKS + block``
+    buckets: Array | None = None  # that of each row, as uint8, for resampling
+    cells: Codes | None = None  # each row's group and bucket, as ``group * N_BUCKETS + bucket``
 
 
 class Accumulator(ABC, Generic[T]):
@@ -61,16 +61,16 @@ class Accumulator(ABC, Generic[T]):
         """Refuse a loaded value that no rows with these totals could have given."""
 
     @property
-    def unblocked(self) -> "Accumulator[Any]":
-        """The accumulator that this one keeps by block, or else itself."""
+    def unbucketed(self) -> "Accumulator[Any]":
+        """The accumulator that this one keeps by bucket, or else itself."""
         return self
 
     def whole(self, value: T, n_groups: int) -> Any:
-        """Add up any blocks, to the value of `unblocked`."""
+        """Add up any buckets, to the value of `unbucketed`."""
         return value
 
-    def by_block(self, value: T) -> Any:
-        """Return a value of `unblocked` that has a group for each block of each group."""
+    def by_bucket(self, value: T) -> Any:
+        """Return a value of `unbucketed` that has a group for each bucket of each group."""
         return value
 
     def source(self, weighted: bool) -> "Accumulator[Any] | None":

@@ -14,7 +14,7 @@ from fastmetrics._accumulators.stored import Arrays, Header, Totals, require, st
 from fastmetrics._accumulators.verdicts import Verdicts
 from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels import grouped
-from fastmetrics._kernels.layout import MAX_BLOCKS, N_BLOCKS, Array, Codes, Floats
+from fastmetrics._kernels.layout import MAX_BUCKETS, N_BUCKETS, Array, Codes, Floats
 
 
 def same_classes(lists: Sequence[Array]) -> Array:
@@ -111,14 +111,14 @@ class ClassCurves(Accumulator[CurvesByClass]):
             verdicts.scores.ravel(),
             None if rows.weights is None else rows.weights.repeat(width),
             rows.max_bins,
-            blocks=None if rows.blocks is None else rows.blocks.repeat(width),
+            buckets=None if rows.buckets is None else rows.buckets.repeat(width),
         )
         places = np.add(firsts[:, np.newaxis], columns, dtype=np.int32).ravel()
         return CurvesByClass(verdicts.classes, self.inner.summarise(cells, Codes(places, n_curves)))
 
     @property
     def _most_curves(self) -> int:
-        return MAX_CELLS if self.inner == CURVES else MAX_BLOCKS // N_BLOCKS
+        return MAX_CELLS if self.inner == CURVES else MAX_BUCKETS // N_BUCKETS
 
     def most_groups(self, value: CurvesByClass) -> int:
         return self._most_curves // max(len(value.classes), 1)
@@ -142,8 +142,8 @@ class ClassCurves(Accumulator[CurvesByClass]):
         return CurvesByClass(classes, self.inner.combine(spread, self._count(n_groups, width)))
 
     @property
-    def unblocked(self) -> "ClassCurves":
-        return ClassCurves(self.inner.unblocked)
+    def unbucketed(self) -> "ClassCurves":
+        return ClassCurves(self.inner.unbucketed)
 
     def whole(self, value: CurvesByClass, n_groups: int) -> CurvesByClass:
         return value._replace(curves=self.inner.whole(value.curves, value.curves.n_groups))

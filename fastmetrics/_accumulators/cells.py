@@ -98,8 +98,8 @@ class Cells(NamedTuple):
         kept = (index[true] >= 0) & (index[pred] >= 0)
         return index[true[kept]], index[pred[kept]], self.weights[kept]
 
-    def matrix(self, labels: Array | None, whole: bool) -> Array:
-        """Return the dense matrix, of integers if `whole`."""
+    def matrix(self, labels: Array | None, as_integers: bool) -> Array:
+        """Return the dense matrix, of integers if `as_integers`."""
         size = len(self.labels if labels is None else labels)
         if size > MAX_DENSE_LABELS:
             raise ValueError(
@@ -108,7 +108,7 @@ class Cells(NamedTuple):
                 "classification_report for per-class counts, or pass a shorter list as labels"
             )
         true, pred, weights = self.select(labels)
-        matrix = np.zeros((size, size), np.int64 if whole else np.float64)
+        matrix = np.zeros((size, size), np.int64 if as_integers else np.float64)
         matrix[true, pred] = weights
         return matrix
 

@@ -45,7 +45,7 @@ class CellCounts(Accumulator[Cells]):
                 width = _likely_width(named)
                 cells = _count_densely(named, codes, width) or _count_sparsely(named, codes, width)
         except BadRows:
-            raise targets.blame() from None
+            raise targets.find_bad_row() from None
         return cells.without_unused_labels()
 
     def combine(self, parts: Parts[Cells], n_groups: int) -> Cells:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
-from fastmetrics._accumulators.bins import EXACT, GROWTH, Bins
-from fastmetrics._accumulators.domains import blame_rows
+from fastmetrics._accumulators.domains import find_bad_input
 from fastmetrics._accumulators.scored import Scored, are_wide, join_rows
+from fastmetrics._accumulators.sorted_curves import EXACT, GROWTH, SortedCurves
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
     Totals,
-    are_whole,
+    are_integers,
     require,
     stored_array,
     sums_between,
@@ -71,7 +71,7 @@ def checked_scores(rows: Rows) -> Scored:
     try:
         map_rows(ordering.check_scores, len(rows.model), rows.model)
     except BadRows:
-        raise blame_rows(rows, None) from None
+        raise find_bad_input(rows, None) from None
     return Scored(rows.truth, rows.model, rows.weights)
 
 
@@ -81,16 +81,16 @@ class Curves:
 
     n_groups: int
     max_bins: int | None
-    parts: Sequence[tuple[Bins, Array | None]] = ()
+    parts: Sequence[tuple[SortedCurves, Array | None]] = ()
     waiting: Waiting = ()
 
     @classmethod
-    def holding(cls, bins: Bins, max_bins: int | None = None) -> "Curves":
+    def holding(cls, bins: SortedCurves, max_bins: int | None = None) -> "Curves":
         """Wrap curves that are sorted already."""
         return cls(bins.n_groups, max_bins, [(bins, None)])
 
     @cached_property
-    def bins(self) -> Bins:
+    def bins(self) -> SortedCurves:
         """The sorted curves."""
         runs, waiting = [], list(self.waiting)
         for bins, mapping in self.parts:
@@ -103,31 +103,35 @@ class Curves:
         if waiting:
             rows, codes = join_waiting(waiting, self.n_groups)
             if not self.max_bins:
-                runs.append(Bins.of_rows(rows, codes, spent=len(waiting) > 1))
+                runs.append(SortedCurves.of_rows(rows, codes, spent=len(waiting) > 1))
             elif codes and self.n_groups > 1:
-                runs.append(Bins.within_groups(rows, codes, self.max_bins))
+                runs.append(SortedCurves.within_groups(rows, codes, self.max_bins))
             else:
                 least = max((run.dropped for run in runs if run.dropped is not None), default=None)
-                runs.append(Bins.within(rows, self.max_bins, least))
+                runs.append(SortedCurves.within(rows, self.max_bins, least))
         while len(runs) > 1:  # in pairs, so that no entry is merged often
             runs = [*runs[2:], runs[0].merge(runs[1], self.max_bins)]
-        return runs[0] if runs else Bins.empty(self.n_groups)
+        return runs[0] if runs else SortedCurves.empty(self.n_groups)
 
-    def _as_waiting(self, bins: Bins, mapping: Array | None) -> tuple[Scored, Codes | None] | None:
+    def _as_waiting(
+        self, bins: SortedCurves, mapping: Array | None
+    ) -> tuple[Scored, Codes | None] | None:
         """Sort a short curve again with the rows that wait, since a merge widens its counts."""
         n_waiting = sum(len(rows.scores) for rows, _ in self.waiting if rows.weights is None)
-        if self.max_bins or not 0 < len(bins.tops) < 4 * n_waiting or not bins.has_few_ties:
+        if self.max_bins or not 0 < len(bins.bin_max) < 4 * n_waiting or not bins.has_few_ties:
             return None
         places = np.arange(self.n_groups) if mapping is None else mapping
         rows, codes = bins.as_rows(places, self.n_groups)
         return (rows, codes) if rows.weights is None else None
 
-    def pooled(self) -> Bins | None:
+    def pooled(self) -> SortedCurves | None:
         """Return the exact curves of many groups, if this is all of them in one and unsorted."""
         if self.n_groups > 1 or self.max_bins or self.waiting or len(self.parts) != 1:
             return None
         ((bins, _),) = self.parts
-        return bins if bins.n_groups > 1 and len(bins.tops) and "bins" not in vars(self) else None
+        return (
+            bins if bins.n_groups > 1 and len(bins.bin_max) and "bins" not in vars(self) else None
+        )
 
     def measure(
         self, name: str, setting: float = 0, rows: "Curves | None" = None, swap: bool = False
@@ -153,14 +157,14 @@ class Curves:
         return Counts(*(c.sum(keepdims=True) if pooled or is_long else c.copy() for c in cells))
 
 
-def _size(bins: Bins, max_bins: int | None) -> int:
+def _size(bins: SortedCurves, max_bins: int | None) -> int:
     """Count some curves for more than their entries, so that rows wait longer.
 
     Sorting rows with few ties frees no memory, and a table of bins is costly to set up.
     """
     if max_bins and bins.n_groups == 1 and bins.dropped is not None:
         return GROWTH * max_bins
-    return len(bins.tops) * (GROWTH if not max_bins and bins.has_few_ties else 1)
+    return len(bins.bin_max) * (GROWTH if not max_bins and bins.has_few_ties else 1)
 
 
 def least_reaching(threshold: Any, dtype: np.dtype[Any]) -> float | None:
@@ -197,8 +201,8 @@ class ScoreCurves(Accumulator[Curves]):
             for bins, own in curves.parts
         ]
         if len(runs) > _MOST_MERGED:
-            whole, places = zip(*runs, strict=True)
-            runs = [(Bins.end_to_end(whole), np.concatenate(places))]
+            curves, places = zip(*runs, strict=True)
+            runs = [(SortedCurves.end_to_end(curves), np.concatenate(places))]
         waiting = [
             batch
             for curves, mapping in parts
@@ -207,7 +211,7 @@ class ScoreCurves(Accumulator[Curves]):
         return Curves(n_groups, max_bins, runs, waiting)
 
     def form(self, value: Curves) -> Hashable:
-        return value.bins.tops.dtype.char
+        return value.bins.bin_max.dtype.char
 
     def size(self, value: Curves) -> int:
         n_waiting = sum(len(rows.scores) for rows, _ in value.waiting)
@@ -230,7 +234,9 @@ class ScoreCurves(Accumulator[Curves]):
 
     def to_arrays(self, value: Curves) -> tuple[Header, Arrays]:
         bins = value.bins
-        merged = {} if bins.dropped is None else {"tops": bins.tops, "dropped_bits": bins.dropped}
+        merged = (
+            {} if bins.dropped is None else {"tops": bins.bin_max, "dropped_bits": bins.dropped}
+        )
         arrays = {"offsets": bins.offsets, **bins.curve._asdict(), **merged}
         return {"max_bins": value.max_bins}, arrays
 
@@ -244,16 +250,16 @@ class ScoreCurves(Accumulator[Curves]):
         pos, neg = (stored_array(arrays, name, "f8 u1", len(scores)) for name in ("pos", "neg"))
         require(pos.dtype == neg.dtype and ((pos > 0) | (neg > 0)).all(), "weights")
         require(min(pos.min(initial=0), neg.min(initial=0)) >= 0, "weights")
-        bins = Bins.exact(Curve(scores, pos, neg), offsets)
+        bins = SortedCurves.exact(Curve(scores, pos, neg), offsets)
         if "dropped_bits" in arrays:
             dropped = stored_array(arrays, "dropped_bits", "i1", n_groups)
             require(max_bins and ((dropped >= EXACT) & (dropped <= 64)).all(), "bins")
-            bins = Bins(
+            bins = SortedCurves(
                 bins.curve, offsets, stored_array(arrays, "tops", "f8", len(scores)), dropped
             )
         falls = np.ones(len(scores) + 1, bool)
-        falls[1:-1], falls[offsets] = scores[:-1] > bins.tops[1:], True
-        require(falls.all() and (bins.tops >= scores).all(), "order of scores")
+        falls[1:-1], falls[offsets] = scores[:-1] > bins.bin_max[1:], True
+        require(falls.all() and (bins.bin_max >= scores).all(), "order of scores")
         return Curves.holding(bins, max_bins)
 
     def check(self, value: Curves, totals: Totals) -> None:
@@ -266,7 +272,7 @@ class ScoreCurves(Accumulator[Curves]):
         if self.counts_rows:
             require((weight <= totals.sizes).all(), "counts")
         else:
-            require(totals.weighted or are_whole(pos, neg), "counts")
+            require(totals.weighted or are_integers(pos, neg), "counts")
             totals.check_weights(weight)
 
 

@@ -38,10 +38,10 @@ def _between(low: float, high: float, cause: str, values: Array) -> Iterator[tup
     yield (values < np.float64(low)) | (values > np.float64(high)), cause
 
 
-def blame_rows(rows: Rows, domain: Domain | None) -> ValueError:
+def find_bad_input(rows: Rows, domain: Domain | None) -> ValueError:
     """Explain why a kernel refused some rows."""
     domain = domain or Domain(LOWEST, LOWEST, HIGHEST, "", "")
-    return errors.blame(
+    return errors.find_bad_row(
         y_true=(rows.truth, partial(_between, domain.least_true, HIGHEST, domain.bad_true)),
         y_pred=(
             rows.model,

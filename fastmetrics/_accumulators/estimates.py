@@ -54,7 +54,9 @@ class Estimates(NamedTuple):
             pieces = map_rows(sums.sum_errors, len(true), *arguments, cost=cost)
             return pieces[0] if len(pieces) == 1 else reduce(records.added, pieces)
         except BadRows:
-            raise self.blame(errors.above_minus_one if logarithmic else errors.finite) from None
+            raise self.find_bad_row(
+                errors.above_minus_one if logarithmic else errors.finite
+            ) from None
 
     def outputs(self, fields: tuple[str, ...], loss: str = "error", setting: float = 0) -> Fields:
         """Do as `table`, and refuse weights that are all zero. A vector gives Python floats."""
@@ -75,7 +77,7 @@ class Estimates(NamedTuple):
         errors.check_total_weight(found["weight"])
         return found
 
-    def blame(self, rule: errors.Rule = errors.finite) -> ValueError:
+    def find_bad_row(self, rule: errors.Rule = errors.finite) -> ValueError:
         """Explain why a kernel refused these."""
         suspects = {"y_true": (self.true, rule), self.name: (self.pred, rule)}
-        return errors.blame(**suspects, sample_weight=(self.weights, errors.weight))
+        return errors.find_bad_row(**suspects, sample_weight=(self.weights, errors.weight))

@@ -23,7 +23,7 @@ def count(kernel: Any, targets: Targets, *options: Any) -> list[Any]:
     try:
         return map_rows(kernel, targets.n_rows, *columns, *options)
     except BadRows:
-        raise targets.blame() from None
+        raise targets.find_bad_row() from None
 
 
 class Binary(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.curves import CURVES
-from fastmetrics._accumulators.domains import PROBABILITY, Domain, blame_rows
+from fastmetrics._accumulators.domains import PROBABILITY, Domain, find_bad_input
 from fastmetrics._accumulators.squares import ERRORS, are_moderate
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, at_most, require, stored_array
 from fastmetrics._inputs.errors import RowError, too_large
@@ -55,7 +55,7 @@ class LossSum(Accumulator[Floats]):
             if total is None or not np.isfinite(total).all():
                 raise BadRows
         except BadRows:
-            raise blame_rows(rows, self.domain) from None
+            raise find_bad_input(rows, self.domain) from None
         if self.squared:  # take off the floor that the kernel puts under each square
             total[total < 1e-230] = 0
         return total.reshape(shape)
@@ -99,9 +99,9 @@ class LossSum(Accumulator[Floats]):
             return absolute
         if CURVES not in kept or (bins := kept[CURVES].bins).dropped is not None:
             return None
-        if not len(bins.tops):
+        if not len(bins.bin_max):
             return self.combine([], bins.n_groups)
-        if not self._reads_curves(bins.tops):
+        if not self._reads_curves(bins.bin_max):
             return None
         rows, codes = bins.as_rows(np.arange(bins.n_groups), bins.n_groups)
         try:

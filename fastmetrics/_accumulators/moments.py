@@ -47,7 +47,7 @@ def column_moments(values: Array, name: str) -> Array:
     try:
         table = moments_by_code(values, None, 1)
     except BadRows:
-        raise errors.blame(**{name: (values, errors.finite)}) from None
+        raise errors.find_bad_row(**{name: (values, errors.finite)}) from None
     assert table is not None
     return table[:, 0]
 
@@ -69,8 +69,8 @@ def moments_by_label(values: Array, labels: Labels, names: tuple[str, str]) -> t
             classes, index = factorize(labels, names[1])
             table = moments_by_code(values, index, len(classes))
     except BadRows:
-        raise errors.blame(
-            **{names[0]: (values, errors.finite), names[1]: (codes, errors.whole)}
+        raise errors.find_bad_row(
+            **{names[0]: (values, errors.finite), names[1]: (codes, errors.class_label)}
         ) from None
     assert table is not None
     present = table["weight"][0] > 0

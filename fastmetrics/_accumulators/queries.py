@@ -13,7 +13,7 @@ from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
     Totals,
-    are_whole,
+    are_integers,
     at_most,
     require,
     stored_array,
@@ -27,12 +27,12 @@ from fastmetrics._kernels.status import BadRows
 
 
 class QueryValues(NamedTuple):
-    """Each query's measures, weight, group and any block."""
+    """Each query's measures, weight, group and any bucket."""
 
     values: dict[Measure, Floats]
     weights: Floats
     groups: Array
-    blocks: Array | None
+    buckets: Array | None
 
 
 class Ranked(NamedTuple):
@@ -64,21 +64,21 @@ def rank_queries(
             table = by_query.measure_queries(measures, rows.truth, rows.model, codes, sizes)
         except BadRows:
             suspects = {"y_true": (rows.truth, relevance), "y_score": (rows.model, retrieval_score)}
-            raise errors.blame(**suspects) from None
+            raise errors.find_bad_row(**suspects) from None
         return dict(zip(measures, table, strict=True))
 
     weights = np.ones(len(sizes)) if rows.weights is None else _weights(rows.weights, queries)
-    blocks = None if rows.blocks is None else _blocks(rows.blocks, queries)
-    whole = QueryValues(measured(queries, sizes), weights, np.zeros(len(sizes), np.int64), blocks)
+    buckets = None if rows.buckets is None else _buckets(rows.buckets, queries)
+    whole = QueryValues(measured(queries, sizes), weights, np.zeros(len(sizes), np.int64), buckets)
     if groups is None:
         return Ranked(whole)
     pairs, codes, part_sizes = number_integers(joint_codes(queries, groups), len(rows.truth))
     query, group = np.divmod(pairs, groups.n_groups)
     if len(pairs) == len(sizes):
         return Ranked(whole._replace(groups=group))
-    blocks = None if blocks is None else blocks.take(query)
+    buckets = None if buckets is None else buckets.take(query)
     return Ranked(
-        QueryValues(measured(codes, part_sizes), weights.take(query), group, blocks), whole
+        QueryValues(measured(codes, part_sizes), weights.take(query), group, buckets), whole
     )
 
 
@@ -98,11 +98,11 @@ def _weights(weights: Array, queries: Codes) -> Floats:
     raise errors.RowError("sample_weight", cause, row)
 
 
-def _blocks(blocks: Array, queries: Codes) -> Array:
-    if (each := by_query.one_value_each(blocks, queries)) is not None:
+def _buckets(buckets: Array, queries: Codes) -> Array:
+    if (each := by_query.one_value_each(buckets, queries)) is not None:
         return each.astype(np.int64)
     cause = "another unit than its query's first row; resample by the query or something coarser,"
-    raise errors.RowError("resample", cause, _first_to_differ(blocks, queries)[0])
+    raise errors.RowError("resample", cause, _first_to_differ(buckets, queries)[0])
 
 
 class QuerySums(NamedTuple):
@@ -124,7 +124,7 @@ class QueryMean(Accumulator[QuerySums]):
 
     formula: str
     k: int = 0
-    n_blocks: int = 1  # with more, each group has its two sums for each
+    n_buckets: int = 1  # with more, each group has its two sums for each
 
     @property
     def name(self) -> str:
@@ -133,9 +133,9 @@ class QueryMean(Accumulator[QuerySums]):
     def summarise(self, rows: Rows, codes: Codes | None) -> QuerySums:
         def sums(queries: QueryValues, n_groups: int) -> Floats:
             terms = self._terms(queries.values[self.formula, self.k], queries.weights)
-            if (n_cells := n_groups * self.n_blocks) == 1:
+            if (n_cells := n_groups * self.n_buckets) == 1:
                 return np.array([[term.sum() for term in terms]], np.float64)
-            cells = queries.groups * self.n_blocks + (queries.blocks if self.n_blocks > 1 else 0)
+            cells = queries.groups * self.n_buckets + (queries.buckets if self.n_buckets > 1 else 0)
             return np.column_stack([sum_by(cells, x, n_cells) for x in terms]).reshape(n_groups, -1)
 
         within, whole = rows.digest
@@ -146,8 +146,8 @@ class QueryMean(Accumulator[QuerySums]):
         return np.nan_to_num(values) * weights, weights
 
     def combine(self, parts: Parts[QuerySums], n_groups: int) -> QuerySums:
-        within = np.zeros((n_groups, 2 * self.n_blocks))
-        whole = sum((sums.total for sums, _ in parts), np.zeros(2 * self.n_blocks))
+        within = np.zeros((n_groups, 2 * self.n_buckets))
+        whole = sum((sums.total for sums, _ in parts), np.zeros(2 * self.n_buckets))
         if n_groups == 1:
             return QuerySums(whole[np.newaxis])
         for sums, mapping in parts:
@@ -166,7 +166,7 @@ class QueryMean(Accumulator[QuerySums]):
         return {}, {name: sums for name, sums in value._asdict().items() if sums is not None}
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> QuerySums:
-        within = stored_array(arrays, "within", "f8", n_groups, 2 * self.n_blocks)
+        within = stored_array(arrays, "within", "f8", n_groups, 2 * self.n_buckets)
         whole = stored_array(arrays, "whole", "f8", within.shape[1]) if len(arrays) > 1 else None
         sums = QuerySums(within, whole)
         require((within >= 0).all() and (sums.total >= 0).all(), "sums")
@@ -192,7 +192,7 @@ class QueryCounts(QueryMean):
     def check(self, value: QuerySums, totals: Totals) -> None:
         n_queries, n_empty = value.within.T
         require(
-            are_whole(value.within) and ((n_queries > 0) | (totals.weight == 0)).all(), "counts"
+            are_integers(value.within) and ((n_queries > 0) | (totals.weight == 0)).all(), "counts"
         )
         require(((n_empty <= n_queries) & (n_queries <= totals.sizes)).all(), "counts")
 
@@ -202,5 +202,5 @@ QUERY_COUNTS = QueryCounts()
 
 def measures_for(accumulators: Sequence[Accumulator[Any]]) -> list[Measure]:
     """Return what the kernel must find for these."""
-    inner = (accumulator.unblocked for accumulator in accumulators)
+    inner = (accumulator.unbucketed for accumulator in accumulators)
     return [(a.formula, a.k) for a in inner if isinstance(a, QueryMean)]

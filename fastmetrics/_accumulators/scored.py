@@ -32,7 +32,7 @@ class Scored(NamedTuple):
     def curve(self, compact: bool = False, spent: bool = False) -> Curve:
         """Return the distinct scores with the weight of each class; see `Sweep.curve`."""
         sweep = Sweep(*self)
-        return sweep.tally() or sweep.curve(compact, spent)
+        return sweep.count_ties() or sweep.curve(compact, spent)
 
 
 def read_scored(
@@ -85,13 +85,13 @@ def measure_binary(
     try:
         return on_positive_rows(labels, choose, ones, lambda y: measure(Scored(y, scores, weights)))
     except BadRows:
-        raise blame_scored(labels, scores, weights) from None
+        raise find_bad_scored_row(labels, scores, weights) from None
 
 
-def blame_scored(labels: Labels, scores: Array, weights: Array | None) -> ValueError:
+def find_bad_scored_row(labels: Labels, scores: Array, weights: Array | None) -> ValueError:
     """Explain why a kernel refused labels, scores or weights."""
-    return errors.blame(
-        y_true=(labels.codes, errors.whole if labels.codes.ndim == 1 else errors.indicator),
+    return errors.find_bad_row(
+        y_true=(labels.codes, errors.class_label if labels.codes.ndim == 1 else errors.indicator),
         y_score=(scores, errors.finite),
         sample_weight=(weights, errors.weight),
     )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
-from fastmetrics._accumulators.domains import Domain, blame_rows
+from fastmetrics._accumulators.domains import Domain, find_bad_input
 from fastmetrics._accumulators.estimates import ALL_FIELDS
 from fastmetrics._accumulators.stored import (
     Arrays,
@@ -81,7 +81,7 @@ class ErrorSums(_Records):
         try:
             return _sum_errors(rows, codes, ALL_FIELDS, "error")
         except BadRows:
-            raise blame_rows(rows, None) from None
+            raise find_bad_input(rows, None) from None
 
     def check(self, value: Array, totals: Totals) -> None:
         """Also require that the bias, the MAE, the RMSE and the largest error ascend."""
@@ -123,7 +123,7 @@ class SquaredLoss(_Records):
                 _sum_errors(rows, codes, ("squared",), self.loss)["squared"]
             )
         except BadRows:
-            raise blame_rows(rows, self.domain) from None
+            raise find_bad_input(rows, self.domain) from None
 
     def _plain(self, rows: Rows, codes: Codes) -> Array | None:
         """Add the squares as they are, unless some sum is too near an end of float64."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmetrics._inputs.labels import label_array
-from fastmetrics._kernels.layout import N_BLOCKS, Array, Floats
+from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
 
 Header: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, Array]
@@ -21,10 +21,10 @@ def require(holds: Any, what: str) -> None:
 class Totals(NamedTuple):
     """What a saved evaluation says of each group, with which each accumulator must agree."""
 
-    sizes: Array  # the rows; or only the most that there can be, for a block
+    sizes: Array  # the rows; or only the most that there can be, for a bucket
     weight: Floats
     weighted: bool
-    blocks: Floats | None = None  # the weight by group, block and any class of scores
+    buckets: Floats | None = None  # the weight by group, bucket and any class of scores
     max_bins: int | None = None
 
     @classmethod
@@ -34,21 +34,21 @@ class Totals(NamedTuple):
 
     def repeated(self, n_times: int) -> "Totals":
         """Give each group so many times in a row, as for its classes."""
-        blocks = None if self.blocks is None else self.blocks.repeat(n_times, axis=0)
+        buckets = None if self.buckets is None else self.buckets.repeat(n_times, axis=0)
         return self._replace(
-            sizes=self.sizes.repeat(n_times), weight=self.weight.repeat(n_times), blocks=blocks
+            sizes=self.sizes.repeat(n_times), weight=self.weight.repeat(n_times), buckets=buckets
         )
 
-    def by_block(self) -> "Totals":
-        """Let each block of each group be a group."""
-        assert self.blocks is not None
-        return Totals(self.sizes.repeat(N_BLOCKS), self.blocks.sum(axis=2).ravel(), self.weighted)
+    def by_bucket(self) -> "Totals":
+        """Let each bucket of each group be a group."""
+        assert self.buckets is not None
+        return Totals(self.sizes.repeat(N_BUCKETS), self.buckets.sum(axis=2).ravel(), self.weighted)
 
     def check_weights(self, parts: Array, offsets: Array | None = None) -> None:
         """Require that the weights between each two offsets make that of a group."""
-        is_whole = self.weighted or are_whole(parts)
+        is_integer = self.weighted or are_integers(parts)
         sums = parts if offsets is None else sums_between(parts, offsets)
-        require(is_whole and are_equal(sums, self.weight, self.weighted), "counts")
+        require(is_integer and are_equal(sums, self.weight, self.weighted), "counts")
 
 
 def sums_between(values: Array, offsets: Array) -> Floats:
@@ -61,7 +61,7 @@ def sums_between(values: Array, offsets: Array) -> Floats:
     return sums
 
 
-def are_whole(*counts: Array) -> bool:
+def are_integers(*counts: Array) -> bool:
     """Say whether all are whole numbers."""
     return all(own.dtype.kind != "f" or np.array_equal(own, np.floor(own)) for own in counts)
 

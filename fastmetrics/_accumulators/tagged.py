@@ -1,6 +1,6 @@
 """The accumulator of scores for resampling: one sorted run of tagged entries for each group.
 
-A tag is twice the block, plus 1 for a positive. So the scores are sorted once for all blocks.
+A tag is twice the bucket, plus 1 for a positive. So the scores are sorted once for all buckets.
 """
 
 from collections.abc import Hashable
@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
-from fastmetrics._accumulators.bins import EXACT, GROWTH, Bins
 from fastmetrics._accumulators.curves import (
     Curves,
     ScoreCurves,
@@ -23,6 +22,7 @@ from fastmetrics._accumulators.curves import (
     regroup_waiting,
 )
 from fastmetrics._accumulators.scored import Scored
+from fastmetrics._accumulators.sorted_curves import EXACT, GROWTH, SortedCurves
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
@@ -34,7 +34,7 @@ from fastmetrics._accumulators.stored import (
 )
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._kernels import grouped, left_out, tagged
-from fastmetrics._kernels.layout import N_BLOCKS, Array, Codes, Floats
+from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve, Sweep
 from fastmetrics._kernels.threads import SERIAL_ROWS, get_num_threads, map_rows, map_tasks
 from fastmetrics._results import Counts
@@ -49,7 +49,7 @@ class Entries(NamedTuple):
     tags: Array
     weights: Floats
     offsets: Array
-    dropped: Array | None = None  # as for `Bins`
+    dropped: Array | None = None  # as for `SortedCurves`
 
     @classmethod
     def of_rows(cls, rows: Scored, codes: Codes | None) -> "Entries":
@@ -72,13 +72,13 @@ class Entries(NamedTuple):
         )
         return self._replace(scores=scores, tags=tags, weights=weights)
 
-    def added_up(self) -> Bins:
-        """Return the curves of all blocks together."""
-        curve, offsets = tagged.add_blocks(self)
-        return Bins.exact(Curve(*curve), offsets)
+    def added_up(self) -> SortedCurves:
+        """Return the curves of all buckets together."""
+        curve, offsets = tagged.add_buckets(self)
+        return SortedCurves.exact(Curve(*curve), offsets)
 
     def binned(self, max_bins: int, least: Array | None) -> "Entries":
-        """Merge scores in place, as `Bins.coarsen` does."""
+        """Merge scores in place, as `SortedCurves.coarsen` does."""
         bins = self.added_up().coarsen(max_bins, least)
         if bins.dropped is None:
             return self
@@ -112,25 +112,25 @@ class Tagged:
         return entries.binned(self.max_bins, self.dropped) if self.max_bins else entries
 
     @cached_property
-    def bins(self) -> Bins:
-        """A curve for each block of each group, from which losses can be read."""
+    def bins(self) -> SortedCurves:
+        """A curve for each bucket of each group, from which losses can be read."""
         scores, tags, weights, _, _ = self.entries
         if not len(scores):
-            return Bins.empty(self.n_groups * N_BLOCKS)
-        cells = self.entries.groups(np.arange(self.n_groups) * N_BLOCKS) + (tags >> 1)
-        return Bins.of_rows(
-            Scored(tags & 1, scores, weights), Codes(cells, self.n_groups * N_BLOCKS)
+            return SortedCurves.empty(self.n_groups * N_BUCKETS)
+        cells = self.entries.groups(np.arange(self.n_groups) * N_BUCKETS) + (tags >> 1)
+        return SortedCurves.of_rows(
+            Scored(tags & 1, scores, weights), Codes(cells, self.n_groups * N_BUCKETS)
         )
 
     def counts_at(self, threshold: float) -> Counts:
-        """Return the counts of each block of each group."""
+        """Return the counts of each bucket of each group."""
         cut = least_reaching(threshold, self.entries.scores.dtype)
         below, above = tagged.counts_at(self.entries, cut).reshape(2, -1, 2)
         return Counts(tp=above[:, 1], fp=above[:, 0], fn=below[:, 1], tn=below[:, 0])
 
 
 class LeftOutCurves(NamedTuple):
-    """Stands in for `Curves` that have a group for each block that is left out of a group."""
+    """Stands in for `Curves` that have a group for each bucket that is left out of a group."""
 
     entries: Entries
 
@@ -140,15 +140,17 @@ class LeftOutCurves(NamedTuple):
     def measure(
         self, name: str, setting: float = 0, rows: "LeftOutCurves | None" = None, swap: bool = False
     ) -> Floats:
-        """Do as `Curves.measure`. Threads share the groups, or the blocks of a long one."""
+        """Do as `Curves.measure`. Threads share the groups, or the buckets of a long one."""
         entries, offsets = self.entries, self.entries.offsets
         sizes = None if rows is None or rows.entries is entries else rows.entries.weights
-        values = np.empty((len(offsets) - 1, N_BLOCKS))
+        values = np.empty((len(offsets) - 1, N_BUCKETS))
         cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], _TASK_ENTRIES))
         groups = list(pairwise(np.unique([0, *cuts, len(values)]).tolist()))
         alone = len(groups) == 1 and offsets[-1] > SERIAL_ROWS and name not in ("area", "positives")
-        blocks = pairwise(grouped.equal_edges(N_BLOCKS, min(get_num_threads(), 4) if alone else 1))
-        tasks = [(*these, *those) for these, those in product(groups, blocks)]
+        buckets = pairwise(
+            grouped.equal_edges(N_BUCKETS, min(get_num_threads(), 4) if alone else 1)
+        )
+        tasks = [(*these, *those) for these, those in product(groups, buckets)]
         job = name, setting, swap, entries, sizes, values
         map_tasks(lambda i: left_out.measure(*job, *tasks[i]), len(tasks))
         return values.ravel()
@@ -156,7 +158,7 @@ class LeftOutCurves(NamedTuple):
 
 @dataclass(frozen=True)
 class TaggedCurves(Accumulator[Tagged]):
-    """Keeps what `inner` does, by block."""
+    """Keeps what `inner` does, by bucket."""
 
     inner: ScoreCurves
 
@@ -165,11 +167,11 @@ class TaggedCurves(Accumulator[Tagged]):
         return f"blocks_of_{self.inner.name}"
 
     def summarise(self, rows: Rows, codes: Codes | None) -> Tagged:
-        assert rows.blocks is not None
+        assert rows.buckets is not None
         weights = rows.weights
         if self.inner.counts_rows and weights is not None:
             weights = weights > 0
-        tags = rows.blocks + rows.blocks
+        tags = rows.buckets + rows.buckets
         tags += rows.truth
         waiting = [(Scored(tags, checked_scores(rows).scores, weights), codes)]
         return Tagged(codes.n_groups if codes else 1, rows.max_bins, waiting=waiting)
@@ -192,7 +194,7 @@ class TaggedCurves(Accumulator[Tagged]):
         )
 
     @property
-    def unblocked(self) -> ScoreCurves:
+    def unbucketed(self) -> ScoreCurves:
         return self.inner
 
     def whole(self, value: Tagged, n_groups: int) -> Curves:
@@ -225,7 +227,7 @@ class TaggedCurves(Accumulator[Tagged]):
         weights = stored_array(arrays, "weights", "f8", len(scores))
         require(offsets[0] == 0 and offsets[-1] == len(scores), "offsets")
         require((offsets[:-1] <= offsets[1:]).all(), "offsets")
-        require((tags < 2 * N_BLOCKS).all() and (weights > 0).all(), "weights")
+        require((tags < 2 * N_BUCKETS).all() and (weights > 0).all(), "weights")
         in_order = np.ones(len(scores) + 1, bool)
         tied = (scores[:-1] == scores[1:]) & (tags[:-1] < tags[1:])
         in_order[1:-1], in_order[offsets] = (scores[:-1] > scores[1:]) | tied, True
@@ -237,8 +239,8 @@ class TaggedCurves(Accumulator[Tagged]):
         return Tagged(n_groups, max_bins, Entries(scores, tags, weights, offsets, dropped))
 
     def check(self, value: Tagged, totals: Totals) -> None:
-        assert totals.blocks is not None
-        entries, n_tags = value.entries, 2 * N_BLOCKS
+        assert totals.buckets is not None
+        entries, n_tags = value.entries, 2 * N_BUCKETS
         require((np.diff(entries.offsets) <= totals.sizes).all(), "counts")
         require(not len(entries.tags) or value.max_bins == totals.max_bins, "bins")
         if self.inner.counts_rows:
@@ -248,5 +250,5 @@ class TaggedCurves(Accumulator[Tagged]):
             return
         cells = entries.groups(np.arange(value.n_groups) * n_tags) + entries.tags
         table = np.bincount(cells, entries.weights, value.n_groups * n_tags)
-        found = table.reshape(*totals.blocks.shape, 2 // totals.blocks.shape[2]).sum(axis=3)
-        require(are_equal(found, totals.blocks, totals.weighted), "blocks")
+        found = table.reshape(*totals.buckets.shape, 2 // totals.buckets.shape[2]).sum(axis=3)
+        require(are_equal(found, totals.buckets, totals.weighted), "buckets")

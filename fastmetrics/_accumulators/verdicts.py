@@ -72,7 +72,7 @@ def judge(
     try:
         map_tasks(on_piece, -(-n_rows // step))
     except BadRows:
-        raise errors.blame(
+        raise errors.find_bad_row(
             y_true=(true, partial(_among, len(classes))),
             y_score=(values, _logits if logits else partial(_probabilities, classes)),
         ) from None
@@ -80,7 +80,7 @@ def judge(
 
 
 def _among(n_classes: int, true: Array) -> Iterator[tuple[Array, str]]:
-    yield from errors.whole(true)
+    yield from errors.class_label(true)
     cause = f"a label ({{}}) that is not among the classes 0 to {n_classes - 1}"
     yield (true < 0) | (true >= n_classes), cause
 

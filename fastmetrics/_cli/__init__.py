@@ -9,7 +9,7 @@ from typing import Any
 from fastmetrics._cli.arguments import parse
 from fastmetrics._cli.commands import run
 from fastmetrics._cli.output import tell
-from fastmetrics._locations.drafts import cleaning_up_on_sigterm
+from fastmetrics._locations.writing import cleaning_up_on_sigterm
 
 _INTERRUPTED = 130
 

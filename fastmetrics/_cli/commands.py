@@ -58,17 +58,17 @@ def run(options: Namespace) -> int:
         else:
             report = _report(tally, earlier, options)
     checked = verdicts(report, requirements)
-    whole_report, worst = report, None
+    full_report, worst = report, None
     if tally and options.worst:
         worst = _ranked_field(tally.task, options), options.worst
         report = worst_and_failing(report, *worst, requirements)
     failures = describe_failures(checked)
     with ExitStack() as outputs:  # each runs, last to first, even if another fails
         if tally and options.plot:
-            cuts = _cuts(whole_report, tally.task, options)
+            cuts = _cuts(full_report, tally.task, options)
             outputs.callback(figures.write, tally.whole(), sample, cuts, options.plot)
         if options.html:
-            outputs.callback(write_page, whole_report, options.html, worst)
+            outputs.callback(write_page, full_report, options.html, worst)
         for failure in reversed(failures):
             outputs.callback(output.tell, failure)
         shown = _matrices(tally, options) if tally and options.format == "table" else {}

@@ -16,7 +16,7 @@ from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.optional import need
 from fastmetrics._io.batches import Batch
 from fastmetrics._locations.credentials import shown
-from fastmetrics._locations.drafts import replacing
+from fastmetrics._locations.writing import atomic_write
 
 _FORMATS = ("png", "svg", "pdf")
 
@@ -51,7 +51,7 @@ def check_target(path: str) -> str:
 
 def drawable(task: Task) -> Task:
     """Return a task that also keeps the state which the plots show."""
-    if task.state == ERRORS or task.state in [a.unblocked for a in task.accumulators()]:
+    if task.state == ERRORS or task.state in [a.unbucketed for a in task.accumulators()]:
         return task
     return task._replace(metrics=(*task.recipes(), task.traits.metrics[-1]))
 
@@ -71,5 +71,5 @@ def _panels(tally: Tally, sample: Sample, thresholds: Mapping[str, float]) -> li
 def write(tally: Tally, sample: Sample, thresholds: Mapping[str, float], path: str) -> None:
     """Draw the picture with each model's threshold, and then replace its file."""
     picture = as_bytes(figure_of(_panels(tally, sample, thresholds)), check_target(path), dpi=110)
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(picture)

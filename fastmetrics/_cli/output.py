@@ -11,7 +11,7 @@ from typing import Any
 
 from fastmetrics._inputs.keys import printable
 from fastmetrics._io.request import Progress
-from fastmetrics._locations.drafts import write_all
+from fastmetrics._locations.writing import write_all
 from fastmetrics._report import formats
 from fastmetrics._report.lines import NAMES
 from fastmetrics._report.report import Excerpt, Report, excerpt

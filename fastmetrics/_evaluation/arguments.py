@@ -26,7 +26,7 @@ def warn_of_keywords(task: Task) -> None:
         rule = "; an item is relevant if its truth is above 0" * bool(task.query)
         warn_of_unused("pos_label", task.pos_label, f"with {task.family}={rule}")
     if task.max_bins and not any(
-        a.unblocked in (CURVES, CLASS_CURVES) for a in task.accumulators()
+        a.unbucketed in (CURVES, CLASS_CURVES) for a in task.accumulators()
     ):
         warn_of_unused("max_bins", task.max_bins, "on these metrics, which keep no curve")
 
@@ -77,7 +77,7 @@ def warn_of_default_cuts(tally: Tally) -> None:
         for value in values.values():
             if isinstance(value, Curves | Tagged):
                 own = value.bins if isinstance(value, Curves) else value.entries
-                scores = value.bins.tops if isinstance(value, Curves) else value.entries.scores
+                scores = value.bins.bin_max if isinstance(value, Curves) else value.entries.scores
                 ends = np.append(own.offsets, own.offsets - 1).clip(0, len(scores) - 1)
                 warn_of_default_cut(f"column {name!r}", scores[ends] if len(scores) else scores)
                 break

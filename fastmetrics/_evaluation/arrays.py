@@ -99,7 +99,7 @@ class Flat(NamedTuple):
         )
 
     @contextmanager
-    def explaining(self, labels: Array | None) -> Iterator[None]:
+    def rewrite_errors(self, labels: Array | None) -> Iterator[None]:
         """Let an error name the argument and the place that the caller knows."""
         try:
             yield

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastmetrics._accumulators.bins import Bins
 from fastmetrics._accumulators.by_class import CLASS_LIST
 from fastmetrics._accumulators.curves import CURVES, Curves
+from fastmetrics._accumulators.sorted_curves import SortedCurves
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._inputs.errors import ApproximationWarning, warn
 from fastmetrics._inputs.options import check_count
@@ -12,7 +12,7 @@ from fastmetrics._kernels.layout import Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import calibration
 from fastmetrics._metrics.arithmetic import quietly
-from fastmetrics._metrics.of_scores import lift_table
+from fastmetrics._metrics.ranking import lift_table
 
 
 def _checked(bins: int) -> int:
@@ -36,7 +36,9 @@ def _curve(tally: Tally, model: int, group: int, table: str) -> Curve:
         warn(message, ApproximationWarning)
     curve: Curve = bins.curve
     return (
-        curve if bins.dropped is None else curve._replace(scores=curve.scores / 2 + bins.tops / 2)
+        curve
+        if bins.dropped is None
+        else curve._replace(scores=curve.scores / 2 + bins.bin_max / 2)
     )
 
 
@@ -51,7 +53,7 @@ def calibration_of(tally: Tally, model: int, group: int, bins: int) -> dict[str,
             )
         sums = [values[need][group] for need in needs]
     else:
-        curves = Curves.holding(Bins.exact(_curve(tally, model, group, "calibration")))
+        curves = Curves.holding(SortedCurves.exact(_curve(tally, model, group, "calibration")))
         sums = [need.derive({CURVES: curves}, True) for need in calibration.of_scores(bins)]
     with quietly():
         return calibration.table(*map(np.ravel, sums))

@@ -12,17 +12,17 @@ from fastmetrics._accumulators.classes import sum_by
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.stored import require
-from fastmetrics._evaluation.kept import Blocks, Kept
+from fastmetrics._evaluation.kept import Buckets, Kept
 from fastmetrics._evaluation.layout import Section
 from fastmetrics._evaluation.measuring import Measured, measure
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._inputs.labels import positions
 from fastmetrics._io.class_names import find_classes
-from fastmetrics._kernels.layout import N_BLOCKS, Array, Floats
+from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
 from fastmetrics._metrics.arithmetic import only_if
 from fastmetrics._metrics.entry import Recipe, View
-from fastmetrics._metrics.jackknife import LEAST_BLOCKS, unseen_share
+from fastmetrics._metrics.jackknife import LEAST_BUCKETS, unseen_share
 from fastmetrics._results import Counts
 
 
@@ -69,11 +69,11 @@ def _of_each_curve(kept: Kept, name: str, recipe: Recipe, ci: float | None) -> M
     """Measure each class of each group. The fields are matrices, with a column for each class."""
     classes, curves = kept.get(CLASS_CURVES, name)
     own = Kept({CURVES: curves}, kept.weight.repeat(len(classes)), kept.weighted, 0, None)
-    if kept.blocks:
-        weight = kept.blocks.weight.reshape(-1, N_BLOCKS).repeat(len(classes), axis=0).ravel()
-        tagged = kept.blocks.get(CLASS_CURVES, name).curves
-        own.blocks = Blocks({CURVES: tagged}, weight, kept.weighted, 0, None)
-        own.blocks.sizes = kept.blocks.sizes.repeat(len(classes))
+    if kept.buckets:
+        weight = kept.buckets.weight.reshape(-1, N_BUCKETS).repeat(len(classes), axis=0).ravel()
+        tagged = kept.buckets.get(CLASS_CURVES, name).curves
+        own.buckets = Buckets({CURVES: tagged}, weight, kept.weighted, 0, None)
+        own.buckets.sizes = kept.buckets.sizes.repeat(len(classes))
     measured = measure(own, {name: recipe._replace(needs=(CURVES,))}, ci, bool(curves.max_bins))
     return measured.mapped(lambda values: values.reshape(*values.shape[:-1], -1, len(classes)))
 
@@ -104,7 +104,7 @@ def of_positive_class(
 def _slack(each: Measured, name: str, groups: Array, n_groups: int, level: float) -> Floats:
     """Return the doubt that a mean owes to classes too rare or too uniform to show a spread."""
     values, support = each.columns[name], each.spreads[name].support
-    doubtful = (support < LEAST_BLOCKS) | (values == 0) | (values == 1)
+    doubtful = (support < LEAST_BUCKETS) | (values == 0) | (values == 1)
     squares = np.where(doubtful, unseen_share(support, level) ** 2, 0)
     slack: Floats = np.sqrt(sum_by(groups, squares, n_groups)) / np.bincount(groups, None, n_groups)
     return slack
@@ -122,7 +122,7 @@ def by_class(
     overall = Measured(start)
     each = Measured({"label": labels.astype(object), "support": counts.tp + counts.fn})
     against_the_rest = kept.of_counts(counts)
-    against_the_rest.blocks = kept.blocks and kept.blocks.of_classes(groups, labels)
+    against_the_rest.buckets = kept.buckets and kept.buckets.of_classes(groups, labels)
     for name, recipe in recipes.items():
         if CLASS_CURVES in recipe.needs:
             table = _of_each_curve(kept, name, recipe, ci)

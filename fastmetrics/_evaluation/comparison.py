@@ -61,7 +61,7 @@ def _right_or_wrong(batches: Iterable[Batch], task: Task) -> Iterator[Batch]:
         truth, *models = batch.values
         marks = []
         for name, model in zip(task.models, models, strict=True):
-            with task.explaining(batch, name):
+            with task.rewrite_errors(batch, name):
                 marks.append(right_rows(truth, model, "y_pred") if batch.n_rows else truth)
         yield batch._replace(values=marks)
 

@@ -51,6 +51,6 @@ def with_verdicts(
             "by a pattern such as 'p_*' or by a dict, and if they are models, pass them as score="
         )
     if not isinstance(verdicts, Verdicts):
-        verdicts = verdicts_of(logits, rows.truth, rows.model, [a.unblocked for a in accumulators])
+        verdicts = verdicts_of(logits, rows.truth, rows.model, [a.unbucketed for a in accumulators])
     true, guess = (Labels(codes, verdicts.classes) for codes in (verdicts.true, verdicts.guess))
     return rows._replace(truth=true, model=guess, digest=verdicts)

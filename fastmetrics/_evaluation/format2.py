@@ -12,7 +12,7 @@ from fastmetrics._accumulators.stored import (
     stored_array,
     stored_labels,
 )
-from fastmetrics._evaluation.tally import Tally, shape_of_blocks
+from fastmetrics._evaluation.tally import Tally, shape_of_buckets
 from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.keys import objects
@@ -35,8 +35,8 @@ def write(tally: Tally) -> tuple[Header, Arrays]:
     arrays: Arrays = {"sizes": tally.sizes} | (
         {} if tally.weights is None else {"weights": tally.weights}
     )
-    if tally.blocks is not None:
-        arrays["blocks"] = tally.blocks
+    if tally.buckets is not None:
+        arrays["blocks"] = tally.buckets
     keys, models = [], []
     for index, (column, order) in enumerate(zip(*tally.groups, strict=True)):
         description, arrays[f"by.{index}"] = _write_keys(column)
@@ -98,9 +98,9 @@ def read(header: Header, arrays: Arrays) -> Tally:
     tally = Tally(task, groups, sizes, weights, models, header["neg_label"], header["dropped_rows"])
     if not task.resample:
         return tally
-    blocks = stored_array(arrays, "blocks", "f8", *shape_of_blocks(task, groups))
-    require((blocks >= 0).all(), "blocks")
-    return tally._replace(blocks=blocks)
+    buckets = stored_array(arrays, "blocks", "f8", *shape_of_buckets(task, groups))
+    require((buckets >= 0).all(), "buckets")
+    return tally._replace(buckets=buckets)
 
 
 def _read_keys(description: Header, arrays: Arrays, index: int, n_groups: int) -> Array:

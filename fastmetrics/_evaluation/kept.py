@@ -1,26 +1,26 @@
-"""What can be read from one model's accumulators: of all rows, and without each block."""
+"""What can be read from one model's accumulators: of all rows, and without each bucket."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fastmetrics._accumulators.blocks import left_out, others
+from fastmetrics._accumulators.buckets import left_out, others
 from fastmetrics._accumulators.counts import CELLS, CellsAt
 from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._evaluation.tally import Tally, Values
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.labels import positions
-from fastmetrics._kernels.layout import N_BLOCKS, Array, Floats
+from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
 from fastmetrics._metrics.entry import Need, Recipe, View
-from fastmetrics._metrics.jackknife import Spread, effective_blocks
+from fastmetrics._metrics.jackknife import Spread, effective_buckets
 from fastmetrics._results import Counts
 
 
 class Kept:
     """One model's accumulators, and what can be read from them."""
 
-    blocks: "Blocks | None" = None
+    buckets: "Buckets | None" = None
 
     def __init__(
         self, values: Values, weight: Floats, weighted: bool, threshold: float, positive: Any
@@ -71,7 +71,7 @@ class Kept:
         }
         if all(bins.dropped is None for bins in curves.values()):
             return []
-        sides = {a: [*bins.extremes(), bins.at_tops()] for a, bins in curves.items()}
+        sides = {a: [*bins.extremes(), bins.at_bin_max()] for a, bins in curves.items()}
         options = self.weight, self.weighted, self._threshold, self._positive
         return [
             Kept(self._values | {a: Curves.holding(s[i]) for a, s in sides.items()}, *options)
@@ -79,57 +79,57 @@ class Kept:
         ]
 
 
-class Blocks(Kept):
-    """The same with a group for each block of each group."""
+class Buckets(Kept):
+    """The same with a group for each bucket of each group."""
 
     sides: Sequence[Floats] = ()  # the weight of each of two classes, where the tally has that
     sizes: Array  # beside curves, the rows of each group
 
     @classmethod
-    def of_tally(cls, tally: Tally, model: int, threshold: float, positive: Any) -> "Blocks":
-        """Read one model of a tally that has blocks."""
-        assert tally.blocks is not None
+    def of_tally(cls, tally: Tally, model: int, threshold: float, positive: Any) -> "Buckets":
+        """Read one model of a tally that has buckets."""
+        assert tally.buckets is not None
         given = tally.models[model]
-        values = {a.unblocked: a.by_block(v) for a, v in given.items() if a.unblocked != a}
-        table = tally.blocks.reshape(-1, tally.blocks.shape[2])
-        blocks = cls(values, table.sum(axis=1), tally.weights is not None, threshold, positive)
-        blocks.sides = list(table.T) if table.shape[1] == 2 else ()
-        blocks.sizes = tally.sizes
-        return blocks
+        values = {a.unbucketed: a.by_bucket(v) for a, v in given.items() if a.unbucketed != a}
+        table = tally.buckets.reshape(-1, tally.buckets.shape[2])
+        buckets = cls(values, table.sum(axis=1), tally.weights is not None, threshold, positive)
+        buckets.sides = list(table.T) if table.shape[1] == 2 else ()
+        buckets.sizes = tally.sizes
+        return buckets
 
-    def of_classes(self, groups: Array, labels: Array) -> "Blocks":
+    def of_classes(self, groups: Array, labels: Array) -> "Buckets":
         """Return what serves the metrics of counts, for some classes of some groups in order."""
         classes, known = self.get(View.CLASSES, ""), self.get(CELLS, "").labels
-        group, block = np.divmod(classes.groups, N_BLOCKS)
+        group, bucket = np.divmod(classes.groups, N_BUCKETS)
         wanted = groups * len(known) + positions(labels, known)
         found = group * len(known) + positions(classes.lines.labels, known)
         shown = np.isin(found, wanted)
-        weight = self.weight.reshape(-1, N_BLOCKS)[groups].ravel()
+        weight = self.weight.reshape(-1, N_BUCKETS)[groups].ravel()
         counts = Counts(*np.zeros((4, len(weight))))._replace(tn=weight.copy())
-        cells = np.searchsorted(wanted, found[shown]) * N_BLOCKS + block[shown]
+        cells = np.searchsorted(wanted, found[shown]) * N_BUCKETS + bucket[shown]
         for cell, own in zip(counts, classes.lines.counts, strict=True):
             cell[cells] = own[shown]
-        blocks = Blocks({}, weight, self.weighted, self._threshold, self._positive)
-        blocks._read[View.COUNTS] = counts
-        return blocks
+        buckets = Buckets({}, weight, self.weighted, self._threshold, self._positive)
+        buckets._read[View.COUNTS] = counts
+        return buckets
 
     def spread(self, name: str, recipe: Recipe) -> Spread:
-        """Return a metric without each block in turn."""
+        """Return a metric without each bucket in turn."""
         values = recipe.formula(*(self._without_each(need, name) for need in recipe.needs))
         if recipe.trials:
             weights = recipe.trials(*(self.get(need, name) for need in recipe.needs))
         else:
             weights = self._two_classes() or [self.weight]
-        support = np.min([effective_blocks(weight) for weight in weights], axis=0)
+        support = np.min([effective_buckets(weight) for weight in weights], axis=0)
         if recipe.tail is not None:
             neg, pos = self.class_weights()
             support = np.fmin(support, recipe.tail * self.sizes * (neg / (neg + pos)))
-        replicates = np.asarray(values, np.float64).reshape(-1, N_BLOCKS).T
+        replicates = np.asarray(values, np.float64).reshape(-1, N_BUCKETS).T
         return Spread(replicates, support, *np.zeros((2, len(support))))
 
     def class_weights(self) -> list[Floats]:
         """Return the weight of the negatives and of the positives in each group."""
-        return [side.reshape(-1, N_BLOCKS).sum(axis=1) for side in self._two_classes()]
+        return [side.reshape(-1, N_BUCKETS).sum(axis=1) for side in self._two_classes()]
 
     def _two_classes(self) -> list[Floats]:
         if self.sides:

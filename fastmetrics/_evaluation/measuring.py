@@ -71,16 +71,16 @@ def measure(
 
     With `bounded`, hard bounds are fields too.
     """
-    measured, analytic = Measured(), None if kept.blocks else ci
+    measured, analytic = Measured(), None if kept.buckets else ci
     for name, recipe in recipes.items():
         columns = _fields(kept, name, recipe, analytic)
-        if kept.blocks and not (recipe.is_count or recipe is drift.RECIPE):
+        if kept.buckets and not (recipe.is_count or recipe is drift.RECIPE):
             blank = np.full(len(kept.weight), np.nan)
             columns |= {f"{name}_low": blank, f"{name}_high": blank}
             if not recipe.is_extreme:
-                measured.spreads[name] = kept.blocks.spread(name, recipe)
+                measured.spreads[name] = kept.buckets.spread(name, recipe)
             if recipe.optimism:
-                facts = kept.get(CURVES, name), *kept.blocks.class_weights(), kept.blocks.sizes
+                facts = kept.get(CURVES, name), *kept.buckets.class_weights(), kept.buckets.sizes
                 optimism = recipe.optimism(*facts)
                 measured.spreads[name] = measured.spreads[name]._replace(optimism=optimism)
         if bounded and {CURVES, View.COUNTS} & set(recipe.needs):

@@ -152,7 +152,7 @@ class Metrics(State, saved_as="Metrics"):
         running = self._running or self._start(kind, flat.n_columns)
         if len(flat.truth):
             running.check_form(kind, flat.n_columns)
-            with flat.explaining(self._listed):
+            with flat.rewrite_errors(self._listed):
                 batch = flat.batch(self._listed, model)
                 if kind in BY_CLASS:
                     batch.values[1].check_positive(settings.pos_label, kind)

@@ -19,7 +19,7 @@ from fastmetrics._evaluation.class_lines import (
     positive_label,
     warn_of_strays,
 )
-from fastmetrics._evaluation.kept import Blocks, Kept
+from fastmetrics._evaluation.kept import Buckets, Kept
 from fastmetrics._evaluation.layout import DEGREES, Section, build_report, f_test_fields
 from fastmetrics._evaluation.tally import Tally
 from fastmetrics._evaluation.task import Task
@@ -194,7 +194,7 @@ def sections_of(
     for model, values in enumerate(tally.whole().models):
         kept = Kept(values, tally.weight, tally.weights is not None, threshold, positive)
         if task.resample:
-            kept.blocks = Blocks.of_tally(tally, model, threshold, positive)
+            kept.buckets = Buckets.of_tally(tally, model, threshold, positive)
         if positive is None:
             sections += by_class(model, kept, recipes, ci)
             continue

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Rows
-from fastmetrics._accumulators.blocks import check_blocks
+from fastmetrics._accumulators.buckets import check_buckets
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.scored import split_classes
 from fastmetrics._evaluation.task import Task
@@ -15,9 +15,9 @@ from fastmetrics._inputs import errors
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.joining import joined_batches
-from fastmetrics._io.units import blocks_of_rows
+from fastmetrics._io.units import buckets_of_rows
 from fastmetrics._kernels import grouped
-from fastmetrics._kernels.layout import N_BLOCKS, Array, Codes, Floats
+from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
 from fastmetrics._kernels.status import BadRows
 
 Values: TypeAlias = dict[Accumulator[Any], Any]
@@ -36,7 +36,9 @@ class Tally(NamedTuple):
     models: list[Values]
     neg_label: Any = None  # of scores, once a negative row has been seen
     n_dropped: int = 0
-    blocks: Floats | None = None  # with `resample`: the weight by group, block and class of scores
+    buckets: Floats | None = (
+        None  # with `resample`: the weight by group, bucket and class of scores
+    )
     warnings: tuple[str, ...] = ()  # of the batches; they travel with it from a cluster's workers
 
     @classmethod
@@ -47,7 +49,7 @@ class Tally(NamedTuple):
             task, groups, np.zeros(groups.size, np.int64), None, [values] * len(task.models)
         )
         return (
-            tally._replace(blocks=np.zeros(shape_of_blocks(task, groups)))
+            tally._replace(buckets=np.zeros(shape_of_buckets(task, groups)))
             if task.resample
             else tally
         )
@@ -59,12 +61,12 @@ class Tally(NamedTuple):
         task: Task,
         accumulators: Sequence[Accumulator[Any]],
         neg_label: Any,
-        explaining: Callable[[Batch, str], AbstractContextManager[None]] | None = None,
+        rewrite_errors: Callable[[Batch, str], AbstractContextManager[None]] | None = None,
     ) -> "Tally":
-        """Run the kernels on one batch. Errors are worded as for a table, unless `explaining`."""
-        explaining, digest = explaining or task.explaining, task.traits.digest
+        """Run the kernels on one batch. By default, errors are worded as for a table."""
+        rewrite_errors, digest = rewrite_errors or task.rewrite_errors, task.traits.digest
         if task.resample:
-            check_blocks(batch.groups.size)
+            check_buckets(batch.groups.size)
         if not batch.n_rows:
             empty = cls.empty(task, accumulators, batch.groups)
             return empty._replace(
@@ -72,25 +74,25 @@ class Tally(NamedTuple):
             )
         truth, *columns = batch.values
         weights, totals = None if task.weight is None else columns.pop(), None
-        with explaining(batch, task.models[0]):
+        with rewrite_errors(batch, task.models[0]):
             if task.state == CURVES:
                 truth, neg_label = split_classes(truth, task.pos_label, neg_label)
             if weights is not None:
                 try:
                     totals = _checked(grouped.sum_weights(weights, batch.codes))
                 except BadRows:
-                    raise errors.blame(sample_weight=(weights, errors.weight)) from None
-        models, cells, blocks = [], None, None
-        if batch.blocks is not None:
-            cells, blocks = _weigh_blocks(batch, task, truth, weights)
+                    raise errors.find_bad_row(sample_weight=(weights, errors.weight)) from None
+        models, cells, buckets = [], None, None
+        if batch.buckets is not None:
+            cells, buckets = _weigh_buckets(batch, task, truth, weights)
         for name, column in zip(task.models, columns, strict=True):
-            rows = Rows(truth, column, weights, task.max_bins, None, batch.blocks, cells)
-            with explaining(batch, name):
+            rows = Rows(truth, column, weights, task.max_bins, None, batch.buckets, cells)
+            with rewrite_errors(batch, name):
                 rows = digest(rows, batch, accumulators) if digest else rows
                 models.append({a: a.summarise(rows, batch.codes) for a in accumulators})
         groups, sizes, n_dropped = batch.groups, batch.sizes, batch.n_dropped
         return cls(
-            task, groups, sizes, totals, models, neg_label, n_dropped, blocks, batch.warnings
+            task, groups, sizes, totals, models, neg_label, n_dropped, buckets, batch.warnings
         )
 
     @property
@@ -106,22 +108,22 @@ class Tally(NamedTuple):
     def size(self) -> int:
         """Measure the memory, in entries."""
         extra = sum(a.size(value) for values in self.models for a, value in values.items())
-        return _BATCH_COST + self.groups.size * (N_BLOCKS if self.task.resample else 1) + extra
+        return _BATCH_COST + self.groups.size * (N_BUCKETS if self.task.resample else 1) + extra
 
     def whole(self) -> "Tally":
-        """Add up any blocks, to the tally that there would be without `resample`."""
+        """Add up any buckets, to the tally that there would be without `resample`."""
         if not self.task.resample:
             return self
         models = [
             {
-                a.unblocked: a.whole(v, self.groups.size)
+                a.unbucketed: a.whole(v, self.groups.size)
                 for a, v in m.items()
-                if a.unblocked not in m
+                if a.unbucketed not in m
             }
-            | {a: value for a, value in m.items() if a.unblocked == a}
+            | {a: value for a, value in m.items() if a.unbucketed == a}
             for m in self.models
         ]
-        return self._replace(task=self.task._replace(resample=False), models=models, blocks=None)
+        return self._replace(task=self.task._replace(resample=False), models=models, buckets=None)
 
     def keeping(self, metrics: tuple[str, ...] | None) -> "Tally":
         """Leave out the accumulators that only other metrics need."""
@@ -146,18 +148,18 @@ class Tally(NamedTuple):
         return _combined([self], [mapping], self.task._replace(by=tuple(by)), groups)
 
 
-def shape_of_blocks(task: Task, groups: Groups) -> tuple[int, int, int]:
-    """Return that of `Tally.blocks`."""
-    return groups.size, N_BLOCKS, 2 if task.state == CURVES else 1
+def shape_of_buckets(task: Task, groups: Groups) -> tuple[int, int, int]:
+    """Return that of `Tally.buckets`."""
+    return groups.size, N_BUCKETS, 2 if task.state == CURVES else 1
 
 
-def _weigh_blocks(batch: Batch, task: Task, truth: Any, weights: Any) -> tuple[Codes, Floats]:
-    """Return the `Rows.cells` and the `Tally.blocks` of a batch whose weights are checked."""
-    assert batch.blocks is not None
-    shape, cells = shape_of_blocks(task, batch.groups), Codes(batch.blocks, N_BLOCKS)
+def _weigh_buckets(batch: Batch, task: Task, truth: Any, weights: Any) -> tuple[Codes, Floats]:
+    """Return the `Rows.cells` and the `Tally.buckets` of a batch whose weights are checked."""
+    assert batch.buckets is not None
+    shape, cells = shape_of_buckets(task, batch.groups), Codes(batch.buckets, N_BUCKETS)
     if batch.codes:
         joint = grouped.write_codes(batch.codes, np.empty(batch.n_rows, np.int32))
-        cells = Codes(grouped.write_codes(cells, joint, N_BLOCKS), shape[0] * N_BLOCKS)
+        cells = Codes(grouped.write_codes(cells, joint, N_BUCKETS), shape[0] * N_BUCKETS)
     codes = cells if shape[2] == 1 else Codes(2 * cells.array + truth, 2 * cells.n_groups)
     table = grouped.count_rows(codes) if weights is None else grouped.sum_weights(weights, codes)
     assert table is not None
@@ -188,17 +190,17 @@ def one_negative(labels: Sequence[Any]) -> Any:
 def _combined(tallies: Sequence[Tally], mappings: list[Array], task: Task, groups: Groups) -> Tally:
     neg_label = one_negative([tally.neg_label for tally in tallies])
     parts = list(zip(tallies, mappings, strict=True))
-    sizes, weights, blocks = np.zeros(groups.size, np.int64), None, None
+    sizes, weights, buckets = np.zeros(groups.size, np.int64), None, None
     if task.resample:
-        check_blocks(groups.size)
-        blocks = np.zeros(shape_of_blocks(task, groups))
+        check_buckets(groups.size)
+        buckets = np.zeros(shape_of_buckets(task, groups))
     for tally, mapping in parts:
         if groups.size == 1:
             sizes += tally.n_rows
         else:
             np.add.at(sizes, mapping, tally.sizes)
-        if blocks is not None and tally.blocks is not None:
-            np.add.at(blocks, mapping, tally.blocks)
+        if buckets is not None and tally.buckets is not None:
+            np.add.at(buckets, mapping, tally.buckets)
     if any(tally.weights is not None for tally in tallies):
         weights = np.zeros(groups.size)
         with np.errstate(over="ignore"):
@@ -211,7 +213,7 @@ def _combined(tallies: Sequence[Tally], mappings: list[Array], task: Task, group
     ]
     n_dropped = sum(tally.n_dropped for tally in tallies)
     warnings = tuple(dict.fromkeys(text for tally in tallies for text in tally.warnings))
-    return Tally(task, groups, sizes, weights, models, neg_label, n_dropped, blocks, warnings)
+    return Tally(task, groups, sizes, weights, models, neg_label, n_dropped, buckets, warnings)
 
 
 def _checked(weights: Any) -> Floats:
@@ -264,7 +266,7 @@ def accumulate(
     backlog, neg_label = TallyBacklog(), None
     for batch in joined_batches(batches) if task.query else batches:
         if task.resample and not task.units:
-            batch = batch._replace(blocks=blocks_of_rows(first_row, batch.n_rows))
+            batch = batch._replace(buckets=buckets_of_rows(first_row, batch.n_rows))
             first_row += batch.n_rows
         tally = Tally.of_batch(batch, task, accumulators, neg_label)
         if batch.is_last:

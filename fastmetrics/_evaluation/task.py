@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator
-from fastmetrics._accumulators.blocks import in_blocks
+from fastmetrics._accumulators.buckets import in_buckets
 from fastmetrics._accumulators.counts import CellsAt
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.moments import MOMENTS
@@ -165,7 +165,7 @@ class Task(NamedTuple):
         """Return the fewest accumulators that serve the metrics."""
         if self.resample:
             plain = self._replace(resample=False).accumulators()
-            return [kept for a in plain for kept in in_blocks(a, bool(self.max_bins))]
+            return [kept for a in plain for kept in in_buckets(a, bool(self.max_bins))]
         always = self.traits.always
         if self.metrics is None and not always and not self.cut:
             return [self.state]
@@ -192,7 +192,7 @@ class Task(NamedTuple):
         """Say what to do about a missing value."""
         return self.request.remedy(column)
 
-    def explaining(self, batch: Batch, model: str) -> AbstractContextManager[None]:
+    def rewrite_errors(self, batch: Batch, model: str) -> AbstractContextManager[None]:
         """Turn an error about an argument into one about a file, row and column."""
         truth = {"y_true": self.truth, "values": self.truth, "sample_weight": self.weight}
         truth["resample"] = ", ".join(self.units)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fastmetrics._evaluation.tally import Tally, TallyBacklog, add_tallies, one_negative
 from fastmetrics._inputs.groups import Groups
-from fastmetrics._kernels.layout import MAX_BLOCKS, N_BLOCKS
+from fastmetrics._kernels.layout import MAX_BUCKETS, N_BUCKETS
 
 _MOST_WEIGHT = 1e80
 
@@ -41,7 +41,7 @@ class Total(NamedTuple):
         assert self.backlog.top is not None
         task = self.backlog.top.task.joined_with(tally.task)
         limit = min(
-            MAX_BLOCKS // N_BLOCKS if task.resample else Groups.limit()[0],
+            MAX_BUCKETS // N_BUCKETS if task.resample else Groups.limit()[0],
             *(a.most_groups(value) for values in tally.models for a, value in values.items()),
         )
         most_groups = self.most_groups + tally.groups.size

@@ -10,7 +10,7 @@ from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.classes import ByClass, sum_by
 from fastmetrics._accumulators.label_pairs import count_cells, count_classes
 from fastmetrics._functions import shortcuts
-from fastmetrics._functions.tallies import count_matches, tally
+from fastmetrics._functions.label_counts import count_labels, count_matches
 from fastmetrics._inputs.coded import category_order
 from fastmetrics._inputs.errors import check_total_weight, listing, undefined, warn
 from fastmetrics._inputs.labels import Labels, as_label_list, positions, present_codes
@@ -127,14 +127,14 @@ def multilabel_confusion_matrix(
     """
     check_flag("samplewise", samplewise)
     targets = as_targets(y_true, y_pred, sample_weight, multilabel=True)
-    tp, fp, fn, tn = tally(targets, labels).table("samples" if samplewise else None).counts
+    tp, fp, fn, tn = count_labels(targets, labels).table("samples" if samplewise else None).counts
     matrices = np.stack([tn, fp, fn, tp], axis=1, dtype=np.float64).reshape(-1, 2, 2)
     if samplewise and targets.weights is not None:
         matrices *= targets.weights[:, np.newaxis, np.newaxis]
-    whole = (
+    as_integers = (
         _holds_integers(targets.weights, matrices.max()) if samplewise else sample_weight is None
     )
-    return matrices.astype(np.int64) if whole else matrices
+    return matrices.astype(np.int64) if as_integers else matrices
 
 
 def accuracy_score(
@@ -214,7 +214,9 @@ def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> floa
     """
     targets = as_targets(y_true, y_pred, sample_weight, multilabel=True)
     if targets.multilabel:
-        return float(rates.averaged(rates.ERROR_RATE, tally(targets, None).by_class, "micro", 0))
+        return float(
+            rates.averaged(rates.ERROR_RATE, count_labels(targets, None).by_class, "micro", 0)
+        )
     right, wrong = count_matches(targets)
     return wrong / (right + wrong)
 
@@ -395,7 +397,7 @@ def class_likelihood_ratios(
     if len(cells.labels) > 2 or len(classes) != 2:
         found = listing(cells.labels if len(cells.labels) > 2 else classes)
         raise ValueError(f"likelihood ratios need two classes, but the labels are {found}")
-    (tn, fp), (fn, tp) = cells.matrix(listed, whole=False).tolist()
+    (tn, fp), (fn, tp) = cells.matrix(listed, as_integers=False).tolist()
 
     def ratio(name: str, of_positives: float, of_negatives: float, lacks: str) -> float:
         if not of_negatives:

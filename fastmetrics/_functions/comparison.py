@@ -69,8 +69,8 @@ def delong_test(
             labels, lambda found: named_positive(pos_label, found, True), pos_label == 1, rank
         )
     except BadRows:
-        raise errors.blame(
-            y_true=(labels.codes, errors.whole),
+        raise errors.find_bad_row(
+            y_true=(labels.codes, errors.class_label),
             y_score_a=(first, errors.finite),
             y_score_b=(second, errors.finite),
         ) from None
@@ -125,7 +125,10 @@ def right_rows(y_true: Any, y_pred: Any, name: str) -> Array:
     """Mark the rows that a model predicts right."""
     targets = as_targets(y_true, y_pred, None, arguments=("y_true", name))
     sides = targets.true, targets.pred
-    if any(side.dtype.kind == "f" and errors.first_fault("", side, errors.whole) for side in sides):
-        raise targets.blame()
+    if any(
+        side.dtype.kind == "f" and errors.first_fault("", side, errors.class_label)
+        for side in sides
+    ):
+        raise targets.find_bad_row()
     right: Array = np.equal(*sides, signature="qq->?", casting="unsafe")
     return right

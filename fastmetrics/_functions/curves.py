@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.scored import Scored, measure_binary, read_scored
-from fastmetrics._inputs.errors import blame, finite, listing, row_error
+from fastmetrics._inputs.errors import find_bad_row, finite, listing, row_error
 from fastmetrics._inputs.numbers import as_numbers, count_rows
 from fastmetrics._inputs.options import check_flag
 from fastmetrics._inputs.pairing import check_pairing
@@ -256,7 +256,7 @@ def auc(x: Any, y: Any) -> float:
         if not np.isfinite(area := float(sum(areas))):
             raise BadRows
     except BadRows:
-        raise blame(x=(xs, finite), y=(ys, finite)) from None
+        raise find_bad_row(x=(xs, finite), y=(ys, finite)) from None
     if any(rising) and any(falling):
         up, down = xs[1:] > xs[:-1], xs[1:] < xs[:-1]
         turned = down if np.argmax(up) < np.argmax(down) else up

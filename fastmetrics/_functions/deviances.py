@@ -16,7 +16,7 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._metrics import fit
 from fastmetrics._metrics.arithmetic import choose, divide
-from fastmetrics._metrics.of_estimates import POWER, deviance_sum
+from fastmetrics._metrics.regression import POWER, deviance_sum
 from fastmetrics._states.conventions import share_explained, too_few_for_d2
 
 
@@ -37,7 +37,7 @@ def _mean_deviance(rows: Estimates, power: float) -> float:
     try:
         weight = len(rows.true) if rows.weights is None else grouped.sum_weights(rows.weights, None)
     except BadRows:
-        raise rows.blame() from None
+        raise rows.find_bad_row() from None
     total = _total_deviance(rows, power)
     errors.check_total_weight(np.sum(weight))
     return float(total / np.sum(weight))

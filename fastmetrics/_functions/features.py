@@ -161,9 +161,9 @@ def f_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = Tr
         result, step = np.empty(len(chosen)), max(1, (1 << 22) // n_rows)
         for start in range(0, len(chosen), step):
             part = chosen[start : start + step]
-            block = features[:, part].toarray() if is_sparse(features) else features[:, part]
+            dense = features[:, part].toarray() if is_sparse(features) else features[:, part]
             result[start : start + step] = _line_sums(
-                block, target, frames[np.append(part, -1)], None if slopes is None else slopes[part]
+                dense, target, frames[np.append(part, -1)], None if slopes is None else slopes[part]
             )
         return result
 

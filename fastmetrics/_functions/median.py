@@ -36,7 +36,7 @@ def median_error(rows: Estimates) -> Floats:
     try:
         return _by_columns(of_columns, true)
     except BadRows:
-        raise rows.blame() from None
+        raise rows.find_bad_row() from None
 
 
 def quantiles(values: Array, weights: Array | None, alpha: float) -> Array:

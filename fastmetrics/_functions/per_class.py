@@ -6,7 +6,7 @@ from typing import Any, Unpack, overload
 import numpy as np
 
 from fastmetrics._functions import shortcuts
-from fastmetrics._functions.tallies import score_rates
+from fastmetrics._functions.label_counts import score_rates
 from fastmetrics._inputs import choices
 from fastmetrics._inputs.options import check_range, check_zero_division
 from fastmetrics._kernels.layout import Array, Floats

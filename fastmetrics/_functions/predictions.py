@@ -91,8 +91,13 @@ class Predictions(NamedTuple):
             )
         except BadRows:
             rule = errors.probability if self.name == "y_proba" else errors.finite
-            suspects = {"y_true": (self.truth.codes, errors.whole), self.name: (self.values, rule)}
-            raise errors.blame(**suspects, sample_weight=(self.weights, errors.weight)) from None
+            suspects = {
+                "y_true": (self.truth.codes, errors.class_label),
+                self.name: (self.values, rule),
+            }
+            raise errors.find_bad_row(
+                **suspects, sample_weight=(self.weights, errors.weight)
+            ) from None
         if None in pieces:
             raise NotBinary
         total, weight, doubtful, ones = map(sum, zip(*filter(None, pieces), strict=True))

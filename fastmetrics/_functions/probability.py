@@ -6,9 +6,9 @@ import numpy as np
 
 from fastmetrics._accumulators.losses import clip_for
 from fastmetrics._accumulators.scored import on_positive_rows, read_scored
+from fastmetrics._functions.label_counts import count_matches
 from fastmetrics._functions.predictions import Predictions
 from fastmetrics._functions.ranking import score_columns
-from fastmetrics._functions.tallies import count_matches
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.options import check_count, check_flag
 from fastmetrics._inputs.targets import as_targets
@@ -271,7 +271,7 @@ def top_k_accuracy_score(
     else:
         low, high = scores.min(), scores.max()
         if not -np.inf < low <= high < np.inf:
-            raise errors.blame(y_score=(scores, errors.finite))
+            raise errors.find_bad_row(y_score=(scores, errors.finite))
         guesses = columns if k > 1 else scores > (0.5 if low >= 0 and high <= 1 else 0)
         hits, misses = count_matches(as_targets(columns, guesses, rows.weights))
         weight = hits + misses

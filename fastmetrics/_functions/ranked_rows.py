@@ -75,7 +75,7 @@ def _mean(
         total = n_rows if weights is None else grouped.sum_weights(weights, None).item()
     except BadRows:
         suspects = {"y_true": (true, rule), "y_score": (scores, errors.finite)}
-        raise errors.blame(**suspects, sample_weight=(weights, errors.weight)) from None
+        raise errors.find_bad_row(**suspects, sample_weight=(weights, errors.weight)) from None
     errors.check_total_weight(total)
     np.copyto(values, undefined, where=values != values)
     return float(

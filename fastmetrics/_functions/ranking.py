@@ -8,7 +8,12 @@ from typing import Any, Unpack, overload
 
 import numpy as np
 
-from fastmetrics._accumulators.scored import Scored, blame_scored, measure_binary, read_scored
+from fastmetrics._accumulators.scored import (
+    Scored,
+    find_bad_scored_row,
+    measure_binary,
+    read_scored,
+)
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.curves import named_positive
 from fastmetrics._inputs import choices, errors
@@ -214,7 +219,7 @@ def _over_columns(
             rankings = (Scored(*column, weights) for column in zip(marks.T, scores.T, strict=True))
             values = _each(metric, rankings, "label", truth.names)
     except (BadRows, NotBinary):
-        raise blame_scored(truth, scores, weights) from None
+        raise find_bad_scored_row(truth, scores, weights) from None
     if average is None:
         return np.array(values)
     if average == "macro":
@@ -236,18 +241,18 @@ def _one_against_one(
     check_choice("average", average, ("macro", "weighted"))
     if weights is not None:
         raise ValueError("multi_class='ovo' does not take sample_weight")
-    blocks = {k: block.T for k in range(scores.shape[1]) if len(block := scores[columns == k])}
-    if len(blocks) < 2:
+    by_class = {k: rows.T for k in range(scores.shape[1]) if len(rows := scores[columns == k])}
+    if len(by_class) < 2:
         return formulas.one_class("ROC AUC", 1)
 
     def area(own: int, other: int) -> float:
-        both = np.concatenate([blocks[own][own], blocks[other][own]])
+        both = np.concatenate([by_class[own][own], by_class[other][own]])
         return formulas.area_of_rows(
-            Scored(np.arange(len(both)) < blocks[own].shape[1], both, None)
+            Scored(np.arange(len(both)) < by_class[own].shape[1], both, None)
         )
 
-    pairs = list(combinations(blocks, 2))
-    sizes = [blocks[a].shape[1] + blocks[b].shape[1] for a, b in pairs]
+    pairs = list(combinations(by_class, 2))
+    sizes = [by_class[a].shape[1] + by_class[b].shape[1] for a, b in pairs]
     areas = [(area(a, b) + area(b, a)) / 2 for a, b in pairs]
     return float(np.average(areas, weights=sizes if average == "weighted" else None))
 

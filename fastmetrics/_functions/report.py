@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Unpack, overload
 
-from fastmetrics._functions.tallies import tally
+from fastmetrics._functions.label_counts import count_labels
 from fastmetrics._inputs import choices
 from fastmetrics._inputs.errors import warn
 from fastmetrics._inputs.labels import positions
@@ -73,7 +73,7 @@ def classification_report(
     check_count("digits", digits, 0)
     check_flag("output_dict", output_dict)
     check_zero_division(zero_division)
-    counts = tally(as_targets(y_true, y_pred, sample_weight, multilabel=True), labels)
+    counts = count_labels(as_targets(y_true, y_pred, sample_weight, multilabel=True), labels)
     table = counts.by_class
     names = [
         str(name) for name in (table.labels.tolist() if target_names is None else target_names)

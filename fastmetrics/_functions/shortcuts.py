@@ -86,16 +86,16 @@ def area(y_true: Any, y_score: Any, precision: bool) -> float | None:
     """Return the ROC AUC, or the average precision, of label 1 against label 0."""
     if not 0 < counting.plain_rows(y_true, y_score) <= _FEW_ROWS:
         return None
-    buckets = sweep.Buckets(y_true, y_score, None, False, 1)
+    bands = sweep.Bands(y_true, y_score, None, False, 1)
     try:
-        if not buckets.fill(0):
+        if not bands.fill(0):
             return None
     except BadRows:
         return None
-    negatives, positives = buckets.close()
-    batches = iter(range(buckets.n_batches))
+    negatives, positives = bands.close()
+    batches = iter(range(bands.n_batches))
     if not precision:
-        return area_of_pairs(buckets.count_pairs(batches), positives, negatives)
-    found = np.zeros(buckets.n_buckets, sweep.FINDINGS)
-    buckets.visit(batches, "precision", found)
+        return area_of_pairs(bands.count_pairs(batches), positives, negatives)
+    found = np.zeros(bands.n_bands, sweep.FINDINGS)
+    bands.visit(batches, "precision", found)
     return mean_precision(sum(found["total"].tolist()), positives)

@@ -99,7 +99,7 @@ def finite(values: Array) -> Iterator[tuple[Array, str]]:
     yield np.isinf(values), "an infinite value ({})"
 
 
-def whole(values: Array) -> Iterator[tuple[Array, str]]:
+def class_label(values: Array) -> Iterator[tuple[Array, str]]:
     """Refuse what cannot be a class label."""
     yield from finite(values)
     if values.dtype.kind == "f":
@@ -140,7 +140,7 @@ def first_fault(name: str, values: Array, rule: Rule) -> RowError | None:
     return row_error(name, cause.format(values.flat[at]), mask)
 
 
-def blame(**suspects: tuple[Array | None, Rule]) -> ValueError:
+def find_bad_row(**suspects: tuple[Array | None, Rule]) -> ValueError:
     """Explain why a kernel refused these arguments."""
     given = {
         name: (values, rule) for name, (values, rule) in suspects.items() if values is not None

@@ -13,7 +13,7 @@ from fastmetrics._inputs.twin_keys import warn_of_twins
 from fastmetrics._kernels.layout import Array
 
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # one that prints as it was written, unlike 007
-WHOLE_FLOAT = re.compile(rf"({INTEGER.pattern})\.0")
+INTEGRAL_FLOAT = re.compile(rf"({INTEGER.pattern})\.0")
 
 
 def segment_name(value: Any) -> Any:
@@ -65,15 +65,15 @@ def _in_one_type(names: Sequence[Any]) -> list[Any]:
     }:
         return [str(name).lower() == "true" for name in names]
 
-    if all(map(WHOLE_FLOAT.fullmatch, texts)) and {int, float} & {*map(type, names)}:
+    if all(map(INTEGRAL_FLOAT.fullmatch, texts)) and {int, float} & {*map(type, names)}:
         return [int(name.removesuffix(".0")) if type(name) is str else name for name in names]
 
-    def is_whole(name: Any) -> bool:
+    def is_integer(name: Any) -> bool:
         return type(name) is int or (
             type(name) is float and not name % 1 and str(name) not in texts
         )
 
-    return [str(int(name)) if is_whole(name) else name for name in names]
+    return [str(int(name)) if is_integer(name) else name for name in names]
 
 
 def names_of(keys: Array) -> list[Any]:

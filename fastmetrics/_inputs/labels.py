@@ -1,4 +1,4 @@
-"""Class labels as whole numbers that a kernel can count.
+"""Class labels as class_label numbers that a kernel can count.
 
 Numeric labels are their own codes and are not copied. Text, and integers beyond int64, become
 codes into a sorted array of names, so that codes always order as their labels do.
@@ -20,7 +20,7 @@ from fastmetrics._inputs.containers import (
     plain_column,
     to_array,
 )
-from fastmetrics._inputs.errors import RowError, blame, listing, row_error, whole
+from fastmetrics._inputs.errors import RowError, class_label, find_bad_row, listing, row_error
 from fastmetrics._inputs.numbers import shaped
 from fastmetrics._kernels import counting, encoding
 from fastmetrics._kernels.layout import Array
@@ -178,7 +178,7 @@ def factorize(labels: Labels, name: str) -> tuple[Array, Array]:
     try:
         codes, values = encoding.encode_integers(labels.codes)
     except BadRows:
-        raise blame(**{name: (labels.codes, whole)}) from None
+        raise find_bad_row(**{name: (labels.codes, class_label)}) from None
     values, order = np.unique(values, return_inverse=True)
     return labels.decode(values), recode(codes, order)
 
@@ -193,7 +193,7 @@ def present_codes(labels: Labels, name: str) -> Array:
             return np.arange(0 if twice_ones < 2 * len(codes) else 1, 2 if twice_ones else 1)
         pieces = map_rows(counting.count_cells, len(codes), codes, codes, None, False)
     except BadRows:
-        raise blame(**{name: (codes, whole)}) from None
+        raise find_bad_row(**{name: (codes, class_label)}) from None
     return np.unique(np.concatenate([piece[0] for piece in pieces]))
 
 

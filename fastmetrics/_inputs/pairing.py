@@ -60,9 +60,9 @@ def _is_reordered(index: Any, other: Any) -> bool:
     sample, other_sample = index[::step], other[::step]
     if sample.equals(other_sample):
         return False
-    for labels, whole in [(sample, other), (other_sample, index)]:
+    for labels, complete in [(sample, other), (other_sample, index)]:
         # A split beside fresh predictions: a label outside their range settles it with no pass.
-        if type(whole).__name__ == "RangeIndex" and (whole.get_indexer(labels) < 0).any():
+        if type(complete).__name__ == "RangeIndex" and (complete.get_indexer(labels) < 0).any():
             return False
     return bool(index.isin(other).all() and other.isin(index).all())
 

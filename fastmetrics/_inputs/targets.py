@@ -35,12 +35,12 @@ class Targets(NamedTuple):
         """Return the true and the predicted codes, by the names of their arguments."""
         return dict(zip(self.arguments, (self.true, self.pred), strict=True))
 
-    def blame(self) -> ValueError:
+    def find_bad_row(self) -> ValueError:
         """Explain why a kernel refused these."""
-        rule = errors.indicator if self.multilabel else errors.whole
+        rule = errors.indicator if self.multilabel else errors.class_label
         dense = {} if is_sparse(self.true) else self.sides()
         suspects = {name: (values, rule) for name, values in dense.items()}
-        return errors.blame(**suspects, sample_weight=(self.weights, errors.weight))
+        return errors.find_bad_row(**suspects, sample_weight=(self.weights, errors.weight))
 
 
 def as_targets(

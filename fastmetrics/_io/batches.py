@@ -17,7 +17,7 @@ from fastmetrics._io.key_limit import check_keys
 from fastmetrics._io.lists import unpack_lists
 from fastmetrics._io.request import NUMERIC, Locate, Request, Role, locating
 from fastmetrics._io.segments import read_identifiers, read_keys
-from fastmetrics._io.units import blocks_of_units, plain_strings
+from fastmetrics._io.units import buckets_of_units, plain_strings
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import Array, Codes
 
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
     locate: Locate
     is_last: bool = False  # known to be, so that nothing will reuse its arrays
     queries: tuple[Groups, Codes, Array] | None = None  # with each row's, and the rows of each
-    blocks: Array | None = None  # that of each row's unit, for resampling
+    buckets: Array | None = None  # that of each row's unit, for resampling
     is_own: bool = False  # its arrays were made for it, so it may be held without a copy
     warnings: tuple[str, ...] = ()  # given once for all batches, so they name no row
 
@@ -93,13 +93,13 @@ def make_batch(
             queries = Queries.encode(
                 list(map(read_identifiers, columns[of_queries], names[of_queries]))
             )
-        blocks = blocks_of_units(columns[of_units], names[of_units]) if request.n_units else None
+        buckets = buckets_of_units(columns[of_units], names[of_units]) if request.n_units else None
     for start, classes in reversed(list(request.classes.items())):
         run = slice(start, start + len(classes))
         values[run] = [Outputs.of_columns(values[run], classes, names[run])]
     sizes = np.array([len(columns[0])], np.int64) if sizes is None else sizes
     n_dropped = n_given - len(columns[0])
-    batch = Batch(values, groups, codes, sizes, n_dropped, locate, is_last, queries, blocks)
+    batch = Batch(values, groups, codes, sizes, n_dropped, locate, is_last, queries, buckets)
     return batch._replace(warnings=tuple(warnings)) if warnings else batch
 
 

@@ -74,8 +74,8 @@ class Outputs(NamedTuple):
 
 
 def _spelling(label: Any) -> Any:
-    whole = as_integer(str(label))
-    return folded(label) if whole is None else whole
+    integer = as_integer(str(label))
+    return folded(label) if integer is None else integer
 
 
 def find_classes(labels: Sequence[Any], classes: Array) -> list[int]:

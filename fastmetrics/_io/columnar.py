@@ -10,7 +10,7 @@ import pyarrow.parquet
 
 from fastmetrics._inputs.optional import need
 from fastmetrics._io import row_groups
-from fastmetrics._io.blocks import Block, Piece, Place
+from fastmetrics._io.chunks import Chunk, Place, RawChunk
 from fastmetrics._io.contents import Contents
 from fastmetrics._io.headers import actual_names
 from fastmetrics._io.request import Request, counting_from
@@ -20,9 +20,9 @@ from fastmetrics._locations.remote import CHUNK_BYTES
 _PARQUET, _IPC_FILE, _IPC_STREAM = MAGIC = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 
 
-def pieces(
+def raw_chunks(
     contents: Contents, magic: bytes, where: str, request: Request, optional: Collection[str]
-) -> Iterator[Piece]:
+) -> Iterator[RawChunk]:
     """Yield the wanted columns. Those that are `optional` may be absent."""
     opener = _parquet
     if magic.startswith((_IPC_FILE, _IPC_STREAM)):
@@ -38,16 +38,16 @@ def pieces(
                 need("pandas.core.arrays.arrow.extension_types", what, "pandas")  # registers them
         return _Wanted(own, names)
 
-    def finish(found: _Wanted, table: Any) -> Block:
+    def finish(found: _Wanted, table: Any) -> Chunk:
         nonlocal done
         columns = {name: table[actual] for name, actual in found.names.items()}
         place, done = Place(where, counting_from(where, done)), done + len(table)
-        return Block(columns, len(table), place, found.request, from_text=False)
+        return Chunk(columns, len(table), place, found.request, from_text=False)
 
-    with contents.opened() if opener is _parquet else contents.opened_whole() as file:
+    with contents.opened() if opener is _parquet else contents.opened_for_full_reads() as file:
         file.seek(0)
         for found, decode in opener(_Opened(file, contents, wanted)):
-            yield Piece(decode, partial(finish, found))
+            yield RawChunk(decode, partial(finish, found))
 
 
 class _Wanted(NamedTuple):

@@ -29,12 +29,12 @@ class Contents:
         """Open it for reading from the start on."""
         return pa.OSFile(self._path)
 
-    def opened_whole(self) -> AbstractContextManager[Any]:
+    def opened_for_full_reads(self) -> AbstractContextManager[Any]:
         """Do as `opened` for a reader that would take a short read for the end of the file."""
         return self.opened()
 
 
-class _WholeReads(io.RawIOBase):
+class _FullReads(io.RawIOBase):
     """Refuses to end before the size that the store has announced."""
 
     def __init__(self, file: Any) -> None:
@@ -63,18 +63,18 @@ class RemoteContents(Contents):
     def __init__(self, path: RemotePath) -> None:
         self._file = path.filesystem.open_input_file(path.key)
         if self._file.size() <= _SMALL_BYTES:
-            self._file = pa.BufferReader(_WholeReads(self._file).read())
+            self._file = pa.BufferReader(_FullReads(self._file).read())
         elif isinstance(path.filesystem, pa.fs.PyFileSystem):
-            self._file = self._whole()
+            self._file = self._with_full_reads()
         else:
             self.fetches_ahead = True
 
-    def _whole(self) -> Any:
-        return pa.PythonFile(_WholeReads(self._file), "r")
+    def _with_full_reads(self) -> Any:
+        return pa.PythonFile(_FullReads(self._file), "r")
 
-    def opened_whole(self) -> AbstractContextManager[Any]:
+    def opened_for_full_reads(self) -> AbstractContextManager[Any]:
         """Check the length of each read."""
-        return nullcontext(self._whole() if self.fetches_ahead else self._file)
+        return nullcontext(self._with_full_reads() if self.fetches_ahead else self._file)
 
     def opened(self) -> AbstractContextManager[Any]:
         """Share the one file, which closes when its last reader has gone."""
@@ -82,4 +82,4 @@ class RemoteContents(Contents):
 
     def stream(self) -> Any:
         """Read it in large requests."""
-        return pa.BufferedInputStream(self._whole(), CHUNK_BYTES)
+        return pa.BufferedInputStream(self._with_full_reads(), CHUNK_BYTES)

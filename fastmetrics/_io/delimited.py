@@ -1,4 +1,4 @@
-"""Reads CSV and TSV files in blocks, through PyArrow. Each line is a row, or the run stops."""
+"""Reads CSV and TSV files in chunks, through PyArrow. Each line is a row, or the run stops."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from fastmetrics._inputs.coded import encode_arrow
 from fastmetrics._io import text_files
-from fastmetrics._io.blocks import Block, Piece, Place
+from fastmetrics._io.chunks import Chunk, Place, RawChunk
 from fastmetrics._io.header_row import Header, find_header
 from fastmetrics._io.headers import find_columns, folded
 from fastmetrics._io.numerals import MISSING, Numerals, plain_numerals
@@ -31,21 +31,23 @@ _SWALLOWED = (
 )
 
 
-def pieces(
+def raw_chunks(
     head: bytes,
     stream: Any,
     where: str,
     request: Request,
     optional: Collection[str],
     quoting: Quoting,
-) -> Iterator[Piece]:
+) -> Iterator[RawChunk]:
     """Yield the wanted columns, as bytes, of a file that starts with `head`."""
     header = find_header(head, [name for name in request.names if name not in optional])
     file = _DelimitedFile(header, where, request.matching(header.cells, where), optional, quoting)
     line = memoryview(head)[header.start : header.end]
-    yield Piece(partial(scan_records, line, header.delimiter, len(header.cells), True), file.start)
+    yield RawChunk(
+        partial(scan_records, line, header.delimiter, len(header.cells), True), file.start
+    )
     for text, final in text_files.cut_at_lines(head[header.end :], stream):
-        yield Piece(partial(file.attempt, text, final), partial(file.finish, text, final))
+        yield RawChunk(partial(file.attempt, text, final), partial(file.finish, text, final))
 
 
 class _Parsed(NamedTuple):
@@ -100,7 +102,7 @@ class _DelimitedFile:
                 parsed = self._parse(scan.records)
         return _Attempt(scans, scan, parsed)
 
-    def finish(self, text: memoryview, final: bool, attempt: _Attempt) -> Block | None:
+    def finish(self, text: memoryview, final: bool, attempt: _Attempt) -> Chunk | None:
         """Return the next rows, and parse them again if the attempt guessed wrong."""
         scans = attempt.scans
         if self._open_record:
@@ -110,7 +112,7 @@ class _DelimitedFile:
         self._open_record = bytes(text[scan.end :])
         if scan.stray:
             raise ValueError(f"{where}, row {first + scan.n_records}: {_STRAY}")
-        if not scan.end and len(text) > text_files.BLOCK_BYTES:
+        if not scan.end and len(text) > text_files.CHUNK_BYTES:
             cause = "a quote does not close, or the line is longer than 4 MiB"
             raise ValueError(f"{where}, row {first}: {cause}")
         if not scan.end:
@@ -125,7 +127,7 @@ class _DelimitedFile:
         place = Place(
             where, lambda row: f"{where}, row {first + rows[row]}", self._header.delimiter
         )
-        return Block(columns, len(rows), place, self._request, True, numerals=numerals)
+        return Chunk(columns, len(rows), place, self._request, True, numerals=numerals)
 
     def _parse(self, records: memoryview) -> _Parsed:
         table, rows, n_records = self._table(records, set(self._wanted.values()))
@@ -200,10 +202,10 @@ class _DelimitedFile:
         """Yield the cells that each line of a field would give to the other columns, as a row."""
         before, after = range(column), range(column + 1, self.n_fields)
         first, *inner, last = (line.split(self._header.delimiter.encode()) for line in lines)
-        whole = [cells for cells in inner if len(cells) >= self.n_fields]
+        complete = [cells for cells in inner if len(cells) >= self.n_fields]
         for cells, left, right in [
             (first, (), after),
-            *((cells, before, after) for cells in whole),
+            *((cells, before, after) for cells in complete),
             (last, before, ()),
         ]:
             yield {i: cells[i] for i in left} | {i: cells[i - self.n_fields] for i in right}

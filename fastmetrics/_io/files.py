@@ -15,7 +15,7 @@ import pyarrow as pa
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._io import columnar, delimited, json_lines, text_files
 from fastmetrics._io.batches import Batch
-from fastmetrics._io.blocks import Block, Piece, Reread
+from fastmetrics._io.chunks import Chunk, RawChunk, Reread
 from fastmetrics._io.contents import Contents, RemoteContents
 from fastmetrics._io.key_limit import KeyCounts
 from fastmetrics._io.paths import find_files, values_of_folders
@@ -41,7 +41,7 @@ class _Decoded(NamedTuple):
     file: _File
     n_before: int  # files
     constants: dict[str, str]  # what its folders say
-    finish: Callable[[], Block | None]
+    finish: Callable[[], Chunk | None]
 
 
 def read_files(
@@ -58,7 +58,7 @@ def read_files(
         while True:
             try:
                 with run_ahead(_jobs(files, reading)) as decoded:
-                    batches = reading.batches(_blocks(decoded, len(files), progress))
+                    batches = reading.batches(_chunks(decoded, len(files), progress))
                     result = consume(batches if are_counted else _until_many_keys(batches))
                 reading.finish()
             except _ManyKeys:
@@ -94,8 +94,8 @@ def _count_keys(files: list[_File], reading: Reading) -> bool:
     """Refuse too many segments. Return False if the files must first be read in another way."""
     counts = KeyCounts()
     with suppress(Reread), run_ahead(_jobs(files, reading)) as decoded:
-        for block, _ in _blocks(decoded, len(files), None):
-            counts.add([block.columns.get(name) for name in reading.request.by])
+        for chunk, _ in _chunks(decoded, len(files), None):
+            counts.add([chunk.columns.get(name) for name in reading.request.by])
             counts.check(lazily=True)
         counts.check()
         return True
@@ -124,7 +124,7 @@ def _rereadable(path: Location, cleanup: ExitStack) -> _File:
 @contextmanager
 def _naming(file: _File) -> Iterator[None]:
     if isinstance(file.path, RemotePath):
-        with file.path.explaining("read"):
+        with file.path.rewrite_errors("read"):
             yield
         return
     try:
@@ -134,42 +134,42 @@ def _naming(file: _File) -> Iterator[None]:
 
 
 def _jobs(files: list[_File], reading: Reading) -> Jobs[_Decoded]:
-    def decode(piece: Piece, file: _File, *facts: Any) -> _Decoded:
+    def decode(raw: RawChunk, file: _File, *facts: Any) -> _Decoded:
         with _naming(file):
-            return _Decoded._make([file, *facts, partial(piece.finish, piece.decode())])
+            return _Decoded._make([file, *facts, partial(raw.finish, raw.decode())])
 
     of_folders = values_of_folders([file.path for file in files], reading.request.names)
     for index, (file, constants) in enumerate(zip(files, of_folders, strict=True)):
         with _naming(file):
-            for piece in _pieces(file, reading, constants):
-                yield partial(decode, piece, file, index, constants)
+            for raw in _raw_chunks(file, reading, constants):
+                yield partial(decode, raw, file, index, constants)
 
 
-def _blocks(
+def _chunks(
     decoded: Iterator[_Decoded], n_files: int, progress: Progress | None
-) -> Iterator[tuple[Block, dict[str, str]]]:
-    """Yield each block with what the folders of its file say."""
+) -> Iterator[tuple[Chunk, dict[str, str]]]:
+    """Yield each chunk with what the folders of its file say."""
     n_rows = 0
     for file, n_finished, constants, finish in decoded:
         with _naming(file):
-            block = finish()
-        if block:
-            n_rows += block.n_rows
+            chunk = finish()
+        if chunk:
+            n_rows += chunk.n_rows
             if progress:
                 progress(n_rows, n_finished, n_files)
-            yield block, constants
+            yield chunk, constants
     if n_rows > _MANY_ROWS:  # the sort of a ranking may come next
         pa.default_memory_pool().release_unused()
 
 
-def _pieces(file: _File, reading: Reading, constants: dict[str, str]) -> Iterator[Piece]:
+def _raw_chunks(file: _File, reading: Reading, constants: dict[str, str]) -> Iterator[RawChunk]:
     """Cut up one file. The format is told by the content."""
     path, where, source = file
     contents = Contents(source) if isinstance(source, str) else RemoteContents(source)
     with contents.opened() as raw:
         magic = raw.read_at(min(10, raw.size()), 0)
     if magic.startswith(columnar.MAGIC) or path.name.endswith(".parquet"):
-        yield from columnar.pieces(contents, magic, where, reading.request, constants)
+        yield from columnar.raw_chunks(contents, magic, where, reading.request, constants)
         return
     if magic.startswith(b"PK\x03\x04") and path.name.endswith(".fm"):
         raise ValueError(
@@ -179,13 +179,13 @@ def _pieces(file: _File, reading: Reading, constants: dict[str, str]) -> Iterato
         raise ValueError(f"{where} is a zip archive or a workbook; unpack it, or save it as CSV")
     suffixes = set(Path(path.name).suffixes[-2:])
     with text_files.open_text(contents, magic) as stream:
-        head = stream.read(text_files.BLOCK_BYTES)
+        head = stream.read(text_files.CHUNK_BYTES)
         if b"\0" in head[:1024]:
             raise ValueError(f"{where} is not Parquet, Arrow or text in a known encoding")
         if head.lstrip().startswith(b"{") or suffixes & _JSON_SUFFIXES:
-            yield from json_lines.pieces(head, stream, where, reading.request)
+            yield from json_lines.raw_chunks(head, stream, where, reading.request)
         elif head:
-            yield from delimited.pieces(
+            yield from delimited.raw_chunks(
                 head, stream, where, reading.request, constants, reading.quoting
             )
         elif not (path.name.startswith("part-") and suffixes & {".csv", ".tsv"}):

@@ -55,9 +55,9 @@ def filled(column: Any, value: Any, name: str) -> Any:
     if not isinstance(known, Coded) and not isinstance(value, str):
         numbers = to_array(known, name)
         if numbers.dtype.kind in "iubf" and (dtype := _holding(numbers, value)):
-            whole = np.full(len(gaps), value, dtype)
-            whole[~gaps] = numbers
-            return whole
+            result = np.full(len(gaps), value, dtype)
+            result[~gaps] = numbers
+            return result
     coded = encode_values(known, name) if len(known) else Coded(np.empty(0, np.int32), [])
     if all(isinstance(other, float) and other.is_integer() for other in coded.values):
         coded = Coded(coded.codes, list(map(int, coded.values)))  # pandas made floats, to hold NaN

@@ -33,12 +33,12 @@ def joined_batches(batches: Iterable[Batch]) -> list[Batch]:
         )
     queries = _joined_keys([batch.queries for batch in held if batch.queries], starts)
     columns = [list(runs) for runs in zip(*(batch.values for batch in held), strict=True)]
-    blocks = [batch.blocks for batch in held if batch.blocks is not None]
+    buckets = [batch.buckets for batch in held if batch.buckets is not None]
     warnings = tuple(dict.fromkeys(text for batch in held for text in batch.warnings))
     del held  # so that each column is freed once it is joined
     values = [_joined_values(columns.pop(0)) for _ in range(len(columns))]
     joint = Batch(values, groups, codes, sizes, n_dropped, locate, True, queries, warnings=warnings)
-    return [joint._replace(blocks=np.concatenate(blocks)) if blocks else joint]
+    return [joint._replace(buckets=np.concatenate(buckets)) if buckets else joint]
 
 
 def _copied(batch: Batch) -> Batch:

@@ -1,4 +1,4 @@
-"""Reads JSON Lines files in blocks, through PyArrow wherever a block has steady types.
+"""Reads JSON Lines files in chunks, through PyArrow wherever a chunk has steady types.
 
 Only the wanted fields are built. An object that lacks one has a missing value there.
 """
@@ -20,7 +20,7 @@ import pyarrow.json
 from fastmetrics._inputs.coded import encode_arrow
 from fastmetrics._inputs.errors import RowError
 from fastmetrics._io import text_files
-from fastmetrics._io.blocks import Block, Piece, Place
+from fastmetrics._io.chunks import Chunk, Place, RawChunk
 from fastmetrics._io.headers import actual_names, folded
 from fastmetrics._io.request import NUMERIC, Request, Role, counting_from, located
 
@@ -31,20 +31,20 @@ _SPACE = re.compile(r"\s*")
 
 
 class _Unsteady(Exception):
-    """PyArrow would not read this block as it is written."""
+    """PyArrow would not read this chunk as it is written."""
 
 
 _DECLINED = (_Unsteady, pa.ArrowException, OverflowError, UnicodeError)
 
 
-def pieces(head: bytes, stream: Any, where: str, request: Request) -> Iterator[Piece]:
+def raw_chunks(head: bytes, stream: Any, where: str, request: Request) -> Iterator[RawChunk]:
     """Yield the wanted fields of a file that starts with `head`: numbers, or else strings."""
     if request.has_outputs and head.strip():
         first = [_object(line, f"{where}, row {i}") for i, line in _first_lines(head)]
         request = request.matching(list({key: None for row in first for key in row}), where)
     file = _JsonFile(where, request)
     for text, final in text_files.cut_at_lines(head, stream):
-        yield Piece(partial(file.attempt, text), partial(file.finish, final))
+        yield RawChunk(partial(file.attempt, text), partial(file.finish, final))
 
 
 class _Attempt(NamedTuple):
@@ -57,7 +57,7 @@ class _Attempt(NamedTuple):
 
 
 class _JsonFile:
-    """Parses the blocks of one file, and keeps the keys that it has shown."""
+    """Parses the chunks of one file, and keeps the keys that it has shown."""
 
     def __init__(self, where: str, request: Request) -> None:
         self._where, self._request, self._names = where, request, request.names
@@ -66,7 +66,7 @@ class _JsonFile:
         self._lists = {name for name, role in request.columns if role is Role.OUTPUTS}
         self._folded = set(map(folded, self._names))
         self._keys: dict[str, None] = {}
-        self._read_as: dict[str, str] = {}  # the key of each name, in the blocks so far
+        self._read_as: dict[str, str] = {}  # the key of each name, in the chunks so far
         self._next_line, self._open_line = 1, b""
 
     def attempt(self, lines: memoryview) -> _Attempt:
@@ -77,7 +77,7 @@ class _JsonFile:
             alone._read_as = alone._actual_names()
         return _Attempt(text, _count_lines(text), alone, parsed)
 
-    def finish(self, final: bool, attempt: _Attempt) -> Block | None:
+    def finish(self, final: bool, attempt: _Attempt) -> Chunk | None:
         """Return the fields that the file has shown so far, in the next lines."""
         lines, n_lines, alone, parsed = attempt
         first_line, end = self._next_line, text_files.end_of_lines(lines, final)
@@ -85,7 +85,7 @@ class _JsonFile:
             text, parsed = self._open_line + lines, None
             if (
                 not (end := text_files.end_of_lines(text, final))
-                and len(text) > text_files.BLOCK_BYTES
+                and len(text) > text_files.CHUNK_BYTES
             ):
                 raise ValueError(f"{self._where}, row {first_line}: the line is longer than 4 MiB")
             lines, self._open_line, n_lines = text[:end], text[end:], _count_lines(text[:end])
@@ -105,7 +105,7 @@ class _JsonFile:
         locate = counting_from(self._where, first_line)  # which holds no text, unlike the other
         if n_rows != n_lines or not lines.endswith(b"\n"):
             locate = partial(self._locate, lines, first_line)
-        return Block(
+        return Chunk(
             columns, n_rows, Place(self._where, locate), self._request, True, list(self._keys)
         )
 
@@ -125,7 +125,7 @@ class _JsonFile:
         return part
 
     def _at_once(self, lines: bytes) -> tuple[dict[str, Any], int]:
-        """Let PyArrow parse the block, by the keys and types of its first objects."""
+        """Let PyArrow parse the chunk, by the keys and types of its first objects."""
         wanted: dict[str, bool] = {}
         sample = [self._wanted_part(row, wanted) for row in _first_objects(lines)]
         actual = self._actual_names()
@@ -250,6 +250,6 @@ def _spelt(value: Any) -> str | None:
     if isinstance(value, float | Decimal):
         if value != value:
             return None
-        whole = -(2**64) < value < 2**64 and value == int(value)
-        return str(int(value)) if whole else repr(float(value))
+        is_integer = -(2**64) < value < 2**64 and value == int(value)
+        return str(int(value)) if is_integer else repr(float(value))
     return json.dumps(value, default=float)

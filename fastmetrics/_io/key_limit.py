@@ -50,12 +50,12 @@ def check_keys(column: Any) -> None:
     """Refuse a column in memory, if it is longer than the limit and a sample has few repeats."""
     if len(column) <= Groups.limit()[0]:
         return
-    sample, whole = KeyCounts(), KeyCounts()
+    sample, all_keys = KeyCounts(), KeyCounts()
     rows = getattr(column, "iloc", column)[:: len(column) // _SAMPLE + 1]
     sample.add([rows])
     if sample.exceed(len(rows) // 2):
-        whole.add([column])
-        whole.check()
+        all_keys.add([column])
+        all_keys.check()
 
 
 def _hashes(column: Any) -> list[Array]:

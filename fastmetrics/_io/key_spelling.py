@@ -4,9 +4,9 @@ from collections import defaultdict
 from enum import Enum
 
 from fastmetrics._inputs.coded import Coded
-from fastmetrics._inputs.keys import INTEGER, WHOLE_FLOAT
+from fastmetrics._inputs.keys import INTEGER, INTEGRAL_FLOAT
 
-Style = Enum("Style", "INTEGER WHOLE_FLOAT OTHER")
+Style = Enum("Style", "INTEGER INTEGRAL_FLOAT OTHER")
 
 
 class KeySpelling:
@@ -19,7 +19,7 @@ class KeySpelling:
         self._styles: dict[str, set[Style]] = defaultdict(set)
 
     def _drops_points(self, name: str) -> bool:
-        return self._styles[name] == {Style.INTEGER, Style.WHOLE_FLOAT}
+        return self._styles[name] == {Style.INTEGER, Style.INTEGRAL_FLOAT}
 
     def note(self, name: str, *styles: Style) -> bool:
         """Take in how some keys are written, and say whether that changes the column's reading."""
@@ -33,7 +33,7 @@ class KeySpelling:
         for text in filter(None, keys.values):
             if Style.OTHER in styles:
                 break
-            other = Style.WHOLE_FLOAT if WHOLE_FLOAT.fullmatch(text) else Style.OTHER
+            other = Style.INTEGRAL_FLOAT if INTEGRAL_FLOAT.fullmatch(text) else Style.OTHER
             styles.add(Style.INTEGER if INTEGER.fullmatch(text) else other)
         return styles
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastmetrics._inputs.errors import RowError
-from fastmetrics._io.blocks import Place, Reread
+from fastmetrics._io.chunks import Place, Reread
 from fastmetrics._io.request import located
 from fastmetrics._io.text_files import decoded
 

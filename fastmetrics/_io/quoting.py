@@ -6,7 +6,7 @@ Inside quotes, most programs double a quote. Spark and R put a backslash before 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fastmetrics._io.blocks import Reread
+from fastmetrics._io.chunks import Reread
 from fastmetrics._io.text_files import end_of_lines
 from fastmetrics._kernels import quotes
 

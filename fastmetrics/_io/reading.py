@@ -2,7 +2,7 @@
 
 Classes and segments that are spelt out are numbers for as long as all of them can be. The first
 that cannot makes the column text, and the files are read again if numbers were handed over. That
-is nearly always within the first block, and costs no second pass where the first guess holds.
+is nearly always within the first chunk, and costs no second pass where the first guess holds.
 """
 
 import re
@@ -20,7 +20,7 @@ from fastmetrics._inputs.containers import plain_column
 from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._inputs.keys import INTEGER
 from fastmetrics._io.batches import Batch, make_batch
-from fastmetrics._io.blocks import Block, Place, Reread
+from fastmetrics._io.chunks import Chunk, Place, Reread
 from fastmetrics._io.headers import no_column
 from fastmetrics._io.key_spelling import KeySpelling, Style
 from fastmetrics._io.lists import holds_list_text
@@ -50,34 +50,34 @@ class Reading:
         self._found: set[str] = set()
         self._lacking: dict[str, ValueError] = {}  # columns that no file has shown yet
 
-    def batches(self, blocks: Iterator[tuple[Block, dict[str, str]]]) -> Iterator[Batch]:
-        """Convert one pass over the files, given each block with what its folders say."""
+    def batches(self, chunks: Iterator[tuple[Chunk, dict[str, str]]]) -> Iterator[Batch]:
+        """Convert one pass over the files, given each chunk with what its folders say."""
         self.marks.start_again()
-        for where, of_file in groupby(blocks, lambda pair: pair[0].place.where):
-            for block, constants in of_file:
-                if self._has_all_columns(block, constants) and block.n_rows:
+        for where, of_file in groupby(chunks, lambda pair: pair[0].place.where):
+            for chunk, constants in of_file:
+                if self._has_all_columns(chunk, constants) and chunk.n_rows:
                     try:
-                        batch = self._batch(block, constants)
+                        batch = self._batch(chunk, constants)
                     except pa.ArrowException as error:
                         raise ValueError(f"cannot read {where}: {error}") from None
                     yield batch
             self.marks.close_file()
 
-    def _batch(self, block: Block, constants: dict[str, str]) -> Batch:
-        self._check_times(block)
+    def _batch(self, chunk: Chunk, constants: dict[str, str]) -> Batch:
+        self._check_times(chunk)
         columns = []
-        with locating(block.place.locate):
-            for name, role in block.request.columns:
-                if name not in block.columns:
-                    columns.append(self._constant(constants.get(name, ""), name, role, block))
-                elif role in NUMERIC and name in block.numerals:
-                    column, plain = block.columns[name], block.numerals[name]
-                    columns.append(read_numbers(column, plain, name, block.place, self.marks))
-                elif block.from_text:
-                    columns.append(self._spelt(block.columns[name], name, role, block.place))
+        with locating(chunk.place.locate):
+            for name, role in chunk.request.columns:
+                if name not in chunk.columns:
+                    columns.append(self._constant(constants.get(name, ""), name, role, chunk))
+                elif role in NUMERIC and name in chunk.numerals:
+                    column, plain = chunk.columns[name], chunk.numerals[name]
+                    columns.append(read_numbers(column, plain, name, chunk.place, self.marks))
+                elif chunk.from_text:
+                    columns.append(self._spelt(chunk.columns[name], name, role, chunk.place))
                 else:
-                    columns.append(self._typed(block.columns[name], name, role, block.place))
-        return make_batch(columns, block.request, block.place.locate)._replace(is_own=True)
+                    columns.append(self._typed(chunk.columns[name], name, role, chunk.place))
+        return make_batch(columns, chunk.request, chunk.place.locate)._replace(is_own=True)
 
     def finish(self) -> None:
         """Settle what was in doubt until the last row."""
@@ -94,24 +94,24 @@ class Reading:
             words = listing(sorted(self._words))
             warn(f"the classes are read as text, because not all are numbers: {words}", UserWarning)
 
-    def _has_all_columns(self, block: Block, constants: dict[str, str]) -> bool:
+    def _has_all_columns(self, chunk: Chunk, constants: dict[str, str]) -> bool:
         """Spark's JSON leaves out nulls, so only the last file can show a name to be wrong."""
-        self._found.update(block.columns, constants)
+        self._found.update(chunk.columns, constants)
         was_lacking = bool(self._lacking)
         self._lacking = {
-            name: self._lacking.get(name) or no_column(name, block.present, block.place.where)
-            for name in block.request.names
+            name: self._lacking.get(name) or no_column(name, chunk.present, chunk.place.where)
+            for name in chunk.request.names
             if name not in self._found
         }
         if was_lacking and not self._lacking:
             raise Reread
         return not self._lacking
 
-    def _constant(self, value: str, name: str, role: Role, block: Block) -> Any:
+    def _constant(self, value: str, name: str, role: Role, chunk: Chunk) -> Any:
         """Return a column that is the same in all rows, as a folder's name or an absence is."""
-        place = Place(f"the folder of {block.place.where}", block.place.locate)
-        one = self._spelt(pa.array([value]), name, role, place, not block.from_text)
-        rows = np.zeros(block.n_rows, np.int8)
+        place = Place(f"the folder of {chunk.place.where}", chunk.place.locate)
+        one = self._spelt(pa.array([value]), name, role, place, not chunk.from_text)
+        rows = np.zeros(chunk.n_rows, np.int8)
         return Coded(rows, one.values) if isinstance(one, Coded) else one.take(rows)
 
     def _spelt(
@@ -184,16 +184,16 @@ class Reading:
             self._given_as_numbers.discard(key)
             raise Reread
 
-    def _check_times(self, block: Block) -> None:
+    def _check_times(self, chunk: Chunk) -> None:
         """Refuse queries or units that are times in some files only. They go by their ticks."""
-        request = block.request
+        request = chunk.request
         for name in request.keys[: request.n_queries + request.n_units]:
-            column = block.columns.get(name)
+            column = chunk.columns.get(name)
             if column is not None and column.null_count == len(column):
                 continue
             is_time = column is not None and pa.types.is_temporal(_value_type(column))
             places = self._times.setdefault(name, {})
-            places.setdefault(is_time, block.place.where)
+            places.setdefault(is_time, chunk.place.where)
             if len(places) == 2:
                 raise ValueError(
                     f"{places[True]}: column {name!r} holds dates or times, but in {places[False]} "

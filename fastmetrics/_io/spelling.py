@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from fastmetrics._inputs.coded import Coded, encode_arrow
 from fastmetrics._inputs.errors import row_error
-from fastmetrics._io.blocks import Place
+from fastmetrics._io.chunks import Place
 from fastmetrics._io.numerals import MISSING, Marks
 from fastmetrics._io.request import Role
 from fastmetrics._io.text_files import decoded
@@ -77,12 +77,12 @@ def read_labels(
 def _label(text: str, role: Role, pos_label: Any) -> str | None:
     if not text or (role is not Role.GROUP and text in MISSING):
         return None
-    if (whole := as_integer(text)) is None:
+    if (integer := as_integer(text)) is None:
         return text
-    if role is not Role.GROUP and isinstance(pos_label, str) and whole == as_integer(pos_label):
+    if role is not Role.GROUP and isinstance(pos_label, str) and integer == as_integer(pos_label):
         return pos_label
     if NUMERAL.fullmatch(text):
-        return str(whole)
+        return str(integer)
     return text.lower() if role is Role.OUTCOME else text
 
 

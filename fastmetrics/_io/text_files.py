@@ -1,7 +1,7 @@
 """Turns the bytes of text files into text.
 
 Delimiters, quotes and digits are ASCII, so a file is parsed as bytes, and only its header and its
-distinct labels are decoded. A file that mixes encodings thus reads alike wherever blocks are cut.
+distinct labels are decoded. A file that mixes encodings thus reads alike wherever chunks are cut.
 """
 
 import lzma
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from fastmetrics._io.contents import Contents
 
-BLOCK_BYTES = 1 << 22  # also the limit on a line
+CHUNK_BYTES = 1 << 22  # also the limit on a line
 DAMAGE = (OSError, EOFError, lzma.LZMAError)
 
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
@@ -63,15 +63,15 @@ def end_of_lines(text: bytes | memoryview, final: bool) -> int:
 
 
 def cut_at_lines(head: bytes, stream: Any) -> Iterator[tuple[memoryview, bool]]:
-    """Yield the text of a stream that started with `head`, and whether each block is the last.
+    """Yield the text of a stream that started with `head`, and whether each chunk is the last.
 
-    A block ends with a line, unless it lies within one. Arrow's allocator keeps its pages.
+    A chunk ends with a line, unless it lies within one. Arrow's allocator keeps its pages.
     """
     text = memoryview(head)
     while True:
         end = end_of_lines(text, False) or len(text)
         n_left = len(text) - end
-        following = memoryview(pa.allocate_buffer(n_left + BLOCK_BYTES)).cast("B")
+        following = memoryview(pa.allocate_buffer(n_left + CHUNK_BYTES)).cast("B")
         if not (n_read := stream.readinto(following[n_left:])):
             break
         following[:n_left] = text[end:]

@@ -1,6 +1,6 @@
-"""The block of each row's unit of resampling.
+"""The bucket of each row's unit of resampling.
 
-A unit's block follows from its value and not from its type: 7, 7.0 and "7" have the same.
+A unit's bucket follows from its value and not from its type: 7, 7.0 and "7" have the same.
 """
 
 import sys
@@ -12,24 +12,24 @@ import numpy as np
 from fastmetrics._inputs.containers import library_of
 from fastmetrics._io.segments import read_identifiers
 from fastmetrics._kernels import units
-from fastmetrics._kernels.layout import N_BLOCKS, Array
+from fastmetrics._kernels.layout import N_BUCKETS, Array
 from fastmetrics._kernels.threads import map_rows
 
 
-def blocks_of_rows(first: int, n_rows: int) -> Array:
+def buckets_of_rows(first: int, n_rows: int) -> Array:
     """Let each row be a unit, by its number."""
     (run, skipped), n_runs = divmod(first, 8), n_rows // 8 + 2
-    blocks = np.empty(8 * n_runs, np.uint8)
-    map_rows(units.of_rows, n_runs, run, blocks)
-    return blocks[skipped : skipped + n_rows]
+    buckets = np.empty(8 * n_runs, np.uint8)
+    map_rows(units.of_rows, n_runs, run, buckets)
+    return buckets[skipped : skipped + n_rows]
 
 
-def blocks_of_units(columns: Sequence[Any], names: Sequence[str]) -> Array:
-    """Hash each column that names the units, and add their blocks. A missing value is refused."""
-    blocks, *others = map(_blocks, columns, names)
+def buckets_of_units(columns: Sequence[Any], names: Sequence[str]) -> Array:
+    """Hash each column that names the units, and add their buckets. A missing value is refused."""
+    buckets, *others = map(_buckets, columns, names)
     for more in others:
-        blocks = (5 * blocks + more) % N_BLOCKS
-    return blocks
+        buckets = (5 * buckets + more) % N_BUCKETS
+    return buckets
 
 
 def plain_strings(column: Any) -> Any:
@@ -45,28 +45,30 @@ def plain_strings(column: Any) -> Any:
     return column if is_text and not column.null_count else None
 
 
-def _blocks(column: Any, name: str) -> Array:
+def _buckets(column: Any, name: str) -> Array:
     if not len(column):
         return np.empty(0, np.uint8)
     if (strings := plain_strings(column)) is not None:
         return hash_strings(strings, np.uint8)
     values, codes, _ = read_identifiers(column, name)
-    blocks = units.of_objects(values.tolist()) if values.dtype == object else _of_numbers(values)
-    return blocks if codes is None else blocks.take(codes)
+    buckets = units.of_objects(values.tolist()) if values.dtype == object else _of_numbers(values)
+    return buckets if codes is None else buckets.take(codes)
 
 
 def _of_numbers(values: Array) -> Array:
     if values.dtype.kind == "f":  # a fraction goes by its bits
         values = values.astype(np.float64)
-        whole = (values == np.trunc(values)) & (np.abs(values) < 2.0**63)
-        values = np.where(whole, np.where(whole, values, 0).astype(np.int64), values.view(np.int64))
-    blocks = np.empty(len(values), np.uint8)
-    map_rows(units.of_integers, len(values), values, blocks)
-    return blocks
+        is_integer = (values == np.trunc(values)) & (np.abs(values) < 2.0**63)
+        values = np.where(
+            is_integer, np.where(is_integer, values, 0).astype(np.int64), values.view(np.int64)
+        )
+    buckets = np.empty(len(values), np.uint8)
+    map_rows(units.of_integers, len(values), values, buckets)
+    return buckets
 
 
 def hash_strings(column: Any, dtype: Any) -> Array:
-    """Hash Arrow's strings or bytes: to their blocks as uint8, or to all bits as uint64."""
+    """Hash Arrow's strings or bytes: to their buckets as uint8, or to all bits as uint64."""
     hashes, start = np.empty(len(column), dtype), 0
     for chunk in filter(len, getattr(column, "chunks", [column])):
         _, offsets, text = chunk.buffers()

@@ -1,6 +1,6 @@
 # The measures of one curve, whose entries run from the highest score down. Undefined is NaN.
 #
-# An entry may have no weight, as when a block of the rows is left out.
+# An entry may have no weight, as when a bucket of the rows is left out.
 
 from libc.math cimport NAN, fabs
 

@@ -25,7 +25,7 @@ def bin_starts(offsets: Array, scores: Floats, dropped: Array) -> tuple[Array, A
     """Return the first entry of each bin, and the offsets of the groups among the bins."""
 
 def merge_binned(first: Any, second: Any, dropped: int) -> tuple[Floats, Floats, Floats, Floats]:
-    """Do as `add_pages` for two `Bins` of one group, which have both dropped so many bits."""
+    """Do as `add_pages` for two `SortedCurves` of one group, which have dropped the same bits."""
 
 class Book: ...
 

@@ -149,12 +149,12 @@ def bin_starts(const int64_t[::1] offsets, const double[::1] scores, const int8_
 
 
 def merge_binned(first, second, int dropped):
-    cdef const double[::1] a = first.curve.scores, a_tops = first.tops
+    cdef const double[::1] a = first.curve.scores, a_max = first.bin_max
     cdef const double[::1] a_pos = first.curve.pos, a_neg = first.curve.neg
-    cdef const double[::1] b = second.curve.scores, b_tops = second.tops
+    cdef const double[::1] b = second.curve.scores, b_max = second.bin_max
     cdef const double[::1] b_pos = second.curve.pos, b_neg = second.curve.neg
-    cdef Py_ssize_t n_a = min(a.shape[0], a_tops.shape[0], a_pos.shape[0], a_neg.shape[0])
-    cdef Py_ssize_t n_b = min(b.shape[0], b_tops.shape[0], b_pos.shape[0], b_neg.shape[0])
+    cdef Py_ssize_t n_a = min(a.shape[0], a_max.shape[0], a_pos.shape[0], a_neg.shape[0])
+    cdef Py_ssize_t n_b = min(b.shape[0], b_max.shape[0], b_pos.shape[0], b_neg.shape[0])
     cdef Py_ssize_t i = 0, j = 0, at = 0
     cdef bint from_a, from_b
     if not 0 <= dropped < 64:
@@ -170,7 +170,7 @@ def merge_binned(first, second, int dropped):
             out[0, at] = (a_neg[i] if from_a else 0) + (b_neg[j] if from_b else 0)
             out[1, at] = (a_pos[i] if from_a else 0) + (b_pos[j] if from_b else 0)
             out[2, at] = min(a[i] if from_a else INFINITY, b[j] if from_b else INFINITY)
-            out[3, at] = max(a_tops[i] if from_a else -INFINITY, b_tops[j] if from_b else -INFINITY)
+            out[3, at] = max(a_max[i] if from_a else -INFINITY, b_max[j] if from_b else -INFINITY)
             i, j, at = i + from_a, j + from_b, at + 1
     return tuple(result[:, :at].copy())
 

@@ -115,14 +115,14 @@ cdef inline void add_four_runs(
     job* kind, const real* t, const real* p, Py_ssize_t n, Py_ssize_t width, Tile* tile
 ) noexcept nogil:
     """Read long rows side by side, so that more of their memory is on its way at once."""
-    cdef Py_ssize_t i, row, at, whole = n - n % LANES
+    cdef Py_ssize_t i, row, at, n_full = n - n % LANES
     for i in range(n // LANES):
         for row in range(4):
             at = row * width + i * LANES
             fetch_run(t + at, p + at, LANES, 512)
             add_run(kind, t + at, p + at, LANES, tile, i * LANES)
     for row in range(4):
-        add_run(kind, t + row * width + whole, p + row * width + whole, n - whole, tile, whole)
+        add_run(kind, t + row * width + n_full, p + row * width + n_full, n - n_full, tile, n_full)
 
 
 cdef void along_rows(job* kind, const real* true, const real* pred, Part part) noexcept nogil:

@@ -1,6 +1,6 @@
 """Counts (true, predicted) pairs of labels in one pass.
 
-Labels 0 and 1 need only three vector sums. Other labels are paired into a key, and a tally adds
+Labels 0 and 1 need only three vector sums. Other labels are paired into a key, and a counter adds
 up the weight of each key: in an array while the keys are small, in a hash table beyond that.
 """
 
@@ -38,7 +38,7 @@ cdef struct Sums:
     double* cells  # -0.0 marks a cell that no row has reached; adding even 0.0 clears the sign
     Py_ssize_t size
 
-cdef struct Tally:
+cdef struct Counter:
     Sums direct, hashed
     Coder keys
     uint64_t direct_limit
@@ -160,16 +160,16 @@ cdef bint reserve(Sums* sums, Py_ssize_t size) noexcept nogil:
 
 
 cdef inline void add_keys(
-    Tally* tally, int64_t* keys, const double* w, Py_ssize_t n, Ahead true, Ahead pred
+    Counter* counter, int64_t* keys, const double* w, Py_ssize_t n, Ahead true, Ahead pred
 ) noexcept nogil:
     cdef uint64_t bound = any_bits(keys, n)
-    cdef Sums* sums = &tally.direct
+    cdef Sums* sums = &counter.direct
     cdef Py_ssize_t i
-    if bound >= tally.direct_limit:
-        encode(&tally.keys, keys, keys, n)
-        sums, bound = &tally.hashed, tally.keys.size
+    if bound >= counter.direct_limit:
+        encode(&counter.keys, keys, keys, n)
+        sums, bound = &counter.hashed, counter.keys.size
     if not reserve(sums, bound + 1):
-        tally.failed = True
+        counter.failed = True
         return
     cdef double* cells = sums.cells
     if w == NULL:
@@ -196,8 +196,8 @@ cdef inline uint64_t pair_keys(
     return seen
 
 
-cdef bint tally_rows(
-    Tally* tally, Coder* labels, Reader* true, Reader* pred, Reader* weight, bint margins,
+cdef bint count_keys(
+    Counter* counter, Coder* labels, Reader* true, Reader* pred, Reader* weight, bint margins,
     Py_ssize_t row, Py_ssize_t stop,
 ) noexcept nogil:
     """Without a coder, give up at the first label that is negative or very large."""
@@ -224,33 +224,33 @@ cdef bint tally_rows(
             seen = pair_keys(t, p, keys, n)
         if labels == NULL and seen >> 24:
             return False
-        add_keys(tally, keys, w, n, ahead_of(true, row), ahead_of(pred, row))
+        add_keys(counter, keys, w, n, ahead_of(true, row), ahead_of(pred, row))
         if margins:
             for i in range(n):
                 keys[i] = 4 * p[i] + 2 + (t[i] != p[i])
-            add_keys(tally, keys, w, n, ahead_of(true, row), ahead_of(pred, row))
+            add_keys(counter, keys, w, n, ahead_of(true, row), ahead_of(pred, row))
         row += n
     return True
 
 
-cdef void tally_clear(Tally* tally) noexcept nogil:
-    cdef uint64_t limit = tally.direct_limit
-    free(tally.direct.cells)
-    free(tally.hashed.cells)
-    coder_free(&tally.keys)
-    memset(tally, 0, sizeof(Tally))
-    tally.direct_limit = limit
+cdef void clear_counter(Counter* counter) noexcept nogil:
+    cdef uint64_t limit = counter.direct_limit
+    free(counter.direct.cells)
+    free(counter.hashed.cells)
+    coder_free(&counter.keys)
+    memset(counter, 0, sizeof(Counter))
+    counter.direct_limit = limit
 
 
-cdef tuple tally_cells(const Tally* tally, bint margins):
+cdef tuple counted_cells(const Counter* counter, bint margins):
     """The cells that rows reached, as arrays of first index, second index and weight."""
-    cdef Py_ssize_t i, at = 0, size = tally.keys.size
+    cdef Py_ssize_t i, at = 0, size = counter.keys.size
     cdef int64_t key, top, offset
     cdef double weight
-    if tally.failed or tally.keys.failed:
+    if counter.failed or counter.keys.failed:
         raise MemoryError("no room for the table of counts")
-    for i in range(tally.direct.size):
-        size += not signbit(tally.direct.cells[i])
+    for i in range(counter.direct.size):
+        size += not signbit(counter.direct.cells[i])
     arrays = (
         new_vector(size, cnp.NPY_INT64),
         new_vector(size, cnp.NPY_INT64),
@@ -259,9 +259,9 @@ cdef tuple tally_cells(const Tally* tally, bint margins):
     cdef int64_t[::1] first = arrays[0], second = arrays[1]
     cdef double[::1] weights = arrays[2]
     with nogil:
-        for i in range(-tally.keys.size, tally.direct.size):
-            key = tally.keys.values[~i] if i < 0 else i
-            weight = tally.hashed.cells[~i] if i < 0 else tally.direct.cells[i]
+        for i in range(-counter.keys.size, counter.direct.size):
+            key = counter.keys.values[~i] if i < 0 else i
+            weight = counter.hashed.cells[~i] if i < 0 else counter.direct.cells[i]
             if signbit(weight):
                 continue
             if margins:
@@ -278,30 +278,30 @@ cdef tuple tally_cells(const Tally* tally, bint margins):
 
 def count_cells(y_true, y_pred, weights, bint margins, Py_ssize_t start, Py_ssize_t stop):
     cdef Reader true, pred, weight
-    cdef Tally tally
+    cdef Counter counter
     cdef Coder labels
     cdef bint direct
     attach(&true, y_true, stop)
     attach(&pred, y_pred, stop)
     attach(&weight, weights, stop)
-    memset(&tally, 0, sizeof(Tally))
-    tally.direct_limit = min(1 << 20, 1024 + 8 * (stop - start))
+    memset(&counter, 0, sizeof(Counter))
+    counter.direct_limit = min(1 << 20, 1024 + 8 * (stop - start))
     coder_init(&labels)
     try:
         with nogil:
-            direct = tally_rows(&tally, NULL, &true, &pred, &weight, margins, start, stop)
+            direct = count_keys(&counter, NULL, &true, &pred, &weight, margins, start, stop)
             if not direct:
-                tally_clear(&tally)
-                tally_rows(&tally, &labels, &true, &pred, &weight, margins, start, stop)
+                clear_counter(&counter)
+                count_keys(&counter, &labels, &true, &pred, &weight, margins, start, stop)
         if true.bad or pred.bad or weight.bad:
             raise BadRows
-        first, second, sums = tally_cells(&tally, margins)
+        first, second, sums = counted_cells(&counter, margins)
         if direct:
             return first, second, sums
         values = coded_values(&labels)
         return values[first], second if margins else values[second], sums
     finally:
-        tally_clear(&tally)
+        clear_counter(&counter)
         coder_free(&labels)
 
 

@@ -1,6 +1,6 @@
-# Sorted rows that know their block: by group, then by falling score, then by tag.
+# Sorted rows that know their bucket: by group, then by falling score, then by tag.
 #
-# A tag is twice the block, plus 1 for a positive. No two entries share all three.
+# A tag is twice the bucket, plus 1 for a positive. No two entries share all three.
 
 from libc.stdint cimport int64_t, uint8_t
 
@@ -8,8 +8,8 @@ from fastmetrics._kernels.codes cimport check_offsets
 
 
 cdef enum:
-    BLOCKS = 64  # as `layout.N_BLOCKS`
-    TAGS = 2 * BLOCKS
+    BUCKETS = 64  # as `layout.N_BUCKETS`
+    TAGS = 2 * BUCKETS
 
 cdef struct Entries:
     const int64_t* scores  # their bits
@@ -43,7 +43,7 @@ cdef inline Py_ssize_t end_of_tie(Entries entries, Py_ssize_t start) noexcept no
 cdef inline Py_ssize_t write_curve(
     Entries entries, int64_t* scores, double* pos, double* neg
 ) noexcept nogil:
-    """Add the blocks up, and return the number of distinct scores."""
+    """Add the buckets up, and return the number of distinct scores."""
     cdef double p = 0, q = 0, positive
     cdef Py_ssize_t i, last = -1
     for i in range(entries.n):

@@ -25,12 +25,12 @@ _CURVE_ENTRIES = 1 << 16  # that a task takes, so that their weights are widened
 
 
 def equal_edges(n_rows: int, n_pieces: int) -> list[int]:
-    """Return the edges of so many equal pieces."""
+    """Return the edges of `n_pieces` equal pieces."""
     return [n_rows * piece // n_pieces for piece in range(n_pieces + 1)]
 
 
 def map_pieces(kernel: Callable[..., T], n_rows: int, n_pieces: int, *arguments: Any) -> list[T]:
-    """Return ``kernel(*arguments, start, stop)`` for so many equal pieces of the rows."""
+    """Return ``kernel(*arguments, start, stop)`` for `n_pieces` equal pieces of the rows."""
     edges = equal_edges(n_rows, n_pieces)
     return map_tasks(lambda i: kernel(*arguments, edges[i], edges[i + 1]), n_pieces)
 

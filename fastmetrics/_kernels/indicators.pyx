@@ -80,7 +80,7 @@ def count_dense(
     cdef const int64_t* t
     cdef const int64_t* p
     cdef const double* w
-    cdef int32_t* tally
+    cdef int32_t* row_counts
     cdef int32_t kind, count
     cdef Py_ssize_t i, column, n, row = start
     attach(&true, y_true, stop)
@@ -113,9 +113,9 @@ def count_dense(
                             chosen[i] = kinds[i] == kind
                         by_label[column, kind] += dot(chosen, w, n)
                     if kind:
-                        tally = &by_row[kind - 1, row]
+                        row_counts = &by_row[kind - 1, row]
                         for i in range(n):
-                            tally[i] += kinds[i] == kind
+                            row_counts[i] += kinds[i] == kind
             row += n
     if true.bad or pred.bad or weight.bad:
         raise BadRows

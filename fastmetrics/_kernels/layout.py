@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 
-N_BLOCKS = 64
-"""Resampling hashes each unit into one of so many blocks. It is part of the file format."""
+N_BUCKETS = 64
+"""The buckets into which resampling hashes its units. The number is part of the file format."""
 
-MAX_BLOCKS = 1 << 22
+MAX_BUCKETS = 1 << 22
 """How many there may be over all groups."""
 
 Fields: TypeAlias = Any

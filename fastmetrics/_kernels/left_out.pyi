@@ -14,8 +14,8 @@ def measure(
     first: int,
     last: int,
 ) -> None:
-    """Fill ``values[start:stop, first:last]``: each group's measure without each block.
+    """Fill ``values[start:stop, first:last]``: each group's measure without each bucket.
 
-    With `swap`, the classes change places. `sizes` gives the rows of each entry, for a cut at
-    so many rows.
+    With `swap`, the classes change places. `sizes` gives the rows of each entry, for a cut at a
+    number of rows.
     """

@@ -16,20 +16,20 @@ cdef enum Kind:
 
 
 cdef inline bint copy_items(list items, Kind kind, int64_t* out, Py_ssize_t n) except -1:
-    """Say whether there are so many, and all fit. Integers must be exact among floats."""
+    """Say whether the list has `n` items, and all fit. Integers must be exact among floats."""
     cdef Py_ssize_t i = 0
     cdef int overflow = 0
-    cdef int64_t whole
+    cdef int64_t integer
     for item in items:
         if i == n:
             return False
         if kind == FLOATS and type(item) is float:
             out[i] = bits_of(PyFloat_AS_DOUBLE(item))
         elif kind != BOOLS and type(item) is int:
-            whole = PyLong_AsLongLongAndOverflow(item, &overflow)
-            if overflow or (kind == FLOATS and not -(1LL << 53) < whole < 1LL << 53):
+            integer = PyLong_AsLongLongAndOverflow(item, &overflow)
+            if overflow or (kind == FLOATS and not -(1LL << 53) < integer < 1LL << 53):
                 return False
-            out[i] = bits_of(whole) if kind == FLOATS else whole
+            out[i] = bits_of(integer) if kind == FLOATS else integer
         elif kind == BOOLS and type(item) is bool:
             out[i] = item is True
         else:

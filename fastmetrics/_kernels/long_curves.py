@@ -45,10 +45,10 @@ def _positives(pos: Array, neg: Array) -> float:
 
 def _area(pos: Array, neg: Array) -> float:
     def own_area(_: int, p: Array, q: Array) -> float:
-        whole = np.array([0, len(p)], np.int64)
+        offsets = np.array([0, len(p)], np.int64)
         if p.dtype == np.uint8:
-            return float(measures.areas_of_counts(whole, p, q)[0])
-        return float(measures.measure("area", 0, whole, p, q)[0])
+            return float(measures.areas_of_counts(offsets, p, q)[0])
+        return float(measures.measure("area", 0, offsets, p, q)[0])
 
     sides, inner = class_totals(pos, neg), np.nan_to_num(_by_stretch(own_area, pos, neg))
     totals = list(map(curves.total, sides))

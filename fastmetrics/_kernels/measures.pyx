@@ -25,7 +25,7 @@ cdef struct Cells:
     double tp, fp, fn, tn
 
 
-cdef Curve whole_of(
+cdef Curve curves_of(
     const int64_t[::1] offsets, const double[::1] pos, const double[::1] neg
 ) except *:
     check_offsets(offsets, min(pos.shape[0], neg.shape[0]))
@@ -34,11 +34,11 @@ cdef Curve whole_of(
     return Curve(&pos[0], &neg[0], NULL, 0, 0, 0)
 
 
-cdef inline Curve part_of(Curve whole, const int64_t* offsets) noexcept nogil:
+cdef inline Curve part_of(Curve all_groups, const int64_t* offsets) noexcept nogil:
     cdef Py_ssize_t start = offsets[0], n = offsets[1] - start
-    cdef Curve part = Curve(whole.pos + start, whole.neg + start, NULL, n, 0, 0)
-    if whole.extra != NULL:
-        part.extra = whole.extra + start
+    cdef Curve part = Curve(all_groups.pos + start, all_groups.neg + start, NULL, n, 0, 0)
+    if all_groups.extra != NULL:
+        part.extra = all_groups.extra + start
     part.positives, part.negatives = total_of(part.pos, n), total_of(part.neg, n)
     return part
 
@@ -48,19 +48,19 @@ def measure(
     const double[::1] neg, const double[::1] extra=None,
 ):
     cdef Measure formula = find_measure(name)
-    cdef Curve whole = whole_of(offsets, pos, neg)
+    cdef Curve all_groups = curves_of(offsets, pos, neg)
     cdef Py_ssize_t group
     if extra is None and name in ("precision_from_ties", "tied_share"):
         raise TypeError("this measure needs marked entries")
     if extra is not None and extra.shape[0] != pos.shape[0]:
         raise IndexError("arrays of a curve differ in length")
     if extra is not None and extra.shape[0]:
-        whole.extra = &extra[0]
+        all_groups.extra = &extra[0]
     result = np.empty(offsets.shape[0] - 1)
     cdef double[::1] values = result
     with nogil:
         for group in range(values.shape[0]):
-            values[group] = formula(part_of(whole, &offsets[group]), setting)
+            values[group] = formula(part_of(all_groups, &offsets[group]), setting)
     return result
 
 
@@ -131,13 +131,13 @@ cdef object PLACEMENTS = dtype_of(Placements(0, 0, 0, 0, 0)), CELLS = dtype_of(C
 
 
 def placements(const int64_t[::1] offsets, const double[::1] pos, const double[::1] neg):
-    cdef Curve whole = whole_of(offsets, pos, neg)
+    cdef Curve all_groups = curves_of(offsets, pos, neg)
     cdef Py_ssize_t group
     result = np.empty(offsets.shape[0], PLACEMENTS)
     cdef uint8_t[::1] memory = result.view(np.uint8)
     with nogil:
         for group in range(offsets.shape[0] - 1):
-            (<Placements*>&memory[0])[group] = place(part_of(whole, &offsets[group]))
+            (<Placements*>&memory[0])[group] = place(part_of(all_groups, &offsets[group]))
     return result[:offsets.shape[0] - 1]
 
 
@@ -170,7 +170,7 @@ cdef inline Cells count_at(
 def counts_at(
     threshold, const int64_t[::1] offsets, const double[::1] pos, const double[::1] neg, scores
 ):
-    cdef Curve whole = whole_of(offsets, pos, neg)
+    cdef Curve all_groups = curves_of(offsets, pos, neg)
     cdef Type type = {"f": F64, "i": I64, "u": U64}[scores.dtype.kind]
     cdef const int64_t[::1] bits = scores.view(np.int64)
     cdef bint reachable = threshold is not None
@@ -184,7 +184,7 @@ def counts_at(
     with nogil:
         for group in range(offsets.shape[0] - 1):
             start, stop = offsets[group], offsets[group + 1]
-            own = Curve(whole.pos + start, whole.neg + start, NULL, stop - start, 0, 0)
+            own = Curve(all_groups.pos + start, all_groups.neg + start, NULL, stop - start, 0, 0)
             (<Cells*>&memory[0])[group] = count_at(own, first + start, type, cut, reachable)
     return result[:offsets.shape[0] - 1]
 
@@ -193,7 +193,7 @@ def quantile_entries(
     const double[::1] shares, const int64_t[::1] offsets, const double[::1] pos,
     const double[::1] neg,
 ):
-    cdef Curve own, whole = whole_of(offsets, pos, neg)
+    cdef Curve own, all_groups = curves_of(offsets, pos, neg)
     cdef Total below
     cdef double reached, wanted
     cdef Py_ssize_t group, i, k
@@ -201,7 +201,7 @@ def quantile_entries(
     cdef int64_t[:, ::1] entries = result
     with nogil:
         for group in range(entries.shape[0]):
-            own, below, reached = part_of(whole, &offsets[group]), Total(0, 0), 0
+            own, below, reached = part_of(all_groups, &offsets[group]), Total(0, 0), 0
             i = own.n
             for k in range(shares.shape[0]):
                 wanted = shares[k] * (own.positives + own.negatives) * (1 - rounding())
@@ -216,7 +216,7 @@ def weights_between(
     const int64_t[::1] offsets, const double[::1] pos, const double[::1] neg,
     const double[::1] scores, const double[:, ::1] cuts,
 ):
-    cdef Curve whole = whole_of(offsets, pos, neg)
+    cdef Curve all_groups = curves_of(offsets, pos, neg)
     cdef Py_ssize_t group, i, k
     check_offsets(offsets, scores.shape[0])
     if cuts.shape[0] != offsets.shape[0] - 1:
@@ -229,5 +229,5 @@ def weights_between(
             for i in range(offsets[group], offsets[group + 1]):
                 while k and scores[i] <= cuts[group, k - 1]:
                     k -= 1
-                weights[group, k] += whole.pos[i] + whole.neg[i]
+                weights[group, k] += all_groups.pos[i] + all_groups.neg[i]
     return result

@@ -119,7 +119,7 @@ cdef inline double fold(double* lanes) noexcept nogil:
 cdef inline double dot(const double* x, const double* w, Py_ssize_t n) noexcept nogil:
     """The sum of x * w, or of x where w is NULL."""
     cdef double[LANES] lanes
-    cdef Py_ssize_t i, j, whole = n - n % LANES
+    cdef Py_ssize_t i, j, n_full = n - n % LANES
     for j in range(LANES):
         lanes[j] = 0
     if w == NULL:
@@ -130,8 +130,8 @@ cdef inline double dot(const double* x, const double* w, Py_ssize_t n) noexcept 
         for i in range(n // LANES):
             for j in range(LANES):
                 lanes[j] += x[i * LANES + j] * w[i * LANES + j]
-    for j in range(n - whole):
-        lanes[j] += x[whole + j] if w == NULL else x[whole + j] * w[whole + j]
+    for j in range(n - n_full):
+        lanes[j] += x[n_full + j] if w == NULL else x[n_full + j] * w[n_full + j]
     return fold(lanes)
 
 

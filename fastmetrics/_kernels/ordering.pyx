@@ -10,7 +10,7 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint16_t, uint3
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from fastmetrics._kernels.bucket cimport Scratch, add_ranks, merge_classes, reserve
+from fastmetrics._kernels.band cimport Scratch, add_ranks, merge_classes, reserve
 from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
 from fastmetrics._kernels.intrinsics cimport prefetch, rank4
 from fastmetrics._kernels.keys cimport from_key, read_keys, read_retrieved_keys

@@ -1,8 +1,8 @@
-# Splits rows into buckets of consecutive scores, each small enough to sort in the cache.
+# Splits rows into bands of consecutive scores, each small enough to sort in the cache.
 #
 # A sample gives a piecewise-linear estimate of the distribution of keys, which maps a key to its
-# bucket with one table look-up. Each class of each bucket is a list of pages, so no counting pass
-# comes first. A thread fills the lists of its own piece of rows; read in piece order, a bucket
+# band with one table look-up. Each class of each band is a list of pages, so no counting pass
+# comes first. A thread fills the lists of its own piece of rows; read in piece order, a band
 # holds its rows in their first order, however many threads there were.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
@@ -20,7 +20,7 @@ cdef enum:
     PAGE = 256
     CELLS = 4096
 
-cdef struct Line:  # a cell's first position, and its width, in 65536ths of a bucket
+cdef struct Line:  # a cell's first position, and its width, in 65536ths of a band
     uint32_t base, slope
 
 cdef struct Map:
@@ -35,11 +35,11 @@ cdef struct Pages:
     void* pool
     bint narrow  # the keys of float32 scores are stored in 32 bits
     Py_ssize_t* next_page
-    List* lists  # by piece, bucket and class
+    List* lists  # by piece, band and class
     Py_ssize_t* cursors  # where each list's next item goes
     Py_ssize_t n_pieces, n_lists
 
-cdef struct Cursor:  # walks the pages of one class of one bucket
+cdef struct Cursor:  # walks the pages of one class of one band
     Py_ssize_t list, page, pages_left
     int64_t widened[PAGE]
 
@@ -49,49 +49,49 @@ cdef inline uint32_t place_of(int64_t key, int64_t low, int64_t high, int zoom) 
     return ((<uint64_t>min(max(key, low), high) - <uint64_t>low) << zoom) >> 36
 
 
-cdef inline uint32_t bucket_at(Line line, uint32_t place) noexcept nogil:
+cdef inline uint32_t band_at(Line line, uint32_t place) noexcept nogil:
     return (line.base + (((place & 65535) >> 6) * (line.slope >> 4) >> 6)) >> 16
 
 
 cdef inline void fit_map(
-    Map* map, const int64_t* sample, Py_ssize_t n, Py_ssize_t n_buckets
+    Map* map, const int64_t* sample, Py_ssize_t n, Py_ssize_t n_bands
 ) noexcept nogil:
-    """Fit a sorted sample, leaving out as much of its tails as makes the buckets most even.
+    """Fit a sorted sample, leaving out as much of its tails as makes the bands most even.
 
-    The tails go to the end buckets. That keeps outliers from stretching the cells, and lets the
+    The tails go to the end bands. That keeps outliers from stretching the cells, and lets the
     cells zoom in on a crowd.
     """
-    cdef Py_ssize_t fullest, least = n, trim = n // (4 * n_buckets), best = trim
+    cdef Py_ssize_t fullest, least = n, trim = n // (4 * n_bands), best = trim
     while trim < n // 4:
-        fit_lines(map, sample, n, n_buckets, trim)
-        fullest = fullest_bucket(map, sample, n)
-        if fullest * n_buckets <= 4 * n:
+        fit_lines(map, sample, n, n_bands, trim)
+        fullest = fullest_band(map, sample, n)
+        if fullest * n_bands <= 4 * n:
             return
         if fullest < least:
             least, best = fullest, trim
         trim *= 3
-    fit_lines(map, sample, n, n_buckets, best)
+    fit_lines(map, sample, n, n_bands, best)
 
 
-cdef inline Py_ssize_t fullest_bucket(
+cdef inline Py_ssize_t fullest_band(
     const Map* map, const int64_t* sample, Py_ssize_t n
 ) noexcept nogil:
-    """The most distinct keys of the sample that share a bucket."""
+    """The most distinct keys of the sample that share a band."""
     cdef Py_ssize_t i, run = 0, fullest = 0
-    cdef uint32_t place, bucket, previous = 0
+    cdef uint32_t place, band, previous = 0
     for i in range(1, n):
         place = place_of(sample[i], map.low, map.high, map.zoom)
-        bucket = bucket_at(map.lines[place >> 16], place)
-        run = run * (bucket == previous) + (sample[i] != sample[i - 1])
-        fullest, previous = max(fullest, run), bucket
+        band = band_at(map.lines[place >> 16], place)
+        run = run * (band == previous) + (sample[i] != sample[i - 1])
+        fullest, previous = max(fullest, run), band
     return fullest
 
 
 cdef inline void fit_lines(
-    Map* map, const int64_t* sample, Py_ssize_t n, Py_ssize_t n_buckets, Py_ssize_t trim
+    Map* map, const int64_t* sample, Py_ssize_t n, Py_ssize_t n_bands, Py_ssize_t trim
 ) noexcept nogil:
     cdef Py_ssize_t i
-    cdef uint32_t base = 0, step = (n_buckets * 65536 - 1) // n
+    cdef uint32_t base = 0, step = (n_bands * 65536 - 1) // n
     map.low, map.high = sample[trim], sample[n - 1 - trim]
     map.zoom = 64 - max(1, bit_length(<uint64_t>map.high - <uint64_t>map.low))
     memset(map.lines, 0, sizeof(map.lines))
@@ -114,7 +114,7 @@ cdef inline void choose_lists(
     for i in range(n):
         lines[i] = map.lines[lists[i] >> 16]
     for i in range(n):
-        lists[i] = 2 * bucket_at(lines[i], lists[i]) + <uint32_t>(labels[i] & 1)
+        lists[i] = 2 * band_at(lines[i], lists[i]) + <uint32_t>(labels[i] & 1)
 
 
 cdef inline bint fill_piece(

@@ -37,7 +37,7 @@ cdef struct Wanted:
 cdef inline int64_t bound_of(
     const int64_t* keys, Py_ssize_t n, Py_ssize_t depth, int64_t* lanes
 ) noexcept nogil:
-    """A key that at least `depth` others reach: the worst among the best of so many lanes."""
+    """A key that at least `depth` others reach: the worst among the best of `depth` lanes."""
     cdef int64_t bound = INT64_MIN
     cdef Py_ssize_t i, j
     if n < 2 * depth:

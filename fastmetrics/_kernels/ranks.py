@@ -55,7 +55,7 @@ def count_rare_pairs(labels: Array, scores: Array) -> tuple[int, int, int] | Non
 
 
 class Sweep:
-    """Rows on their way to being ranked. Ask `tally` first, and else one other question.
+    """Rows on their way to being ranked. Ask `count_ties` first, and else one other question.
 
     With `numbered`, each score carries its row number, as `add_ranks` needs.
     """
@@ -66,13 +66,13 @@ class Sweep:
         self._rows, self._n_rows = (labels, scores, weights), len(scores)
         self._dtype = curve_dtype(scores)
         self._threads = get_num_threads() if len(scores) >= _PARALLEL_ROWS else 1
-        self._buckets = sweep.Buckets(labels, scores, weights, numbered, self._threads)
+        self._bands = sweep.Bands(labels, scores, weights, numbered, self._threads)
 
-    def tally(self) -> Curve | None:
+    def count_ties(self) -> Curve | None:
         """Build the curve by counting alone, if the distinct scores are few."""
-        if not self._buckets.few_scores:
+        if not self._bands.few_scores:
             return None
-        pieces = map_rows(sweep.tally_scores, self._n_rows, *self._rows, _FEW_SCORES, cost=2)
+        pieces = map_rows(sweep.count_scores, self._n_rows, *self._rows, _FEW_SCORES, cost=2)
         tables = [piece for piece in pieces if piece is not None]
         if len(tables) < len(pieces):
             return None
@@ -84,10 +84,10 @@ class Sweep:
     def count_pairs(self) -> tuple[int, int, int]:
         """Return twice the Mann-Whitney U, and the positives and negatives. Unweighted only."""
         negatives, positives = self._fill()
-        return sum(self._share(self._buckets.count_pairs)), positives, negatives
+        return sum(self._share(self._bands.count_pairs)), positives, negatives
 
     def areas(self) -> list[Floats]:
-        """Return each bucket's positive weight, negative weight and own AUC, highest first."""
+        """Return each band's positive weight, negative weight and own AUC, highest first."""
         self._fill()
         found = self._visit("area")
         return [found[field].copy() for field in ("positives", "negatives", "area")]
@@ -129,21 +129,19 @@ class Sweep:
         return Curve(*close_gaps(scores, few, many, runs))
 
     def _fill(self) -> tuple[int, int]:
-        buckets = self._buckets
+        bands = self._bands
         if not (
-            buckets.fill(0)
-            if buckets.n_pieces == 1
-            else all(map_tasks(buckets.fill, buckets.n_pieces))
+            bands.fill(0) if bands.n_pieces == 1 else all(map_tasks(bands.fill, bands.n_pieces))
         ):
             raise NotBinary
-        return buckets.close()
+        return bands.close()
 
     def _visit(self, job: str, outputs: tuple[Array, ...] = (), sign: int = 1) -> Array:
-        buckets = self._buckets
-        found = np.zeros(buckets.n_buckets, sweep.FINDINGS)
-        self._share(lambda batches: buckets.visit(batches, job, found, outputs, sign))
+        bands = self._bands
+        found = np.zeros(bands.n_bands, sweep.FINDINGS)
+        self._share(lambda batches: bands.visit(batches, job, found, outputs, sign))
         return found
 
     def _share(self, work: Callable[[Iterator[int]], T]) -> list[T]:
-        n_batches = self._buckets.n_batches
+        n_batches = self._bands.n_batches
         return [work(iter(range(n_batches)))] if self._threads == 1 else share(work, n_batches)

@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
 
-from fastmetrics._kernels.bucket cimport rank_run
+from fastmetrics._kernels.band cimport rank_run
 from fastmetrics._kernels.keys cimport read_keys
 from fastmetrics._kernels.reader cimport (
     BLOCK, Ahead, Reader, ahead_of, attach, block_size, fetch, read_labels,

@@ -120,10 +120,10 @@ cdef inline void exponentiate(real* terms, Py_ssize_t n, const real* following) 
 cdef inline double sum_of(const real* terms, int32_t width, bint squared) noexcept nogil:
     cdef double[LANES] lanes
     cdef double total = 0
-    cdef int32_t _, j, whole = width - width % LANES
-    for j in range(whole, width):
+    cdef int32_t _, j, n_full = width - width % LANES
+    for j in range(n_full, width):
         total += <double>terms[j] * terms[j] if squared else terms[j]
-    if not whole:
+    if not n_full:
         return total
     for j in range(LANES):
         lanes[j] = 0

@@ -6,7 +6,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint8_t
 
 from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
-from fastmetrics._kernels.drafts cimport add_to_drafts, finish_draft
+from fastmetrics._kernels.shifted cimport add_shifted, finish_shifted
 from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.moments cimport (
     LANES, Moments, Squares, Sums, add_block_moments, add_block_squares, add_centred, add_row,
@@ -291,13 +291,13 @@ def sum_groups(dtype, y_true, y_pred, weights, codes, str name, Py_ssize_t start
             rows = read_losses(&true, &pred, loss, 0, row, n, errors)
             finite &= are_between(errors, n, -DBL_MAX, DBL_MAX)
             rounded |= true.rounded
-            add_to_drafts(
+            add_shifted(
                 table, read_codes(&grouping, row, n), rows, read_weights(&weight, row, n),
                 after(&true, &pred, &weight, &grouping, row),
             )
             row += n
         for i in range(grouping.n_groups):
-            unfinished[i] = not finish_draft(table + i, not rounded)
+            unfinished[i] = not finish_shifted(table + i, not rounded)
             again |= unfinished[i]
             finite &= all_finite(table + i)
         row = start

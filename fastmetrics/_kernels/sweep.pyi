@@ -7,10 +7,10 @@ from fastmetrics._kernels.layout import Array, Floats
 
 FINDINGS: np.dtype[Any]
 
-class Buckets:
+class Bands:
     """Rows partitioned by score. Call `fill` for each piece, then `close`, then read."""
 
-    n_buckets: int
+    n_bands: int
     n_pieces: int
     n_batches: int
     few_scores: bool
@@ -31,7 +31,7 @@ class Buckets:
         outputs: tuple[Array, ...] = ...,
         sign: float = ...,
     ) -> None:
-        """Sort each bucket of these batches, do a job, and fill its record of `FINDINGS`.
+        """Sort each band of these batches, do a job, and fill its record of `FINDINGS`.
 
         "area" finds `positives`, `negatives` and `area`; "precision" and "ranks" a `total`; and
         "curve" the `start` and `size` of what it wrote to `outputs`: scores, positives and
@@ -39,7 +39,7 @@ class Buckets:
         the scores and row numbers of one class.
         """
 
-def tally_scores(
+def count_scores(
     y_true: Array, y_score: Array, sample_weight: Array | None, limit: int, start: int, stop: int
 ) -> tuple[Array, Floats] | None:
     """Return the bits of each distinct score with its (negative, positive) weight, unsorted.

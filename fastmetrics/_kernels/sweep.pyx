@@ -1,18 +1,18 @@
-"""The sweep over every threshold: partition the rows by score, then visit each bucket.
+"""The sweep over every threshold: partition the rows by score, then visit each band.
 
-Labels must be 0 or 1. Threads share one `Buckets`: each fills its own piece of the rows, and then
-takes batches of buckets from a common queue.
+Labels must be 0 or 1. Threads share one `Bands`: each fills its own piece of the rows, and then
+takes batches of bands from a common queue.
 
 What always holds:
 
-- Keys ascend as scores descend, and a key's bucket never falls as the key rises. So equal scores
-  meet in one bucket, and the buckets in order are the curve in order.
-- The map from keys to buckets comes from a sample at fixed rows. A poor one costs only time.
-- A bucket holds its rows in their first order, and sorting is stable. So weights add in one order,
+- Keys ascend as scores descend, and a key's band never falls as the key rises. So equal scores
+  meet in one band, and the bands in order are the curve in order.
+- The map from keys to bands comes from a sample at fixed rows. A poor one costs only time.
+- A band holds its rows in their first order, and sorting is stable. So weights add in one order,
   whatever the number of pieces.
-- After `close`, ``above[2 * b + c]`` counts the rows of class c in the buckets before b. That is
-  all that a bucket needs to know of the others, so buckets can be visited in any order.
-- A row of weight zero is in no bucket.
+- After `close`, ``above[2 * b + c]`` counts the rows of class c in the bands before b. That is
+  all that a band needs to know of the others, so bands can be visited in any order.
+- A row of weight zero is in no band.
 """
 
 cimport numpy as cnp
@@ -21,7 +21,7 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
 from fastmetrics._kernels.areas cimport Pairs, area_of, sum_precisions, weigh_pairs
-from fastmetrics._kernels.bucket cimport (
+from fastmetrics._kernels.band cimport (
     Scratch, add_ranks, count_pairs, count_runs, merge_classes, reserve, sort_classes,
     steps_of_recall,
 )
@@ -46,15 +46,15 @@ from fastmetrics._kernels.status import BadRows
 cnp.import_array()
 
 cdef enum:
-    ONE_BUCKET = 4096  # rows that are not worth a sample
-    BUCKET_ROWS = 32768
-    MAX_BUCKETS = 1024
-    BATCH = 4  # buckets that a thread takes at a time
+    ONE_BAND = 4096  # rows that are not worth a sample
+    BAND_ROWS = 32768
+    MAX_BANDS = 1024
+    BATCH = 4  # bands that a thread takes at a time
 
 cdef enum Job:
     AREA, PRECISION, CURVE, RANKS, ORDER
 
-cdef struct Findings:  # what a visit to one bucket leaves
+cdef struct Findings:  # what a visit to one band leaves
     double positives, negatives, area
     double total  # of precisions or of ranks
     int64_t start, size  # where its part of the curve was written
@@ -67,8 +67,8 @@ cdef dict JOBS = {
 FINDINGS = dtype_of(Findings(0, 0, 0, 0, 0, 0, 0))
 
 
-cdef class Buckets:
-    cdef readonly Py_ssize_t n_buckets, n_pieces, n_batches
+cdef class Bands:
+    cdef readonly Py_ssize_t n_bands, n_pieces, n_batches
     cdef readonly bint few_scores
     cdef object labels, scores, weights, memory
     cdef Py_ssize_t n_rows
@@ -76,7 +76,7 @@ cdef class Buckets:
     cdef Type type
     cdef Map* map
     cdef Pages pages
-    cdef Py_ssize_t* above  # rows in earlier buckets, by bucket and class
+    cdef Py_ssize_t* above  # rows in earlier bands, by band and class
 
     def __cinit__(self, labels, scores, weights, bint numbered, Py_ssize_t n_threads):
         cdef Reader reader
@@ -84,14 +84,14 @@ cdef class Buckets:
         self.labels, self.scores, self.weights = labels, scores, weights
         self.type, self.loaded = reader.type, numbered or weights is not None
         self.n_rows = len(scores)
-        self.n_buckets = 1
-        if self.n_rows > ONE_BUCKET:
-            self.n_buckets = min(max(self.n_rows // BUCKET_ROWS, 16), MAX_BUCKETS)
-        self.n_batches = (self.n_buckets + BATCH - 1) // BATCH
+        self.n_bands = 1
+        if self.n_rows > ONE_BAND:
+            self.n_bands = min(max(self.n_rows // BAND_ROWS, 16), MAX_BANDS)
+        self.n_batches = (self.n_bands + BATCH - 1) // BATCH
         # Each list of each piece may waste a page: hold that to an eighth of the rows.
-        self.n_pieces = max(1, min(n_threads, self.n_rows // (16 * PAGE * self.n_buckets)))
+        self.n_pieces = max(1, min(n_threads, self.n_rows // (16 * PAGE * self.n_bands)))
         self.allocate()
-        if self.n_buckets > 1:
+        if self.n_bands > 1:
             self.sample(&reader)
 
     def __dealloc__(self):
@@ -99,7 +99,7 @@ cdef class Buckets:
         free(self.map)
 
     cdef int allocate(self) except -1:
-        cdef Py_ssize_t n_lists = 2 * self.n_buckets, all_lists = self.n_pieces * n_lists
+        cdef Py_ssize_t n_lists = 2 * self.n_bands, all_lists = self.n_pieces * n_lists
         cdef Py_ssize_t n_pages = self.first_page(self.n_pieces)
         # NumPy asks the OS for huge pages, which makes the first touch several times cheaper.
         self.pages.narrow = self.type == F32 and not self.loaded
@@ -114,7 +114,7 @@ cdef class Buckets:
         self.pages.cursors = <Py_ssize_t*>(self.pages.lists + all_lists)
         self.pages.next_page = self.pages.cursors + all_lists
         self.above = self.pages.next_page + n_pages
-        self.map.low = self.map.high = self.map.zoom = 0  # everything goes to the first bucket
+        self.map.low = self.map.high = self.map.zoom = 0  # everything goes to the first band
         self.map.lines[0].base = self.map.lines[0].slope = 0
         return 0
 
@@ -122,11 +122,11 @@ cdef class Buckets:
         return self.n_rows * piece // self.n_pieces
 
     cdef Py_ssize_t first_page(self, Py_ssize_t piece) noexcept nogil:
-        return self.first_row(piece) // PAGE + piece * (2 * self.n_buckets + 1)
+        return self.first_row(piece) // PAGE + piece * (2 * self.n_bands + 1)
 
     cdef int sample(self, Reader* scores) except -1:
         """One row from each stretch, at a scrambled offset that no period in the data can match."""
-        cdef Py_ssize_t i, distinct = 1, n = max(32 * self.n_buckets, min(self.n_rows // 64, 2048))
+        cdef Py_ssize_t i, distinct = 1, n = max(32 * self.n_bands, min(self.n_rows // 64, 2048))
         cdef Py_ssize_t row, stretch = self.n_rows // n
         cdef int64_t* keys = <int64_t*>malloc(5 * n * sizeof(int64_t))
         if keys == NULL:
@@ -139,7 +139,7 @@ cdef class Buckets:
             for i in range(1, n):
                 distinct += keys[i] != keys[i - 1]
             self.few_scores = 5 * distinct <= 2 * n
-            fit_map(self.map, keys, n, self.n_buckets)
+            fit_map(self.map, keys, n, self.n_bands)
         free(keys)
         return 0
 
@@ -176,29 +176,29 @@ cdef class Buckets:
 
     def count_pairs(self, batches):
         cdef Scratch scratch
-        cdef Py_ssize_t batch, bucket, n_neg, n_pos
+        cdef Py_ssize_t batch, band, n_neg, n_pos
         cdef uint64_t[BATCH] within
         cdef bint fits = True
         if self.loaded or not self.filled:
-            raise TypeError("pairs are counted on filled buckets without weights")
+            raise TypeError("pairs are counted on filled bands without weights")
         memset(&scratch, 0, sizeof(Scratch))
         total = 0
         try:
             for batch in batches:
                 with nogil:
-                    for bucket in range(batch * BATCH, min((batch + 1) * BATCH, self.n_buckets)):
-                        n_neg, n_pos = self.size(2 * bucket), self.size(2 * bucket + 1)
+                    for band in range(batch * BATCH, min((batch + 1) * BATCH, self.n_bands)):
+                        n_neg, n_pos = self.size(2 * band), self.size(2 * band + 1)
                         fits = fits and reserve(&scratch, n_neg + n_pos)
                         if fits:
-                            within[bucket % BATCH] = count_pairs(
-                                &self.pages, bucket, n_neg, n_pos, &scratch
+                            within[band % BATCH] = count_pairs(
+                                &self.pages, band, n_neg, n_pos, &scratch
                             )
                 if not fits:
                     raise MemoryError("no room to sort the scores")
-                for bucket in range(batch * BATCH, min((batch + 1) * BATCH, self.n_buckets)):
-                    total += within[bucket % BATCH]  # in Python integers, which cannot overflow
-                    if bucket:
-                        total += <object>(2 * self.above[2 * bucket + 1]) * self.size(2 * bucket)
+                for band in range(batch * BATCH, min((batch + 1) * BATCH, self.n_bands)):
+                    total += within[band % BATCH]  # in Python integers, which cannot overflow
+                    if band:
+                        total += <object>(2 * self.above[2 * band + 1]) * self.size(2 * band)
         finally:
             free(scratch.items)
         return total
@@ -210,13 +210,13 @@ cdef class Buckets:
         cdef Job job = JOBS[name]
         cdef Findings* found = <Findings*>cnp.PyArray_DATA(findings)
         cdef Scratch scratch
-        cdef Py_ssize_t i, batch, bucket
+        cdef Py_ssize_t i, batch, band
         cdef void* out[5]
         cdef bint fits = True
         if not self.filled or not cnp.PyArray_ISCARRAY(findings) or (
-            <size_t>cnp.PyArray_NBYTES(findings) != self.n_buckets * sizeof(Findings)
+            <size_t>cnp.PyArray_NBYTES(findings) != self.n_bands * sizeof(Findings)
         ):
-            raise IndexError("need filled buckets, and a record of findings for each")
+            raise IndexError("need filled bands, and a record of findings for each")
         if len(outputs) not in {CURVE: (3, 5), ORDER: (2,), RANKS: (1,)}.get(job, (0,)):
             raise IndexError("wrong number of output arrays")
         out[3] = out[4] = NULL
@@ -229,19 +229,19 @@ cdef class Buckets:
         try:
             for batch in batches:
                 with nogil:
-                    for bucket in range(batch * BATCH, min((batch + 1) * BATCH, self.n_buckets)):
+                    for band in range(batch * BATCH, min((batch + 1) * BATCH, self.n_bands)):
                         fits = fits and reserve(
-                            &scratch, self.size(2 * bucket) + self.size(2 * bucket + 1)
+                            &scratch, self.size(2 * band) + self.size(2 * band + 1)
                         )
                         if fits and self.loaded:
-                            visit_bucket(
+                            visit_band(
                                 <Loaded*>self.pages.pool, &self.pages, self.above, self.type,
-                                bucket, job, &scratch, found + bucket, out, sign,
+                                band, job, &scratch, found + band, out, sign,
                             )
                         elif fits:
-                            visit_bucket(
+                            visit_band(
                                 <int64_t*>self.pages.pool, &self.pages, self.above, self.type,
-                                bucket, job, &scratch, found + bucket, out, sign,
+                                band, job, &scratch, found + band, out, sign,
                             )
                 if not fits:
                     raise MemoryError("no room to sort the scores")
@@ -270,11 +270,11 @@ cdef bint write_counts(
     return False
 
 
-cdef void visit_bucket(
-    item* pool, const Pages* pages, const Py_ssize_t* all_above, Type type, Py_ssize_t bucket,
+cdef void visit_band(
+    item* pool, const Pages* pages, const Py_ssize_t* all_above, Type type, Py_ssize_t band,
     Job job, Scratch* scratch, Findings* found, void** out, double sign,
 ) noexcept nogil:
-    cdef const Py_ssize_t* above = all_above + 2 * bucket
+    cdef const Py_ssize_t* above = all_above + 2 * band
     cdef Py_ssize_t i, n, n_neg = above[2] - above[0], n_pos = above[3] - above[1]
     cdef Py_ssize_t start = above[0] + above[1]
     cdef int64_t* scores
@@ -282,17 +282,17 @@ cdef void visit_bucket(
     if job == PRECISION and n_pos == 0:
         return
     if job == PRECISION and item is not Loaded:
-        n = steps_of_recall(pages, bucket, n_pos, scratch)
+        n = steps_of_recall(pages, band, n_pos, scratch)
         if n >= 0:
             found.total = sum_precisions(scratch.pos, scratch.neg, n, above[1], above[0])
             return
     if job == CURVE and item is not Loaded:
-        n = count_runs(pages, bucket, n_neg, n_pos, scratch, <int64_t*>out[0] + start, type)
+        n = count_runs(pages, band, n_neg, n_pos, scratch, <int64_t*>out[0] + start, type)
         if n >= 0:
             found.start, found.size = start, n
             found.in_bytes = write_counts(<const uint64_t*>scratch.keys, n, out, start)
             return
-    cdef item* items = sort_classes(pool, pages, bucket, n_neg, n_pos, scratch)
+    cdef item* items = sort_classes(pool, pages, band, n_neg, n_pos, scratch)
     if job == RANKS:
         if item is Loaded:
             found.total = add_ranks(
@@ -323,7 +323,7 @@ cdef void visit_bucket(
             found.area = area_of(pairs)
 
 
-def tally_scores(
+def count_scores(
     y_true, y_score, sample_weight, Py_ssize_t limit, Py_ssize_t start, Py_ssize_t stop
 ):
     cdef Reader labels, scores, weights

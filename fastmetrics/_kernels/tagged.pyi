@@ -13,8 +13,8 @@ def collapse(entries: Any) -> int:
 def snap(offsets: Array, scores: Floats, bin_offsets: Array, lowest: Floats) -> None:
     """Replace each score by the lowest of its bin."""
 
-def add_blocks(entries: Any) -> tuple[tuple[Array, Floats, Floats], Array]:
-    """Return the curves of all blocks together, and their offsets."""
+def add_buckets(entries: Any) -> tuple[tuple[Array, Floats, Floats], Array]:
+    """Return the curves of all buckets together, and their offsets."""
 
 def counts_at(entries: Any, threshold: float | None) -> Floats:
     """Return the weight below a threshold and from it up, by group and tag. None is above all."""

@@ -41,13 +41,13 @@ def collapse(entries):
     cdef int64_t[::1] offsets = entries.offsets, scores = entries.scores.view(np.int64)
     cdef uint8_t[::1] tags = entries.tags
     cdef double[::1] weights = entries.weights
-    cdef Entries own, whole = entries_of(entries, offsets)
+    cdef Entries own, table = entries_of(entries, offsets)
     cdef double[TAGS] sums
     cdef Py_ssize_t group, i, j, end, kept = 0
     memset(sums, 0, sizeof(sums))
     with nogil:
         for group in range(offsets.shape[0] - 1):
-            own, i = group_of(whole, &offsets[group]), 0
+            own, i = group_of(table, &offsets[group]), 0
             offsets[group] = kept
             while i < own.n:
                 end = end_of_tie(own, i)
@@ -85,24 +85,24 @@ def snap(
                 scores[i] = lowest[at]
 
 
-def add_blocks(entries):
+def add_buckets(entries):
     cdef const int64_t[::1] offsets = entries.offsets
-    cdef Entries whole = entries_of(entries, offsets)
+    cdef Entries table = entries_of(entries, offsets)
     cdef Py_ssize_t group, at = 0
-    arrays = np.empty(whole.n + 1, np.int64), np.empty(whole.n + 1), np.empty(whole.n + 1)
+    arrays = np.empty(table.n + 1, np.int64), np.empty(table.n + 1), np.empty(table.n + 1)
     result = np.zeros(offsets.shape[0], np.int64)
     cdef int64_t[::1] scores = arrays[0], edges = result
     cdef double[::1] pos = arrays[1], neg = arrays[2]
     with nogil:
         for group in range(offsets.shape[0] - 1):
-            at += write_curve(group_of(whole, &offsets[group]), &scores[at], &pos[at], &neg[at])
+            at += write_curve(group_of(table, &offsets[group]), &scores[at], &pos[at], &neg[at])
             edges[group + 1] = at
     return (arrays[0][:at].view(entries.scores.dtype), arrays[1][:at], arrays[2][:at]), result
 
 
 def counts_at(entries, threshold):
     cdef const int64_t[::1] offsets = entries.offsets
-    cdef Entries own, whole = entries_of(entries, offsets)
+    cdef Entries own, table = entries_of(entries, offsets)
     dtype = entries.scores.dtype
     cdef Type type = {"f": F64, "i": I64, "u": U64}[dtype.kind]
     cdef bint above, reachable = threshold is not None
@@ -112,7 +112,7 @@ def counts_at(entries, threshold):
     cdef double[:, :, ::1] cells = result
     with nogil:
         for group in range(offsets.shape[0] - 1):
-            own = group_of(whole, &offsets[group])
+            own = group_of(table, &offsets[group])
             for i in range(own.n):
                 above = reachable & (in_order(own.scores[i], type) >= cut)
                 cells[above, group, own.tags[i] % TAGS] += own.weights[i]

@@ -1,4 +1,4 @@
-"""Hashes the units of resampling into blocks. Saved evaluations rest on these very bits."""
+"""Hashes the units of resampling into buckets. Saved evaluations rest on these very bits."""
 
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
@@ -14,7 +14,7 @@ ctypedef fused offset:
     int32_t
     int64_t
 
-ctypedef fused hashed:  # a block, or all bits of the hash
+ctypedef fused hashed:  # a bucket, or all bits of the hash
     uint8_t
     uint64_t
 
@@ -27,7 +27,7 @@ cdef inline uint64_t mix(uint64_t key) noexcept nogil:
     return key ^ (key >> 31)
 
 
-cdef inline uint8_t block_of(uint64_t key) noexcept nogil:
+cdef inline uint8_t bucket_of(uint64_t key) noexcept nogil:
     return mix(key) >> 58
 
 
@@ -52,18 +52,18 @@ cdef inline uint64_t key_of(const uint8_t* text, Py_ssize_t size) noexcept nogil
 def of_integers(keys, uint8_t[::1] out, Py_ssize_t start, Py_ssize_t stop):
     cdef Reader reader
     cdef const int64_t* x
-    cdef uint8_t* blocks
+    cdef uint8_t* buckets
     cdef Py_ssize_t i, n, row = start
     attach(&reader, keys, stop)
     if out.shape[0] < stop:
-        raise IndexError("no room for the blocks")
+        raise IndexError("no room for the buckets")
     with nogil:
         while row < stop:
             n = block_size(row, stop)
-            x, blocks = read_labels(&reader, row, n), &out[row]
+            x, buckets = read_labels(&reader, row, n), &out[row]
             for i in range(n):
                 prefetch(x + i, 8 * BLOCK)
-                blocks[i] = block_of(x[i])
+                buckets[i] = bucket_of(x[i])
             row += n
 
 
@@ -71,13 +71,13 @@ def of_rows(uint64_t first, uint8_t[::1] out, Py_ssize_t start, Py_ssize_t stop)
     cdef uint64_t bits
     cdef Py_ssize_t i, j
     if not 0 <= start <= stop <= out.shape[0] // 8:
-        raise IndexError("no room for the blocks")
-    cdef uint8_t* blocks = &out[0] if stop else NULL
+        raise IndexError("no room for the buckets")
+    cdef uint8_t* buckets = &out[0] if stop else NULL
     with nogil:
         for i in range(start, stop):
             bits = mix(first + i) & 0x3F3F3F3F3F3F3F3FULL
             for j in range(8):
-                blocks[8 * i + j] = <uint8_t>(bits >> 8 * j)
+                buckets[8 * i + j] = <uint8_t>(bits >> 8 * j)
 
 
 def of_strings(
@@ -87,13 +87,13 @@ def of_strings(
     cdef uint64_t key
     cdef Py_ssize_t i
     if not 0 <= start <= stop <= min(out.shape[0], offsets.shape[0] - 1) or not data.shape[0]:
-        raise IndexError("need the offsets of each string, and room for its block")
+        raise IndexError("need the offsets of each string, and room for its bucket")
     with nogil:
         for i in range(start, stop):
             if not 0 <= offsets[i] <= offsets[i + 1] <= data.shape[0]:
                 raise IndexError("a string lies outside its buffer")
             key = key_of(&data[0] + offsets[i], offsets[i + 1] - offsets[i])
-            out[i] = block_of(key) if hashed is uint8_t else mix(key)
+            out[i] = bucket_of(key) if hashed is uint8_t else mix(key)
 
 
 def of_objects(list values):
@@ -103,5 +103,5 @@ def of_objects(list values):
     cdef uint8_t[::1] out = result
     for i in range(len(values)):
         text = str(values[i]).encode("utf-8", "surrogatepass")
-        out[i] = block_of(key_of(text, len(text)))
+        out[i] = bucket_of(key_of(text, len(text)))
     return result

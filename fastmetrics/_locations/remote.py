@@ -75,7 +75,7 @@ class RemotePath:
         return self
 
     @contextmanager
-    def explaining(self, verb: str) -> Iterator[None]:
+    def rewrite_errors(self, verb: str) -> Iterator[None]:
         """Word any failure of the file system or its client, and leave credentials out."""
         try:
             yield
@@ -97,13 +97,13 @@ class RemotePath:
             return True
         if (names := self.listings.get(self.parent.key)) is not None:
             return names.get(self.name)
-        with self.explaining("reach"):
+        with self.rewrite_errors("reach"):
             kind = self.filesystem.get_file_info(self.key).type.name
         return None if kind == "NotFound" else kind == "Directory"
 
     def modified(self) -> float:
         """Return when a file was written, in seconds, or NaN if the file system does not say."""
-        with self.explaining("reach"):
+        with self.rewrite_errors("reach"):
             nanoseconds = self.filesystem.get_file_info(self.key).mtime_ns
         return math.nan if nanoseconds is None else float(nanoseconds / 1e9)
 
@@ -120,7 +120,7 @@ class RemotePath:
         from pyarrow.fs import FileSelector
 
         if self.key not in self.listings:
-            with self.explaining("list"):
+            with self.rewrite_errors("list"):
                 found = self.filesystem.get_file_info(FileSelector(self.key, recursive=ahead))
             self.listings[self.key] = {}
             for info in found:
@@ -170,34 +170,40 @@ class RemotePath:
 
     def download(self, file: IO[bytes]) -> None:
         """Copy its bytes to an open file."""
-        with self.explaining("read"), self.filesystem.open_input_stream(self.key, None) as stream:
+        with (
+            self.rewrite_errors("read"),
+            self.filesystem.open_input_stream(self.key, None) as stream,
+        ):
             shutil.copyfileobj(stream, file, CHUNK_BYTES)
 
     @contextmanager
-    def _draft(self, file: IO[bytes]) -> Iterator[str]:
+    def _temporary_copy(self, file: IO[bytes]) -> Iterator[str]:
         """Upload beside this path, since a stream that breaks off still commits what it has."""
         if self.is_dir():
             raise ValueError(f"cannot write {self}: it is a folder")
-        draft = (self.parent / f".{secrets.token_hex(8)}.part").key
+        temporary = (self.parent / f".{secrets.token_hex(8)}.part").key
         metadata = {"Content-Type": mimetypes.guess_type(self.name)[0] or "application/zip"}
-        with self.explaining("write"):
+        with self.rewrite_errors("write"):
             try:
-                with self.filesystem.open_output_stream(draft, None, None, metadata) as stream:
+                with self.filesystem.open_output_stream(temporary, None, None, metadata) as stream:
                     shutil.copyfileobj(file, stream, CHUNK_BYTES)
-                if (size := self.filesystem.get_file_info(draft).size) not in (None, file.tell()):
+                if (size := self.filesystem.get_file_info(temporary).size) not in (
+                    None,
+                    file.tell(),
+                ):
                     raise OSError(f"only {size:,} of its {file.tell():,} bytes were stored")
-                yield draft
+                yield temporary
             except BaseException:
                 with suppress(Exception):
-                    self.filesystem.delete_file(draft)
+                    self.filesystem.delete_file(temporary)
                 raise
 
     def upload(self, file: IO[bytes]) -> None:
         """Put the bytes of an open file here, or else leave what is here."""
-        with self._draft(file) as draft:
-            self.filesystem.move(draft, self.key)
+        with self._temporary_copy(file) as temporary:
+            self.filesystem.move(temporary, self.key)
 
     def check_writable(self) -> None:
         """Try all that `upload` does but the last step."""
-        with self._draft(io.BytesIO()) as draft:
-            self.filesystem.delete_file(draft)
+        with self._temporary_copy(io.BytesIO()) as temporary:
+            self.filesystem.delete_file(temporary)

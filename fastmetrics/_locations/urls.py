@@ -48,13 +48,13 @@ def locate(given: str | os.PathLike[str], filesystem: Any = None) -> str | Remot
         )
     from fastmetrics._locations.fsspec_files import for_arrow
 
-    with RemotePath("", path, None, path).explaining("reach"):
+    with RemotePath("", path, None, path).rewrite_errors("reach"):
         filesystem, key = _split(path, filesystem, arrow)
         filesystem = for_arrow(filesystem)
     if is_url(key):
         return RemotePath("", key, filesystem, path)
-    key, whole = key.rstrip("/") or key[:1], shown(path).rstrip("/")
-    prefix = whole.removesuffix(key) if whole.endswith(key) else f"{scheme}://" * is_url(path)
+    key, url = key.rstrip("/") or key[:1], shown(path).rstrip("/")
+    prefix = url.removesuffix(key) if url.endswith(key) else f"{scheme}://" * is_url(path)
     return RemotePath(prefix, key, filesystem, path)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._accumulators.bins import Bins
+from fastmetrics._accumulators.sorted_curves import SortedCurves
 from fastmetrics._inputs.errors import undefined
 from fastmetrics._kernels import curves, grouped, measures
 from fastmetrics._kernels.layout import Floats
@@ -39,7 +39,7 @@ def delong_falls_short(auc: Any, sizes: Sizes) -> Any:
     return are_few(auc * smaller(*sizes), smaller(*sizes))
 
 
-def roc_auc_interval(bins: Bins, level: float) -> Interval:
+def roc_auc_interval(bins: SortedCurves, level: float) -> Interval:
     """Return DeLong's interval; where it falls short, its logit form joined with Newcombe's."""
     found: Any = grouped.map_curves(measures.placements, bins.offsets, bins.curve)
     if len(found) == 1:

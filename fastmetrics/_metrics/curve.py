@@ -5,8 +5,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from fastmetrics._accumulators.bins import Bins
 from fastmetrics._accumulators.scored import Scored
+from fastmetrics._accumulators.sorted_curves import SortedCurves
 from fastmetrics._inputs.errors import check_total_weight, undefined, warn
 from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
@@ -140,7 +140,7 @@ def area_of_rows(rows: Scored) -> float:
     if rows.weights is None and (pairs := count_rare_pairs(rows.positive, rows.scores)):
         return area_of_pairs(*pairs)
     sweep = Sweep(*rows)
-    if curve := sweep.tally():
+    if curve := sweep.count_ties():
         return area(curve.pos, curve.neg)
     return area_of_pairs(*sweep.count_pairs()) if rows.weights is None else area(*sweep.areas())
 
@@ -148,7 +148,7 @@ def area_of_rows(rows: Scored) -> float:
 def average_precision_of_rows(rows: Scored) -> float:
     """Return the average precision, without storing the curve unless there are weights."""
     sweep = Sweep(*rows)
-    curve = sweep.tally()
+    curve = sweep.count_ties()
     if curve is None and rows.weights is None:
         return mean_precision(*sweep.sum_precisions())
     return average_precision(curve or sweep.curve())
@@ -159,4 +159,4 @@ def of_both_classes(metric: str, curve: Curve, measure: str, setting: float = 0)
     positives, negatives = class_weights(curve.pos, curve.neg)
     if not positives or not negatives:
         return one_class(metric, positives)
-    return float(Bins.exact(curve).measure(measure, setting)[0])
+    return float(SortedCurves.exact(curve).measure(measure, setting)[0])

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from fastmetrics._accumulators.bins import Bins
 from fastmetrics._accumulators.curves import CURVES
+from fastmetrics._accumulators.sorted_curves import SortedCurves
 from fastmetrics._kernels import grouped, measures
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics.entry import FROM_ZERO, Recipe
@@ -20,7 +20,7 @@ _DECILES = np.arange(1, 10) / 10
 _FLOOR = 1e-4
 
 
-def _shares(bins: Bins, scores: Array, cuts: Floats) -> Floats:
+def _shares(bins: SortedCurves, scores: Array, cuts: Floats) -> Floats:
     """Return each group's share of the weight between its cuts, with its entries at `scores`."""
     pos, neg, values = (a.astype(np.float64, copy=False) for a in (*bins.curve[1:], scores))
     weights = measures.weights_between(bins.offsets, pos, neg, values, np.ascontiguousarray(cuts))
@@ -40,12 +40,14 @@ def _between(least: Floats, most: Floats) -> tuple[Floats, Floats]:
     return least[:, 1:] - most[:, :-1], most[:, 1:] - least[:, :-1]
 
 
-def _up_to(bins: Bins, scores: Array, cuts: Floats) -> Floats:
+def _up_to(bins: SortedCurves, scores: Array, cuts: Floats) -> Floats:
     """Return each group's share of the weight up to each of its cuts."""
     return _shares(bins, scores, cuts).cumsum(axis=1)[:, :-1]
 
 
-def stability(now: Bins, before: Bins, places: Array) -> tuple[Floats, Floats, Floats]:
+def stability(
+    now: SortedCurves, before: SortedCurves, places: Array
+) -> tuple[Floats, Floats, Floats]:
     """Return the index of each group, and the least and most that merged scores leave open.
 
     `places` gives each group's among those `before`, or -1. Where several deciles fall on one
@@ -53,21 +55,24 @@ def stability(now: Bins, before: Bins, places: Array) -> tuple[Floats, Floats, F
     """
     find = partial(measures.quantile_entries, _DECILES)
     entries = grouped.map_curves(find, before.offsets, before.curve) + before.offsets[:-1, None]
-    lowest, tops = (np.append(s, 0.0).take(entries) for s in (before.curve.scores, before.tops))
+    lowest, bin_max = (
+        np.append(s, 0.0).take(entries) for s in (before.curve.scores, before.bin_max)
+    )
     repeats = np.diff(entries, append=-2) == 0
     with np.errstate(over="ignore"):
         below = np.nextafter(lowest, -np.inf)
-    cuts = np.where(repeats & (np.diff(entries, prepend=-2) != 0), below, tops)
+    cuts = np.where(repeats & (np.diff(entries, prepend=-2) != 0), below, bin_max)
     known = (places >= 0)[:, np.newaxis]
     earlier = np.where(known, _shares(before, before.curve.scores, cuts)[places], np.nan)
     index = _terms(_shares(now, now.curve.scores, cuts[places]), earlier).sum(axis=1)
     if now.dropped is None and before.dropped is None:
         return index, index, index
-    merged = lowest < tops  # so the true cut lies anywhere in that bin, or just below it
+    merged = lowest < bin_max  # so the true cut lies anywhere in that bin, or just below it
     least_cuts = np.where(merged, np.where(repeats, below, lowest), cuts)
-    most_cuts = np.where(merged, tops, cuts)
+    most_cuts = np.where(merged, bin_max, cuts)
     low, high = _between(
-        _up_to(now, now.tops, least_cuts[places]), _up_to(now, now.curve.scores, most_cuts[places])
+        _up_to(now, now.bin_max, least_cuts[places]),
+        _up_to(now, now.curve.scores, most_cuts[places]),
     )
     was_least, was_most = (_up_to(before, before.curve.scores, c) for c in (least_cuts, most_cuts))
     was_low, was_high = (

@@ -77,7 +77,7 @@ class Parameter(NamedTuple):
 
 POSITIVE = Parameter("a number above 0", lambda x: x > 0)
 SHARE = Parameter("a number from 0 to 1", lambda x: 0 <= x <= 1)
-WHOLE = Parameter("a whole number above 0", lambda k: 0 < k <= 2**53, convert=int)
+POSITIVE_INTEGER = Parameter("a whole number above 0", lambda k: 0 < k <= 2**53, convert=int)
 
 
 @dataclass(frozen=True)

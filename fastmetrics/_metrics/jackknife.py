@@ -1,4 +1,4 @@
-"""Intervals from the values that a metric takes without each block of the rows in turn.
+"""Intervals from the values that a metric takes without each bucket of the rows in turn.
 
 This is Kott's delete-a-group jackknife, with Student's t. Arrays have a value for each line.
 """
@@ -8,20 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._kernels.layout import N_BLOCKS, Array, Floats
+from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
 from fastmetrics._metrics.entry import Recipe
 from fastmetrics._metrics.intervals import z_score
 from fastmetrics._results import Interval
 
-LEAST_BLOCKS = 5
+LEAST_BUCKETS = 5
 """The effective number below which an interval is undefined."""
 
-_FEW_BLOCKS = 12
+_FEW_BUCKETS = 12
 _ROUNDING = 1e-11  # replicates that differ by less, for their size, are equal
 
 
 class Spread(NamedTuple):
-    """The replicates, whose first axis is the block, and the effective blocks behind them."""
+    """The replicates, whose first axis is the bucket, and the effective buckets behind them."""
 
     replicates: Floats
     support: Floats
@@ -29,17 +29,17 @@ class Spread(NamedTuple):
     optimism: Floats  # how far the estimate may run high, which lowers the low end in proportion
 
 
-def effective_blocks(weights: Floats) -> Floats:
-    """Return Kish's number for each group: so many equal blocks would weigh as evenly."""
-    table = weights.reshape(-1, N_BLOCKS)
+def effective_buckets(weights: Floats) -> Floats:
+    """Return Kish's number for each group: so many equal buckets would weigh as evenly."""
+    table = weights.reshape(-1, N_BUCKETS)
     shares = table / table.sum(axis=1, keepdims=True)
     number: Floats = np.nan_to_num(1 / (shares * shares).sum(axis=1))
     return number
 
 
 def _effective_units(support: Floats) -> Floats:
-    """Estimate their number, on the low side: the more were hashed, the more even the blocks."""
-    return np.maximum(support, 0.7 * (N_BLOCKS - 1) / np.maximum(N_BLOCKS / support - 1, 1e-9))
+    """Estimate their number, on the low side: the more were hashed, the more even the buckets."""
+    return np.maximum(support, 0.7 * (N_BUCKETS - 1) / np.maximum(N_BUCKETS / support - 1, 1e-9))
 
 
 def unseen_share(support: Floats, level: float) -> Floats:
@@ -49,7 +49,7 @@ def unseen_share(support: Floats, level: float) -> Floats:
 
 
 class _Error(NamedTuple):
-    """The standard error, which is 0 if no block matters; its degrees of freedom; and the bias."""
+    """The standard error, which is 0 if no bucket matters; its degrees of freedom; and the bias."""
 
     standard: Floats
     df: Floats
@@ -57,9 +57,9 @@ class _Error(NamedTuple):
 
     @classmethod
     def of(cls, estimates: Floats, spread: Spread, size: Floats) -> "_Error":
-        """Where a few blocks make most of the variance, Satterthwaite's rule counts only those.
+        """Where a few buckets make most of the variance, Satterthwaite's rule counts only those.
 
-        Few blocks also leave an estimate skewed and biased. Simulations set the factor for that.
+        Few buckets also leave an estimate skewed and biased. Simulations set the factor for that.
         """
         gaps = spread.replicates - estimates
         shift = gaps.mean(axis=0)
@@ -67,11 +67,11 @@ class _Error(NamedTuple):
         widest = np.abs(gaps).max(axis=0)
         squares = np.square(gaps / widest)
         total = squares.sum(axis=0)
-        df = 2 / np.maximum(np.square(squares / total).sum(axis=0) - 1 / N_BLOCKS, 0)
-        standard = widest * np.sqrt(total * (1 - 1 / N_BLOCKS)) * (1 + (3 / spread.support) ** 2)
+        df = 2 / np.maximum(np.square(squares / total).sum(axis=0) - 1 / N_BUCKETS, 0)
+        standard = widest * np.sqrt(total * (1 - 1 / N_BUCKETS)) * (1 + (3 / spread.support) ** 2)
         standard = np.where(widest <= _ROUNDING * size, 0, standard)
-        standard = np.where(spread.support >= LEAST_BLOCKS - 1e-9, standard, np.nan)
-        return cls(standard, np.fmin(df, spread.support - 1), (N_BLOCKS - 1) * shift)
+        standard = np.where(spread.support >= LEAST_BUCKETS - 1e-9, standard, np.nan)
+        return cls(standard, np.fmin(df, spread.support - 1), (N_BUCKETS - 1) * shift)
 
     def margins(self, level: float, of_classes: bool) -> tuple[Floats, Floats]:
         """Return how far the ends lie below and above. A mean over classes may be biased."""
@@ -113,7 +113,7 @@ def interval(
     flat = np.where(is_share & (error.standard >= 0), estimates, np.nan)
     low, high = np.where(varies, low, flat), np.where(varies, high, flat)
     if math.isfinite(most - least):  # a few units, or single rows, may lack an extreme kind
-        doubtful = ~varies | (spread.support < _FEW_BLOCKS) | (of_rows and is_share)
+        doubtful = ~varies | (spread.support < _FEW_BUCKETS) | (of_rows and is_share)
         unseen = doubtful * unseen_share(spread.support, level)
         low = np.minimum(low, estimates - unseen * (estimates - least))
         high = np.maximum(high, estimates + unseen * (most - estimates))
@@ -130,10 +130,10 @@ def paired(
     level: float,
     of_classes: bool,
 ) -> Interval:
-    """Return the interval of one model less another, which share their blocks.
+    """Return the interval of one model less another, which share their buckets.
 
     It leans as the interval of the model that makes more of its variance does. That of a mean over
-    classes also leans as the blocks' own differences do, since a rare class skews them.
+    classes also leans as the buckets' own differences do, since a rare class skews them.
     """
     change, (own, other) = first.estimate - second.estimate, spreads
     gaps, support = own.replicates - other.replicates, np.minimum(own.support, other.support)
@@ -162,8 +162,8 @@ def _unseen_part(support: Floats, is_concentrated: Array) -> Floats:
     """Return the least margin of a change, as a share of that of two independent models.
 
     The sample may lack the few units that tell the models apart. So they are taken as independent
-    in one block, or in 16 units where a block has more. If a few blocks make most of the variance,
-    such units are likely to exist, and the margin is half as wide again. Simulations set both.
+    in one bucket, or in 16 units where a bucket has more. If a few buckets make most of the
+    variance, such units probably exist, and the margin is half as wide again. Simulations set both.
     """
     part: Floats = 1 / np.sqrt(np.maximum(support, _effective_units(support) / 16))
     return part * np.where(is_concentrated, 1.5, 1)

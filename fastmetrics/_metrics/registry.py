@@ -6,12 +6,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fastmetrics._metrics import (
-    of_classes,
-    of_counts,
-    of_estimates,
-    of_probabilities,
-    of_queries,
-    of_scores,
+    classification,
+    multiclass,
+    probability,
+    ranking,
+    regression,
+    retrieval,
     spelling,
 )
 from fastmetrics._metrics.entry import Metric, Recipe
@@ -37,12 +37,12 @@ class Entry(NamedTuple):
 ENTRIES = [
     Entry(metric, inputs)
     for family, inputs in [
-        (of_counts.METRICS, ("predicted", "score", "probabilities", "logits")),
-        (of_scores.METRICS, ("score",)),
-        (of_probabilities.METRICS, ("score",)),
-        (of_classes.METRICS, ("probabilities", "logits")),
-        (of_estimates.METRICS, ("estimate",)),
-        (of_queries.METRICS, ("query",)),
+        (classification.METRICS, ("predicted", "score", "probabilities", "logits")),
+        (ranking.METRICS, ("score",)),
+        (probability.METRICS, ("score",)),
+        (multiclass.METRICS, ("probabilities", "logits")),
+        (regression.METRICS, ("estimate",)),
+        (retrieval.METRICS, ("query",)),
     ]
     for metric in family
 ]
@@ -101,7 +101,7 @@ def find_recipe(name: str, *keywords: str) -> Recipe:
 
 
 def _completed(recipe: Recipe, metric: Metric) -> Recipe:
-    recipe = of_counts.for_any_classes(recipe)
+    recipe = classification.for_any_classes(recipe)
     return recipe._replace(direction=metric.direction, bounds=metric.bounds)
 
 

@@ -179,10 +179,13 @@ def _classes(lines: Lines) -> str:
 
 
 def _caveats(lines: Lines, origin: Origin | None) -> list[str]:
-    blurred = [name for name, (least, most) in sorted(lines.ranges.items()) if (least < most).any()]
+    approximate = [
+        name for name, (least, most) in sorted(lines.ranges.items()) if (least < most).any()
+    ]
     n_models = len(set(lines.columns["model"][lines.group == ALL_ROWS].tolist()))
     return [
-        *[f"max_bins merged scores, so these are approximate: {listing(blurred)}"] * bool(blurred),
+        *[f"max_bins merged scores, so these are approximate: {listing(approximate)}"]
+        * bool(approximate),
         *[f"Plots show the first {charts.MOST_MODELS} models"] * (n_models > charts.MOST_MODELS),
         *["This report was copied without its evaluation, so it has no curves"] * (not origin),
     ]

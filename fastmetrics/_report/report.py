@@ -11,7 +11,7 @@ from fastmetrics._inputs.errors import warn
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.options import check_count
 from fastmetrics._kernels.layout import Array
-from fastmetrics._locations.drafts import replacing
+from fastmetrics._locations.writing import atomic_write
 from fastmetrics._report import formats, frames, page, selection
 from fastmetrics._report.lines import ALL_ROWS, Lines, Row
 from fastmetrics._report.requirements import (
@@ -248,7 +248,7 @@ def write_page(report: Report, path: str | os.PathLike[str], worst: tuple[str, i
         notes.append(f"rows was edited: requirements saw {n_rows:,} lines, of the {n_lines:,} here")
     facts = report._outcomes, notes, report._origin, worst
     content = page.page_of(report._for_ranking, *facts)
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(content.encode())
 
 
@@ -290,10 +290,10 @@ def _judge(
     def column(field: str) -> Array:
         return lines.columns[field] if rows is None else np.array([row[field] for row in rows])
 
-    values, blur = column(name), lines.ranges.get(name)
-    if blur and (places < 0).any():
+    values, bounds = column(name), lines.ranges.get(name)
+    if bounds and (places < 0).any():
         raise ValueError(f"rows were added or renamed, so the ranges of {name} no longer fit them")
-    blur = blur and (blur[0][places], blur[1][places])
+    bounds = bounds and (bounds[0][places], bounds[1][places])
     judged = np.ones(len(values), bool)
     if name in lines.blank:
         judged = ~(lines.blank[name][places] & (places >= 0) & (values != values))
@@ -303,8 +303,8 @@ def _judge(
             f"{len(values):,} that are left; check it before where or worst leaves them out"
         )
     scale = requirement.scale(rows[0] if rows else lines.columns, column)
-    failing = np.flatnonzero(requirement.failing(values, blur, scale) & judged)
-    ends = np.column_stack(blur)[failing].tolist() if blur else [[0, 0]] * len(failing)
+    failing = np.flatnonzero(requirement.failing(values, bounds, scale) & judged)
+    ends = np.column_stack(bounds)[failing].tolist() if bounds else [[0, 0]] * len(failing)
     return failing, [[least, most] if least < most else None for least, most in ends]
 
 

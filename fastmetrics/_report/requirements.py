@@ -82,9 +82,9 @@ class Requirement(NamedTuple):
         return scale + 2 * np.abs(column(level)) if level != stem and level in fields else scale
 
     def failing(
-        self, values: Array, blur: tuple[Array, Array] | None, scale: Array | float = 0
+        self, values: Array, bounds: tuple[Array, Array] | None, scale: Array | float = 0
     ) -> Array:
-        """Mark the lines that fail. A blurred one passes only if its whole range does.
+        """Mark the lines that fail. A approximate one passes only if its whole range does.
 
         A float that only rounding sets apart from the limit counts as equal to it.
         """
@@ -97,7 +97,7 @@ class Requirement(NamedTuple):
             return _COMPARISONS[self.comparison](x, self.limit)
 
         passing = holds(values) & (values == values)
-        for point in self.points(*blur) if blur is not None else ():
+        for point in self.points(*bounds) if bounds is not None else ():
             passing &= holds(point)
         return ~np.asarray(passing, bool)
 
@@ -110,8 +110,8 @@ class Requirement(NamedTuple):
         listed = [
             {key: row[key] for key in NAMES if key in row}
             | {"value": row[self.metric]}
-            | ({"range": blur} if blur else {})
-            for row, blur in failures
+            | ({"range": bounds} if bounds else {})
+            for row, bounds in failures
         ]
         return {"requirement": self.text, "passed": not listed, "failures": listed}
 

@@ -122,7 +122,7 @@ class Confusion(ModelState, saved_as="Confusion"):
 
     def matrix(self) -> Array:
         """Return the matrix, with true labels in rows and predicted labels in columns."""
-        return self._cells.matrix(self._listed, whole=not self._weighted)
+        return self._cells.matrix(self._listed, as_integers=not self._weighted)
 
     def counts(self, pos_label: Any = None) -> Counts:
         """Return the counts of one class against the rest."""
@@ -341,7 +341,7 @@ def pooled_matrix(state: Confusion, width: int) -> Array:
     true, pred, weights = state._cells.select(state._listed)
     runs = np.arange(-(-len(state.labels) // width))
     cells = Cells.collect(runs, true // width * len(runs) + pred // width, weights)
-    return cells.matrix(None, whole=not state._weighted)
+    return cells.matrix(None, as_integers=not state._weighted)
 
 
 def two_classes(

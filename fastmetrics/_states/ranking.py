@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from fastmetrics._accumulators.backlog import Backlog
-from fastmetrics._accumulators.bins import EXACT, Bins
 from fastmetrics._accumulators.curves import CURVES, Curves
-from fastmetrics._accumulators.scored import Scored, blame_scored, read_scored, split_classes
+from fastmetrics._accumulators.scored import Scored, find_bad_scored_row, read_scored, split_classes
+from fastmetrics._accumulators.sorted_curves import EXACT, SortedCurves
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require, stored_labels
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.errors import warn_of_unused
@@ -19,7 +19,7 @@ from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.long_curves import total_of
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._metrics import area_intervals, blur, intervals, rates, thresholds
+from fastmetrics._metrics import area_intervals, binning_bounds, intervals, rates, thresholds
 from fastmetrics._metrics import curve as formulas
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._results import Counts, Interval
@@ -69,7 +69,7 @@ class Ranking(ModelState, saved_as="Ranking"):
         try:
             self._rows = self._rows.add_rows(Scored(positive, scores, weights))
         except BadRows:
-            raise blame_scored(labels, scores, weights) from None
+            raise find_bad_scored_row(labels, scores, weights) from None
         self._neg_label, self._weighted = neg_label, self._weighted or weights is not None
         self._n_rows += n_rows
         return self
@@ -91,7 +91,7 @@ class Ranking(ModelState, saved_as="Ranking"):
         self._neg_label, self._weighted = negative, self._weighted or other._weighted
         self._n_rows += other._n_rows
 
-    def _bins(self) -> Bins:
+    def _bins(self) -> SortedCurves:
         self._rows = self._rows.settled()
         return self._rows.bins
 
@@ -112,7 +112,7 @@ class Ranking(ModelState, saved_as="Ranking"):
 
     def roc_auc_bounds(self) -> tuple[float, float]:
         """Return hard limits on the exact AUC. They are equal unless scores were merged."""
-        low, high = blur.area_bounds(np.array([self.roc_auc()]), self._bins())
+        low, high = binning_bounds.area_bounds(np.array([self.roc_auc()]), self._bins())
         return low.item(), high.item()
 
     def roc_curve(self, *, drop_intermediate: bool = True) -> tuple[Floats, Floats, Floats]:
@@ -160,7 +160,8 @@ class Ranking(ModelState, saved_as="Ranking"):
         reached = thresholds.scores_reaching(self._curve().scores, cuts)
         bins = self._bins()
         exact = (
-            bins.dropped is None or (reached == thresholds.scores_reaching(bins.tops, cuts)).all()
+            bins.dropped is None
+            or (reached == thresholds.scores_reaching(bins.bin_max, cuts)).all()
         )
         curve = self._curve(None if exact else "a count at a threshold inside a bin")
         counts = thresholds.counts_above(curve, reached)
@@ -299,7 +300,9 @@ class Ranking(ModelState, saved_as="Ranking"):
             area_intervals.average_precision_interval(s.curve, level, seed) for s in sides
         )
         if best:
-            worst = worst._replace(low=max(worst.low - blur.precision_from_ties(bins, False)[0], 0))
+            worst = worst._replace(
+                low=max(worst.low - binning_bounds.precision_from_ties(bins, False)[0], 0)
+            )
             worst = intervals.hull(formulas.average_precision(curve), worst, *best)
         return intervals.in_floats(worst)
 
@@ -316,7 +319,9 @@ class Ranking(ModelState, saved_as="Ranking"):
             "dropped_bits": EXACT if bins.dropped is None else int(bins.dropped[0]),
             "weighted": self._weighted,
         }
-        return header, bins.curve._asdict() | ({} if bins.dropped is None else {"tops": bins.tops})
+        return header, bins.curve._asdict() | (
+            {} if bins.dropped is None else {"tops": bins.bin_max}
+        )
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:

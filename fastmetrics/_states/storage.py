@@ -12,9 +12,9 @@ import numpy as np
 
 from fastmetrics._accumulators.stored import Arrays, Header, require
 from fastmetrics._kernels.layout import Array
-from fastmetrics._locations.drafts import replacing, spool, write_all
 from fastmetrics._locations.remote import CHUNK_BYTES, RemotePath
 from fastmetrics._locations.urls import locate
+from fastmetrics._locations.writing import atomic_write, spool, write_all
 from fastmetrics._states.base import State, check_version, restore, take_apart
 
 _FORMAT = "fastmetrics"
@@ -49,7 +49,7 @@ def save(state_or_evaluation: State, path: str | os.PathLike[str] | IO[bytes]) -
         )
     header, arrays = take_apart(state_or_evaluation)
     if isinstance(path, str | os.PathLike):
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             _write(header, arrays, file)
         return
     with spool() as file:  # an archive is written with seeks, which not every file allows

@@ -34,7 +34,7 @@ class Dask:
     def evaluate(self) -> Tally:
         """Add up the partitions in a tree."""
         level = [
-            dask.delayed(_evaluate)(partition, _Whole(self._task), number)
+            dask.delayed(_evaluate)(partition, _Opaque(self._task), number)
             for number, partition in enumerate(self._frame.to_delayed())
         ]
         while len(level) > 1:
@@ -42,7 +42,7 @@ class Dask:
                 dask.delayed(_add)(level[i : i + _plan.FAN_IN])
                 for i in range(0, len(level), _plan.FAN_IN)
             ]
-        total: _Whole[Tally] = level[0].compute()
+        total: _Opaque[Tally] = level[0].compute()
         _warn_of_converted_labels(total.content)
         return total.content
 
@@ -60,14 +60,14 @@ class Dask:
     def sweep(self, splitters: Floats) -> list[_plan.Range]:
         """Shuffle the parcels so that each range is one partition."""
         parcels = self._frame.map_partitions(
-            _parcels, _Whole(self._task), splitters, meta=_parcel_frame([])
+            _parcels, _Opaque(self._task), splitters, meta=_parcel_frame([])
         )
         ranges = parcels.set_index("range", divisions=list(range(len(splitters) + 2)))
         results = dask.compute(*map(dask.delayed(_sweep), ranges.to_delayed()))
         return [_plan.Range(*result) for result in results if result]
 
 
-class _Whole(Generic[T]):
+class _Opaque(Generic[T]):
     """Carries a task or a tally past Dask, which takes tuples apart."""
 
     def __init__(self, content: T) -> None:
@@ -86,12 +86,12 @@ def _warn_of_converted_labels(tally: Tally) -> None:
         )
 
 
-def _add(parts: list[_Whole[Tally]]) -> _Whole[Tally]:
-    return _Whole(add_tallies([part.content for part in parts]))
+def _add(parts: list[_Opaque[Tally]]) -> _Opaque[Tally]:
+    return _Opaque(add_tallies([part.content for part in parts]))
 
 
-def _evaluate(partition: Any, whole: _Whole[Task], number: int) -> _Whole[Tally]:
-    return _Whole(_plan.evaluate_partition([partition], whole.content, number))
+def _evaluate(partition: Any, opaque: _Opaque[Task], number: int) -> _Opaque[Tally]:
+    return _Opaque(_plan.evaluate_partition([partition], opaque.content, number))
 
 
 def _sample(scores: Any) -> tuple[Floats, int]:
@@ -109,10 +109,10 @@ def _parcel_frame(parcels: list[tuple[int, bytes]]) -> Any:
 
 
 def _parcels(
-    partition: Any, whole: _Whole[Task], splitters: Floats, partition_info: Any = None
+    partition: Any, opaque: _Opaque[Task], splitters: Floats, partition_info: Any = None
 ) -> Any:
     return _parcel_frame(
-        list(_plan.parcels([partition], whole.content, partition_info["number"], splitters))
+        list(_plan.parcels([partition], opaque.content, partition_info["number"], splitters))
     )
 
 

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fastmetrics._accumulators.bins import rows_of_curve
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.scored import in_one_dtype
+from fastmetrics._accumulators.sorted_curves import rows_of_curve
 from fastmetrics._evaluation.tally import Tally, accumulate
 from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.errors import holding_undefined, listing

@@ -7,11 +7,11 @@ from fastmetrics._evaluation.evaluate import evaluate
 from fastmetrics._evaluation.metrics import Metrics
 from fastmetrics._inputs.errors import warn
 from fastmetrics._kernels.layout import Array
-from fastmetrics._metrics import of_probabilities
+from fastmetrics._metrics import probability
 from fastmetrics._metrics.registry import ENTRIES, find_recipe
 
 _INPUTS = tuple(dict.fromkeys(keyword for entry in ENTRIES for keyword in entry.inputs))
-_OF_PROBABILITIES = {metric.name.partition("@")[0] for metric in of_probabilities.METRICS}
+_OF_PROBABILITIES = {metric.name.partition("@")[0] for metric in probability.METRICS}
 
 
 def _suits(metric: str, keyword: str) -> bool:

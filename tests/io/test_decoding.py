@@ -41,7 +41,7 @@ WRITERS = {
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(text_files, "BLOCK_BYTES", 5000)
+    monkeypatch.setattr(text_files, "CHUNK_BYTES", 5000)
     monkeypatch.setattr(row_groups, "_ROWS", 500)
     monkeypatch.setattr(row_groups, "_MOST_ROWS", 1000)
     yield

@@ -101,7 +101,7 @@ WRITERS = {
 
 @pytest.mark.parametrize("kind", WRITERS)
 def test_formats(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_files, "BLOCK_BYTES", 4096)
+    monkeypatch.setattr(text_files, "CHUNK_BYTES", 4096)
     WRITERS[kind](FRAME, tmp_path / "data")
     for task in TASKS:
         expected = fm.evaluate(FRAME, by=["shop", "call"], **task)
@@ -212,7 +212,7 @@ def test_typed_files_keep_their_values(tmp_path):
 @pytest.mark.parametrize("name", ["€", "£5", "São", "Œuf", "½"])
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_a_late_letter_is_decoded(name, encoding, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_files, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(text_files, "CHUNK_BYTES", 64)
     for content in (
         "y,s\n" + "1,a\n" * 99 + f"1,{name}\n",
         '{"y": 1, "s": "a"}\n' * 99 + f'{{"y": 1, "s": "{name}"}}',

@@ -40,7 +40,7 @@ def escaped_as_by_spark(text):
 @pytest.mark.parametrize("writer", ["csv", "Spark"])
 @pytest.mark.parametrize("seed", range(20))
 def test_any_text_comes_back(writer, seed, block, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_files, "BLOCK_BYTES", block)
+    monkeypatch.setattr(text_files, "CHUNK_BYTES", block)
     random = np.random.default_rng(seed)
     texts = ["<" + "".join(random.choice(list('a", \\\n'), 5)) + ">" for _ in range(40)]
     out = io.StringIO()
@@ -101,7 +101,7 @@ def test_real_text_is_read(note, tmp_path):
     ],
 )
 def test_faults_are_located(content, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_files, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(text_files, "CHUNK_BYTES", 64)
     with pytest.raises(ValueError, match=message):
         evaluate(tmp_path, content)
 

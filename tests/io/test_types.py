@@ -15,7 +15,7 @@ HASH = 2**63 + 5
 @pytest.fixture(params=[64, 1 << 22], ids=["small blocks", "one block"])
 def evaluate(request, tmp_path, monkeypatch):
     """Write text, or a dict as Parquet, under each name, and score the folder."""
-    monkeypatch.setattr(text_files, "BLOCK_BYTES", request.param)
+    monkeypatch.setattr(text_files, "CHUNK_BYTES", request.param)
 
     def evaluate(files, **task):
         folder = tmp_path / str(len(list(tmp_path.iterdir())))

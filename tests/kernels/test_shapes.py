@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 
 import fastmetrics as fm
-from fastmetrics._accumulators.bins import Bins
 from fastmetrics._accumulators.scored import Scored
+from fastmetrics._accumulators.sorted_curves import SortedCurves
 from fastmetrics._inputs.containers import to_array
 from tests.registry import assert_close, awkward_scores, make_data
 
@@ -37,8 +37,8 @@ def test_rows_that_go_straight_into_bins(name, weighted):
     weights = np.floor(4 * DATA["weight"]) if weighted else None
     rows = Scored(DATA["label"] > 0, SCORES[name], weights)
     for max_bins in (2, 100, 5000):
-        expected = Bins.exact_floats(rows).coarsen(max_bins)
-        np.testing.assert_equal(Bins.within(rows, max_bins, None), expected)
+        expected = SortedCurves.exact_floats(rows).coarsen(max_bins)
+        np.testing.assert_equal(SortedCurves.within(rows, max_bins, None), expected)
         state = fm.Ranking(max_bins=max_bins)
         for part in np.split(np.arange(300_000), [9, 100_000]):
             state.update(*(side if side is None else side[part] for side in rows))
@@ -64,7 +64,7 @@ def test_many_small_rankings(scores, weighted):
     total = sum(pickle.loads(pickle.dumps(fm.Ranking().update(*batch))) for batch in batches)
     expected = fm.Ranking().update(*(column[:100_000] for column in columns))
     for state in (streamed, total):
-        np.testing.assert_array_equal(state._bins().tops, expected._bins().tops)
+        np.testing.assert_array_equal(state._bins().bin_max, expected._bins().bin_max)
         assert_close(state._bins().curve[1:], expected._bins().curve[1:])
 
 
@@ -192,8 +192,8 @@ def test_a_guess_at_the_bits_is_checked(max_bins, n_distinct):
     for stretch in (1, 1.2, 1.5, 1.8):
         scores = (DATA["score"] * n_distinct).round() * stretch
         rows = Scored(DATA["label"] > 0, scores, None)
-        expected = Bins.exact_floats(rows).coarsen(max_bins)
-        np.testing.assert_equal(Bins.within(rows, max_bins, None), expected)
+        expected = SortedCurves.exact_floats(rows).coarsen(max_bins)
+        np.testing.assert_equal(SortedCurves.within(rows, max_bins, None), expected)
 
 
 @pytest.mark.parametrize("spread", [1e-9, 0.011, 0.3, 3])

@@ -294,9 +294,9 @@ def test_threads_may_read_the_same_inputs_and_states():
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_child_that_is_forked_while_another_thread_sorts(monkeypatch):
-    from fastmetrics._accumulators.bins import Bins
+    from fastmetrics._accumulators.sorted_curves import SortedCurves
 
-    started, forked, of_rows = threading.Event(), threading.Event(), Bins.of_rows
+    started, forked, of_rows = threading.Event(), threading.Event(), SortedCurves.of_rows
 
     def slowly(*arguments, **options):
         if threading.current_thread() is not threading.main_thread():
@@ -307,7 +307,7 @@ def test_a_child_that_is_forked_while_another_thread_sorts(monkeypatch):
     def area():
         return fm.evaluate({"y": [0, 1], "p": [0, 1]}, truth="y", score="p").state().roc_auc()
 
-    monkeypatch.setattr(Bins, "of_rows", slowly)
+    monkeypatch.setattr(SortedCurves, "of_rows", slowly)
     (thread := threading.Thread(target=area)).start()
     started.wait()
     if not (child := os.fork()):

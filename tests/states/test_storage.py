@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._locations.drafts import replacing
+from fastmetrics._locations.writing import atomic_write
 from tests.registry import assert_close, make_data
 from tests.states.examples import KINDS, fill, read
 from tests.tables.test_evaluate import assert_same_rows
@@ -216,7 +216,7 @@ def test_a_draft_is_no_more_open_than_its_target_and_the_rename_is_synced(
     path.touch()
     path.chmod(mode)
     monkeypatch.setattr(os, "fsync", lambda fd: synced.append(os.fstat(fd).st_ino))
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         assert os.fstat(draft.fileno()).st_mode & 0o777 == 0o600
     assert path.stat().st_mode & 0o777 == mode
     assert synced == [path.stat().st_ino, tmp_path.stat().st_ino]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._accumulators import bins
+from fastmetrics._accumulators import sorted_curves
 from tests.registry import assert_close, awkward_scores, make_data
 
 DATA = make_data(600_000) | {"key": np.arange(600_000) // 50}
@@ -81,7 +81,7 @@ def test_a_shard_that_cannot_join_is_refused_at_once(kind, first, second, messag
 def test_segments_in_bounded_slices(monkeypatch):
     task = {"truth": "label", "score": "score", "by": "class", "max_bins": 50}
     expected = fm.evaluate(rows(0, 30_000), **task)
-    monkeypatch.setattr(bins, "_SORTED_AT_ONCE", 1)
+    monkeypatch.setattr(sorted_curves, "_SORTED_AT_ONCE", 1)
     found = fm.evaluate(rows(0, 30_000), **task)
     np.testing.assert_equal(found._parts(), expected._parts())
 

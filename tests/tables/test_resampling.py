@@ -13,7 +13,7 @@ from scipy import stats
 import fastmetrics as fm
 from fastmetrics._evaluation.evaluation import tally_of
 from fastmetrics._evaluation.reporting import sections_of
-from fastmetrics._io.units import blocks_of_units
+from fastmetrics._io.units import buckets_of_units
 from tests import clustered
 from tests.registry import make_data
 from tests.tables.test_evaluate import assert_same_rows
@@ -26,8 +26,8 @@ DATA["shop"] = np.take(["a", "b", "c"], DATA["query"] % 3)
 SCORED = {"truth": "y", "score": "p_new", "weight": "w", "resample": "customer"}
 
 
-def blocks(values):
-    return blocks_of_units([values], ["unit"]).tolist()
+def buckets(values):
+    return buckets_of_units([values], ["unit"]).tolist()
 
 
 def line(data, name, **task):
@@ -37,39 +37,39 @@ def line(data, name, **task):
 
 def test_the_hash_is_fixed_and_ignores_types():
     numbers = [0, 1, -1, 7, 2**40]
-    assert blocks(np.array(numbers)) == [56, 36, 57, 24, 7]
+    assert buckets(np.array(numbers)) == [56, 36, 57, 24, 7]
     texts = [str(number) for number in numbers]
     for column in (np.array(numbers, float), np.array(texts), pa.array(["x", *texts])[1:]):
-        assert blocks(column) == blocks(np.array(numbers))
+        assert buckets(column) == buckets(np.array(numbers))
     words = ["anna", "", "ü" * 9, "7.5", "-"]
     for column in (np.array(words), pd.Series(words), pl.Series(words), pd.Categorical(words)):
-        assert blocks(column) == [28, 56, 5, 11, 9]
-    assert blocks(np.array([2**64 - 1], np.uint64)) == blocks(np.array([str(2**64 - 1)]))
+        assert buckets(column) == [28, 56, 5, 11, 9]
+    assert buckets(np.array([2**64 - 1], np.uint64)) == buckets(np.array([str(2**64 - 1)]))
     for keys in (np.arange(64_000) * 64, np.char.add("u", np.arange(64_000).astype(str))):
-        assert stats.chisquare(np.bincount(blocks(keys))).pvalue > 1e-3
+        assert stats.chisquare(np.bincount(buckets(keys))).pvalue > 1e-3
 
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("kind", NAMES)
-def test_replicates_are_the_metrics_without_each_block(kind, weighted):
+def test_replicates_are_the_metrics_without_each_bucket(kind, weighted):
     task = task_for(kind, weighted) | {"metrics": NAMES[kind], "by": "day"}
     tally = tally_of(fm.evaluate(FRAME, **task, resample="customer"))
     positive = None if task["truth"] == "class" else 1
-    own, checked = np.array(blocks(FRAME["customer"])), set()
+    own, checked = np.array(buckets(FRAME["customer"])), set()
     with np.errstate(all="ignore"):
         levels = [
             sections_of(level, tally.task.recipes(), 0.5, 0.95, positive)
             for level in (tally.rolled_up(()), tally)
         ]
-    for block in [*sorted(set(own))[::4], min(set(range(64)) - set(own))]:
-        expected = fm.evaluate(FRAME[own != block], **task).report().to_pandas()
+    for bucket in [*sorted(set(own))[::4], min(set(range(64)) - set(own))]:
+        expected = fm.evaluate(FRAME[own != bucket], **task).report().to_pandas()
         for sections, is_total in zip(levels, (True, False), strict=True):
             for section in sections:
                 lines = expected[expected["day"].isna() == is_total]
                 if positive is None:
                     lines = lines[lines["label"].isna() == (section.groups is None)]
                 for name, spread in section.measured.spreads.items():
-                    found = spread.replicates[block]
+                    found = spread.replicates[bucket]
                     np.testing.assert_allclose(found, lines[name], 1e-10, 1e-13, err_msg=name)
                     checked.add(name)
     without = {"tp", "fp", "fn", "tn", "n_positive", "n_negative", "max_error"}
@@ -89,7 +89,7 @@ def test_long_curves_are_shared_among_threads(name):
             found.append(section.measured.spreads[name].replicates.ravel().tolist())
     finally:
         fm.set_num_threads(None)
-    rest = pd.DataFrame(data)[np.array(blocks(data["unit"])) != 63]
+    rest = pd.DataFrame(data)[np.array(buckets(data["unit"])) != 63]
     assert found[0] == found[1]
     assert found[0][63] == pytest.approx(
         fm.evaluate(rest, **task).report().rows[0][name], rel=1e-11
@@ -133,16 +133,16 @@ def test_what_follows_from_a_curve_has_its_interval():
     assert found["log_loss_low"] == pytest.approx(line(DATA, "log_loss", **SCORED)[0])
 
 
-def test_rows_get_their_blocks_whatever_the_batches():
+def test_rows_get_their_buckets_whatever_the_batches():
     task = {"truth": "value", "estimate": "e_new", "resample": True}
     stream = pa.table(DATA).to_reader(13)
     assert line(stream, "mae", **task) == pytest.approx(line(DATA, "mae", **task), rel=1e-12)
 
 
-def test_many_rows_are_counted_by_block():
+def test_many_rows_are_counted_by_bucket():
     data = {"y": np.zeros(300_001), "unit": np.arange(300_001) // 3}
     tally = tally_of(fm.evaluate(data, truth="y", estimate="y", resample="unit"))
-    assert tally.blocks.ravel().tolist() == np.bincount(blocks(data["unit"])).tolist()
+    assert tally.buckets.ravel().tolist() == np.bincount(buckets(data["unit"])).tolist()
 
 
 def test_independent_rows_get_about_delongs_width():

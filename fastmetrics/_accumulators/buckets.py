@@ -1,4 +1,4 @@
-"""Any accumulator with the block as one more key of its group axis, and without each block."""
+"""Any accumulator with the bucket as one more key of its group axis, and without each bucket."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -13,23 +13,23 @@ from fastmetrics._accumulators.curves import CURVES, ScoreCurves
 from fastmetrics._accumulators.queries import QueryMean, QuerySums
 from fastmetrics._accumulators.stored import Arrays, Header, Totals
 from fastmetrics._accumulators.tagged import LeftOutCurves, Tagged, TaggedCurves
-from fastmetrics._kernels.layout import MAX_BLOCKS, N_BLOCKS, Array, Codes, Floats
+from fastmetrics._kernels.layout import MAX_BUCKETS, N_BUCKETS, Array, Codes, Floats
 
-_MOST_CELLS = 1 << 18  # of confusion matrices, each of which is copied for each block
+_MOST_CELLS = 1 << 18  # of confusion matrices, each of which is copied for each bucket
 
 
-def check_blocks(n_groups: int) -> None:
+def check_buckets(n_groups: int) -> None:
     """Refuse more segments than can be resampled."""
-    if n_groups * N_BLOCKS > MAX_BLOCKS:
+    if n_groups * N_BUCKETS > MAX_BUCKETS:
         raise ValueError(
-            f"resample keeps {N_BLOCKS} blocks for each of {n_groups:,} segments, which passes the "
-            f"limit of {MAX_BLOCKS:,} blocks, or {MAX_BLOCKS // N_BLOCKS:,} segments"
+            f"resample keeps {N_BUCKETS} buckets for each of {n_groups:,} segments, which passes "
+            f"the limit of {MAX_BUCKETS:,} buckets, or {MAX_BUCKETS // N_BUCKETS:,} segments"
         )
 
 
 @dataclass(frozen=True)
-class InBlocks(Accumulator[Any]):
-    """The sums of `inner`, whose group ``g * N_BLOCKS + b`` is block b of group g."""
+class InBuckets(Accumulator[Any]):
+    """The sums of `inner`, whose group ``g * N_BUCKETS + b`` is bucket b of group g."""
 
     inner: Accumulator[Any]
 
@@ -38,25 +38,25 @@ class InBlocks(Accumulator[Any]):
         return f"blocks_of_{self.inner.name}"
 
     @property
-    def unblocked(self) -> Accumulator[Any]:
+    def unbucketed(self) -> Accumulator[Any]:
         return self.inner
 
     def summarise(self, rows: Rows, codes: Codes | None) -> Any:
         return self.inner.summarise(rows, rows.cells)
 
     def combine(self, parts: Parts[Any], n_groups: int) -> Any:
-        blocks = np.arange(N_BLOCKS)
-        spread = [(value, (at[:, np.newaxis] * N_BLOCKS + blocks).ravel()) for value, at in parts]
-        return self.inner.combine(spread, n_groups * N_BLOCKS)
+        buckets = np.arange(N_BUCKETS)
+        spread = [(value, (at[:, np.newaxis] * N_BUCKETS + buckets).ravel()) for value, at in parts]
+        return self.inner.combine(spread, n_groups * N_BUCKETS)
 
     def whole(self, value: Any, n_groups: int) -> Any:
-        return self.inner.combine([(value, np.arange(n_groups).repeat(N_BLOCKS))], n_groups)
+        return self.inner.combine([(value, np.arange(n_groups).repeat(N_BUCKETS))], n_groups)
 
     def form(self, value: Any) -> Hashable:
         return self.inner.form(value)
 
     def most_groups(self, value: Any) -> int:
-        return self.inner.most_groups(value) // N_BLOCKS
+        return self.inner.most_groups(value) // N_BUCKETS
 
     def size(self, value: Any) -> int:
         return self.inner.size(value)
@@ -65,21 +65,21 @@ class InBlocks(Accumulator[Any]):
         return self.inner.to_arrays(value)
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Any:
-        return self.inner.from_arrays(header, arrays, n_groups * N_BLOCKS)
+        return self.inner.from_arrays(header, arrays, n_groups * N_BUCKETS)
 
     def check(self, value: Any, totals: Totals) -> None:
-        self.inner.check(self.by_block(value), totals.by_block())
+        self.inner.check(self.by_bucket(value), totals.by_bucket())
 
 
 @dataclass(frozen=True)
-class QueriesInBlocks(InBlocks):
-    """The blocks lie side by side, so that the sums over whole queries have them too."""
+class QueriesInBuckets(InBuckets):
+    """The buckets lie side by side, so that the sums over whole queries have them too."""
 
     inner: QueryMean
 
     @property
     def _wide(self) -> QueryMean:
-        return replace(self.inner, n_blocks=N_BLOCKS)
+        return replace(self.inner, n_buckets=N_BUCKETS)
 
     def summarise(self, rows: Rows, codes: Codes | None) -> QuerySums:
         return self._wide.summarise(rows, codes)
@@ -89,17 +89,17 @@ class QueriesInBlocks(InBlocks):
 
     def whole(self, value: QuerySums, n_groups: int) -> QuerySums:
         whole = None if value.whole is None else value.whole.reshape(-1, 2).sum(axis=0)
-        return QuerySums(value.within.reshape(n_groups, N_BLOCKS, 2).sum(axis=1), whole)
+        return QuerySums(value.within.reshape(n_groups, N_BUCKETS, 2).sum(axis=1), whole)
 
-    def by_block(self, value: QuerySums) -> QuerySums:
+    def by_bucket(self, value: QuerySums) -> QuerySums:
         return QuerySums(value.within.reshape(-1, 2))
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> QuerySums:
         return self._wide.from_arrays(header, arrays, n_groups)
 
 
-def in_blocks(accumulator: Accumulator[Any], binned: bool) -> list[Accumulator[Any]]:
-    """Return what keeps an accumulator by block. Bins stay beside it, as they know their tops."""
+def in_buckets(accumulator: Accumulator[Any], binned: bool) -> list[Accumulator[Any]]:
+    """Return what keeps an accumulator by bucket. Binned curves stay too, for their `bin_max`."""
     if accumulator == CLASS_LIST:
         return [accumulator]
     if isinstance(accumulator, ScoreCurves):
@@ -107,34 +107,34 @@ def in_blocks(accumulator: Accumulator[Any], binned: bool) -> list[Accumulator[A
     if accumulator == CLASS_CURVES:
         return [ClassCurves(TaggedCurves(CURVES)), *[accumulator] * binned]
     if isinstance(accumulator, QueryMean):
-        return [QueriesInBlocks(accumulator)]
-    return [InBlocks(accumulator)]
+        return [QueriesInBuckets(accumulator)]
+    return [InBuckets(accumulator)]
 
 
 def others(weights: Floats) -> Floats:
-    """For each block of each group, return the sum of the other blocks, without a subtraction."""
-    table, sums = weights.reshape(-1, N_BLOCKS), np.zeros((len(weights) // N_BLOCKS, N_BLOCKS))
+    """For each bucket of each group, return the sum of the other buckets, without a subtraction."""
+    table, sums = weights.reshape(-1, N_BUCKETS), np.zeros((len(weights) // N_BUCKETS, N_BUCKETS))
     sums[:, 1:] = table[:, :-1].cumsum(axis=1)
     sums[:, :-1] += table[:, :0:-1].cumsum(axis=1)[:, ::-1]
     return sums.ravel()
 
 
 def left_out(accumulator: Accumulator[Any], value: Any, n_cells: int) -> Any:
-    """Do as `others` for any value by block.
+    """Do as `others` for any value by bucket.
 
-    Blocks are added in pairs, up a tree. What lies outside a node is then what lies outside its
+    Buckets are added in pairs, up a tree. What lies outside a node is then what lies outside its
     parent, and its sibling.
     """
     if isinstance(value, Tagged):
         return LeftOutCurves(value.entries)
-    whole = isinstance(value, Cells) and InBlocks(accumulator).whole(value, n_cells // N_BLOCKS)
+    whole = isinstance(value, Cells) and InBuckets(accumulator).whole(value, n_cells // N_BUCKETS)
     if whole and len(whole.keys) > _MOST_CELLS:
         raise ValueError(
             f"intervals are limited to {_MOST_CELLS:,} cells of confusion matrices; "
             "report fewer segments"
         )
     levels = [(value, n_cells)]
-    while (size := levels[-1][1]) > 2 * n_cells // N_BLOCKS:
+    while (size := levels[-1][1]) > 2 * n_cells // N_BUCKETS:
         levels.append(
             (accumulator.combine([(levels[-1][0], _nodes(size) // 2)], size // 2), size // 2)
         )

@@ -1,4 +1,4 @@
-"""Replaces a file only once its successor is whole and on disk, and leaves no draft behind."""
+"""Replaces a file only once its successor is whole and on disk, and leaves no temporary file."""
 
 import io
 import os
@@ -44,7 +44,7 @@ def cleaning_up_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def replacing(path: str | os.PathLike[str]) -> AbstractContextManager[IO[bytes]]:
+def atomic_write(path: str | os.PathLike[str]) -> AbstractContextManager[IO[bytes]]:
     """Open a file that takes the place of a path or a URL only once it is completely written."""
     target = locate(path)
     return _uploading(target) if isinstance(target, RemotePath) else _renaming(target)
@@ -69,29 +69,31 @@ def _renaming(path: str) -> Iterator[IO[bytes]]:
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot write {path}: it is not a regular file")
     old = target.stat() if target.exists() else None
-    draft, mode = target.with_name(f".{secrets.token_hex(8)}.part"), 0o600 if old else 0o666
+    temporary, mode = target.with_name(f".{secrets.token_hex(8)}.part"), 0o600 if old else 0o666
     with cleaning_up_on_sigterm():
         try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            with open(
+                temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)
+            ) as file:
                 yield file
                 file.flush()
                 if old:
-                    _copy_access(old, draft)
+                    _copy_access(old, temporary)
                 os.fsync(file.fileno())
-            draft.replace(target)
+            temporary.replace(target)
             _sync_folder(target.parent)
         except OSError as error:
             error.filename = path
             raise
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
-def _copy_access(old: os.stat_result, draft: Path) -> None:
+def _copy_access(old: os.stat_result, temporary: Path) -> None:
     if hasattr(os, "chown"):
         with suppress(OSError):  # a group that this user is not in
-            os.chown(draft, -1, old.st_gid)
-    draft.chmod(old.st_mode)
+            os.chown(temporary, -1, old.st_gid)
+    temporary.chmod(old.st_mode)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -1,4 +1,4 @@
-# What can be learnt from one bucket of the partition, while it is in the cache.
+# What can be learnt from one band of the partition, while it is in the cache.
 
 from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
@@ -13,7 +13,7 @@ from fastmetrics._kernels.sorting cimport (
 )
 
 
-cdef struct Scratch:  # one thread's scratch memory, reused from bucket to bucket
+cdef struct Scratch:  # one thread's scratch memory, reused from band to band
     Py_ssize_t capacity
     void* items
     void* spare
@@ -43,14 +43,14 @@ cdef inline bint reserve(Scratch* scratch, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline item* sort_classes(
-    const item* pool, const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_neg, Py_ssize_t n_pos,
+    const item* pool, const Pages* pages, Py_ssize_t band, Py_ssize_t n_neg, Py_ssize_t n_pos,
     Scratch* scratch,
 ) noexcept nogil:
     """The sorted negatives, followed by the sorted positives."""
     cdef item* items = <item*>scratch.items
-    gather(pool, pages, 2 * bucket, items)
+    gather(pool, pages, 2 * band, items)
     sort(items, <item*>scratch.spare, n_neg, scratch.bins)
-    gather(pool, pages, 2 * bucket + 1, items + n_neg)
+    gather(pool, pages, 2 * band + 1, items + n_neg)
     sort(items + n_neg, <item*>scratch.spare, n_pos, scratch.bins)
     return items
 
@@ -84,7 +84,7 @@ cdef inline Py_ssize_t merge_classes(
 
 
 cdef inline Py_ssize_t count_runs(
-    const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_neg, Py_ssize_t n_pos, Scratch* scratch,
+    const Pages* pages, Py_ssize_t band, Py_ssize_t n_neg, Py_ssize_t n_pos, Scratch* scratch,
     int64_t* scores, Type type,
 ) noexcept nogil:
     """Sort both classes together, with the class as the key's last bit, which spares a merge.
@@ -99,8 +99,8 @@ cdef inline Py_ssize_t count_runs(
     cdef int64_t previous = -1
     if n == 0 or n >> 31:
         return -1
-    gather(<const int64_t*>pages.pool, pages, 2 * bucket, items)
-    gather(<const int64_t*>pages.pool, pages, 2 * bucket + 1, items + n_neg)
+    gather(<const int64_t*>pages.pool, pages, 2 * band, items)
+    gather(<const int64_t*>pages.pool, pages, 2 * band + 1, items + n_neg)
     cdef Binning span = choose_bins(items, n)
     if (<uint64_t>span.high - <uint64_t>span.low) >> 62:
         return -1
@@ -136,9 +136,9 @@ cdef inline uint64_t rank_run(
 
 
 cdef inline uint64_t count_pairs(
-    const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_neg, Py_ssize_t n_pos, Scratch* scratch
+    const Pages* pages, Py_ssize_t band, Py_ssize_t n_neg, Py_ssize_t n_pos, Scratch* scratch
 ) noexcept nogil:
-    """Twice the Mann-Whitney U of a bucket, mostly without sorting it.
+    """Twice the Mann-Whitney U of a band, mostly without sorting it.
 
     The smaller class is put in bins. A key of the larger class is then past all keys of earlier
     bins, and needs comparing only with the few in its own. Those of later bins are greater, so a
@@ -152,19 +152,19 @@ cdef inline uint64_t count_pairs(
     cdef uint64_t total = 0
     if n == 0:
         return 0
-    gather(pool, pages, 2 * bucket + few_positives, items)
+    gather(pool, pages, 2 * band + few_positives, items)
     cdef Binning binning = choose_bins(items, n)
     cdef bint tied = binning.low == binning.high
     if not tied and (
         binning.high >= INT64_MAX - 1  # no room below the padding
         or distribute(items, table, n, binning, scratch.bins) > 8 * <uint64_t>n
     ):
-        items = sort_classes(pool, pages, bucket, n_neg, n_pos, scratch)
+        items = sort_classes(pool, pages, band, n_neg, n_pos, scratch)
         return count_sorted_pairs(items, n_neg, n_pos)
     for i in range(4):
         table[n + i] = INT64_MAX
     cdef Cursor cursor
-    open_list(&cursor, pages, 2 * bucket + (not few_positives))
+    open_list(&cursor, pages, 2 * band + (not few_positives))
     cdef const int64_t* run = next_run(pool, pages, &cursor, &size)
     while run != NULL:
         if tied:
@@ -177,7 +177,7 @@ cdef inline uint64_t count_pairs(
 
 
 cdef inline Py_ssize_t steps_of_recall(
-    const Pages* pages, Py_ssize_t bucket, Py_ssize_t n_pos, Scratch* scratch
+    const Pages* pages, Py_ssize_t band, Py_ssize_t n_pos, Scratch* scratch
 ) noexcept nogil:
     """Write the curve at the positives only, each with the negatives since the one before.
 
@@ -190,7 +190,7 @@ cdef inline Py_ssize_t steps_of_recall(
     cdef uint32_t* passed = <uint32_t*>scratch.keys
     cdef Py_ssize_t i, at, start, rank, size = 0, last = -1
     cdef Cursor cursor
-    gather(pool, pages, 2 * bucket + 1, table)
+    gather(pool, pages, 2 * band + 1, table)
     cdef Binning binning = choose_bins(table, n_pos)
     cdef int64_t* spare = <int64_t*>scratch.spare
     if distribute(table, spare, n_pos, binning, scratch.bins) > 8 * <uint64_t>n_pos:
@@ -199,7 +199,7 @@ cdef inline Py_ssize_t steps_of_recall(
     for i in range(4):
         table[n_pos + i] = INT64_MAX
     memset(passed, 0, (n_pos + 1) * sizeof(uint32_t))
-    open_list(&cursor, pages, 2 * bucket)
+    open_list(&cursor, pages, 2 * band)
     cdef const int64_t* run = next_run(pool, pages, &cursor, &size)
     while run != NULL:
         for i in range(size):

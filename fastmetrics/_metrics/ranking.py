@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._accumulators.bins import rows_of_curve
 from fastmetrics._accumulators.curves import CURVES, ROW_CURVES, Curves
+from fastmetrics._accumulators.sorted_curves import rows_of_curve
 from fastmetrics._kernels import curves as kernels
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.ranks import Curve
-from fastmetrics._metrics import area_intervals, blur
+from fastmetrics._metrics import area_intervals, binning_bounds
 from fastmetrics._metrics.curve import area_of_rows
 from fastmetrics._metrics.entry import FROM_ZERO, SHARE, SIGNED, UNIT, Metric, Parameter, Recipe
 from fastmetrics._metrics.intervals import one_by_one
@@ -142,7 +142,7 @@ METRICS = [
             (CURVES,),
             _area,
             _area_interval,
-            hard_bounds=lambda auc, curves: blur.area_bounds(auc, curves.bins),
+            hard_bounds=lambda auc, curves: binning_bounds.area_bounds(auc, curves.bins),
         ),
     ),
     Metric(
@@ -153,7 +153,9 @@ METRICS = [
         _measure("average_precision")._replace(
             interval=_precision_interval,
             optimism=_precision_optimism,
-            below_worst=lambda curves, weighted: blur.precision_from_ties(curves.bins, weighted),
+            below_worst=lambda curves, weighted: binning_bounds.precision_from_ties(
+                curves.bins, weighted
+            ),
         ),
     ),
     Metric("gini", "twice the AUC, less 1", "higher", SIGNED, _GINI),

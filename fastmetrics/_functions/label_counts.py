@@ -41,16 +41,16 @@ class LabelCounts(NamedTuple):
         return self.by_row
 
 
-def tally(targets: Targets, labels: Any) -> LabelCounts:
+def count_labels(targets: Targets, labels: Any) -> LabelCounts:
     """Count each of `labels`, or every label, against the rest."""
     chosen = None if labels is None else as_label_list(labels, unique=False)
     if targets.multilabel:
-        return _tally_indicators(targets, chosen)
+        return _count_indicators(targets, chosen)
     table = count_classes(targets)
     return LabelCounts(table.select(chosen), table.labels)
 
 
-def _tally_indicators(targets: Targets, chosen: Array | None) -> LabelCounts:
+def _count_indicators(targets: Targets, chosen: Array | None) -> LabelCounts:
     true, pred, weights, n_rows = targets.true, targets.pred, targets.weights, targets.n_rows
     present = np.arange(true.shape[1])
     if chosen is not None:
@@ -59,7 +59,7 @@ def _tally_indicators(targets: Targets, chosen: Array | None) -> LabelCounts:
                 f"labels must be columns, from 0 to {present[-1]}, not {listing(chosen)}"
             )
         if not is_sparse(true) and any(first_fault("", side, indicator) for side in (true, pred)):
-            raise targets.blame()
+            raise targets.find_bad_row()
         chosen = chosen.astype(np.int64)
         true, pred = true[:, chosen], pred[:, chosen]
     n_labels, by_row = true.shape[1], np.zeros((3, n_rows), np.int32)
@@ -77,7 +77,7 @@ def _tally_indicators(targets: Targets, chosen: Array | None) -> LabelCounts:
                 indicators.count_dense, n_rows, true, pred, weights, by_row, cost=n_labels
             )
     except BadRows:
-        raise targets.blame() from None
+        raise targets.find_bad_row() from None
     with np.errstate(over="ignore"):
         tn, fp, fn, tp = np.sum(pieces, axis=0).T
         check_total_weight(tn[0] + fp[0] + fn[0] + tp[0])
@@ -90,7 +90,7 @@ def _tally_indicators(targets: Targets, chosen: Array | None) -> LabelCounts:
 def count_matches(targets: Targets) -> tuple[float, float]:
     """Return the weight of the rows that are predicted wholly right, and of the others."""
     if targets.multilabel:
-        rows = tally(targets, None).table("samples").counts
+        rows = count_labels(targets, None).table("samples").counts
         wrong = rows.fp + rows.fn
         targets = targets._replace(true=wrong, pred=np.broadcast_to(np.int64(0), wrong.shape))
     if binary := count_binary(targets):
@@ -119,7 +119,7 @@ def score_rates(
         counts = _positive_counts(targets, pos_label)
         return [rates.single(rate, counts, fill, pos_label) for rate, fill in wanted], None
     check_unused_label(pos_label, average)
-    table = tally(targets, labels).table(average)
+    table = count_labels(targets, labels).table(average)
     return [rates.averaged(rate, table, average, fill) for rate, fill in wanted], table
 
 

@@ -14,7 +14,7 @@ class Place(NamedTuple):
     delimiter: str = ""  # of its fields, which says something of its decimal mark
 
 
-class Block(NamedTuple):
+class Chunk(NamedTuple):
     """Those of the wanted columns that some rows of a file have, as Arrow arrays."""
 
     columns: dict[str, Any]
@@ -26,11 +26,11 @@ class Block(NamedTuple):
     numerals: Mapping[str, Any] = {}  # the `Numerals` of columns, where they are known
 
 
-class Piece(NamedTuple):
+class RawChunk(NamedTuple):
     """Some of a file. Pieces are decoded on any thread, and then finished in their order."""
 
     decode: Callable[[], Any]  # changes nothing
-    finish: Callable[[Any], Block | None] = lambda block: block
+    finish: Callable[[Any], Chunk | None] = lambda chunk: chunk
 
 
 class Reread(Exception):

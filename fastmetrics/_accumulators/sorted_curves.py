@@ -26,34 +26,34 @@ _FEW_ROWS = 1 << 16  # that are sorted sooner than a table of bins is set up
 _SORTED_AT_ONCE = 1 << 20  # rows, however few the bins
 
 
-class Bins(NamedTuple):
+class SortedCurves(NamedTuple):
     """Curves end to end, over the lowest score of each bin. Small counts may be bytes."""
 
     curve: Curve
     offsets: Array
-    tops: Array
+    bin_max: Array
     dropped: Array | None = None  # the bits of each group; None if no scores were merged
 
     @classmethod
-    def exact(cls, curve: Curve, offsets: Array | None = None) -> "Bins":
+    def exact(cls, curve: Curve, offsets: Array | None = None) -> "SortedCurves":
         """Hold curves as they are. Without offsets there is one group."""
         edges = np.array([0, len(curve.scores)], np.int64) if offsets is None else offsets
         return cls(curve, edges, curve.scores)
 
     @classmethod
-    def empty(cls, n_groups: int) -> "Bins":
+    def empty(cls, n_groups: int) -> "SortedCurves":
         """Return the curves of no rows."""
         return cls.exact(Curve(*np.empty((3, 0))), np.zeros(n_groups + 1, np.int64))
 
     @classmethod
-    def of_rows(cls, rows: Scored, codes: Codes | None, spent: bool = False) -> "Bins":
+    def of_rows(cls, rows: Scored, codes: Codes | None, spent: bool = False) -> "SortedCurves":
         """Sort some rows. If they are `spent`, their memory may be reused."""
         if codes is None or codes.n_groups == 1:
             return cls.exact(rows.curve(compact=True, spent=spent))
         return cls.exact(*grouped.sort_by_group(*rows, codes))
 
     @classmethod
-    def within(cls, rows: Scored, max_bins: int, least: Array | None) -> "Bins":
+    def within(cls, rows: Scored, max_bins: int, least: Array | None) -> "SortedCurves":
         """Bin the rows of one group, with at least the bits of `least` dropped.
 
         Once it is known that some bits must go, rows need no sort. A small sample guesses how many,
@@ -64,7 +64,7 @@ class Bins(NamedTuple):
             if least is None:
                 sample = cls._of_sample(rows, n_sampled)
                 coarse = sample._bits_to_drop(5 * max_bins >> 8 or 2, None)
-                if coarse is not None and len(sample.tops) > 0.9 * n_sampled:
+                if coarse is not None and len(sample.bin_max) > 0.9 * n_sampled:
                     guessed, n_finer = cls._filled(rows, max_bins, coarse - 6)
                     if guessed and n_finer > max_bins:
                         return guessed
@@ -76,7 +76,7 @@ class Bins(NamedTuple):
         return cls.exact_floats(rows).coarsen(max_bins, least)
 
     @classmethod
-    def within_groups(cls, rows: Scored, codes: Codes, max_bins: int) -> "Bins":
+    def within_groups(cls, rows: Scored, codes: Codes, max_bins: int) -> "SortedCurves":
         """Bin the rows of several groups, sorting only a few at a time for each bin."""
         step, total = max(_SORTED_AT_ONCE, GROWTH * max_bins * codes.n_groups), cls.empty(0)
         for start in range(0, len(rows.scores), step):
@@ -87,11 +87,13 @@ class Bins(NamedTuple):
         return total
 
     @classmethod
-    def _of_sample(cls, rows: Scored, size: int) -> "Bins":
+    def _of_sample(cls, rows: Scored, size: int) -> "SortedCurves":
         return cls.exact_floats(rows.select(slice(None, None, len(rows.scores) // size)))
 
     @classmethod
-    def _filled(cls, rows: Scored, max_bins: int, least: Array) -> tuple["Bins | None", int]:
+    def _filled(
+        cls, rows: Scored, max_bins: int, least: Array
+    ) -> tuple["SortedCurves | None", int]:
         """Add rows straight into bins, if they fit. Count the bins that one more bit would give."""
         room, bits = 8 * max_bins, int(least[0])
         if not EXACT < bits < 64:
@@ -105,19 +107,21 @@ class Bins(NamedTuple):
         return cls._of_cells(cells, least).coarsen(max_bins), n_finer
 
     @classmethod
-    def _of_cells(cls, cells: tuple[Floats, Floats, Floats, Floats], dropped: Array) -> "Bins":
-        neg, pos, lowest, tops = cells
+    def _of_cells(
+        cls, cells: tuple[Floats, Floats, Floats, Floats], dropped: Array
+    ) -> "SortedCurves":
+        neg, pos, lowest, bin_max = cells
         bins = cls.exact(Curve(lowest, pos, neg))
-        return bins._replace(tops=tops, dropped=dropped) if len(tops) else bins
+        return bins._replace(bin_max=bin_max, dropped=dropped) if len(bin_max) else bins
 
     @classmethod
-    def exact_floats(cls, rows: Scored) -> "Bins":
+    def exact_floats(cls, rows: Scored) -> "SortedCurves":
         """Sort the rows of one group, whose scores float64 holds."""
         curve = rows.curve()
         return cls.exact(curve._replace(scores=curve.scores.astype(np.float64, copy=False)))
 
     @classmethod
-    def end_to_end(cls, parts: Sequence["Bins"]) -> "Bins":
+    def end_to_end(cls, parts: Sequence["SortedCurves"]) -> "SortedCurves":
         """Return the groups of all parts, one after the other."""
         scores, pos, neg = zip(*(part.curve for part in parts), strict=True)
         curve = Curve(*map(np.concatenate, (in_one_dtype(scores), pos, neg)))
@@ -127,7 +131,7 @@ class Bins(NamedTuple):
         bits = [
             np.full(p.n_groups, EXACT, np.int8) if p.dropped is None else p.dropped for p in parts
         ]
-        return cls(curve, offsets, np.concatenate([p.tops for p in parts]), np.concatenate(bits))
+        return cls(curve, offsets, np.concatenate([p.bin_max for p in parts]), np.concatenate(bits))
 
     @property
     def n_groups(self) -> int:
@@ -137,7 +141,7 @@ class Bins(NamedTuple):
     @property
     def mixed(self) -> Array:
         """Marks the bins that hold several scores."""
-        marks: Array = self.tops > self.curve.scores
+        marks: Array = self.bin_max > self.curve.scores
         return marks
 
     @property
@@ -161,24 +165,30 @@ class Bins(NamedTuple):
         kernel = partial(measures.measure, name, setting)
         return grouped.map_curves(kernel, self.offsets, curve, *more)
 
-    def select(self, group: int) -> "Bins":
+    def select(self, group: int) -> "SortedCurves":
         """Return a copy of one group's curve, with float64 weights."""
         own = slice(*self.offsets[group : group + 2])
         scores, pos, neg = (array[own] for array in self.curve)
-        one = Bins.exact(Curve(scores.copy(), pos.astype(np.float64), neg.astype(np.float64)))
+        one = SortedCurves.exact(
+            Curve(scores.copy(), pos.astype(np.float64), neg.astype(np.float64))
+        )
         if self.dropped is None or self.dropped[group] == EXACT:
             return one
-        return one._replace(tops=self.tops[own].copy(), dropped=self.dropped[group : group + 1])
+        return one._replace(
+            bin_max=self.bin_max[own].copy(), dropped=self.dropped[group : group + 1]
+        )
 
-    def head(self, n_entries: int) -> "Bins":
+    def head(self, n_entries: int) -> "SortedCurves":
         """Return a copy of the first entries of each curve, with float64 weights."""
         lengths = np.minimum(np.diff(self.offsets), n_entries)
         offsets = grouped.offsets_of(lengths)
         rows = np.arange(offsets[-1]) + (self.offsets - offsets)[:-1].repeat(lengths)
         scores, pos, neg = (array.take(rows) for array in self.curve)
-        return Bins.exact(Curve(scores, pos.astype(np.float64), neg.astype(np.float64)), offsets)
+        return SortedCurves.exact(
+            Curve(scores, pos.astype(np.float64), neg.astype(np.float64)), offsets
+        )
 
-    def coarsen(self, max_bins: int | None, least: Array | None = None) -> "Bins":
+    def coarsen(self, max_bins: int | None, least: Array | None = None) -> "SortedCurves":
         """Drop at least the bits of `least`, and as many more as the limit needs."""
         dropped = self._bits_to_drop(max_bins, _most_bits(least, self.dropped))
         if dropped is None or (self.dropped is not None and np.array_equal(dropped, self.dropped)):
@@ -186,28 +196,32 @@ class Bins(NamedTuple):
         return self._binned(dropped)
 
     def _bits_to_drop(self, max_bins: int | None, least: Array | None) -> Array | None:
-        if max_bins is None or not len(self.tops) or (least is None and len(self.tops) <= max_bins):
+        if (
+            max_bins is None
+            or not len(self.bin_max)
+            or (least is None and len(self.bin_max) <= max_bins)
+        ):
             return None
         least = np.full(self.n_groups, EXACT, np.int8) if least is None else least
         dropped = kernels.bits_to_drop(self.offsets, self.curve.scores, least, max_bins)
         return None if dropped.max() == EXACT else dropped
 
-    def _binned(self, dropped: Array) -> "Bins":
+    def _binned(self, dropped: Array) -> "SortedCurves":
         scores, pos, neg = self.curve
         starts, offsets = kernels.bin_starts(self.offsets, scores, dropped)
         with np.errstate(over="ignore"):
             weights = (np.add.reduceat(side, starts, dtype=np.float64) for side in (pos, neg))
             curve = Curve(scores[np.append(starts[1:], len(scores)) - 1], *weights)
-        return Bins(curve, offsets, np.maximum.reduceat(self.tops, starts), dropped)
+        return SortedCurves(curve, offsets, np.maximum.reduceat(self.bin_max, starts), dropped)
 
-    def at_tops(self) -> "Bins":
+    def at_bin_max(self) -> "SortedCurves":
         """Return the exact curves whose rows all have the highest score of their bin."""
-        return Bins.exact(self.curve._replace(scores=self.tops), self.offsets)
+        return SortedCurves.exact(self.curve._replace(scores=self.bin_max), self.offsets)
 
-    def merge(self, other: "Bins", max_bins: int | None) -> "Bins":
+    def merge(self, other: "SortedCurves", max_bins: int | None) -> "SortedCurves":
         """Add the curves of the same groups."""
-        if not len(self.tops) or not len(other.tops):
-            return self if len(self.tops) else other
+        if not len(self.bin_max) or not len(other.bin_max):
+            return self if len(self.bin_max) else other
         least = _most_bits(self.dropped, other.dropped)
         if least is not None and self.n_groups == 1 and least[0] < 64:
             first, second = (side.coarsen(max_bins, least) for side in (self, other))
@@ -216,10 +230,10 @@ class Bins(NamedTuple):
                 return self._of_cells(cells, least).coarsen(max_bins)
         return _rebinned(_merge, [self, other], least, max_bins)
 
-    def regroup(self, mapping: Array, n_groups: int, max_bins: int | None) -> "Bins":
+    def regroup(self, mapping: Array, n_groups: int, max_bins: int | None) -> "SortedCurves":
         """Send each group to the one that `mapping` gives it."""
-        if not len(self.tops):
-            return Bins.empty(n_groups)
+        if not len(self.bin_max):
+            return SortedCurves.empty(n_groups)
         least = None
         if self.dropped is not None:
             least = np.full(n_groups, EXACT, np.int8)
@@ -231,8 +245,8 @@ class Bins(NamedTuple):
             lengths[mapping] = np.diff(self.offsets)
             return self._replace(offsets=grouped.offsets_of(lengths), dropped=least)
 
-        def sort_again(bins: Bins) -> Bins:
-            return Bins.of_rows(*bins.as_rows(mapping, n_groups))
+        def sort_again(bins: SortedCurves) -> SortedCurves:
+            return SortedCurves.of_rows(*bins.as_rows(mapping, n_groups))
 
         return _rebinned(sort_again, [self], least, max_bins)
 
@@ -244,12 +258,12 @@ class Bins(NamedTuple):
         groups = np.repeat(mapping.astype(np.int32), np.diff(self.offsets))
         return rows, Codes(np.append(groups, groups[repeated]), n_groups)
 
-    def extremes(self) -> tuple["Bins", "Bins"]:
+    def extremes(self) -> tuple["SortedCurves", "SortedCurves"]:
         """Return the worst and the best exact curves that the rows of these bins could make."""
         (lowest, pos, neg), mixed = self.curve, self.mixed
-        scores = np.column_stack([self.tops, lowest]).ravel()
+        scores = np.column_stack([self.bin_max, lowest]).ravel()
 
-        def arranged(pos_on_top: Array) -> Bins:
+        def arranged(pos_on_top: Array) -> SortedCurves:
             neg_on_top = mixed & ~pos_on_top
             sides = [
                 np.column_stack([weights * on_top, weights * ~on_top]).ravel()
@@ -257,7 +271,7 @@ class Bins(NamedTuple):
             ]
             kept = (sides[0] > 0) | (sides[1] > 0)
             offsets = grouped.offsets_of(kept)[2 * self.offsets]
-            return Bins.exact(Curve(scores[kept], sides[0][kept], sides[1][kept]), offsets)
+            return SortedCurves.exact(Curve(scores[kept], sides[0][kept], sides[1][kept]), offsets)
 
         return arranged(np.zeros_like(mixed)), arranged(mixed)
 
@@ -298,17 +312,20 @@ def _most_bits(first: Array | None, second: Array | None) -> Array | None:
 
 
 def _rebinned(
-    arrange: Callable[..., Bins], parts: list[Bins], least: Array | None, max_bins: int | None
-) -> Bins:
-    """Arrange entries as if they were exact, and bin them. Their tops fall into the same bins."""
+    arrange: Callable[..., SortedCurves],
+    parts: list[SortedCurves],
+    least: Array | None,
+    max_bins: int | None,
+) -> SortedCurves:
+    """Arrange entries as if exact, and bin them. Each `bin_max` stays in its bin."""
     lowest = arrange(*parts).coarsen(max_bins, least)
     if least is None or lowest.dropped is None:
         return lowest
-    highest = arrange(*(part.at_tops() for part in parts))._binned(lowest.dropped)
-    return lowest._replace(tops=highest.tops)
+    highest = arrange(*(part.at_bin_max() for part in parts))._binned(lowest.dropped)
+    return lowest._replace(bin_max=highest.bin_max)
 
 
-def _merge(first: Bins, second: Bins) -> Bins:
+def _merge(first: SortedCurves, second: SortedCurves) -> SortedCurves:
     a, b = in_one_dtype([first.curve.scores, second.curve.scores])
     room, offsets = len(a) + len(b), np.empty_like(first.offsets)
     merged = Curve(np.empty(room, a.dtype), np.empty(room), np.empty(room))
@@ -319,4 +336,4 @@ def _merge(first: Bins, second: Bins) -> Bins:
     kernels.merge(first.offsets, a, a_pos, a_neg, second.offsets, b, b_pos, b_neg, offsets, *merged)
     for array in merged:
         array.resize(offsets[-1], refcheck=False)
-    return Bins.exact(merged, offsets)
+    return SortedCurves.exact(merged, offsets)

@@ -4,7 +4,7 @@ from functools import partial
 
 from fastmetrics._accumulators.queries import QueryMean, QuerySums
 from fastmetrics._kernels.layout import Floats
-from fastmetrics._metrics.entry import UNIT, WHOLE, Metric, Recipe
+from fastmetrics._metrics.entry import POSITIVE_INTEGER, UNIT, Metric, Recipe
 
 
 def _divide(sums: QuerySums) -> Floats:
@@ -18,7 +18,7 @@ def _metric(name: str, formula: str, summary: str) -> Metric:
         return Recipe((QueryMean(formula, k),), _divide, trials=lambda sums: [sums.within[:, 1]])
 
     entry = partial(Metric, name, summary, "higher", UNIT)
-    return entry(recipe, WHOLE) if "@" in name else entry(recipe(0))
+    return entry(recipe, POSITIVE_INTEGER) if "@" in name else entry(recipe(0))
 
 
 METRICS = [

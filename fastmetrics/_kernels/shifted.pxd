@@ -13,7 +13,7 @@ cdef struct Around:  # sums around the first value of a group
     double pivot, first, second
     double reach  # zero only if all values equal the pivot, even where squares underflow
 
-cdef struct Draft:  # takes the place of a group's `Sums` until its rows are all in
+cdef struct ShiftedSums:  # takes the place of a group's `Sums` until its rows are all in
     double weight, absolute, largest, squared
     Around truth, error
 
@@ -25,10 +25,10 @@ cdef inline void add_around(Around* sums, double x, double weight) noexcept nogi
     sums.reach += fabs(centred)
 
 
-cdef inline void add_to_drafts(
+cdef inline void add_shifted(
     Sums* table, const int64_t* g, Block rows, const double* w, Inputs inputs
 ) noexcept nogil:
-    cdef Draft* draft
+    cdef ShiftedSums* own
     cdef double weight, e
     cdef Py_ssize_t i
     for i in range(rows.n):
@@ -37,18 +37,18 @@ cdef inline void add_to_drafts(
         if i + LEAD < rows.n:
             prefetch(table + g[i + LEAD], 0)
             prefetch(table + g[i + LEAD], 64)
-            prefetch(table + g[i + LEAD], sizeof(Draft) - 1)
-        draft, weight, e = <Draft*>(table + g[i]), 1 if w == NULL else w[i], rows.e[i]
+            prefetch(table + g[i + LEAD], sizeof(ShiftedSums) - 1)
+        own, weight, e = <ShiftedSums*>(table + g[i]), 1 if w == NULL else w[i], rows.e[i]
         if weight == 0:
             continue
-        if draft.weight == 0:
-            draft.truth.pivot, draft.error.pivot = rows.t[i], e
-        draft.weight += weight
-        draft.absolute += weight * fabs(e)
-        draft.largest = max(draft.largest, fabs(e))
-        draft.squared += weight * e * e
-        add_around(&draft.truth, rows.t[i], weight)
-        add_around(&draft.error, e, weight)
+        if own.weight == 0:
+            own.truth.pivot, own.error.pivot = rows.t[i], e
+        own.weight += weight
+        own.absolute += weight * fabs(e)
+        own.largest = max(own.largest, fabs(e))
+        own.squared += weight * e * e
+        add_around(&own.truth, rows.t[i], weight)
+        add_around(&own.error, e, weight)
 
 
 cdef inline bint add_all_around(Moments* moments, Around sums, double weight) noexcept nogil:
@@ -58,16 +58,16 @@ cdef inline bint add_all_around(Moments* moments, Around sums, double weight) no
     return add_centred(moments, weight, sums.pivot, sums.first, sums.second)
 
 
-cdef inline bint finish_draft(Sums* sums, bint exact_truths) noexcept nogil:
-    """Turn a draft into sums. If its squares lost digits, leave them empty and return False."""
-    cdef Draft draft = (<Draft*>sums)[0]
+cdef inline bint finish_shifted(Sums* sums, bint exact_truths) noexcept nogil:
+    """Centre the shifted sums. If its squares lost digits, leave them empty and return False."""
+    cdef ShiftedSums own = (<ShiftedSums*>sums)[0]
     cdef Sums done = no_sums()
-    done.weight, done.absolute, done.largest = draft.weight, draft.absolute, draft.largest
-    sums[0], done.squared.sum = done, draft.squared
+    done.weight, done.absolute, done.largest = own.weight, own.absolute, own.largest
+    sums[0], done.squared.sum = done, own.squared
     if (
-        exact_truths and (in_range(draft.squared) or draft.largest == 0)
-        and add_all_around(&done.truth, draft.truth, draft.weight)
-        and add_all_around(&done.error, draft.error, draft.weight)
+        exact_truths and (in_range(own.squared) or own.largest == 0)
+        and add_all_around(&done.truth, own.truth, own.weight)
+        and add_all_around(&done.error, own.error, own.weight)
     ):
         sums[0] = done
         return True

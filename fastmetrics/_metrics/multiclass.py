@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics._accumulators.by_class import CLASS_BRIER, CLASS_CURVES, CLASS_LOSS, VerdictSum
 from fastmetrics._metrics import calibration, of_probabilities, of_scores
-from fastmetrics._metrics.entry import UNIT, WHOLE, Metric, Recipe, View
+from fastmetrics._metrics.entry import POSITIVE_INTEGER, UNIT, Metric, Recipe, View
 
 _OF_SCORES = {metric.name: metric for metric in (*of_scores.METRICS, *of_probabilities.METRICS)}
 
@@ -44,7 +44,7 @@ METRICS = [
         "higher",
         UNIT,
         lambda k: _mean(VerdictSum("within_top", k, field="tied")),
-        WHOLE,
+        POSITIVE_INTEGER,
     ),
     _like("log_loss", _mean(CLASS_LOSS)),
     replace(_like("brier", _mean(CLASS_BRIER)), bounds=(0.0, 2.0)),
