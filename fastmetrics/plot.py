@@ -5,11 +5,10 @@ from typing import Any
 from fastmetrics._drawing.axes import expect
 from fastmetrics._drawing.rankings import precision_recall, roc, thresholds
 from fastmetrics._drawing.summaries import confusion, groups, residuals
-from fastmetrics._evaluation import pictures
-from fastmetrics._evaluation.evaluation import Evaluation, lines_at
+from fastmetrics._evaluation.evaluation import Evaluation, models_at
 from fastmetrics._inputs.options import check_count
-from fastmetrics._report import charts, selection
-from fastmetrics._report.report import Report, has_segments, lines_of
+from fastmetrics._report import charts, panels, selection
+from fastmetrics._report.report import Report, has_segments, table_of
 from fastmetrics._report.requirements import check_field
 
 __all__ = [
@@ -56,7 +55,7 @@ def calibration(
     'Calibration'
     """
     expect(evaluation, Evaluation)
-    return pictures.of_calibration(*lines_at(evaluation, model, segment), bins).draw(ax=ax)
+    return panels.of_calibration(*models_at(evaluation, model, segment), bins).draw(ax=ax)
 
 
 def lift(
@@ -84,7 +83,7 @@ def lift(
     'Lift'
     """
     expect(evaluation, Evaluation)
-    return pictures.of_lift(*lines_at(evaluation, model, segment), bins).draw(ax=ax)
+    return panels.of_lift(*models_at(evaluation, model, segment), bins).draw(ax=ax)
 
 
 def segments(report: Report, metric: str, ax: Any = None, *, n: int = 20) -> Any:
@@ -110,8 +109,8 @@ def segments(report: Report, metric: str, ax: Any = None, *, n: int = 20) -> Any
     'The worst 2 of 3 segments'
     """
     expect(report, Report)
-    check_field(metric, (lines := lines_of(report, metric)).columns)
+    check_field(metric, (table := table_of(report)).columns)
     if not has_segments(report):
         raise ValueError("this report has no segments; give evaluate some columns as by=")
-    chosen = selection.groups_to_show(lines, metric, check_count("n", n, 1))
-    return charts.of_segments(lines, metric, chosen).draw(ax=ax)
+    chosen = selection.groups_to_show(table, metric, check_count("n", n, 1))
+    return charts.of_segments(table, metric, chosen).draw(ax=ax)

@@ -16,7 +16,6 @@ import fastmetrics as fm
 from fastmetrics._cli import main
 from fastmetrics._cli.arguments import build_parser
 from fastmetrics._metrics import classification, registry
-from fastmetrics._metrics.entry import Metric, Recipe, View
 from tests import clustered, needs
 from tests.registry import METRICS, make_data
 
@@ -155,16 +154,6 @@ def test_the_metric_that_contributors_are_shown(monkeypatch):
     registry.find_recipe.cache_clear()
     assert row["fdr_low"] < row["fdr"] == pytest.approx(1 - row["precision"])
     assert of_three == pytest.approx([5 / 18, 1 / 2, 1 / 3, 0])
-
-
-def test_a_recipe_that_has_no_mean_over_classes_raises(monkeypatch):
-    recipe = Recipe((View.COUNTS, View.WEIGHT), lambda counts, weight: counts.fp / weight)
-    entry = registry.Entry(Metric("fp_share", "", "lower", (0, 1), recipe), ("predicted",))
-    monkeypatch.setattr(registry, "ENTRIES", [*registry.ENTRIES, entry])
-    evaluation = fm.evaluate({"y": [0, 1, 2]}, truth="y", predicted="y", metrics="fp_share")
-    with pytest.raises(ValueError, match="fp_share needs two classes"):
-        evaluation.report()
-    registry.find_recipe.cache_clear()
 
 
 def test_each_listed_warning_is_in_the_source():

@@ -6,6 +6,9 @@ import pickle
 import pytest
 
 import fastmetrics as fm
+from fastmetrics._estimates.baselines import EarlierEvaluation, OtherModel
+from fastmetrics._evaluation.evaluation import aggregate_of
+from fastmetrics._report.building import ReportOptions, dry_run
 from tests import records
 
 
@@ -44,3 +47,15 @@ def test_a_loop(name):
 @pytest.mark.parametrize("line", records.COMMANDS)
 def test_a_command(line, tmp_path):
     assert_same(records.output_of_command(line, tmp_path), records.recorded("outputs.json")[line])
+
+
+@pytest.mark.parametrize(("name", "keywords"), list(records.evaluations()))
+def test_a_dry_run_has_the_fields_of_the_report(name, keywords):
+    aggregate = aggregate_of(fm.load(io.BytesIO(records.recorded(f"{name}.fm"))))
+    for title, options in records.reports(keywords):
+        if (other := options.get("baseline")) is not None:
+            other = EarlierEvaluation(aggregate) if other == "earlier" else OtherModel(other)
+        asked = ReportOptions(**options | {"baseline": other})
+        row = records.recorded("outputs.json")[name][title]["rows"][0]
+        expected = [field for field in row if field not in ("segment", "label", "support")]
+        assert list(dry_run(aggregate.plan, asked, bool(keywords["weight"])).columns) == expected

@@ -8,14 +8,11 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST, ClassCurves
-from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.curves import CURVES, ScoreCurves
 from fastmetrics._accumulators.queries import QueryMean, QuerySums
 from fastmetrics._accumulators.stored import Arrays, Header, Totals
 from fastmetrics._accumulators.tagged import LeftOutCurves, Tagged, TaggedCurves
 from fastmetrics._kernels.layout import MAX_BUCKETS, N_BUCKETS, Array, Codes, Floats
-
-_MOST_CELLS = 1 << 18  # of confusion matrices, each of which is copied for each bucket
 
 
 def check_buckets(n_groups: int) -> None:
@@ -127,12 +124,6 @@ def left_out(accumulator: Accumulator[Any], value: Any, n_cells: int) -> Any:
     """
     if isinstance(value, Tagged):
         return LeftOutCurves(value.entries)
-    whole = isinstance(value, Cells) and InBuckets(accumulator).whole(value, n_cells // N_BUCKETS)
-    if whole and len(whole.keys) > _MOST_CELLS:
-        raise ValueError(
-            f"intervals are limited to {_MOST_CELLS:,} cells of confusion matrices; "
-            "report fewer segments"
-        )
     levels = [(value, n_cells)]
     while (size := levels[-1][1]) > 2 * n_cells // N_BUCKETS:
         levels.append(

@@ -52,9 +52,9 @@ class Cells(NamedTuple):
     def split(self) -> tuple[Array, Array, Array]:
         """Return each cell's group, and the index of its true and of its predicted label."""
         width = max(1, len(self.labels))
-        lines = self.keys // width
-        groups = lines // width
-        return groups, lines - groups * width, self.keys - lines * width
+        pairs = self.keys // width
+        groups = pairs // width
+        return groups, pairs - groups * width, self.keys - pairs * width
 
     def rekeyed(self, mapping: Array | None, places: Array, width: int, n_groups: int = 0) -> Array:
         """Return the keys with groups sent by `mapping`, and labels to `places` among `width`."""
@@ -122,13 +122,13 @@ class Cells(NamedTuple):
     def by_group_and_class(self, n_groups: int) -> Classes:
         """Set each class that occurs in a group against the rest of that group."""
         width, (groups, true, pred) = max(1, len(self.labels)), self.split()
-        lines, index = number_codes(np.concatenate([groups * width + true, groups * width + pred]))
-        offsets = np.searchsorted(lines, np.arange(n_groups + 1) * width)
+        pairs, index = number_codes(np.concatenate([groups * width + true, groups * width + pred]))
+        offsets = np.searchsorted(pairs, np.arange(n_groups + 1) * width)
         by_true, by_pred = index[: len(true)], index[len(true) :]
         table = ByClass.of_pairs(
-            self.labels[lines % width], by_true, by_pred, self.weights, offsets
+            self.labels[pairs % width], by_true, by_pred, self.weights, offsets
         )
-        return Classes(table, lines // width, n_groups)
+        return Classes(table, pairs // width, n_groups, self)
 
     def by_class(self) -> ByClass:
         """Set each class against the rest. Weights may have a second axis, of resamples."""

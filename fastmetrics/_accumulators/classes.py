@@ -76,11 +76,19 @@ class ByClass(NamedTuple):
 
 
 class Classes(NamedTuple):
-    """A line for each class that occurs in each group, in the order of the groups."""
+    """The counts of each class that occurs in each group, in the order of the groups."""
 
-    lines: ByClass
+    each: ByClass
     groups: Array
     n_groups: int
+    cells: Any = None  # the `Cells` that they were counted from, which a bootstrap redraws
+
+    def in_groups(self, wanted: Array) -> "Classes":
+        """Keep the classes of the groups that are marked."""
+        if (kept := wanted[self.groups]).all():
+            return self
+        each = ByClass(self.each.labels[kept], Counts(*(cell[kept] for cell in self.each.counts)))
+        return self._replace(each=each, groups=self.groups[kept])
 
     def add_up(self, values: Array) -> Floats:
         """Sum over the classes of each group."""

@@ -233,11 +233,11 @@ class ScoreCurves(Accumulator[Curves]):
         return kept.get(CURVES) if self.source(weighted) else None
 
     def to_arrays(self, value: Curves) -> tuple[Header, Arrays]:
-        bins = value.bins
+        bins, (scores, pos, neg) = value.bins, value.bins.curve
         merged = (
             {} if bins.dropped is None else {"tops": bins.bin_max, "dropped_bits": bins.dropped}
         )
-        arrays = {"offsets": bins.offsets, **bins.curve._asdict(), **merged}
+        arrays = {"offsets": bins.offsets, "scores": scores, "pos": pos, "neg": neg, **merged}
         return {"max_bins": value.max_bins}, arrays
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Curves:

@@ -163,7 +163,9 @@ class QueryMean(Accumulator[QuerySums]):
         return are_moderate(value.within) or None
 
     def to_arrays(self, value: QuerySums) -> tuple[Header, Arrays]:
-        return {}, {name: sums for name, sums in value._asdict().items() if sums is not None}
+        return {}, {"within": value.within} | (
+            {} if value.whole is None else {"whole": value.whole}
+        )
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> QuerySums:
         within = stored_array(arrays, "within", "f8", n_groups, 2 * self.n_buckets)

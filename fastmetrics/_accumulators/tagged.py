@@ -215,8 +215,11 @@ class TaggedCurves(Accumulator[Tagged]):
         return Tagged(value.n_groups, value.max_bins, value.entries)
 
     def to_arrays(self, value: Tagged) -> tuple[Header, Arrays]:
-        arrays = {name: a for name, a in value.entries._asdict().items() if a is not None}
-        return {"max_bins": value.max_bins}, arrays
+        scores, tags, weights, offsets, dropped = value.entries
+        arrays = {"scores": scores, "tags": tags, "weights": weights, "offsets": offsets}
+        return {"max_bins": value.max_bins}, arrays | (
+            {} if dropped is None else {"dropped": dropped}
+        )
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Tagged:
         max_bins = header["max_bins"]

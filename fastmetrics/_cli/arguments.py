@@ -232,8 +232,8 @@ def build_parser() -> argparse.ArgumentParser:
         "--worst",
         type=int,
         metavar="N",
-        help="show only so many segments, by the first metric or by its change from a baseline, "
-        "and any line that fails",
+        help="show only N segments, by the first metric or by its change from a baseline, "
+        "and any row that fails",
     )
 
     add = _add_command(commands, "threshold", "choose where to cut scores", ["score"])

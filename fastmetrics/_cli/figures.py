@@ -1,4 +1,4 @@
-"""The picture that ``--plot`` draws for each kind of task."""
+"""The picture that ``--plot`` draws for each kind of plan."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.squares import ERRORS
+from fastmetrics._aggregation.aggregate import PartialAggregate
 from fastmetrics._drawing.figures import Panel, as_bytes, figure_of
 from fastmetrics._drawing.summaries import MAX_DOTS, residuals
-from fastmetrics._evaluation.pictures import of_states
-from fastmetrics._evaluation.tally import Tally
-from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.optional import need
 from fastmetrics._io.batches import Batch
 from fastmetrics._locations.credentials import shown
 from fastmetrics._locations.writing import atomic_write
+from fastmetrics._plan.plan import Plan
+from fastmetrics._report.panels import of_states
 
 _FORMATS = ("png", "svg", "pdf")
 
@@ -26,15 +26,15 @@ class Sample:
 
     table: Any = None  # a random key, the truth, and then each model
 
-    def watching(self, batches: Iterator[Batch], task: Task) -> Iterator[Batch]:
+    def watching(self, batches: Iterator[Batch], plan: Plan) -> Iterator[Batch]:
         """Pass batches on, and start afresh to keep their rows with the smallest keys."""
-        if task.state != ERRORS:
+        if plan.state != ERRORS:
             yield from batches
             return
-        self.table, random = np.empty((2 + len(task.models), 0)), np.random.default_rng(0)
+        self.table, random = np.empty((2 + len(plan.models), 0)), np.random.default_rng(0)
         for batch in batches:
             yield batch
-            new = np.array([random.random(batch.n_rows), *batch.values[: 1 + len(task.models)]])
+            new = np.array([random.random(batch.n_rows), *batch.values[: 1 + len(plan.models)]])
             self.table = np.hstack([self.table, new])
             if self.table.shape[1] > MAX_DOTS:
                 kept = np.argpartition(self.table[0], MAX_DOTS)[:MAX_DOTS]
@@ -49,27 +49,33 @@ def check_target(path: str) -> str:
     return suffix
 
 
-def drawable(task: Task) -> Task:
-    """Return a task that also keeps the state which the plots show."""
-    if task.state == ERRORS or task.state in [a.unbucketed for a in task.accumulators()]:
-        return task
-    return task._replace(metrics=(*task.recipes(), task.traits.metrics[-1]))
+def drawable(plan: Plan) -> Plan:
+    """Return a plan that also keeps the state which the plots show."""
+    if plan.state == ERRORS or plan.state in [a.unbucketed for a in plan.accumulators()]:
+        return plan
+    return plan._replace(metrics=(*plan.recipes(), plan.traits.metrics[-1]))
 
 
-def _panels(tally: Tally, sample: Sample, thresholds: Mapping[str, float]) -> list[Panel]:
-    if tally.task.state != ERRORS:
-        return of_states(tally.rolled_up(()), thresholds)
+def _panels(
+    aggregate: PartialAggregate, sample: Sample, thresholds: Mapping[str, float]
+) -> list[Panel]:
+    if aggregate.plan.state != ERRORS:
+        return of_states(aggregate.rolled_up(()), thresholds)
     if sample.table is None:
         raise ValueError("--plot needs the rows for residuals, and a saved evaluation has none")
     _, truth, *estimates = sample.table
     return [
         Panel(partial(residuals, truth, row), model)
-        for model, row in zip(tally.task.models, estimates, strict=True)
+        for model, row in zip(aggregate.plan.models, estimates, strict=True)
     ]
 
 
-def write(tally: Tally, sample: Sample, thresholds: Mapping[str, float], path: str) -> None:
+def write(
+    aggregate: PartialAggregate, sample: Sample, thresholds: Mapping[str, float], path: str
+) -> None:
     """Draw the picture with each model's threshold, and then replace its file."""
-    picture = as_bytes(figure_of(_panels(tally, sample, thresholds)), check_target(path), dpi=110)
+    picture = as_bytes(
+        figure_of(_panels(aggregate, sample, thresholds)), check_target(path), dpi=110
+    )
     with atomic_write(path) as file:
         file.write(picture)

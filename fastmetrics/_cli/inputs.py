@@ -1,4 +1,4 @@
-"""The task that the options describe, and the tally of the paths: data, saved files or both."""
+"""The plan that the options describe, and the aggregate of the paths: data, saved files or both."""
 
 import re
 import zipfile
@@ -8,14 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from fastmetrics._aggregation.aggregate import PartialAggregate, accumulate, merge, with_rows
+from fastmetrics._aggregation.states import aggregate_of_state
 from fastmetrics._cli import figures, output
-from fastmetrics._evaluation.arguments import warn_of_keywords
-from fastmetrics._evaluation.evaluation import Evaluation, tally_of
-from fastmetrics._evaluation.kinds import KINDS
-from fastmetrics._evaluation.metrics import Metrics, ignored_class, tally_of_metrics
-from fastmetrics._evaluation.states import tally_of_state
-from fastmetrics._evaluation.tally import Tally, accumulate, add_tallies, with_rows
-from fastmetrics._evaluation.task import Task
+from fastmetrics._evaluation.evaluation import Evaluation, aggregate_of
+from fastmetrics._evaluation.metrics import Metrics, aggregate_of_metrics, ignored_class
 from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.class_names import classes_named
@@ -24,6 +21,9 @@ from fastmetrics._io.sources import read
 from fastmetrics._locations.credentials import is_url, shown
 from fastmetrics._locations.remote import RemotePath
 from fastmetrics._locations.urls import as_location, locate, matches_of
+from fastmetrics._plan.kinds import KINDS
+from fastmetrics._plan.plan import Plan
+from fastmetrics._report.warning_rules import warn_of_keywords
 from fastmetrics._states.storage import load_from
 
 _KEYWORDS = (
@@ -46,8 +46,8 @@ def given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(options, name)) is not None}
 
 
-def task_of(options: Namespace) -> Task:
-    """Return the task of data that comes with no saved evaluation."""
+def plan_of(options: Namespace) -> Plan:
+    """Return the plan of data that comes with no saved evaluation."""
     keywords = given(options, _KEYWORDS)
     if "truth" not in keywords or len(keywords.keys() & KINDS.keys()) != 1:
         raise ValueError(
@@ -56,7 +56,7 @@ def task_of(options: Namespace) -> Task:
         )
     for kind in keywords.keys() & {"probabilities", "logits"}:
         keywords[kind] = _by_class(kind, keywords[kind])
-    return _with_fill(Task.from_keywords(**keywords, metrics=options.metrics), options)
+    return _with_fill(Plan.from_keywords(**keywords, metrics=options.metrics), options)
 
 
 def _by_class(kind: str, values: list[str]) -> list[str] | dict[Any, str]:
@@ -69,9 +69,9 @@ def _by_class(kind: str, values: list[str]) -> list[str] | dict[Any, str]:
     return dict(zip(classes_named(names), columns, strict=True))
 
 
-def _with_fill(task: Task, options: Namespace) -> Task:
+def _with_fill(plan: Plan, options: Namespace) -> Plan:
     """Read each value of ``--fill`` as a file's would be. A segment such as 007 stays text."""
-    fill, roles = dict(task.fill or {}), dict(reversed(task.request.columns))
+    fill, roles = dict(plan.fill or {}), dict(reversed(plan.request.columns))
     texts: dict[str, str] = {}
     for pair in options.fill or ():
         name, equals, text = pair.partition("=")
@@ -83,8 +83,8 @@ def _with_fill(task: Task, options: Namespace) -> Task:
         if fill[name] is text and roles.get(name) in NUMERIC:
             with suppress(ValueError):
                 fill[name] = float(text)
-    keywords: dict[str, Any] = task.keywords | {"fill": fill}
-    return Task.from_keywords(**keywords)
+    keywords: dict[str, Any] = plan.keywords | {"fill": fill}
+    return Plan.from_keywords(**keywords)
 
 
 def is_saved(path: str) -> bool:
@@ -108,19 +108,19 @@ def saved_files(paths: list[str]) -> list[str | RemotePath]:
     return files
 
 
-def _load_all(paths: list[str]) -> list[Tally]:
+def _load_all(paths: list[str]) -> list[PartialAggregate]:
     files = saved_files(paths)
     if len({as_location(file).resolve() for file in files}) < len(files):
         warn("a saved evaluation is named twice, so its rows count twice", UserWarning)
-    return [_tally(load_from(file)) for file in files]
+    return [_aggregate(load_from(file)) for file in files]
 
 
-def earlier_tally(options: Namespace) -> Tally | None:
+def earlier_aggregate(options: Namespace) -> PartialAggregate | None:
     """Add up the saved evaluations of ``--since``."""
-    return add_tallies(_load_all(options.since)) if options.since else None
+    return merge(_load_all(options.since)) if options.since else None
 
 
-def _tally(saved: Any) -> Tally:
+def _aggregate(saved: Any) -> PartialAggregate:
     if isinstance(saved, Metrics):
         if (ignored := ignored_class(saved)) is not None:
             warn(
@@ -128,32 +128,32 @@ def _tally(saved: Any) -> Tally:
                 "other, so its means over the classes may differ from those of compute()",
                 UserWarning,
             )
-        return tally_of_metrics(saved)
-    return tally_of(saved) if isinstance(saved, Evaluation) else tally_of_state(saved)
+        return aggregate_of_metrics(saved)
+    return aggregate_of(saved) if isinstance(saved, Evaluation) else aggregate_of_state(saved)
 
 
-def _check_unchanged(task: Task, options: Namespace) -> None:
+def _check_unchanged(plan: Plan, options: Namespace) -> None:
     """Only ``--by`` may differ from what was saved, by naming some of its columns."""
     for name, value in given(options, _KEYWORDS).items():
         if name == "by":
-            if set(value) <= set(task.by):
+            if set(value) <= set(plan.by):
                 continue
-            columns = listing(task.by) or "no column"
+            columns = listing(plan.by) or "no column"
             raise ValueError(
                 f"--by cannot change a saved evaluation, whose segments are by {columns}"
             )
-        if name == task.kind and task.classes and _by_class(name, value) == dict(task.classes):
+        if name == plan.kind and plan.classes and _by_class(name, value) == dict(plan.classes):
             continue
-        if task.keywords.get(name) != (tuple(value) if isinstance(value, list) else value):
+        if plan.keywords.get(name) != (tuple(value) if isinstance(value, list) else value):
             raise ValueError(f"--{name.replace('_', '-')} cannot change a saved evaluation")
     if options.fill:
         raise ValueError("--fill cannot change a saved evaluation")
 
 
-def tally_paths(
-    options: Namespace, sample: figures.Sample, check: Callable[[Task], None]
-) -> tuple[Tally, tuple[str, ...] | None]:
-    """Add up the saved evaluations and the data. `check` sees the task before any row is read.
+def aggregate_paths(
+    options: Namespace, sample: figures.Sample, check: Callable[[Plan], None]
+) -> tuple[PartialAggregate, tuple[str, ...] | None]:
+    """Add up the saved evaluations and the data. `check` sees the plan before any row is read.
 
     The metrics that were asked for are returned too, since a picture may need more to be kept.
     """
@@ -161,28 +161,28 @@ def tally_paths(
     data, parts = [path for path in options.paths if path not in saved], _load_all(saved)
     keywords = given(options, _KEYWORDS)
     if not data:
-        _check_unchanged(parts[0].task, options)
-        check(parts[0].task)
-        return (total := add_tallies(parts)), total.task.metrics
+        _check_unchanged(parts[0].plan, options)
+        check(parts[0].plan)
+        return (total := merge(parts)), total.plan.metrics
     if parts and keywords.keys() <= {"missing", "by"}:
-        task = _with_fill(
-            parts[0].task._replace(missing=options.missing or parts[0].task.missing), options
+        plan = _with_fill(
+            parts[0].plan._replace(missing=options.missing or parts[0].plan.missing), options
         )
     else:
-        task = task_of(options)
+        plan = plan_of(options)
         if parts:
-            task = task._replace(metrics=parts[0].task.metrics)
-            parts[0].task.joined_with(task)
-    asked = task.metrics
+            plan = plan._replace(metrics=parts[0].plan.metrics)
+            parts[0].plan.joined_with(plan)
+    asked = plan.metrics
     if not parts and (options.plot or options.html):
-        task = figures.drawable(task)
+        plan = figures.drawable(plan)
     if not parts:
-        warn_of_keywords(task)
-    check(task)
+        warn_of_keywords(plan)
+    check(plan)
 
-    def consume(batches: Iterator[Batch]) -> Tally:
-        return accumulate(sample.watching(batches, task) if options.plot else batches, task)
+    def consume(batches: Iterator[Batch]) -> PartialAggregate:
+        return accumulate(sample.watching(batches, plan) if options.plot else batches, plan)
 
     with output.progress_bar() as progress:
-        total = add_tallies([*parts, with_rows(read(data, task.request, consume, progress))])
-    return total, total.task.metrics if parts else asked
+        total = merge([*parts, with_rows(read(data, plan.request, consume, progress))])
+    return total, total.plan.metrics if parts else asked

@@ -13,12 +13,12 @@ from fastmetrics._inputs.keys import printable
 from fastmetrics._io.request import Progress
 from fastmetrics._locations.writing import write_all
 from fastmetrics._report import formats
-from fastmetrics._report.lines import NAMES
 from fastmetrics._report.report import Excerpt, Report, excerpt
+from fastmetrics._report.table import NAMES
 from fastmetrics._states.confusion import Confusion
 
 _MATRIX_LABELS = 20
-_TABLE_LINES = 2000  # beyond this, a table shows only its first and last lines
+_TABLE_ROWS = 2000  # beyond this, a table shows only its first and last rows
 
 
 def _write(stream: Any, text: str) -> None:
@@ -65,7 +65,7 @@ def write_report(
     report: Report, verdicts: list[dict[str, Any]], matrices: dict[str, Confusion], style: str
 ) -> None:
     """Write a report in one of the formats."""
-    shown = excerpt(report, _TABLE_LINES if style == "table" else None)
+    shown = excerpt(report, _TABLE_ROWS if style == "table" else None)
     rows, notes = shown.rows, shown.notes + ["Any other --format has them all"] * bool(shown.gap)
     if style != "table" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # these are files, whatever the locale

@@ -22,7 +22,12 @@ class Series(NamedTuple):
 
 
 def side_by_side(
-    title: str, field: str, names: Sequence[Any], models: Mapping[str, Series], ax: Any = None
+    title: str,
+    field: str,
+    names: Sequence[Any],
+    models: Mapping[str, Series],
+    marks_zero: bool,
+    ax: Any = None,
 ) -> Any:
     """Give each name a line, with a dot and an interval for each model."""
     ax = axes.prepared(ax, title=title, xlabel=field)
@@ -33,7 +38,7 @@ def side_by_side(
         ax.axvline(own.overall, **axes.GUIDE | {"color": own.colour})
     if any(np.isfinite(own.overall) for own in models.values()):
         ax.plot([], [], **axes.GUIDE, label="all rows")
-    if field.endswith("_change"):
+    if marks_zero:
         ax.axvline(0, color="black", linewidth=0.8, zorder=0)
     ax.set_yticks(range(len(names)), list(map(axes.as_plain_text, names)), size="small")
     ax.set_ylim(max(len(names), 1) - 0.5, -0.5)

@@ -1,47 +1,67 @@
-"""What `Metrics.compute` makes of the lines of a report."""
+"""What `Metrics.compute` makes of the estimates of its classes, labels or outputs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from fastmetrics._evaluation.class_lines import mean_of_defined
-from fastmetrics._evaluation.layout import Section
+from fastmetrics._estimates.estimate import Estimate
+from fastmetrics._estimates.operations import reduce
+from fastmetrics._estimates.sections import Section
 from fastmetrics._inputs.labels import positions
 from fastmetrics._kernels.layout import Array
-from fastmetrics._metrics.entry import Recipe, View
 
 
-def by_label(each: Section, names: Mapping[str, Recipe], labels: Array) -> dict[str, Any]:
-    """Put the lines of the classes in the order of `labels`. One that never occurred gets NaN."""
-    columns = each.measured.columns
-    places = positions(labels, columns["label"])
-    blank = np.full(len(columns["label"]), np.nan)
-    return {name: np.append(columns.get(name, blank), np.nan).take(places) for name in names}
+def typed(estimate: Estimate) -> Array:
+    """Return the values, as integers if they are counts."""
+    return estimate.value.astype(np.int64) if estimate.is_integer else estimate.value
 
 
-def without_class(each: Section, recipes: Mapping[str, Recipe], ignored: Any) -> dict[str, float]:
-    """Take the means over classes again, if one is ignored as a truth but was predicted."""
-    columns = each.measured.columns
-    if (kept := columns["label"] != ignored).all():
+def by_label(each: Section, names: Iterable[str], labels: Array) -> dict[str, Any]:
+    """Put the classes in the order of `labels`. One that never occurred gets NaN."""
+    assert each.index.labels is not None
+    places, found = positions(labels, each.index.labels), each.estimates
+    return {
+        name: np.append(found[name].value, np.nan).take(places)
+        if name in found
+        else np.full(len(labels), np.nan)
+        for name in names
+    }
+
+
+def without_class(each: Section, ignored: Any) -> dict[str, Estimate]:
+    """Take the macro averages again, if a class is ignored as a truth but was predicted."""
+    assert each.index.labels is not None
+    if ignored is None or (kept := each.index.labels.astype(object) != ignored).all():
         return {}
-    means = [name for name, recipe in recipes.items() if recipe.is_class_mean]
-    return {name: np.nan_to_num(columns[name][kept]).mean().item() for name in means}
+    return {
+        name: reduce(_some(own, kept), "class")
+        for name, own in each.estimates.items()
+        if own.recipe.is_macro_average
+    }
 
 
-def over_columns(
-    columns: Mapping[str, Array], recipes: Mapping[str, Recipe], kind: str, has_weight: Array
-) -> dict[str, Any]:
-    """Give one value for all labels, by the rules for classes, or for all outputs."""
+def over_columns(section: Section, has_weight: Array) -> dict[str, Estimate]:
+    """Reduce over the columns of a matrix. A macro average skips a label that never occurs."""
+    found, occurs = section.estimates, has_weight
+    if "n_positive" in found and "fp" in found:
+        occurs = (found["n_positive"].value > 0) | (found["fp"].value > 0)
+    return {
+        name: reduce(
+            _some(own, occurs if own.recipe.reduction == "mean with zeros" else has_weight), 0
+        )
+        for name, own in found.items()
+    }
 
-    def summary(values: Array, recipe: Recipe) -> Any:
-        if kind == "estimate":
-            return recipe.over_outputs(values[has_weight])
-        if recipe.is_count:
-            return values.sum()
-        if View.COUNTS in recipe.needs:  # where 0 / 0 counts as 0
-            return np.nan_to_num(values[occurs]).sum() / occurs.sum()
-        return mean_of_defined(values)
 
-    occurs = np.greater(columns.get("n_positive", 0), 0) | np.greater(columns.get("fp", 0), 0)
-    return {name: summary(columns[name], recipe).item() for name, recipe in recipes.items()}
+def _some(estimate: Estimate, kept: Array) -> Estimate:
+    return estimate.take(np.flatnonzero(kept), estimate.index.select(kept))
+
+
+def is_approximate(sections: list[Section], name: str) -> bool:
+    """Say whether merged scores leave a metric uncertain. One with hard bounds is their middle."""
+    estimates = (section.estimates[name] for section in sections if name in section.estimates)
+    return any(
+        own.bounds and not own.recipe.binning.hard_bounds and np.less(*own.bounds).any()
+        for own in estimates
+    )

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fastmetrics._evaluation.arguments import warn_of_keywords
+from fastmetrics._aggregation.aggregate import accumulate, with_rows
 from fastmetrics._evaluation.evaluation import Evaluation
-from fastmetrics._evaluation.tally import accumulate, with_rows
-from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.choices import ClassColumns, Columns, Missing
 from fastmetrics._io.sources import read
+from fastmetrics._plan.plan import Plan
+from fastmetrics._report.warning_rules import warn_of_keywords
 
 
 def evaluate(
@@ -90,7 +90,7 @@ def evaluate(
     """
     models: dict[str, Any] = {"score": score, "predicted": predicted, "estimate": estimate}
     models |= {"groups": groups, "probabilities": probabilities, "logits": logits}
-    task = Task.from_keywords(
+    plan = Plan.from_keywords(
         truth,
         weight,
         by,
@@ -103,6 +103,6 @@ def evaluate(
         resample=resample,
         **models,
     )
-    warn_of_keywords(task)
-    tally = read(data, task.request, lambda rows: accumulate(rows, task), filesystem=filesystem)
-    return Evaluation(with_rows(tally))
+    warn_of_keywords(plan)
+    aggregate = read(data, plan.request, lambda rows: accumulate(rows, plan), filesystem=filesystem)
+    return Evaluation(with_rows(aggregate))

@@ -4,27 +4,29 @@ from itertools import product
 from typing import Any, Self
 
 from fastmetrics._accumulators.stored import Arrays, Header, require
-from fastmetrics._evaluation import arguments, format1, format2
-from fastmetrics._evaluation.binned import calibration_of, lift_of
-from fastmetrics._evaluation.changes import warn_of_unmatched
+from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._aggregation.states import state_of
+from fastmetrics._aggregation.total import Total
+from fastmetrics._estimates.baselines import Baseline, EarlierEvaluation, OtherModel
+from fastmetrics._estimates.calibration import calibration_of, lift_of
+from fastmetrics._evaluation import format1, format2
 from fastmetrics._evaluation.consistency import checked
-from fastmetrics._evaluation.pictures import Origin
-from fastmetrics._evaluation.reporting import report_of, shown_recipes
-from fastmetrics._evaluation.states import state_of
-from fastmetrics._evaluation.tally import Tally
-from fastmetrics._evaluation.task import Task, by_columns
-from fastmetrics._evaluation.total import Total
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.choices import Columns
-from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.errors import check_total_weight, listing
 from fastmetrics._inputs.keys import segment_name, spellings
 from fastmetrics._kernels.layout import Floats
-from fastmetrics._report.report import Report, with_origin
+from fastmetrics._kernels.long_curves import total_of
+from fastmetrics._plan.plan import Plan, by_columns
+from fastmetrics._report.building import ReportOptions, build_table
+from fastmetrics._report.panels import Origin
+from fastmetrics._report.report import Report
+from fastmetrics._report.warning_rules import warn_of_report
 from fastmetrics._states.base import State, require_rows
 
 
 class Evaluation(State, saved_as="Evaluation"):
-    """What `evaluate` returns. Evaluations of one task add, pickle, save and load like states.
+    """What `evaluate` returns. Evaluations of one plan add, pickle, save and load like states.
 
     Examples
     --------
@@ -34,23 +36,23 @@ class Evaluation(State, saved_as="Evaluation"):
     Ranking(n_rows=4, pos_label=1)
     """
 
-    def __init__(self, tally: Tally) -> None:
-        self.__dict__ = {"_tally": tally, "_n_rows": tally.n_rows}
+    def __init__(self, aggregate: PartialAggregate) -> None:
+        self.__dict__ = {"_aggregate": aggregate, "_n_rows": aggregate.n_rows}
 
     def _absorb(self, other: Self) -> None:
-        total = self._total.plus(other._tally)
+        total = self._total.plus(other._aggregate)
         self.__dict__ = {"_total": total, "_n_rows": self._n_rows + other._n_rows}
 
     @cached_property
-    def _tally(self) -> Tally:
+    def _aggregate(self) -> PartialAggregate:
         """An evaluation starts with this or `_total`, and makes the other on use."""
-        tally = vars(self)["_tally"] = self._total.tally()
+        aggregate = vars(self)["_aggregate"] = self._total.aggregate()
         vars(self).pop("_total", None)
-        return tally
+        return aggregate
 
     @cached_property
     def _total(self) -> Total:
-        return Total.holding(self._tally)
+        return Total.holding(self._aggregate)
 
     def state(self, model: str | None = None, segment: Any = None) -> Any:
         """Return a copy of the state behind one row of the report.
@@ -62,7 +64,7 @@ class Evaluation(State, saved_as="Evaluation"):
         segment : optional
             A value of `by`, or a list of values for several columns. None means all rows.
         """
-        return state_of(*self._line(model, segment))
+        return state_of(*self._locate(model, segment))
 
     def calibration(
         self, model: str | None = None, segment: Any = None, bins: int = 10
@@ -92,7 +94,7 @@ class Evaluation(State, saved_as="Evaluation"):
         >>> table["mean_score"], table["positive_rate"]
         (array([0.375, 0.875]), array([0.5, 1. ]))
         """
-        return calibration_of(*self._line(model, segment), bins)
+        return calibration_of(*self._locate(model, segment), bins)
 
     def lift(
         self, model: str | None = None, segment: Any = None, bins: int = 10
@@ -119,25 +121,25 @@ class Evaluation(State, saved_as="Evaluation"):
         >>> fm.evaluate(data, truth="y", score="p").lift(bins=2)["lift"]
         array([2., 1.])
         """
-        return lift_of(*self._line(model, segment), bins)
+        return lift_of(*self._locate(model, segment), bins)
 
-    def _line(self, model: str | None, segment: Any) -> tuple[Tally, int, int]:
-        """Return a tally, and the places of a model and a group in it."""
-        models = self._tally.task.models
+    def _locate(self, model: str | None, segment: Any) -> tuple[PartialAggregate, int, int]:
+        """Return an aggregate, and the places of a model and a group in it."""
+        models = self._aggregate.plan.models
         if model not in models and (model is not None or len(models) > 1):
             raise ValueError(f"model must be one of {listing(models)}, not {model!r}")
         index = 0 if model is None else models.index(model)
         if segment is None:
-            return self._whole.rolled_up(()), index, 0
-        return self._whole, index, self._find(segment)
+            return self._collapsed.rolled_up(()), index, 0
+        return self._collapsed, index, self._find(segment)
 
     @cached_property
-    def _whole(self) -> Tally:
-        return self._tally.whole()
+    def _collapsed(self) -> PartialAggregate:
+        return self._aggregate.collapsed()
 
     @cached_property
     def _places(self) -> dict[Any, int]:
-        names = self._tally.groups.names()
+        names = self._aggregate.groups.names()
         return {tuple(n) if type(n) is list else n: place for place, n in enumerate(names)}
 
     def _find(self, given: Any) -> int:
@@ -194,63 +196,65 @@ class Evaluation(State, saved_as="Evaluation"):
         p      b             1  0.0000           1
         """
         require_rows(self)
-        tally = (
-            self._tally if by is None else self._tally.rolled_up(breakdown(self._tally.task, by))
+        aggregate = (
+            self._aggregate
+            if by is None
+            else self._aggregate.rolled_up(breakdown(self._aggregate.plan, by))
         )
         if not isinstance(baseline, str | Evaluation | None):
             raise TypeError(
                 f"baseline must be a model's name or an Evaluation, not {type(baseline).__name__}"
             )
-        other = baseline._tally if isinstance(baseline, Evaluation) else baseline
-        cut = arguments.DEFAULT_THRESHOLD if threshold is None else threshold
-        origin = Origin(tally, metrics, cut, ci, n_predictors, other)
-        report = report_of(*origin)
-        if isinstance(other, Tally):
-            warn_of_unmatched(tally, other)
-        recipes = shown_recipes(tally.task, metrics, isinstance(other, Tally))
-        if threshold is None and arguments.needs_threshold(tally.task, recipes):
-            arguments.warn_of_default_cuts(self._tally)
-        arguments.warn_of_threshold(tally.task, recipes, cut)
-        arguments.warn_of_level(recipes, ci)
-        return with_origin(report, origin)
+        other: Baseline | None = None
+        if baseline is not None:
+            other = (
+                OtherModel(baseline)
+                if isinstance(baseline, str)
+                else EarlierEvaluation(baseline._aggregate)
+            )
+        options = ReportOptions(metrics, threshold, ci, n_predictors, other)
+        check_total_weight(total_of(aggregate.weight))
+        table = build_table(aggregate, options)
+        warn_of_report(aggregate, options, table)
+        return Report(table, aggregate.n_dropped, Origin(aggregate, options))
 
     def __repr__(self) -> str:
-        task = self._tally.task
+        plan = self._aggregate.plan
         return (
-            f"Evaluation(n_rows={self._n_rows}, {task.kind}={list(task.models)}, "
-            f"n_segments={self._tally.groups.size if task.by else 0})"
+            f"Evaluation(n_rows={self._n_rows}, {plan.kind}={list(plan.models)}, "
+            f"n_segments={self._aggregate.groups.size if plan.by else 0})"
         )
 
     def _parts(self) -> tuple[Header, Arrays]:
-        return format2.write(self._tally)
+        return format2.write(self._aggregate)
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
-        tally = checked((format1 if header["version"] == 1 else format2).read(header, arrays))
-        require(tally.n_rows == header["n_rows"], "counts")
-        return cls(tally)
+        aggregate = checked((format1 if header["version"] == 1 else format2).read(header, arrays))
+        require(aggregate.n_rows == header["n_rows"], "counts")
+        return cls(aggregate)
 
 
-def tally_of(evaluation: Evaluation) -> Tally:
+def aggregate_of(evaluation: Evaluation) -> PartialAggregate:
     """Return what an evaluation holds."""
-    return evaluation._tally
+    return evaluation._aggregate
 
 
-def lines_at(
+def models_at(
     evaluation: Evaluation, model: str | None, segment: Any
-) -> tuple[Tally, list[int], int]:
-    """Return a tally, and the places in it of one model, or of all, and of a segment."""
-    models = evaluation._tally.task.models
-    tally, index, group = evaluation._line(models[0] if model is None else model, segment)
-    return tally, list(range(len(models))) if model is None else [index], group
+) -> tuple[PartialAggregate, list[int], int]:
+    """Return an aggregate, and the places in it of one model, or of all, and of a segment."""
+    models = evaluation._aggregate.plan.models
+    aggregate, index, group = evaluation._locate(models[0] if model is None else model, segment)
+    return aggregate, list(range(len(models))) if model is None else [index], group
 
 
-def breakdown(task: Task, by: Any) -> tuple[str, ...]:
+def breakdown(plan: Plan, by: Any) -> tuple[str, ...]:
     """Check the columns of a coarser breakdown."""
     names = by_columns(by)
-    if others := [name for name in names if name not in task.by]:
+    if others := [name for name in names if name not in plan.by]:
         raise ValueError(
             f"by names {listing(others)}, but the evaluation has segments by "
-            f"{listing(task.by) or 'no column'}; evaluate again to break it down further"
+            f"{listing(plan.by) or 'no column'}; evaluate again to break it down further"
         )
     return names

@@ -12,12 +12,12 @@ from fastmetrics._accumulators.stored import (
     stored_array,
     stored_labels,
 )
-from fastmetrics._evaluation.tally import Tally, shape_of_buckets
-from fastmetrics._evaluation.task import Task
+from fastmetrics._aggregation.aggregate import PartialAggregate, shape_of_buckets
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.keys import objects
 from fastmetrics._kernels import encoding
 from fastmetrics._kernels.layout import Array
+from fastmetrics._plan.plan import Plan
 
 _KEY_TYPES = (
     "int64",
@@ -30,30 +30,32 @@ _KEY_TYPES = (
 )
 
 
-def write(tally: Tally) -> tuple[Header, Arrays]:
-    """Describe a tally."""
-    arrays: Arrays = {"sizes": tally.sizes} | (
-        {} if tally.weights is None else {"weights": tally.weights}
+def write(aggregate: PartialAggregate) -> tuple[Header, Arrays]:
+    """Describe an aggregate."""
+    arrays: Arrays = {"sizes": aggregate.sizes} | (
+        {} if aggregate.weights is None else {"weights": aggregate.weights}
     )
-    if tally.buckets is not None:
-        arrays["blocks"] = tally.buckets
+    if aggregate.buckets is not None:
+        arrays["blocks"] = aggregate.buckets
     keys, models = [], []
-    for index, (column, order) in enumerate(zip(*tally.groups, strict=True)):
+    for index, (column, order) in enumerate(zip(*aggregate.groups, strict=True)):
         description, arrays[f"by.{index}"] = _write_keys(column)
         keys.append(description | {"order": order})
-    for index, values in enumerate(tally.models):
+    for index, values in enumerate(aggregate.models):
         headers = {}
         for accumulator, value in values.items():
             headers[accumulator.name], own = accumulator.to_arrays(value)
             arrays |= {f"{index}.{accumulator.name}.{name}": array for name, array in own.items()}
         models.append(headers)
-    keywords = tally.task.keywords
-    if tally.task.fill:  # JSON has no infinity
-        keywords["fill"] = {k: "-inf" if v == -np.inf else v for k, v in tally.task.fill.items()}
+    keywords = aggregate.plan.keywords
+    if aggregate.plan.fill:  # JSON has no infinity
+        keywords["fill"] = {
+            k: "-inf" if v == -np.inf else v for k, v in aggregate.plan.fill.items()
+        }
     header = {
         "keywords": keywords,
-        "dropped_rows": tally.n_dropped,
-        "neg_label": tally.neg_label,
+        "dropped_rows": aggregate.n_dropped,
+        "neg_label": aggregate.neg_label,
         "keys": keys,
         "models": models,
     }
@@ -68,13 +70,13 @@ def _write_keys(column: Array) -> tuple[Header, Array]:
     return {"dtype": column.dtype.name}, bits
 
 
-def read(header: Header, arrays: Arrays) -> Tally:
+def read(header: Header, arrays: Arrays) -> PartialAggregate:
     """Undo `write`, trusting nothing."""
-    task = Task.from_keywords(**header["keywords"])
+    plan = Plan.from_keywords(**header["keywords"])
     require(
-        len(header["keys"]) == len(task.by) and len(header["models"]) == len(task.models), "task"
+        len(header["keys"]) == len(plan.by) and len(header["models"]) == len(plan.models), "task"
     )
-    sizes = stored_array(arrays, "sizes", "i8", None if task.by else 1)
+    sizes = stored_array(arrays, "sizes", "i8", None if plan.by else 1)
     weights = stored_array(arrays, "weights", "f8", len(sizes)) if "weights" in arrays else None
     require((sizes >= 0).all() and (weights is None or (weights >= 0).all()), "counts")
     columns = tuple(
@@ -85,8 +87,8 @@ def read(header: Header, arrays: Arrays) -> Tally:
     groups, places = Groups(columns, orders).in_order()
     require(np.array_equal(places, np.arange(len(sizes))), "segments")
     if header["neg_label"] is not None:
-        stored_labels([header["neg_label"], task.pos_label], ordered=False)
-    of_models, accumulators = by_prefix(arrays), task.accumulators()
+        stored_labels([header["neg_label"], plan.pos_label], ordered=False)
+    of_models, accumulators = by_prefix(arrays), plan.accumulators()
     models = [
         {
             a: a.from_arrays(headers[a.name], own[a.name], len(sizes))
@@ -95,12 +97,14 @@ def read(header: Header, arrays: Arrays) -> Tally:
         }
         for index, headers in enumerate(header["models"])
     ]
-    tally = Tally(task, groups, sizes, weights, models, header["neg_label"], header["dropped_rows"])
-    if not task.resample:
-        return tally
-    buckets = stored_array(arrays, "blocks", "f8", *shape_of_buckets(task, groups))
+    aggregate = PartialAggregate(
+        plan, groups, sizes, weights, models, header["neg_label"], header["dropped_rows"]
+    )
+    if not plan.resample:
+        return aggregate
+    buckets = stored_array(arrays, "blocks", "f8", *shape_of_buckets(plan, groups))
     require((buckets >= 0).all(), "buckets")
-    return tally._replace(buckets=buckets)
+    return aggregate._replace(buckets=buckets)
 
 
 def _read_keys(description: Header, arrays: Arrays, index: int, n_groups: int) -> Array:

@@ -8,23 +8,31 @@ import numpy as np
 
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.stored import Arrays, Header, require
-from fastmetrics._evaluation import arguments, format2
+from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._estimates.classes import labels_of, positive_label
+from fastmetrics._estimates.sections import Question, sections_of
+from fastmetrics._evaluation import format2
 from fastmetrics._evaluation.arrays import BY_CLASS, Flat
-from fastmetrics._evaluation.averaging import by_label, over_columns, without_class
-from fastmetrics._evaluation.class_lines import labels_of, positive_label
+from fastmetrics._evaluation.averaging import (
+    by_label,
+    is_approximate,
+    over_columns,
+    typed,
+    without_class,
+)
 from fastmetrics._evaluation.consistency import checked
-from fastmetrics._evaluation.reporting import check_options, sections_of, warn_of_blur
 from fastmetrics._evaluation.running import Running
-from fastmetrics._evaluation.tally import Tally
-from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.containers import to_array
 from fastmetrics._inputs.errors import check_total_weight, holding_undefined, warn, warn_of_unused
 from fastmetrics._inputs.labels import as_label_list
 from fastmetrics._inputs.options import check_choice, check_count, check_range
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.arithmetic import quietly
-from fastmetrics._metrics.entry import View
-from fastmetrics._metrics.registry import find_recipe
+from fastmetrics._metrics.recipes import View
+from fastmetrics._metrics.registry import standalone_recipe
+from fastmetrics._plan.plan import Plan
+from fastmetrics._report import warning_rules
+from fastmetrics._report.building import DEFAULT_THRESHOLD, ReportOptions
 from fastmetrics._states.base import State, require_rows
 
 _KINDS = "predicted", "score", "probabilities", "logits", "estimate"
@@ -92,13 +100,13 @@ class Metrics(State, saved_as="Metrics"):
         for name in names:
             if not isinstance(name, str):
                 raise TypeError("give each metric's name by itself, as in Metrics('f1', 'roc_auc')")
-            find_recipe(name, *_KINDS)
+            standalone_recipe(name, *_KINDS)
         if ignore is not None and not isinstance(ignore, str | Real | np.bool_):
             raise TypeError(f"ignore must be one number or text, not {type(ignore).__name__}")
         if ignore in (math.inf, -math.inf):
             raise ValueError("ignore may be NaN, but not infinite")
         self._checks_range = threshold is None
-        threshold = arguments.DEFAULT_THRESHOLD if threshold is None else threshold
+        threshold = DEFAULT_THRESHOLD if threshold is None else threshold
         self._listed = None if labels is None else as_label_list(labels)
         self._settings = _Settings(
             list(dict.fromkeys(names)),
@@ -158,42 +166,44 @@ class Metrics(State, saved_as="Metrics"):
                     batch.values[1].check_positive(settings.pos_label, kind)
                 running = running.with_batch(batch, self._listed, settings.ignore)
             if self._checks_range and self._n_rows < _SAMPLE and running.cuts_scores:
-                arguments.warn_of_default_cut(kind, batch.values[1][:: batch.n_rows // _SAMPLE + 1])
+                warning_rules.warn_of_default_cut(
+                    kind, batch.values[1][:: batch.n_rows // _SAMPLE + 1]
+                )
             self._running, self._class_axis = running, flat.class_axis
             self._took_matrix |= kind == "predicted" and len(flat.shape) == 2
             self._n_rows += flat.n_rows
         return self
 
     def _start(self, kind: str, n_columns: int) -> Running:
-        task, settings = self._task(kind, n_columns), self._settings
-        arguments.warn_of_keywords(task._replace(max_bins=settings.max_bins))
-        arguments.warn_of_threshold(task, task.recipes(), float(settings.threshold))
+        plan, settings = self._plan(kind, n_columns), self._settings
+        warning_rules.warn_of_keywords(plan._replace(max_bins=settings.max_bins))
+        warning_rules.warn_of_threshold(plan, plan.recipes(), float(settings.threshold))
         if settings.labels is not None and kind in ("score", "estimate") and not n_columns:
             warn_of_unused("labels", settings.labels, f"on {kind}= unless that is a matrix")
-        return Running(task, dict.fromkeys(task.accumulators()), n_columns)
+        return Running(plan, dict.fromkeys(plan.accumulators()), n_columns)
 
-    def _task(self, kind: str, n_columns: int) -> Task:
+    def _plan(self, kind: str, n_columns: int) -> Plan:
         settings = self._settings
         keywords: dict[str, Any] = {kind: kind, "by": ["column"] * bool(n_columns)}
         keywords |= {"pos_label": settings.pos_label, "metrics": settings.names or None}
         keywords["cut"] = settings.threshold if kind == "score" else None
         ranks = kind in ("score", *BY_CLASS)
-        task = Task.from_keywords(  # any batch may bring weights
+        plan = Plan.from_keywords(  # any batch may bring weights
             "truth", "weight", max_bins=settings.max_bins if ranks else None, **keywords
         )
-        check_options(task, task.recipes(), float(settings.threshold), None, None)
-        return task
+        ReportOptions(threshold=float(settings.threshold)).check(plan, plan.recipes(), False)
+        return plan
 
     @property
     def labels(self) -> Array:
         """What each entry stands for in the arrays of ``compute(average=None)``."""
         running = self._running
-        if running and running.task.kind in ("score", "estimate") and not running.n_columns:
-            return np.array([self._settings.pos_label if running.task.kind == "score" else 0])
+        if running and running.plan.kind in ("score", "estimate") and not running.n_columns:
+            return np.array([self._settings.pos_label if running.plan.kind == "score" else 0])
         if self._listed is not None or running is None:
             return np.empty(0, np.int64) if self._listed is None else self._listed.copy()
-        if running.task.kind == "predicted":
-            return np.array(tally_of_metrics(self).models[0][CELLS].labels)
+        if running.plan.kind == "predicted":
+            return np.array(aggregate_of_metrics(self).models[0][CELLS].labels)
         return np.arange(running.n_columns or len(running.classes))
 
     @overload
@@ -215,42 +225,43 @@ class Metrics(State, saved_as="Metrics"):
             A number, or an array, for each name.
         """
         check_choice("average", average, ("auto", "macro", None))
-        tally, settings = tally_of_metrics(self), self._settings
-        if not tally.weight.any():
+        aggregate, settings = aggregate_of_metrics(self), self._settings
+        if not aggregate.weight.any():
             raise ValueError("weight is zero in every row")
-        check_total_weight(tally.weight.sum())
-        task, positive = tally.task, settings.pos_label
-        if task.state == CELLS:
-            positive = self._positive(tally, average)
-        recipes = task.recipes()
+        check_total_weight(aggregate.weight.sum())
+        plan, positive = aggregate.plan, settings.pos_label
+        if plan.state == CELLS:
+            positive = self._positive(aggregate, average)
+        recipes = plan.recipes()
         counts = any(View.COUNTS in recipe.needs for recipe in recipes.values())
-        margins = task.recipes(["n_positive", "fp"]) if task.by and counts else {}
-        if average == "macro" and counts and task.kind == "score" and not task.by:
+        margins = plan.recipes(["n_positive", "fp"]) if plan.by and counts else {}
+        if average == "macro" and counts and plan.kind == "score" and not plan.by:
             raise ValueError(
                 "score= is about pos_label alone, unless it is a matrix with a column for each "
                 "label; for the mean over both classes, pass predicted= or probabilities="
             )
         with quietly(), holding_undefined():
-            first, *each = sections_of(
-                tally, margins | recipes, float(settings.threshold), None, positive
-            )
-            columns = first.measured.columns
+            question = Question(margins | recipes, float(settings.threshold), positive)
+            overall, *each = sections = sections_of(aggregate, question)
             if average is None and each:
                 values = by_label(each[0], recipes, self.labels)
             elif average is None:
-                values = {name: columns[name].copy() for name in recipes}
-            elif task.by:
-                values = over_columns(columns, recipes, task.kind, tally.weight > 0)
+                values = {name: typed(overall.estimates[name]).copy() for name in recipes}
             else:
-                values = {name: columns[name].item() for name in recipes}
-                values |= without_class(each[0], recipes, settings.ignore) if each else {}
-        warn_of_blur(task.max_bins, [first, *each], recipes)
+                estimates = (
+                    over_columns(overall, aggregate.weight > 0) if plan.by else overall.estimates
+                )
+                estimates |= without_class(each[0], settings.ignore) if each else {}
+                values = {name: typed(estimates[name]).item() for name in recipes}
+        warning_rules.warn_of_binning(
+            plan.max_bins, [n for n in recipes if is_approximate(sections, n)]
+        )
         return values
 
-    def _positive(self, tally: Tally, average: str | None) -> Any:
+    def _positive(self, aggregate: PartialAggregate, average: str | None) -> Any:
         """Return the one class that the values are about, or None for all classes."""
-        settings, found = self._settings, labels_of(tally)
-        is_inferred = tally.task.kind == "predicted" and settings.labels is None
+        settings, found = self._settings, labels_of(aggregate)
+        is_inferred = aggregate.plan.kind == "predicted" and settings.labels is None
         if average != "auto":
             if is_inferred and self._took_matrix and found <= {0, 1}:
                 warn(_MATRIX_AS_MASK, UserWarning)
@@ -260,8 +271,8 @@ class Metrics(State, saved_as="Metrics"):
             listed = [] if (ignored := ignored_class(self)) is None else [ignored]
             if settings.ignore == 2 and found == {0, 1}:
                 warn(_THIRD_CLASS, UserWarning)
-        if (positive := positive_label(tally, listed)) is None:
-            arguments.warn_of_positive_label(settings.pos_label)
+        if (positive := positive_label(aggregate, listed)) is None:
+            warning_rules.warn_of_positive_label(settings.pos_label)
         return positive
 
     def _absorb(self, other: Self) -> None:
@@ -283,11 +294,20 @@ class Metrics(State, saved_as="Metrics"):
         return f"Metrics({', '.join([*map(repr, self._settings.names), f'n_rows={self._n_rows}'])})"
 
     def _parts(self) -> tuple[Header, Arrays]:
-        header, arrays = format2.write(tally_of_metrics(self)) if self._running else (None, {})
-        shapes = {"class_axis": self._class_axis} | (
-            {"took_matrix": True} if self._took_matrix else {}
-        )
-        return self._settings._asdict() | shapes | {"tally": header}, arrays
+        header, arrays = format2.write(aggregate_of_metrics(self)) if self._running else (None, {})
+        settings = self._settings
+        return {
+            "names": settings.names,
+            "labels": settings.labels,
+            "pos_label": settings.pos_label,
+            "threshold": settings.threshold,
+            "ignore": settings.ignore,
+            "ignores_nan": settings.ignores_nan,
+            "max_bins": settings.max_bins,
+            "class_axis": self._class_axis,
+            "took_matrix": self._took_matrix,
+            "tally": header,
+        }, arrays
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
@@ -299,11 +319,13 @@ class Metrics(State, saved_as="Metrics"):
         require(header["class_axis"] in (None, 1, -1), "axis")
         require((header["tally"] is None) == (header["n_rows"] == 0), "counts")
         if header["tally"] is not None:
-            tally = checked(format2.read(header["tally"], arrays))
-            require(tally.sizes.max(initial=0) <= header["n_rows"] <= tally.n_rows, "counts")
-            require(tally.n_dropped == 0, "counts")
-            running = Running.of_tally(tally)
-            require(running.task == state._task(running.task.kind, running.n_columns), "task")
+            aggregate = checked(format2.read(header["tally"], arrays))
+            require(
+                aggregate.sizes.max(initial=0) <= header["n_rows"] <= aggregate.n_rows, "counts"
+            )
+            require(aggregate.n_dropped == 0, "counts")
+            running = Running.of_tally(aggregate)
+            require(running.plan == state._plan(running.plan.kind, running.n_columns), "task")
             state._running, state._class_axis = running, header["class_axis"]
             state._took_matrix = header.get("took_matrix") is True
         return state
@@ -311,19 +333,19 @@ class Metrics(State, saved_as="Metrics"):
 
 def ignored_class(metrics: Metrics) -> Any:
     """Return `ignore` if it is a class: one that is predicted, or that lies among those from 0."""
-    tally, ignored = tally_of_metrics(metrics), metrics._settings.ignore
-    if tally.task.state != CELLS or ignored is None:
+    aggregate, ignored = aggregate_of_metrics(metrics), metrics._settings.ignore
+    if aggregate.plan.state != CELLS or ignored is None:
         return None
-    found = labels_of(tally)
+    found = labels_of(aggregate)
     are_numbers = not any(isinstance(label, str) for label in (ignored, *found))
     lies_among = are_numbers and ignored % 1 == 0 and 0 <= ignored < max(found)
     return ignored if ignored in found or lies_among else None
 
 
-def tally_of_metrics(metrics: Metrics) -> Tally:
-    """Return all that a `Metrics` holds as one tally, which it then keeps."""
+def aggregate_of_metrics(metrics: Metrics) -> PartialAggregate:
+    """Return all that a `Metrics` holds as one aggregate, which it then keeps."""
     require_rows(metrics)
     assert metrics._running is not None
-    tally = metrics._running.total()
-    metrics._running = Running.of_tally(tally)
-    return tally
+    aggregate = metrics._running.total()
+    metrics._running = Running.of_tally(aggregate)
+    return aggregate

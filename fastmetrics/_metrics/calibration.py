@@ -30,7 +30,7 @@ def error(gaps: Floats, weight: Floats) -> Floats:
     return mean
 
 
-def most_bias(n_bins: int, _: Floats) -> float:
+def max_bias(n_bins: int, _: Floats) -> float:
     """Return the error that noise alone gives equally filled bins, in its standard errors."""
     return math.sqrt(2 / math.pi * n_bins)
 

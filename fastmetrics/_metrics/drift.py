@@ -4,17 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.sorted_curves import SortedCurves
 from fastmetrics._kernels import grouped, measures
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._metrics.entry import FROM_ZERO, Recipe
-
-NAME = "psi"
-RECIPE = Recipe(
-    (CURVES,), lambda curves: np.full(curves.n_groups, np.nan), direction="lower", bounds=FROM_ZERO
-)
-"""It is undefined until a baseline is given, and has no interval and no change."""
+from fastmetrics._metrics.metric import FROM_ZERO, Metric
+from fastmetrics._metrics.recipes import drift
 
 _DECILES = np.arange(1, 10) / 10
 _FLOOR = 1e-4
@@ -45,7 +39,7 @@ def _up_to(bins: SortedCurves, scores: Array, cuts: Floats) -> Floats:
     return _shares(bins, scores, cuts).cumsum(axis=1)[:, :-1]
 
 
-def stability(
+def _stability(
     now: SortedCurves, before: SortedCurves, places: Array
 ) -> tuple[Floats, Floats, Floats]:
     """Return the index of each group, and the least and most that merged scores leave open.
@@ -84,3 +78,7 @@ def stability(
     )
     most = np.maximum(_terms(low, was_high), _terms(high, was_low))
     return index, np.minimum(least.sum(axis=1), index), np.maximum(most.sum(axis=1), index)
+
+
+_PSI = drift(lambda now, before, places: _stability(now.bins, before.bins, places))
+METRICS = [Metric("psi", "the population stability index", "lower", FROM_ZERO, _PSI)]

@@ -9,7 +9,8 @@ from fastmetrics._accumulators.losses import LogLossSum, LossSum
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._metrics import calibration
 from fastmetrics._metrics.arithmetic import only_if
-from fastmetrics._metrics.entry import FROM_ZERO, UNIT, Metric, Parameter, Recipe, View
+from fastmetrics._metrics.metric import FROM_ZERO, UNIT, Metric, Parameter
+from fastmetrics._metrics.recipes import Recipe, View, function_of_sums, mean_loss
 
 _LOG_LOSS = LogLossSum("log_loss", domain=PROBABILITY)
 _POSITIVES, _NEGATIVES = LossSum("truth_size"), LossSum("zero_truth")
@@ -28,9 +29,8 @@ def _normalized(loss: Floats, positives: Floats, negatives: Floats) -> Floats:
 
 def _calibration_error(n_bins: int) -> Recipe:
     gaps = LossSum("error", domain=PROBABILITY, n_bins=n_bins)
-    return Recipe(
-        (gaps, View.WEIGHT), calibration.error, most_bias=partial(calibration.most_bias, n_bins)
-    )
+    bias = partial(calibration.max_bias, n_bins)
+    return function_of_sums(calibration.error, gaps, View.WEIGHT, max_bias=bias)
 
 
 METRICS = [
@@ -39,30 +39,34 @@ METRICS = [
         "the mean negative log of the probability of the true class",
         "lower",
         FROM_ZERO,
-        Recipe((_LOG_LOSS, View.WEIGHT), np.divide),
+        mean_loss(_LOG_LOSS),
     ),
     Metric(
         "brier",
         "the mean squared error of the probability",
         "lower",
         UNIT,
-        Recipe((LossSum("error", domain=PROBABILITY, squared=True), View.WEIGHT), np.divide),
+        mean_loss(LossSum("error", domain=PROBABILITY, squared=True)),
     ),
     Metric(
         "normalized_entropy",
         "the log loss, over that of predicting the prevalence",
         "lower",
         FROM_ZERO,
-        Recipe((_LOG_LOSS, _POSITIVES, _NEGATIVES), _normalized),
+        function_of_sums(
+            _normalized, _LOG_LOSS, _POSITIVES, _NEGATIVES, reduction="mean of defined"
+        ),
     ),
     Metric(
         "calibration_ratio",
         "the mean score, over the prevalence",
         "nearest 1",
         FROM_ZERO,
-        Recipe(
-            (LossSum("prediction", domain=PROBABILITY), _POSITIVES),
+        function_of_sums(
             lambda expected, positives: only_if(positives > 0, expected / positives),
+            LossSum("prediction", domain=PROBABILITY),
+            _POSITIVES,
+            reduction="mean of defined",
         ),
     ),
     Metric(

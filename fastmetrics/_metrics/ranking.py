@@ -6,31 +6,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._accumulators.curves import CURVES, ROW_CURVES, Curves
+from fastmetrics._accumulators.curves import Curves
 from fastmetrics._accumulators.sorted_curves import rows_of_curve
 from fastmetrics._kernels import curves as kernels
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import area_intervals, binning_bounds
 from fastmetrics._metrics.curve import area_of_rows
-from fastmetrics._metrics.entry import FROM_ZERO, SHARE, SIGNED, UNIT, Metric, Parameter, Recipe
 from fastmetrics._metrics.intervals import one_by_one
+from fastmetrics._metrics.metric import FROM_ZERO, SHARE, SIGNED, UNIT, Metric, Parameter
+from fastmetrics._metrics.recipes import BinningRules, JackknifeRules, Recipe, curve_statistic
 from fastmetrics._results import Interval
 
 _HEAD = 1024  # entries of a curve, below which one more negative changes next to nothing
 
 
-def _measure(name: str, setting: float = 0) -> Recipe:
-    return Recipe((CURVES,), lambda curves: curves.measure(name, setting))
-
-
 def _in_tail(name: str, fpr: float) -> Recipe:
-    return _measure(name, fpr)._replace(tail=fpr)
+    return curve_statistic(lambda c: c.measure(name, fpr), jackknife=JackknifeRules(tail=fpr))
 
 
 def _best_cut(name: str, setting: float = 0) -> Recipe:
     """Measure at the threshold that suits the sample best, which flatters the result."""
-    return _measure(name, setting)._replace(most_bias=lambda support: (10 / support) ** 2)
+    rules = JackknifeRules(max_bias=lambda effective_size: (10 / effective_size) ** 2)
+    return curve_statistic(lambda curves: curves.measure(name, setting), jackknife=rules)
 
 
 def _area(curves: Curves) -> Floats:
@@ -44,8 +42,12 @@ def _area_interval(_: Floats, level: float, curves: Curves) -> Interval:
     return area_intervals.roc_auc_interval(curves.bins, level)
 
 
-_GINI = Recipe(
-    (CURVES,),
+ROC_AUC = curve_statistic(
+    _area,
+    _area_interval,
+    binning=BinningRules(lambda auc, curves: binning_bounds.area_bounds(auc, curves.bins)),
+)
+_GINI = curve_statistic(
     lambda curves: 2 * _area(curves) - 1,
     lambda *given: Interval(*(2 * end - 1 for end in _area_interval(*given))),
 )
@@ -72,6 +74,16 @@ def _precision_optimism(
     return np.where(positives > 0, np.nan_to_num(loss), np.nan)
 
 
+AVERAGE_PRECISION = curve_statistic(
+    lambda curves: curves.measure("average_precision"),
+    _precision_interval,
+    JackknifeRules(optimism=_precision_optimism),
+    BinningRules(
+        below_worst=lambda c, weighted: binning_bounds.precision_from_ties(c.bins, weighted)
+    ),
+)
+
+
 class _Top(NamedTuple):
     """The weight of each class among the highest scores, and among all."""
 
@@ -92,7 +104,7 @@ def _at_top(formula: Callable[[_Top], Floats]) -> Callable[[int | float], Recipe
             totals = (curves.measure("positives", swap=swap) for swap in (False, True))
             return formula(_Top(tp, fp, *totals))
 
-        return Recipe((CURVES, ROW_CURVES) if type(cut) is int else (CURVES,), at_cut)
+        return curve_statistic(at_cut, counts_rows=type(cut) is int)
 
     return recipe
 
@@ -133,30 +145,13 @@ _CUT = Parameter(
 _FPR = Parameter("a number above 0 and up to 1", lambda x: 0 < x <= 1)
 
 METRICS = [
-    Metric(
-        "roc_auc",
-        "the chance that a positive outscores a negative",
-        "higher",
-        UNIT,
-        Recipe(
-            (CURVES,),
-            _area,
-            _area_interval,
-            hard_bounds=lambda auc, curves: binning_bounds.area_bounds(auc, curves.bins),
-        ),
-    ),
+    Metric("roc_auc", "the chance that a positive outscores a negative", "higher", UNIT, ROC_AUC),
     Metric(
         "average_precision",
         "the mean of the precision at each positive",
         "higher",
         UNIT,
-        _measure("average_precision")._replace(
-            interval=_precision_interval,
-            optimism=_precision_optimism,
-            below_worst=lambda curves, weighted: binning_bounds.precision_from_ties(
-                curves.bins, weighted
-            ),
-        ),
+        AVERAGE_PRECISION,
     ),
     Metric("gini", "twice the AUC, less 1", "higher", SIGNED, _GINI),
     Metric("ks", "the widest gap between TPR and FPR", "higher", UNIT, _best_cut("ks")),
@@ -186,7 +181,7 @@ METRICS = [
     ),
     Metric(
         "precision@500",
-        "the precision of so many top rows, or of a top percentage",
+        "the precision of the top k rows, or of a top percentage",
         "higher",
         UNIT,
         _at_top(_precision),
@@ -194,7 +189,7 @@ METRICS = [
     ),
     Metric(
         "recall@1%",
-        "the recall of so many top rows, or of a top percentage",
+        "the recall of the top k rows, or of a top percentage",
         "higher",
         UNIT,
         _at_top(_recall),

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.cells import Cells
-from fastmetrics._accumulators.classes import ByClass
+from fastmetrics._accumulators.classes import ByClass, Classes
+from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._inputs.errors import undefined
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics import intervals, rates
@@ -86,3 +87,13 @@ def average_interval(
         gap = undefined(f"the interval of the {average} {rate.name}", reason)
         return Interval(estimate, gap, gap)
     return interval
+
+
+def macro_interval(estimates: Floats, level: float, classes: Classes, rate: Rate) -> Interval:
+    """Return the `average_interval` of a macro average in each group."""
+
+    def of_group(group: int) -> Interval:
+        cells = CELLS.select(classes.cells, group)
+        return average_interval(estimates[group], cells, None, rate, "macro", level)
+
+    return intervals.one_by_one(of_group, estimates)

@@ -95,9 +95,9 @@ def kappa(counts: Counts, add_up: AddUp = np.add.reduce) -> Floats:
     return result
 
 
-def mean_recall(counts: Counts, add_up: AddUp = np.add.reduce) -> Floats:
+def mean_recall(counts: Counts) -> Floats:
     """Return the balanced accuracy: the mean recall of the classes that the truth has."""
-    result: Floats = add_up(divide(RECALL, counts, 0)) / add_up(counts.tp + counts.fn > 0)
+    result: Floats = divide(RECALL, counts, 0).sum(axis=0) / (counts.tp + counts.fn > 0).sum(axis=0)
     return result
 
 

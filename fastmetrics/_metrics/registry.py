@@ -1,12 +1,14 @@
 """The one list of metrics by name. Reports, gates, the command, the docs and the tests read it."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from fastmetrics._metrics import (
     classification,
+    drift,
+    ftests,
     multiclass,
     probability,
     ranking,
@@ -14,14 +16,21 @@ from fastmetrics._metrics import (
     retrieval,
     spelling,
 )
-from fastmetrics._metrics.entry import Metric, Recipe
+from fastmetrics._metrics.fields import Field
+from fastmetrics._metrics.metric import Metric
+from fastmetrics._metrics.recipes import Recipe
 
 
 class Entry(NamedTuple):
-    """A metric, and the keywords of `evaluate` whose columns it can score."""
+    """A metric, the kinds of input that it can score, and how it gets into a report.
+
+    A "listed" metric is asked for by name, and so is a "drift", which needs an earlier evaluation.
+    The "leading" and "trailing" ones come unasked, before and after those.
+    """
 
     metric: Metric
     inputs: tuple[str, ...]
+    usage: Literal["listed", "drift", "leading", "trailing"] = "listed"
 
     @property
     def stem(self) -> str:
@@ -35,16 +44,15 @@ class Entry(NamedTuple):
 
 
 ENTRIES = [
-    Entry(metric, inputs)
-    for family, inputs in [
-        (classification.METRICS, ("predicted", "score", "probabilities", "logits")),
-        (ranking.METRICS, ("score",)),
-        (probability.METRICS, ("score",)),
-        (multiclass.METRICS, ("probabilities", "logits")),
-        (regression.METRICS, ("estimate",)),
-        (retrieval.METRICS, ("query",)),
-    ]
-    for metric in family
+    *(Entry(m, ("predicted", "score", "probabilities", "logits")) for m in classification.METRICS),
+    *(Entry(m, ("score",)) for m in (*ranking.METRICS, *probability.METRICS)),
+    *(Entry(m, ("probabilities", "logits")) for m in multiclass.METRICS),
+    *(Entry(m, ("estimate",)) for m in regression.METRICS),
+    *(Entry(m, ("query",)) for m in retrieval.METRICS),
+    *(Entry(m, ("score",), "drift") for m in drift.METRICS),
+    *(Entry(m, ("query",), "leading") for m in retrieval.COUNTS),
+    *(Entry(m, ("groups",), "trailing") for m in ftests.ONE_WAY),
+    *(Entry(m, ("estimate",), "trailing") for m in ftests.OF_FIT),
 ]
 
 
@@ -67,7 +75,7 @@ def list_metrics() -> list[dict[str, Any]]:
      'direction': 'higher', 'summary': 'TP / (TP + FN)'}
     """
     listed: dict[str, dict[str, Any]] = {}
-    for m, inputs in ENTRIES:
+    for m, inputs, _ in (entry for entry in ENTRIES if entry.usage == "listed"):
         new = {"name": m.name, "inputs": [], "direction": m.direction, "summary": m.summary}
         listed.setdefault(m.name, new)["inputs"] += inputs
     return list(listed.values())
@@ -75,13 +83,13 @@ def list_metrics() -> list[dict[str, Any]]:
 
 @lru_cache(maxsize=1024)
 def find_recipe(name: str, *keywords: str) -> Recipe:
-    """Return how to compute a metric for the columns of some keyword, or say why it cannot be."""
+    """Return how to compute a metric for one of some kinds of input, or say why it cannot be."""
     stem, has_parameter, text = name.partition("@")
-    namesakes = [entry for entry in ENTRIES if entry.stem == stem]
+    namesakes = [entry for entry in _requestable() if entry.stem == stem]
     if not namesakes:
         raise ValueError(f"there is no metric {name!r}{_suggestion(name, keywords)}")
     namesakes = [entry for entry in namesakes if entry.fits(bool(has_parameter))] or namesakes
-    metric = next((m for m, inputs in namesakes if set(keywords) & set(inputs)), None)
+    metric = next((m for m, inputs, _ in namesakes if set(keywords) & set(inputs)), None)
     if metric is None:
         suitable = _either([keyword for entry in namesakes for keyword in entry.inputs])
         given = _either(keywords) + _suggestion(name, keywords)
@@ -100,9 +108,30 @@ def find_recipe(name: str, *keywords: str) -> Recipe:
     return _completed(metric.recipe(value), metric)
 
 
+def standalone_recipe(name: str, *keywords: str) -> Recipe:
+    """Do as `find_recipe` where there is no earlier evaluation."""
+    if (recipe := find_recipe(name, *keywords)).drift:
+        raise ValueError(f"{name} needs an earlier evaluation as baseline, or --since")
+    return recipe
+
+
+@lru_cache(maxsize=64)
+def implied_recipes(usage: str, keyword: str, parameter: int | None = None) -> dict[str, Recipe]:
+    """Return the "leading" or "trailing" metrics of a kind. Some come only with a parameter."""
+    metrics = [m for m, inputs, own in ENTRIES if own == usage and keyword in inputs]
+    return {
+        m.name: m.recipe if isinstance(m.recipe, Recipe) else m.recipe(parameter)
+        for m in metrics
+        if parameter or not m.parameter
+    }
+
+
+def _requestable() -> list[Entry]:
+    return [entry for entry in ENTRIES if entry.usage in ("listed", "drift")]
+
+
 def _completed(recipe: Recipe, metric: Metric) -> Recipe:
-    recipe = classification.for_any_classes(recipe)
-    return recipe._replace(direction=metric.direction, bounds=metric.bounds)
+    return replace(recipe, direction=metric.direction, bounds=metric.bounds)
 
 
 def _either(keywords: Sequence[str]) -> str:
@@ -110,9 +139,9 @@ def _either(keywords: Sequence[str]) -> str:
 
 
 def _suggestion(name: str, keywords: Sequence[str]) -> str:
-    suitable = [entry for entry in reversed(ENTRIES) if set(keywords) & set(entry.inputs)]
+    suitable = [entry for entry in reversed(_requestable()) if set(keywords) & set(entry.inputs)]
     names = {e.stem: e.metric.name for e in sorted(suitable, key=lambda e: e.fits("@" in name))}
-    if (metric := re.sub(r"(_change)?(_low|_high)?$", "", name, count=1)) in names.keys() - {name}:
+    if (metric := Field.parse(name).metric) in names.keys() - {name}:
         return f"; ask for {metric!r}, whose change and ends come with a baseline and ci"
     stem = spelling.intended(name, names)
     hint = f"; did you mean {names[stem]!r}?" if stem else "."

@@ -5,8 +5,6 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from fastmetrics._accumulators.domains import HIGHEST, LOWEST, Domain, above
 from fastmetrics._accumulators.losses import ABSOLUTE, LossSum
 from fastmetrics._accumulators.squares import ERRORS, SquaredLoss
@@ -14,28 +12,37 @@ from fastmetrics._inputs.errors import NO_LOGARITHM
 from fastmetrics._kernels.layout import Fields, Floats
 from fastmetrics._metrics import fit
 from fastmetrics._metrics.arithmetic import only_if
-from fastmetrics._metrics.entry import FROM_ZERO, POSITIVE, SHARE, Metric, Parameter, Recipe, View
+from fastmetrics._metrics.metric import ANY, FROM_ZERO, POSITIVE, SHARE, Metric, Parameter
+from fastmetrics._metrics.recipes import Recipe, View, function_of_sums, maximum, mean_loss
 
-_SQUARED = SquaredLoss(), View.WEIGHT
-_SQUARED_LOG = (
-    SquaredLoss("log_ratio", Domain(above(-1), above(-1), HIGHEST, NO_LOGARITHM, NO_LOGARITHM)),
-    View.WEIGHT,
+_SQUARED = SquaredLoss()
+_SQUARED_LOG = SquaredLoss(
+    "log_ratio", Domain(above(-1), above(-1), HIGHEST, NO_LOGARITHM, NO_LOGARITHM)
 )
 POWER = Parameter("a power of at most 0 or at least 1", lambda power: not 0 < power < 1)
-_UP_TO_ONE, _ANY = (-math.inf, 1.0), (-math.inf, math.inf)
+_UP_TO_ONE = -math.inf, 1.0
 
 
 def _mean(loss: str, setting: float = 0) -> Recipe:
     """Take the weighted mean of a loss of `pointwise.pxd`."""
-    return Recipe((LossSum(loss, setting), View.WEIGHT), np.divide)
+    return mean_loss(LossSum(loss, setting))
 
 
-def _of_errors(formula: Callable[[Fields], Floats]) -> Recipe:
-    return Recipe((ERRORS,), lambda sums: only_if(sums["weight"] > 0, formula(sums)))
+def _mean_square(squares: SquaredLoss) -> Recipe:
+    return function_of_sums(fit.mean_square, squares, View.WEIGHT)
+
+
+def _root_mean_square(squares: SquaredLoss) -> Recipe:
+    return function_of_sums(fit.root_mean_square, squares, View.WEIGHT)
+
+
+def _bias(sums: Fields) -> Floats:
+    bias: Floats = only_if(sums["weight"] > 0, fit.mean_of(sums["error"]))
+    return bias
 
 
 def _explained(formula: Callable[[Fields], Floats]) -> Recipe:
-    return Recipe((ERRORS,), lambda sums: only_if(fit.varies(sums), formula(sums)))
+    return function_of_sums(lambda sums: only_if(fit.varies(sums), formula(sums)), ERRORS)
 
 
 def deviance_sum(power: float) -> LossSum:
@@ -49,37 +56,37 @@ def deviance_sum(power: float) -> LossSum:
 
 def _deviance(power: float) -> Recipe:
     if power == 0:
-        return Recipe(_SQUARED, fit.mean_square)
-    return Recipe((deviance_sum(power), View.WEIGHT), np.divide)
+        return _mean_square(_SQUARED)
+    return mean_loss(deviance_sum(power))
 
 
-_MAPE = Recipe(
-    (LossSum("relative", sys.float_info.epsilon), LossSum("zero_truth"), View.WEIGHT),
+_MAPE = function_of_sums(
     lambda total, zeros, weight: only_if(zeros == 0, total / weight),
+    LossSum("relative", sys.float_info.epsilon),
+    LossSum("zero_truth"),
+    View.WEIGHT,
 )
-_WAPE = Recipe(
-    (ABSOLUTE, LossSum("truth_size")), lambda total, size: only_if(size > 0, total / size)
+_WAPE = function_of_sums(
+    lambda total, size: only_if(size > 0, total / size), ABSOLUTE, LossSum("truth_size")
 )
 
 METRICS = [
-    Metric("mse", "the mean squared error", "lower", FROM_ZERO, Recipe(_SQUARED, fit.mean_square)),
+    Metric("mse", "the mean squared error", "lower", FROM_ZERO, _mean_square(_SQUARED)),
     Metric(
         "rmse",
         "the root mean squared error",
         "lower",
         FROM_ZERO,
-        Recipe(_SQUARED, fit.root_mean_square),
+        _root_mean_square(_SQUARED),
     ),
     Metric("mae", "the mean absolute error", "lower", FROM_ZERO, _mean("absolute")),
-    Metric(
-        "bias", "the mean error", "nearest 0", _ANY, _of_errors(lambda s: fit.mean_of(s["error"]))
-    ),
+    Metric("bias", "the mean error", "nearest 0", ANY, function_of_sums(_bias, ERRORS)),
     Metric(
         "max_error",
         "the largest absolute error",
         "lower",
         FROM_ZERO,
-        _of_errors(lambda s: s["largest"])._replace(over_outputs=np.max, is_extreme=True),
+        maximum(lambda sums: only_if(sums["weight"] > 0, sums["largest"]), ERRORS),
     ),
     Metric(
         "r2",
@@ -115,14 +122,14 @@ METRICS = [
         "the mean squared error of log(1 + value)",
         "lower",
         FROM_ZERO,
-        Recipe(_SQUARED_LOG, fit.mean_square),
+        _mean_square(_SQUARED_LOG),
     ),
     Metric(
         "rmsle",
         "the root of `msle`",
         "lower",
         FROM_ZERO,
-        Recipe(_SQUARED_LOG, fit.root_mean_square),
+        _root_mean_square(_SQUARED_LOG),
     ),
     Metric(
         "pinball@0.9",

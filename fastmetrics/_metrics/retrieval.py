@@ -2,32 +2,34 @@
 
 from functools import partial
 
-from fastmetrics._accumulators.queries import QueryMean, QuerySums
-from fastmetrics._kernels.layout import Floats
-from fastmetrics._metrics.entry import POSITIVE_INTEGER, UNIT, Metric, Recipe
+from fastmetrics._accumulators.queries import QUERY_COUNTS
+from fastmetrics._metrics.metric import FROM_ZERO, POSITIVE_INTEGER, UNIT, Metric
+from fastmetrics._metrics.recipes import description, query_mean
 
 
-def _divide(sums: QuerySums) -> Floats:
-    return sums.within[:, 0] / sums.within[:, 1]
-
-
-def _metric(name: str, formula: str, summary: str) -> Metric:
+def _metric(name: str, measure: str, summary: str) -> Metric:
     """Take the mean of a formula of `ranked.pxd`, with a cut if the name has one."""
-
-    def recipe(k: int) -> Recipe:
-        return Recipe((QueryMean(formula, k),), _divide, trials=lambda sums: [sums.within[:, 1]])
-
-    entry = partial(Metric, name, summary, "higher", UNIT)
-    return entry(recipe, POSITIVE_INTEGER) if "@" in name else entry(recipe(0))
+    if "@" in name:
+        return Metric(name, summary, "higher", UNIT, partial(query_mean, measure), POSITIVE_INTEGER)
+    return Metric(name, summary, "higher", UNIT, query_mean(measure))
 
 
+def _count(name: str, summary: str, column: int) -> Metric:
+    recipe = description(lambda sums: sums.within[:, column], QUERY_COUNTS, is_count=True)
+    return Metric(name, summary, "none", FROM_ZERO, recipe)
+
+
+COUNTS = [
+    _count("n_queries", "the number of queries", 0),
+    _count("n_empty_queries", "the number of queries with nothing relevant", 1),
+]
 METRICS = [
     _metric("ndcg", "ndcg", "the relevance over log2(1 + place), as a share of the best order's"),
-    _metric("ndcg@10", "ndcg", "`ndcg` of so many top items"),
+    _metric("ndcg@10", "ndcg", "`ndcg` of the top k items"),
     _metric("map", "average_precision", "the mean of the precision at each relevant item"),
     _metric("map@10", "average_precision", "`map` of the top k, over min(k, relevant items)"),
     _metric("mrr", "reciprocal_rank", "1 over the place of the first relevant item"),
-    _metric("mrr@10", "reciprocal_rank", "`mrr`, or 0 past so many items"),
+    _metric("mrr@10", "reciprocal_rank", "`mrr`, or 0 past the top k items"),
     _metric("precision@5", "precision", "the relevant items among the top k, over k"),
     _metric("recall@5", "recall", "the share of the relevant items that are in the top k"),
     _metric("hit_rate@5", "hit_rate", "whether any of the top k is relevant"),

@@ -1,1 +1,1 @@
-"""The columnar report, its gates and its renderings. It knows nothing of how it was computed."""
+"""The table of a report, its gates and its renderings."""

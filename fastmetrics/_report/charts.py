@@ -1,4 +1,4 @@
-"""The plots that the lines of a report give by themselves: by segment, and over time."""
+"""The plots that the table of a report gives by itself: by segment, and over time."""
 
 import re
 from contextlib import suppress
@@ -9,26 +9,27 @@ import numpy as np
 from fastmetrics._drawing import segments
 from fastmetrics._drawing.figures import Panel
 from fastmetrics._kernels.layout import Array
+from fastmetrics._metrics.fields import Field, interval_names
 from fastmetrics._report import selection
-from fastmetrics._report.lines import ALL_ROWS, Lines
+from fastmetrics._report.table import ALL_ROWS, Table
 
-MOST_MODELS = 10  # Matplotlib has so many colours
+MOST_MODELS = 10  # Matplotlib has ten colours
 
 _FIRST_DAY, _LAST_DAY = np.datetime64("1000-01-01"), np.datetime64("2999-12-31")
 _DATE = re.compile(r"[12]\d{3}-\d\d(-\d\d([T ]\d\d(:\d\d){0,2}(\.\d+)?Z?)?)?", re.ASCII)
 
 
-def _series(lines: Lines, field: str, places: Array) -> dict[str, segments.Series]:
+def _series(table: Table, field: str, places: Array) -> dict[str, segments.Series]:
     """Return each model's values in the groups that have a place, which is -1 for the others."""
-    shown = selection.with_meaning(lines, field)
-    place = np.append(places, -1)[lines.group]
-    columns = [lines.columns.get(field + end) for end in ("", "_low", "_high")]
-    models, found = lines.columns["model"], {}
-    wanted = np.flatnonzero((place >= 0) | (lines.group == ALL_ROWS))
+    shown = selection.with_meaning(table, field)
+    place = np.append(places, -1)[table.group]
+    columns = [table.columns.get(name) for name in (field, *interval_names(field))]
+    models, found = table.columns["model"], {}
+    wanted = np.flatnonzero((place >= 0) | (table.group == ALL_ROWS))
     for index, model in enumerate(list(dict.fromkeys(models[wanted].tolist()))[:MOST_MODELS]):
         if not len(own := wanted[(models[wanted] == model) & shown[wanted]]):
             continue  # the baseline has no change
-        at, total = own[place[own] >= 0], lines.columns[field][own[lines.group[own] == ALL_ROWS]]
+        at, total = own[place[own] >= 0], table.columns[field][own[table.group[own] == ALL_ROWS]]
         numbers = (np.full(len(at), np.nan) if c is None else c[at].astype(float) for c in columns)
         values, low, high = (np.where(np.isfinite(x), x, np.nan) for x in numbers)
         overall = float(total[0]) if len(total) else np.nan
@@ -36,16 +37,17 @@ def _series(lines: Lines, field: str, places: Array) -> dict[str, segments.Serie
     return found
 
 
-def of_segments(lines: Lines, field: str, groups: Array) -> Panel:
+def of_segments(table: Table, field: str, groups: Array) -> Panel:
     """Return the plot of some segments, from the top down."""
-    places = np.full(lines.groups.size, -1)
+    places = np.full(table.groups.size, -1)
     places[groups] = np.arange(len(groups))
-    models, n_all = _series(lines, field, places), selection.count_segments(lines)
+    models, n_all = _series(table, field, places), selection.count_segments(table)
     title = "By segment"
     if len(groups) < n_all:
-        which = "worst" if selection.has_direction(lines, field) else "first"
+        which = "worst" if selection.has_direction(table, field) else "first"
         title = f"The {which} {len(groups):,} of {n_all:,} segments"
-    draw = partial(segments.side_by_side, title, field, lines.groups.names(groups), models)
+    names, is_contrast = table.groups.names(groups), bool(Field.parse(field).operation)
+    draw = partial(segments.side_by_side, title, field, names, models, is_contrast)
     return Panel(draw, inches=(7, 1.8 + len(groups) * (0.16 + 0.06 * min(len(models), 4))))
 
 
@@ -62,7 +64,7 @@ def as_dates(keys: Array) -> Array | None:
     return None
 
 
-def of_trend(lines: Lines, field: str, dates: Array) -> Panel:
-    """Return the plot of lines whose one key has these dates."""
-    models = _series(lines, field, np.where(np.isnat(dates), -1, np.arange(len(dates))))
-    return Panel(partial(segments.trend, field, lines.by[0], dates, models), inches=(9, 3.6))
+def of_trend(table: Table, field: str, dates: Array) -> Panel:
+    """Return the plot of a table whose one key has these dates."""
+    models = _series(table, field, np.where(np.isnat(dates), -1, np.arange(len(dates))))
+    return Panel(partial(segments.trend, field, table.by[0], dates, models), inches=(9, 3.6))

@@ -10,7 +10,8 @@ import sys
 from typing import Any
 
 from fastmetrics._inputs.keys import printable
-from fastmetrics._report.lines import NAMES, Row
+from fastmetrics._metrics.fields import Field, interval_names
+from fastmetrics._report.table import NAMES, Row
 
 _NO_NAME = {"segment": "(all)", "label": "(macro)"}
 _FORMULA = re.compile(r"'*\s*[=+@-]")  # an apostrophe of its own gets another, so that none is lost
@@ -20,7 +21,7 @@ _SPECIAL = re.compile(rf'^"|{_UNSEEN.pattern}')
 
 
 def _unmistakable(name: str) -> str:
-    """Quote a name that would pass for the line of all rows, or of the macro average."""
+    """Quote a name that would pass for the row of all input rows, or of the macro average."""
     return f'"{name}"' if not name.strip() or name in _NO_NAME.values() else name
 
 
@@ -38,7 +39,7 @@ def for_reading(rows: list[Row], gap: int | None = None) -> tuple[list[str], lis
 
     A line of dots comes before the row at `gap`, for those that are left out.
     """
-    keys = [key for key in rows[0] if not key.endswith(("_low", "_high"))]
+    keys = [key for key in rows[0] if not Field.parse(key).is_interval_end]
     if all(row["segment"] is None for row in rows):
         keys.remove("segment")
 
@@ -49,11 +50,11 @@ def for_reading(rows: list[Row], gap: int | None = None) -> tuple[list[str], lis
             return "-"
         if key == "threshold" and not math.isnan(row[key]):
             return repr(row[key])  # a rounded one would cut elsewhere
-        if f"{key}_low" not in row or math.isnan(row[key]):
+        low, high = interval_names(key)
+        if low not in row or math.isnan(row[key]):
             return number(row[key])
-        if math.isnan(row[f"{key}_low"]):
-            return f"{number(row[key])} [undefined]"
-        return f"{number(row[key])} [{number(row[f'{key}_low'])}, {number(row[f'{key}_high'])}]"
+        ends = "undefined" if math.isnan(row[low]) else f"{number(row[low])}, {number(row[high])}"
+        return f"{number(row[key])} [{ends}]"
 
     cells = [[cell(row, key) for key in keys] for row in rows]
     return keys, cells if gap is None else [*cells[:gap], ["..."] * len(keys), *cells[gap:]]

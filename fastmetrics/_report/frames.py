@@ -1,4 +1,4 @@
-"""The lines of a report as a frame, with a typed column for each key. No library needs another."""
+"""A report as a frame, with a typed column for each key. No library needs another."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,23 +9,23 @@ import numpy as np
 from fastmetrics._inputs.keys import as_keys, objects
 from fastmetrics._inputs.optional import need
 from fastmetrics._kernels.layout import Array
-from fastmetrics._report.lines import ALL_ROWS, Lines
+from fastmetrics._report.table import ALL_ROWS, Table
 
 _Take = Callable[[Array, Array, list[str]], Any]
 """Picks values by an index in which -1 is null. They are of these categories, if there are any."""
 
 
-def _columns(lines: Lines, take: _Take, numbers: Callable[[Array], Any]) -> dict[str, Any]:
+def _columns(table: Table, take: _Take, numbers: Callable[[Array], Any]) -> dict[str, Any]:
     """Return the model, the keys and the rest. A key that has a field's name gets ``by_`` first."""
     columns: dict[str, Any] = {"model": None}
-    for name, keys, order in zip(lines.by, *lines.groups, strict=True):
-        while name in columns or name in lines.columns:
+    for name, keys, order in zip(table.by, *table.groups, strict=True):
+        while name in columns or name in table.columns:
             name = f"by_{name}"
         keys = _in_one_type(keys)
         is_ordered = order and keys.dtype == object
         categories = list(dict.fromkeys([*map(str, order), *keys])) if is_ordered else []
-        columns[name] = take(keys, lines.group, categories)
-    for name, column in lines.columns.items():
+        columns[name] = take(keys, table.group, categories)
+    for name, column in table.columns.items():
         if column.dtype != object:
             columns[name] = numbers(column)
             continue
@@ -44,7 +44,7 @@ def _in_one_type(keys: Array) -> Array:
     return objects(list(map(str, keys)))
 
 
-def to_pandas(lines: Lines) -> Any:
+def to_pandas(table: Table) -> Any:
     """Return a pandas frame."""
     pandas = need("pandas", "to_pandas")
 
@@ -55,10 +55,10 @@ def to_pandas(lines: Lines) -> Any:
         typed = pandas.array(values) if values.dtype.kind in "iub" else pandas.Series(values).array
         return typed.take(index, allow_fill=True)
 
-    return pandas.DataFrame(_columns(lines, take, np.asarray))
+    return pandas.DataFrame(_columns(table, take, np.asarray))
 
 
-def to_polars(lines: Lines) -> Any:
+def to_polars(table: Table) -> Any:
     """Return a Polars frame. NaN becomes null, since Polars ranks it above every number."""
     polars = need("polars", "to_polars")
 
@@ -75,10 +75,10 @@ def to_polars(lines: Lines) -> Any:
         series = polars.Series(column.copy())
         return series.fill_nan(None) if column.dtype.kind == "f" else series
 
-    return polars.DataFrame(_columns(lines, take, numbers))
+    return polars.DataFrame(_columns(table, take, numbers))
 
 
-def to_arrow(lines: Lines) -> Any:
+def to_arrow(table: Table) -> Any:
     """Return an Arrow table. NaN becomes null, since SQL engines rank it above every number."""
     arrow = need("pyarrow", "to_arrow")
 
@@ -90,4 +90,4 @@ def to_arrow(lines: Lines) -> Any:
             typed = arrow.DictionaryArray.from_arrays(codes, names, ordered=True)
         return typed.take(arrow.array(index, mask=index == ALL_ROWS))
 
-    return arrow.table(_columns(lines, take, partial(arrow.array, from_pandas=True)))
+    return arrow.table(_columns(table, take, partial(arrow.array, from_pandas=True)))

@@ -8,12 +8,11 @@ import numpy as np
 
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.errors import warn
-from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.options import check_count
 from fastmetrics._kernels.layout import Array
 from fastmetrics._locations.writing import atomic_write
 from fastmetrics._report import formats, frames, page, selection
-from fastmetrics._report.lines import ALL_ROWS, Lines, Row
+from fastmetrics._report.panels import Origin
 from fastmetrics._report.requirements import (
     DROPPED_SHARE,
     Outcome,
@@ -21,24 +20,25 @@ from fastmetrics._report.requirements import (
     RequirementError,
     describe_failures,
 )
+from fastmetrics._report.table import ALL_ROWS, Row, Table
 
-_PRINTED_LINES, _FIRST_LINES, _LAST_LINES = 100, 20, 10
+_PRINTED_ROWS, _FIRST_ROWS, _LAST_ROWS = 100, 20, 10
 
 
 class Report:
     """Metrics by model and segment, as `Evaluation.report` returns them.
 
-    The lines of all rows come first, and then the segments in order. An undefined value is NaN.
-    A long report prints its first and last lines.
+    The rows that are about all the data come first, and then the segments in order. An undefined
+    value is NaN. A long report prints its first and last rows.
 
     Attributes
     ----------
     dropped_rows : int
-        How many rows ``missing="drop"`` left out.
+        How many input rows ``missing="drop"`` left out.
     dropped_share : float
-        Their share of all rows that were read. A requirement may name it.
+        Their share of all input rows that were read. A requirement may name it.
     skipped_rows : int
-        How many lines `where` left out.
+        How many rows of the report `where` left out.
 
     Examples
     --------
@@ -53,38 +53,37 @@ class Report:
 
     __module__ = "fastmetrics"  # pickles name it there
 
-    _origin: page.Origin | None = None
-    _source: Array | slice = slice(None)  # its lines among all those of the origin
+    _origin: Origin | None = None
     _outcomes: Mapping[str, Outcome] = {}  # of each requirement that has been checked
 
-    def __init__(self, lines: Lines, dropped_rows: int) -> None:
-        self._lines, self.dropped_rows, self.skipped_rows = lines, dropped_rows, 0
-        self.dropped_share = _share(dropped_rows, lines)
+    def __init__(self, table: Table, dropped_rows: int, origin: Origin | None = None) -> None:
+        self._table, self.dropped_rows, self.skipped_rows = table, dropped_rows, 0
+        self.dropped_share, self._origin = _share(dropped_rows, table), origin
 
     @cached_property
     def rows(self) -> list[Row]:
-        """A flat dict for each line, built when first read."""
-        return self._lines.rows()
+        """A flat dict for each row, built when first read."""
+        return self._table.rows()
 
     @property
     def columns(self) -> dict[str, Array]:
         """A read-only NumPy array for each field of `rows` but `segment`."""
-        views = {name: column.view() for name, column in self._lines.columns.items()}
+        views = {name: column.view() for name, column in self._table.columns.items()}
         for view in views.values():
             view.flags.writeable = False
         return views
 
     def to_pandas(self) -> Any:
         """Return a pandas frame, with a column for each `by` key that is null for all rows."""
-        return frames.to_pandas(self._lines)
+        return frames.to_pandas(self._table)
 
     def to_polars(self) -> Any:
         """Do as `to_pandas` for Polars. A value that is undefined, or has no meaning, is null."""
-        return frames.to_polars(self._lines)
+        return frames.to_polars(self._table)
 
     def to_arrow(self) -> Any:
         """Do as `to_pandas` for Arrow. A value that is undefined, or has no meaning, is null."""
-        return frames.to_arrow(self._lines)
+        return frames.to_arrow(self._table)
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write one page that holds all it needs, to send or to keep. It needs Matplotlib.
@@ -108,10 +107,10 @@ class Report:
         write_page(self, path, None)
 
     def where(self, *conditions: str) -> "Report":
-        """Return the lines that meet every condition, and those of all rows.
+        """Return the rows that meet every condition, and those that are about all the data.
 
-        A condition is written as for `require`. The lines left out count in `skipped_rows`.
-        A line stays if its baseline meets the condition, so that a segment whose positives have
+        A condition is written as for `require`. The rows left out count in `skipped_rows`.
+        A row stays if its baseline meets the condition, so that a segment whose positives have
         vanished is still judged.
 
         Examples
@@ -123,10 +122,10 @@ class Report:
         model  segment  n_rows  roc_auc
         p      (all)         3   1.0000
         p      a             2   1.0000
-        Lines skipped by where: 1
+        Rows skipped by where: 1
         """
-        kept = selection.meeting(self._lines, list(map(Requirement.parse, conditions)))
-        report = self._some(kept, len(self._lines.group) - len(kept))
+        kept = selection.meeting(self._table, list(map(Requirement.parse, conditions)))
+        report = self._some(kept, len(self._table.group) - len(kept))
         if has_segments(self) and not has_segments(report) and len(kept):
             warn("where skips every segment, so only all rows together are judged", UserWarning)
         return report
@@ -136,8 +135,8 @@ class Report:
 
         Segments that are worse than all rows together come first. With `ci`, they are in the order
         of the better end of their 95% interval, whatever the report's level, so that small ones do
-        not lead by chance. What is undefined comes last. Without segments, the lines of all rows
-        remain.
+        not lead by chance. What is undefined comes last. Without segments, the rows that are about
+        all the data remain.
 
         Parameters
         ----------
@@ -155,34 +154,20 @@ class Report:
         ['b', 'a']
         """
         n = check_count("n", n, 1)
-        return self._some(selection.worst(self._for_ranking(metric), metric, n), 0)
-
-    def _for_ranking(self, *fields: str) -> Lines:
-        """Return the lines with the 95% interval of some fields, if theirs has another level."""
-        lines, known = self._lines, self._lines.ranking_ends
-        wanted = [name for name in fields if f"{name}_low" in lines.columns and name not in known]
-        if wanted and self._origin and lines.by:
-            found = self._origin.ranking_ends(wanted)
-            ends = {name: (a[self._source], b[self._source]) for name, (a, b) in found.items()}
-            self._lines = lines._replace(ranking_ends={**known, **ends})
-        return self._lines
+        return self._some(selection.worst(self._table, metric, n), 0)
 
     def _some(self, which: Array, n_skipped: int) -> "Report":
-        report = Report(self._lines.some(which), self.dropped_rows)
-        report.dropped_share, report.skipped_rows = (
-            self.dropped_share,
-            self.skipped_rows + n_skipped,
-        )
-        report._origin, report._outcomes = self._origin, self._outcomes
-        report._source = which if isinstance(self._source, slice) else self._source[which]
+        report = Report(self._table.select(which), self.dropped_rows, self._origin)
+        report.dropped_share, report._outcomes = self.dropped_share, self._outcomes
+        report.skipped_rows = self.skipped_rows + n_skipped
         return report
 
     def require(self, *requirements: str) -> Self:
         """Raise `RequirementError` unless every row meets every condition.
 
-        A value that `max_bins` has left uncertain must meet it over its whole range. A line is
+        A value that `max_bins` has left uncertain must meet it throughout its bounds. A row is
         spared where the field has no meaning, as a change has none for the baseline itself. A
-        requirement that no line is left to meet raises `ValueError`.
+        requirement that no row is left to meet raises `ValueError`.
 
         Examples
         --------
@@ -198,118 +183,106 @@ class Report:
         return self
 
     def __repr__(self) -> str:
-        rows, gap, notes = excerpt(self, _PRINTED_LINES)
+        rows, gap, notes = excerpt(self, _PRINTED_ROWS)
         return "\n".join([formats.as_text(rows, gap), *notes] if rows else notes)
 
     def _repr_html_(self) -> str:
-        rows, gap, notes = excerpt(self, _PRINTED_LINES)
+        rows, gap, notes = excerpt(self, _PRINTED_ROWS)
         table = formats.as_html(rows, gap) if rows else ""
         return table + "".join(f"<p>{note}</p>" for note in notes)
 
     def __getstate__(self) -> dict[str, Any]:
-        ranked = self._for_ranking(*self._lines.columns)  # since the origin stays behind
-        lines = ranked._asdict() | {"groups": tuple(ranked.groups)}
         others = {key: value for key, value in vars(self).items() if not key.startswith("_")}
-        outcomes = {text: tuple(outcome) for text, outcome in self._outcomes.items()}
-        return others | {"lines": lines, "outcomes": outcomes}
+        outcomes = {text: (own.n_failures, own.examples) for text, own in self._outcomes.items()}
+        return others | {"lines": self._table.to_pickle(), "outcomes": outcomes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        lines = state.pop("lines", None)  # reports were once pickled as their rows
+        saved = state.pop("lines", None)  # the oldest pickles hold `rows` instead
         self._outcomes = {text: Outcome(*own) for text, own in state.pop("outcomes", {}).items()}
         vars(self).update(state)
-        self._lines = (
-            Lines(**lines | {"groups": Groups(*lines["groups"])})
-            if lines
-            else Lines.of_rows(self.rows)
-        )
+        self._table = Table.from_pickle(saved) if saved else Table.of_rows(self.rows)
         vars(self).setdefault("skipped_rows", 0)
-        vars(self).setdefault("dropped_share", _share(self.dropped_rows, self._lines))
+        vars(self).setdefault("dropped_share", _share(self.dropped_rows, self._table))
 
 
-def _share(n_dropped: int, lines: Lines) -> float:
-    return n_dropped / (n_dropped + int(lines.columns["n_rows"][:1].sum())) if n_dropped else 0.0
+def _share(n_dropped: int, table: Table) -> float:
+    return n_dropped / (n_dropped + int(table.columns["n_rows"][:1].sum())) if n_dropped else 0.0
 
 
-def lines_of(report: Report, *ranked_by: str) -> Lines:
-    """Return what a report holds, ready to be ranked by some fields."""
-    return report._for_ranking(*ranked_by)
-
-
-def with_origin(report: Report, origin: page.Origin) -> Report:
-    """Let a new report draw on what it was computed from."""
-    report._origin = origin
-    return report
+def table_of(report: Report) -> Table:
+    """Return what a report holds."""
+    return report._table
 
 
 def write_page(report: Report, path: str | os.PathLike[str], worst: tuple[str, int] | None) -> None:
-    """Do as `Report.to_html`, perhaps with so many of the worst segments by one metric."""
-    notes, n_rows, n_lines = _notes(report), _count_lines(report), len(report._lines.group)
-    if n_rows != n_lines:
-        notes.append(f"rows was edited: requirements saw {n_rows:,} lines, of the {n_lines:,} here")
+    """Do as `Report.to_html`, perhaps with a metric and a number of its worst segments."""
+    notes, n_rows, n_total = _notes(report), _count_rows(report), len(report._table.group)
+    if n_rows != n_total:
+        notes.append(f"rows was edited: requirements saw {n_rows:,} rows, of the {n_total:,} here")
     facts = report._outcomes, notes, report._origin, worst
-    content = page.page_of(report._for_ranking, *facts)
+    content = page.page_of(report._table, *facts)
     with atomic_write(path) as file:
         file.write(content.encode())
 
 
 def has_segments(report: Report) -> bool:
-    """Say whether any line is of a segment."""
-    return bool((report._lines.group != ALL_ROWS).any())
+    """Say whether any row is of a segment."""
+    return bool((report._table.group != ALL_ROWS).any())
 
 
 def _built_rows(report: Report) -> list[Row] | None:
-    """Return `rows` if they were read. Their owner may have changed them, so they then count."""
+    """Return `rows` if they were read. The user may have changed them, so they then count."""
     rows: list[Row] | None = vars(report).get("rows")
     return rows
 
 
 def _some_rows(report: Report, which: Array) -> list[Row]:
     rows = _built_rows(report)
-    return report._lines.rows(which) if rows is None else [rows[i] for i in which.tolist()]
+    return report._table.rows(which) if rows is None else [rows[i] for i in which.tolist()]
 
 
 def _places(report: Report) -> Array:
-    """Return the line behind each row, or -1 for a row that its owner has added or renamed."""
-    rows, lines = _built_rows(report), report._lines
-    needs_lines = rows is not None and (lines.blank or lines.ranges)
-    return lines.places_of(rows or ()) if needs_lines else np.arange(_count_lines(report))
+    """Return the place of each row in the table, or -1 if the user has added or renamed it."""
+    rows, table = _built_rows(report), report._table
+    needs_places = rows is not None and (table.blank or table.bounds)
+    return table.places_of(rows or ()) if needs_places else np.arange(_count_rows(report))
 
 
-def _count_lines(report: Report) -> int:
+def _count_rows(report: Report) -> int:
     rows = _built_rows(report)
-    return len(report._lines.group if rows is None else rows)
+    return len(report._table.group if rows is None else rows)
 
 
 def _judge(
     report: Report, requirement: Requirement, places: Array
 ) -> tuple[Array, list[list[float] | None]]:
     """Return the rows that fail, each with its range if `max_bins` has left it one."""
-    lines, rows, name = report._lines, _built_rows(report), requirement.metric
-    requirement.check_name([*(rows[0] if rows else lines.columns), DROPPED_SHARE])
+    table, rows, name = report._table, _built_rows(report), requirement.metric
+    requirement.check_name([*(rows[0] if rows else table.columns), DROPPED_SHARE])
 
     def column(field: str) -> Array:
-        return lines.columns[field] if rows is None else np.array([row[field] for row in rows])
+        return table.columns[field] if rows is None else np.array([row[field] for row in rows])
 
-    values, bounds = column(name), lines.ranges.get(name)
+    values, bounds = column(name), table.bounds.get(name)
     if bounds and (places < 0).any():
         raise ValueError(f"rows were added or renamed, so the ranges of {name} no longer fit them")
     bounds = bounds and (bounds[0][places], bounds[1][places])
     judged = np.ones(len(values), bool)
-    if name in lines.blank:
-        judged = ~(lines.blank[name][places] & (places >= 0) & (values != values))
+    if name in table.blank:
+        judged = ~(table.blank[name][places] & (places >= 0) & (values != values))
     if not judged.any():
         raise ValueError(
-            f"{requirement.text!r} has no line to judge, since {name} has a meaning on none of the "
+            f"{requirement.text!r} has no row to judge, since {name} has a meaning on none of the "
             f"{len(values):,} that are left; check it before where or worst leaves them out"
         )
-    scale = requirement.scale(rows[0] if rows else lines.columns, column)
+    scale = requirement.scale(rows[0] if rows else table.columns, column)
     failing = np.flatnonzero(requirement.failing(values, bounds, scale) & judged)
     ends = np.column_stack(bounds)[failing].tolist() if bounds else [[0, 0]] * len(failing)
     return failing, [[least, most] if least < most else None for least, most in ends]
 
 
 def verdicts(report: Report, requirements: Sequence[Requirement]) -> list[Row]:
-    """Check each requirement on every line. The report remembers how that went."""
+    """Check each requirement on every row. The report remembers how that went."""
     places, results = _places(report), []
     for requirement in requirements:
         if (name := requirement.metric) == DROPPED_SHARE:
@@ -326,24 +299,24 @@ def verdicts(report: Report, requirements: Sequence[Requirement]) -> list[Row]:
 def worst_and_failing(
     report: Report, field: str, n: int, requirements: Sequence[Requirement]
 ) -> Report:
-    """Do as `Report.worst` for a report whose rows were not read, and add the lines that fail."""
-    lines, places = report._for_ranking(field), _places(report)
+    """Do as `Report.worst` for a report whose rows were not read, and add the rows that fail."""
+    table, places = report._table, _places(report)
     failing = [_judge(report, r, places)[0] for r in requirements if r.metric != DROPPED_SHARE]
-    which = np.concatenate([selection.worst(lines, field, n), *failing])
+    which = np.concatenate([selection.worst(table, field, n), *failing])
     return report._some(which[np.sort(np.unique(which, return_index=True)[1])], 0)
 
 
 def _shown_rows(report: Report, which: Array) -> list[Row]:
-    rows, lines = _some_rows(report, which), report._lines
-    if not lines.blank:
+    rows, table = _some_rows(report, which), report._table
+    if not table.blank:
         return rows
-    return lines.with_blanks(rows, which if _built_rows(report) is None else lines.places_of(rows))
+    return table.with_blanks(rows, which if _built_rows(report) is None else table.places_of(rows))
 
 
 def _notes(report: Report) -> list[str]:
     counts = {
-        "Rows dropped for missing values": report.dropped_rows,
-        "Lines skipped by where": report.skipped_rows,
+        "Input rows dropped for missing values": report.dropped_rows,
+        "Rows skipped by where": report.skipped_rows,
     }
     return [f"{what}: {count:,}" for what, count in counts.items() if count]
 
@@ -357,12 +330,12 @@ class Excerpt(NamedTuple):
 
 
 def excerpt(report: Report, most: int | None) -> Excerpt:
-    """Take the first and last lines, if there are more than `most`."""
-    n_lines, notes = _count_lines(report), _notes(report)
-    if not n_lines:
-        return Excerpt([], None, ["This report has no lines", *notes])
-    if most is None or n_lines <= most:
-        return Excerpt(_shown_rows(report, np.arange(n_lines)), None, notes)
-    shown = np.r_[:_FIRST_LINES, n_lines - _LAST_LINES : n_lines]
-    notes.insert(0, f"{n_lines - len(shown):,} of {n_lines:,} lines are not shown")
-    return Excerpt(_shown_rows(report, shown), _FIRST_LINES, notes)
+    """Take the first and last rows, if there are more than `most`."""
+    n_total, notes = _count_rows(report), _notes(report)
+    if not n_total:
+        return Excerpt([], None, ["This report has no rows", *notes])
+    if most is None or n_total <= most:
+        return Excerpt(_shown_rows(report, np.arange(n_total)), None, notes)
+    shown = np.r_[:_FIRST_ROWS, n_total - _LAST_ROWS : n_total]
+    notes.insert(0, f"{n_total - len(shown):,} of {n_total:,} rows are not shown")
+    return Excerpt(_shown_rows(report, shown), _FIRST_ROWS, notes)

@@ -11,7 +11,8 @@ import numpy as np
 from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import spelling
-from fastmetrics._report.lines import NAMES, Row
+from fastmetrics._metrics.fields import Field
+from fastmetrics._report.table import NAMES, Row
 
 _COMPARISONS = {
     ">=": operator.ge,
@@ -30,7 +31,7 @@ _ROUNDING = 2.0**-49  # eight units in the last place
 _DIFFERENCES_FROM_ONE = "r2", "adjusted_r2", "explained_variance", "gini", "kappa", "mcc"
 
 DROPPED_SHARE = "dropped_share"
-"""What a requirement may name beside the fields. It is of the whole report."""
+"""What a requirement may name beside the fields. It has one value for the report."""
 
 
 class RequirementError(AssertionError):
@@ -62,10 +63,12 @@ class Requirement(NamedTuple):
         metrics = [name for name in fields if name not in NAMES]
         if self.metric not in metrics:
             hint = "if it is a metric, add it to the metrics"
-            if self.metric.rpartition("_")[0] in metrics:
-                wants = "ci, and a metric that has an interval"
-                hint = f"it needs {'a baseline' if self.metric.endswith('_change') else wants}"
-            elif "_change" in self.metric and not any("_change" in name for name in metrics):
+            field = Field.parse(self.metric)
+            if field.end and field.at(None) in metrics:
+                hint = "it needs ci, and a metric that has an interval"
+            elif field.operation and (
+                field.metric in metrics or not any(Field.parse(name).operation for name in metrics)
+            ):
                 hint = "it needs a baseline"
             elif intended := spelling.intended(self.metric, metrics):
                 hint = f"did you mean {intended!r}?"
@@ -76,15 +79,14 @@ class Requirement(NamedTuple):
 
     def scale(self, fields: Container[str], column: Callable[[str], Array]) -> Array | float:
         """Return the size of what was subtracted to give the field, whose rounding it has kept."""
-        stem = self.metric.removesuffix("_low").removesuffix("_high")
-        level = stem.removesuffix("_change")
-        scale = float(level in _DIFFERENCES_FROM_ONE or level == "difference")
-        return scale + 2 * np.abs(column(level)) if level != stem and level in fields else scale
+        metric, operation, _ = Field.parse(self.metric)
+        scale = float(metric in _DIFFERENCES_FROM_ONE or metric == "difference")
+        return scale + 2 * np.abs(column(metric)) if operation and metric in fields else scale
 
     def failing(
         self, values: Array, bounds: tuple[Array, Array] | None, scale: Array | float = 0
     ) -> Array:
-        """Mark the lines that fail. A approximate one passes only if its whole range does.
+        """Mark the rows that fail. A value with binning bounds must pass throughout them.
 
         A float that only rounding sets apart from the limit counts as equal to it.
         """
@@ -153,5 +155,5 @@ def describe_failures(verdicts: list[dict[str, Any]]) -> list[str]:
                 f"{verdict['requirement']} fails{where and f' for {where}'}: it is {value}"
             )
         if (more := len(verdict["failures"]) - _LISTED_FAILURES) > 0:
-            lines.append(f"{verdict['requirement']} fails for {more:,} more lines")
+            lines.append(f"{verdict['requirement']} fails for {more:,} more rows")
     return lines

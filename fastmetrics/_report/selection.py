@@ -1,4 +1,4 @@
-"""Picks the lines of a report: those that meet conditions, or the worst."""
+"""Picks the rows of a report: those that meet conditions, or the worst."""
 
 from collections.abc import Sequence
 
@@ -7,63 +7,64 @@ import numpy as np
 from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels import encoding
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._report.lines import ALL_ROWS, Lines
+from fastmetrics._metrics.fields import Field, interval_names
 from fastmetrics._report.requirements import Requirement, check_field
+from fastmetrics._report.table import ALL_ROWS, Table
 
 
-def meeting(lines: Lines, conditions: Sequence[Requirement]) -> Array:
-    """Return the places of the lines of all rows, and of those that do not surely fail.
+def meeting(table: Table, conditions: Sequence[Requirement]) -> Array:
+    """Return the places of the rows that do not surely fail, and of those of all input rows.
 
-    A line that fails a condition stays if its baseline meets it.
+    A row that fails a condition stays if its baseline meets it.
     """
-    failing = np.zeros(len(lines.group), bool)
+    failing = np.zeros(len(table.group), bool)
     for condition in conditions:
         name = condition.metric
-        condition.check_name(lines.columns)
-        scale = condition.scale(lines.columns, lines.columns.__getitem__)
-        marks = condition.failing(lines.columns[name], None, scale)
-        if name in lines.baseline:
-            marks &= condition.failing(lines.baseline[name], None, scale)
-        if name in lines.ranges:  # a line that might qualify must still face the requirements
-            for values in condition.points(*lines.ranges[name]):
+        condition.check_name(table.columns)
+        scale = condition.scale(table.columns, table.columns.__getitem__)
+        marks = condition.failing(table.columns[name], None, scale)
+        if name in table.base:
+            marks &= condition.failing(table.base[name], None, scale)
+        if name in table.bounds:  # a row that might qualify must still face the requirements
+            for values in condition.points(*table.bounds[name]):
                 marks &= condition.failing(values, None, scale)
-        if (blank := lines.blank.get(name)) is not None:  # these follow the rest of their segment
-            marks = np.where(blank, ~np.isin(lines.group, lines.group[~marks & ~blank]), marks)
+        if (blank := table.blank.get(name)) is not None:  # these follow the rest of their segment
+            marks = np.where(blank, ~np.isin(table.group, table.group[~marks & ~blank]), marks)
         failing |= marks
-    return np.flatnonzero(~failing | ((lines.group == ALL_ROWS) & _of_all_classes(lines)))
+    return np.flatnonzero(~failing | ((table.group == ALL_ROWS) & _of_all_classes(table)))
 
 
-def _of_all_classes(lines: Lines) -> Array:
-    marks: Array = np.equal(lines.columns.get("label", np.array(None)), np.array(None))
+def _of_all_classes(table: Table) -> Array:
+    marks: Array = np.equal(table.columns.get("label", np.array(None)), np.array(None))
     return marks
 
 
-def with_meaning(lines: Lines, field: str) -> Array:
-    """Mark the lines on which a field has a meaning, but for those of single classes."""
-    marks: Array = ~lines.blank.get(field, np.zeros(len(lines.group), bool)) & _of_all_classes(
-        lines
+def with_meaning(table: Table, field: str) -> Array:
+    """Mark the rows on which a field has a meaning, but for those of single classes."""
+    marks: Array = ~table.blank.get(field, np.zeros(len(table.group), bool)) & _of_all_classes(
+        table
     )
     return marks
 
 
-def count_segments(lines: Lines) -> int:
-    """Count the segments that have a line."""
-    return int(np.count_nonzero(np.bincount(lines.group[lines.group != ALL_ROWS])))
+def count_segments(table: Table) -> int:
+    """Count the segments that have a row."""
+    return int(np.count_nonzero(np.bincount(table.group[table.group != ALL_ROWS])))
 
 
-def has_direction(lines: Lines, field: str) -> bool:
+def has_direction(table: Table, field: str) -> bool:
     """Say whether some values of a field are worse than others."""
     try:
-        return bool(direction_of(field, dict(lines.directions)))
+        return bool(direction_of(field, dict(table.directions)))
     except ValueError:
         return False
 
 
 def direction_of(field: str, directions: dict[str, str]) -> str:
     """Return which values of a metric, its change or one of their ends are better."""
-    stem = field.removesuffix("_low").removesuffix("_high")
-    direction = directions.get(stem.removesuffix("_change"), "none")
-    if direction == "none" or (direction.startswith("nearest") and stem.endswith("_change")):
+    metric, operation, end = Field.parse(field)
+    direction = "none" if end in ("min", "max") else directions.get(metric, "none")
+    if direction == "none" or (direction.startswith("nearest") and operation):
         ranked = [name for name, own in directions.items() if own != "none"]
         raise ValueError(
             f"no value of {field!r} is worse than another here; the metrics with a direction are "
@@ -81,21 +82,21 @@ def _merit(low: Floats, high: Floats, direction: str) -> Floats:
     return merit
 
 
-def worst(lines: Lines, field: str, n: int) -> Array:
+def worst(table: Table, field: str, n: int) -> Array:
     """Return the places of each model's worst segments, in that order.
 
     Those that trail all rows come first, then the others, and then the undefined ones. Within each,
     the better end of the 95% interval decides, and a segment that has no interval follows.
     """
-    check_field(field, lines.columns)
-    direction, values = direction_of(field, dict(lines.directions)), lines.columns[field]
-    shown = (lines.columns.get(f"{field}_{end}", values) for end in ("low", "high"))
-    low, high = lines.ranking_ends.get(field, shown)
+    check_field(field, table.columns)
+    direction, values = direction_of(field, dict(table.directions)), table.columns[field]
+    shown = (table.columns.get(name, values) for name in interval_names(field))
+    low, high = table.ranking_ends[field]() if field in table.ranking_ends else shown
     merit, at_best = _merit(values, values, direction), _merit(low, high, direction)
-    has_meaning, is_total = with_meaning(lines, field), lines.group == ALL_ROWS
+    has_meaning, is_total = with_meaning(table, field), table.group == ALL_ROWS
     if not len(places := np.flatnonzero(~is_total & has_meaning)):
         return np.flatnonzero(is_total)
-    models, numbers = encoding.encode_objects(lines.columns["model"])
+    models, numbers = encoding.encode_objects(table.columns["model"])
     of_all_rows = np.full(len(numbers), np.nan)
     of_all_rows[models[is_total & has_meaning]] = merit[is_total & has_meaning]
     standing = (merit > of_all_rows[models]) + 2 * np.isnan(merit)
@@ -105,18 +106,18 @@ def worst(lines: Lines, field: str, n: int) -> Array:
 
 
 def _ranks(models: Array) -> Array:
-    """Count the lines before each that are of its model, given that each model's lie together."""
+    """Count the rows before each that are of its model, given that each model's lie together."""
     starts = np.flatnonzero(np.append(True, models[1:] != models[:-1]))
     ranks: Array = np.arange(len(models)) - starts.repeat(np.diff(starts, append=len(models)))
     return ranks
 
 
-def groups_to_show(lines: Lines, field: str, n: int) -> Array:
+def groups_to_show(table: Table, field: str, n: int) -> Array:
     """Return the worst segments, taken from the models in turn; or the first, if none is worse."""
-    groups = lines.group
-    if has_direction(lines, field):
-        places = worst(lines, field, n)
-        groups = groups[places[_ranks(lines.columns["model"][places]).argsort(kind="stable")]]
+    groups = table.group
+    if has_direction(table, field):
+        places = worst(table, field, n)
+        groups = groups[places[_ranks(table.columns["model"][places]).argsort(kind="stable")]]
     groups = groups[groups != ALL_ROWS]
     chosen: Array = groups[np.sort(np.unique(groups, return_index=True)[1])[:n]]
     return chosen

@@ -319,9 +319,10 @@ class Ranking(ModelState, saved_as="Ranking"):
             "dropped_bits": EXACT if bins.dropped is None else int(bins.dropped[0]),
             "weighted": self._weighted,
         }
-        return header, bins.curve._asdict() | (
-            {} if bins.dropped is None else {"tops": bins.bin_max}
-        )
+        arrays = CURVES.to_arrays(Curves.holding(bins))[1]
+        return header, {
+            name: arrays[name] for name in ("scores", "pos", "neg", "tops") if name in arrays
+        }
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:

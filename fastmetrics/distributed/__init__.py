@@ -3,27 +3,27 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fastmetrics._evaluation.arguments import warn_of_keywords
+from fastmetrics._aggregation.aggregate import with_rows
 from fastmetrics._evaluation.evaluation import Evaluation
-from fastmetrics._evaluation.tally import with_rows
-from fastmetrics._evaluation.task import Task
 from fastmetrics._inputs.choices import ClassColumns, Columns, Missing
 from fastmetrics._inputs.containers import library_of
-from fastmetrics.distributed import _plan
+from fastmetrics._plan.plan import Plan
+from fastmetrics._report.warning_rules import warn_of_keywords
+from fastmetrics.distributed import _steps
 
 __all__ = ["average_precision_score", "evaluate", "roc_auc_score"]
 
 
-def _engine(frame: Any, task: Task) -> _plan.Engine:
+def _engine(frame: Any, plan: Plan) -> _steps.Engine:
     library = library_of(frame)
     if library in ("dask", "dask_expr") and hasattr(frame, "columns"):
         from fastmetrics.distributed._dask import Dask
 
-        return Dask(frame, task)
+        return Dask(frame, plan)
     if library == "pyspark" and hasattr(frame, "mapInArrow"):
         from fastmetrics.distributed._spark import Spark
 
-        return Spark(frame, task)
+        return Spark(frame, plan)
     raise TypeError(f"frame must be a Dask or PySpark DataFrame, not {type(frame).__name__}")
 
 
@@ -77,7 +77,7 @@ def evaluate(
     """
     models: dict[str, Any] = {"score": score, "predicted": predicted, "estimate": estimate}
     models |= {"groups": groups, "probabilities": probabilities, "logits": logits}
-    task = Task.from_keywords(
+    plan = Plan.from_keywords(
         truth,
         weight,
         by,
@@ -90,15 +90,15 @@ def evaluate(
         resample=resample,
         **models,
     )
-    warn_of_keywords(task)
-    return Evaluation(with_rows(_engine(frame, task).evaluate()))
+    warn_of_keywords(plan)
+    return Evaluation(with_rows(_engine(frame, plan).evaluate()))
 
 
 def _ranges(
     frame: Any, truth: str, score: str, weight: str | None, pos_label: Any
-) -> list[_plan.Range]:
-    task = Task.from_keywords(truth, weight, pos_label=pos_label, score=[score])
-    return _plan.sweep_ranges(_engine(frame, task))
+) -> list[_steps.Range]:
+    plan = Plan.from_keywords(truth, weight, pos_label=pos_label, score=[score])
+    return _steps.sweep_ranges(_engine(frame, plan))
 
 
 def roc_auc_score(
@@ -127,7 +127,7 @@ def roc_auc_score(
     >>> fm.distributed.roc_auc_score(frame, truth="y", score="p")
     0.75
     """
-    return _plan.roc_auc(_ranges(frame, truth, score, weight, pos_label))
+    return _steps.roc_auc(_ranges(frame, truth, score, weight, pos_label))
 
 
 def average_precision_score(
@@ -152,4 +152,4 @@ def average_precision_score(
     >>> round(fm.distributed.average_precision_score(frame, truth="y", score="p"), 4)
     0.8333
     """
-    return _plan.average_precision(_ranges(frame, truth, score, weight, pos_label))
+    return _steps.average_precision(_ranges(frame, truth, score, weight, pos_label))

@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from fastmetrics._accumulators.counts import CELLS
-from fastmetrics._evaluation.class_lines import labels_of
-from fastmetrics._evaluation.tally import Tally, add_tallies
-from fastmetrics._evaluation.task import Task
+from fastmetrics._aggregation.aggregate import PartialAggregate, merge
+from fastmetrics._estimates.classes import labels_of
 from fastmetrics._inputs.errors import warn
 from fastmetrics._io.headers import actual_names
 from fastmetrics._kernels.layout import Floats
-from fastmetrics.distributed import _plan
+from fastmetrics._plan.plan import Plan
+from fastmetrics.distributed import _steps
 
 T = TypeVar("T")
 
@@ -23,61 +23,61 @@ T = TypeVar("T")
 class Dask:
     """The `Engine` of a Dask DataFrame."""
 
-    def __init__(self, frame: Any, task: Task) -> None:
+    def __init__(self, frame: Any, plan: Plan) -> None:
         present = list(frame.columns)
-        wanted = task.request.matching(present, "the frame").names
+        wanted = plan.request.matching(present, "the frame").names
         self._names = actual_names(wanted, present, "the frame")
-        self._frame, self._task = frame[list(dict.fromkeys(self._names.values()))], task
-        if task.query:
-            self._frame = self._frame.shuffle([self._names[name] for name in task.query])
+        self._frame, self._plan = frame[list(dict.fromkeys(self._names.values()))], plan
+        if plan.query:
+            self._frame = self._frame.shuffle([self._names[name] for name in plan.query])
 
-    def evaluate(self) -> Tally:
+    def evaluate(self) -> PartialAggregate:
         """Add up the partitions in a tree."""
         level = [
-            dask.delayed(_evaluate)(partition, _Opaque(self._task), number)
+            dask.delayed(_evaluate)(partition, _Opaque(self._plan), number)
             for number, partition in enumerate(self._frame.to_delayed())
         ]
         while len(level) > 1:
             level = [
-                dask.delayed(_add)(level[i : i + _plan.FAN_IN])
-                for i in range(0, len(level), _plan.FAN_IN)
+                dask.delayed(_add)(level[i : i + _steps.FAN_IN])
+                for i in range(0, len(level), _steps.FAN_IN)
             ]
-        total: _Opaque[Tally] = level[0].compute()
+        total: _Opaque[PartialAggregate] = level[0].compute()
         _warn_of_converted_labels(total.content)
         return total.content
 
     def sample(self) -> tuple[Floats, int, int]:
         """Sample each partition at the same rate."""
-        partitions = self._frame[self._names[self._task.models[0]]].to_delayed()
+        partitions = self._frame[self._names[self._plan.models[0]]].to_delayed()
         samples, sizes = zip(*dask.compute(*map(dask.delayed(_sample), partitions)), strict=True)
-        wanted = _plan.SAMPLES_PER_RANGE * _plan.count_ranges(sum(sizes), len(sizes))
+        wanted = _steps.SAMPLES_PER_RANGE * _steps.count_ranges(sum(sizes), len(sizes))
         shares = [
             sample[: math.ceil(wanted * size / max(1, sum(sizes)))]
             for sample, size in zip(samples, sizes, strict=True)
         ]
         return np.concatenate(shares), sum(sizes), len(sizes)
 
-    def sweep(self, splitters: Floats) -> list[_plan.Range]:
+    def sweep(self, splitters: Floats) -> list[_steps.Range]:
         """Shuffle the parcels so that each range is one partition."""
         parcels = self._frame.map_partitions(
-            _parcels, _Opaque(self._task), splitters, meta=_parcel_frame([])
+            _parcels, _Opaque(self._plan), splitters, meta=_parcel_frame([])
         )
         ranges = parcels.set_index("range", divisions=list(range(len(splitters) + 2)))
         results = dask.compute(*map(dask.delayed(_sweep), ranges.to_delayed()))
-        return [_plan.Range(*result) for result in results if result]
+        return [_steps.Range(*result) for result in results if result]
 
 
 class _Opaque(Generic[T]):
-    """Carries a task or a tally past Dask, which takes tuples apart."""
+    """Carries a plan or an aggregate past Dask, which takes tuples apart."""
 
     def __init__(self, content: T) -> None:
         self.content = content
 
 
-def _warn_of_converted_labels(tally: Tally) -> None:
+def _warn_of_converted_labels(aggregate: PartialAggregate) -> None:
     """Dask makes text of an object column, which is how pandas holds bools beside a None."""
-    labels = labels_of(tally.whole()) if tally.task.state == CELLS else set()
-    if labels and labels <= {"True", "False"} and tally.task.pos_label not in labels:
+    labels = labels_of(aggregate.collapsed()) if aggregate.plan.state == CELLS else set()
+    if labels and labels <= {"True", "False"} and aggregate.plan.pos_label not in labels:
         warn(
             "the classes are the texts 'True' and 'False', so the metrics are means over both. "
             "Dask makes text of a column of objects; give it the dtype 'boolean' first, or set "
@@ -86,17 +86,17 @@ def _warn_of_converted_labels(tally: Tally) -> None:
         )
 
 
-def _add(parts: list[_Opaque[Tally]]) -> _Opaque[Tally]:
-    return _Opaque(add_tallies([part.content for part in parts]))
+def _add(parts: list[_Opaque[PartialAggregate]]) -> _Opaque[PartialAggregate]:
+    return _Opaque(merge([part.content for part in parts]))
 
 
-def _evaluate(partition: Any, opaque: _Opaque[Task], number: int) -> _Opaque[Tally]:
-    return _Opaque(_plan.evaluate_partition([partition], opaque.content, number))
+def _evaluate(partition: Any, opaque: _Opaque[Plan], number: int) -> _Opaque[PartialAggregate]:
+    return _Opaque(_steps.evaluate_partition([partition], opaque.content, number))
 
 
 def _sample(scores: Any) -> tuple[Floats, int]:
     size = min(
-        len(scores), max(1024, 4 * _plan.SAMPLES_PER_RANGE * len(scores) // _plan.RANGE_ROWS)
+        len(scores), max(1024, 4 * _steps.SAMPLES_PER_RANGE * len(scores) // _steps.RANGE_ROWS)
     )
     chosen = scores.iloc[np.random.default_rng(0).choice(len(scores), size, replace=False)]
     return pd.to_numeric(chosen, errors="coerce").to_numpy(np.float64, na_value=np.nan), len(scores)
@@ -109,12 +109,12 @@ def _parcel_frame(parcels: list[tuple[int, bytes]]) -> Any:
 
 
 def _parcels(
-    partition: Any, opaque: _Opaque[Task], splitters: Floats, partition_info: Any = None
+    partition: Any, opaque: _Opaque[Plan], splitters: Floats, partition_info: Any = None
 ) -> Any:
     return _parcel_frame(
-        list(_plan.parcels([partition], opaque.content, partition_info["number"], splitters))
+        list(_steps.parcels([partition], opaque.content, partition_info["number"], splitters))
     )
 
 
-def _sweep(parcels: Any) -> _plan.Range | None:
-    return _plan.sweep_range(int(parcels.index[0]), parcels["parcel"]) if len(parcels) else None
+def _sweep(parcels: Any) -> _steps.Range | None:
+    return _steps.sweep_range(int(parcels.index[0]), parcels["parcel"]) if len(parcels) else None

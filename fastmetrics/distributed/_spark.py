@@ -16,12 +16,12 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import functions
 
-from fastmetrics._evaluation.tally import Tally, accumulate, add_tallies
-from fastmetrics._evaluation.task import Task
+from fastmetrics._aggregation.aggregate import PartialAggregate, accumulate, merge
 from fastmetrics._io.headers import actual_names
 from fastmetrics._io.request import Role
 from fastmetrics._kernels.layout import Floats
-from fastmetrics.distributed import _plan
+from fastmetrics._plan.plan import Plan
+from fastmetrics.distributed import _steps
 
 _REFUSAL = re.compile(rf"^\s*{re.escape(__name__)}\.Refusal: (.+)$", re.MULTILINE)
 _RANGE_SCHEMA = "number long, positives double, negatives double, area double, precision_sum double"
@@ -60,16 +60,16 @@ def _binary_type(frame: Any) -> Any:
     return pa.large_binary() if setting.lower() == "true" else pa.binary()
 
 
-def _as_pieces(tally: Tally, number: int, binary: Any) -> Any:
-    """Pickle a tally as rows, each far below the limit on a message of Spark Connect."""
-    blob = memoryview(pickle.dumps(tally))
+def _as_pieces(aggregate: PartialAggregate, number: int, binary: Any) -> Any:
+    """Pickle an aggregate as rows, each far below the limit on a message of Spark Connect."""
+    blob = memoryview(pickle.dumps(aggregate))
     starts = range(0, len(blob), _PIECE_BYTES)
     columns = {"number": [number] * len(starts), "branch": [number // _FAN_IN] * len(starts)}
     pieces = pa.array([bytes(blob[at:][:_PIECE_BYTES]) for at in starts], binary)
     return pa.table(columns | {"start": starts, "piece": pieces})
 
 
-def _from_pieces(rows: Iterable[tuple[int, int, bytes]]) -> list[Tally]:
+def _from_pieces(rows: Iterable[tuple[int, int, bytes]]) -> list[PartialAggregate]:
     """Undo `_as_pieces`, given each number, start and piece, and keep the partitions in order."""
     blobs = groupby(sorted(rows), itemgetter(0))
     return [pickle.loads(b"".join(piece for _, _, piece in own)) for _, own in blobs]
@@ -78,7 +78,7 @@ def _from_pieces(rows: Iterable[tuple[int, int, bytes]]) -> list[Tally]:
 def _add_branch(table: pa.Table) -> pa.Table:
     rows = zip(*(table[name].to_pylist() for name in _PIECE_FIELDS), strict=True)
     with _refusing():
-        total = add_tallies(_from_pieces(rows))
+        total = merge(_from_pieces(rows))
     return _as_pieces(total, table["branch"][0].as_py(), table["piece"].type)
 
 
@@ -97,8 +97,8 @@ def _column(name: str) -> Any:
 class Spark:
     """The `Engine` of a PySpark DataFrame."""
 
-    def __init__(self, frame: Any, task: Task) -> None:
-        request = task.request.matching(frame.columns, "the frame")
+    def __init__(self, frame: Any, plan: Plan) -> None:
+        request = plan.request.matching(frame.columns, "the frame")
         names = actual_names(request.names, frame.columns, "the frame")
         columns = {name: _column(actual) for name, actual in names.items()}
         for name, actual in names.items():
@@ -117,32 +117,32 @@ class Spark:
             )
         # mapInArrow takes a dot in a name for a field, so the columns travel under their numbers.
         self._frame = frame.select(*(c.alias(f"c{i}") for i, c in enumerate(columns.values())))
-        self._task, self._names = task, request.names
-        if task.query:
-            self._frame = self._frame.repartition(*(f"c{self._names.index(q)}" for q in task.query))
+        self._plan, self._names = plan, request.names
+        if plan.query:
+            self._frame = self._frame.repartition(*(f"c{self._names.index(q)}" for q in plan.query))
 
-    def evaluate(self) -> Tally:
+    def evaluate(self) -> PartialAggregate:
         """Add up the partitions in a tree of two levels, and on the driver."""
-        task, names, binary = self._task, self._names, _binary_type(self._frame)
+        plan, names, binary = self._plan, self._names, _binary_type(self._frame)
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
             with _refusing():
                 tables = _named(batches, names)
-                tally = _plan.evaluate_partition(tables, task, _partition_number())
-            yield from _as_pieces(tally, _partition_number(), binary).to_batches(1)
+                aggregate = _steps.evaluate_partition(tables, plan, _partition_number())
+            yield from _as_pieces(aggregate, _partition_number(), binary).to_batches(1)
 
         pieces = self._frame.mapInArrow(on_partition, _PIECE_SCHEMA)
         for _ in range(2):
             pieces = pieces.groupBy("branch").applyInArrow(_add_branch, _PIECE_SCHEMA)
         with _readable_errors():
             rows = pieces.select(*_PIECE_FIELDS).collect()
-        return add_tallies(_from_pieces(rows)) if rows else accumulate([], task)
+        return merge(_from_pieces(rows)) if rows else accumulate([], plan)
 
     def sample(self) -> tuple[Floats, int, int]:
         """Count and sample in one pass inside the JVM. Each partition's first row is taken too."""
-        rate = _plan.SAMPLES_PER_RANGE / _plan.RANGE_ROWS
+        rate = _steps.SAMPLES_PER_RANGE / _steps.RANGE_ROWS
         taken = f"rand(0) < {rate} or monotonically_increasing_id() % {1 << 33} = 0"
-        score = f"try_cast(c{self._names.index(self._task.models[0])} as double)"
+        score = f"try_cast(c{self._names.index(self._plan.models[0])} as double)"
         marked = self._frame.selectExpr(
             f"if({taken}, {score}, null) p", "spark_partition_id() part"
         )
@@ -151,24 +151,24 @@ class Spark:
         sample = np.array([row["p"] for row in rows], np.float64)
         return sample, sum(row["count"] for row in rows), len({row["part"] for row in rows})
 
-    def sweep(self, splitters: Floats) -> list[_plan.Range]:
+    def sweep(self, splitters: Floats) -> list[_steps.Range]:
         """Group the parcels by range."""
-        task, binary = self._task, _binary_type(self._frame)
+        plan, binary = self._plan, _binary_type(self._frame)
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
-            tables = _named(batches, task.request.names)
+            tables = _named(batches, plan.request.names)
             with _refusing():
-                for number, blob in _plan.parcels(tables, task, _partition_number(), splitters):
+                for number, blob in _steps.parcels(tables, plan, _partition_number(), splitters):
                     yield pa.record_batch({"range": [number], "parcel": pa.array([blob], binary)})
 
         def on_range(table: pa.Table) -> pa.Table:
             with _refusing():
-                result = _plan.sweep_range(table["range"][0].as_py(), table["parcel"].to_pylist())
+                result = _steps.sweep_range(table["range"][0].as_py(), table["parcel"].to_pylist())
             return pa.Table.from_pylist([result._asdict()])
 
         parcels = self._frame.mapInArrow(on_partition, "range long, parcel binary")
         ranges = parcels.repartition(len(splitters) + 1, "range").groupBy("range")
         with _readable_errors():
             return [
-                _plan.Range(*row) for row in ranges.applyInArrow(on_range, _RANGE_SCHEMA).collect()
+                _steps.Range(*row) for row in ranges.applyInArrow(on_range, _RANGE_SCHEMA).collect()
             ]

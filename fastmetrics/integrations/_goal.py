@@ -8,9 +8,9 @@ from fastmetrics._evaluation.metrics import Metrics
 from fastmetrics._inputs.errors import warn
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import probability
-from fastmetrics._metrics.registry import ENTRIES, find_recipe
+from fastmetrics._metrics.registry import ENTRIES, find_recipe, standalone_recipe
 
-_INPUTS = tuple(dict.fromkeys(keyword for entry in ENTRIES for keyword in entry.inputs))
+_INPUTS = tuple(dict.fromkeys(name for e in ENTRIES if e.usage == "listed" for name in e.inputs))
 _OF_PROBABILITIES = {metric.name.partition("@")[0] for metric in probability.METRICS}
 
 
@@ -27,7 +27,7 @@ class Goal:
     def __init__(self, metric: str) -> None:
         if not isinstance(metric, str):
             raise TypeError(f"metric must be one name, such as 'f1', not {type(metric).__name__}")
-        recipe = find_recipe(metric, *_INPUTS)
+        recipe = standalone_recipe(metric, *_INPUTS)
         if recipe.direction == "none":
             raise ValueError(
                 f"no value of {metric!r} is better than another, so it cannot be a goal"

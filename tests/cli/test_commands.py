@@ -263,7 +263,7 @@ def test_fill(run, tmp_path):
 def test_only_a_table_leaves_lines_out(run):
     pd.DataFrame({"y": range(2500)}).to_csv("long.csv")
     line = "report long.csv --truth y --estimate y --by y"
-    assert "2,471 of 2,501 lines are not shown" in run(line)[1]
+    assert "2,471 of 2,501 rows are not shown" in run(line)[1]
     assert len(run(f"{line} --format csv")[1].splitlines()) == 2502
 
 

@@ -19,7 +19,7 @@ def test_bounds_hold_and_order_does_not_matter(shape, max_bins):
     whole = fm.Ranking(max_bins=max_bins).update(Y, scores)
     low, high = whole.roc_auc_bounds()
     assert low <= fm.roc_auc_score(Y, scores) <= high
-    assert len(whole._bins().tops) <= max_bins
+    assert len(whole._bins().bin_max) <= max_bins
     for order in (np.argsort(scores), np.random.default_rng(0).permutation(len(Y))):
         shards = [
             fm.Ranking(max_bins=max_bins).update(Y[s], scores[s])

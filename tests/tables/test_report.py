@@ -67,13 +67,13 @@ def test_a_long_report_prints_its_ends_and_is_gated_whole():
         "...",
         *map(str, range(490, 500)),
     ]
-    assert note == "471 of 501 lines are not shown"
+    assert note == "471 of 501 rows are not shown"
     assert report._repr_html_().count("<tr>") == len(lines)
     with pytest.raises(
         fm.RequirementError, match="^mae!=250 fails for model 'e', segment 250: .*0$"
     ):
         report.require("mae!=250")
-    with pytest.raises(fm.RequirementError, match="fails for 400 more lines$"):
+    with pytest.raises(fm.RequirementError, match="fails for 400 more rows$"):
         report.require("mae<=0")
 
 

@@ -11,8 +11,8 @@ import pytest
 from scipy import stats
 
 import fastmetrics as fm
-from fastmetrics._evaluation.evaluation import tally_of
-from fastmetrics._evaluation.reporting import sections_of
+from fastmetrics._estimates.sections import Question, sections_of
+from fastmetrics._evaluation.evaluation import aggregate_of
 from fastmetrics._io.units import buckets_of_units
 from tests import clustered
 from tests.registry import make_data
@@ -53,13 +53,13 @@ def test_the_hash_is_fixed_and_ignores_types():
 @pytest.mark.parametrize("kind", NAMES)
 def test_replicates_are_the_metrics_without_each_bucket(kind, weighted):
     task = task_for(kind, weighted) | {"metrics": NAMES[kind], "by": "day"}
-    tally = tally_of(fm.evaluate(FRAME, **task, resample="customer"))
+    aggregate = aggregate_of(fm.evaluate(FRAME, **task, resample="customer"))
     positive = None if task["truth"] == "class" else 1
     own, checked = np.array(buckets(FRAME["customer"])), set()
     with np.errstate(all="ignore"):
         levels = [
-            sections_of(level, tally.task.recipes(), 0.5, 0.95, positive)
-            for level in (tally.rolled_up(()), tally)
+            sections_of(level, Question(aggregate.plan.recipes(), 0.5, positive))
+            for level in (aggregate.rolled_up(()), aggregate)
         ]
     for bucket in [*sorted(set(own))[::4], min(set(range(64)) - set(own))]:
         expected = fm.evaluate(FRAME[own != bucket], **task).report().to_pandas()
@@ -67,9 +67,11 @@ def test_replicates_are_the_metrics_without_each_bucket(kind, weighted):
             for section in sections:
                 lines = expected[expected["day"].isna() == is_total]
                 if positive is None:
-                    lines = lines[lines["label"].isna() == (section.groups is None)]
-                for name, spread in section.measured.spreads.items():
-                    found = spread.replicates[bucket]
+                    lines = lines[lines["label"].isna() == (section.index.labels is None)]
+                for name, estimate in section.estimates.items():
+                    if not estimate.replicates:
+                        continue
+                    found = estimate.replicates.values[bucket]
                     np.testing.assert_allclose(found, lines[name], 1e-10, 1e-13, err_msg=name)
                     checked.add(name)
     without = {"tp", "fp", "fn", "tn", "n_positive", "n_negative", "max_error"}
@@ -84,9 +86,9 @@ def test_long_curves_are_shared_among_threads(name):
     try:
         for n_threads in (1, 3):
             fm.set_num_threads(n_threads)
-            tally = tally_of(fm.evaluate(data, **task, resample="unit"))
-            (section,) = sections_of(tally, tally.task.recipes(), 0.5, 0.95, 1)
-            found.append(section.measured.spreads[name].replicates.ravel().tolist())
+            aggregate = aggregate_of(fm.evaluate(data, **task, resample="unit"))
+            (section,) = sections_of(aggregate, Question(aggregate.plan.recipes(), 0.5, 1))
+            found.append(section.estimates[name].replicates.values.ravel().tolist())
     finally:
         fm.set_num_threads(None)
     rest = pd.DataFrame(data)[np.array(buckets(data["unit"])) != 63]
@@ -141,8 +143,8 @@ def test_rows_get_their_buckets_whatever_the_batches():
 
 def test_many_rows_are_counted_by_bucket():
     data = {"y": np.zeros(300_001), "unit": np.arange(300_001) // 3}
-    tally = tally_of(fm.evaluate(data, truth="y", estimate="y", resample="unit"))
-    assert tally.buckets.ravel().tolist() == np.bincount(buckets(data["unit"])).tolist()
+    aggregate = aggregate_of(fm.evaluate(data, truth="y", estimate="y", resample="unit"))
+    assert aggregate.buckets.ravel().tolist() == np.bincount(buckets(data["unit"])).tolist()
 
 
 def test_independent_rows_get_about_delongs_width():

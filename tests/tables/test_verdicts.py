@@ -131,15 +131,15 @@ def test_a_tiny_value_is_not_taken_for_zero():
 def test_nothing_to_judge(tmp_path):
     report = fm.evaluate(DATA, **BOTH, by="shop").report(baseline="p_old")
     empty = pickle.loads(pickle.dumps(report.worst("roc_auc").where("n_rows<0")))
-    assert "no lines" in str(empty)
-    assert "no lines" in empty._repr_html_()
+    assert "no rows" in str(empty)
+    assert "no rows" in empty._repr_html_()
     assert (len(empty.to_pandas()), len(empty.to_arrow()), empty.worst("f1").rows) == (0, 0, [])
     empty.to_html(tmp_path / "a.html")
     report.rows = [row for row in report.rows if row["model"] == "p_old"]
     report.to_html(tmp_path / "a.html")
-    assert "requirements saw 4 lines, of the 8 here" in (tmp_path / "a.html").read_text("utf-8")
+    assert "requirements saw 4 rows, of the 8 here" in (tmp_path / "a.html").read_text("utf-8")
     for view in (empty, report):
-        with pytest.raises(ValueError, match="has no line to judge"):
+        with pytest.raises(ValueError, match="has no row to judge"):
             view.require("roc_auc_change>0")
 
 

@@ -11,9 +11,9 @@ from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.moments import MOMENTS
 from fastmetrics._accumulators.queries import QUERY_COUNTS
 from fastmetrics._accumulators.squares import ERRORS
-from fastmetrics._evaluation.digests import with_queries, with_verdicts
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.request import Role
+from fastmetrics._plan.preprocessing import with_queries, with_verdicts
 from fastmetrics._states.anova import Anova
 from fastmetrics._states.base import ModelState
 from fastmetrics._states.confusion import Confusion

@@ -5,7 +5,7 @@ import numpy as np
 from fastmetrics._accumulators.by_class import CLASS_LIST
 from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._accumulators.sorted_curves import SortedCurves
-from fastmetrics._evaluation.tally import Tally
+from fastmetrics._aggregation.aggregate import PartialAggregate
 from fastmetrics._inputs.errors import ApproximationWarning, warn
 from fastmetrics._inputs.options import check_count
 from fastmetrics._kernels.layout import Floats
@@ -21,18 +21,18 @@ def _checked(bins: int) -> int:
     return int(bins)
 
 
-def _curve(tally: Tally, model: int, group: int, table: str) -> Curve:
-    if tally.task.state != CURVES:
+def _curve(aggregate: PartialAggregate, model: int, group: int, table: str) -> Curve:
+    if aggregate.plan.state != CURVES:
         others = ", probabilities= or logits=" * (table == "calibration")
-        raise ValueError(f"{table} needs score={others}, not {tally.task.family}=")
-    if CURVES not in tally.models[model]:
+        raise ValueError(f"{table} needs score={others}, not {aggregate.plan.family}=")
+    if CURVES not in aggregate.models[model]:
         raise ValueError(
             f"{table} cannot be read from what this evaluation kept; "
             "evaluate again with 'roc_auc' among its metrics"
         )
-    bins = tally.models[model][CURVES].bins.select(group)
+    bins = aggregate.models[model][CURVES].bins.select(group)
     if bins.dropped is not None:
-        message = f"max_bins={tally.task.max_bins} merged scores, so {table} is approximate"
+        message = f"max_bins={aggregate.plan.max_bins} merged scores, so {table} is approximate"
         warn(message, ApproximationWarning)
     curve: Curve = bins.curve
     return (
@@ -42,9 +42,11 @@ def _curve(tally: Tally, model: int, group: int, table: str) -> Curve:
     )
 
 
-def calibration_of(tally: Tally, model: int, group: int, bins: int) -> dict[str, Floats]:
+def calibration_of(
+    aggregate: PartialAggregate, model: int, group: int, bins: int
+) -> dict[str, Floats]:
     """Read the sums that `ece` keeps of the likeliest class, or else bin a curve."""
-    values, bins = tally.models[model], _checked(bins)
+    values, bins = aggregate.models[model], _checked(bins)
     if CLASS_LIST in values:
         if not values.keys() >= set(needs := calibration.of_confidence(bins)):
             raise ValueError(
@@ -53,15 +55,17 @@ def calibration_of(tally: Tally, model: int, group: int, bins: int) -> dict[str,
             )
         sums = [values[need][group] for need in needs]
     else:
-        curves = Curves.holding(SortedCurves.exact(_curve(tally, model, group, "calibration")))
+        curves = Curves.holding(SortedCurves.exact(_curve(aggregate, model, group, "calibration")))
         sums = [need.derive({CURVES: curves}, True) for need in calibration.of_scores(bins)]
     with quietly():
         return calibration.table(*map(np.ravel, sums))
 
 
-def calibration_of_rare(tally: Tally, model: int, group: int, bins: int) -> dict[str, Floats]:
+def calibration_of_rare(
+    aggregate: PartialAggregate, model: int, group: int, bins: int
+) -> dict[str, Floats]:
     """Let each bin expect about as many positives, where equal bins put all rows in the first."""
-    fine = calibration_of(tally, model, group, calibration.MAX_BINS)
+    fine = calibration_of(aggregate, model, group, calibration.MAX_BINS)
     fields = ("mean_score", "positive_rate")
     sums = {field: np.nan_to_num(fine[field]) * fine["weight"] for field in fields}
     running = sums["mean_score"].cumsum()
@@ -71,7 +75,7 @@ def calibration_of_rare(tally: Tally, model: int, group: int, bins: int) -> dict
         return {"weight": weight} | {f: np.add.reduceat(sums[f], starts) / weight for f in fields}
 
 
-def lift_of(tally: Tally, model: int, group: int, bins: int) -> dict[str, Floats]:
+def lift_of(aggregate: PartialAggregate, model: int, group: int, bins: int) -> dict[str, Floats]:
     """Cut a curve into equal shares of its weight."""
     with quietly():
-        return lift_table(_curve(tally, model, group, "lift"), _checked(bins))
+        return lift_table(_curve(aggregate, model, group, "lift"), _checked(bins))

@@ -14,21 +14,20 @@ from fastmetrics._accumulators.buckets import in_buckets
 from fastmetrics._accumulators.counts import CellsAt
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.moments import MOMENTS
-from fastmetrics._evaluation.kinds import KINDS, QUERIES, Kind
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.keys import segment_name
 from fastmetrics._inputs.labels import as_label_list
 from fastmetrics._inputs.options import check_choice, check_count
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.request import NUMERIC, Request, Role, locating
-from fastmetrics._metrics import drift
-from fastmetrics._metrics.entry import Recipe, View
-from fastmetrics._metrics.registry import find_recipe
+from fastmetrics._metrics.recipes import Recipe, View
+from fastmetrics._metrics.registry import find_recipe, implied_recipes
+from fastmetrics._plan.kinds import KINDS, QUERIES, Kind
 
 _ONLY_IF_GIVEN = "query", "classes", "cut", "resample"
 
 
-class Task(NamedTuple):
+class Plan(NamedTuple):
     """The checked keywords of `evaluate`. Files store `keywords`, and never these fields."""
 
     kind: str
@@ -62,7 +61,7 @@ class Task(NamedTuple):
         cut: str | None = None,
         resample: Any = None,
         **models: Any,
-    ) -> "Task":
+    ) -> "Plan":
         """Check the keywords. Exactly one of `models` picks the kind."""
         given = [kind for kind, columns in models.items() if columns is not None]
         if len(given) != 1:
@@ -84,7 +83,7 @@ class Task(NamedTuple):
             raise ValueError("the F-test of groups takes no weight")
         if accumulator == MOMENTS and _checked_resample(resample):
             raise ValueError("the F-test of groups has no interval, so it takes no resample")
-        task = cls(
+        plan = cls(
             kind,
             column_names("truth", truth, most=1)[0],
             column_names(kind, columns, most=1 if accumulator == MOMENTS else None),
@@ -101,19 +100,19 @@ class Task(NamedTuple):
             resample=_checked_resample(resample),
         )
         if metrics is None and fill is None:
-            return task
-        names = None if metrics is None else tuple(task.recipes(metrics))
-        return task._replace(metrics=names, fill=_checked_fill(fill, task))
+            return plan
+        names = None if metrics is None else tuple(plan.recipes(metrics))
+        return plan._replace(metrics=names, fill=_checked_fill(fill, plan))
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """What `from_keywords` takes to make this task."""
+        """What `from_keywords` takes to make this plan."""
         keywords = {k: v for k, v in self._asdict().items() if v or k not in _ONLY_IF_GIVEN}
         return {keywords.pop("kind"): keywords.pop("models")} | keywords
 
     @property
     def family(self) -> str:
-        """The keyword that says which metrics suit the task."""
+        """The keyword that says which metrics suit the plan."""
         return "query" if self.query else self.kind
 
     @property
@@ -145,7 +144,7 @@ class Task(NamedTuple):
         return request._replace(n_units=len(self.units)) if self.resample else request
 
     def recipes(self, metrics: Any = None) -> dict[str, Recipe]:
-        """Look up some names, or else this task's own."""
+        """Look up some names, or else this plan's own."""
         if metrics is None:
             metrics = self.metrics or self.traits.metrics
         elif isinstance(metrics, str):
@@ -154,12 +153,7 @@ class Task(NamedTuple):
             raise TypeError("metrics must be a name or a list of names, such as ['f1', 'roc_auc']")
         elif not metrics:
             raise ValueError("metrics is empty; name at least one, or pass None")
-        if drift.NAME in metrics and self.family != "score":
-            raise ValueError(f"metric {drift.NAME!r} needs score= without query=")
-        return {
-            name: drift.RECIPE if name == drift.NAME else find_recipe(name, self.family)
-            for name in metrics
-        }
+        return {name: find_recipe(name, self.family) for name in metrics}
 
     def accumulators(self) -> list[Accumulator[Any]]:
         """Return the fewest accumulators that serve the metrics."""
@@ -169,14 +163,15 @@ class Task(NamedTuple):
         always = self.traits.always
         if self.metrics is None and not always and not self.cut:
             return [self.state]
-        needs = [*always, *(need for recipe in self.recipes().values() for need in recipe.needs)]
+        recipes = *self.recipes().values(), *implied_recipes("trailing", self.family).values()
+        needs = [*always, *(need for recipe in recipes for need in recipe.sources())]
         counts = CellsAt(float(self.cut)) if self.cut else self.state
         wanted = {counts if isinstance(n, View) else n: None for n in needs if n is not View.WEIGHT}
         weighted = self.weight is not None
         return sorted((a for a in wanted if a.source(weighted) not in wanted), key=lambda a: a.name)
 
-    def joined_with(self, other: "Task") -> "Task":
-        """Return the task of a sum. How missing values were met does not matter to it."""
+    def joined_with(self, other: "Plan") -> "Plan":
+        """Return the plan of a sum. How missing values were met does not matter to it."""
         for keyword, own, others in zip(self._fields, self, other, strict=True):
             if own == others or keyword in ("missing", "fill"):
                 continue
@@ -229,17 +224,17 @@ def _checked_classes(kind: str, pairs: Any) -> tuple[tuple[Any, str], ...]:
     return tuple(sorted(zip(classes, column_names(kind, columns), strict=True)))
 
 
-def _checked_fill(fill: Any, task: Task) -> dict[str, Any] | None:
+def _checked_fill(fill: Any, plan: Plan) -> dict[str, Any] | None:
     if fill is None:
         return None
-    request = task.request
+    request = plan.request
     if not isinstance(fill, Mapping):
         raise TypeError(f"fill must be a dict from column to value, not {type(fill).__name__}")
     values = {
         name: segment_name(x) if isinstance(x, np.generic | date) and x == x else x
         for name, x in fill.items()
     }
-    scores, roles_of = set(task.models if task.query else ()), defaultdict(set)
+    scores, roles_of = set(plan.models if plan.query else ()), defaultdict(set)
     for name, role in request.columns:
         roles_of[name].add(role)
     for name, value in list(values.items()):
@@ -250,8 +245,8 @@ def _checked_fill(fill: Any, task: Task) -> dict[str, Any] | None:
             raise ValueError(
                 f"fill names {name!r}, but the columns in use are {listing(request.names)}"
             )
-        if name in task.query or Role.OUTPUTS in roles:
-            what = "queries" if name in task.query else "a value for each class"
+        if name in plan.query or Role.OUTPUTS in roles:
+            what = "queries" if name in plan.query else "a value for each class"
             raise ValueError(f"fill cannot apply to {name!r}, which gives {what}")
         is_number = type(value) in (int, bool) or (type(value) is float and math.isfinite(value))
         if not is_number and (not isinstance(value, str) or roles & set(NUMERIC)):

@@ -1,50 +1,54 @@
 """Intervals from the values that a metric takes without each bucket of the rows in turn.
 
-This is Kott's delete-a-group jackknife, with Student's t. Arrays have a value for each line.
+This is Kott's delete-a-group jackknife, with Student's t. Arrays have a value for each group.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
-from fastmetrics._metrics.entry import Recipe
 from fastmetrics._metrics.intervals import z_score
+from fastmetrics._metrics.recipes import Recipe
 from fastmetrics._results import Interval
 
-LEAST_BUCKETS = 5
+MIN_EFFECTIVE_SIZE = 5
 """The effective number below which an interval is undefined."""
 
 _FEW_BUCKETS = 12
 _ROUNDING = 1e-11  # replicates that differ by less, for their size, are equal
 
 
-class Spread(NamedTuple):
-    """The replicates, whose first axis is the bucket, and the effective buckets behind them."""
+class Replicates(NamedTuple):
+    """A metric without each bucket in turn, and what else its interval rests on."""
 
-    replicates: Floats
-    support: Floats
-    slack: Floats  # a margin for what the replicates cannot show
-    optimism: Floats  # how far the estimate may run high, which lowers the low end in proportion
+    values: Floats  # whose first axis is the bucket
+    effective_size: Floats  # the effective number of buckets in each group
+    optimism: Floats | None = None  # how far the estimate may run high
+    units_are_rows: bool = False
+    extra_margin: Callable[[float], Floats] | None = None  # by level, for what they cannot show
 
 
 def effective_buckets(weights: Floats) -> Floats:
-    """Return Kish's number for each group: so many equal buckets would weigh as evenly."""
+    """Return Kish's effective sample size for each group, counted in buckets."""
     table = weights.reshape(-1, N_BUCKETS)
     shares = table / table.sum(axis=1, keepdims=True)
     number: Floats = np.nan_to_num(1 / (shares * shares).sum(axis=1))
     return number
 
 
-def _effective_units(support: Floats) -> Floats:
+def _effective_units(effective_size: Floats) -> Floats:
     """Estimate their number, on the low side: the more were hashed, the more even the buckets."""
-    return np.maximum(support, 0.7 * (N_BUCKETS - 1) / np.maximum(N_BUCKETS / support - 1, 1e-9))
+    return np.maximum(
+        effective_size, 0.7 * (N_BUCKETS - 1) / np.maximum(N_BUCKETS / effective_size - 1, 1e-9)
+    )
 
 
-def unseen_share(support: Floats, level: float) -> Floats:
-    """Return the share of all units that may be of a kind that the sample lacks."""
-    share: Floats = -np.expm1(math.log((1 - level) / 2) / _effective_units(support))
+def rule_of_three(effective_size: Floats, level: float) -> Floats:
+    """Return the share of units that may be of a kind that the sample lacks: 3.7 / n at 95%."""
+    share: Floats = -np.expm1(math.log((1 - level) / 2) / _effective_units(effective_size))
     return share
 
 
@@ -56,22 +60,28 @@ class _Error(NamedTuple):
     bias: Floats
 
     @classmethod
-    def of(cls, estimates: Floats, spread: Spread, size: Floats) -> "_Error":
+    def of(cls, estimates: Floats, replicates: Replicates, size: Floats) -> "_Error":
         """Where a few buckets make most of the variance, Satterthwaite's rule counts only those.
 
         Few buckets also leave an estimate skewed and biased. Simulations set the factor for that.
         """
-        gaps = spread.replicates - estimates
+        gaps = replicates.values - estimates
         shift = gaps.mean(axis=0)
         gaps -= shift
         widest = np.abs(gaps).max(axis=0)
         squares = np.square(gaps / widest)
         total = squares.sum(axis=0)
         df = 2 / np.maximum(np.square(squares / total).sum(axis=0) - 1 / N_BUCKETS, 0)
-        standard = widest * np.sqrt(total * (1 - 1 / N_BUCKETS)) * (1 + (3 / spread.support) ** 2)
+        standard = (
+            widest
+            * np.sqrt(total * (1 - 1 / N_BUCKETS))
+            * (1 + (3 / replicates.effective_size) ** 2)
+        )
         standard = np.where(widest <= _ROUNDING * size, 0, standard)
-        standard = np.where(spread.support >= LEAST_BUCKETS - 1e-9, standard, np.nan)
-        return cls(standard, np.fmin(df, spread.support - 1), (N_BUCKETS - 1) * shift)
+        standard = np.where(
+            replicates.effective_size >= MIN_EFFECTIVE_SIZE - 1e-9, standard, np.nan
+        )
+        return cls(standard, np.fmin(df, replicates.effective_size - 1), (N_BUCKETS - 1) * shift)
 
     def margins(self, level: float, of_classes: bool) -> tuple[Floats, Floats]:
         """Return how far the ends lie below and above. A mean over classes may be biased."""
@@ -97,36 +107,42 @@ def _moved(estimates: Floats, step: Floats, least: float, most: float) -> Floats
 
 
 def interval(
-    estimates: Floats, spread: Spread, recipe: Recipe, level: float, of_classes: bool, of_rows: bool
+    estimates: Floats, replicates: Replicates, recipe: Recipe, level: float, of_classes: bool
 ) -> Interval:
-    """Return the interval of a metric. `of_rows` says that each unit is a single row."""
+    """Return the interval of a metric. `of_classes` says that it covers several classes."""
     least, most = recipe.bounds
-    error = _Error.of(estimates, spread, np.abs(estimates))
-    down, up = error.margins(level, of_classes and not recipe.most_bias)
-    if recipe.most_bias:
-        down = down + recipe.most_bias(spread.support) * error.standard
+    error = _Error.of(estimates, replicates, np.abs(estimates))
+    down, up = error.margins(level, of_classes and not recipe.jackknife.max_bias)
+    if recipe.jackknife.max_bias:
+        down = down + recipe.jackknife.max_bias(replicates.effective_size) * error.standard
     low, high = _moved(estimates, -down, least, most), _moved(estimates, up, least, most)
-    if recipe.most_bias:  # the truth may be 0, which that scale never reaches
+    if recipe.jackknife.max_bias:  # the truth may be 0, which that scale never reaches
         low = np.minimum(low, estimates - down)
     varies = (error.standard != 0) & (estimates > least) & (estimates < most)
-    is_share = bool(recipe.interval or recipe.trials)
+    is_share = bool(recipe.interval or recipe.jackknife.denominators)
     flat = np.where(is_share & (error.standard >= 0), estimates, np.nan)
     low, high = np.where(varies, low, flat), np.where(varies, high, flat)
     if math.isfinite(most - least):  # a few units, or single rows, may lack an extreme kind
-        doubtful = ~varies | (spread.support < _FEW_BUCKETS) | (of_rows and is_share)
-        unseen = doubtful * unseen_share(spread.support, level)
+        doubtful = (
+            ~varies
+            | (replicates.effective_size < _FEW_BUCKETS)
+            | (replicates.units_are_rows and is_share)
+        )
+        unseen = doubtful * rule_of_three(replicates.effective_size, level)
         low = np.minimum(low, estimates - unseen * (estimates - least))
         high = np.maximum(high, estimates + unseen * (most - estimates))
-    if recipe.optimism:
-        low = low * np.where(estimates > 0, 1 - spread.optimism / estimates, 1)
-    low, high = low - spread.slack, high + spread.slack
+    if replicates.optimism is not None:
+        low = low * np.where(estimates > 0, 1 - replicates.optimism / estimates, 1)
+    if replicates.extra_margin:
+        margin = replicates.extra_margin(level)
+        low, high = low - margin, high + margin
     return Interval(estimates, np.clip(low, least, estimates), np.clip(high, estimates, most))
 
 
 def paired(
     first: Interval,
     second: Interval,
-    spreads: tuple[Spread, Spread],
+    both: tuple[Replicates, Replicates],
     level: float,
     of_classes: bool,
 ) -> Interval:
@@ -135,17 +151,20 @@ def paired(
     It leans as the interval of the model that makes more of its variance does. That of a mean over
     classes also leans as the buckets' own differences do, since a rare class skews them.
     """
-    change, (own, other) = first.estimate - second.estimate, spreads
-    gaps, support = own.replicates - other.replicates, np.minimum(own.support, other.support)
-    spread = Spread(gaps, support, *np.zeros((2, len(support))))
-    error = _Error.of(change, spread, np.abs(first.estimate) + np.abs(second.estimate))
+    change, (own, other) = first.estimate - second.estimate, both
+    gaps, effective_size = (
+        own.values - other.values,
+        np.minimum(own.effective_size, other.effective_size),
+    )
+    replicates = Replicates(gaps, effective_size)
+    error = _Error.of(change, replicates, np.abs(first.estimate) + np.abs(second.estimate))
     gaps = (gaps - gaps.mean(axis=0)) / error.standard
     squares = (gaps * gaps).sum(axis=0)
-    part = (gaps * (own.replicates - first.estimate) / error.standard).sum(axis=0)
+    part = (gaps * (own.values - first.estimate) / error.standard).sum(axis=0)
     part = np.clip(part / squares, 0, 1)
     lean = np.nan_to_num(part * _lean(first) - (1 - part) * _lean(second))
     skewness = np.nan_to_num((gaps * gaps * gaps).sum(axis=0) / squares**1.5) if of_classes else 0
-    unseen = _unseen_part(support, (error.df < support / 2) & (not of_classes))
+    unseen = _least_share(effective_size, (error.df < effective_size / 2) & (not of_classes))
 
     def widened(margin: Floats, side: int, if_independent: Floats) -> Floats:
         skew = np.maximum(side * skewness, 0) * z_score(level) / 2
@@ -158,14 +177,14 @@ def paired(
     return Interval(change, change - down, change + up)
 
 
-def _unseen_part(support: Floats, is_concentrated: Array) -> Floats:
+def _least_share(effective_size: Floats, is_concentrated: Array) -> Floats:
     """Return the least margin of a change, as a share of that of two independent models.
 
     The sample may lack the few units that tell the models apart. So they are taken as independent
     in one bucket, or in 16 units where a bucket has more. If a few buckets make most of the
     variance, such units probably exist, and the margin is half as wide again. Simulations set both.
     """
-    part: Floats = 1 / np.sqrt(np.maximum(support, _effective_units(support) / 16))
+    part: Floats = 1 / np.sqrt(np.maximum(effective_size, _effective_units(effective_size) / 16))
     return part * np.where(is_concentrated, 1.5, 1)
 
 

@@ -1,4 +1,4 @@
-"""The plots that suit a task."""
+"""The plots that are drawn from a partial aggregate, and not from the table of its report."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -8,33 +8,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._accumulators.curves import CURVES
+from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._aggregation.states import keeps_state, state_of
 from fastmetrics._drawing import bins, rankings, summaries
 from fastmetrics._drawing.axes import STEPS
 from fastmetrics._drawing.figures import Panel
-from fastmetrics._evaluation.binned import calibration_of, calibration_of_rare, lift_of
-from fastmetrics._evaluation.reporting import measured_report, report_of
-from fastmetrics._evaluation.states import keeps_state, state_of
-from fastmetrics._evaluation.tally import Tally
+from fastmetrics._estimates.calibration import calibration_of, calibration_of_rare, lift_of
 from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._kernels.layout import Array
+from fastmetrics._report.building import ReportOptions, build_table
 from fastmetrics._report.charts import MOST_MODELS, as_dates
-from fastmetrics._report.lines import Lines, Ranges
-from fastmetrics._report.report import lines_of
+from fastmetrics._report.table import Table
 from fastmetrics._states.anova import Anova
 from fastmetrics._states.confusion import Confusion
 
 _MOST_SINGLE = 4  # models that get a plot of their own on a page
 _BINS = 10
-_RANKING_LEVEL = 0.95
 
 _VIEWS: dict[type, Callable[..., Any]] = {Confusion: summaries.confusion, Anova: summaries.groups}
 
 
-def of_states(total: Tally, thresholds: Mapping[str, float]) -> list[Panel]:
+def of_states(total: PartialAggregate, thresholds: Mapping[str, float]) -> list[Panel]:
     """Return any plots of all the models that have a threshold here, and then one for each."""
-    models = total.task.models
+    models = total.plan.models
     states = {model: state_of(total, models.index(model), 0) for model in thresholds}
-    if total.task.state != CURVES:
+    if total.plan.state != CURVES:
         return [
             Panel(partial(_VIEWS[type(s)], s), m) for m, s in states.items() if type(s) in _VIEWS
         ]
@@ -48,67 +46,59 @@ def of_states(total: Tally, thresholds: Mapping[str, float]) -> list[Panel]:
     ]
 
 
-def _rare_share(tally: Tally, group: int) -> float | None:
-    has_curve = CURVES in tally.models[0] and tally.weight[group]
-    return rankings.rare_share(state_of(tally, 0, group)) if has_curve else None
+def _rare_share(aggregate: PartialAggregate, group: int) -> float | None:
+    has_curve = CURVES in aggregate.models[0] and aggregate.weight[group]
+    return rankings.rare_share(state_of(aggregate, 0, group)) if has_curve else None
 
 
-def of_calibration(tally: Tally, models: Sequence[int], group: int, n_bins: int | None) -> Panel:
+def of_calibration(
+    aggregate: PartialAggregate, models: Sequence[int], group: int, n_bins: int | None
+) -> Panel:
     """Return the calibration of some models in one group."""
-    rare, names = _rare_share(tally, group), tally.task.models
+    rare, names = _rare_share(aggregate, group), aggregate.plan.models
     table = calibration_of_rare if rare and n_bins is None else calibration_of
-    tables = {names[m]: table(tally, m, group, _BINS if n_bins is None else n_bins) for m in models}
-    return Panel(partial(bins.calibration, tables, rare, tally.task.kind != "score"))
+    tables = {
+        names[m]: table(aggregate, m, group, _BINS if n_bins is None else n_bins) for m in models
+    }
+    return Panel(partial(bins.calibration, tables, rare, aggregate.plan.kind != "score"))
 
 
-def of_lift(tally: Tally, models: Sequence[int], group: int, n_bins: int | None) -> Panel:
+def of_lift(
+    aggregate: PartialAggregate, models: Sequence[int], group: int, n_bins: int | None
+) -> Panel:
     """Return the lift of some models in one group."""
-    rare, names = _rare_share(tally, group), tally.task.models
+    rare, names = _rare_share(aggregate, group), aggregate.plan.models
     n_bins = (STEPS if rare else _BINS) if n_bins is None else n_bins
-    tables = {names[m]: lift_of(tally, m, group, n_bins) for m in models}
+    tables = {names[m]: lift_of(aggregate, m, group, n_bins) for m in models}
     return Panel(partial(bins.lift, tables, rare))
 
 
 class Origin(NamedTuple):
-    """The arguments of `report_of`, from which the page of its report draws."""
+    """What a report was computed from, which its page draws on."""
 
-    tally: Tally
-    metrics: Any
-    threshold: float
-    ci: float | None
-    n_predictors: int | None
-    baseline: str | Tally | None
+    aggregate: PartialAggregate
+    options: ReportOptions
 
     @property
     def remarks(self) -> list[str]:
         """The settings that a reader needs."""
-        task, baseline = self.tally.task, self.baseline
-        units = f", resampled by {', '.join(task.units) or 'row'}" * bool(task.resample)
-        other = baseline if isinstance(baseline, str) else "an earlier evaluation"
+        plan, options = self.aggregate.plan, self.options
+        units = f", resampled by {', '.join(plan.units) or 'row'}" * bool(plan.resample)
         remarks = {
-            f"The truth is {task.truth}.": True,
-            f"Rows are weighted by {task.weight}.": self.tally.weights is not None,
-            f"Scores are cut at {self.threshold!r}.": task.state == CURVES,
-            f"Brackets hold {100 * (self.ci or 0):g}% intervals{units}.": self.ci,
-            f"Changes are from {other}.": baseline is not None,
+            f"The truth is {plan.truth}.": True,
+            f"Rows are weighted by {plan.weight}.": self.aggregate.weights is not None,
+            f"Scores are cut at {options.cut!r}.": plan.state == CURVES,
+            f"Brackets hold {100 * (options.ci or 0):g}% intervals{units}.": options.ci,
+            f"Changes are from {options.baseline}.": options.baseline,
         }
         return [remark for remark, applies in remarks.items() if applies]
 
-    def ranking_ends(self, fields: Sequence[str]) -> Ranges:
-        """Return the 95% interval of some fields, unless that is the report's own."""
-        if self.ci == _RANKING_LEVEL:
-            return {}
-        recipes = self.tally.task.recipes([name.removesuffix("_change") for name in fields])
-        options = self.threshold, _RANKING_LEVEL, None, self.baseline
-        columns = measured_report(self.tally, recipes, *options)[0].columns
-        return {name: (columns[f"{name}_low"], columns[f"{name}_high"]) for name in fields}
-
     def curves(self) -> list[Panel]:
         """Return those plots of all rows that can be read from what was kept."""
-        total = self.tally.whole().rolled_up(())
-        names, panels = total.task.models[:MOST_MODELS], []
-        if total.task.traits.state and keeps_state(total):
-            panels = of_states(total, dict.fromkeys(names, self.threshold))
+        total = self.aggregate.collapsed().rolled_up(())
+        names, panels = total.plan.models[:MOST_MODELS], []
+        if total.plan.traits.state and keeps_state(total):
+            panels = of_states(total, dict.fromkeys(names, self.options.cut))
         together = [panel for panel in panels if panel.model is None]
         for view in (of_calibration, of_lift):
             if models := [m for m in range(len(names)) if _suits(view, total, m)]:
@@ -122,20 +112,20 @@ class Origin(NamedTuple):
             warn(f"Only the first {_MOST_SINGLE} models have plots of their own", UserWarning)
         return together + single[:_MOST_SINGLE]
 
-    def over_time(self) -> tuple[Lines, Array] | None:
+    def over_time(self) -> tuple[Table, Array] | None:
         """Add the segments up by their first key of dates."""
-        for name, keys in zip(self.tally.task.by, self.tally.groups.columns, strict=True):
+        for name, keys in zip(self.aggregate.plan.by, self.aggregate.groups.columns, strict=True):
             if all(as_dates(keys[[place]]) is None for place in (0, len(keys) // 2, -1)):
                 continue
             with suppress(ValueError):  # the parts of queries do not add up
-                level = self.tally.rolled_up([name])
+                level = self.aggregate.rolled_up([name])
                 dates = as_dates(level.groups.columns[0])
                 if dates is not None and np.count_nonzero(~np.isnat(dates)) > 1:
-                    return lines_of(report_of(level, *self[1:])), dates
+                    return build_table(level, self.options), dates
         return None
 
 
-def _suits(view: Callable[..., Panel], total: Tally, model: int) -> bool:
+def _suits(view: Callable[..., Panel], total: PartialAggregate, model: int) -> bool:
     """Say whether a model's table was kept, and whether its scores lie within 0 to 1 if need be."""
     try:
         return bool(view(total, [model], 0, None))

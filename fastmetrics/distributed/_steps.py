@@ -18,8 +18,7 @@ import numpy as np
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.scored import in_one_dtype
 from fastmetrics._accumulators.sorted_curves import rows_of_curve
-from fastmetrics._evaluation.tally import Tally, accumulate
-from fastmetrics._evaluation.task import Task
+from fastmetrics._aggregation.aggregate import PartialAggregate, accumulate
 from fastmetrics._inputs.errors import holding_undefined, listing
 from fastmetrics._io.frames import table_batches
 from fastmetrics._kernels import curves
@@ -27,6 +26,7 @@ from fastmetrics._kernels.layout import Floats
 from fastmetrics._kernels.long_curves import total_of
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import curve as formulas
+from fastmetrics._plan.plan import Plan
 
 RANGE_ROWS = 2_000_000
 SAMPLES_PER_RANGE = 200
@@ -44,9 +44,9 @@ class Range(NamedTuple):
 
 
 class Engine(Protocol):
-    """The adapter of one engine, for one frame and task."""
+    """The adapter of one engine, for one frame and plan."""
 
-    def evaluate(self) -> Tally:
+    def evaluate(self) -> PartialAggregate:
         """Add up `evaluate_partition` in a tree."""
 
     def sample(self) -> tuple[Floats, int, int]:
@@ -56,10 +56,10 @@ class Engine(Protocol):
         """Shuffle the output of `parcels` by range, and return `sweep_range` of each."""
 
 
-def evaluate_partition(tables: Iterable[Any], task: Task, number: int) -> Tally:
+def evaluate_partition(tables: Iterable[Any], plan: Plan, number: int) -> PartialAggregate:
     """Run the kernels on the tables of one partition."""
-    where = f"partition {number}" + " after the shuffle by query" * bool(task.query)
-    return accumulate(table_batches(tables, task.request, where), task, first_row=number << 40)
+    where = f"partition {number}" + " after the shuffle by query" * bool(plan.query)
+    return accumulate(table_batches(tables, plan.request, where), plan, first_row=number << 40)
 
 
 def count_ranges(n_rows: int, n_partitions: int) -> int:
@@ -79,24 +79,24 @@ def sweep_ranges(engine: Engine) -> list[Range]:
 
 
 def parcels(
-    tables: Iterable[Any], task: Task, number: int, splitters: Floats
+    tables: Iterable[Any], plan: Plan, number: int, splitters: Floats
 ) -> Iterator[tuple[int, bytes]]:
     """Yield a parcel of one partition for each range, from the highest scores down."""
-    tally = evaluate_partition(tables, task, number)
-    if not tally.n_rows:
+    aggregate = evaluate_partition(tables, plan, number)
+    if not aggregate.n_rows:
         return
-    scores, pos, neg = tally.models[0][CURVES].bins.curve
+    scores, pos, neg = aggregate.models[0][CURVES].bins.curve
     edges = [0, *(len(scores) - np.searchsorted(scores[::-1], splitters, "right")), len(scores)]
     tp = fp = 0.0
     for index in range(len(edges) - 1):
         part = slice(edges[index], edges[index + 1])
         weights = [
             side[part]
-            if task.weight
+            if plan.weight
             else side[part].astype(np.min_scalar_type(int(side[part].max(initial=0))))
             for side in (pos, neg)
         ]
-        yield index, pickle.dumps((scores[part], *weights, tp, fp, tally.neg_label))
+        yield index, pickle.dumps((scores[part], *weights, tp, fp, aggregate.neg_label))
         tp, fp = tp + total_of(pos[part]), fp + total_of(neg[part])
 
 

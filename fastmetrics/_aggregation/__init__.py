@@ -1,0 +1,1 @@
+"""Partial aggregates: made from batches of rows, merged, and rolled up."""

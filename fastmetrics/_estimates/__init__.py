@@ -1,0 +1,1 @@
+"""Metrics with their intervals: computed from partial aggregates, reduced and contrasted."""

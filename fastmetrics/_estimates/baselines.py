@@ -1,0 +1,171 @@
+"""What a report's estimates are contrasted with: another model, or an earlier evaluation."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastmetrics._accumulators.curves import CURVES
+from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._estimates.classes import labels_of
+from fastmetrics._estimates.estimate import Estimate
+from fastmetrics._estimates.inputs import MetricInputs
+from fastmetrics._estimates.operations import contrast
+from fastmetrics._estimates.sections import Question, Section, sections_of
+from fastmetrics._inputs.errors import listing, warn
+from fastmetrics._inputs.groups import Groups
+from fastmetrics._kernels.layout import Array
+from fastmetrics._metrics.fields import Field, Operation
+from fastmetrics._plan.plan import Plan
+
+
+class Baseline(ABC):
+    """A choice of the value that each value of a report is contrasted with."""
+
+    operation: ClassVar[Operation] = "change"
+    is_paired: ClassVar[bool] = True  # whether both sides were resampled in the same buckets
+
+    @abstractmethod
+    def apply(
+        self, aggregate: PartialAggregate, sections: list[Section], question: Question
+    ) -> None:
+        """Call `add_contrasts` for each section of an aggregate that has a baseline."""
+
+    @abstractmethod
+    def check(self, plan: Plan, ci: float | None) -> None:
+        """Refuse what no rows could make right."""
+
+    def add_contrasts(self, section: Section, other: Section, places: Array) -> dict[str, Estimate]:
+        """Contrast a section with the values at some places of another, and return those."""
+        base = {name: own.take(places, section.index) for name, own in other.estimates.items()}
+        for name, estimate in section.estimates.items():
+            if not estimate.recipe.is_descriptive:
+                found = contrast(estimate, base[name], self.is_paired)
+                section.contrasts[Field(name, self.operation)] = found
+        return base
+
+
+def _counterpart(section: Section, model: str, others: list[Section]) -> Section | None:
+    by_class = section.index.labels is not None
+    matches = (s for s in others if s.model == model and (s.index.labels is not None) == by_class)
+    return next(matches, None)
+
+
+@dataclass
+class OtherModel(Baseline):
+    """One of the report's own models."""
+
+    model: str
+
+    def __str__(self) -> str:
+        return self.model
+
+    def check(self, plan: Plan, ci: float | None) -> None:
+        if self.model not in plan.models or len(plan.models) < 2:
+            hint = "; for a saved evaluation, load it or use --since" * self.model.endswith(".fm")
+            raise ValueError(
+                f"baseline must name one of two or more models, but it is {self.model!r} and the "
+                f"models are {listing(plan.models)}{hint}"
+            )
+        if ci is not None and not plan.resample:
+            raise ValueError(
+                "an interval for the change between two models needs resample: the column whose "
+                "rows belong together, such as a customer's, or True if all are independent"
+            )
+
+    def apply(
+        self, aggregate: PartialAggregate, sections: list[Section], question: Question
+    ) -> None:
+        for section in sections:
+            if (other := _counterpart(section, self.model, sections)) and other is not section:
+                base = self.add_contrasts(section, other, section.index.places_in(other.index))
+                section.base = {name: own for name, own in base.items() if own.recipe.is_count}
+
+
+@dataclass
+class EarlierEvaluation(Baseline):
+    """An evaluation of other rows, matched by model, segment and class."""
+
+    aggregate: PartialAggregate
+    is_paired = False
+
+    def __str__(self) -> str:
+        return "an earlier evaluation"
+
+    def check(self, plan: Plan, ci: float | None) -> None:
+        earlier = self.aggregate.plan
+        for what, own, other in [
+            ("kind of prediction", plan.family, earlier.family),
+            ("pos_label", plan.pos_label, earlier.pos_label),
+        ]:
+            if own != other:
+                raise ValueError(f"the baseline has another {what}: {other!r}, and not {own!r}")
+        if not set(plan.models) & set(earlier.models):
+            raise ValueError(
+                f"the baseline has the models {listing(earlier.models)}, and none of "
+                f"{listing(plan.models)}; models are matched by name"
+            )
+        if lacking := [name for name in plan.by if name not in earlier.by]:
+            raise ValueError(
+                f"the baseline has no segments by {listing(lacking)}, only by "
+                f"{listing(earlier.by) or 'no column'}; report by columns that both have"
+            )
+
+    def apply(
+        self, aggregate: PartialAggregate, sections: list[Section], question: Question
+    ) -> None:
+        with about_the_baseline():
+            earlier = self.aggregate.rolled_up(aggregate.plan.by)
+            others = sections_of(earlier, question)
+        union, (own, theirs) = Groups.union([aggregate.groups, earlier.groups])
+        places = np.full(union.size, -1)
+        places[theirs] = np.arange(len(theirs))
+        places = places.take(own)
+        for section in sections:
+            index, other = section.index, _counterpart(section, section.model, others)
+            found = index.places_in(other.index, places) if other else np.full(len(index.group), -1)
+            base = self.add_contrasts(section, other or section, found)
+            n_rows = np.append(earlier.sizes, np.nan).take(places.take(index.group))
+            section.base = base | {"n_rows": Estimate(index, n_rows)}
+            for name, estimate in section.estimates.items():
+                if other and (drift := estimate.recipe.drift):
+                    curves = (_curves(side, section.model, name) for side in (aggregate, earlier))
+                    estimate.value, least, most = drift(*curves, places)
+                    estimate.bounds = least, most
+
+    def warn_of_unmatched(self, aggregate: PartialAggregate) -> None:
+        """Name the segments that only one side has, and the classes that have vanished."""
+        earlier = self.aggregate
+        if (earlier.weights is None) != (aggregate.weights is None):
+            warn("only one of this evaluation and its baseline has weights", UserWarning)
+        if by := aggregate.plan.by:
+            theirs = earlier.groups.coarser([earlier.plan.by.index(name) for name in by])[0]
+            union, (now, then) = Groups.union([aggregate.groups, theirs])
+            for only, what in [
+                (np.setdiff1d(now, then), "the baseline lacks, whose changes are undefined"),
+                (np.setdiff1d(then, now), "only the baseline has, which are not judged"),
+            ]:
+                if len(only):
+                    names = listing(union.names(only[:20]))
+                    warn(f"there are {len(only):,} segments that {what}: {names}", UserWarning)
+        own, others = labels_of(aggregate), labels_of(earlier)
+        if len(own | others) > 2 and (gone := others - own):
+            names = listing(sorted(gone))
+            warn(f"only the baseline has these classes, which are not judged: {names}", UserWarning)
+
+
+def _curves(aggregate: PartialAggregate, model: str, metric: str) -> Any:
+    place = aggregate.plan.models.index(model)
+    return MetricInputs.of_model(aggregate, place, 0, None).get(CURVES, metric)
+
+
+@contextmanager
+def about_the_baseline() -> Iterator[None]:
+    """Say that an error is about the earlier evaluation."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"in the baseline, {error}") from None

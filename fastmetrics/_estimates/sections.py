@@ -1,0 +1,61 @@
+"""All the estimates of an aggregate, in the sections that become the rows of a report."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._estimates.classes import of_all_classes, of_positive_class
+from fastmetrics._estimates.estimate import Estimate, Index
+from fastmetrics._estimates.inputs import MetricInputs
+from fastmetrics._metrics.arithmetic import only_if
+from fastmetrics._metrics.fields import Field
+from fastmetrics._metrics.recipes import Recipe, View
+
+
+class Question(NamedTuple):
+    """What to estimate."""
+
+    recipes: Mapping[str, Recipe]
+    threshold: float
+    positive: Any  # the positive label, or None to estimate each class
+
+
+@dataclass
+class Section:
+    """The estimates of one model that share an index."""
+
+    model: str
+    index: Index
+    estimates: dict[str, Estimate]
+    contrasts: dict[Field, Estimate] = field(default_factory=dict)
+    base: dict[str, Estimate] = field(default_factory=dict)  # those that `Report.where` asks too
+
+
+def sections_of(aggregate: PartialAggregate, question: Question) -> list[Section]:
+    """Return a section for each model, and with several classes a second that has each of them."""
+    sections = []
+    for place, model in enumerate(aggregate.plan.models):
+        inputs = MetricInputs.of_model(aggregate, place, question.threshold, question.positive)
+        index = Index.of_groups(aggregate.groups, covers_classes=question.positive is None)
+        if index.covers_classes:
+            sections += _with_classes(model, inputs, index, question.recipes)
+            continue
+        recipes = question.recipes.items()
+        estimates = {name: of_positive_class(inputs, index, name, own) for name, own in recipes}
+        sections.append(Section(model, index, estimates))
+    return sections
+
+
+def _with_classes(
+    model: str, inputs: MetricInputs, index: Index, recipes: Mapping[str, Recipe]
+) -> list[Section]:
+    classes, is_integer = inputs.get(View.CLASSES), not inputs.weighted
+    class_index = Index(index.groups, classes.groups, classes.each.labels)
+    support = only_if(inputs.weight > 0, inputs.weight)
+    overall = {"support": Estimate(index, support, is_integer=is_integer)}
+    each = {"support": Estimate(class_index, classes.each.support, is_integer=is_integer)}
+    for name, recipe in recipes.items():
+        overall[name], own = of_all_classes(inputs, index, class_index, name, recipe)
+        each |= {name: own} if own else {}
+    return [Section(model, index, overall), Section(model, class_index, each)]

@@ -1,0 +1,51 @@
+"""The name of a column of a report, such as ``f1_change_low``. It is built and parsed only here."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+Operation: TypeAlias = Literal["change"]
+"""What a contrast calls its result."""
+
+End: TypeAlias = Literal["low", "high", "min", "max"]
+"""An end of the confidence interval, or of the hard bounds that `max_bins` leaves."""
+
+_NAME = re.compile(
+    rf"(.*?)(?:_({'|'.join(get_args(Operation))}))?(?:_({'|'.join(get_args(End))}))?", re.DOTALL
+)
+
+
+class Field(NamedTuple):
+    """A metric, perhaps contrasted with a baseline, or one end of either."""
+
+    metric: str
+    operation: Operation | None = None
+    end: End | None = None
+
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def parse(name: str) -> "Field":
+        """Undo `name`. Any text is the name of some field."""
+        match = _NAME.fullmatch(name)
+        assert match is not None
+        return Field._make(match.groups())
+
+    @property
+    def name(self) -> str:
+        """What reports call it."""
+        return "_".join(filter(None, self))
+
+    @property
+    def is_interval_end(self) -> bool:
+        """Whether it is printed in brackets beside its estimate."""
+        return self.end in ("low", "high")
+
+    def at(self, end: End | None) -> str:
+        """Return the name of another end, or for None that of the estimate itself."""
+        return Field(self.metric, self.operation, end).name
+
+
+@lru_cache(maxsize=1024)
+def interval_names(name: str) -> tuple[str, str]:
+    """Return the names of the two ends of a field's confidence interval."""
+    return f"{name}_low", f"{name}_high"

@@ -1,0 +1,238 @@
+"""How a metric is computed. A `Recipe` is made only by the typed constructors in this file.
+
+Each constructor takes what can vary for its family of metrics, and fills in the rules that the
+family must follow: how classes are averaged, and what the jackknife may assume.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastmetrics._accumulators.base import Accumulator
+from fastmetrics._accumulators.by_class import CLASS_CURVES
+from fastmetrics._accumulators.classes import Classes
+from fastmetrics._accumulators.curves import CURVES, ROW_CURVES, Curves
+from fastmetrics._accumulators.losses import LossSum
+from fastmetrics._accumulators.queries import QueryMean
+from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._metrics.intervals import wilson
+from fastmetrics._metrics.rate_intervals import macro_interval
+from fastmetrics._metrics.rates import AddUp, Rate
+from fastmetrics._results import Counts, Interval
+
+Direction: TypeAlias = Literal["higher", "lower", "nearest 0", "nearest 1", "none"]
+"""Which values are better."""
+
+Reduction: TypeAlias = Literal["sum", "max", "mean", "mean of defined", "mean with zeros"]
+"""How the values of several classes or outputs become one. The means differ in how they take an
+undefined value: it spoils the first, is left out of the second, and counts as 0 in the third."""
+
+ClosedForm: TypeAlias = Callable[..., Interval]
+"""The interval for independent rows, given the estimates, the level and the formula's arguments."""
+
+
+class View(Enum):
+    """An argument of a formula that may be read from more than one accumulator."""
+
+    WEIGHT = "the weight of each group"
+    COUNTS = "the counts of predicted labels, or of scores at the threshold"
+    CLASSES = "the counts of each class of each group against the rest"
+
+
+Need: TypeAlias = "Accumulator[Any] | View | Recipe"
+"""An argument of a formula. Another recipe is computed once for all the metrics that need it."""
+
+
+class Multiclass(NamedTuple):
+    """How a metric of counts covers three or more classes. By default it is reduced over them."""
+
+    pooled: "Recipe | None" = None  # a formula of all classes together, in place of that
+    averaged: "Recipe | None" = None  # what is reduced, if that is another metric
+    interval: ClosedForm | None = None  # of the reduced value; its argument is `View.CLASSES`
+
+
+class JackknifeRules(NamedTuple):
+    """What an interval must allow for, beyond the variance of the replicates."""
+
+    denominators: Callable[..., Sequence[Array]] | None = None  # the weights that a share is of
+    tail: float | None = None  # the share of the negatives that decides the metric
+    max_bias: Callable[[Floats], Any] | None = None  # in standard errors, by the effective size
+    optimism: Callable[..., Floats] | None = None  # what it owes to rows that were not sampled
+    is_valid: bool = True  # it is not for a maximum
+
+
+class BinningRules(NamedTuple):
+    """Exceptions to the rule that a metric lies between its values on the worst and best curve."""
+
+    hard_bounds: Callable[[Floats, Curves], tuple[Floats, Floats]] | None = None  # shown as fields
+    below_worst: Callable[[Curves, bool], Floats] | None = None  # how much lower it can be
+
+
+_PLAIN_JACKKNIFE, _PLAIN_BINNING = JackknifeRules(), BinningRules()
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """A formula over all groups at once. It gives NaN where undefined, without a warning."""
+
+    needs: tuple[Need, ...]
+    formula: Callable[..., Any]  # of the values of the needs
+    reduction: Reduction
+    interval: ClosedForm | None = None
+    multiclass: Multiclass | None = None  # only for a formula of `View.COUNTS`
+    jackknife: JackknifeRules = _PLAIN_JACKKNIFE
+    binning: BinningRules = _PLAIN_BINNING
+    is_count: bool = False  # so it is an integer without weights, and has no interval
+    is_descriptive: bool = False  # so it has neither an interval nor a change
+    drift: Callable[..., tuple[Floats, Floats, Floats]] | None = None
+    direction: Direction = "none"  # the registry copies these two from the metric
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+
+    @property
+    def has_interval(self) -> bool:
+        """Whether `ci` applies to it."""
+        return not (self.is_count or self.is_descriptive)
+
+    @property
+    def is_macro_average(self) -> bool:
+        """Whether its value for several classes is the plain mean of theirs."""
+        own = self.multiclass
+        return own is not None and not (own.pooled or own.averaged or self.is_count)
+
+    def sources(self) -> Iterator[Accumulator[Any] | View]:
+        """Yield the needs, with those of any other recipe in its place."""
+        for need in self.needs:
+            yield from need.sources() if isinstance(need, Recipe) else [need]
+
+
+def count(formula: Callable[[Counts], Floats]) -> Recipe:
+    """Make a sum of cells of the confusion matrix. Over several classes it is added up."""
+    return Recipe((View.COUNTS,), formula, "sum", multiclass=Multiclass(), is_count=True)
+
+
+def count_ratio(rate: Rate, interval: ClosedForm | None = None) -> Recipe:
+    """Make a ratio of counts, such as an F-score. Several classes get its macro average."""
+
+    def of_macro(estimates: Floats, level: float, classes: Classes) -> Interval:
+        return macro_interval(estimates, level, classes, rate)
+
+    return Recipe(
+        (View.COUNTS,),
+        lambda counts: np.divide(*rate.terms(*counts)),
+        "mean with zeros",
+        interval,
+        Multiclass(interval=of_macro if interval else None),
+        JackknifeRules(lambda counts: rate.terms(*counts)[1:]),
+    )
+
+
+def proportion(
+    rate: Rate, pooled: Callable[[Classes], tuple[Floats, Floats]] | None = None
+) -> Recipe:
+    """Make a ratio whose numerator is part of its denominator, so that Wilson's interval holds.
+
+    `pooled` may give the two terms for several classes together, in place of a macro average.
+    """
+    recipe = count_ratio(rate, lambda _, level, counts: wilson(*rate.terms(*counts), level))
+    if pooled is None:
+        return recipe
+    return _with_pooled(
+        recipe,
+        lambda classes: np.divide(*pooled(classes)),
+        lambda _, level, classes: wilson(*pooled(classes), level),
+    )
+
+
+def agreement(
+    formula: Callable[[Counts, AddUp], Floats],
+    interval: ClosedForm | None = None,
+    pooled_interval: ClosedForm | None = None,
+) -> Recipe:
+    """Make a formula that takes all classes together, such as Cohen's kappa."""
+    recipe = _of_both_classes(lambda counts: formula(counts, np.asarray), interval, None)
+    return _with_pooled(recipe, lambda c: formula(c.each.counts, c.add_up), pooled_interval)
+
+
+def class_mean(formula: Callable[[Counts], Floats], averaged: Recipe) -> Recipe:
+    """Make the mean of another metric over the classes that have it. `formula` does so for two."""
+    multiclass = Multiclass(averaged=replace(averaged, reduction="mean of defined"))
+    return _of_both_classes(formula, None, multiclass)
+
+
+def _of_both_classes(
+    formula: Callable[[Counts], Floats], interval: ClosedForm | None, multiclass: Multiclass | None
+) -> Recipe:
+    rules = JackknifeRules(lambda c: (c.tp + c.fn, c.tn + c.fp))
+    return Recipe((View.COUNTS,), formula, "mean with zeros", interval, multiclass, rules)
+
+
+def _with_pooled(
+    recipe: Recipe, formula: Callable[[Classes], Floats], interval: ClosedForm | None
+) -> Recipe:
+    pooled = Recipe((View.CLASSES,), formula, recipe.reduction, interval)
+    return replace(recipe, multiclass=Multiclass(pooled))
+
+
+def curve_statistic(
+    formula: Callable[..., Floats],
+    interval: ClosedForm | None = None,
+    jackknife: JackknifeRules = _PLAIN_JACKKNIFE,
+    binning: BinningRules = _PLAIN_BINNING,
+    counts_rows: bool = False,
+) -> Recipe:
+    """Make a function of each group's `Curves`, and with `counts_rows` of unweighted ones too."""
+    needs = (CURVES, ROW_CURVES) if counts_rows else (CURVES,)
+    return Recipe(needs, formula, "mean of defined", interval, None, jackknife, binning)
+
+
+def one_vs_rest(of_curves: Recipe) -> Recipe:
+    """Apply a `curve_statistic` to the curve of each class against the rest."""
+    return replace(of_curves, needs=(CLASS_CURVES,))
+
+
+def mean_loss(loss: LossSum) -> Recipe:
+    """Make the weighted mean of a pointwise loss."""
+    return function_of_sums(np.divide, loss, View.WEIGHT)
+
+
+def function_of_sums(
+    formula: Callable[..., Floats],
+    *sums: Accumulator[Any] | Literal[View.WEIGHT],
+    reduction: Literal["mean", "mean of defined"] = "mean",
+    max_bias: Callable[[Floats], Any] | None = None,
+) -> Recipe:
+    """Make a smooth function of some sums over the rows, such as R²."""
+    return Recipe(sums, formula, reduction, jackknife=JackknifeRules(max_bias=max_bias))
+
+
+def maximum(formula: Callable[[Any], Floats], source: Accumulator[Any]) -> Recipe:
+    """Make the largest value of something. Its interval is undefined."""
+    return Recipe((source,), formula, "max", jackknife=JackknifeRules(is_valid=False))
+
+
+def query_mean(measure: str, k: int = 0) -> Recipe:
+    """Make the weighted mean over queries of a formula of `ranked.pxd`, perhaps cut at `k`."""
+    return Recipe(
+        (QueryMean(measure, k),),
+        lambda sums: sums.within[:, 0] / sums.within[:, 1],
+        "mean of defined",
+        jackknife=JackknifeRules(lambda sums: [sums.within[:, 1]]),
+    )
+
+
+def description(formula: Callable[..., Any], *needs: Need, is_count: bool = False) -> Recipe:
+    """Make a number that describes the rows or a test of them. It has no interval or change."""
+    return Recipe(needs, formula, "mean", is_count=is_count, is_descriptive=True)
+
+
+def drift(formula: Callable[[Curves, Curves, Array], tuple[Floats, Floats, Floats]]) -> Recipe:
+    """Make a distance from the curves of an earlier evaluation, which is undefined without one.
+
+    The formula takes the curves now and before, and each group's place among those before or -1.
+    It returns the distances with their binning bounds.
+    """
+    return replace(description(lambda now: np.full(now.n_groups, np.nan), CURVES), drift=formula)

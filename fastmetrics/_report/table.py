@@ -1,0 +1,140 @@
+"""A report as columns, from which rows are built only when they are read."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastmetrics._estimates.estimate import Bounds
+from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.keys import as_keys, objects
+from fastmetrics._kernels.layout import Array
+
+Row: TypeAlias = dict[str, Any]
+
+NAMES = ("model", "segment", "label")
+"""The fields that name a row. All others are numbers."""
+
+ALL_ROWS = -1
+"""The group of a row that is about all input rows together."""
+
+
+class Table(NamedTuple):
+    """An array for each field but `segment`, for which `group` points into `groups`."""
+
+    columns: dict[str, Array]
+    by: tuple[str, ...]
+    groups: Groups
+    group: Array
+    integers: frozenset[str] = frozenset()  # these fields are floats where some are undefined
+    bounds: Mapping[str, Bounds] = {}
+    blank: Mapping[str, Array] = {}  # marks the rows in which a field has no meaning
+    directions: Mapping[str, str] = {}  # which values of each requested metric are better
+    ranking_ends: Mapping[str, Callable[[], Bounds]] = {}  # 95% intervals, beside another level
+    base: Mapping[str, Array] = {}  # the fields of each row's baseline that `where` asks too
+
+    def select(self, which: Array) -> "Table":
+        """Return the rows at some places."""
+
+        def of_pair(pair: Bounds) -> Bounds:
+            return pair[0][which], pair[1][which]
+
+        def later(find: Callable[[], Bounds]) -> Callable[[], Bounds]:
+            return lambda: of_pair(find())
+
+        return self._replace(
+            columns={name: column[which] for name, column in self.columns.items()},
+            group=self.group[which],
+            bounds={name: of_pair(pair) for name, pair in self.bounds.items()},
+            blank={name: marks[which] for name, marks in self.blank.items()},
+            ranking_ends={name: later(find) for name, find in self.ranking_ends.items()},
+            base={name: column[which] for name, column in self.base.items()},
+        )
+
+    @property
+    def approximate(self) -> list[str]:
+        """The fields that merged scores have left uncertain in some row."""
+        return [name for name, (least, most) in self.bounds.items() if (least < most).any()]
+
+    def rows(self, which: Array | slice = slice(None)) -> list[Row]:
+        """Build some rows."""
+        group = self.group[which]
+        names = iter(self.groups.names(group[group != ALL_ROWS]) if self.by else ())
+        segments = [None if g == ALL_ROWS else next(names) for g in group.tolist()]
+        fields = {"model": [], "segment": segments}
+        for name, column in self.columns.items():
+            values = column[which].tolist()
+            if name in self.integers and column.dtype.kind == "f":
+                values = [x if math.isnan(x) else int(x) for x in values]
+            fields[name] = values
+        return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+
+    def with_blanks(self, rows: list[Row], which: Array) -> list[Row]:
+        """Copy the rows of some places, with None for a field that has no meaning there."""
+        blanks = {name: marks[which] & (which >= 0) for name, marks in self.blank.items()}
+        return [
+            row | {n: None for n, marks in blanks.items() if marks[i] and _is_nan(row.get(n))}
+            for i, row in enumerate(rows)
+        ]
+
+    def places_of(self, rows: Sequence[Row]) -> Array:
+        """Find the place of each row by its names, wherever the user has moved it; or else -1."""
+        columns = {name: self.columns[name] for name in NAMES if name in self.columns}
+        own = self._replace(columns=columns).rows()
+        places = {_names(row): place for place, row in enumerate(own)}
+        return np.array([places.get(_names(row), -1) for row in rows], np.int64)
+
+    def to_pickle(self) -> dict[str, Any]:
+        """Return what the pickle of a report holds. Its keys cannot change."""
+        return {
+            "columns": self.columns,
+            "by": self.by,
+            "groups": (self.groups.columns, self.groups.orders),
+            "group": self.group,
+            "whole": self.integers,
+            "ranges": self.bounds,
+            "blank": self.blank,
+            "directions": self.directions,
+            "ranking_ends": {name: find() for name, find in self.ranking_ends.items()},
+            "baseline": self.base,
+        }
+
+    @classmethod
+    def from_pickle(cls, saved: dict[str, Any]) -> "Table":
+        """Undo `to_pickle`. The oldest pickles lack its last keys."""
+        ends = saved.get("ranking_ends", {})
+        return cls(
+            saved["columns"],
+            saved["by"],
+            Groups(*saved["groups"]),
+            saved["group"],
+            saved["whole"],
+            saved["ranges"],
+            saved.get("blank", {}),
+            saved.get("directions", {}),
+            {name: partial(ends.get, name) for name in ends},
+            saved.get("baseline", {}),
+        )
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Row]) -> "Table":
+        """Undo `rows`, for a report that was pickled as such."""
+        fields = {name: [row[name] for row in rows] for name in rows[0]}
+        segments = fields.pop("segment")
+        named = [s if isinstance(s, list) else [s] for s in segments if s is not None]
+        keys = tuple(as_keys(column, one_type=False) for column in zip(*named, strict=True))
+        has_segment = np.array([segment is not None for segment in segments])
+        group = np.where(has_segment, has_segment.cumsum() - 1, ALL_ROWS)
+        columns = {n: objects(v) if n in NAMES else np.array(v) for n, v in fields.items()}
+        by = tuple(f"segment_{i}" if len(keys) > 1 else "segment" for i in range(len(keys)))
+        return cls(columns, by, Groups(keys, tuple([] for _ in keys)), group)
+
+
+def _names(row: Row) -> str:
+    return repr([row.get(name) for name in NAMES])
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float) and math.isnan(value)

@@ -1,0 +1,114 @@
+"""When a report warns: of arguments that play no part, and of results that may mislead."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST
+from fastmetrics._accumulators.counts import CELLS
+from fastmetrics._accumulators.curves import CURVES, Curves
+from fastmetrics._accumulators.tagged import Tagged
+from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._estimates.baselines import EarlierEvaluation
+from fastmetrics._inputs.errors import ApproximationWarning, listing, warn, warn_of_unused
+from fastmetrics._kernels.layout import Array
+from fastmetrics._metrics.fields import Field
+from fastmetrics._metrics.recipes import Recipe, View
+from fastmetrics._plan.plan import Plan
+from fastmetrics._report.building import DEFAULT_THRESHOLD, ReportOptions
+from fastmetrics._report.table import Table
+
+_OF_TRUTH_ALONE = "n_positive", "n_negative", "prevalence"
+
+
+def warn_of_report(aggregate: PartialAggregate, options: ReportOptions, table: Table) -> None:
+    """Give all the warnings of a finished table."""
+    plan, earlier, recipes = aggregate.plan, options.earlier, options.recipes(aggregate.plan)
+    _warn_of_stray_classes(aggregate)
+    if "label" in table.columns:
+        warn_of_positive_label(plan.pos_label)
+    shown = (Field.parse(name) for name in table.approximate)
+    hidden = [field.name for field in shown if field.end or field.at("min") not in table.columns]
+    warn_of_binning(plan.max_bins or (earlier and earlier.plan.max_bins), hidden)
+    if isinstance(options.baseline, EarlierEvaluation):
+        options.baseline.warn_of_unmatched(aggregate)
+    if options.threshold is None and needs_threshold(plan, recipes):
+        _warn_of_default_cuts(aggregate)
+    warn_of_threshold(plan, recipes, options.cut)
+    if options.ci is not None and not any(recipe.has_interval for recipe in recipes.values()):
+        warn_of_unused("ci", options.ci, "on counts and psi, which have no interval")
+
+
+def warn_of_binning(max_bins: Any, fields: list[str]) -> None:
+    """Name the fields that merged scores leave uncertain, and that do not show their bounds."""
+    if fields:
+        message = f"max_bins={max_bins} merged scores, so these are approximate: "
+        warn(message + listing(fields), ApproximationWarning)
+
+
+def _warn_of_stray_classes(aggregate: PartialAggregate) -> None:
+    """Doubt a pattern that took words beside numbers, if no row's class is one of the words."""
+    for model, values in zip(aggregate.plan.models, aggregate.models, strict=True):
+        if CLASS_LIST in values and values[CLASS_LIST].dtype.kind in "OUT" and "*" in model:
+            words = {name for name in values[CLASS_LIST].tolist() if not name.isdecimal()}
+            cells = next(value for a, value in values.items() if a.unbucketed == CELLS)
+            if words and words.isdisjoint(cells.labels.take(np.unique(cells.split()[1])).tolist()):
+                warn(
+                    f"{model!r} also gives the classes {listing(sorted(words))}, though every true "
+                    "class is a number; if those columns are no classes, name the others by a dict",
+                    UserWarning,
+                )
+
+
+def warn_of_keywords(plan: Plan) -> None:
+    """Check `pos_label` and `max_bins`."""
+    if plan.pos_label != 1 and plan.state not in (CELLS, CURVES):
+        rule = "; an item is relevant if its truth is above 0" * bool(plan.query)
+        warn_of_unused("pos_label", plan.pos_label, f"with {plan.family}={rule}")
+    if plan.max_bins and not any(
+        a.unbucketed in (CURVES, CLASS_CURVES) for a in plan.accumulators()
+    ):
+        warn_of_unused("max_bins", plan.max_bins, "on these metrics, which keep no curve")
+
+
+def warn_of_positive_label(pos_label: Any) -> None:
+    """Check `pos_label` beside the mean over the classes."""
+    if pos_label != 1:
+        reason = "on the mean over the classes; each class also has a value of its own"
+        warn_of_unused("pos_label", pos_label, reason)
+
+
+def needs_threshold(plan: Plan, recipes: Mapping[str, Recipe]) -> bool:
+    """Say whether any of the metrics depends on where scores are cut."""
+    cut = (name for name, recipe in recipes.items() if View.COUNTS in recipe.needs)
+    return plan.state == CURVES and any(name not in _OF_TRUTH_ALONE for name in cut)
+
+
+def warn_of_threshold(plan: Plan, recipes: Mapping[str, Recipe], threshold: float) -> None:
+    """Check a threshold that is not the default."""
+    if threshold != DEFAULT_THRESHOLD and not needs_threshold(plan, recipes):
+        reason = "on these metrics" if plan.state == CURVES else f"with {plan.family}="
+        warn_of_unused("threshold", threshold, f"{reason}; it cuts scores for f1 and its kin")
+
+
+def warn_of_default_cut(name: str, scores: Array) -> None:
+    """Doubt the default threshold if some of these scores cannot be probabilities."""
+    if scores.min(initial=0) < 0 or scores.max(initial=0) > 1:
+        warn(
+            f"{name} has values outside 0 to 1, but is cut at the default threshold of "
+            f"{DEFAULT_THRESHOLD} for f1 and its kin; give a threshold, such as 0 for logits",
+            UserWarning,
+        )
+
+
+def _warn_of_default_cuts(aggregate: PartialAggregate) -> None:
+    """Do so for each model, by the two ends of each curve."""
+    for name, values in zip(aggregate.plan.models, aggregate.models, strict=True):
+        for value in values.values():
+            if isinstance(value, Curves | Tagged):
+                own = value.bins if isinstance(value, Curves) else value.entries
+                scores = value.bins.bin_max if isinstance(value, Curves) else value.entries.scores
+                ends = np.append(own.offsets, own.offsets - 1).clip(0, len(scores) - 1)
+                warn_of_default_cut(f"column {name!r}", scores[ends] if len(scores) else scores)
+                break
