@@ -11,7 +11,7 @@ import numpy as np
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.domains import PROBABILITY, Domain, find_bad_input
-from fastmetrics._accumulators.squares import ERRORS, are_moderate
+from fastmetrics._accumulators.squares import ERRORS, cannot_overflow
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, at_most, require, stored_array
 from fastmetrics._inputs.errors import RowError, too_large
 from fastmetrics._kernels import grouped, tables
@@ -81,7 +81,7 @@ class LossSum(Accumulator[Floats]):
         return total
 
     def form(self, value: Floats) -> Hashable:
-        return are_moderate(value) or None
+        return cannot_overflow(value) or None
 
     def most_groups(self, value: Floats) -> int:
         return MAX_CELLS // self.n_bins

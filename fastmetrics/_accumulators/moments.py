@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows, joined
 from fastmetrics._accumulators.plain_sums import has_long_rows, plain_moments
-from fastmetrics._accumulators.squares import add_records, are_moderate
+from fastmetrics._accumulators.squares import add_records, cannot_overflow
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
@@ -125,7 +125,7 @@ class MomentsByLabel(Accumulator[LabelledMoments]):
         )
 
     def form(self, value: LabelledMoments) -> Hashable:
-        return is_text(value.labels) if are_moderate(value.moments) else None
+        return is_text(value.labels) if cannot_overflow(value.moments) else None
 
     def size(self, value: LabelledMoments) -> int:
         return len(value.keys)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.classes import sum_by
-from fastmetrics._accumulators.squares import are_moderate
+from fastmetrics._accumulators.squares import cannot_overflow
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
@@ -160,7 +160,7 @@ class QueryMean(Accumulator[QuerySums]):
         return QuerySums(within, None if all(s.whole is None for s, _ in parts) else whole)
 
     def form(self, value: QuerySums) -> Hashable:
-        return are_moderate(value.within) or None
+        return cannot_overflow(value.within) or None
 
     def to_arrays(self, value: QuerySums) -> tuple[Header, Arrays]:
         return {}, {"within": value.within} | (

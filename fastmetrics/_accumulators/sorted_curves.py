@@ -20,7 +20,7 @@ from fastmetrics._kernels.threads import map_rows
 
 EXACT = -1
 GROWTH = 6
-"""Rows wait unsorted until they outnumber a curve so many times."""
+"""Rows wait unsorted until they outnumber a curve by this factor."""
 
 _FEW_ROWS = 1 << 16  # that are sorted sooner than a table of bins is set up
 _SORTED_AT_ONCE = 1 << 20  # rows, however few the bins

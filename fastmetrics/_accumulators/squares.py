@@ -37,7 +37,7 @@ def add_records(parts: Parts[Array], dtype: np.dtype[Any], n_groups: int, what: 
     return total
 
 
-def are_moderate(table: Array) -> bool:
+def cannot_overflow(table: Array) -> bool:
     """Say whether sums, or records of them, are too small for any number of them to overflow."""
     return bool(np.abs(table.ravel().view(np.float64)).max(initial=0) < 1e80)
 
@@ -61,7 +61,7 @@ class _Records(Accumulator[Array]):
         return add_records(parts, self.dtype, n_groups, "y_true, y_pred or sample_weight")
 
     def form(self, value: Array) -> Hashable:
-        return are_moderate(value) or None
+        return cannot_overflow(value) or None
 
     def to_arrays(self, value: Array) -> tuple[Header, Arrays]:
         return {}, by_field(value)

@@ -1,13 +1,13 @@
 """The state behind the one-way F-test."""
 
 import math
-from collections.abc import Hashable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from fastmetrics._accumulators.moments import MOMENTS, LabelledMoments, moments_by_label
-from fastmetrics._accumulators.squares import add_records
+from fastmetrics._accumulators.merge_buffer import MergeBuffer
+from fastmetrics._accumulators.moments import LabelledMoments, moments_by_label
+from fastmetrics._accumulators.squares import add_records, cannot_overflow
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
@@ -17,7 +17,7 @@ from fastmetrics._accumulators.stored import (
     stored_labels,
 )
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.labels import as_labels, unite_all
+from fastmetrics._inputs.labels import as_labels, is_text, unite_all
 from fastmetrics._inputs.numbers import as_numbers, count_rows
 from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels import records
@@ -30,38 +30,20 @@ from fastmetrics._states.conventions import equal_means
 _TABLE_COST = 16  # the memory of a table's own objects, in groups
 
 
-class _Backlog(NamedTuple):
-    """A table, and smaller ones that wait. It is replaced whole, so threads may read at once."""
-
-    added: LabelledMoments
-    form: Hashable
-    waiting: Any = ()  # the last table, and what waited before it
-    n_waiting: int = 0
-
-    @classmethod
-    def holding(cls, value: LabelledMoments) -> "_Backlog":
-        return cls(value, MOMENTS.form(value) if len(value.keys) > _TABLE_COST else None)
-
-    def plus(self, new: LabelledMoments) -> "_Backlog":
-        """Let a table wait beside a much larger one, if they are sure to add."""
-        n_waiting = self.n_waiting + len(new.keys) + _TABLE_COST
-        more = _Backlog(self.added, self.form, (new, self.waiting), n_waiting)
-        is_small = n_waiting < len(self.added.keys) and self.form is not None
-        return more if is_small and MOMENTS.form(new) == self.form else more.settled()
-
-    def settled(self) -> "_Backlog":
-        parts, waiting = [], self.waiting
-        while waiting:
-            part, waiting = waiting
-            parts.append(part)
-        if not parts:
-            return self
-        parts = [self.added, *reversed(parts)]
+class _AnovaBuffer(MergeBuffer[LabelledMoments]):
+    def merge(self, parts: list[LabelledMoments]) -> LabelledMoments:
         groups, places = unite_all([part.labels for part in parts], "the state and the new groups")
         tables = [(part.moments, at) for part, at in zip(parts, places, strict=True)]
-        return self.holding(
-            _labelled(groups, add_records(tables, records.MOMENTS, len(groups), "values"))
-        )
+        return _labelled(groups, add_records(tables, records.MOMENTS, len(groups), "values"))
+
+    def size(self, part: LabelledMoments) -> int:
+        return len(part.keys) + _TABLE_COST
+
+    def capacity(self, total: LabelledMoments) -> int:
+        return len(total.keys)
+
+    def signature(self, part: LabelledMoments) -> bool | None:
+        return is_text(part.labels) if cannot_overflow(part.moments) else None
 
 
 def _labelled(groups: Array, table: Array) -> LabelledMoments:
@@ -82,9 +64,7 @@ class Anova(ModelState, saved_as="Anova"):
     """
 
     def __init__(self) -> None:
-        self._backlog = _Backlog.holding(
-            _labelled(np.empty(0, bool), records.empty(records.MOMENTS, 0))
-        )
+        self._buffer = _AnovaBuffer(_labelled(np.empty(0, bool), records.empty(records.MOMENTS, 0)))
 
     def update(self, values: Any, groups: Any) -> Self:
         """Add a batch of values, each with the label of its group, and return this state."""
@@ -96,12 +76,13 @@ class Anova(ModelState, saved_as="Anova"):
         return self
 
     def _add_table(self, groups: Array, table: Array, n_rows: int) -> None:
-        self._backlog = self._backlog.plus(_labelled(groups, table))
+        self._buffer = self._buffer.plus(_labelled(groups, table))
         self._n_rows += n_rows
 
     def _value(self) -> LabelledMoments:
-        self._backlog = self._backlog.settled()
-        return self._backlog.added
+        buffer = self._buffer = self._buffer.flushed()
+        value: LabelledMoments = buffer.total
+        return value
 
     @property
     def _groups(self) -> Array:
@@ -144,7 +125,7 @@ class Anova(ModelState, saved_as="Anova"):
         state = cls()
         groups = stored_labels(header["groups"])
         table = stored_flat_records(arrays, "moments", records.MOMENTS, len(groups))
-        state._backlog = _Backlog.holding(_labelled(groups, table))
+        state._buffer = _AnovaBuffer(_labelled(groups, table))
         require((state._table["weight"] >= 1).all(), "moments")
         require(math.fsum(state._table["weight"]) == header["n_rows"], "counts")
         return state
@@ -155,5 +136,5 @@ class Anova(ModelState, saved_as="Anova"):
     @classmethod
     def _holding(cls, contents: Contents) -> Self:
         state = cls()
-        state._backlog = _Backlog.holding(contents.value)
+        state._buffer = _AnovaBuffer(contents.value)
         return state

@@ -5,7 +5,6 @@ from typing import Any, Literal, Self, Unpack, overload
 
 import numpy as np
 
-from fastmetrics._accumulators.cell_backlog import CellBacklog
 from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._accumulators.counts import CELLS
@@ -29,6 +28,7 @@ from fastmetrics._metrics.intervals import NO_INTERVAL, refuse_weights, wilson
 from fastmetrics._metrics.rates import Rate
 from fastmetrics._results import Counts, Interval
 from fastmetrics._states.base import Contents, ModelState, holding, require_rows
+from fastmetrics._states.confusion_buffer import ConfusionBuffer
 from fastmetrics._states.conventions import matthews_or_zero
 
 _AVERAGES = [average for average in rates.AVERAGES if average != "samples"]
@@ -39,6 +39,7 @@ _RATES = {
     "f1": rates.F1,
 }
 _PRINTED_LABELS = 20
+_EMPTY = ConfusionBuffer(Cells(np.empty(0, bool), np.empty(0, np.int64), np.empty(0)))
 
 
 class Confusion(ModelState, saved_as="Confusion"):
@@ -66,8 +67,7 @@ class Confusion(ModelState, saved_as="Confusion"):
 
     def __init__(self, labels: Any = None) -> None:
         self._listed = None if labels is None else as_label_list(labels)
-        self._backlog = CellBacklog(Cells(np.empty(0, bool), np.empty(0, np.int64), np.empty(0)))
-        self._weighted = False
+        self._buffer, self._weight, self._weighted = _EMPTY, 0.0, False
         self._pos_label: Any = 1
 
     def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:
@@ -75,8 +75,9 @@ class Confusion(ModelState, saved_as="Confusion"):
         targets = as_targets(y_true, y_pred, sample_weight, allow_empty=True)
         if not targets.n_rows:
             return self
-        if self._listed is None and (backlog := self._backlog.plus_rows(targets)):
-            self._backlog, self._n_rows = backlog, self._n_rows + targets.n_rows
+        if self._listed is None and (buffer := self._buffer.plus_rows(targets)):
+            self._buffer, self._weight = buffer, self._weight + targets.n_rows
+            self._n_rows += targets.n_rows
             return self
         cells = count_cells(targets)
         if self._listed is not None and (positions(cells.labels, self._listed) < 0).any():
@@ -87,16 +88,17 @@ class Confusion(ModelState, saved_as="Confusion"):
 
     def _add_cells(self, cells: Cells, n_rows: int, weighted: bool) -> None:
         weighted = weighted or self._weighted
-        weight = self._backlog.weight + (total_of(cells.weights) if weighted else n_rows)
+        weight = self._weight + (total_of(cells.weights) if weighted else n_rows)
         if weighted:
             check_total_weight(max(weight, 1))
-        self._backlog, self._weighted = self._backlog.plus(cells, weight), weighted
+        self._buffer, self._weight, self._weighted = self._buffer.plus(cells), weight, weighted
         self._n_rows += n_rows
 
     @property
     def _cells(self) -> Cells:
-        self._backlog = self._backlog.settled()
-        return self._backlog.cells
+        buffer = self._buffer = self._buffer.flushed()
+        cells: Cells = buffer.total
+        return cells
 
     def _absorb(self, other: Self) -> None:
         lists = [state._listed for state in (self, other) if state._listed is not None]
@@ -330,7 +332,10 @@ class Confusion(ModelState, saved_as="Confusion"):
     @classmethod
     def _holding(cls, contents: Contents) -> Self:
         state = cls()
-        state._backlog = CellBacklog(contents.value, total_of(contents.value.weights))
+        state._buffer, state._weight = (
+            ConfusionBuffer(contents.value),
+            total_of(contents.value.weights),
+        )
         state._weighted = contents.weighted
         state._pos_label = contents.pos_label
         return state

@@ -5,7 +5,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from fastmetrics._accumulators.backlog import Backlog
 from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._accumulators.scored import Scored, find_bad_scored_row, read_scored, split_classes
 from fastmetrics._accumulators.sorted_curves import EXACT, SortedCurves
@@ -15,6 +14,7 @@ from fastmetrics._inputs.errors import warn_of_unused
 from fastmetrics._inputs.labels import as_label_list
 from fastmetrics._inputs.numbers import as_numbers
 from fastmetrics._inputs.options import check_choice, check_count, check_level, check_range
+from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.long_curves import total_of
 from fastmetrics._kernels.ranks import Curve
@@ -25,8 +25,9 @@ from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._results import Counts, Interval
 from fastmetrics._states.base import Contents, ModelState, require_rows
 from fastmetrics._states.confusion import Confusion, two_classes
+from fastmetrics._states.ranking_buffer import RankingBuffer
 
-_EXACT_PAIRS = 1 << 26  # up to so many rows, float64 counts their pairs without rounding
+_EXACT_PAIRS = 1 << 26  # rows, up to which float64 counts their pairs without rounding
 
 
 class Ranking(ModelState, saved_as="Ranking"):
@@ -57,8 +58,10 @@ class Ranking(ModelState, saved_as="Ranking"):
             pos_label if plain else as_label_list([pos_label], "pos_label").tolist()[0]
         )
         self._neg_label: Any = None
-        self._rows = Backlog(None if max_bins is None else check_count("max_bins", max_bins, 2))
-        self._weighted = False
+        self._rows = RankingBuffer(
+            None if max_bins is None else check_count("max_bins", max_bins, 2)
+        )
+        self._weight, self._weighted = 0.0, False
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
         """Add a batch of true labels and scores, and return this state."""
@@ -67,7 +70,11 @@ class Ranking(ModelState, saved_as="Ranking"):
             return self
         positive, neg_label = split_classes(labels, self._pos_label, self._neg_label)
         try:
-            self._rows = self._rows.add_rows(Scored(positive, scores, weights))
+            loads = None if weights is None else weights.astype(np.float64)
+            if loads is not None and not 0 <= loads.min() <= loads.max() < np.inf:
+                raise BadRows
+            weight = self._weight_with(n_rows if loads is None else curves.total(loads))
+            self._rows, self._weight = self._rows.plus_rows(Scored(positive, scores, loads)), weight
         except BadRows:
             raise find_bad_scored_row(labels, scores, weights) from None
         self._neg_label, self._weighted = neg_label, self._weighted or weights is not None
@@ -87,18 +94,24 @@ class Ranking(ModelState, saved_as="Ranking"):
         ]:
             if own != others:
                 raise ValueError(f"cannot add rankings whose {what} are {own!r} and {others!r}")
-        self._rows = self._rows.add(other._rows)
+        weight = self._weight_with(other._weight)
+        self._rows, self._weight = self._rows.plus_buffer(other._rows), weight
         self._neg_label, self._weighted = negative, self._weighted or other._weighted
         self._n_rows += other._n_rows
 
+    def _weight_with(self, more: float) -> float:
+        errors.check_total_weight(max(self._weight + more, 1))
+        return self._weight + more
+
     def _bins(self) -> SortedCurves:
-        self._rows = self._rows.settled()
-        return self._rows.bins
+        buffer = self._rows = self._rows.flushed()
+        total: SortedCurves = buffer.total
+        return total
 
     def _curve(self, approximate: str | None = None) -> Curve:
         """Return the curve, and warn that a result is approximate if scores were merged."""
         require_rows(self)
-        errors.check_total_weight(self._rows.weight)
+        errors.check_total_weight(self._weight)
         if approximate and self._bins().dropped is not None:
             errors.warn(
                 f"{approximate} is approximate: max_bins={self._rows.max_bins} merged scores",
@@ -339,15 +352,15 @@ class Ranking(ModelState, saved_as="Ranking"):
             arrays["dropped_bits"] = np.array([dropped], np.int8)
         value = CURVES.select(CURVES.from_arrays(header, arrays, 1), 0)
         state = cls._holding(Contents(value, header["n_rows"], weighted, pos_label, neg_label))
-        require(math.isfinite(state._rows.weight) and type(weighted) is bool, "weights")
-        totals = Totals.of_state(header["n_rows"], state._rows.weight, weighted)
+        require(math.isfinite(state._weight) and type(weighted) is bool, "weights")
+        totals = Totals.of_state(header["n_rows"], state._weight, weighted)
         CURVES.check(value, totals._replace(max_bins=value.max_bins))
         return state
 
     def _contents(self) -> Contents:
         value = Curves.holding(self._bins(), self._rows.max_bins)
         return Contents(
-            value, self._n_rows, self._weighted, self._pos_label, self._neg_label, self._rows.weight
+            value, self._n_rows, self._weighted, self._pos_label, self._neg_label, self._weight
         )
 
     @classmethod
@@ -355,8 +368,8 @@ class Ranking(ModelState, saved_as="Ranking"):
         bins, max_bins = contents.value.bins, contents.value.max_bins
         state = cls(contents.pos_label, max_bins)
         state._neg_label, state._weighted = contents.neg_label, contents.weighted
-        weight = total_of(bins.curve.pos) + total_of(bins.curve.neg)
-        state._rows = Backlog(max_bins, bins, weight=weight)
+        state._weight = total_of(bins.curve.pos) + total_of(bins.curve.neg)
+        state._rows = RankingBuffer(max_bins, bins)
         return state
 
 

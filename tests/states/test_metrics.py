@@ -127,5 +127,5 @@ def test_the_memory_of_a_ranking_follows_its_distinct_scores():
     state = fm.Ranking()
     for _ in range(200):
         state.update(D["label"], D["score"].round(2))
-        assert state._rows.n_waiting + len(state._rows.bins.bin_max) < 70_000
+        assert sum(map(state._rows.size, state._rows.parts())) < 70_000
     assert state.roc_auc() == fm.roc_auc_score(D["label"], D["score"].round(2))
