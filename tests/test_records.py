@@ -6,8 +6,8 @@ import pickle
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._estimates.baselines import EarlierEvaluation, OtherModel
-from fastmetrics._evaluation.evaluation import aggregate_of
+from fastmetrics._estimates.baselines import baseline_of
+from fastmetrics._evaluation.evaluation import sets_of
 from fastmetrics._report.building import ReportOptions, dry_run
 from tests import records
 
@@ -51,11 +51,13 @@ def test_a_command(line, tmp_path):
 
 @pytest.mark.parametrize(("name", "keywords"), list(records.evaluations()))
 def test_a_dry_run_has_the_fields_of_the_report(name, keywords):
-    aggregate = aggregate_of(fm.load(io.BytesIO(records.recorded(f"{name}.fm"))))
+    sets = sets_of(fm.load(io.BytesIO(records.recorded(f"{name}.fm"))))
     for title, options in records.reports(keywords):
-        if (other := options.get("baseline")) is not None:
-            other = EarlierEvaluation(aggregate) if other == "earlier" else OtherModel(other)
+        other = baseline_of(sets if title == "earlier" else options.get("baseline"))
         asked = ReportOptions(**options | {"baseline": other})
         row = records.recorded("outputs.json")[name][title]["rows"][0]
         expected = [field for field in row if field not in ("segment", "label", "support")]
-        assert list(dry_run(aggregate.plan, asked, bool(keywords["weight"])).columns) == expected
+        assert (
+            list(dry_run(sets.plan, sets.first.by, asked, bool(keywords["weight"])).columns)
+            == expected
+        )

@@ -1,12 +1,12 @@
 """The one interface between rows and formulas."""
 
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from fastmetrics._accumulators.described import Described
 from fastmetrics._accumulators.stored import Arrays, Header, Totals
 from fastmetrics._kernels.layout import Array, Codes
 from fastmetrics._kernels.runs import concatenate
@@ -18,36 +18,51 @@ Parts: TypeAlias = Sequence[tuple[T, Array]]
 
 
 class Rows(NamedTuple):
-    """One model's columns of a batch, which is not empty. Beside scores, the truth is 0 or 1."""
+    """One model's rows of a batch, grouped by one breakdown. There is at least one row."""
 
-    truth: Any
-    model: Any
-    weights: Array | None
+    columns: Mapping[str, Any]  # by the names that accumulators give their inputs
+    weights: Array | None = None
+    codes: Codes | None = None  # the group of each row; None if there is only one
     max_bins: int | None = None
-    digest: Any = None  # what one pass has found for all the accumulators of queries or classes
+    threshold: float | None = None  # the model's, if it is fixed in advance
     buckets: Array | None = None  # that of each row, as uint8, for resampling
-    cells: Codes | None = None  # each row's group and bucket, as ``group * N_BUCKETS + bucket``
+    bucket_codes: Codes | None = None  # ``group * N_BUCKETS + bucket``
+
+    @property
+    def n_groups(self) -> int:
+        """The number of groups, also of those that have no row."""
+        return self.codes.n_groups if self.codes else 1
 
 
-class Accumulator(ABC, Generic[T]):
-    """One way to sum up the rows of each group.
+class Accumulator(Described, ABC, Generic[T]):
+    """One way to sum up some named inputs in each group.
 
-    It is a recipe and holds no rows, so metrics that need equal ones share one. Its values are
-    never written to once they are made.
+    It holds no rows, so metrics that need equal accumulators share one. Its values are never
+    written to once they are made.
     """
+
+    inputs: tuple[str, ...] = ("truth", "prediction")  # beside scores, the truth is 0 or 1
 
     @property
     @abstractmethod
     def name(self) -> str:
-        """What saved files call it."""
+        """What saved files call its arrays."""
+
+    def read(self, rows: Rows) -> list[Any]:
+        """Return the columns that `inputs` names."""
+        return [rows.columns[name] for name in self.inputs]
 
     @abstractmethod
-    def summarise(self, rows: Rows, codes: Codes | None) -> T:
-        """Sum up some rows, or say which is bad. No codes means one group."""
+    def summarise(self, rows: Rows) -> T:
+        """Sum up some rows, or say which is bad."""
 
     @abstractmethod
     def combine(self, parts: Parts[T], n_groups: int) -> T:
         """Add up groups. That merges batches and shards, and gives totals and coarser groups."""
+
+    def describe(self) -> Header:
+        """Add the names of the inputs."""
+        return super().describe() | {"inputs": list(self.unbucketed.inputs)}
 
     def to_arrays(self, value: T) -> tuple[Header, Arrays]:
         """Return what is saved."""
@@ -65,7 +80,7 @@ class Accumulator(ABC, Generic[T]):
         """The accumulator that this one keeps by bucket, or else itself."""
         return self
 
-    def whole(self, value: T, n_groups: int) -> Any:
+    def collapse(self, value: T, n_groups: int) -> Any:
         """Add up any buckets, to the value of `unbucketed`."""
         return value
 
@@ -80,29 +95,6 @@ class Accumulator(ABC, Generic[T]):
     def derive(self, kept: Mapping["Accumulator[Any]", Any], weighted: bool) -> T | None:
         """Read the value from others, if they allow it."""
         return None
-
-    def form(self, value: T) -> Hashable:
-        """Describe a settled value, so that any of one form add without an error, and may wait.
-
-        None means that only adding it can tell.
-        """
-        return None
-
-    def most_groups(self, value: T) -> int:
-        """Return the most groups that `combine` takes for values of this one's form."""
-        return sys.maxsize
-
-    def size(self, value: T) -> int:
-        """Return how many entries a value has beyond one for each group."""
-        return 0
-
-    def detach(self, value: T) -> T:
-        """Copy any rows that a value still reads in place, since their source may reuse them."""
-        return value
-
-    def settle(self, value: T) -> T:
-        """Do any work that was put off, and let go of the rows."""
-        return value
 
     def select(self, value: T, group: int) -> T:
         """Return the value of one group."""

@@ -1,6 +1,5 @@
 """Any accumulator with the bucket as one more key of its group axis, and without each bucket."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,20 +11,22 @@ from fastmetrics._accumulators.curves import CURVES, ScoreCurves
 from fastmetrics._accumulators.queries import QueryMean, QuerySums
 from fastmetrics._accumulators.stored import Arrays, Header, Totals
 from fastmetrics._accumulators.tagged import LeftOutCurves, Tagged, TaggedCurves
-from fastmetrics._kernels.layout import MAX_BUCKETS, N_BUCKETS, Array, Codes, Floats
+from fastmetrics._kernels.layout import MAX_BUCKETS, N_BUCKETS, Array, Floats
+
+MAX_RESAMPLED_GROUPS = MAX_BUCKETS // N_BUCKETS
 
 
 def check_buckets(n_groups: int) -> None:
     """Refuse more segments than can be resampled."""
-    if n_groups * N_BUCKETS > MAX_BUCKETS:
+    if n_groups > MAX_RESAMPLED_GROUPS:
         raise ValueError(
             f"resample keeps {N_BUCKETS} buckets for each of {n_groups:,} segments, which passes "
-            f"the limit of {MAX_BUCKETS:,} buckets, or {MAX_BUCKETS // N_BUCKETS:,} segments"
+            f"the limit of {MAX_BUCKETS:,} buckets, or {MAX_RESAMPLED_GROUPS:,} segments"
         )
 
 
 @dataclass(frozen=True)
-class InBuckets(Accumulator[Any]):
+class InBuckets(Accumulator[Any], saved_as="by_bucket", parameters=("inner",)):
     """The sums of `inner`, whose group ``g * N_BUCKETS + b`` is bucket b of group g."""
 
     inner: Accumulator[Any]
@@ -38,25 +39,18 @@ class InBuckets(Accumulator[Any]):
     def unbucketed(self) -> Accumulator[Any]:
         return self.inner
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> Any:
-        return self.inner.summarise(rows, rows.cells)
+    def summarise(self, rows: Rows) -> Any:
+        return self.inner.summarise(rows._replace(codes=rows.bucket_codes))
 
     def combine(self, parts: Parts[Any], n_groups: int) -> Any:
         buckets = np.arange(N_BUCKETS)
-        spread = [(value, (at[:, np.newaxis] * N_BUCKETS + buckets).ravel()) for value, at in parts]
-        return self.inner.combine(spread, n_groups * N_BUCKETS)
+        by_bucket = [
+            (value, (at[:, np.newaxis] * N_BUCKETS + buckets).ravel()) for value, at in parts
+        ]
+        return self.inner.combine(by_bucket, n_groups * N_BUCKETS)
 
-    def whole(self, value: Any, n_groups: int) -> Any:
+    def collapse(self, value: Any, n_groups: int) -> Any:
         return self.inner.combine([(value, np.arange(n_groups).repeat(N_BUCKETS))], n_groups)
-
-    def form(self, value: Any) -> Hashable:
-        return self.inner.form(value)
-
-    def most_groups(self, value: Any) -> int:
-        return self.inner.most_groups(value) // N_BUCKETS
-
-    def size(self, value: Any) -> int:
-        return self.inner.size(value)
 
     def to_arrays(self, value: Any) -> tuple[Header, Arrays]:
         return self.inner.to_arrays(value)
@@ -69,8 +63,8 @@ class InBuckets(Accumulator[Any]):
 
 
 @dataclass(frozen=True)
-class QueriesInBuckets(InBuckets):
-    """The buckets lie side by side, so that the sums over whole queries have them too."""
+class QueriesInBuckets(InBuckets, saved_as="queries_by_bucket", parameters=("inner",)):
+    """The buckets lie side by side, so that the sums over unsplit queries have them too."""
 
     inner: QueryMean
 
@@ -78,15 +72,15 @@ class QueriesInBuckets(InBuckets):
     def _wide(self) -> QueryMean:
         return replace(self.inner, n_buckets=N_BUCKETS)
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> QuerySums:
-        return self._wide.summarise(rows, codes)
+    def summarise(self, rows: Rows) -> QuerySums:
+        return self._wide.summarise(rows)
 
     def combine(self, parts: Parts[QuerySums], n_groups: int) -> QuerySums:
         return self._wide.combine(parts, n_groups)
 
-    def whole(self, value: QuerySums, n_groups: int) -> QuerySums:
-        whole = None if value.whole is None else value.whole.reshape(-1, 2).sum(axis=0)
-        return QuerySums(value.within.reshape(n_groups, N_BUCKETS, 2).sum(axis=1), whole)
+    def collapse(self, value: QuerySums, n_groups: int) -> QuerySums:
+        unsplit = None if value.unsplit is None else value.unsplit.reshape(-1, 2).sum(axis=0)
+        return QuerySums(value.within.reshape(n_groups, N_BUCKETS, 2).sum(axis=1), unsplit)
 
     def by_bucket(self, value: QuerySums) -> QuerySums:
         return QuerySums(value.within.reshape(-1, 2))

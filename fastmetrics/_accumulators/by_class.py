@@ -1,6 +1,6 @@
-"""The accumulators of class probabilities and logits, which read the `Verdicts` of a batch."""
+"""The accumulators of class probabilities and logits, whose inputs are `SoftmaxStatistics`."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,10 +11,9 @@ from fastmetrics._accumulators.cells import same_values
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.losses import MAX_CELLS, LossSum
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require, stored_labels
-from fastmetrics._accumulators.verdicts import Verdicts
 from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels import grouped
-from fastmetrics._kernels.layout import MAX_BUCKETS, N_BUCKETS, Array, Codes, Floats
+from fastmetrics._kernels.layout import MAX_BUCKETS, N_BUCKETS, Array, Codes
 
 
 def same_classes(lists: Sequence[Array]) -> Array:
@@ -30,20 +29,18 @@ def same_classes(lists: Sequence[Array]) -> Array:
 
 
 @dataclass(frozen=True)
-class ClassList(Accumulator[Array]):
+class ClassList(Accumulator[Array], saved_as="classes"):
     """The sorted classes that a model has values for, whether or not they occur."""
 
     name = "classes"
+    inputs = ("truth",)
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> Array:
-        verdicts: Verdicts = rows.digest
-        return verdicts.classes
+    def summarise(self, rows: Rows) -> Array:
+        classes: Array = rows.columns["truth"].names
+        return classes
 
     def combine(self, parts: Parts[Array], n_groups: int) -> Array:
         return same_classes([classes for classes, _ in parts])
-
-    def form(self, value: Array) -> Hashable:
-        return tuple(value.tolist())
 
     def to_arrays(self, value: Array) -> tuple[Header, Arrays]:
         return {"labels": value.tolist()}, {}
@@ -55,31 +52,8 @@ class ClassList(Accumulator[Array]):
 CLASS_LIST = ClassList()
 
 
-@dataclass(frozen=True)
-class VerdictSum(LossSum):
-    """A loss whose prediction is a field of the verdicts, and whose truth is what goes with it."""
-
-    field: str = "loss"
-
-    @property
-    def name(self) -> str:
-        return f"{super().name}_of_{self.field}"
-
-    def summarise(self, rows: Rows, codes: Codes | None) -> Floats:
-        verdicts: Verdicts = rows.digest
-        truth = verdicts.guess == verdicts.true if self.field == "confidence" else verdicts.higher
-        return super().summarise(Rows(truth, getattr(verdicts, self.field), rows.weights), codes)
-
-    def derive(self, kept: Mapping[Accumulator[Any], Any], weighted: bool) -> None:
-        return None
-
-    @property
-    def _largest(self) -> float | None:
-        return {"loss": None, "brier": 2.5}.get(self.field, 1)  # a row need not quite add up to 1
-
-
-CLASS_LOSS = VerdictSum("prediction")
-CLASS_BRIER = VerdictSum("prediction", field="brier")
+CLASS_LOSS = LossSum("prediction", inputs=("loss",))
+CLASS_BRIER = LossSum("prediction", inputs=("brier",))
 
 
 class CurvesByClass(NamedTuple):
@@ -90,41 +64,41 @@ class CurvesByClass(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ClassCurves(Accumulator[CurvesByClass]):
+class ClassCurves(Accumulator[CurvesByClass], saved_as="curves_by_class", parameters=("inner",)):
     """A ranking for each class, which is one more key of the group axis."""
 
     inner: Accumulator[Any] = CURVES
+    inputs = "truth", "class_scores"
 
     @property
     def name(self) -> str:
         return f"{self.inner.name}_by_class"
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> CurvesByClass:
-        verdicts: Verdicts = rows.digest
-        assert verdicts.scores is not None
-        n_rows, width = verdicts.scores.shape
-        n_curves, columns = self._count(codes.n_groups if codes else 1, width), np.arange(width)
+    def summarise(self, rows: Rows) -> CurvesByClass:
+        truth, scores = self.read(rows)
+        n_rows, width = scores.shape
+        n_curves, columns = self._count(rows.n_groups, width), np.arange(width)
         groups = np.zeros(n_rows, np.int32)
-        firsts = width * (groups if codes is None else grouped.write_codes(codes, groups))
+        firsts = width * (grouped.write_codes(rows.codes, groups) if rows.codes else groups)
         cells = Rows(
-            (verdicts.true[:, np.newaxis] == columns).ravel(),
-            verdicts.scores.ravel(),
+            {
+                "truth": (truth.codes[:, np.newaxis] == columns).ravel(),
+                "prediction": scores.ravel(),
+            },
             None if rows.weights is None else rows.weights.repeat(width),
+            Codes(np.add(firsts[:, np.newaxis], columns, dtype=np.int32).ravel(), n_curves),
             rows.max_bins,
             buckets=None if rows.buckets is None else rows.buckets.repeat(width),
         )
-        places = np.add(firsts[:, np.newaxis], columns, dtype=np.int32).ravel()
-        return CurvesByClass(verdicts.classes, self.inner.summarise(cells, Codes(places, n_curves)))
+        return CurvesByClass(truth.names, self.inner.summarise(cells))
 
     @property
-    def _most_curves(self) -> int:
+    def max_curves(self) -> int:
+        """The limit on the groups times the classes."""
         return MAX_CELLS if self.inner == CURVES else MAX_BUCKETS // N_BUCKETS
 
-    def most_groups(self, value: CurvesByClass) -> int:
-        return self._most_curves // max(len(value.classes), 1)
-
     def _count(self, n_groups: int, width: int) -> int:
-        if n_groups * width > (limit := self._most_curves):
+        if n_groups * width > (limit := self.max_curves):
             raise ValueError(
                 f"a curve for each of {width:,} classes in {n_groups:,} segments passes the limit "
                 f"of {limit:,}; leave out roc_auc and average_precision"
@@ -134,31 +108,19 @@ class ClassCurves(Accumulator[CurvesByClass]):
     def combine(self, parts: Parts[CurvesByClass], n_groups: int) -> CurvesByClass:
         classes = same_classes([value.classes for value, _ in parts])
         width = len(classes)
-        spread = [
+        by_class = [
             (value.curves, (mapping[:, np.newaxis] * width + np.arange(width)).ravel())
             for value, mapping in parts
             if len(value.classes)
         ]
-        return CurvesByClass(classes, self.inner.combine(spread, self._count(n_groups, width)))
+        return CurvesByClass(classes, self.inner.combine(by_class, self._count(n_groups, width)))
 
     @property
     def unbucketed(self) -> "ClassCurves":
         return ClassCurves(self.inner.unbucketed)
 
-    def whole(self, value: CurvesByClass, n_groups: int) -> CurvesByClass:
-        return value._replace(curves=self.inner.whole(value.curves, value.curves.n_groups))
-
-    def form(self, value: CurvesByClass) -> Hashable:
-        return tuple(value.classes.tolist()), self.inner.form(value.curves)
-
-    def size(self, value: CurvesByClass) -> int:
-        return int(value.curves.n_groups) + self.inner.size(value.curves)
-
-    def detach(self, value: CurvesByClass) -> CurvesByClass:
-        return value._replace(curves=self.inner.detach(value.curves))
-
-    def settle(self, value: CurvesByClass) -> CurvesByClass:
-        return value._replace(curves=self.inner.settle(value.curves))
+    def collapse(self, value: CurvesByClass, n_groups: int) -> CurvesByClass:
+        return value._replace(curves=self.inner.collapse(value.curves, value.curves.n_groups))
 
     def to_arrays(self, value: CurvesByClass) -> tuple[Header, Arrays]:
         header, arrays = self.inner.to_arrays(value.curves)

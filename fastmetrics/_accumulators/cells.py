@@ -143,7 +143,7 @@ def add_cells(parts: Sequence[tuple[Cells, Array | None]], n_groups: int) -> Cel
     if lists and all(same_values(lists[0], own) for own in lists[1:]):
         labels, places = lists[0], [np.arange(len(lists[0]))] * len(lists)
     else:
-        labels, places = unite_all(lists, "the state and the new rows")
+        labels, places = unite_all(lists, "earlier batches and this one")
     check_room(n_groups, len(labels))
     moved = (
         (cells.rekeyed(mapping, own, len(labels), n_groups), cells.weights)

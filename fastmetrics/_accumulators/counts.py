@@ -1,6 +1,5 @@
 """The accumulator of predicted labels: a sparse confusion matrix for each group."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +17,7 @@ from fastmetrics._accumulators.stored import (
     stored_keys,
     stored_labels,
 )
-from fastmetrics._inputs.labels import Labels, align, factorize, is_text
+from fastmetrics._inputs.labels import Labels, align, factorize
 from fastmetrics._inputs.numbering import joint_codes, number_integers
 from fastmetrics._inputs.targets import Targets, as_targets
 from fastmetrics._kernels import grouped, tables
@@ -29,13 +28,14 @@ _SAMPLE = 1024
 
 
 @dataclass(frozen=True)
-class CellCounts(Accumulator[Cells]):
+class CellCounts(Accumulator[Cells], saved_as="cells"):
     """Counts straight into a dense table while that is small, and else by numbering the cells."""
 
     name = "cells"
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> Cells:
-        targets = as_targets(rows.truth, rows.model, rows.weights)
+    def summarise(self, rows: Rows) -> Cells:
+        (truth, predicted), codes = self.read(rows), rows.codes
+        targets = as_targets(truth, predicted, rows.weights)
         if codes is None:
             return count_cells(targets)
         try:
@@ -50,12 +50,6 @@ class CellCounts(Accumulator[Cells]):
 
     def combine(self, parts: Parts[Cells], n_groups: int) -> Cells:
         return add_cells(parts, n_groups)
-
-    def form(self, value: Cells) -> Hashable:
-        return is_text(value.labels)
-
-    def size(self, value: Cells) -> int:
-        return len(value.keys)
 
     def select(self, value: Cells, group: int) -> Cells:
         square = len(value.labels) ** 2
@@ -82,15 +76,18 @@ CELLS = CellCounts()
 
 
 @dataclass(frozen=True)
-class CellsAt(CellCounts):
-    """The cells of scores at a threshold that is known beforehand, so that no curve is needed."""
+class CellsAt(CellCounts, saved_as="cells_at_threshold"):
+    """The cells of scores at the model's own threshold, so that no curve is needed."""
 
-    threshold: float
     name = "cells_at_threshold"
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> Cells:
-        calls = checked_scores(rows).scores >= np.float64(self.threshold)
-        return super().summarise(rows._replace(model=calls), codes)
+    def summarise(self, rows: Rows) -> Cells:
+        truth, scores, _ = checked_scores(self, rows)
+        decisions = scores >= np.float64(rows.threshold)
+        return super().summarise(rows._replace(columns={"truth": truth, "prediction": decisions}))
+
+
+CELLS_AT_THRESHOLD = CellsAt()
 
 
 def _likely_width(targets: Targets) -> int:

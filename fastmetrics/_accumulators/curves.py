@@ -1,8 +1,8 @@
 """The accumulator of scores: a curve for each group, sorted only when something needs it."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.domains import find_bad_input
 from fastmetrics._accumulators.scored import Scored, are_wide, join_rows
-from fastmetrics._accumulators.sorted_curves import EXACT, GROWTH, SortedCurves
+from fastmetrics._accumulators.sorted_curves import EXACT, SortedCurves
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
@@ -55,24 +55,17 @@ def regroup_waiting(waiting: Waiting, mapping: Array, n_groups: int) -> Waiting:
     return [(rows, codes and regrouped(codes, mapping, n_groups)) for rows, codes in waiting]
 
 
-def copied_rows(rows: Scored, codes: Codes | None) -> tuple[Scored, Codes | None]:
-    """Let go of arrays that their source may reuse."""
-    positive, scores, weights = rows
-    if codes:
-        codes = Codes(grouped.write_codes(codes, np.empty(len(scores), np.int32)), codes.n_groups)
-    return Scored(positive, scores.copy(), None if weights is None else weights.copy()), codes
-
-
-def checked_scores(rows: Rows) -> Scored:
+def checked_scores(accumulator: Accumulator[Any], rows: Rows) -> Scored:
     """Refuse scores that are not finite, and make floats of integers where that rounds none."""
-    if rows.model.dtype.kind != "f":
-        wide = are_wide(rows.model, rows.max_bins)
-        return Scored(rows.truth, rows.model if wide else rows.model.astype(float), rows.weights)
+    truth, scores = accumulator.read(rows)
+    if scores.dtype.kind != "f":
+        wide = are_wide(scores, rows.max_bins)
+        return Scored(truth, scores if wide else scores.astype(float), rows.weights)
     try:
-        map_rows(ordering.check_scores, len(rows.model), rows.model)
+        map_rows(ordering.check_scores, len(scores), scores)
     except BadRows:
-        raise find_bad_input(rows, None) from None
-    return Scored(rows.truth, rows.model, rows.weights)
+        raise find_bad_input(truth, scores, rows.weights) from None
+    return Scored(truth, scores, rows.weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,16 +150,6 @@ class Curves:
         return Counts(*(c.sum(keepdims=True) if pooled or is_long else c.copy() for c in cells))
 
 
-def _size(bins: SortedCurves, max_bins: int | None) -> int:
-    """Count some curves for more than their entries, so that rows wait longer.
-
-    Sorting rows with few ties frees no memory, and a table of bins is costly to set up.
-    """
-    if max_bins and bins.n_groups == 1 and bins.dropped is not None:
-        return GROWTH * max_bins
-    return len(bins.bin_max) * (GROWTH if not max_bins and bins.has_few_ties else 1)
-
-
 def least_reaching(threshold: Any, dtype: np.dtype[Any]) -> float | None:
     """Return the lowest number of a type that is at or above a threshold, if there is one."""
     threshold = threshold.item() if isinstance(threshold, np.generic) else threshold
@@ -178,7 +161,7 @@ def least_reaching(threshold: Any, dtype: np.dtype[Any]) -> float | None:
 
 
 @dataclass(frozen=True)
-class ScoreCurves(Accumulator[Curves]):
+class ScoreCurves(Accumulator[Curves], saved_as="curves", parameters=("counts_rows",)):
     """What a `Ranking` holds. With `counts_rows`, every row that has weight counts once."""
 
     counts_rows: bool = False
@@ -187,11 +170,10 @@ class ScoreCurves(Accumulator[Curves]):
     def name(self) -> str:
         return "row_curves" if self.counts_rows else "curves"
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> Curves:
+    def summarise(self, rows: Rows) -> Curves:
         if self.counts_rows and rows.weights is not None:
             rows = rows._replace(weights=rows.weights > 0)
-        waiting = [(checked_scores(rows), codes)]
-        return Curves(codes.n_groups if codes else 1, rows.max_bins, (), waiting)
+        return Curves(rows.n_groups, rows.max_bins, (), [(checked_scores(self, rows), rows.codes)])
 
     def combine(self, parts: Parts[Curves], n_groups: int) -> Curves:
         max_bins = next((curves.max_bins for curves, _ in parts if curves.max_bins), None)
@@ -209,19 +191,6 @@ class ScoreCurves(Accumulator[Curves]):
             for batch in regroup_waiting(curves.waiting, mapping, n_groups)
         ]
         return Curves(n_groups, max_bins, runs, waiting)
-
-    def form(self, value: Curves) -> Hashable:
-        return value.bins.bin_max.dtype.char
-
-    def size(self, value: Curves) -> int:
-        n_waiting = sum(len(rows.scores) for rows, _ in value.waiting)
-        return sum(_size(bins, value.max_bins) for bins, _ in value.parts) + n_waiting // GROWTH
-
-    def detach(self, value: Curves) -> Curves:
-        return replace(value, waiting=[copied_rows(*batch) for batch in value.waiting])
-
-    def settle(self, value: Curves) -> Curves:
-        return Curves.holding(value.bins, value.max_bins)
 
     def select(self, value: Curves, group: int) -> Curves:
         return Curves.holding(value.bins.select(group), value.max_bins)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._accumulators.base import Rows
 from fastmetrics._inputs import errors
 from fastmetrics._kernels.layout import Array
 
@@ -38,14 +37,16 @@ def _between(low: float, high: float, cause: str, values: Array) -> Iterator[tup
     yield (values < np.float64(low)) | (values > np.float64(high)), cause
 
 
-def find_bad_input(rows: Rows, domain: Domain | None) -> ValueError:
+def find_bad_input(
+    truth: Array, prediction: Array, weights: Array | None, domain: Domain | None = None
+) -> ValueError:
     """Explain why a kernel refused some rows."""
     domain = domain or Domain(LOWEST, LOWEST, HIGHEST, "", "")
     return errors.find_bad_row(
-        y_true=(rows.truth, partial(_between, domain.least_true, HIGHEST, domain.bad_true)),
+        y_true=(truth, partial(_between, domain.least_true, HIGHEST, domain.bad_true)),
         y_pred=(
-            rows.model,
+            prediction,
             partial(_between, domain.least_pred, domain.most_pred, domain.bad_pred),
         ),
-        sample_weight=(rows.weights, errors.weight),
+        sample_weight=(weights, errors.weight),
     )

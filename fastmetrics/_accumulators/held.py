@@ -19,14 +19,11 @@ class HeldRows(Accumulator[Waiting]):
 
     name = "rows"
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> Waiting:
-        return [(checked_scores(rows), codes)]
+    def summarise(self, rows: Rows) -> Waiting:
+        return [(checked_scores(self, rows), rows.codes)]
 
     def combine(self, parts: Parts[Waiting], n_groups: int) -> Waiting:
         return [batch for held, at in parts for batch in regroup_waiting(held, at, n_groups)]
-
-    def size(self, value: Waiting) -> int:
-        return sum(len(rows.scores) for rows, _ in value)
 
 
 HELD_ROWS = HeldRows()

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,11 +11,11 @@ import numpy as np
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.domains import PROBABILITY, Domain, find_bad_input
-from fastmetrics._accumulators.squares import ERRORS, cannot_overflow
+from fastmetrics._accumulators.squares import ERRORS
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, at_most, require, stored_array
 from fastmetrics._inputs.errors import RowError, too_large
 from fastmetrics._kernels import grouped, tables
-from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import BadRows
 
 MAX_CELLS = 1 << 28
@@ -29,7 +29,11 @@ def clip_for(probabilities: Array) -> float:
 
 
 @dataclass(frozen=True)
-class LossSum(Accumulator[Floats]):
+class LossSum(
+    Accumulator[Floats],
+    saved_as="loss_sum",
+    parameters=("loss", "setting", "squared", "n_bins", "inputs"),
+):
     """A loss of `pointwise.pxd` or its square. Bins of the prediction make a second axis."""
 
     loss: str
@@ -37,30 +41,33 @@ class LossSum(Accumulator[Floats]):
     domain: Domain | None = field(default=None, compare=False)
     squared: bool = False
     n_bins: int = 1
+    inputs: tuple[str, ...] = Accumulator.inputs  # one alone serves as both arguments of the loss
 
     @property
     def name(self) -> str:
         setting = f"@{self.setting!r}".replace(".", "_") if self.setting else ""
         bins = f"_in_{self.n_bins}_bins" if self.n_bins > 1 else ""
-        return f"sum_of_{'squared_' * self.squared}{self.loss}{setting}{bins}"
+        source = "" if self.inputs == Accumulator.inputs else f"_of_{self.inputs[-1]}"
+        return f"sum_of_{'squared_' * self.squared}{self.loss}{setting}{bins}{source}"
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> Floats:
-        shape = self._shape(codes.n_groups if codes else 1)
-        arguments = self.loss, self._setting_for(rows), self.squared, self.domain, self.n_bins
-        columns, size = (rows.truth, rows.model, rows.weights, codes), 8 * shape[0] * self.n_bins
+    def summarise(self, rows: Rows) -> Floats:
+        shape, given = self._shape(rows.n_groups), self.read(rows)
+        truth, prediction = given * 2 if len(given) == 1 else given
+        arguments = self.loss, self._setting_for(prediction), self.squared, self.domain, self.n_bins
+        columns, size = (truth, prediction, rows.weights, rows.codes), 8 * shape[0] * self.n_bins
         try:
             total = grouped.add_tables(
-                grouped.fill_tables(tables.sum_losses, len(rows.truth), size, *columns, *arguments)
+                grouped.fill_tables(tables.sum_losses, len(truth), size, *columns, *arguments)
             )
             if total is None or not np.isfinite(total).all():
                 raise BadRows
         except BadRows:
-            raise find_bad_input(rows, self.domain) from None
+            raise find_bad_input(truth, prediction, rows.weights, self.domain) from None
         if self.squared:  # take off the floor that the kernel puts under each square
             total[total < 1e-230] = 0
         return total.reshape(shape)
 
-    def _setting_for(self, rows: Rows) -> float:
+    def _setting_for(self, prediction: Array) -> float:
         return self.setting
 
     def _shape(self, n_groups: int) -> tuple[int, ...]:
@@ -80,15 +87,6 @@ class LossSum(Accumulator[Floats]):
             raise too_large("y_true, y_pred or sample_weight")
         return total
 
-    def form(self, value: Floats) -> Hashable:
-        return cannot_overflow(value) or None
-
-    def most_groups(self, value: Floats) -> int:
-        return MAX_CELLS // self.n_bins
-
-    def size(self, value: Floats) -> int:
-        return value.size - len(value)
-
     def source(self, weighted: bool) -> Accumulator[Any] | None:
         return ERRORS if self == ABSOLUTE else None
 
@@ -103,9 +101,9 @@ class LossSum(Accumulator[Floats]):
             return self.combine([], bins.n_groups)
         if not self._reads_curves(bins.bin_max):
             return None
-        rows, codes = bins.as_rows(np.arange(bins.n_groups), bins.n_groups)
+        (truth, scores, weights), codes = bins.as_rows(np.arange(bins.n_groups), bins.n_groups)
         try:
-            return self.summarise(Rows(*rows), codes)
+            return self.summarise(Rows({"truth": truth, "prediction": scores}, weights, codes))
         except RowError as error:  # its row is an entry of a curve, and means nothing to the user
             raise ValueError(f"the scores hold {error.cause.rstrip(',')}") from None
 
@@ -131,7 +129,10 @@ class LossSum(Accumulator[Floats]):
         """The most that a row can add for each unit of its weight, if there is a most."""
         if self.loss == "log_loss":
             return -math.log(sys.float_info.epsilon)
+        if "brier" in self.inputs:
+            return 2.5  # a row need not quite add up to 1
         is_share = self.loss in ("zero_truth", "within_top") or self.domain == PROBABILITY
+        is_share |= "confidence" in self.inputs
         return 1 if is_share else None
 
 
@@ -139,11 +140,11 @@ ABSOLUTE = LossSum("absolute")
 
 
 @dataclass(frozen=True)
-class LogLossSum(LossSum):
+class LogLossSum(LossSum, saved_as="log_loss_sum", parameters=("loss",)):
     """The log loss, whose clip goes by the type of each batch."""
 
-    def _setting_for(self, rows: Rows) -> float:
-        return clip_for(rows.model)
+    def _setting_for(self, prediction: Array) -> float:
+        return clip_for(prediction)
 
     def _reads_curves(self, scores: Array) -> bool:
         """Decline where it matters, next to 0 and 1, whether the scores were float32."""

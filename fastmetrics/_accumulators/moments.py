@@ -1,6 +1,5 @@
 """Means and centred sums of squares by label, within one group or many."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows, joined
 from fastmetrics._accumulators.plain_sums import has_long_rows, plain_moments
-from fastmetrics._accumulators.squares import add_records, cannot_overflow
+from fastmetrics._accumulators.squares import add_records
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
@@ -21,7 +20,7 @@ from fastmetrics._accumulators.stored import (
     stored_records,
 )
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.labels import Labels, class_columns, factorize, is_text, unite_all
+from fastmetrics._inputs.labels import Labels, class_columns, factorize, unite_all
 from fastmetrics._inputs.numbering import joint_codes, number_integers
 from fastmetrics._kernels import grouped, records, variance
 from fastmetrics._kernels.layout import Array, Codes
@@ -94,20 +93,21 @@ class LabelledMoments(NamedTuple):
 
 
 @dataclass(frozen=True)
-class MomentsByLabel(Accumulator[LabelledMoments]):
+class MomentsByLabel(Accumulator[LabelledMoments], saved_as="moments"):
     """The moments of the truth for each label of the model: what an `Anova` holds."""
 
     name = "moments"
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> LabelledMoments:
+    def summarise(self, rows: Rows) -> LabelledMoments:
+        (values, groups), codes = self.read(rows), rows.codes
         if codes is None:
-            labels, table = moments_by_label(rows.truth, rows.model, ("values", "groups"))
+            labels, table = moments_by_label(values, groups, ("values", "groups"))
             return LabelledMoments(labels, np.arange(len(labels)), table[0])
-        labels, index = factorize(rows.model, "groups")
+        labels, index = factorize(groups, "groups")
         joint = joint_codes(codes, Codes(index, len(labels)))
         keys, cells, _ = number_integers(joint, len(joint))
         numbered = Labels(grouped.write_codes(cells, joint), keys)
-        _, table = moments_by_label(rows.truth, numbered, ("values", "groups"))
+        _, table = moments_by_label(values, numbered, ("values", "groups"))
         return LabelledMoments(labels, keys, table[0])
 
     def combine(self, parts: Parts[LabelledMoments], n_groups: int) -> LabelledMoments:
@@ -123,12 +123,6 @@ class MomentsByLabel(Accumulator[LabelledMoments]):
         return LabelledMoments(
             labels, keys, add_records(placed, records.MOMENTS, len(keys), "values")
         )
-
-    def form(self, value: LabelledMoments) -> Hashable:
-        return is_text(value.labels) if cannot_overflow(value.moments) else None
-
-    def size(self, value: LabelledMoments) -> int:
-        return len(value.keys)
 
     def select(self, value: LabelledMoments, group: int) -> LabelledMoments:
         first = group * len(value.labels)

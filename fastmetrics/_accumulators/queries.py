@@ -1,6 +1,6 @@
-"""The accumulators of queries. Each query is measured whole, and then only its values are added."""
+"""The accumulators of queries. Each query is measured by itself, and only its values are added."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.classes import sum_by
-from fastmetrics._accumulators.squares import cannot_overflow
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
@@ -19,6 +18,7 @@ from fastmetrics._accumulators.stored import (
     stored_array,
 )
 from fastmetrics._inputs import errors
+from fastmetrics._inputs.groups import Grouping
 from fastmetrics._inputs.numbering import joint_codes, number_integers
 from fastmetrics._kernels import by_query, grouped
 from fastmetrics._kernels.by_query import Measure
@@ -35,13 +35,6 @@ class QueryValues(NamedTuple):
     buckets: Array | None
 
 
-class Ranked(NamedTuple):
-    """The queries within each group, and the whole ones too if groups cut some apart."""
-
-    within: QueryValues
-    whole: QueryValues | None = None
-
-
 def relevance(values: Array) -> Iterator[tuple[Array, str]]:
     """Refuse what cannot be a gain."""
     yield from errors.finite(values)
@@ -54,32 +47,52 @@ def retrieval_score(values: Array) -> Iterator[tuple[Array, str]]:
         yield mask & (values != -np.inf), cause
 
 
-def rank_queries(
-    rows: Rows, measures: Sequence[Measure], queries: Codes, sizes: Array, groups: Codes | None
-) -> Ranked:
-    """Measure each query, given the query of each row and the rows of each query."""
+class RankedQueries:
+    """The input of these accumulators: the measures of each query of a batch that has all rows."""
 
-    def measured(codes: Codes, sizes: Array) -> dict[Measure, Floats]:
+    def __init__(
+        self,
+        truth: Array,
+        scores: Array,
+        rows: Rows,
+        queries: Grouping,
+        measures: Sequence[Measure],
+    ) -> None:
+        assert queries.codes is not None
+        self._columns, self._codes, self._measures = (truth, scores), queries.codes, measures
+        self._last: tuple[Codes, QueryValues] | None = None
+        n_queries = len(queries.sizes)
+        weights = (
+            np.ones(n_queries) if rows.weights is None else _weights(rows.weights, self._codes)
+        )
+        buckets = None if rows.buckets is None else _buckets(rows.buckets, self._codes)
+        values = self._measured(self._codes, queries.sizes)
+        self.unsplit = QueryValues(values, weights, np.zeros(n_queries, np.int64), buckets)
+
+    def within(self, groups: Codes | None) -> QueryValues:
+        """Return the values of each query in each group. A group may hold only part of a query."""
+        if groups is None:
+            return self.unsplit
+        if self._last is None or self._last[0] is not groups:
+            self._last = groups, self._split(groups)
+        return self._last[1]
+
+    def _split(self, groups: Codes) -> QueryValues:
+        pairs, codes, sizes = number_integers(joint_codes(self._codes, groups), len(groups.array))
+        (query, group), (_, weights, _, buckets) = np.divmod(pairs, groups.n_groups), self.unsplit
+        if len(pairs) == len(weights):
+            return self.unsplit._replace(groups=group)
+        buckets = None if buckets is None else buckets.take(query)
+        return QueryValues(self._measured(codes, sizes), weights.take(query), group, buckets)
+
+    def _measured(self, codes: Codes, sizes: Array) -> dict[Measure, Floats]:
+        truth, scores = self._columns
         try:
-            table = by_query.measure_queries(measures, rows.truth, rows.model, codes, sizes)
+            table = by_query.measure_queries(self._measures, truth, scores, codes, sizes)
         except BadRows:
-            suspects = {"y_true": (rows.truth, relevance), "y_score": (rows.model, retrieval_score)}
+            suspects = {"y_true": (truth, relevance), "y_score": (scores, retrieval_score)}
             raise errors.find_bad_row(**suspects) from None
-        return dict(zip(measures, table, strict=True))
-
-    weights = np.ones(len(sizes)) if rows.weights is None else _weights(rows.weights, queries)
-    buckets = None if rows.buckets is None else _buckets(rows.buckets, queries)
-    whole = QueryValues(measured(queries, sizes), weights, np.zeros(len(sizes), np.int64), buckets)
-    if groups is None:
-        return Ranked(whole)
-    pairs, codes, part_sizes = number_integers(joint_codes(queries, groups), len(rows.truth))
-    query, group = np.divmod(pairs, groups.n_groups)
-    if len(pairs) == len(sizes):
-        return Ranked(whole._replace(groups=group))
-    buckets = None if buckets is None else buckets.take(query)
-    return Ranked(
-        QueryValues(measured(codes, part_sizes), weights.take(query), group, buckets), whole
-    )
+        return dict(zip(self._measures, table, strict=True))
 
 
 def _first_to_differ(values: Array, queries: Codes) -> tuple[int, Any]:
@@ -106,31 +119,32 @@ def _buckets(buckets: Array, queries: Codes) -> Array:
 
 
 class QuerySums(NamedTuple):
-    """Two sums for each group. `whole` has those over all rows, if groups cut a query apart."""
+    """Two sums for each group. `unsplit` has those over all rows, if groups split a query."""
 
     within: Floats
-    whole: Floats | None = None
+    unsplit: Floats | None = None
 
     @property
     def total(self) -> Floats:
-        """The sums over whole queries."""
-        total: Floats = self.within.sum(axis=0) if self.whole is None else self.whole
+        """The sums over the queries as they were before any split."""
+        total: Floats = self.within.sum(axis=0) if self.unsplit is None else self.unsplit
         return total
 
 
 @dataclass(frozen=True)
-class QueryMean(Accumulator[QuerySums]):
+class QueryMean(Accumulator[QuerySums], saved_as="query_mean", parameters=("formula", "k")):
     """The weighted sum of a formula of `ranked.pxd`, and the weight for which it is defined."""
 
     formula: str
     k: int = 0
     n_buckets: int = 1  # with more, each group has its two sums for each
+    inputs = ("queries",)
 
     @property
     def name(self) -> str:
         return f"query_{self.formula}" + f"@{self.k}" * bool(self.k)
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> QuerySums:
+    def summarise(self, rows: Rows) -> QuerySums:
         def sums(queries: QueryValues, n_groups: int) -> Floats:
             terms = self._terms(queries.values[self.formula, self.k], queries.weights)
             if (n_cells := n_groups * self.n_buckets) == 1:
@@ -138,8 +152,12 @@ class QueryMean(Accumulator[QuerySums]):
             cells = queries.groups * self.n_buckets + (queries.buckets if self.n_buckets > 1 else 0)
             return np.column_stack([sum_by(cells, x, n_cells) for x in terms]).reshape(n_groups, -1)
 
-        within, whole = rows.digest
-        return QuerySums(sums(within, codes.n_groups if codes else 1), whole and sums(whole, 1)[0])
+        (ranked,) = self.read(rows)
+        within = ranked.within(rows.codes)
+        are_split = len(within.weights) > len(ranked.unsplit.weights)
+        return QuerySums(
+            sums(within, rows.n_groups), sums(ranked.unsplit, 1)[0] if are_split else None
+        )
 
     def _terms(self, values: Floats, weights: Floats) -> tuple[Array, Array]:
         weights = weights * (values == values)
@@ -147,30 +165,29 @@ class QueryMean(Accumulator[QuerySums]):
 
     def combine(self, parts: Parts[QuerySums], n_groups: int) -> QuerySums:
         within = np.zeros((n_groups, 2 * self.n_buckets))
-        whole = sum((sums.total for sums, _ in parts), np.zeros(2 * self.n_buckets))
+        unsplit = sum((sums.total for sums, _ in parts), np.zeros(2 * self.n_buckets))
         if n_groups == 1:
-            return QuerySums(whole[np.newaxis])
+            return QuerySums(unsplit[np.newaxis])
         for sums, mapping in parts:
-            if sums.whole is not None and len(np.unique(mapping)) < len(mapping):
+            if sums.unsplit is not None and len(np.unique(mapping)) < len(mapping):
                 raise ValueError(
                     "some queries have rows in several segments, so their segments do not add up; "
                     "evaluate again by the coarser columns"
                 )
             np.add.at(within, mapping, sums.within)
-        return QuerySums(within, None if all(s.whole is None for s, _ in parts) else whole)
-
-    def form(self, value: QuerySums) -> Hashable:
-        return cannot_overflow(value.within) or None
+        return QuerySums(within, None if all(s.unsplit is None for s, _ in parts) else unsplit)
 
     def to_arrays(self, value: QuerySums) -> tuple[Header, Arrays]:
         return {}, {"within": value.within} | (
-            {} if value.whole is None else {"whole": value.whole}
+            {} if value.unsplit is None else {"whole": value.unsplit}
         )
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> QuerySums:
         within = stored_array(arrays, "within", "f8", n_groups, 2 * self.n_buckets)
-        whole = stored_array(arrays, "whole", "f8", within.shape[1]) if len(arrays) > 1 else None
-        sums = QuerySums(within, whole)
+        unsplit = (
+            stored_array(arrays, "whole", "f8", within.shape[1]) if "whole" in arrays else None
+        )
+        sums = QuerySums(within, unsplit)
         require((within >= 0).all() and (sums.total >= 0).all(), "sums")
         return sums
 
@@ -181,7 +198,7 @@ class QueryMean(Accumulator[QuerySums]):
 
 
 @dataclass(frozen=True)
-class QueryCounts(QueryMean):
+class QueryCounts(QueryMean, saved_as="query_counts"):
     """The number of queries, and of those in which nothing is relevant."""
 
     formula: str = "relevant"
@@ -202,7 +219,6 @@ class QueryCounts(QueryMean):
 QUERY_COUNTS = QueryCounts()
 
 
-def measures_for(accumulators: Sequence[Accumulator[Any]]) -> list[Measure]:
+def measures_for(accumulators: Iterable[Accumulator[Any]]) -> list[Measure]:
     """Return what the kernel must find for these."""
-    inner = (accumulator.unbucketed for accumulator in accumulators)
-    return [(a.formula, a.k) for a in inner if isinstance(a, QueryMean)]
+    return [(a.formula, a.k) for a in accumulators if isinstance(a, QueryMean)]

@@ -17,6 +17,8 @@ from fastmetrics._kernels.status import BadRows, NotBinary
 
 T = TypeVar("T")
 
+FOR_CLASSES = "for a score of each of several classes, name their columns as probabilities="
+
 
 class Scored(NamedTuple):
     """Rows with a label of 0 or 1, a score and perhaps a weight."""
@@ -108,7 +110,7 @@ def split_classes(labels: Labels, pos_label: Any, neg_label: Any) -> tuple[Array
         neg_label = next(label for label, code in others.items() if code == first)
         if isinstance(neg_label, str) != isinstance(pos_label, str):
             cause = f"a label ({neg_label!r}) of another type than pos_label ({pos_label!r})"
-            raise errors.row_error("y_true", cause, ~positive)
+            raise errors.row_error("y_true", errors.Cause.advising(cause, FOR_CLASSES), ~positive)
     if others.keys() - {neg_label}:
         stray = ~(positive | rows_of(labels, others.get(neg_label)))
         label = errors.listing(labels.decode(labels.codes[stray][:1].astype(np.int64)))
@@ -116,7 +118,7 @@ def split_classes(labels: Labels, pos_label: Any, neg_label: Any) -> tuple[Array
             f"a label ({label}) that is neither pos_label ({pos_label!r}) "
             f"nor the one negative label ({neg_label!r})"
         )
-        raise errors.row_error("y_true", cause, stray)
+        raise errors.row_error("y_true", errors.Cause.advising(cause, FOR_CLASSES), stray)
     return positive, neg_label
 
 

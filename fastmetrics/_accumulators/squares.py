@@ -1,6 +1,6 @@
 """The accumulators of squared errors, which keep their digits at any offset and any scale."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -21,7 +21,7 @@ from fastmetrics._accumulators.stored import (
 )
 from fastmetrics._inputs.errors import too_large
 from fastmetrics._kernels import grouped, records, sums, tables
-from fastmetrics._kernels.layout import Array, Codes
+from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows
 
@@ -42,8 +42,9 @@ def cannot_overflow(table: Array) -> bool:
     return bool(np.abs(table.ravel().view(np.float64)).max(initial=0) < 1e80)
 
 
-def _sum_errors(rows: Rows, codes: Codes | None, fields: tuple[str, ...], loss: str) -> Array:
-    n_rows, arguments = len(rows.truth), (records.SUMS, rows.truth, rows.model, rows.weights)
+def _sum_errors(columns: list[Any], rows: Rows, fields: tuple[str, ...], loss: str) -> Array:
+    (truth, estimates), codes = columns, rows.codes
+    n_rows, arguments = len(truth), (records.SUMS, truth, estimates, rows.weights)
     if codes is None:
         total, *others = map_rows(sums.sum_errors, n_rows, *arguments, fields, loss, 0)
     else:
@@ -60,9 +61,6 @@ class _Records(Accumulator[Array]):
     def combine(self, parts: Parts[Array], n_groups: int) -> Array:
         return add_records(parts, self.dtype, n_groups, "y_true, y_pred or sample_weight")
 
-    def form(self, value: Array) -> Hashable:
-        return cannot_overflow(value) or None
-
     def to_arrays(self, value: Array) -> tuple[Header, Arrays]:
         return {}, by_field(value)
 
@@ -71,17 +69,18 @@ class _Records(Accumulator[Array]):
 
 
 @dataclass(frozen=True)
-class ErrorSums(_Records):
+class ErrorSums(_Records, saved_as="errors"):
     """All of `records.SUMS`: what a `Residuals` holds."""
 
     name = "errors"
     dtype = records.SUMS
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> Array:
+    def summarise(self, rows: Rows) -> Array:
         try:
-            return _sum_errors(rows, codes, ALL_FIELDS, "error")
+            return _sum_errors(self.read(rows), rows, ALL_FIELDS, "error")
         except BadRows:
-            raise find_bad_input(rows, None) from None
+            truth, estimates = self.read(rows)
+            raise find_bad_input(truth, estimates, rows.weights) from None
 
     def check(self, value: Array, totals: Totals) -> None:
         """Also require that the bias, the MAE, the RMSE and the largest error ascend."""
@@ -104,7 +103,7 @@ ERRORS = ErrorSums()
 
 
 @dataclass(frozen=True)
-class SquaredLoss(_Records):
+class SquaredLoss(_Records, saved_as="squared_loss", parameters=("loss",)):
     """Only the `records.SQUARES` of a pointwise loss, which take an eighth of the room."""
 
     loss: str = "error"
@@ -115,21 +114,22 @@ class SquaredLoss(_Records):
     def name(self) -> str:
         return f"squared_{self.loss}"
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> Array:
+    def summarise(self, rows: Rows) -> Array:
+        truth, estimates = columns = self.read(rows)
         try:
-            if codes is not None and (table := self._plain(rows, codes)) is not None:
+            if rows.codes and (table := self._plain(truth, estimates, rows)) is not None:
                 return table
             return np.ascontiguousarray(
-                _sum_errors(rows, codes, ("squared",), self.loss)["squared"]
+                _sum_errors(columns, rows, ("squared",), self.loss)["squared"]
             )
         except BadRows:
-            raise find_bad_input(rows, self.domain) from None
+            raise find_bad_input(truth, estimates, rows.weights, self.domain) from None
 
-    def _plain(self, rows: Rows, codes: Codes) -> Array | None:
+    def _plain(self, truth: Array, estimates: Array, rows: Rows) -> Array | None:
         """Add the squares as they are, unless some sum is too near an end of float64."""
-        arguments = rows.truth, rows.model, rows.weights, codes, self.loss, 0, True, self.domain, 1
+        arguments = truth, estimates, rows.weights, rows.codes, self.loss, 0, True, self.domain, 1
         total = grouped.add_tables(
-            grouped.fill_tables(tables.sum_losses, len(rows.truth), 8 * codes.n_groups, *arguments)
+            grouped.fill_tables(tables.sum_losses, len(truth), 8 * rows.n_groups, *arguments)
         )
         assert total is not None
         small = total[~(total > 1e-200)]  # a weight can make even a floored square vanish

@@ -33,7 +33,7 @@ class Totals(NamedTuple):
         return cls(np.array([n_rows]), np.array([weight if weighted else n_rows], float), weighted)
 
     def repeated(self, n_times: int) -> "Totals":
-        """Give each group so many times in a row, as for its classes."""
+        """Repeat each group, as for its classes."""
         buckets = None if self.buckets is None else self.buckets.repeat(n_times, axis=0)
         return self._replace(
             sizes=self.sizes.repeat(n_times), weight=self.weight.repeat(n_times), buckets=buckets
@@ -62,7 +62,7 @@ def sums_between(values: Array, offsets: Array) -> Floats:
 
 
 def are_integers(*counts: Array) -> bool:
-    """Say whether all are whole numbers."""
+    """Say whether all are integers."""
     return all(own.dtype.kind != "f" or np.array_equal(own, np.floor(own)) for own in counts)
 
 

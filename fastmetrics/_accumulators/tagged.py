@@ -3,8 +3,7 @@
 A tag is twice the bucket, plus 1 for a positive. So the scores are sorted once for all buckets.
 """
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -16,13 +15,12 @@ from fastmetrics._accumulators.curves import (
     ScoreCurves,
     Waiting,
     checked_scores,
-    copied_rows,
     join_waiting,
     least_reaching,
     regroup_waiting,
 )
 from fastmetrics._accumulators.scored import Scored
-from fastmetrics._accumulators.sorted_curves import EXACT, GROWTH, SortedCurves
+from fastmetrics._accumulators.sorted_curves import EXACT, SortedCurves
 from fastmetrics._accumulators.stored import (
     Arrays,
     Header,
@@ -96,15 +94,15 @@ class Tagged:
 
     n_groups: int
     max_bins: int | None
-    settled: Entries | None = None
+    sorted: Entries | None = None
     waiting: Waiting = ()
     dropped: Array | None = None
 
     @cached_property
     def entries(self) -> Entries:
         """All rows in order."""
-        if self.settled is not None:
-            return self.settled
+        if self.sorted is not None:
+            return self.sorted
         if not self.waiting:
             nothing = np.empty(0), np.empty(0, np.uint8), np.empty(0)
             return Entries(*nothing, np.zeros(self.n_groups + 1, np.int64))
@@ -157,7 +155,7 @@ class LeftOutCurves(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TaggedCurves(Accumulator[Tagged]):
+class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=("inner",)):
     """Keeps what `inner` does, by bucket."""
 
     inner: ScoreCurves
@@ -166,22 +164,23 @@ class TaggedCurves(Accumulator[Tagged]):
     def name(self) -> str:
         return f"blocks_of_{self.inner.name}"
 
-    def summarise(self, rows: Rows, codes: Codes | None) -> Tagged:
+    def summarise(self, rows: Rows) -> Tagged:
         assert rows.buckets is not None
-        weights = rows.weights
+        truth, scores, weights = checked_scores(self, rows)
         if self.inner.counts_rows and weights is not None:
             weights = weights > 0
         tags = rows.buckets + rows.buckets
-        tags += rows.truth
-        waiting = [(Scored(tags, checked_scores(rows).scores, weights), codes)]
-        return Tagged(codes.n_groups if codes else 1, rows.max_bins, waiting=waiting)
+        tags += truth
+        return Tagged(
+            rows.n_groups, rows.max_bins, None, [(Scored(tags, scores, weights), rows.codes)]
+        )
 
     def combine(self, parts: Parts[Tagged], n_groups: int) -> Tagged:
         max_bins = next((value.max_bins for value, _ in parts if value.max_bins), None)
         waiting: list[tuple[Scored, Codes | None]] = []
         dropped = np.full(n_groups, EXACT, np.int8)
         for value, mapping in parts:
-            entries = value.settled
+            entries = value.sorted
             if entries is None:
                 waiting += regroup_waiting(value.waiting, mapping, n_groups)
             elif len(entries.scores):
@@ -197,22 +196,8 @@ class TaggedCurves(Accumulator[Tagged]):
     def unbucketed(self) -> ScoreCurves:
         return self.inner
 
-    def whole(self, value: Tagged, n_groups: int) -> Curves:
+    def collapse(self, value: Tagged, n_groups: int) -> Curves:
         return Curves.holding(value.entries.added_up(), value.max_bins)
-
-    def size(self, value: Tagged) -> int:
-        if value.settled is not None:
-            return len(value.settled.scores)
-        return sum(len(rows.scores) for rows, _ in value.waiting) // GROWTH
-
-    def form(self, value: Tagged) -> Hashable:
-        return value.entries.scores.dtype.char
-
-    def detach(self, value: Tagged) -> Tagged:
-        return replace(value, waiting=[copied_rows(*batch) for batch in value.waiting])
-
-    def settle(self, value: Tagged) -> Tagged:
-        return Tagged(value.n_groups, value.max_bins, value.entries)
 
     def to_arrays(self, value: Tagged) -> tuple[Header, Arrays]:
         scores, tags, weights, offsets, dropped = value.entries

@@ -1,195 +1,143 @@
-"""What is kept of some rows, for each model and group. It never changes, but makes new ones."""
+"""What is kept of some rows. These values never change, but make new ones."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics._accumulators.base import Accumulator, Rows
+from fastmetrics._accumulators.base import Accumulator
 from fastmetrics._accumulators.buckets import check_buckets
-from fastmetrics._accumulators.curves import CURVES
-from fastmetrics._accumulators.scored import split_classes
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.groups import Groups
-from fastmetrics._io.batches import Batch
-from fastmetrics._io.joining import joined_batches
-from fastmetrics._io.units import buckets_of_rows
-from fastmetrics._kernels import grouped
-from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
-from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
+from fastmetrics._plan.keys import Breakdown, coarser_groups, lacking
 from fastmetrics._plan.plan import Plan
 
 Values: TypeAlias = dict[Accumulator[Any], Any]
 
-_LEAST_WAIT = 1 << 14  # entries that batches may hold unadded, however small the total
-_BATCH_COST = 64  # the memory of a batch's own objects, in entries
-
 
 class PartialAggregate(NamedTuple):
-    """The rows and weight of each group, and each model's accumulators."""
+    """The groups of one breakdown, with their rows, their weight and each model's values."""
 
     plan: Plan
+    by: Breakdown
     groups: Groups
-    sizes: Array
+    sizes: Array  # the rows of each group
     weights: Floats | None  # None if no row had one
-    models: list[Values]
+    models: dict[str, Values]
     neg_label: Any = None  # of scores, once a negative row has been seen
-    n_dropped: int = 0
-    buckets: Floats | None = (
-        None  # with `resample`: the weight by group, bucket and class of scores
-    )
-    warnings: tuple[str, ...] = ()  # of the batches; they travel with it from a cluster's workers
+    bucket_weights: Floats | None = None  # with `resample`, by group, bucket and true class
 
     @classmethod
-    def empty(
-        cls, plan: Plan, accumulators: Sequence[Accumulator[Any]], groups: Groups
-    ) -> "PartialAggregate":
+    def empty(cls, plan: Plan, by: Breakdown, groups: Groups) -> "PartialAggregate":
         """Return the aggregate of groups that have no rows."""
-        values = {accumulator: accumulator.combine([], groups.size) for accumulator in accumulators}
-        aggregate = cls(
-            plan, groups, np.zeros(groups.size, np.int64), None, [values] * len(plan.models)
-        )
-        return (
-            aggregate._replace(buckets=np.zeros(shape_of_buckets(plan, groups)))
-            if plan.resample
-            else aggregate
-        )
-
-    @classmethod
-    def of_nothing(
-        cls, plan: Plan, weighted: bool, accumulators: Sequence[Accumulator[Any]] | None = None
-    ) -> "PartialAggregate":
-        """Return the aggregate of no rows."""
-        no_keys = Groups(tuple(np.empty(0, np.int64) for _ in plan.by), tuple([] for _ in plan.by))
-        empty = cls.empty(plan, accumulators or plan.accumulators(), no_keys).settled()
-        return empty._replace(weights=empty.weight if weighted else None)
-
-    @classmethod
-    def of_batch(
-        cls,
-        batch: Batch,
-        plan: Plan,
-        accumulators: Sequence[Accumulator[Any]],
-        neg_label: Any,
-        rewrite_errors: Callable[[Batch, str], AbstractContextManager[None]] | None = None,
-    ) -> "PartialAggregate":
-        """Run the kernels on one batch. By default, errors are worded as for a table."""
-        rewrite_errors, digest = rewrite_errors or plan.rewrite_errors, plan.traits.digest
-        if plan.resample:
-            check_buckets(batch.groups.size)
-        if not batch.n_rows:
-            empty = cls.empty(plan, accumulators, batch.groups)
-            return empty._replace(
-                neg_label=neg_label, n_dropped=batch.n_dropped, warnings=batch.warnings
-            )
-        truth, *columns = batch.values
-        weights, totals = None if plan.weight is None else columns.pop(), None
-        with rewrite_errors(batch, plan.models[0]):
-            if plan.state == CURVES:
-                truth, neg_label = split_classes(truth, plan.pos_label, neg_label)
-            if weights is not None:
-                try:
-                    totals = _checked(grouped.sum_weights(weights, batch.codes))
-                except BadRows:
-                    raise errors.find_bad_row(sample_weight=(weights, errors.weight)) from None
-        models, cells, buckets = [], None, None
-        if batch.buckets is not None:
-            cells, buckets = _weigh_buckets(batch, plan, truth, weights)
-        for name, column in zip(plan.models, columns, strict=True):
-            rows = Rows(truth, column, weights, plan.max_bins, None, batch.buckets, cells)
-            with rewrite_errors(batch, name):
-                rows = digest(rows, batch, accumulators) if digest else rows
-                models.append({a: a.summarise(rows, batch.codes) for a in accumulators})
-        groups, sizes, n_dropped = batch.groups, batch.sizes, batch.n_dropped
-        return cls(
-            plan, groups, sizes, totals, models, neg_label, n_dropped, buckets, batch.warnings
-        )
+        values = {own: own.combine([], groups.size) for own in plan.accumulators}
+        models, sizes = dict.fromkeys(plan.model_names, values), np.zeros(groups.size, np.int64)
+        by_bucket = np.zeros(bucket_shape(plan, groups)) if plan.resample else None
+        return cls(plan, by, groups, sizes, None, models, None, by_bucket)
 
     @property
     def n_rows(self) -> int:
         """The rows of all groups."""
-        return int(self.sizes.sum() if self.plan.by else self.sizes[0])
+        return int(self.sizes.sum() if self.by else self.sizes[0])
 
     @property
     def weight(self) -> Floats:
         """The weight of each group, which without weights is its rows."""
         return self.sizes.astype(np.float64) if self.weights is None else self.weights
 
-    def size(self) -> int:
-        """Measure the memory, in entries."""
-        extra = sum(a.size(value) for values in self.models for a, value in values.items())
-        return _BATCH_COST + self.groups.size * (N_BUCKETS if self.plan.resample else 1) + extra
+    @property
+    def total_weight(self) -> float:
+        """The weight of all groups."""
+        return self.n_rows if self.weights is None else float(self.weights.sum())
 
-    def collapsed_values(self, model: int) -> Values:
+    def mapped(self, change: Callable[[Any], Any]) -> "PartialAggregate":
+        """Apply a function to the value of each accumulator."""
+        models = {name: {a: change(v) for a, v in own.items()} for name, own in self.models.items()}
+        return self._replace(models=models)
+
+    def collapsed_values(self, model: str) -> Values:
         """Return one model's values with any buckets added up."""
         values = self.models[model]
-        if self.buckets is None:
+        if self.bucket_weights is None:
             return values
         plain = {a: value for a, value in values.items() if a.unbucketed == a}
         return plain | {
-            a.unbucketed: a.whole(value, self.groups.size)
+            a.unbucketed: a.collapse(value, self.groups.size)
             for a, value in values.items()
             if a.unbucketed not in plain
         }
 
     def collapsed(self) -> "PartialAggregate":
-        """Add up any buckets, to the aggregate that there would be without `resample`."""
-        if self.buckets is None:
+        """Add up any buckets, for a caller that needs no interval."""
+        if self.bucket_weights is None:
             return self
-        models = list(map(self.collapsed_values, range(len(self.models))))
-        return self._replace(plan=self.plan._replace(resample=False), models=models, buckets=None)
+        models = {name: self.collapsed_values(name) for name in self.models}
+        return self._replace(models=models, bucket_weights=None)
 
-    def keeping(self, metrics: tuple[str, ...] | None) -> "PartialAggregate":
+    def rolled_up(self, by: Breakdown) -> "PartialAggregate":
+        """Add the groups up to those of a coarser breakdown."""
+        if by == self.by:
+            return self
+        groups, mapping = coarser_groups(self.groups, self.by, by)
+        return combine([self], [mapping], self.plan, by, groups)
+
+
+class GroupingSets(NamedTuple):
+    """A partial aggregate of the same rows for each breakdown of a plan."""
+
+    aggregates: tuple[PartialAggregate, ...]
+    n_dropped: int = 0
+    warnings: tuple[str, ...] = ()  # of the batches; they travel with it from a cluster's workers
+
+    @classmethod
+    def empty(cls, plan: Plan, weighted: bool = False) -> "GroupingSets":
+        """Return the aggregates of no rows."""
+        found = (PartialAggregate.empty(plan, by, Groups.empty(len(by))) for by in plan.breakdowns)
+        return cls(tuple(own._replace(weights=own.weight) if weighted else own for own in found))
+
+    @property
+    def first(self) -> PartialAggregate:
+        """That of the first breakdown. Any will do for a question about all rows."""
+        return self.aggregates[0]
+
+    @property
+    def plan(self) -> Plan:
+        """The plan that they share."""
+        return self.aggregates[0].plan
+
+    def finest_for(self, by: Breakdown) -> PartialAggregate:
+        """Return the smallest aggregate that rolls up to a breakdown, or else the first."""
+        suitable = (own for own in self.aggregates if not lacking(by, own.by))
+        return min(suitable, key=lambda own: own.groups.size, default=self.first)
+
+    def rolled_up(self, by: Breakdown) -> PartialAggregate:
+        """Return the aggregate of any breakdown that follows from one of these."""
+        return self.finest_for(by).rolled_up(by)
+
+    def mapped(self, change: Callable[[PartialAggregate], PartialAggregate]) -> "GroupingSets":
+        """Apply a function to each aggregate."""
+        return GroupingSets(tuple(map(change, self.aggregates)), self.n_dropped, self.warnings)
+
+    def keeping(self, metrics: tuple[str, ...] | None) -> "GroupingSets":
         """Leave out the accumulators that only other metrics need."""
-        if metrics == self.plan.metrics:
+        if metrics == self.plan.metric_names:
             return self
-        wanted = (plan := self.plan._replace(metrics=metrics)).accumulators()
-        return self._replace(plan=plan, models=[{a: m[a] for a in wanted} for m in self.models])
+        plan = self.plan.with_metrics(metrics)
 
-    def detached(self) -> "PartialAggregate":
-        """Let go of the arrays of the batch."""
-        return self._replace(models=[{a: a.detach(v) for a, v in m.items()} for m in self.models])
+        def kept(own: PartialAggregate) -> PartialAggregate:
+            models = {
+                m: {a: values[a] for a in plan.accumulators} for m, values in own.models.items()
+            }
+            return own._replace(plan=plan, models=models)
 
-    def settled(self) -> "PartialAggregate":
-        """Finish what was put off, so that no batch is held."""
-        return self._replace(models=[{a: a.settle(v) for a, v in m.items()} for m in self.models])
-
-    def rolled_up(self, by: Sequence[str]) -> "PartialAggregate":
-        """Add the groups up to those of some of the columns, or of none."""
-        if tuple(by) == self.plan.by:
-            return self
-        groups, mapping = self.groups.coarser([self.plan.by.index(name) for name in by])
-        return _combined([self], [mapping], self.plan._replace(by=tuple(by)), groups)
+        return self.mapped(kept)
 
 
-def shape_of_buckets(plan: Plan, groups: Groups) -> tuple[int, int, int]:
-    """Return that of `PartialAggregate.buckets`."""
-    return groups.size, N_BUCKETS, 2 if plan.state == CURVES else 1
-
-
-def _weigh_buckets(batch: Batch, plan: Plan, truth: Any, weights: Any) -> tuple[Codes, Floats]:
-    """Return each row's group and bucket, and the weight of each."""
-    assert batch.buckets is not None
-    shape, cells = shape_of_buckets(plan, batch.groups), Codes(batch.buckets, N_BUCKETS)
-    if batch.codes:
-        joint = grouped.write_codes(batch.codes, np.empty(batch.n_rows, np.int32))
-        cells = Codes(grouped.write_codes(cells, joint, N_BUCKETS), shape[0] * N_BUCKETS)
-    codes = cells if shape[2] == 1 else Codes(2 * cells.array + truth, 2 * cells.n_groups)
-    table = grouped.count_rows(codes) if weights is None else grouped.sum_weights(weights, codes)
-    assert table is not None
-    return cells, table.astype(np.float64).reshape(shape)
-
-
-def merge(aggregates: Sequence[PartialAggregate]) -> PartialAggregate:
-    """Add aggregates of one plan, and settle them."""
-    if len(aggregates) == 1:
-        return aggregates[0].settled()
-    plan = aggregates[0].plan
-    for aggregate in aggregates[1:]:
-        plan = plan.joined_with(aggregate.plan)
-    groups, mappings = Groups.union([aggregate.groups for aggregate in aggregates])
-    return _combined(aggregates, mappings, plan, groups).settled()
+def bucket_shape(plan: Plan, groups: Groups) -> tuple[int, int, int]:
+    """Return the shape of `PartialAggregate.bucket_weights`, or refuse too many groups."""
+    check_buckets(groups.size)
+    return groups.size, N_BUCKETS, plan.kind.n_bucket_classes
 
 
 def one_negative(labels: Sequence[Any]) -> Any:
@@ -202,106 +150,45 @@ def one_negative(labels: Sequence[Any]) -> Any:
     return first
 
 
-def _combined(
-    aggregates: Sequence[PartialAggregate], mappings: list[Array], plan: Plan, groups: Groups
+def combine(
+    aggregates: Sequence[PartialAggregate],
+    mappings: list[Array],
+    plan: Plan,
+    by: Breakdown,
+    groups: Groups,
 ) -> PartialAggregate:
-    neg_label = one_negative([aggregate.neg_label for aggregate in aggregates])
+    """Add up groups, given the place of each among the new ones. This merges, and it rolls up."""
+    neg_label = one_negative([own.neg_label for own in aggregates])
     parts = list(zip(aggregates, mappings, strict=True))
-    sizes, weights, buckets = np.zeros(groups.size, np.int64), None, None
-    if plan.resample:
-        check_buckets(groups.size)
-        buckets = np.zeros(shape_of_buckets(plan, groups))
-    for aggregate, mapping in parts:
+    sizes, weights, by_bucket = np.zeros(groups.size, np.int64), None, None
+    if aggregates[0].bucket_weights is not None:
+        by_bucket = np.zeros(bucket_shape(plan, groups))
+    for own, mapping in parts:
         if groups.size == 1:
-            sizes += aggregate.n_rows
+            sizes += own.n_rows
         else:
-            np.add.at(sizes, mapping, aggregate.sizes)
-        if buckets is not None and aggregate.buckets is not None:
-            np.add.at(buckets, mapping, aggregate.buckets)
-    if any(aggregate.weights is not None for aggregate in aggregates):
+            np.add.at(sizes, mapping, own.sizes)
+        if by_bucket is not None and own.bucket_weights is not None:
+            np.add.at(by_bucket, mapping, own.bucket_weights)
+    if any(own.weights is not None for own in aggregates):
         weights = np.zeros(groups.size)
         with np.errstate(over="ignore"):
-            for aggregate, mapping in parts:
-                np.add.at(weights, mapping, aggregate.weight)
-        _checked(weights)
-    models = [
-        {a: a.combine([(t.models[i][a], at) for t, at in parts], groups.size) for a in values}
-        for i, values in enumerate(aggregates[0].models)
-    ]
-    n_dropped = sum(aggregate.n_dropped for aggregate in aggregates)
-    warnings = tuple(dict.fromkeys(text for aggregate in aggregates for text in aggregate.warnings))
-    return PartialAggregate(
-        plan, groups, sizes, weights, models, neg_label, n_dropped, buckets, warnings
-    )
+            for own, mapping in parts:
+                np.add.at(weights, mapping, own.weight)
+        checked_weights(weights)
+    models = {
+        name: {
+            a: a.combine([(p.models[name][a], at) for p, at in parts], groups.size) for a in values
+        }
+        for name, values in aggregates[0].models.items()
+    }
+    return PartialAggregate(plan, by, groups, sizes, weights, models, neg_label, by_bucket)
 
 
-def _checked(weights: Any) -> Floats:
+def checked_weights(weights: Any) -> Floats:
+    """Refuse the weights of groups if their total overflows."""
     with np.errstate(over="ignore"):
         total = weights.sum()
     errors.check_total_weight(1 if total < 1 else total)
     checked: Floats = weights
     return checked
-
-
-class TallyBacklog(NamedTuple):
-    """A total, and the aggregates that wait on top of it. It never changes, and may be empty.
-
-    They wait until together they are as large as the total, so that each entry is added only a few
-    times, and memory stays in proportion to the result.
-    """
-
-    top: PartialAggregate | None = None
-    below: Any = None  # another backlog
-    room: int = _LEAST_WAIT
-
-    @classmethod
-    def holding(cls, total: PartialAggregate) -> "TallyBacklog":
-        """Start from a settled total."""
-        return cls(total, cls(), max(_LEAST_WAIT, total.size()))
-
-    def aggregates(self) -> list[PartialAggregate]:
-        """Return all, from the first on."""
-        aggregates, backlog = [], self
-        while backlog.top is not None:
-            aggregates.append(backlog.top)
-            backlog = backlog.below
-        return aggregates[::-1]
-
-    def plus(self, aggregate: PartialAggregate, may_hold: bool = False) -> "TallyBacklog":
-        """Add an aggregate. It lets go of its batch, unless it `may_hold` that."""
-        if (room := self.room - aggregate.size()) > 0:
-            return TallyBacklog(aggregate if may_hold else aggregate.detached(), self, room)
-        return TallyBacklog.holding(merge([*self.aggregates(), aggregate]))
-
-
-def accumulate(
-    batches: Iterable[Batch],
-    plan: Plan,
-    accumulators: Sequence[Accumulator[Any]] | None = None,
-    first_row: int = 0,
-) -> PartialAggregate:
-    """Sum up all batches. Where rows are the units of resampling, they count from `first_row`."""
-    accumulators = accumulators or plan.accumulators()
-    backlog, neg_label = TallyBacklog(), None
-    for batch in joined_batches(batches) if plan.query else batches:
-        if plan.resample and not plan.units:
-            batch = batch._replace(buckets=buckets_of_rows(first_row, batch.n_rows))
-            first_row += batch.n_rows
-        aggregate = PartialAggregate.of_batch(batch, plan, accumulators, neg_label)
-        if batch.is_last:
-            return merge([*backlog.aggregates(), aggregate])
-        backlog, neg_label = backlog.plus(aggregate, batch.is_own), aggregate.neg_label
-        del aggregate  # before the next is made
-    if aggregates := backlog.aggregates():
-        return merge(aggregates)
-    return PartialAggregate.of_nothing(plan, False, accumulators)
-
-
-def with_rows(aggregate: PartialAggregate) -> PartialAggregate:
-    """Refuse an aggregate of nothing, and give the warnings that its batches have left."""
-    if not aggregate.n_rows:
-        dropped = f" but {aggregate.n_dropped} with missing values" if aggregate.n_dropped else ""
-        raise ValueError(f"the data has no rows{dropped}")
-    for message in aggregate.warnings:
-        errors.warn(message, UserWarning)
-    return aggregate._replace(warnings=()) if aggregate.warnings else aggregate

@@ -1,4 +1,4 @@
-"""Between an aggregate and the public states, each of which is one model in one group."""
+"""Between a partial aggregate and the public states, each of which is one model in one group."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,32 +6,30 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.curves import Curves
-from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
+from fastmetrics._aggregation.merging import merge
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._plan.kinds import KINDS
 from fastmetrics._plan.plan import Plan
 from fastmetrics._states.base import Contents, ModelState, contents_of, holding
 
 
-def keeps_state(aggregate: PartialAggregate) -> bool:
+def keeps_state(plan: Plan) -> bool:
     """Say whether the metrics needed all that the public state holds."""
-    return aggregate.plan.state in aggregate.models[0]
+    return plan.kind.allows("state") and plan.kind.accumulator in plan.unbucketed
 
 
-def state_of(aggregate: PartialAggregate, model: int, group: int) -> Any:
-    """Return the state of one model in one group."""
-    plan, kind = aggregate.plan, aggregate.plan.traits
-    if kind.state is None:
-        raise ValueError("an evaluation of queries keeps only sums, so it has no state")
-    if not keeps_state(aggregate):
+def state_of(aggregate: PartialAggregate, model: str, group: int) -> Any:
+    """Return the state of one model in one group of an aggregate that has no buckets."""
+    plan, kind, n_rows = aggregate.plan, aggregate.plan.kind, int(aggregate.sizes[group])
+    kind.check(state=True)
+    assert kind.state is not None
+    if not keeps_state(plan):
         raise ValueError(
             f"this evaluation kept less than a {kind.state.__name__} holds; evaluate again with "
-            f"{kind.metrics[-1]!r} among its metrics, or with none"
+            f"{kind.default_metrics[-1]!r} among its metrics, or with none"
         )
-    value, n_rows = (
-        plan.state.select(aggregate.models[model][plan.state], group),
-        int(aggregate.sizes[group]),
-    )
+    value = kind.accumulator.select(aggregate.models[model][kind.accumulator], group)
     contents = Contents(value, n_rows, aggregate.weights is not None and n_rows > 0)
     if isinstance(value, Curves):
         value = Curves.holding(value.bins, plan.max_bins)
@@ -41,36 +39,34 @@ def state_of(aggregate: PartialAggregate, model: int, group: int) -> Any:
     return holding(kind.state, contents)
 
 
-def aggregate_of_states(
+def sets_of_states(
     plan: Plan, groups: Groups, states: Sequence[Sequence[ModelState]], places: Sequence[int]
-) -> PartialAggregate:
+) -> GroupingSets:
     """Gather the states of each model, given for each group with its place among `groups`."""
     table = [[contents_of(state) for state in of_group] for of_group in states]
+    firsts, accumulator = [first for first, *_ in table], plan.kind.accumulator
     sizes, weights = np.zeros(groups.size, np.int64), np.zeros(groups.size)
-    for (first, *_), place in zip(table, places, strict=True):
+    for first, place in zip(firsts, places, strict=True):
         sizes[place] += first.n_rows
         weights[place] += first.weight
-    mappings = [np.array([place], np.int64) for place in places]
-    models = [
-        {
-            plan.state: plan.state.combine(
-                [(row[i].value, at) for row, at in zip(table, mappings, strict=True)], groups.size
-            )
+    parts = [(row, np.array([place], np.int64)) for row, place in zip(table, places, strict=True)]
+    models = {
+        name: {
+            accumulator: accumulator.combine([(row[i].value, at) for row, at in parts], groups.size)
         }
-        for i in range(len(plan.models))
-    ]
-    firsts = [first for first, *_ in table]
+        for i, name in enumerate(plan.model_names)
+    }
     neg_label = next((first.neg_label for first in firsts if first.neg_label is not None), None)
-    weighted = any(first.weighted for first in firsts)
-    return PartialAggregate(
-        plan, groups, sizes, weights if weighted else None, models, neg_label
-    ).settled()
+    totals = weights if any(first.weighted for first in firsts) else None
+    aggregate = PartialAggregate(plan, plan.breakdowns[0], groups, sizes, totals, models, neg_label)
+    return merge([GroupingSets((aggregate,))])
 
 
-def aggregate_of_state(state: ModelState) -> PartialAggregate:
+def sets_of_state(state: ModelState) -> GroupingSets:
     """Let a single state stand as an evaluation of one model."""
-    kind = next(name for name, kind in KINDS.items() if isinstance(state, kind.state or ()))
+    keyword = next(kind.keyword for kind in KINDS.values() if isinstance(state, kind.state or ()))
     contents = contents_of(state)
     max_bins = contents.value.max_bins if isinstance(contents.value, Curves) else None
-    plan = Plan(kind, "truth", ("model",), pos_label=contents.pos_label, max_bins=max_bins)
-    return aggregate_of_states(plan, Groups(), [[state]], [0])
+    models: dict[str, Any] = {keyword: "model"}
+    plan = Plan.from_keywords("truth", pos_label=contents.pos_label, max_bins=max_bins, **models)
+    return sets_of_states(plan, Groups(), [[state]], [0])

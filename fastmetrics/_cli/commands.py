@@ -4,22 +4,23 @@ from argparse import Namespace
 from contextlib import ExitStack
 from functools import partial
 
-from fastmetrics._accumulators.curves import CURVES
-from fastmetrics._aggregation.aggregate import PartialAggregate
-from fastmetrics._aggregation.states import state_of
+from fastmetrics._aggregation.aggregate import GroupingSets
+from fastmetrics._aggregation.states import keeps_state, state_of
 from fastmetrics._cli import figures, inputs, output, targets
-from fastmetrics._estimates.baselines import EarlierEvaluation, OtherModel
+from fastmetrics._estimates.baselines import baseline_of
 from fastmetrics._evaluation.comparison import NESTED_FITS, compare
-from fastmetrics._evaluation.evaluation import Evaluation, breakdown
-from fastmetrics._evaluation.thresholds import threshold_report
+from fastmetrics._evaluation.evaluation import Evaluation
+from fastmetrics._evaluation.thresholds import threshold_table
 from fastmetrics._inputs.errors import warn_of_unused
 from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.options import check_count, check_level
 from fastmetrics._io.sources import read
 from fastmetrics._metrics.fields import Field
 from fastmetrics._metrics.registry import list_metrics
+from fastmetrics._plan.keys import parse_breakdown
+from fastmetrics._plan.kinds import DEFAULT_THRESHOLD, Scores
 from fastmetrics._plan.plan import Plan
-from fastmetrics._report.building import DEFAULT_THRESHOLD, ReportOptions, dry_run
+from fastmetrics._report.building import ReportOptions, dry_run
 from fastmetrics._report.report import Report, table_of, verdicts, worst_and_failing, write_page
 from fastmetrics._report.requirements import DROPPED_SHARE, Requirement, describe_failures
 from fastmetrics._report.selection import direction_of, has_direction
@@ -39,35 +40,35 @@ def run(options: Namespace) -> int:
     requirements = [Requirement.parse(text) for text in options.require]
     conditions = [Requirement.parse(text) for text in options.where]
     _check_before_reading(options)
-    aggregate, sample = None, figures.Sample()
+    sets, sample = None, figures.Sample()
     if options.command == "compare":
         report = _compare(options)
     else:
-        earlier = inputs.earlier_aggregate(options)
+        earlier = inputs.earlier_sets(options)
         check = partial(_check_plan, options, requirements + conditions, earlier)
-        aggregate, asked = inputs.aggregate_paths(options, sample, check)
+        sets, asked = inputs.aggregate_paths(options, sample, check)
         if options.command == "threshold":
-            report = _thresholds(aggregate, options)
+            report = _thresholds(sets, options)
         else:
-            report = _report(aggregate, earlier, options)
+            report = _report(sets, earlier, options)
     checked = verdicts(report, requirements)
     full_report, worst = report, None
-    if aggregate and options.worst:
+    if sets and options.worst:
         worst = _ranked_field(table_of(report)), options.worst
         report = worst_and_failing(report, *worst, requirements)
     failures = describe_failures(checked)
     with ExitStack() as outputs:  # each runs, last to first, even if another fails
-        if aggregate and options.plot:
-            cuts = _cuts(full_report, aggregate.plan, options)
-            outputs.callback(figures.write, aggregate.collapsed(), sample, cuts, options.plot)
+        if sets and options.plot:
+            cuts = _cuts(full_report, sets.plan, options)
+            outputs.callback(figures.write, sets.first.collapsed(), sample, cuts, options.plot)
         if options.html:
             outputs.callback(write_page, full_report, options.html, worst)
         for failure in reversed(failures):
             outputs.callback(output.tell, failure)
-        shown = _matrices(aggregate, options) if aggregate and options.format == "table" else {}
+        shown = _matrices(sets, options) if sets and options.format == "table" else {}
         outputs.callback(output.write_report, report, checked, shown, options.format)
-        if aggregate and options.save:
-            save(Evaluation(aggregate.keeping(asked)), options.save)
+        if sets and options.save:
+            save(Evaluation(sets.keeping(asked)), options.save)
     return 1 if failures else 0
 
 
@@ -82,24 +83,21 @@ def _check_before_reading(options: Namespace) -> None:
 
 
 def _check_plan(
-    options: Namespace, conditions: list[Requirement], earlier: PartialAggregate | None, plan: Plan
+    options: Namespace, conditions: list[Requirement], earlier: GroupingSets | None, plan: Plan
 ) -> None:
     """Refuse wrong options before any row is read, by trying them on a table of no rows."""
-    if options.by:
-        plan = plan._replace(by=breakdown(plan, options.by))
-    if options.plot and plan.query:
-        raise ValueError("--plot has nothing to draw for queries")
+    by = parse_breakdown(options.by) if options.by else plan.breakdowns[0]
+    plan.kind.check(plot=options.plot)
     if options.command != "report":
         return
-    other = None if options.baseline is None else OtherModel(options.baseline)
-    baseline = EarlierEvaluation(earlier) if earlier else other
+    baseline = baseline_of(earlier or options.baseline)
     asked = ReportOptions(
         options.metrics, options.threshold, options.ci, options.n_predictors, baseline
     )
-    table = dry_run(plan, asked, options.weight is not None)
+    table = dry_run(plan, by, asked, options.weight is not None)
     if options.worst:
         direction_of(_ranked_field(table), dict(table.directions))
-        if not plan.by:
+        if not by:
             warn_of_unused("--worst", options.worst, "without segments; name some with --by")
     for condition in conditions:
         if condition.metric not in (DROPPED_SHARE, "support"):  # only rows can show several classes
@@ -113,8 +111,8 @@ def _threshold(options: Namespace) -> float:
 def _cuts(report: Report, plan: Plan, options: Namespace) -> dict[str, float]:
     """Return the threshold of each model over all rows, as it was given or chosen."""
     if options.command == "threshold":
-        return dict(zip(plan.models, report.columns["threshold"].tolist(), strict=False))
-    return dict.fromkeys(plan.models, _threshold(options))
+        return dict(zip(plan.model_names, report.columns["threshold"].tolist(), strict=False))
+    return dict.fromkeys(plan.model_names, _threshold(options))
 
 
 def _ranked_field(table: Table) -> str:
@@ -125,12 +123,10 @@ def _ranked_field(table: Table) -> str:
     return next((name for name in contrasts if has_direction(table, name)), metric)
 
 
-def _report(
-    aggregate: PartialAggregate, earlier: PartialAggregate | None, options: Namespace
-) -> Report:
+def _report(sets: GroupingSets, earlier: GroupingSets | None, options: Namespace) -> Report:
     settings = inputs.given(options, ("threshold", "ci", "n_predictors", "metrics", "by"))
     baseline = Evaluation(earlier) if earlier else options.baseline
-    report = Evaluation(aggregate).report(**settings, baseline=baseline)
+    report = Evaluation(sets).report(**settings, baseline=baseline)
     return report.where(*options.where) if options.where else report
 
 
@@ -140,8 +136,8 @@ def _compare(options: Namespace) -> Report:
     consume = partial(compare, plan=plan, level=options.ci or 0.95, n_predictors=counts)
     if counts and options.ci is not None:
         warn_of_unused("--ci", options.ci, "on the F-test, which has no interval")
-    if plan.state != CURVES and plan.pos_label != 1:
-        warn_of_unused("--pos-label", plan.pos_label, f"on a comparison of --{plan.kind}")
+    if not isinstance(plan.kind, Scores) and plan.pos_label != 1:
+        warn_of_unused("--pos-label", plan.pos_label, f"on a comparison of --{plan.kind.keyword}")
     with output.progress_bar() as progress:
         report = read(options.paths, plan.request, consume, progress)
     if counts:
@@ -149,7 +145,7 @@ def _compare(options: Namespace) -> Report:
     return report
 
 
-def _thresholds(aggregate: PartialAggregate, options: Namespace) -> Report:
+def _thresholds(sets: GroupingSets, options: Namespace) -> Report:
     costs = inputs.given(options, ("cost_fp", "cost_fn"))
     constraints = inputs.given(options, _CONSTRAINTS)
     if costs and (constraints or options.maximize):
@@ -160,23 +156,18 @@ def _thresholds(aggregate: PartialAggregate, options: Namespace) -> Report:
             return state.cheapest_threshold(**costs)
         return state.best_threshold(options.maximize or "f1", **constraints)
 
-    return threshold_report(
-        aggregate.rolled_up(options.by or aggregate.plan.by), choose, options.ci
-    )
+    aggregate = sets.rolled_up(parse_breakdown(options.by)) if options.by else sets.first
+    return Report(threshold_table(aggregate, choose, options.ci), sets.n_dropped)
 
 
-def _matrices(aggregate: PartialAggregate, options: Namespace) -> dict[str, Confusion]:
+def _matrices(sets: GroupingSets, options: Namespace) -> dict[str, Confusion]:
     """Return the confusion state of each model over all rows, by its title."""
-    if (
-        options.command != "report"
-        or options.metrics
-        or aggregate.plan.metrics
-        or aggregate.plan.query
-    ):
+    named = options.metrics or sets.plan.metric_names
+    if options.command != "report" or named or not keeps_state(sets.plan):
         return {}
-    total, matrices = aggregate.collapsed().rolled_up(()), {}
-    for index, model in enumerate(aggregate.plan.models):
-        state = state_of(total, index, 0)
+    total, matrices = sets.first.collapsed().rolled_up(()), {}
+    for model in total.models:
+        state = state_of(total, model, 0)
         if isinstance(state, Ranking):
             matrices[f"{model} >= {_threshold(options)}"] = state.at(_threshold(options))
         elif isinstance(state, Confusion):

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._accumulators.squares import ERRORS
 from fastmetrics._aggregation.aggregate import PartialAggregate
 from fastmetrics._drawing.figures import Panel, as_bytes, figure_of
 from fastmetrics._drawing.summaries import MAX_DOTS, residuals
@@ -28,13 +27,11 @@ class Sample:
 
     def watching(self, batches: Iterator[Batch], plan: Plan) -> Iterator[Batch]:
         """Pass batches on, and start afresh to keep their rows with the smallest keys."""
-        if plan.state != ERRORS:
-            yield from batches
-            return
         self.table, random = np.empty((2 + len(plan.models), 0)), np.random.default_rng(0)
+        columns = [plan.truth, *(model.columns["prediction"] for model in plan.models)]
         for batch in batches:
             yield batch
-            new = np.array([random.random(batch.n_rows), *batch.values[: 1 + len(plan.models)]])
+            new = np.array([random.random(batch.n_rows), *(batch.values[own] for own in columns)])
             self.table = np.hstack([self.table, new])
             if self.table.shape[1] > MAX_DOTS:
                 kept = np.argpartition(self.table[0], MAX_DOTS)[:MAX_DOTS]
@@ -51,22 +48,22 @@ def check_target(path: str) -> str:
 
 def drawable(plan: Plan) -> Plan:
     """Return a plan that also keeps the state which the plots show."""
-    if plan.state == ERRORS or plan.state in [a.unbucketed for a in plan.accumulators()]:
+    if plan.kind.plots_rows or plan.kind.accumulator in plan.unbucketed:
         return plan
-    return plan._replace(metrics=(*plan.recipes(), plan.traits.metrics[-1]))
+    return plan.with_metrics([*plan.metrics, plan.kind.default_metrics[-1]])
 
 
 def _panels(
     aggregate: PartialAggregate, sample: Sample, thresholds: Mapping[str, float]
 ) -> list[Panel]:
-    if aggregate.plan.state != ERRORS:
+    if not aggregate.plan.kind.plots_rows:
         return of_states(aggregate.rolled_up(()), thresholds)
     if sample.table is None:
         raise ValueError("--plot needs the rows for residuals, and a saved evaluation has none")
     _, truth, *estimates = sample.table
     return [
         Panel(partial(residuals, truth, row), model)
-        for model, row in zip(aggregate.plan.models, estimates, strict=True)
+        for model, row in zip(aggregate.models, estimates, strict=True)
     ]
 
 

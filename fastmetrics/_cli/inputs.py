@@ -5,14 +5,17 @@ import zipfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fastmetrics._aggregation.aggregate import PartialAggregate, accumulate, merge, with_rows
-from fastmetrics._aggregation.states import aggregate_of_state
+from fastmetrics._aggregation.aggregate import GroupingSets
+from fastmetrics._aggregation.batches import accumulate, with_rows
+from fastmetrics._aggregation.merging import merge
+from fastmetrics._aggregation.states import sets_of_state
 from fastmetrics._cli import figures, output
-from fastmetrics._evaluation.evaluation import Evaluation, aggregate_of
-from fastmetrics._evaluation.metrics import Metrics, aggregate_of_metrics, ignored_class
+from fastmetrics._evaluation.evaluation import Evaluation, sets_of
+from fastmetrics._evaluation.metrics import Metrics, ignored_class, sets_of_metrics
 from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.class_names import classes_named
@@ -21,14 +24,14 @@ from fastmetrics._io.sources import read
 from fastmetrics._locations.credentials import is_url, shown
 from fastmetrics._locations.remote import RemotePath
 from fastmetrics._locations.urls import as_location, locate, matches_of
-from fastmetrics._plan.kinds import KINDS
+from fastmetrics._plan.keys import lacking, names_of, parse_breakdown
+from fastmetrics._plan.kinds import KEYWORDS
 from fastmetrics._plan.plan import Plan
-from fastmetrics._report.warning_rules import warn_of_keywords
 from fastmetrics._states.storage import load_from
 
 _KEYWORDS = (
     "truth",
-    *KINDS,
+    *KEYWORDS,
     "query",
     "weight",
     "by",
@@ -49,7 +52,7 @@ def given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 def plan_of(options: Namespace) -> Plan:
     """Return the plan of data that comes with no saved evaluation."""
     keywords = given(options, _KEYWORDS)
-    if "truth" not in keywords or len(keywords.keys() & KINDS.keys()) != 1:
+    if "truth" not in keywords or len(keywords.keys() & set(KEYWORDS)) != 1:
         raise ValueError(
             "data needs --truth, and one of --score, --predicted, --estimate, --groups, "
             "--probabilities or --logits"
@@ -71,7 +74,7 @@ def _by_class(kind: str, values: list[str]) -> list[str] | dict[Any, str]:
 
 def _with_fill(plan: Plan, options: Namespace) -> Plan:
     """Read each value of ``--fill`` as a file's would be. A segment such as 007 stays text."""
-    fill, roles = dict(plan.fill or {}), dict(reversed(plan.request.columns))
+    fill, roles = dict(plan.fill), dict(reversed(plan.request.columns))
     texts: dict[str, str] = {}
     for pair in options.fill or ():
         name, equals, text = pair.partition("=")
@@ -83,8 +86,7 @@ def _with_fill(plan: Plan, options: Namespace) -> Plan:
         if fill[name] is text and roles.get(name) in NUMERIC:
             with suppress(ValueError):
                 fill[name] = float(text)
-    keywords: dict[str, Any] = plan.keywords | {"fill": fill}
-    return Plan.from_keywords(**keywords)
+    return plan.with_fill(fill)
 
 
 def is_saved(path: str) -> bool:
@@ -108,19 +110,19 @@ def saved_files(paths: list[str]) -> list[str | RemotePath]:
     return files
 
 
-def _load_all(paths: list[str]) -> list[PartialAggregate]:
+def _load_all(paths: list[str]) -> list[GroupingSets]:
     files = saved_files(paths)
     if len({as_location(file).resolve() for file in files}) < len(files):
         warn("a saved evaluation is named twice, so its rows count twice", UserWarning)
-    return [_aggregate(load_from(file)) for file in files]
+    return [_sets(load_from(file)) for file in files]
 
 
-def earlier_aggregate(options: Namespace) -> PartialAggregate | None:
+def earlier_sets(options: Namespace) -> GroupingSets | None:
     """Add up the saved evaluations of ``--since``."""
     return merge(_load_all(options.since)) if options.since else None
 
 
-def _aggregate(saved: Any) -> PartialAggregate:
+def _sets(saved: Any) -> GroupingSets:
     if isinstance(saved, Metrics):
         if (ignored := ignored_class(saved)) is not None:
             warn(
@@ -128,23 +130,23 @@ def _aggregate(saved: Any) -> PartialAggregate:
                 "other, so its means over the classes may differ from those of compute()",
                 UserWarning,
             )
-        return aggregate_of_metrics(saved)
-    return aggregate_of(saved) if isinstance(saved, Evaluation) else aggregate_of_state(saved)
+        return sets_of_metrics(saved)
+    return sets_of(saved) if isinstance(saved, Evaluation) else sets_of_state(saved)
 
 
 def _check_unchanged(plan: Plan, options: Namespace) -> None:
     """Only ``--by`` may differ from what was saved, by naming some of its columns."""
     for name, value in given(options, _KEYWORDS).items():
         if name == "by":
-            if set(value) <= set(plan.by):
+            if any(not lacking(parse_breakdown(value), own) for own in plan.breakdowns):
                 continue
-            columns = listing(plan.by) or "no column"
+            columns = listing(names_of(plan.breakdowns[0])) or "no column"
             raise ValueError(
                 f"--by cannot change a saved evaluation, whose segments are by {columns}"
             )
-        if name == plan.kind and plan.classes and _by_class(name, value) == dict(plan.classes):
-            continue
-        if plan.keywords.get(name) != (tuple(value) if isinstance(value, list) else value):
+        if isinstance(saved := plan.keywords.get(name), dict):
+            value = _by_class(name, value)
+        if saved != (tuple(value) if isinstance(value, list) else value):
             raise ValueError(f"--{name.replace('_', '-')} cannot change a saved evaluation")
     if options.fill:
         raise ValueError("--fill cannot change a saved evaluation")
@@ -152,7 +154,7 @@ def _check_unchanged(plan: Plan, options: Namespace) -> None:
 
 def aggregate_paths(
     options: Namespace, sample: figures.Sample, check: Callable[[Plan], None]
-) -> tuple[PartialAggregate, tuple[str, ...] | None]:
+) -> tuple[GroupingSets, tuple[str, ...] | None]:
     """Add up the saved evaluations and the data. `check` sees the plan before any row is read.
 
     The metrics that were asked for are returned too, since a picture may need more to be kept.
@@ -163,26 +165,27 @@ def aggregate_paths(
     if not data:
         _check_unchanged(parts[0].plan, options)
         check(parts[0].plan)
-        return (total := merge(parts)), total.plan.metrics
+        return (total := merge(parts)), total.plan.metric_names
     if parts and keywords.keys() <= {"missing", "by"}:
         plan = _with_fill(
-            parts[0].plan._replace(missing=options.missing or parts[0].plan.missing), options
+            replace(parts[0].plan, missing=options.missing or parts[0].plan.missing), options
         )
     else:
         plan = plan_of(options)
         if parts:
-            plan = plan._replace(metrics=parts[0].plan.metrics)
+            plan = plan.with_metrics(parts[0].plan.metric_names)
             parts[0].plan.joined_with(plan)
-    asked = plan.metrics
+    asked = plan.metric_names
     if not parts and (options.plot or options.html):
         plan = figures.drawable(plan)
     if not parts:
-        warn_of_keywords(plan)
+        plan.warn_of_unused()
     check(plan)
+    is_sampled = options.plot and plan.kind.plots_rows
 
-    def consume(batches: Iterator[Batch]) -> PartialAggregate:
-        return accumulate(sample.watching(batches, plan) if options.plot else batches, plan)
+    def consume(batches: Iterator[Batch]) -> GroupingSets:
+        return accumulate(sample.watching(batches, plan) if is_sampled else batches, plan)
 
     with output.progress_bar() as progress:
         total = merge([*parts, with_rows(read(data, plan.request, consume, progress))])
-    return total, total.plan.metrics if parts else asked
+    return total, total.plan.metric_names if parts else asked

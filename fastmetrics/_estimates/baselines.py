@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from fastmetrics._accumulators.curves import CURVES
-from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._estimates.classes import labels_of
 from fastmetrics._estimates.estimate import Estimate
 from fastmetrics._estimates.inputs import MetricInputs
@@ -19,6 +19,7 @@ from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field, Operation
+from fastmetrics._plan.keys import Breakdown, coarser_groups, lacking, names_of
 from fastmetrics._plan.plan import Plan
 
 
@@ -35,7 +36,7 @@ class Baseline(ABC):
         """Call `add_contrasts` for each section of an aggregate that has a baseline."""
 
     @abstractmethod
-    def check(self, plan: Plan, ci: float | None) -> None:
+    def check(self, plan: Plan, by: Breakdown, ci: float | None) -> None:
         """Refuse what no rows could make right."""
 
     def add_contrasts(self, section: Section, other: Section, places: Array) -> dict[str, Estimate]:
@@ -63,12 +64,12 @@ class OtherModel(Baseline):
     def __str__(self) -> str:
         return self.model
 
-    def check(self, plan: Plan, ci: float | None) -> None:
-        if self.model not in plan.models or len(plan.models) < 2:
+    def check(self, plan: Plan, by: Breakdown, ci: float | None) -> None:
+        if self.model not in plan.model_names or len(plan.model_names) < 2:
             hint = "; for a saved evaluation, load it or use --since" * self.model.endswith(".fm")
             raise ValueError(
                 f"baseline must name one of two or more models, but it is {self.model!r} and the "
-                f"models are {listing(plan.models)}{hint}"
+                f"models are {listing(plan.model_names)}{hint}"
             )
         if ci is not None and not plan.resample:
             raise ValueError(
@@ -89,36 +90,36 @@ class OtherModel(Baseline):
 class EarlierEvaluation(Baseline):
     """An evaluation of other rows, matched by model, segment and class."""
 
-    aggregate: PartialAggregate
+    sets: GroupingSets
     is_paired = False
 
     def __str__(self) -> str:
         return "an earlier evaluation"
 
-    def check(self, plan: Plan, ci: float | None) -> None:
-        earlier = self.aggregate.plan
+    def check(self, plan: Plan, by: Breakdown, ci: float | None) -> None:
+        earlier = self.sets.plan
         for what, own, other in [
-            ("kind of prediction", plan.family, earlier.family),
+            ("kind of prediction", plan.kind.name, earlier.kind.name),
             ("pos_label", plan.pos_label, earlier.pos_label),
         ]:
             if own != other:
                 raise ValueError(f"the baseline has another {what}: {other!r}, and not {own!r}")
-        if not set(plan.models) & set(earlier.models):
+        if not set(plan.model_names) & set(earlier.model_names):
             raise ValueError(
-                f"the baseline has the models {listing(earlier.models)}, and none of "
-                f"{listing(plan.models)}; models are matched by name"
+                f"the baseline has the models {listing(earlier.model_names)}, and none of "
+                f"{listing(plan.model_names)}; models are matched by name"
             )
-        if lacking := [name for name in plan.by if name not in earlier.by]:
+        if others := lacking(by, theirs := self.sets.finest_for(by).by):
             raise ValueError(
-                f"the baseline has no segments by {listing(lacking)}, only by "
-                f"{listing(earlier.by) or 'no column'}; report by columns that both have"
+                f"the baseline has no segments by {listing(others)}, only by "
+                f"{listing(names_of(theirs)) or 'no column'}; report by columns that both have"
             )
 
     def apply(
         self, aggregate: PartialAggregate, sections: list[Section], question: Question
     ) -> None:
         with about_the_baseline():
-            earlier = self.aggregate.rolled_up(aggregate.plan.by)
+            earlier = self.sets.rolled_up(aggregate.by)
             others = sections_of(earlier, question)
         union, (own, theirs) = Groups.union([aggregate.groups, earlier.groups])
         places = np.full(union.size, -1)
@@ -132,17 +133,20 @@ class EarlierEvaluation(Baseline):
             section.base = base | {"n_rows": Estimate(index, n_rows)}
             for name, estimate in section.estimates.items():
                 if other and (drift := estimate.recipe.drift):
-                    curves = (_curves(side, section.model, name) for side in (aggregate, earlier))
+                    curves = (
+                        MetricInputs.of_model(side, section.model, 0, None).get(CURVES, name)
+                        for side in (aggregate, earlier)
+                    )
                     estimate.value, least, most = drift(*curves, places)
                     estimate.bounds = least, most
 
     def warn_of_unmatched(self, aggregate: PartialAggregate) -> None:
         """Name the segments that only one side has, and the classes that have vanished."""
-        earlier = self.aggregate
+        earlier = self.sets.finest_for(aggregate.by)
         if (earlier.weights is None) != (aggregate.weights is None):
             warn("only one of this evaluation and its baseline has weights", UserWarning)
-        if by := aggregate.plan.by:
-            theirs = earlier.groups.coarser([earlier.plan.by.index(name) for name in by])[0]
+        if aggregate.by:
+            theirs = coarser_groups(earlier.groups, earlier.by, aggregate.by)[0]
             union, (now, then) = Groups.union([aggregate.groups, theirs])
             for only, what in [
                 (np.setdiff1d(now, then), "the baseline lacks, whose changes are undefined"),
@@ -157,9 +161,11 @@ class EarlierEvaluation(Baseline):
             warn(f"only the baseline has these classes, which are not judged: {names}", UserWarning)
 
 
-def _curves(aggregate: PartialAggregate, model: str, metric: str) -> Any:
-    place = aggregate.plan.models.index(model)
-    return MetricInputs.of_model(aggregate, place, 0, None).get(CURVES, metric)
+def baseline_of(given: str | GroupingSets | None) -> Baseline | None:
+    """Read the argument `baseline`."""
+    if isinstance(given, GroupingSets):
+        return EarlierEvaluation(given)
+    return None if given is None else OtherModel(given)
 
 
 @contextmanager

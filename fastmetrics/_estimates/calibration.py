@@ -21,10 +21,8 @@ def _checked(bins: int) -> int:
     return int(bins)
 
 
-def _curve(aggregate: PartialAggregate, model: int, group: int, table: str) -> Curve:
-    if aggregate.plan.state != CURVES:
-        others = ", probabilities= or logits=" * (table == "calibration")
-        raise ValueError(f"{table} needs score={others}, not {aggregate.plan.family}=")
+def _curve(aggregate: PartialAggregate, model: str, group: int, table: str) -> Curve:
+    aggregate.plan.kind.check(**{table: True})
     if CURVES not in aggregate.models[model]:
         raise ValueError(
             f"{table} cannot be read from what this evaluation kept; "
@@ -43,7 +41,7 @@ def _curve(aggregate: PartialAggregate, model: int, group: int, table: str) -> C
 
 
 def calibration_of(
-    aggregate: PartialAggregate, model: int, group: int, bins: int
+    aggregate: PartialAggregate, model: str, group: int, bins: int
 ) -> dict[str, Floats]:
     """Read the sums that `ece` keeps of the likeliest class, or else bin a curve."""
     values, bins = aggregate.models[model], _checked(bins)
@@ -62,7 +60,7 @@ def calibration_of(
 
 
 def calibration_of_rare(
-    aggregate: PartialAggregate, model: int, group: int, bins: int
+    aggregate: PartialAggregate, model: str, group: int, bins: int
 ) -> dict[str, Floats]:
     """Let each bin expect about as many positives, where equal bins put all rows in the first."""
     fine = calibration_of(aggregate, model, group, calibration.MAX_BINS)
@@ -75,7 +73,7 @@ def calibration_of_rare(
         return {"weight": weight} | {f: np.add.reduceat(sums[f], starts) / weight for f in fields}
 
 
-def lift_of(aggregate: PartialAggregate, model: int, group: int, bins: int) -> dict[str, Floats]:
+def lift_of(aggregate: PartialAggregate, model: str, group: int, bins: int) -> dict[str, Floats]:
     """Cut a curve into equal shares of its weight."""
     with quietly():
         return lift_table(_curve(aggregate, model, group, "lift"), _checked(bins))

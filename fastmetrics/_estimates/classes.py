@@ -28,7 +28,7 @@ def labels_of(aggregate: PartialAggregate) -> set[Any]:
     """Return the classes that occur, or that the models have values for. Other kinds have none."""
     return {
         label
-        for values in aggregate.models
+        for values in aggregate.models.values()
         for accumulator, value in values.items()
         if accumulator.unbucketed == CELLS
         for label in values.get(CLASS_LIST, value.labels).tolist()
@@ -37,7 +37,10 @@ def labels_of(aggregate: PartialAggregate) -> set[Any]:
 
 def positive_label(aggregate: PartialAggregate, listed: Iterable[Any] = ()) -> Any:
     """Return the label that a two-class report is about, or None to report each class."""
-    given, classes = aggregate.plan.pos_label, aggregate.models[0].get(CLASS_LIST, ())
+    given, classes = (
+        aggregate.plan.pos_label,
+        next(iter(aggregate.models.values())).get(CLASS_LIST, ()),
+    )
     labels = labels_of(aggregate).union(listed)
     positive = str(given) if str(given) in labels else given
     if len(classes) and len(labels) == 2:

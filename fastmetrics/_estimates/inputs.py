@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics._accumulators.buckets import left_out, others
 from fastmetrics._accumulators.by_class import CLASS_CURVES
 from fastmetrics._accumulators.classes import ByClass, Classes
-from fastmetrics._accumulators.counts import CELLS, CellsAt
+from fastmetrics._accumulators.counts import CELLS, CELLS_AT_THRESHOLD
 from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._aggregation.aggregate import PartialAggregate, Values
 from fastmetrics._inputs.caching import cached_property
@@ -40,18 +40,20 @@ class MetricInputs:
     threshold: float = 0
     positive: Any = None
     is_binned: bool = False
+    is_own_threshold: bool = False  # whether the model fixed this one in advance
     buckets: Buckets | None = None
     _found: dict[Need, Any] = field(default_factory=dict, init=False)
     _left_out: dict[Need, Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def of_model(
-        cls, aggregate: PartialAggregate, model: int, threshold: float, positive: Any
+        cls, aggregate: PartialAggregate, model: str, threshold: float, positive: Any
     ) -> "MetricInputs":
         """Read one model of an aggregate."""
-        plan, by_bucket = aggregate.plan, aggregate.buckets
+        plan, by_bucket = aggregate.plan, aggregate.bucket_weights
         values, weighted = aggregate.collapsed_values(model), aggregate.weights is not None
         inputs = cls(values, aggregate.weight, weighted, threshold, positive, bool(plan.max_bins))
+        inputs.is_own_threshold = plan.model(model).threshold == threshold
         if by_bucket is not None:
             kept = aggregate.models[model].items()
             values = {a.unbucketed: a.by_bucket(value) for a, value in kept if a.unbucketed != a}
@@ -91,8 +93,8 @@ class MetricInputs:
             return values[CELLS].by_group_and_class(n_groups).in_groups(self.weight > 0)
         if CELLS in values:
             return values[CELLS].binary(self.positive, n_groups)
-        if (at_threshold := CellsAt(self.threshold)) in values:
-            return values[at_threshold].binary(True, n_groups)
+        if CELLS_AT_THRESHOLD in values and self.is_own_threshold:
+            return values[CELLS_AT_THRESHOLD].binary(True, n_groups)
         return values[CURVES].counts_at(self.threshold) if CURVES in values else None
 
     def without_each_bucket(self, need: Need, metric: str) -> Any:

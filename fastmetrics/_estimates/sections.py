@@ -35,8 +35,8 @@ class Section:
 def sections_of(aggregate: PartialAggregate, question: Question) -> list[Section]:
     """Return a section for each model, and with several classes a second that has each of them."""
     sections = []
-    for place, model in enumerate(aggregate.plan.models):
-        inputs = MetricInputs.of_model(aggregate, place, question.threshold, question.positive)
+    for model in aggregate.models:
+        inputs = MetricInputs.of_model(aggregate, model, question.threshold, question.positive)
         index = Index.of_groups(aggregate.groups, covers_classes=question.positive is None)
         if index.covers_classes:
             sections += _with_classes(model, inputs, index, question.recipes)

@@ -1,29 +1,45 @@
 """Arrays and tensors of any shape, as a batch with a row for each of their cells."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._accumulators.scored import are_wide
 from fastmetrics._inputs.containers import to_array
 from fastmetrics._inputs.errors import RowError, listing
-from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.groups import Grouping, Groups
 from fastmetrics._inputs.labels import as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_scores, count_rows
 from fastmetrics._inputs.pairing import check_class_order, check_pairing
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.class_names import Outputs
+from fastmetrics._io.request import Role
 from fastmetrics._kernels.layout import Array, Codes
+from fastmetrics._plan.kinds import Kind
+from fastmetrics._plan.plan import Plan
 
-BY_CLASS = "probabilities", "logits"
+
+def _as_exact_scores(values: Array, name: str) -> Array:
+    if (scores := as_scores(values, name)).dtype.kind != "f" and are_wide(scores, None):
+        raise ValueError("score holds integers beyond 2**53; fastmetrics.Ranking takes those")
+    return scores
+
+
+_READERS: dict[Role, Callable[[Array, str], Any]] = {
+    Role.NUMBER: as_numbers,
+    Role.SCORE: _as_exact_scores,
+    Role.CLASS: as_labels,
+    Role.OUTCOME: as_labels,
+}
 
 
 class Flat(NamedTuple):
     """One batch, cell by cell. A model's classes stay as a second axis."""
 
-    kind: str
+    kind: Kind
     truth: Array
     model: Array
     weights: Array | None
@@ -32,27 +48,28 @@ class Flat(NamedTuple):
     kept: Array | None = None  # marks the cells that are not ignored, if some are
 
     @classmethod
-    def read(cls, kind: str, truth: Any, model: Any, weight: Any, axis: int | None) -> "Flat":
+    def read(cls, kind: Kind, truth: Any, model: Any, weight: Any, axis: int | None) -> "Flat":
         """Pair up the cells. `axis` is where earlier batches had their classes."""
-        true, values = to_array(_unsqueezed(truth), "truth"), to_array(_unsqueezed(model), kind)
-        count_rows("truth", true, kind, values, allow_empty=True)
-        check_pairing(("truth", kind, "weight"), truth, model, weight)
-        if kind in BY_CLASS:
-            true, values, axis = _classes_last(true, values, kind, axis)
+        name, role = kind.keyword, kind.roles[1]
+        true, values = to_array(_unsqueezed(truth), "truth"), to_array(_unsqueezed(model), name)
+        count_rows("truth", true, name, values, allow_empty=True)
+        check_pairing(("truth", name, "weight"), truth, model, weight)
+        if role is Role.OUTPUTS:
+            true, values, axis = _classes_last(true, values, name, axis)
         elif (true := _squeezed(true)).shape != (values := _squeezed(values)).shape:
-            by_class = kind != "estimate" and values.ndim == true.ndim + 1
+            by_class = role is not Role.NUMBER and values.ndim == true.ndim + 1
             hint = "; pass a value for each class as probabilities= or logits=" * by_class
             raise ValueError(
-                f"truth has shape {true.shape}, but {kind} has shape {values.shape}{hint}"
+                f"truth has shape {true.shape}, but {name} has shape {values.shape}{hint}"
             )
-        weights = None if weight is None else _spread(to_array(weight, "weight"), true)
+        weights = None if weight is None else _cell_weights(to_array(weight, "weight"), true)
         flat = values.reshape(true.size, *values.shape[true.ndim :])
         return cls(kind, true.reshape(-1), flat, weights, true.shape, axis)
 
     @property
     def n_columns(self) -> int:
         """The number of labels or outputs, where a matrix has a column for each, and else 0."""
-        return self.shape[1] if len(self.shape) == 2 and self.kind in ("score", "estimate") else 0
+        return self.shape[1] if len(self.shape) == 2 and self.kind.takes_matrix else 0
 
     @property
     def n_rows(self) -> int:
@@ -77,26 +94,27 @@ class Flat(NamedTuple):
             truth=self.truth[kept], model=self.model[kept], weights=weights, kept=kept
         )
 
-    def batch(self, labels: Array | None, given: Any) -> Batch:
+    def batch(self, plan: Plan, labels: Array | None, given: Any) -> Batch:
         """Convert the values. `labels` names the columns of a matrix, which came as `given`."""
-        kind, n_rows = self.kind, len(self.truth)
-        values: list[Any] = [(as_numbers if kind == "estimate" else as_labels)(self.truth, "truth")]
-        if kind in BY_CLASS:
-            values.append(_outputs(as_numbers(self.model, kind, True), kind, labels, given))
+        name, n_rows, columns = self.kind.keyword, len(self.truth), plan.models[0].columns
+        truth, prediction = columns["truth"], columns["prediction"]
+        values = {truth: _READERS[truth.role](self.truth, "truth")}
+        if prediction.role is Role.OUTPUTS:
+            values[prediction] = _outputs(as_numbers(self.model, name, True), name, labels, given)
+            values[prediction].check_positive(plan.pos_label, name)
         else:
-            read = {"predicted": as_labels, "score": as_scores, "estimate": as_numbers}[kind]
-            values.append(read(self.model, kind))
-        values += [] if self.weights is None else [as_numbers(self.weights, "weight")]
+            values[prediction] = _READERS[prediction.role](self.model, name)
+        if self.weights is not None and plan.weight:
+            values[plan.weight] = as_numbers(self.weights, "weight")
         if not (width := self.n_columns):
-            return Batch(values, Groups(), None, np.array([n_rows], np.int64), 0, str)
-        _check_width(kind, width, labels)
-        columns = np.tile(np.arange(width, dtype=np.min_scalar_type(width)), self.shape[0])
+            return Batch(values, n_rows, [Grouping.of_all(n_rows)])
+        _check_width(name, width, labels)
+        codes = np.tile(np.arange(width, dtype=np.min_scalar_type(width)), self.shape[0])
         sizes = np.full(width, self.shape[0], np.int64)
         if self.kept is not None:
-            columns, sizes = columns[self.kept], self.kept.reshape(self.shape).sum(axis=0)
-        return Batch(
-            values, Groups((np.arange(width),), ([],)), Codes(columns, width), sizes, 0, str
-        )
+            codes, sizes = codes[self.kept], self.kept.reshape(self.shape).sum(axis=0)
+        groups = Groups((np.arange(width),), ([],))
+        return Batch(values, n_rows, [Grouping(groups, Codes(codes, width), sizes)])
 
     @contextmanager
     def rewrite_errors(self, labels: Array | None) -> Iterator[None]:
@@ -106,7 +124,7 @@ class Flat(NamedTuple):
         except RowError as error:
             names = {"y_true": "truth", "sample_weight": "weight"}
             name = names.get(error.argument, error.argument)
-            name = self.kind if name.startswith("y_") else name
+            name = self.kind.keyword if name.startswith("y_") else name
             cell = error.row if self.kept is None else np.flatnonzero(self.kept)[error.row]
             row, *inner = map(int, np.unravel_index(cell, self.shape))
             column, cause = error.column, error.cause
@@ -130,7 +148,7 @@ def _squeezed(array: Array) -> Array:
 
 
 def _classes_last(
-    true: Array, values: Array, kind: str, usual: int | None
+    true: Array, values: Array, name: str, usual: int | None
 ) -> tuple[Array, Array, int | None]:
     """Find the axis of the classes, which is the second or the last."""
     for cells in (true, _squeezed(true)):
@@ -143,7 +161,7 @@ def _classes_last(
             return cells, np.moveaxis(values, axis, -1), axis
         if axes:
             raise ValueError(
-                f"{kind} has shape {values.shape}, so either its second axis or its last could be "
+                f"{name} has shape {values.shape}, so either its second axis or its last could be "
                 "the classes; move them last, and pass it as a matrix beside a vector of labels"
             )
     hint = "it needs one more axis, the second or the last, for the classes"
@@ -152,10 +170,10 @@ def _classes_last(
             "for a one-hot truth, pass its argmax; for several labels in a row, or for a mask of "
             "two classes, pass probabilities as score="
         )
-    raise ValueError(f"truth has shape {true.shape}, and {kind} has shape {values.shape}; {hint}")
+    raise ValueError(f"truth has shape {true.shape}, and {name} has shape {values.shape}; {hint}")
 
 
-def _spread(weights: Array, true: Array) -> Array:
+def _cell_weights(weights: Array, true: Array) -> Array:
     """Give each cell its own weight, or that of its row."""
     if (weights := _squeezed(weights)).shape == _squeezed(true).shape:
         return weights.reshape(-1)
@@ -167,20 +185,20 @@ def _spread(weights: Array, true: Array) -> Array:
     return weights.repeat(math.prod(true.shape[1:]))
 
 
-def _check_width(kind: str, width: int, labels: Array | None) -> None:
+def _check_width(name: str, width: int, labels: Array | None) -> None:
     if labels is not None and len(labels) != width:
-        raise ValueError(f"{kind} has {width} columns, but labels lists {listing(labels)}")
+        raise ValueError(f"{name} has {width} columns, but labels lists {listing(labels)}")
 
 
-def _outputs(values: Array, kind: str, labels: Array | None, given: Any) -> Outputs:
+def _outputs(values: Array, name: str, labels: Array | None, given: Any) -> Outputs:
     outputs = Outputs.numbered(values)
-    _check_width(kind, len(outputs.classes), labels)
-    check_class_order(kind, given, outputs.classes if labels is None else labels)
+    _check_width(name, len(outputs.classes), labels)
+    check_class_order(name, given, outputs.classes if labels is None else labels)
     if labels is None:
         return outputs
     order = labels.argsort()
     if (order == outputs.classes).all():
         return Outputs(values, labels)
     if values.ndim == 1:
-        raise ValueError(f"labels must be sorted, since a vector of {kind} is about the greater")
+        raise ValueError(f"labels must be sorted, since a vector of {name} is about the greater")
     return Outputs(values.take(order, axis=1), labels.take(order))

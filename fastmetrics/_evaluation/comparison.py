@@ -1,23 +1,26 @@
 """Compares two models, segment by segment: the first minus the second."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators.base import Accumulator
 from fastmetrics._accumulators.counts import CELLS
-from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.held import HELD_ROWS, rank_gaps
-from fastmetrics._accumulators.squares import ERRORS, SquaredLoss
-from fastmetrics._aggregation.aggregate import PartialAggregate, accumulate, with_rows
+from fastmetrics._accumulators.squares import SquaredLoss
+from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
+from fastmetrics._aggregation.batches import accumulate, with_rows
 from fastmetrics._estimates.estimate import Estimate, Index
 from fastmetrics._estimates.sections import Section
 from fastmetrics._functions.comparison import right_rows
 from fastmetrics._io.batches import Batch
-from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import fit, ftests, paired
 from fastmetrics._metrics.arithmetic import only_if
 from fastmetrics._metrics.fields import interval_names
+from fastmetrics._plan.model import Model
 from fastmetrics._plan.plan import Plan
 from fastmetrics._report.layout import lay_out
 from fastmetrics._report.report import Report
@@ -35,62 +38,75 @@ def compare(batches: Iterable[Batch], plan: Plan, level: float, n_predictors: li
     """Test the difference. Only DeLong's test, of scores, holds the rows in memory."""
     if len(plan.models) != 2:
         raise ValueError(f"compare needs two models, not {len(plan.models)}")
-    if (plan.state == ERRORS) != (len(n_predictors) == len(set(n_predictors)) == 2):
+    if plan.kind.allows("n_predictors") != (len(n_predictors) == len(set(n_predictors)) == 2):
         raise ValueError(
             f"estimates, and only they, need n_predictors: a different one for each. {NESTED_FITS}"
         )
-    if plan.state == CELLS:
-        aggregate = accumulate(
-            _right_or_wrong(batches, plan), plan._replace(models=plan.models[:1])
-        )
-    else:
-        aggregate = accumulate(batches, plan, [HELD_ROWS if plan.state == CURVES else _SQUARED])
+    summarise, test = _TESTS[plan.kind.name]
+    sets = with_rows(summarise(batches, plan))
 
-    def sections_of(part: PartialAggregate) -> list[Section]:
-        index = Index.of_groups(part.groups)
-        if n_predictors:
-            fields = _nested(part, n_predictors)
-        else:
-            test = _mcnemar(part, level) if plan.state == CELLS else _delong(part, level)
-            names = "difference", *interval_names("difference"), "statistic", "pvalue"
-            values = (only_if(part.sizes > 0, v) for v in (*test.difference, *test[:2]))
-            fields = dict(zip(names, values, strict=True))
+    def sections_of(aggregate: PartialAggregate) -> list[Section]:
+        index = Index.of_groups(aggregate.groups)
         estimates = {
-            name: Estimate(index, values, is_integer=name in ftests.DEGREES_OF_FREEDOM)
-            for name, values in fields.items()
+            name: Estimate(
+                index,
+                only_if(aggregate.sizes > 0, values),
+                is_integer=name in ftests.DEGREES_OF_FREEDOM,
+            )
+            for name, values in test(aggregate, n_predictors or level).items()
         }
-        return [Section(" - ".join(plan.models), index, estimates)]
+        return [Section(" - ".join(plan.model_names), index, estimates)]
 
-    return Report(lay_out(with_rows(aggregate), sections_of, None), aggregate.n_dropped)
-
-
-def _right_or_wrong(batches: Iterable[Batch], plan: Plan) -> Iterator[Batch]:
-    """Put whether each model is right in place of a truth and a prediction, to be counted."""
-    for batch in batches:
-        truth, *models = batch.values
-        marks = []
-        for name, model in zip(plan.models, models, strict=True):
-            with plan.rewrite_errors(batch, name):
-                marks.append(right_rows(truth, model, "y_pred") if batch.n_rows else truth)
-        yield batch._replace(values=marks)
+    return Report(lay_out(sets.first, sections_of, None), sets.n_dropped)
 
 
-def _mcnemar(aggregate: PartialAggregate, level: float) -> PairedTest:
-    counts = aggregate.models[0][CELLS].binary(True, aggregate.groups.size)
-    return paired.mcnemar(counts.fn, counts.fp, aggregate.sizes, level)
+def _keeping(accumulator: Accumulator[Any], batches: Iterable[Batch], plan: Plan) -> GroupingSets:
+    return accumulate(batches, replace(plan, accumulators=(accumulator,)))
 
 
-def _delong(aggregate: PartialAggregate, level: float) -> PairedTest:
-    first, second = (values[HELD_ROWS] for values in aggregate.models)
-    return paired.delong(*rank_gaps(first, second, aggregate.groups.size), level)
+def _count_agreement(batches: Iterable[Batch], plan: Plan) -> GroupingSets:
+    """Count whether the first model is right, as a truth, against whether the second is."""
+    first, second = (model.columns["prediction"] for model in plan.models)
+
+    def marked(batch: Batch) -> Batch:
+        marks = {}
+        for model in plan.models if batch.n_rows else ():
+            with plan.rewrite_errors(batch.locate, model):
+                own = model.columns["prediction"]
+                marks[own] = right_rows(batch.values[plan.truth], batch.values[own], "y_pred")
+        return batch._replace(values=marks)
+
+    pair = Model("pair", {"truth": first, "prediction": second})
+    return accumulate(map(marked, batches), replace(plan, models=(pair,)))
 
 
-def _nested(aggregate: PartialAggregate, n_predictors: list[int]) -> dict[str, Array]:
+def _fields(test: PairedTest) -> dict[str, Any]:
+    names = "difference", *interval_names("difference"), "statistic", "pvalue"
+    return dict(zip(names, (*test.difference, test.statistic, test.pvalue), strict=True))
+
+
+def _mcnemar(aggregate: PartialAggregate, level: float) -> dict[str, Any]:
+    counts = aggregate.models["pair"][CELLS].binary(True, aggregate.groups.size)
+    return _fields(paired.mcnemar(counts.fn, counts.fp, aggregate.sizes, level))
+
+
+def _delong(aggregate: PartialAggregate, level: float) -> dict[str, Any]:
+    first, second = (values[HELD_ROWS] for values in aggregate.models.values())
+    return _fields(paired.delong(*rank_gaps(first, second, aggregate.groups.size), level))
+
+
+def _nested(aggregate: PartialAggregate, n_predictors: list[int]) -> dict[str, Any]:
     """Test the model with more predictors against the other. The difference is in RMSE."""
-    squares: list[Any] = [values[_SQUARED] for values in aggregate.models]
+    squares: list[Any] = [values[_SQUARED] for values in aggregate.models.values()]
     first, second = (fit.root_mean_square(own, aggregate.weight) for own in squares)
     reduced, full = (squares[index] for index in np.argsort(n_predictors))
     test = fit.nested_test(reduced, full, aggregate.sizes, min(n_predictors), max(n_predictors))
-    return {"difference": first - second} | {
-        name: part(test, aggregate.sizes) for name, part in ftests.PARTS.items()
-    }
+    parts = {name: part(test, aggregate.sizes) for name, part in ftests.PARTS.items()}
+    return {"difference": first - second} | parts
+
+
+_TESTS: dict[str, tuple[Callable[..., GroupingSets], Callable[..., dict[str, Any]]]] = {
+    "score": (partial(_keeping, HELD_ROWS), _delong),
+    "predicted": (_count_agreement, _mcnemar),
+    "estimate": (partial(_keeping, _SQUARED), _nested),
+}

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fastmetrics._aggregation.aggregate import accumulate, with_rows
+from fastmetrics._aggregation.batches import accumulate, with_rows
 from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._inputs.choices import ClassColumns, Columns, Missing
 from fastmetrics._io.sources import read
 from fastmetrics._plan.plan import Plan
-from fastmetrics._report.warning_rules import warn_of_keywords
 
 
 def evaluate(
@@ -65,7 +64,7 @@ def evaluate(
         Bound the memory of each ranking, as for `Ranking`.
     metrics : str or list of str, optional
         Names from `list_metrics`, such as ``["log_loss", "recall_at_fpr@0.01"]``. Only what they
-        need is kept. By default that is the whole state of each model and segment.
+        need is kept. By default that is the full state of each model and segment.
     fill : dict, optional
         For some columns, the value that stands for a missing one, such as
         ``{"country": "unknown"}``.
@@ -103,6 +102,6 @@ def evaluate(
         resample=resample,
         **models,
     )
-    warn_of_keywords(plan)
-    aggregate = read(data, plan.request, lambda rows: accumulate(rows, plan), filesystem=filesystem)
-    return Evaluation(with_rows(aggregate))
+    plan.warn_of_unused()
+    sets = read(data, plan.request, lambda rows: accumulate(rows, plan), filesystem=filesystem)
+    return Evaluation(with_rows(sets))

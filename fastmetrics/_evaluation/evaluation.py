@@ -4,20 +4,19 @@ from itertools import product
 from typing import Any, Self
 
 from fastmetrics._accumulators.stored import Arrays, Header, require
-from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
+from fastmetrics._aggregation.merging import CheckedBuffer
 from fastmetrics._aggregation.states import state_of
-from fastmetrics._aggregation.total import Total
-from fastmetrics._estimates.baselines import Baseline, EarlierEvaluation, OtherModel
+from fastmetrics._estimates.baselines import baseline_of
 from fastmetrics._estimates.calibration import calibration_of, lift_of
-from fastmetrics._evaluation import format1, format2
-from fastmetrics._evaluation.consistency import checked
+from fastmetrics._evaluation import format3
+from fastmetrics._evaluation.formats import read_sets
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.choices import Columns
 from fastmetrics._inputs.errors import check_total_weight, listing
 from fastmetrics._inputs.keys import segment_name, spellings
 from fastmetrics._kernels.layout import Floats
-from fastmetrics._kernels.long_curves import total_of
-from fastmetrics._plan.plan import Plan, by_columns
+from fastmetrics._plan.keys import parse_breakdown
 from fastmetrics._report.building import ReportOptions, build_table
 from fastmetrics._report.panels import Origin
 from fastmetrics._report.report import Report
@@ -26,7 +25,7 @@ from fastmetrics._states.base import State, require_rows
 
 
 class Evaluation(State, saved_as="Evaluation"):
-    """What `evaluate` returns. Evaluations of one plan add, pickle, save and load like states.
+    """What `evaluate` returns. Those of the same keywords add, and all pickle, save and load.
 
     Examples
     --------
@@ -36,23 +35,18 @@ class Evaluation(State, saved_as="Evaluation"):
     Ranking(n_rows=4, pos_label=1)
     """
 
-    def __init__(self, aggregate: PartialAggregate) -> None:
-        self.__dict__ = {"_aggregate": aggregate, "_n_rows": aggregate.n_rows}
+    def __init__(self, sets: GroupingSets) -> None:
+        self._buffer, self._n_rows = CheckedBuffer(sets), sets.first.n_rows
 
     def _absorb(self, other: Self) -> None:
-        total = self._total.plus(other._aggregate)
-        self.__dict__ = {"_total": total, "_n_rows": self._n_rows + other._n_rows}
+        buffer = self._buffer.plus(other._sets)
+        self.__dict__ = {"_buffer": buffer, "_n_rows": self._n_rows + other._n_rows}  # and no cache
 
-    @cached_property
-    def _aggregate(self) -> PartialAggregate:
-        """An evaluation starts with this or `_total`, and makes the other on use."""
-        aggregate = vars(self)["_aggregate"] = self._total.aggregate()
-        vars(self).pop("_total", None)
-        return aggregate
-
-    @cached_property
-    def _total(self) -> Total:
-        return Total.holding(self._aggregate)
+    @property
+    def _sets(self) -> GroupingSets:
+        buffer = self._buffer = self._buffer.flushed()
+        sets: GroupingSets = buffer.total
+        return sets
 
     def state(self, model: str | None = None, segment: Any = None) -> Any:
         """Return a copy of the state behind one row of the report.
@@ -123,23 +117,23 @@ class Evaluation(State, saved_as="Evaluation"):
         """
         return lift_of(*self._locate(model, segment), bins)
 
-    def _locate(self, model: str | None, segment: Any) -> tuple[PartialAggregate, int, int]:
-        """Return an aggregate, and the places of a model and a group in it."""
-        models = self._aggregate.plan.models
-        if model not in models and (model is not None or len(models) > 1):
-            raise ValueError(f"model must be one of {listing(models)}, not {model!r}")
-        index = 0 if model is None else models.index(model)
+    def _locate(self, model: str | None, segment: Any) -> tuple[PartialAggregate, str, int]:
+        """Return an aggregate, a model's name, and the place of a group."""
+        names = self._sets.plan.model_names
+        if model not in names and (model is not None or len(names) > 1):
+            raise ValueError(f"model must be one of {listing(names)}, not {model!r}")
+        name = names[0] if model is None else model
         if segment is None:
-            return self._collapsed.rolled_up(()), index, 0
-        return self._collapsed, index, self._find(segment)
+            return self._collapsed.rolled_up(()), name, 0
+        return self._collapsed, name, self._find(segment)
 
     @cached_property
     def _collapsed(self) -> PartialAggregate:
-        return self._aggregate.collapsed()
+        return self._sets.first.collapsed()
 
     @cached_property
     def _places(self) -> dict[Any, int]:
-        names = self._aggregate.groups.names()
+        names = self._sets.first.groups.names()
         return {tuple(n) if type(n) is list else n: place for place, n in enumerate(names)}
 
     def _find(self, given: Any) -> int:
@@ -196,65 +190,47 @@ class Evaluation(State, saved_as="Evaluation"):
         p      b             1  0.0000           1
         """
         require_rows(self)
-        aggregate = (
-            self._aggregate
-            if by is None
-            else self._aggregate.rolled_up(breakdown(self._aggregate.plan, by))
-        )
         if not isinstance(baseline, str | Evaluation | None):
             raise TypeError(
                 f"baseline must be a model's name or an Evaluation, not {type(baseline).__name__}"
             )
-        other: Baseline | None = None
-        if baseline is not None:
-            other = (
-                OtherModel(baseline)
-                if isinstance(baseline, str)
-                else EarlierEvaluation(baseline._aggregate)
-            )
-        options = ReportOptions(metrics, threshold, ci, n_predictors, other)
-        check_total_weight(total_of(aggregate.weight))
+        other = baseline._sets if isinstance(baseline, Evaluation) else baseline
+        options, sets = (
+            ReportOptions(metrics, threshold, ci, n_predictors, baseline_of(other)),
+            self._sets,
+        )
+        aggregate = sets.first if by is None else sets.rolled_up(parse_breakdown(by))
+        check_total_weight(aggregate.total_weight)
         table = build_table(aggregate, options)
-        warn_of_report(aggregate, options, table)
-        return Report(table, aggregate.n_dropped, Origin(aggregate, options))
+        warn_of_report(sets, aggregate, options, table)
+        return Report(table, sets.n_dropped, Origin(aggregate, options))
 
     def __repr__(self) -> str:
-        plan = self._aggregate.plan
+        plan = self._sets.plan
         return (
-            f"Evaluation(n_rows={self._n_rows}, {plan.kind}={list(plan.models)}, "
-            f"n_segments={self._aggregate.groups.size if plan.by else 0})"
+            f"Evaluation(n_rows={self._n_rows}, {plan.kind.keyword}={list(plan.model_names)}, "
+            f"n_segments={sum(own.groups.size for own in self._sets.aggregates if own.by)})"
         )
 
     def _parts(self) -> tuple[Header, Arrays]:
-        return format2.write(self._aggregate)
+        return format3.write(self._sets)
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
-        aggregate = checked((format1 if header["version"] == 1 else format2).read(header, arrays))
-        require(aggregate.n_rows == header["n_rows"], "counts")
-        return cls(aggregate)
+        sets = read_sets(header["version"], header, arrays)
+        require(sets.first.n_rows == header["n_rows"], "counts")
+        return cls(sets)
 
 
-def aggregate_of(evaluation: Evaluation) -> PartialAggregate:
+def sets_of(evaluation: Evaluation) -> GroupingSets:
     """Return what an evaluation holds."""
-    return evaluation._aggregate
+    return evaluation._sets
 
 
 def models_at(
     evaluation: Evaluation, model: str | None, segment: Any
-) -> tuple[PartialAggregate, list[int], int]:
-    """Return an aggregate, and the places in it of one model, or of all, and of a segment."""
-    models = evaluation._aggregate.plan.models
-    aggregate, index, group = evaluation._locate(models[0] if model is None else model, segment)
-    return aggregate, list(range(len(models))) if model is None else [index], group
-
-
-def breakdown(plan: Plan, by: Any) -> tuple[str, ...]:
-    """Check the columns of a coarser breakdown."""
-    names = by_columns(by)
-    if others := [name for name in names if name not in plan.by]:
-        raise ValueError(
-            f"by names {listing(others)}, but the evaluation has segments by "
-            f"{listing(plan.by) or 'no column'}; evaluate again to break it down further"
-        )
-    return names
+) -> tuple[PartialAggregate, list[str], int]:
+    """Return an aggregate, the name of one model or else of all, and the place of a segment."""
+    names = list(evaluation._sets.plan.model_names) if model is None else [model]
+    aggregate, _, group = evaluation._locate(names[0], segment)
+    return aggregate, names, group

@@ -1,18 +1,20 @@
 """Metrics by name, for arrays and tensors that come batch by batch."""
 
 import math
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 
+from fastmetrics._accumulators.by_class import CLASS_LIST
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.stored import Arrays, Header, require
-from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._estimates.classes import labels_of, positive_label
 from fastmetrics._estimates.sections import Question, sections_of
-from fastmetrics._evaluation import format2
-from fastmetrics._evaluation.arrays import BY_CLASS, Flat
+from fastmetrics._evaluation import format3
+from fastmetrics._evaluation.arrays import Flat
 from fastmetrics._evaluation.averaging import (
     by_label,
     is_approximate,
@@ -20,8 +22,8 @@ from fastmetrics._evaluation.averaging import (
     typed,
     without_class,
 )
-from fastmetrics._evaluation.consistency import checked
-from fastmetrics._evaluation.running import Running
+from fastmetrics._evaluation.formats import read_sets
+from fastmetrics._evaluation.loop import LoopState
 from fastmetrics._inputs.containers import to_array
 from fastmetrics._inputs.errors import check_total_weight, holding_undefined, warn, warn_of_unused
 from fastmetrics._inputs.labels import as_label_list
@@ -30,9 +32,9 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._metrics.recipes import View
 from fastmetrics._metrics.registry import standalone_recipe
+from fastmetrics._plan.kinds import DEFAULT_THRESHOLD, KINDS, Kind
 from fastmetrics._plan.plan import Plan
 from fastmetrics._report import warning_rules
-from fastmetrics._report.building import DEFAULT_THRESHOLD, ReportOptions
 from fastmetrics._states.base import State, require_rows
 
 _KINDS = "predicted", "score", "probabilities", "logits", "estimate"
@@ -117,9 +119,9 @@ class Metrics(State, saved_as="Metrics"):
             bool(ignore != ignore),
             None if max_bins is None else check_count("max_bins", max_bins, 2),
         )
-        self._running: Running | None = None
+        self._loop: LoopState | None = None
         self._class_axis: int | None = None
-        self._took_matrix = False  # as `predicted`
+        self._took_matrix = False
 
     def update(
         self,
@@ -153,58 +155,58 @@ class Metrics(State, saved_as="Metrics"):
         given = [(kind, model) for kind, model in models if model is not None]
         if len(given) != 1:
             raise ValueError(f"give exactly one of {', '.join(_KINDS)}, not {len(given)}")
-        ((kind, model),), settings = given, self._settings
-        flat = Flat.read(kind, truth, model, weight, self._class_axis)
+        ((keyword, model),), settings = given, self._settings
+        flat = Flat.read(kind := KINDS[keyword], truth, model, weight, self._class_axis)
         if settings.ignores_nan or settings.ignore is not None:
             flat = flat.without(math.nan if settings.ignores_nan else settings.ignore)
-        running = self._running or self._start(kind, flat.n_columns)
+        loop = self._loop or self._start(kind, flat.n_columns)
         if len(flat.truth):
-            running.check_form(kind, flat.n_columns)
+            loop.check_shape(kind, flat.n_columns)
             with flat.rewrite_errors(self._listed):
-                batch = flat.batch(self._listed, model)
-                if kind in BY_CLASS:
-                    batch.values[1].check_positive(settings.pos_label, kind)
-                running = running.with_batch(batch, self._listed, settings.ignore)
-            if self._checks_range and self._n_rows < _SAMPLE and running.cuts_scores:
-                warning_rules.warn_of_default_cut(
-                    kind, batch.values[1][:: batch.n_rows // _SAMPLE + 1]
-                )
-            self._running, self._class_axis = running, flat.class_axis
-            self._took_matrix |= kind == "predicted" and len(flat.shape) == 2
+                batch = flat.batch(loop.plan, self._listed, model)
+                loop = loop.with_batch(batch, self._listed, settings.ignore)
+            if (
+                self._checks_range
+                and self._n_rows < _SAMPLE
+                and kind.needs_threshold(loop.plan.metrics)
+            ):
+                scores = batch.values[loop.plan.models[0].columns["prediction"]]
+                warning_rules.warn_of_default_cut(keyword, scores[:: batch.n_rows // _SAMPLE + 1])
+            self._loop, self._class_axis = loop, flat.class_axis
+            self._took_matrix |= len(flat.shape) == 2
             self._n_rows += flat.n_rows
         return self
 
-    def _start(self, kind: str, n_columns: int) -> Running:
+    def _start(self, kind: Kind, n_columns: int) -> LoopState:
         plan, settings = self._plan(kind, n_columns), self._settings
-        warning_rules.warn_of_keywords(plan._replace(max_bins=settings.max_bins))
-        warning_rules.warn_of_threshold(plan, plan.recipes(), float(settings.threshold))
-        if settings.labels is not None and kind in ("score", "estimate") and not n_columns:
-            warn_of_unused("labels", settings.labels, f"on {kind}= unless that is a matrix")
-        return Running(plan, dict.fromkeys(plan.accumulators()), n_columns)
+        kind.check(threshold=float(settings.threshold) != DEFAULT_THRESHOLD)
+        (replace(plan, max_bins=settings.max_bins) if settings.max_bins else plan).warn_of_unused()
+        kind.warn_of_threshold(float(settings.threshold), plan.metrics)
+        if settings.labels is not None and kind.takes_matrix and not n_columns:
+            warn_of_unused("labels", settings.labels, f"on {kind.name}= unless that is a matrix")
+        return LoopState(plan, n_columns)
 
-    def _plan(self, kind: str, n_columns: int) -> Plan:
+    def _plan(self, kind: Kind, n_columns: int) -> Plan:
         settings = self._settings
-        keywords: dict[str, Any] = {kind: kind, "by": ["column"] * bool(n_columns)}
+        keywords: dict[str, Any] = {kind.keyword: kind.keyword, "by": ["column"] * bool(n_columns)}
         keywords |= {"pos_label": settings.pos_label, "metrics": settings.names or None}
-        keywords["cut"] = settings.threshold if kind == "score" else None
-        ranks = kind in ("score", *BY_CLASS)
-        plan = Plan.from_keywords(  # any batch may bring weights
-            "truth", "weight", max_bins=settings.max_bins if ranks else None, **keywords
+        keywords["max_bins"] = settings.max_bins if kind.allows("max_bins") else None
+        return Plan.from_keywords(  # any batch may bring weights
+            "truth", "weight", threshold=float(settings.threshold), **keywords
         )
-        ReportOptions(threshold=float(settings.threshold)).check(plan, plan.recipes(), False)
-        return plan
 
     @property
     def labels(self) -> Array:
         """What each entry stands for in the arrays of ``compute(average=None)``."""
-        running = self._running
-        if running and running.plan.kind in ("score", "estimate") and not running.n_columns:
-            return np.array([self._settings.pos_label if running.plan.kind == "score" else 0])
-        if self._listed is not None or running is None:
+        loop = self._loop
+        if loop and loop.plan.kind.takes_matrix and not loop.n_columns:
+            return np.array([loop.plan.kind.sole_label(self._settings.pos_label)])
+        if self._listed is not None or loop is None:
             return np.empty(0, np.int64) if self._listed is None else self._listed.copy()
-        if running.plan.kind == "predicted":
-            return np.array(aggregate_of_metrics(self).models[0][CELLS].labels)
-        return np.arange(running.n_columns or len(running.classes))
+        if loop.n_columns:
+            return np.arange(loop.n_columns)
+        (values,) = sets_of_metrics(self).first.models.values()
+        return np.array(values[CLASS_LIST] if CLASS_LIST in values else values[CELLS].labels)
 
     @overload
     def compute(self, average: Literal["auto", "macro"] = ...) -> dict[str, float]: ...
@@ -225,23 +227,21 @@ class Metrics(State, saved_as="Metrics"):
             A number, or an array, for each name.
         """
         check_choice("average", average, ("auto", "macro", None))
-        aggregate, settings = aggregate_of_metrics(self), self._settings
-        if not aggregate.weight.any():
+        aggregate, settings = sets_of_metrics(self).first, self._settings
+        if not aggregate.total_weight:
             raise ValueError("weight is zero in every row")
-        check_total_weight(aggregate.weight.sum())
-        plan, positive = aggregate.plan, settings.pos_label
-        if plan.state == CELLS:
-            positive = self._positive(aggregate, average)
-        recipes = plan.recipes()
+        check_total_weight(aggregate.total_weight)
+        plan, recipes, found = aggregate.plan, aggregate.plan.metrics, labels_of(aggregate)
+        positive = self._positive(aggregate, found, average) if found else settings.pos_label
         counts = any(View.COUNTS in recipe.needs for recipe in recipes.values())
-        margins = plan.recipes(["n_positive", "fp"]) if plan.by and counts else {}
-        if average == "macro" and counts and plan.kind == "score" and not plan.by:
+        margins = plan.look_up(["n_positive", "fp"]) if aggregate.by and counts else {}
+        if average == "macro" and counts and not (found or aggregate.by):
             raise ValueError(
                 "score= is about pos_label alone, unless it is a matrix with a column for each "
                 "label; for the mean over both classes, pass predicted= or probabilities="
             )
         with quietly(), holding_undefined():
-            question = Question(margins | recipes, float(settings.threshold), positive)
+            question = Question({**margins, **recipes}, float(settings.threshold), positive)
             overall, *each = sections = sections_of(aggregate, question)
             if average is None and each:
                 values = by_label(each[0], recipes, self.labels)
@@ -249,7 +249,9 @@ class Metrics(State, saved_as="Metrics"):
                 values = {name: typed(overall.estimates[name]).copy() for name in recipes}
             else:
                 estimates = (
-                    over_columns(overall, aggregate.weight > 0) if plan.by else overall.estimates
+                    over_columns(overall, aggregate.weight > 0)
+                    if aggregate.by
+                    else overall.estimates
                 )
                 estimates |= without_class(each[0], settings.ignore) if each else {}
                 values = {name: typed(estimates[name]).item() for name in recipes}
@@ -258,10 +260,10 @@ class Metrics(State, saved_as="Metrics"):
         )
         return values
 
-    def _positive(self, aggregate: PartialAggregate, average: str | None) -> Any:
+    def _positive(self, aggregate: PartialAggregate, found: set[Any], average: str | None) -> Any:
         """Return the one class that the values are about, or None for all classes."""
-        settings, found = self._settings, labels_of(aggregate)
-        is_inferred = aggregate.plan.kind == "predicted" and settings.labels is None
+        settings = self._settings
+        is_inferred = settings.labels is None and CLASS_LIST not in aggregate.plan.unbucketed
         if average != "auto":
             if is_inferred and self._took_matrix and found <= {0, 1}:
                 warn(_MATRIX_AS_MASK, UserWarning)
@@ -283,9 +285,9 @@ class Metrics(State, saved_as="Metrics"):
                 raise ValueError(
                     f"cannot add Metrics that differ in {name}: {own!r} and {others!r}"
                 )
-        if self._running and other._running:
-            self._running = self._running.plus(other._running)
-        self._running = self._running or other._running
+        if self._loop and other._loop:
+            self._loop = self._loop.plus(other._loop)
+        self._loop = self._loop or other._loop
         self._class_axis = self._class_axis or other._class_axis
         self._took_matrix |= other._took_matrix
         self._n_rows += other._n_rows
@@ -294,7 +296,7 @@ class Metrics(State, saved_as="Metrics"):
         return f"Metrics({', '.join([*map(repr, self._settings.names), f'n_rows={self._n_rows}'])})"
 
     def _parts(self) -> tuple[Header, Arrays]:
-        header, arrays = format2.write(aggregate_of_metrics(self)) if self._running else (None, {})
+        header, arrays = format3.write(sets_of_metrics(self)) if self._loop else (None, {})
         settings = self._settings
         return {
             "names": settings.names,
@@ -306,7 +308,7 @@ class Metrics(State, saved_as="Metrics"):
             "max_bins": settings.max_bins,
             "class_axis": self._class_axis,
             "took_matrix": self._took_matrix,
-            "tally": header,
+            "evaluation": header,
         }, arrays
 
     @classmethod
@@ -317,35 +319,34 @@ class Metrics(State, saved_as="Metrics"):
             *header["names"], threshold=float(header["threshold"]), ignore=ignore, **options
         )
         require(header["class_axis"] in (None, 1, -1), "axis")
-        require((header["tally"] is None) == (header["n_rows"] == 0), "counts")
-        if header["tally"] is not None:
-            aggregate = checked(format2.read(header["tally"], arrays))
+        stored = header["tally" if header["version"] == 2 else "evaluation"]
+        require((stored is None) == (header["n_rows"] == 0), "counts")
+        if stored is not None:
+            loop = LoopState.holding(sets := read_sets(header["version"], stored, arrays))
             require(
-                aggregate.sizes.max(initial=0) <= header["n_rows"] <= aggregate.n_rows, "counts"
+                sets.first.sizes.max(initial=0) <= header["n_rows"] <= sets.first.n_rows, "counts"
             )
-            require(aggregate.n_dropped == 0, "counts")
-            running = Running.of_tally(aggregate)
-            require(running.plan == state._plan(running.plan.kind, running.n_columns), "task")
-            state._running, state._class_axis = running, header["class_axis"]
+            require(sets.n_dropped == 0, "counts")
+            require(loop.plan == state._plan(loop.plan.kind, loop.n_columns), "plan")
+            state._loop, state._class_axis = loop, header["class_axis"]
             state._took_matrix = header.get("took_matrix") is True
         return state
 
 
 def ignored_class(metrics: Metrics) -> Any:
     """Return `ignore` if it is a class: one that is predicted, or that lies among those from 0."""
-    aggregate, ignored = aggregate_of_metrics(metrics), metrics._settings.ignore
-    if aggregate.plan.state != CELLS or ignored is None:
+    found, ignored = labels_of(sets_of_metrics(metrics).first), metrics._settings.ignore
+    if not found or ignored is None:
         return None
-    found = labels_of(aggregate)
     are_numbers = not any(isinstance(label, str) for label in (ignored, *found))
     lies_among = are_numbers and ignored % 1 == 0 and 0 <= ignored < max(found)
     return ignored if ignored in found or lies_among else None
 
 
-def aggregate_of_metrics(metrics: Metrics) -> PartialAggregate:
-    """Return all that a `Metrics` holds as one aggregate, which it then keeps."""
+def sets_of_metrics(metrics: Metrics) -> GroupingSets:
+    """Return all that a `Metrics` holds as one total, which it then keeps."""
     require_rows(metrics)
-    assert metrics._running is not None
-    aggregate = metrics._running.total()
-    metrics._running = Running.of_tally(aggregate)
-    return aggregate
+    assert metrics._loop is not None
+    sets = metrics._loop.total()
+    metrics._loop = LoopState.holding(sets)
+    return sets

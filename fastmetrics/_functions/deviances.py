@@ -27,7 +27,8 @@ def _power(power: Any) -> float:
 
 
 def _total_deviance(rows: Estimates, power: float) -> float:
-    return float(deviance_sum(power).summarise(Rows(*rows[:3]), None).item())
+    columns = {"truth": rows.true, "prediction": rows.pred}
+    return float(deviance_sum(power).summarise(Rows(columns, rows.weights)).item())
 
 
 def _mean_deviance(rows: Estimates, power: float) -> float:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.errors import row_error
+from fastmetrics._inputs.errors import MISSING_VALUE, row_error
 from fastmetrics._inputs.layouts import plain_arrow, plain_polars
 from fastmetrics._kernels import lists
 from fastmetrics._kernels.layout import Array
@@ -59,7 +59,7 @@ def refuse_missing(name: str, mask: Any, what: str = "null") -> None:
     """Raise for the first true value of `mask`."""
     mask = np.asarray(mask)
     if mask.any():
-        raise row_error(name, f"a missing value ({what})", np.atleast_1d(mask))
+        raise row_error(name, MISSING_VALUE.format(what), np.atleast_1d(mask))
 
 
 def to_array(data: Any, name: str) -> Array:

@@ -34,6 +34,26 @@ class NoWeightError(ValueError):
     """There are rows, but none has weight."""
 
 
+class Cause(str):
+    """What is wrong with a value, with advice that suits only a caller who named columns."""
+
+    advice: str | None = None  # None means that the value is missing
+
+    @classmethod
+    def advising(cls, text: str, advice: str | None) -> "Cause":
+        """Attach the advice."""
+        cause = cls(text)
+        cause.advice = advice
+        return cause
+
+    def format(self, *values: Any, **_: Any) -> "Cause":
+        """Fill in the value, and keep the advice."""
+        return Cause.advising(super().format(*values), self.advice)
+
+
+MISSING_VALUE = Cause("a missing value ({})")
+
+
 class RowError(ValueError):
     """A bad value, in parts, so that a caller who knows its file can say where it is."""
 
@@ -95,7 +115,7 @@ def row_error(name: str, cause: str, mask: Array) -> RowError:
 
 def finite(values: Array) -> Iterator[tuple[Array, str]]:
     """Refuse NaN and infinity."""
-    yield np.isnan(values), "a missing value (NaN)"
+    yield np.isnan(values), MISSING_VALUE.format("NaN")
     yield np.isinf(values), "an infinite value ({})"
 
 

@@ -36,6 +36,11 @@ class Groups(NamedTuple):
         """The number of groups."""
         return len(self.columns[0]) if self.columns else 1
 
+    @classmethod
+    def empty(cls, n_columns: int) -> "Groups":
+        """Return the groups of no rows."""
+        return cls((np.empty(0, np.int64),) * n_columns, tuple([] for _ in range(n_columns)))
+
     @staticmethod
     def limit() -> tuple[int, str]:
         """Return how many groups there may be, and what to say of more."""
@@ -45,12 +50,12 @@ class Groups(NamedTuple):
         )
 
     @classmethod
-    def encode(cls, columns: Sequence[Keys]) -> tuple["Groups", Codes, Array]:
-        """Return the groups of some rows, the group of each row, and the rows of each group."""
+    def encode(cls, columns: Sequence[Keys]) -> "Grouping":
+        """Group some rows by one or more columns."""
         orders = tuple(column.order for column in columns)
         if not len(columns[0].values if columns[0].codes is None else columns[0].codes):
             nothing = np.empty(0, np.int64)
-            return cls((nothing,) * len(columns), orders), Codes(nothing, 0), nothing
+            return Grouping(cls((nothing,) * len(columns), orders), Codes(nothing, 0), nothing)
         most, refusal = cls.limit()
         try:
             first, *others = (_number(column, most) for column in columns)
@@ -62,7 +67,7 @@ class Groups(NamedTuple):
                 keys = [*(column.take(earlier) for column in keys), other.values.take(own)]
         except TooMany:
             raise ValueError(refusal.format(most)) from None
-        return cls(tuple(keys), orders), codes, sizes
+        return Grouping(cls(tuple(keys), orders), codes, sizes)
 
     @classmethod
     def union(cls, parts: Sequence["Groups"]) -> tuple["Groups", list[Array]]:
@@ -83,7 +88,7 @@ class Groups(NamedTuple):
             return self, np.zeros(1, np.int64)
         groups, codes, _ = self.encode([Keys(c, None, o) for c, o in zip(*self, strict=True)])
         places = np.empty(self.size, np.int64)
-        return groups, grouped.write_codes(codes, places) if self.size else places
+        return groups, grouped.write_codes(codes, places) if codes and self.size else places
 
     def coarser(self, kept: Sequence[int]) -> tuple["Groups", Array]:
         """Return the groups of some of the columns, and the place of each of these among them."""
@@ -96,6 +101,19 @@ class Groups(NamedTuple):
         """Return what rows call some groups: a value, or for several columns a list."""
         names = [names_of(column[which]) for column in self.columns]
         return names[0] if len(names) == 1 else list(map(list, zip(*names, strict=True)))
+
+
+class Grouping(NamedTuple):
+    """How some rows fall into groups."""
+
+    groups: Groups
+    codes: Codes | None  # the group of each row; None if no column names groups
+    sizes: Array  # the rows of each group
+
+    @classmethod
+    def of_all(cls, n_rows: int) -> "Grouping":
+        """Put all rows in one group."""
+        return cls(Groups(), None, np.array([n_rows], np.int64))
 
 
 class Queries(Groups):

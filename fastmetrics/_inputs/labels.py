@@ -20,7 +20,14 @@ from fastmetrics._inputs.containers import (
     plain_column,
     to_array,
 )
-from fastmetrics._inputs.errors import RowError, class_label, find_bad_row, listing, row_error
+from fastmetrics._inputs.errors import (
+    MISSING_VALUE,
+    RowError,
+    class_label,
+    find_bad_row,
+    listing,
+    row_error,
+)
 from fastmetrics._inputs.numbers import shaped
 from fastmetrics._kernels import counting, encoding
 from fastmetrics._kernels.layout import Array
@@ -99,7 +106,7 @@ def _fault(value: Any, text: bool) -> str | None:
     if isinstance(value, str):
         return None if text else f"text ({value!r}) among numeric labels"
     if is_missing(value):
-        return f"a missing value ({'null' if value is None else repr(value)})"
+        return MISSING_VALUE.format("null" if value is None else repr(value))
     if not isinstance(value, Real | Decimal | np.bool_):
         return f"a {type(value).__name__} ({value!r}) in place of a class label"
     if text:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.containers import SIGNED_CODES, is_missing, to_array
-from fastmetrics._inputs.errors import RowError, finite, first_fault, row_error
+from fastmetrics._inputs.errors import MISSING_VALUE, RowError, finite, first_fault, row_error
 from fastmetrics._kernels.layout import Array
 
 
@@ -39,8 +39,8 @@ def _from_objects(array: Array, name: str) -> Array:
     if others := {kind for kind in kinds if not issubclass(kind, Real | Decimal | np.bool_)}:
         mask = np.reshape([type(value) in others for value in values], array.shape)
         value = array[mask][0]
-        cause = "a missing value ({!r})" if is_missing(value) else "{!r} in place of a number"
-        raise row_error(name, cause.format(value), mask)
+        cause = MISSING_VALUE if is_missing(value) else "{} in place of a number"
+        raise row_error(name, cause.format(repr(value)), mask)
     integers = all(issubclass(kind, Integral) for kind in kinds)
     for dtype in (np.int64, np.uint64, np.float64) if integers else (np.float64,):
         try:

@@ -58,3 +58,16 @@ def check_unused_label(pos_label: Any, average: str | None) -> None:
     if pos_label not in (None, 1):
         remedy = f"pass labels=[{pos_label!r}] to score that class alone"
         warn_of_unused("pos_label", pos_label, f"with average={average!r}; {remedy}")
+
+
+def column_names(keyword: str, given: Any, most: int | None = None) -> tuple[str, ...]:
+    """Return the distinct names that a keyword gives."""
+    if isinstance(given, str):
+        return (given,)
+    names = tuple(given) if isinstance(given, list | tuple) else (given,)
+    if others := [name for name in names if not isinstance(name, str)]:
+        raise TypeError(f"{keyword} must name columns by strings, not {type(others[0]).__name__}")
+    if not names or len(set(names)) < len(names) or len(names) > (most or len(names)):
+        wanted = "one column" if most else "one or more different columns"
+        raise ValueError(f"{keyword} must name {wanted}, not {list(names)}")
+    return names

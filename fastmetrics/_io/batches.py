@@ -1,106 +1,103 @@
 """Columns in any containers, as arrays that a state can take, without their missing rows."""
 
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics._inputs.coded import Coded, encode_in_library
 from fastmetrics._inputs.containers import plain_column, to_array
-from fastmetrics._inputs.groups import Groups, Queries
+from fastmetrics._inputs.groups import Grouping, Groups, Queries
 from fastmetrics._inputs.keys import bytes_as_text
-from fastmetrics._inputs.labels import Labels, as_labels
+from fastmetrics._inputs.labels import as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_scores
-from fastmetrics._io import retrieval
 from fastmetrics._io.class_names import Outputs
 from fastmetrics._io.gaps import any_missing, filled, rows_of
 from fastmetrics._io.key_limit import check_keys
 from fastmetrics._io.lists import unpack_lists
-from fastmetrics._io.request import NUMERIC, Locate, Request, Role, locating
-from fastmetrics._io.segments import read_identifiers, read_keys
+from fastmetrics._io.request import NUMERIC, Column, Locate, Request, Role, rewrite_errors
+from fastmetrics._io.segments import read_identifiers
 from fastmetrics._io.units import buckets_of_units, plain_strings
 from fastmetrics._kernels import grouped
-from fastmetrics._kernels.layout import Array, Codes
+from fastmetrics._kernels.layout import Array
 
 
 class Batch(NamedTuple):
     """Some rows of the requested columns."""
 
-    values: list[Any]  # arrays, `Labels` or `Outputs`: the truth, each model and any weight
-    groups: Groups  # also those whose rows were all dropped
-    codes: Codes | None  # None where no column names segments
-    sizes: Array  # the rows that are left in each group
-    n_dropped: int
-    locate: Locate
-    is_last: bool = False  # known to be, so that nothing will reuse its arrays
-    queries: tuple[Groups, Codes, Array] | None = None  # with each row's, and the rows of each
+    values: dict[Column, Any]  # arrays, `Labels` or `Outputs`
+    n_rows: int  # that are left
+    groupings: Sequence[Grouping]  # by each breakdown, with groups whose rows were all dropped
+    locate: Locate = str
+    n_dropped: int = 0
+    queries: Grouping | None = None
     buckets: Array | None = None  # that of each row's unit, for resampling
-    is_own: bool = False  # its arrays were made for it, so it may be held without a copy
     warnings: tuple[str, ...] = ()  # given once for all batches, so they name no row
-
-    @property
-    def n_rows(self) -> int:
-        """The number of rows that are left."""
-        first = self.values[0]
-        return len(first.codes if isinstance(first, Labels) else first)
+    is_last: bool = False  # known to be, so that nothing will reuse its arrays
+    is_own: bool = False  # its arrays were made for it, so it may be held without a copy
 
 
 def make_batch(
-    columns: list[Any], request: Request, locate: Locate, is_last: bool = False
+    given: Mapping[Column, Any], request: Request, locate: Locate, is_last: bool = False
 ) -> Batch:
-    """Convert a column for each one of the request."""
-    columns, n_given = list(columns), len(columns[0])
-    names = [name for name, _ in request.columns]
-    n_values = sum(role is not Role.SEGMENT for _, role in request.columns)
-    n_others = n_values + request.n_queries + request.n_units  # than the keys of segments
-    of_queries = slice(n_values, n_values + request.n_queries)
-    of_units = slice(of_queries.stop, n_others)
-    warnings: list[str] = []
-    with locating(locate, advising=request):
-        for index, (name, role) in enumerate(request.columns):
-            column = plain_column(columns[index], name)
-            column = unpack_lists(column, name) if role is Role.OUTPUTS else column
-            if index >= n_others:
-                check_keys(column)
-            is_unit = of_units.start <= index < n_others and name not in request.fill
-            as_it_is = is_unit and plain_strings(column) is not None
-            columns[index] = column if as_it_is else _encoded_if_text(column)
-            if name in request.fill:
-                given, value = columns[index], request.fill[name]
-                columns[index] = filled(given, value, name)
-                if request.n_queries and role is Role.SCORE and columns[index] is not given:
-                    warnings += retrieval.of_filled_scores(name, value)
-    if request.drop_missing:
-        if request.n_queries:
-            warnings += retrieval.of_dropped_items(columns, request)
-        columns, locate = _without(any_missing(columns[n_others:]), columns, locate)
-    groups, codes, sizes, queries = Groups(), None, None, None
-    if n_others < len(columns):
-        with locating(locate, advising=request):
-            keys = list(map(read_keys, columns[n_others:], names[n_others:]))
-        groups, codes, sizes = Groups.encode(keys)
-    columns = columns[:n_others]
-    if request.drop_missing and (gaps := any_missing(columns)).any():
+    """Convert the columns of a request."""
+    by, advisor = request.by, request.advisor
+    with rewrite_errors(locate, advisor):
+        plain = {column: _unpacked(values, column, request, by) for column, values in given.items()}
+        columns = plain | {
+            column: filled(values, request.fill[column.name], column.name)
+            for column, values in plain.items()
+            if column.name in request.fill
+        }
+    warnings, n_given = tuple(advisor.doubts(plain, columns)), _count_rows(columns)
+    if request.drop_missing and by:
+        columns, locate = _without(any_missing([columns[own] for own in by]), columns, locate)
+    with rewrite_errors(locate, advisor):
+        keys = {
+            key: key.read(columns[key.source]) for key in dict.fromkeys(chain(*request.breakdowns))
+        }
+    groupings = [
+        Groups.encode([keys[key] for key in own]) if own else None for own in request.breakdowns
+    ]
+    if request.drop_missing and (gaps := any_missing(list(columns.values()))).any():
         columns, locate = _without(gaps, columns, locate)
-        if codes:
-            codes = codes._replace(array=codes.array[~gaps])
-            sizes = grouped.count_rows(codes)
-    with locating(locate, advising=request):
-        values = [
-            _converted(column, name, role, request.pos_label)
-            for column, (name, role) in zip(columns[:n_values], request.columns, strict=False)
-        ]
-        if request.n_queries:
+        groupings = [own and _without_rows(own, gaps) for own in groupings]
+    n_rows, queries, buckets = _count_rows(columns), None, None
+    with rewrite_errors(locate, advisor):
+        values = {column: _converted(columns, column, request) for column in request.values}
+        if request.query:
             queries = Queries.encode(
-                list(map(read_identifiers, columns[of_queries], names[of_queries]))
+                [read_identifiers(columns[Column(name, Role.KEY)], name) for name in request.query]
             )
-        buckets = buckets_of_units(columns[of_units], names[of_units]) if request.n_units else None
-    for start, classes in reversed(list(request.classes.items())):
-        run = slice(start, start + len(classes))
-        values[run] = [Outputs.of_columns(values[run], classes, names[run])]
-    sizes = np.array([len(columns[0])], np.int64) if sizes is None else sizes
-    n_dropped = n_given - len(columns[0])
-    batch = Batch(values, groups, codes, sizes, n_dropped, locate, is_last, queries, buckets)
-    return batch._replace(warnings=tuple(warnings)) if warnings else batch
+        if request.units:
+            buckets = buckets_of_units(
+                [columns[Column(name, Role.KEY)] for name in request.units], request.units
+            )
+    found = [own or Grouping.of_all(n_rows) for own in groupings]
+    return Batch(
+        values, n_rows, found, locate, n_given - n_rows, queries, buckets, warnings, is_last
+    )
+
+
+def _count_rows(columns: Mapping[Column, Any]) -> int:
+    return len(next(iter(columns.values())))
+
+
+def _unpacked(values: Any, column: Column, request: Request, by: list[Column]) -> Any:
+    name, role = column
+    values = plain_column(values, name)
+    if role is Role.OUTPUTS:
+        values = unpack_lists(values, name)
+    elif column in by:
+        check_keys(values)
+    elif (
+        role is Role.KEY
+        and name not in (*request.query, *request.fill)
+        and plain_strings(values) is not None
+    ):
+        return values  # units are hashed as they are
+    return _encoded_if_text(values)
 
 
 def _encoded_if_text(column: Any) -> Any:
@@ -111,21 +108,36 @@ def _encoded_if_text(column: Any) -> Any:
     return Coded(coded.codes, list(map(bytes_as_text, coded.values)), coded.ordered)
 
 
-def _converted(column: Any, name: str, role: Role, pos_label: Any) -> Any:
+def _converted(columns: Mapping[Column, Any], column: Column, request: Request) -> Any:
+    name, role = column
+    if role is Role.OUTPUTS and (classes := request.class_columns.get(name)):
+        parts = [_converted(columns, Column(own, Role.NUMBER), request) for own in classes]
+        return Outputs.of_columns(parts, list(classes.values()), list(classes))
+    values = columns[column]
     if role not in NUMERIC:
-        return as_labels(column, name)
-    if isinstance(column, Coded):
-        column = to_array(column.values, name)[column.codes]
+        return as_labels(values, name)
+    if isinstance(values, Coded):
+        values = to_array(values.values, name)[values.codes]
     if role is Role.OUTPUTS:
-        outputs = Outputs.numbered(as_numbers(column, name, matrix=True))
-        outputs.check_positive(pos_label, f"column {name!r}")
+        outputs = Outputs.numbered(as_numbers(values, name, matrix=True))
+        outputs.check_positive(request.pos_label, f"column {name!r}")
         return outputs
-    return (as_scores if role is Role.SCORE else as_numbers)(column, name)
+    return (as_scores if role is Role.SCORE else as_numbers)(values, name)
 
 
-def _without(gaps: Array, columns: list[Any], locate: Locate) -> tuple[list[Any], Locate]:
+def _without(
+    gaps: Array, columns: dict[Column, Any], locate: Locate
+) -> tuple[dict[Column, Any], Locate]:
     if not gaps.any():
         return columns, locate
     keep = ~gaps
-    kept = [rows_of(column, keep) for column in columns]
+    kept = {column: rows_of(values, keep) for column, values in columns.items()}
     return kept, lambda row: locate(int(np.flatnonzero(keep)[row]))
+
+
+def _without_rows(grouping: Grouping, gaps: Array) -> Grouping:
+    assert grouping.codes is not None
+    codes = grouping.codes._replace(array=grouping.codes.array[~gaps])
+    sizes = grouped.count_rows(codes)
+    assert sizes is not None
+    return Grouping(grouping.groups, codes, sizes)

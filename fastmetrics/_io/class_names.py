@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._accumulators.softmax import stray_label
 from fastmetrics._inputs.errors import listing, row_error
 from fastmetrics._inputs.labels import Labels, factorize, label_array, recode
 from fastmetrics._io.headers import folded
@@ -68,8 +69,7 @@ class Outputs(NamedTuple):
         places = np.array(find_classes(labels.tolist(), classes))
         if places.min() < 0 and (strays := places.take(codes) < 0).any():
             label = listing(labels.take(codes[strays][:1]))
-            cause = f"a label ({label}) that is not among the classes {listing(classes)}"
-            raise row_error("y_true", cause, strays)
+            raise row_error("y_true", stray_label(label, listing(classes), self.values), strays)
         return recode(codes, places.clip(0))
 
 

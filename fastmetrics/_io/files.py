@@ -70,20 +70,21 @@ def read_files(
 
 
 class _ManyKeys(Exception):
-    """So many segments are text that it pays to count them all, before any more are converted."""
+    """There are enough text keys that it pays to count them all, before any more are converted."""
 
 
 def _until_many_keys(batches: Iterator[Batch]) -> Iterator[Batch]:
     """Pass batches on. Their keys are hashed only once there may be many."""
     counts, many = KeyCounts(), Groups.limit()[0] // 10
-    waiting, n_waiting = list[Groups](), 0
+    waiting, n_waiting = list[list[Any]](), 0
     for batch in batches:
-        if any(keys.dtype == object for keys in batch.groups.columns):
-            waiting.append(batch.groups)
-            n_waiting += batch.groups.size
+        columns = [keys for grouping in batch.groupings for keys in grouping.groups.columns]
+        if sizes := [len(keys) for keys in columns if keys.dtype == object]:
+            waiting.append(columns)
+            n_waiting += max(sizes)
         if n_waiting > many:
-            for groups in waiting:
-                counts.add(groups.columns)
+            for columns in waiting:
+                counts.add(columns)
             waiting, n_waiting = [], 0
             if counts.exceed(many):
                 raise _ManyKeys
@@ -95,7 +96,7 @@ def _count_keys(files: list[_File], reading: Reading) -> bool:
     counts = KeyCounts()
     with suppress(Reread), run_ahead(_jobs(files, reading)) as decoded:
         for chunk, _ in _chunks(decoded, len(files), None):
-            counts.add([chunk.columns.get(name) for name in reading.request.by])
+            counts.add([chunk.columns.get(name) for name, _ in reading.request.by])
             counts.check(lazily=True)
         counts.check()
         return True

@@ -42,7 +42,8 @@ def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterat
     for table in tables:
         present = column_names(table) or list(table)
         own = request.matching(present, where)
-        names, wide = own.names, {name for name, role in own.columns if role is Role.OUTPUTS}
+        wanted = own.columns
+        names, wide = own.names, {name for name, role in wanted if role is Role.OUTPUTS}
         named = {
             name: _sliceable(table[actual], name, name in wide)
             for name, actual in actual_names(names, present, where).items()
@@ -54,9 +55,10 @@ def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterat
         if isinstance(table, Mapping):
             check_pairing(tuple(titles), *named.values())
         for start in range(0, n_rows, step):
-            columns = [named[name] for name, _ in own.columns]
+            columns = {column: named[column.name] for column in wanted}
             if n_rows > step:
-                columns = [getattr(c, "iloc", c)[start : start + step] for c in columns]
+                part = slice(start, start + step)
+                columns = {column: getattr(v, "iloc", v)[part] for column, v in columns.items()}
             is_last = type(tables) is list and table is tables[-1] and n_rows <= start + step
             yield make_batch(columns, own, counting_from(where, done + start), is_last)
         done += n_rows

@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from fastmetrics._accumulators.scored import in_one_dtype
-from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.groups import Grouping
 from fastmetrics._inputs.numbering import regrouped
 from fastmetrics._io.batches import Batch
 from fastmetrics._kernels import grouped
@@ -26,34 +26,33 @@ def joined_batches(batches: Iterable[Batch]) -> list[Batch]:
         index = bisect_right(starts, row) - 1
         return locators[index](row - starts[index])
 
-    groups, codes, sizes = Groups(), None, np.array([starts[-1]], np.int64)
-    if held[0].codes:
-        groups, codes, sizes = _joined_keys(
-            [(b.groups, b.codes, b.sizes) for b in held if b.codes], starts
-        )
-    queries = _joined_keys([batch.queries for batch in held if batch.queries], starts)
-    columns = [list(runs) for runs in zip(*(batch.values for batch in held), strict=True)]
+    groupings = [
+        _joined_groups(own, starts) for own in zip(*(b.groupings for b in held), strict=True)
+    ]
+    queries = _joined_groups([batch.queries for batch in held if batch.queries], starts)
+    runs = {column: [batch.values[column] for batch in held] for column in held[0].values}
     buckets = [batch.buckets for batch in held if batch.buckets is not None]
     warnings = tuple(dict.fromkeys(text for batch in held for text in batch.warnings))
     del held  # so that each column is freed once it is joined
-    values = [_joined_values(columns.pop(0)) for _ in range(len(columns))]
-    joint = Batch(values, groups, codes, sizes, n_dropped, locate, True, queries, warnings=warnings)
-    return [joint._replace(buckets=np.concatenate(buckets)) if buckets else joint]
+    values = {column: _joined_values(runs.pop(column)) for column in list(runs)}
+    units = np.concatenate(buckets) if buckets else None
+    return [Batch(values, starts[-1], groupings, locate, n_dropped, queries, units, warnings, True)]
 
 
 def _copied(batch: Batch) -> Batch:
     """Let go of arrays that a stream may reuse."""
 
-    def own(codes: Codes) -> Codes:
+    def own(grouping: Grouping) -> Grouping:
+        if not (codes := grouping.codes):
+            return grouping
         array = np.empty(len(codes.array), np.int32)
-        return Codes(grouped.write_codes(codes, array) if len(array) else array, codes.n_groups)
+        array = grouped.write_codes(codes, array) if len(array) else array
+        return grouping._replace(codes=Codes(array, codes.n_groups))
 
-    assert batch.queries is not None
-    keys, codes, sizes = batch.queries
     return batch._replace(
-        values=[column.copy() for column in batch.values],
-        codes=batch.codes and own(batch.codes),
-        queries=(keys, own(codes), sizes),
+        values={column: values.copy() for column, values in batch.values.items()},
+        groupings=list(map(own, batch.groupings)),
+        queries=batch.queries and own(batch.queries),
     )
 
 
@@ -63,14 +62,14 @@ def _joined_values(runs: list[Array]) -> Array:
     return np.concatenate(runs if floats else in_one_dtype(runs))
 
 
-def _joined_keys(
-    parts: Sequence[tuple[Groups, Codes, Array]], starts: list[int]
-) -> tuple[Groups, Codes, Array]:
-    groups, mappings = type(parts[0][0]).union([keys for keys, _, _ in parts])
+def _joined_groups(parts: Sequence[Grouping], starts: list[int]) -> Grouping:
+    if not parts[0].codes:
+        return Grouping.of_all(starts[-1])
+    groups, mappings = type(parts[0].groups).union([part.groups for part in parts])
     array, sizes = np.empty(starts[-1], np.int32), np.zeros(groups.size, np.int64)
     for (_, codes, own), mapping, start in zip(parts, mappings, starts, strict=False):
         np.add.at(sizes, mapping, own)
-        if len(codes.array):
+        if codes and len(codes.array):
             out = array[start : start + len(codes.array)]
             grouped.write_codes(regrouped(codes, mapping, groups.size), out)
-    return groups, Codes(array, groups.size), sizes
+    return Grouping(groups, Codes(array, groups.size), sizes)

@@ -62,7 +62,7 @@ class _JsonFile:
     def __init__(self, where: str, request: Request) -> None:
         self._where, self._request, self._names = where, request, request.names
         self._labels = {name for name, role in request.columns if role not in NUMERIC}
-        self._classes = {n for n, role in request.columns if role not in (*NUMERIC, Role.SEGMENT)}
+        self._classes = {n for n, role in request.columns if role not in (*NUMERIC, Role.KEY)}
         self._lists = {name for name, role in request.columns if role is Role.OUTPUTS}
         self._folded = set(map(folded, self._names))
         self._keys: dict[str, None] = {}

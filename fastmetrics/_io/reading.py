@@ -26,7 +26,7 @@ from fastmetrics._io.key_spelling import KeySpelling, Style
 from fastmetrics._io.lists import holds_list_text
 from fastmetrics._io.numerals import MISSING, Marks, plain_numerals, read_numbers
 from fastmetrics._io.quoting import Quoting
-from fastmetrics._io.request import NUMERIC, Request, Role, locating
+from fastmetrics._io.request import NUMERIC, Request, Role, rewrite_errors
 from fastmetrics._io.spelling import read_labels, read_names
 from fastmetrics._io.whole_numbers import as_integer
 
@@ -65,22 +65,20 @@ class Reading:
 
     def _batch(self, chunk: Chunk, constants: dict[str, str]) -> Batch:
         self._check_times(chunk)
-        columns = []
-        with locating(chunk.place.locate):
-            for name, role in chunk.request.columns:
-                if name not in chunk.columns:
-                    columns.append(self._constant(constants.get(name, ""), name, role, chunk))
-                elif role in NUMERIC and name in chunk.numerals:
-                    column, plain = chunk.columns[name], chunk.numerals[name]
-                    columns.append(read_numbers(column, plain, name, chunk.place, self.marks))
-                elif chunk.from_text:
-                    columns.append(self._spelt(chunk.columns[name], name, role, chunk.place))
-                else:
-                    columns.append(self._typed(chunk.columns[name], name, role, chunk.place))
+        with rewrite_errors(chunk.place.locate):
+            columns = {own: self._column(*own, chunk, constants) for own in chunk.request.columns}
         return make_batch(columns, chunk.request, chunk.place.locate)._replace(is_own=True)
 
+    def _column(self, name: str, role: Role, chunk: Chunk, constants: dict[str, str]) -> Any:
+        if name not in chunk.columns:
+            return self._constant(constants.get(name, ""), name, role, chunk)
+        column = chunk.columns[name]
+        if role in NUMERIC and name in chunk.numerals:
+            return read_numbers(column, chunk.numerals[name], name, chunk.place, self.marks)
+        return (self._spelt if chunk.from_text else self._typed)(column, name, role, chunk.place)
+
     def finish(self) -> None:
-        """Settle what was in doubt until the last row."""
+        """Decide what was in doubt until the last row."""
         for error in self._lacking.values():
             raise error
         self.marks.finish()
@@ -124,18 +122,18 @@ class Reading:
             if isinstance(column, pa.ChunkedArray):
                 column = column.combine_chunks()
             return read_numbers(column, plain_numerals(column), name, place, self.marks)
-        if role is Role.SEGMENT and _key(name, role) not in self._text:
+        if role is Role.KEY and _key(name, role) not in self._text:
             with suppress(pa.ArrowException):
                 integers = _as_integers(column)
                 self._note_spelling(name, Style.INTEGER)
                 self._given_as_numbers.add(_key(name, role))
                 return integers
         self._spelt_out.add(key := _key(name, role))
-        if role is Role.SEGMENT or key in self._typed_text:
+        if role is Role.KEY or key in self._typed_text:
             labels = read_names(column, MISSING if role is Role.CLASS else ("",))
         else:
             labels = read_labels(column, name, role, self.request.pos_label, place, self.marks)
-        if role is Role.SEGMENT:
+        if role is Role.KEY:
             self._note_spelling(name, *self._spelling.styles_of(name, labels))
             labels = self._spelling.respelt(name, labels)
         texts = [label for label in labels.values if label is not None]
@@ -146,7 +144,7 @@ class Reading:
             self._has_digits |= any(map(str.isdecimal, texts))
             as_text = self._is_text(name, role, place, as_text or bool(words))
         elif role is not Role.OUTCOME:
-            may_count = role is Role.SEGMENT or beside_types
+            may_count = role is Role.KEY or beside_types
             needs_text = not all(may_count and INTEGER.fullmatch(text) for text in texts)
             as_text = self._is_text(name, role, place, needs_text)
         if as_text:
@@ -158,18 +156,18 @@ class Reading:
         kind = _kind(column := plain_column(column, name))
         if role in NUMERIC or column.null_count == len(column):
             return column
-        if role is Role.SEGMENT:
+        if role is Role.KEY:
             self._note_spelling(name, Style.INTEGER if kind == "number" else Style.OTHER)
         if role is Role.OUTCOME:
             spelt = kind == "text" and not isinstance(self.request.pos_label, str)
             return self._spelt(column, name, role, place) if spelt else column
-        if role is not Role.SEGMENT and pa.types.is_decimal(_value_type(column)):
+        if role is not Role.KEY and pa.types.is_decimal(_value_type(column)):
             kind = "number"
-        if role is not Role.SEGMENT and kind == "text":
+        if role is not Role.KEY and kind == "text":
             self._keep_spelling(_key(name, role))
         if not self._is_text(name, role, place, kind != "number") or kind != "number":
             return column
-        if role is Role.SEGMENT and pa.types.is_integer(_value_type(column)):
+        if role is Role.KEY and pa.types.is_integer(_value_type(column)):
             return column.cast(pa.string())
         if pc.all(column.is_null(nan_is_null=True)).as_py():
             return column
@@ -180,14 +178,14 @@ class Reading:
 
     def _note_spelling(self, name: str, *styles: Style) -> None:
         if self._spelling.note(name, *styles):
-            self._text.pop(key := _key(name, Role.SEGMENT), None)
+            self._text.pop(key := _key(name, Role.KEY), None)
             self._given_as_numbers.discard(key)
             raise Reread
 
     def _check_times(self, chunk: Chunk) -> None:
         """Refuse queries or units that are times in some files only. They go by their ticks."""
         request = chunk.request
-        for name in request.keys[: request.n_queries + request.n_units]:
+        for name in (*request.query, *request.units):
             column = chunk.columns.get(name)
             if column is not None and column.null_count == len(column):
                 continue

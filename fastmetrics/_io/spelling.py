@@ -9,8 +9,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastmetrics._accumulators.scored import FOR_CLASSES
 from fastmetrics._inputs.coded import Coded, encode_arrow
-from fastmetrics._inputs.errors import row_error
+from fastmetrics._inputs.errors import Cause, row_error
 from fastmetrics._io.chunks import Place
 from fastmetrics._io.numerals import MISSING, Marks
 from fastmetrics._io.request import Role
@@ -95,6 +96,7 @@ def _refuse_strays(labels: Coded, name: str, pos_label: Any) -> None:
             cause = f"a continuous value ({label}) in place of a class label"
         elif not isinstance(pos_label, str):
             cause = f"a label ({label!r}) of another type than pos_label ({pos_label!r})"
+            cause = Cause.advising(cause, FOR_CLASSES)
         else:
             continue
         if (rows := labels.rows_with([code])).any():

@@ -2,9 +2,9 @@ from typing import Any
 
 from fastmetrics._kernels.layout import Array
 
-def judge(
+def summarise(
     matrix: Array,
-    verdicts: Any,
+    statistics: Any,
     logits: bool,
     clip: float,
     tolerance: float,

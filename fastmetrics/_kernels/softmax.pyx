@@ -31,7 +31,7 @@ ctypedef fused real:
     double
 
 cdef struct Out:  # the fields of `Verdicts`, at a tile's first row
-    int32_t* guess
+    int32_t* likeliest
     int32_t* higher
     int32_t* tied
     double* confidence
@@ -69,7 +69,7 @@ cdef inline int32_t rank(
 ) noexcept nogil:
     """Rank the true class, and return the first of the likeliest."""
     cdef real top = z[true]
-    cdef int32_t j, higher = 0, reaching = 0, guess = width - 1
+    cdef int32_t j, higher = 0, reaching = 0, likeliest = width - 1
     for j in range(width):
         higher += z[j] > top
         reaching += z[j] >= top
@@ -78,26 +78,26 @@ cdef inline int32_t rank(
         return true
     top = highest(z, width)
     for j in range(width):
-        guess = min(guess, j if z[j] == top else width)
-    return guess
+        likeliest = min(likeliest, j if z[j] == top else width)
+    return likeliest
 
 
 cdef inline bint fill_terms(
-    const real* z, int32_t width, int32_t guess, bint logits, real* terms
+    const real* z, int32_t width, int32_t likeliest, bint logits, real* terms
 ) noexcept nogil:
     """Copy all but the likeliest, logits as their gaps to it, and check them. NaN is kept."""
-    cdef real top = z[guess], floor = <real>-80 if real is float else <real>-INFINITY
+    cdef real top = z[likeliest], floor = <real>-80 if real is float else <real>-INFINITY
     cdef int32_t j, negative = 0
     if logits:
         floor -= top - top  # with a constant, gcc would blend instead of taking a maximum
         for j in range(width):
             terms[j] = floor if z[j] - top < floor else z[j] - top
-        terms[guess] = floor
+        terms[likeliest] = floor
         return fabs(top) < INFINITY
     for j in range(width):
         terms[j] = z[j]
         negative += z[j] < 0
-    terms[guess] = 0
+    terms[likeliest] = 0
     return not negative and top <= 1
 
 
@@ -138,13 +138,13 @@ cdef inline double sum_of(const real* terms, int32_t width, bint squared) noexce
     return total
 
 
-cdef Rest tiny_rest(const real* z, int32_t width, int32_t guess) noexcept nogil:
+cdef Rest tiny_rest(const real* z, int32_t width, int32_t likeliest) noexcept nogil:
     """The same where float32 is too narrow for it."""
     cdef Rest rest = Rest(0, 0)
     cdef double term
     cdef int32_t j
     for j in range(width):
-        term = exp_from(split_exp(in_range_of_exp(<double>z[j] - z[guess])), 0) * (j != guess)
+        term = exp_from(split_exp(in_range_of_exp(<double>z[j] - z[likeliest])), 0) * (j != likeliest)
         rest.sum += term
         rest.squares += term * term
     return rest
@@ -158,7 +158,7 @@ cdef inline double squared_distance(
     return (rest.squares + shortfall * shortfall if right else wrong) / (total * total)
 
 
-cdef inline bint judge_tile(
+cdef inline bint summarise_tile(
     const real* tile, const int64_t* true, Py_ssize_t n, int32_t width, bint logits, double clip,
     double tolerance, bint squares, real* terms, Out out, double* logs,
 ) noexcept nogil:
@@ -170,19 +170,19 @@ cdef inline bint judge_tile(
     cdef Py_ssize_t i, j
     for i in range(n):
         z = tile + i * width
-        out.guess[i] = rank(z, width, true[i], out, i)
-        good &= fill_terms(z, width, out.guess[i], logits, terms + i * width)
+        out.likeliest[i] = rank(z, width, true[i], out, i)
+        good &= fill_terms(z, width, out.likeliest[i], logits, terms + i * width)
     if logits:
         exponentiate(terms, n * width, tile + n * width)
     for i in range(n):
-        z, right = tile + i * width, out.guess[i] == true[i]
-        own, top = terms[i * width + true[i]], z[out.guess[i]]
+        z, right = tile + i * width, out.likeliest[i] == true[i]
+        own, top = terms[i * width + true[i]], z[out.likeliest[i]]
         rest.sum = sum_of(terms + i * width, width, False)
         rest.squares = sum_of(terms + i * width, width, True) if squares else NAN
         good &= rest.sum == rest.sum
         if logits:
             if real is float and rest.sum < 1e-25:
-                rest = tiny_rest(z, width, out.guess[i])
+                rest = tiny_rest(z, width, out.likeliest[i])
             rests[i], out.loss[i] = rest.sum, top - z[true[i]]
             out.confidence[i] = 1 / (1 + rest.sum)
             out.brier[i] = half * squared_distance(rest, right, own, 1, rest.sum, 1 + rest.sum)
@@ -200,18 +200,18 @@ cdef inline bint judge_tile(
     for i in range(n if logs != NULL else 0):
         z = tile + i * width
         for j in range(width):
-            logs[i * width + j] = max((<double>z[j] - z[out.guess[i]]) - rests[i], -1e300)
+            logs[i * width + j] = max((<double>z[j] - z[out.likeliest[i]]) - rests[i], -1e300)
     return good
 
 
 cdef void* field_of(cnp.ndarray array, int code, Py_ssize_t stop) except NULL:
     if cnp.PyArray_TYPE(array) != code or not cnp.PyArray_ISCARRAY(array) or array.size < stop:
-        raise IndexError("no room for the verdicts")
+        raise IndexError("no room for the statistics")
     return cnp.PyArray_DATA(array)
 
 
-def judge(
-    cnp.ndarray matrix, verdicts, bint logits, double clip, double tolerance, bint squares,
+def summarise(
+    cnp.ndarray matrix, statistics, bint logits, double clip, double tolerance, bint squares,
     Py_ssize_t start,
 ):
     cdef bint narrow = cnp.PyArray_TYPE(matrix) == cnp.NPY_FLOAT, good = True
@@ -228,17 +228,17 @@ def judge(
     cdef const int64_t* true
     cdef Reader labels
     cdef Out out = Out(
-        <int32_t*>field_of(verdicts.guess, cnp.NPY_INT32, stop) + start,
-        <int32_t*>field_of(verdicts.higher, cnp.NPY_INT32, stop) + start,
-        <int32_t*>field_of(verdicts.tied, cnp.NPY_INT32, stop) + start,
-        <double*>field_of(verdicts.confidence, cnp.NPY_DOUBLE, stop) + start,
-        <double*>field_of(verdicts.loss, cnp.NPY_DOUBLE, stop) + start,
-        <double*>field_of(verdicts.brier, cnp.NPY_DOUBLE, stop) + start,
+        <int32_t*>field_of(statistics.likeliest, cnp.NPY_INT32, stop) + start,
+        <int32_t*>field_of(statistics.higher, cnp.NPY_INT32, stop) + start,
+        <int32_t*>field_of(statistics.tied, cnp.NPY_INT32, stop) + start,
+        <double*>field_of(statistics.confidence, cnp.NPY_DOUBLE, stop) + start,
+        <double*>field_of(statistics.loss, cnp.NPY_DOUBLE, stop) + start,
+        <double*>field_of(statistics.brier, cnp.NPY_DOUBLE, stop) + start,
     )
     cdef double* logs = NULL
-    if logits and verdicts.scores is not None:
-        logs = <double*>field_of(verdicts.scores, cnp.NPY_DOUBLE, stop * width) + start * width
-    attach(&labels, verdicts.true, stop)
+    if logits and statistics.scores is not None:
+        logs = <double*>field_of(statistics.scores, cnp.NPY_DOUBLE, stop * width) + start * width
+    attach(&labels, statistics.true, stop)
     cdef cnp.ndarray scratch = np.empty(step * width)
     cdef void* terms = cnp.PyArray_DATA(scratch)
     with nogil:
@@ -248,19 +248,19 @@ def judge(
             if labels.bad or not are_below(true, n, width):
                 good = False
             elif narrow:
-                good = judge_tile(
+                good = summarise_tile(
                     <const float*>values, true, n, width, logits, clip, tolerance, squares,
                     <float*>terms, out, logs,
                 )
             else:
-                good = judge_tile(
+                good = summarise_tile(
                     <const double*>values, true, n, width, logits, clip, tolerance, squares,
                     <double*>terms, out, logs,
                 )
             row, values = row + n, values + n * width * (4 if narrow else 8)
             logs = logs + n * width if logs != NULL else logs
             out = Out(
-                out.guess + n, out.higher + n, out.tied + n, out.confidence + n, out.loss + n,
+                out.likeliest + n, out.higher + n, out.tied + n, out.confidence + n, out.loss + n,
                 out.brier + n,
             )
     if not good:

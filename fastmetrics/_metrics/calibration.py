@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from fastmetrics._accumulators.by_class import VerdictSum
 from fastmetrics._accumulators.domains import PROBABILITY
 from fastmetrics._accumulators.losses import LossSum
 from fastmetrics._kernels.layout import Floats
@@ -21,7 +20,7 @@ def of_scores(n_bins: int) -> list[LossSum]:
 
 def of_confidence(n_bins: int) -> list[LossSum]:
     """Return the sums behind that of the likeliest class."""
-    return [VerdictSum(loss, n_bins=n_bins, field="confidence") for loss in _SUMS]
+    return [LossSum(loss, n_bins=n_bins, inputs=("is_right", "confidence")) for loss in _SUMS]
 
 
 def error(gaps: Floats, weight: Floats) -> Floats:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from fastmetrics._accumulators.by_class import CLASS_BRIER, CLASS_LOSS, VerdictSum
+from fastmetrics._accumulators.by_class import CLASS_BRIER, CLASS_LOSS
+from fastmetrics._accumulators.losses import LossSum
 from fastmetrics._metrics import calibration, probability, ranking
 from fastmetrics._metrics.metric import POSITIVE_INTEGER, UNIT, Metric
 from fastmetrics._metrics.recipes import Recipe, View, function_of_sums, mean_loss, one_vs_rest
@@ -31,7 +32,7 @@ METRICS = [
         "the share of rows whose true class is among the k likeliest",
         "higher",
         UNIT,
-        lambda k: mean_loss(VerdictSum("within_top", k, field="tied")),
+        lambda k: mean_loss(LossSum("within_top", k, inputs=("higher", "tied"))),
         POSITIVE_INTEGER,
     ),
     _like("log_loss", mean_loss(CLASS_LOSS)),

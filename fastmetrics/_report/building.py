@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from fastmetrics._accumulators.curves import CURVES
-from fastmetrics._accumulators.moments import MOMENTS
-from fastmetrics._accumulators.squares import ERRORS
-from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._estimates.baselines import Baseline, EarlierEvaluation, about_the_baseline
 from fastmetrics._estimates.classes import labels_of, positive_label
 from fastmetrics._estimates.sections import Question, Section, sections_of
@@ -16,11 +14,11 @@ from fastmetrics._inputs.options import check_count, check_level, check_range
 from fastmetrics._metrics.intervals import refuse_weights
 from fastmetrics._metrics.recipes import Recipe
 from fastmetrics._metrics.registry import implied_recipes, standalone_recipe
+from fastmetrics._plan.keys import Breakdown
+from fastmetrics._plan.kinds import DEFAULT_THRESHOLD
 from fastmetrics._plan.plan import Plan
 from fastmetrics._report.layout import lay_out
 from fastmetrics._report.table import Table
-
-DEFAULT_THRESHOLD = 0.5
 
 _RESAMPLE = (
     "evaluate with resample: the column whose rows belong together, such as a customer's, or True "
@@ -43,52 +41,50 @@ class ReportOptions(NamedTuple):
         return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
 
     @property
-    def earlier(self) -> PartialAggregate | None:
-        """The baseline's aggregate, if it is an earlier evaluation."""
-        return self.baseline.aggregate if isinstance(self.baseline, EarlierEvaluation) else None
+    def earlier(self) -> GroupingSets | None:
+        """The baseline's aggregates, if it is an earlier evaluation."""
+        return self.baseline.sets if isinstance(self.baseline, EarlierEvaluation) else None
 
     def recipes(self, plan: Plan) -> Mapping[str, Recipe]:
         """Look up the metrics. Without an earlier evaluation, drift is left out or refused."""
-        recipes = plan.recipes(self.metrics)
+        recipes = plan.look_up(self.metrics)
         if self.earlier or not any(recipe.drift for recipe in recipes.values()):
             return recipes
         others = [name for name, recipe in recipes.items() if not recipe.drift]
         names = others if others and self.metrics is None else recipes
-        return {name: standalone_recipe(name, plan.family) for name in names}
+        return {name: standalone_recipe(name, plan.kind.name) for name in names}
 
-    def check(self, plan: Plan, recipes: Mapping[str, Recipe], weighted: bool) -> None:
+    def check(
+        self, plan: Plan, by: Breakdown, recipes: Mapping[str, Recipe], weighted: bool
+    ) -> None:
         """Refuse what no rows could make right."""
-        check_range("threshold", self.cut, -math.inf)
-        if self.cut != DEFAULT_THRESHOLD and plan.traits.digest:
-            raise ValueError(f"threshold applies to score alone, not to {plan.family}")
-        if plan.cut not in (None, repr(float(self.cut))) and CURVES not in plan.accumulators():
-            raise ValueError(
-                f"these scores were counted at the threshold {plan.cut}, and only there"
-            )
+        is_moved = check_range("threshold", self.cut, -math.inf) != DEFAULT_THRESHOLD
+        plan.kind.check(
+            threshold=is_moved, ci=self.ci, n_predictors=self.n_predictors, baseline=self.baseline
+        )
+        for model in plan.models if CURVES not in plan.unbucketed else ():
+            if model.threshold not in (None, self.cut):
+                raise ValueError(
+                    f"these scores were counted at the threshold {model.threshold}, and only there"
+                )
         if self.ci is not None:
             check_level("ci", self.ci)
             if not plan.resample:
                 _check_closed_forms(plan, recipes, weighted)
         if self.n_predictors is not None:
-            if plan.state != ERRORS:
-                raise ValueError(f"n_predictors applies to estimate, not to {plan.kind}")
             check_count("n_predictors", self.n_predictors, 1)
             refuse_weights(weighted, "adjusted R²")
         if self.baseline:
-            if not plan.traits.metrics:
-                raise ValueError("the F-test of groups takes no baseline")
-            self.baseline.check(plan, self.ci)
+            self.baseline.check(plan, by, self.ci)
         if earlier := self.earlier:
             with about_the_baseline():
                 options = ReportOptions(threshold=self.threshold, ci=self.ci)
-                options.check(earlier.plan, recipes, earlier.weights is not None)
+                options.check(earlier.plan, by, recipes, earlier.first.weights is not None)
 
 
 def _check_closed_forms(plan: Plan, recipes: Mapping[str, Recipe], weighted: bool) -> None:
-    if plan.state == MOMENTS:
-        raise ValueError("ci applies to metrics, not to the F-test of groups")
     lacking = [name for name, own in recipes.items() if own.has_interval and not own.interval]
-    if lacking and (len(lacking) == len(recipes) or set(recipes) != set(plan.traits.metrics)):
+    if lacking and (len(lacking) == len(recipes) or set(recipes) != set(plan.kind.default_metrics)):
         raise ValueError(f"ci has no interval for {listing(lacking)} as it stands; {_RESAMPLE}")
     if weighted:
         raise ValueError(f"an interval needs unweighted rows as it stands; {_RESAMPLE}")
@@ -98,15 +94,17 @@ def build_table(aggregate: PartialAggregate, options: ReportOptions) -> Table:
     """Estimate each model in all rows together and in each segment. It gives no warning."""
     plan, baseline, earlier = aggregate.plan, options.baseline, options.earlier
     requested = options.recipes(plan)
-    options.check(plan, requested, aggregate.weights is not None)
+    options.check(plan, aggregate.by, requested, aggregate.weights is not None)
     if options.ci is None:
         aggregate = aggregate.collapsed()
-        baseline = EarlierEvaluation(earlier.collapsed()) if earlier else baseline
-    positive = positive_label(aggregate, labels_of(earlier) if earlier else ())
+        baseline = (
+            EarlierEvaluation(earlier.mapped(PartialAggregate.collapsed)) if earlier else baseline
+        )
+    positive = positive_label(aggregate, labels_of(earlier.first) if earlier else ())
     question = Question(
-        {**implied_recipes("leading", plan.family), **requested}, options.cut, positive
+        {**implied_recipes("leading", plan.kind.name), **requested}, options.cut, positive
     )
-    tests = implied_recipes("trailing", plan.family, options.n_predictors)
+    tests = implied_recipes("trailing", plan.kind.name, options.n_predictors)
 
     def of_level(level: PartialAggregate) -> list[Section]:
         sections = sections_of(level, question._replace(recipes={**question.recipes, **tests}))
@@ -118,9 +116,9 @@ def build_table(aggregate: PartialAggregate, options: ReportOptions) -> Table:
     return lay_out(aggregate, of_level, options.ci)._replace(directions=directions)
 
 
-def dry_run(plan: Plan, options: ReportOptions, weighted: bool) -> Table:
+def dry_run(plan: Plan, by: Breakdown, options: ReportOptions, weighted: bool) -> Table:
     """Build the table of no rows, so that a wrong option is refused before any are read."""
     if earlier := options.earlier:
-        nothing = PartialAggregate.of_nothing(earlier.plan, earlier.weights is not None)
+        nothing = GroupingSets.empty(earlier.plan, earlier.first.weights is not None)
         options = options._replace(baseline=EarlierEvaluation(nothing))
-    return build_table(PartialAggregate.of_nothing(plan, weighted), options)
+    return build_table(GroupingSets.empty(plan, weighted).rolled_up(by), options)

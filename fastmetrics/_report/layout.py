@@ -15,6 +15,7 @@ from fastmetrics._inputs.keys import objects
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._metrics.fields import Field
+from fastmetrics._plan.keys import names_of
 from fastmetrics._report.table import ALL_ROWS, Table
 
 RANKING_LEVEL = 0.95
@@ -58,7 +59,7 @@ def lay_out(
 ) -> Table:
     """Estimate all rows together and then the segments. The rows of one segment lie together."""
     levels = [aggregate.rolled_up(()), aggregate][
-        : 1 + bool(aggregate.plan.by and aggregate.groups.size)
+        : 1 + bool(aggregate.by and aggregate.groups.size)
     ]
     with quietly(), holding_undefined():
         found = [(level, section) for level in levels for section in sections_of(level)]
@@ -66,10 +67,7 @@ def lay_out(
         bases = [_columns(section.base, {}, ci) for _, section in found]
     lengths = [len(section.index.group) for _, section in found]
     group = joined(
-        [
-            s.index.group if level.plan.by else np.full(len(s.index.group), ALL_ROWS)
-            for level, s in found
-        ]
+        [s.index.group if level.by else np.full(len(s.index.group), ALL_ROWS) for level, s in found]
     )
     order = group.argsort(kind="stable") if len(found) > len(levels) > 1 else None
 
@@ -98,7 +96,7 @@ def lay_out(
                 ]
             ),
         },
-        aggregate.plan.by,
+        names_of(aggregate.by),
         aggregate.groups,
         group if order is None else group.take(order),
     )

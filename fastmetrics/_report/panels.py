@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._accumulators.by_class import CLASS_LIST
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._aggregation.aggregate import PartialAggregate
 from fastmetrics._aggregation.states import keeps_state, state_of
@@ -21,6 +22,7 @@ from fastmetrics._report.charts import MOST_MODELS, as_dates
 from fastmetrics._report.table import Table
 from fastmetrics._states.anova import Anova
 from fastmetrics._states.confusion import Confusion
+from fastmetrics._states.ranking import Ranking
 
 _MOST_SINGLE = 4  # models that get a plot of their own on a page
 _BINS = 10
@@ -30,9 +32,8 @@ _VIEWS: dict[type, Callable[..., Any]] = {Confusion: summaries.confusion, Anova:
 
 def of_states(total: PartialAggregate, thresholds: Mapping[str, float]) -> list[Panel]:
     """Return any plots of all the models that have a threshold here, and then one for each."""
-    models = total.plan.models
-    states = {model: state_of(total, models.index(model), 0) for model in thresholds}
-    if total.plan.state != CURVES:
+    states = {model: state_of(total, model, 0) for model in thresholds}
+    if total.plan.kind.state is not Ranking:
         return [
             Panel(partial(_VIEWS[type(s)], s), m) for m, s in states.items() if type(s) in _VIEWS
         ]
@@ -47,29 +48,31 @@ def of_states(total: PartialAggregate, thresholds: Mapping[str, float]) -> list[
 
 
 def _rare_share(aggregate: PartialAggregate, group: int) -> float | None:
-    has_curve = CURVES in aggregate.models[0] and aggregate.weight[group]
-    return rankings.rare_share(state_of(aggregate, 0, group)) if has_curve else None
+    has_curve = CURVES in aggregate.plan.unbucketed and aggregate.weight[group]
+    return (
+        rankings.rare_share(state_of(aggregate, aggregate.plan.models[0].name, group))
+        if has_curve
+        else None
+    )
 
 
 def of_calibration(
-    aggregate: PartialAggregate, models: Sequence[int], group: int, n_bins: int | None
+    aggregate: PartialAggregate, models: Sequence[str], group: int, n_bins: int | None
 ) -> Panel:
     """Return the calibration of some models in one group."""
-    rare, names = _rare_share(aggregate, group), aggregate.plan.models
+    rare = _rare_share(aggregate, group)
     table = calibration_of_rare if rare and n_bins is None else calibration_of
-    tables = {
-        names[m]: table(aggregate, m, group, _BINS if n_bins is None else n_bins) for m in models
-    }
-    return Panel(partial(bins.calibration, tables, rare, aggregate.plan.kind != "score"))
+    tables = {m: table(aggregate, m, group, _BINS if n_bins is None else n_bins) for m in models}
+    return Panel(partial(bins.calibration, tables, rare, CLASS_LIST in aggregate.plan.unbucketed))
 
 
 def of_lift(
-    aggregate: PartialAggregate, models: Sequence[int], group: int, n_bins: int | None
+    aggregate: PartialAggregate, models: Sequence[str], group: int, n_bins: int | None
 ) -> Panel:
     """Return the lift of some models in one group."""
-    rare, names = _rare_share(aggregate, group), aggregate.plan.models
+    rare = _rare_share(aggregate, group)
     n_bins = (STEPS if rare else _BINS) if n_bins is None else n_bins
-    tables = {names[m]: lift_of(aggregate, m, group, n_bins) for m in models}
+    tables = {m: lift_of(aggregate, m, group, n_bins) for m in models}
     return Panel(partial(bins.lift, tables, rare))
 
 
@@ -85,9 +88,10 @@ class Origin(NamedTuple):
         plan, options = self.aggregate.plan, self.options
         units = f", resampled by {', '.join(plan.units) or 'row'}" * bool(plan.resample)
         remarks = {
-            f"The truth is {plan.truth}.": True,
-            f"Rows are weighted by {plan.weight}.": self.aggregate.weights is not None,
-            f"Scores are cut at {options.cut!r}.": plan.state == CURVES,
+            f"The truth is {plan.truth.name}.": True,
+            f"Rows are weighted by {plan.weight and plan.weight.name}.": self.aggregate.weights
+            is not None,
+            f"Scores are cut at {options.cut!r}.": plan.kind.needs_threshold(options.recipes(plan)),
             f"Brackets hold {100 * (options.ci or 0):g}% intervals{units}.": options.ci,
             f"Changes are from {options.baseline}.": options.baseline,
         }
@@ -96,14 +100,14 @@ class Origin(NamedTuple):
     def curves(self) -> list[Panel]:
         """Return those plots of all rows that can be read from what was kept."""
         total = self.aggregate.collapsed().rolled_up(())
-        names, panels = total.plan.models[:MOST_MODELS], []
-        if total.plan.traits.state and keeps_state(total):
+        names, panels = total.plan.model_names[:MOST_MODELS], []
+        if keeps_state(total.plan):
             panels = of_states(total, dict.fromkeys(names, self.options.cut))
         together = [panel for panel in panels if panel.model is None]
         for view in (of_calibration, of_lift):
-            if models := [m for m in range(len(names)) if _suits(view, total, m)]:
+            if models := [name for name in names if _suits(view, total, name)]:
                 together.append(view(total, models, 0, None))
-                if others := [name for m, name in enumerate(names) if m not in models]:
+                if others := [name for name in names if name not in models]:
                     warn(
                         f"Calibration leaves out scores beyond 0 to 1: {listing(others)}",
                         UserWarning,
@@ -114,18 +118,18 @@ class Origin(NamedTuple):
 
     def over_time(self) -> tuple[Table, Array] | None:
         """Add the segments up by their first key of dates."""
-        for name, keys in zip(self.aggregate.plan.by, self.aggregate.groups.columns, strict=True):
+        for key, keys in zip(self.aggregate.by, self.aggregate.groups.columns, strict=True):
             if all(as_dates(keys[[place]]) is None for place in (0, len(keys) // 2, -1)):
                 continue
             with suppress(ValueError):  # the parts of queries do not add up
-                level = self.aggregate.rolled_up([name])
+                level = self.aggregate.rolled_up((key,))
                 dates = as_dates(level.groups.columns[0])
                 if dates is not None and np.count_nonzero(~np.isnat(dates)) > 1:
                     return build_table(level, self.options), dates
         return None
 
 
-def _suits(view: Callable[..., Panel], total: PartialAggregate, model: int) -> bool:
+def _suits(view: Callable[..., Panel], total: PartialAggregate, model: str) -> bool:
     """Say whether a model's table was kept, and whether its scores lie within 0 to 1 if need be."""
     try:
         return bool(view(total, [model], 0, None))

@@ -1,29 +1,27 @@
 """When a report warns: of arguments that play no part, and of results that may mislead."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST
+from fastmetrics._accumulators.by_class import CLASS_LIST
 from fastmetrics._accumulators.counts import CELLS
-from fastmetrics._accumulators.curves import CURVES, Curves
+from fastmetrics._accumulators.curves import Curves
 from fastmetrics._accumulators.tagged import Tagged
-from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._estimates.baselines import EarlierEvaluation
 from fastmetrics._inputs.errors import ApproximationWarning, listing, warn, warn_of_unused
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field
-from fastmetrics._metrics.recipes import Recipe, View
-from fastmetrics._plan.plan import Plan
-from fastmetrics._report.building import DEFAULT_THRESHOLD, ReportOptions
+from fastmetrics._plan.kinds import DEFAULT_THRESHOLD
+from fastmetrics._report.building import ReportOptions
 from fastmetrics._report.table import Table
 
-_OF_TRUTH_ALONE = "n_positive", "n_negative", "prevalence"
 
-
-def warn_of_report(aggregate: PartialAggregate, options: ReportOptions, table: Table) -> None:
-    """Give all the warnings of a finished table."""
+def warn_of_report(
+    sets: GroupingSets, aggregate: PartialAggregate, options: ReportOptions, table: Table
+) -> None:
+    """Give all the warnings of the finished table of an aggregate that comes from `sets`."""
     plan, earlier, recipes = aggregate.plan, options.earlier, options.recipes(aggregate.plan)
     _warn_of_stray_classes(aggregate)
     if "label" in table.columns:
@@ -33,9 +31,9 @@ def warn_of_report(aggregate: PartialAggregate, options: ReportOptions, table: T
     warn_of_binning(plan.max_bins or (earlier and earlier.plan.max_bins), hidden)
     if isinstance(options.baseline, EarlierEvaluation):
         options.baseline.warn_of_unmatched(aggregate)
-    if options.threshold is None and needs_threshold(plan, recipes):
-        _warn_of_default_cuts(aggregate)
-    warn_of_threshold(plan, recipes, options.cut)
+    if options.threshold is None and plan.kind.needs_threshold(recipes):
+        _warn_of_default_cuts(sets.first)  # whose curves are sorted already
+    plan.kind.warn_of_threshold(options.cut, recipes)
     if options.ci is not None and not any(recipe.has_interval for recipe in recipes.values()):
         warn_of_unused("ci", options.ci, "on counts and psi, which have no interval")
 
@@ -49,7 +47,7 @@ def warn_of_binning(max_bins: Any, fields: list[str]) -> None:
 
 def _warn_of_stray_classes(aggregate: PartialAggregate) -> None:
     """Doubt a pattern that took words beside numbers, if no row's class is one of the words."""
-    for model, values in zip(aggregate.plan.models, aggregate.models, strict=True):
+    for model, values in aggregate.models.items():
         if CLASS_LIST in values and values[CLASS_LIST].dtype.kind in "OUT" and "*" in model:
             words = {name for name in values[CLASS_LIST].tolist() if not name.isdecimal()}
             cells = next(value for a, value in values.items() if a.unbucketed == CELLS)
@@ -61,35 +59,11 @@ def _warn_of_stray_classes(aggregate: PartialAggregate) -> None:
                 )
 
 
-def warn_of_keywords(plan: Plan) -> None:
-    """Check `pos_label` and `max_bins`."""
-    if plan.pos_label != 1 and plan.state not in (CELLS, CURVES):
-        rule = "; an item is relevant if its truth is above 0" * bool(plan.query)
-        warn_of_unused("pos_label", plan.pos_label, f"with {plan.family}={rule}")
-    if plan.max_bins and not any(
-        a.unbucketed in (CURVES, CLASS_CURVES) for a in plan.accumulators()
-    ):
-        warn_of_unused("max_bins", plan.max_bins, "on these metrics, which keep no curve")
-
-
 def warn_of_positive_label(pos_label: Any) -> None:
     """Check `pos_label` beside the mean over the classes."""
     if pos_label != 1:
         reason = "on the mean over the classes; each class also has a value of its own"
         warn_of_unused("pos_label", pos_label, reason)
-
-
-def needs_threshold(plan: Plan, recipes: Mapping[str, Recipe]) -> bool:
-    """Say whether any of the metrics depends on where scores are cut."""
-    cut = (name for name, recipe in recipes.items() if View.COUNTS in recipe.needs)
-    return plan.state == CURVES and any(name not in _OF_TRUTH_ALONE for name in cut)
-
-
-def warn_of_threshold(plan: Plan, recipes: Mapping[str, Recipe], threshold: float) -> None:
-    """Check a threshold that is not the default."""
-    if threshold != DEFAULT_THRESHOLD and not needs_threshold(plan, recipes):
-        reason = "on these metrics" if plan.state == CURVES else f"with {plan.family}="
-        warn_of_unused("threshold", threshold, f"{reason}; it cuts scores for f1 and its kin")
 
 
 def warn_of_default_cut(name: str, scores: Array) -> None:
@@ -104,7 +78,7 @@ def warn_of_default_cut(name: str, scores: Array) -> None:
 
 def _warn_of_default_cuts(aggregate: PartialAggregate) -> None:
     """Do so for each model, by the two ends of each curve."""
-    for name, values in zip(aggregate.plan.models, aggregate.models, strict=True):
+    for name, values in aggregate.models.items():
         for value in values.values():
             if isinstance(value, Curves | Tagged):
                 own = value.bins if isinstance(value, Curves) else value.entries

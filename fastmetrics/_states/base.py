@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
+from fastmetrics._accumulators.described import refuse_unknown, refuse_unknown_keys
 from fastmetrics._accumulators.stored import Arrays, Header, require
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _KINDS: dict[str, type["State"]] = {}  # by the names in files, which stay when modules move
 
@@ -88,10 +89,13 @@ def check_version(header: Header) -> None:
 def restore(header: Header, arrays: Arrays) -> Any:
     """Rebuild a state. Pickles name this function, so it can never move."""
     check_version(header)
-    require(header["kind"] in _KINDS, "kind")
+    if header["kind"] not in _KINDS:
+        refuse_unknown("kind", header["kind"])
     require(type(header["n_rows"]) is int and 0 <= header["n_rows"] < 2**63, "number of rows")
     state = _KINDS[header["kind"]]._from_parts(header, arrays)
     state._n_rows = header["n_rows"]
+    if header["version"] >= 3:
+        refuse_unknown_keys([header, arrays], list(take_apart(state)))
     return state
 
 

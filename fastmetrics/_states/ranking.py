@@ -168,7 +168,7 @@ class Ranking(ModelState, saved_as="Ranking"):
 
     def _counts_at(self, cuts: Array, name: str) -> Counts:
         if (gaps := np.isnan(cuts)).any():
-            raise errors.row_error(name, "a missing value (NaN)", gaps)
+            raise errors.row_error(name, errors.MISSING_VALUE.format("NaN"), gaps)
         cuts = cuts.astype(np.float64) if cuts.dtype.kind == "f" else cuts
         reached = thresholds.scores_reaching(self._curve().scores, cuts)
         bins = self._bins()

@@ -136,7 +136,7 @@ def _read(file: IO[bytes]) -> Any:
         )
         require(sum(member.file_size for member in members) <= file.seek(0, os.SEEK_END), "sizes")
         header = json.loads(archive.read(_HEADER))
-        if header["format"] != _FORMAT:
+        if header.pop("format") != _FORMAT:
             raise ValueError("it is not a fastmetrics file")
         check_version(header)
         arrays = {

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fastmetrics._aggregation.aggregate import with_rows
+from fastmetrics._aggregation.batches import with_rows
 from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._inputs.choices import ClassColumns, Columns, Missing
 from fastmetrics._inputs.containers import library_of
 from fastmetrics._plan.plan import Plan
-from fastmetrics._report.warning_rules import warn_of_keywords
 from fastmetrics.distributed import _steps
 
 __all__ = ["average_precision_score", "evaluate", "roc_auc_score"]
@@ -90,7 +89,7 @@ def evaluate(
         resample=resample,
         **models,
     )
-    warn_of_keywords(plan)
+    plan.warn_of_unused()
     return Evaluation(with_rows(_engine(frame, plan).evaluate()))
 
 

@@ -1,4 +1,4 @@
-"""Runs the plan on a Dask DataFrame."""
+"""Runs the steps on a Dask DataFrame."""
 
 import math
 from typing import Any, Generic, TypeVar
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fastmetrics._accumulators.counts import CELLS
-from fastmetrics._aggregation.aggregate import PartialAggregate, merge
+from fastmetrics._aggregation.aggregate import GroupingSets
+from fastmetrics._aggregation.merging import merge
 from fastmetrics._estimates.classes import labels_of
 from fastmetrics._inputs.errors import warn
 from fastmetrics._io.headers import actual_names
@@ -31,7 +31,7 @@ class Dask:
         if plan.query:
             self._frame = self._frame.shuffle([self._names[name] for name in plan.query])
 
-    def evaluate(self) -> PartialAggregate:
+    def evaluate(self) -> GroupingSets:
         """Add up the partitions in a tree."""
         level = [
             dask.delayed(_evaluate)(partition, _Opaque(self._plan), number)
@@ -42,13 +42,13 @@ class Dask:
                 dask.delayed(_add)(level[i : i + _steps.FAN_IN])
                 for i in range(0, len(level), _steps.FAN_IN)
             ]
-        total: _Opaque[PartialAggregate] = level[0].compute()
+        total: _Opaque[GroupingSets] = level[0].compute()
         _warn_of_converted_labels(total.content)
         return total.content
 
     def sample(self) -> tuple[Floats, int, int]:
         """Sample each partition at the same rate."""
-        partitions = self._frame[self._names[self._plan.models[0]]].to_delayed()
+        partitions = self._frame[self._names[self._plan.models[0].name]].to_delayed()
         samples, sizes = zip(*dask.compute(*map(dask.delayed(_sample), partitions)), strict=True)
         wanted = _steps.SAMPLES_PER_RANGE * _steps.count_ranges(sum(sizes), len(sizes))
         shares = [
@@ -74,10 +74,10 @@ class _Opaque(Generic[T]):
         self.content = content
 
 
-def _warn_of_converted_labels(aggregate: PartialAggregate) -> None:
+def _warn_of_converted_labels(sets: GroupingSets) -> None:
     """Dask makes text of an object column, which is how pandas holds bools beside a None."""
-    labels = labels_of(aggregate.collapsed()) if aggregate.plan.state == CELLS else set()
-    if labels and labels <= {"True", "False"} and aggregate.plan.pos_label not in labels:
+    labels = labels_of(sets.first)
+    if labels and labels <= {"True", "False"} and sets.plan.pos_label not in labels:
         warn(
             "the classes are the texts 'True' and 'False', so the metrics are means over both. "
             "Dask makes text of a column of objects; give it the dtype 'boolean' first, or set "
@@ -86,11 +86,11 @@ def _warn_of_converted_labels(aggregate: PartialAggregate) -> None:
         )
 
 
-def _add(parts: list[_Opaque[PartialAggregate]]) -> _Opaque[PartialAggregate]:
+def _add(parts: list[_Opaque[GroupingSets]]) -> _Opaque[GroupingSets]:
     return _Opaque(merge([part.content for part in parts]))
 
 
-def _evaluate(partition: Any, opaque: _Opaque[Plan], number: int) -> _Opaque[PartialAggregate]:
+def _evaluate(partition: Any, opaque: _Opaque[Plan], number: int) -> _Opaque[GroupingSets]:
     return _Opaque(_steps.evaluate_partition([partition], opaque.content, number))
 
 

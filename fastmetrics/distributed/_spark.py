@@ -1,4 +1,4 @@
-"""Runs the plan on a PySpark DataFrame, whose rows reach the kernels as Arrow batches.
+"""Runs the steps on a PySpark DataFrame, whose rows reach the kernels as Arrow batches.
 
 It uses no RDD and no SparkContext, which Spark Connect lacks.
 """
@@ -16,7 +16,9 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import functions
 
-from fastmetrics._aggregation.aggregate import PartialAggregate, accumulate, merge
+from fastmetrics._aggregation.aggregate import GroupingSets
+from fastmetrics._aggregation.batches import accumulate
+from fastmetrics._aggregation.merging import merge
 from fastmetrics._io.headers import actual_names
 from fastmetrics._io.request import Role
 from fastmetrics._kernels.layout import Floats
@@ -60,16 +62,16 @@ def _binary_type(frame: Any) -> Any:
     return pa.large_binary() if setting.lower() == "true" else pa.binary()
 
 
-def _as_pieces(aggregate: PartialAggregate, number: int, binary: Any) -> Any:
+def _as_pieces(sets: GroupingSets, number: int, binary: Any) -> Any:
     """Pickle an aggregate as rows, each far below the limit on a message of Spark Connect."""
-    blob = memoryview(pickle.dumps(aggregate))
+    blob = memoryview(pickle.dumps(sets))
     starts = range(0, len(blob), _PIECE_BYTES)
     columns = {"number": [number] * len(starts), "branch": [number // _FAN_IN] * len(starts)}
     pieces = pa.array([bytes(blob[at:][:_PIECE_BYTES]) for at in starts], binary)
     return pa.table(columns | {"start": starts, "piece": pieces})
 
 
-def _from_pieces(rows: Iterable[tuple[int, int, bytes]]) -> list[PartialAggregate]:
+def _from_pieces(rows: Iterable[tuple[int, int, bytes]]) -> list[GroupingSets]:
     """Undo `_as_pieces`, given each number, start and piece, and keep the partitions in order."""
     blobs = groupby(sorted(rows), itemgetter(0))
     return [pickle.loads(b"".join(piece for _, _, piece in own)) for _, own in blobs]
@@ -121,15 +123,15 @@ class Spark:
         if plan.query:
             self._frame = self._frame.repartition(*(f"c{self._names.index(q)}" for q in plan.query))
 
-    def evaluate(self) -> PartialAggregate:
+    def evaluate(self) -> GroupingSets:
         """Add up the partitions in a tree of two levels, and on the driver."""
         plan, names, binary = self._plan, self._names, _binary_type(self._frame)
 
         def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
             with _refusing():
                 tables = _named(batches, names)
-                aggregate = _steps.evaluate_partition(tables, plan, _partition_number())
-            yield from _as_pieces(aggregate, _partition_number(), binary).to_batches(1)
+                sets = _steps.evaluate_partition(tables, plan, _partition_number())
+            yield from _as_pieces(sets, _partition_number(), binary).to_batches(1)
 
         pieces = self._frame.mapInArrow(on_partition, _PIECE_SCHEMA)
         for _ in range(2):
@@ -142,7 +144,7 @@ class Spark:
         """Count and sample in one pass inside the JVM. Each partition's first row is taken too."""
         rate = _steps.SAMPLES_PER_RANGE / _steps.RANGE_ROWS
         taken = f"rand(0) < {rate} or monotonically_increasing_id() % {1 << 33} = 0"
-        score = f"try_cast(c{self._names.index(self._plan.models[0])} as double)"
+        score = f"try_cast(c{self._names.index(self._plan.models[0].name)} as double)"
         marked = self._frame.selectExpr(
             f"if({taken}, {score}, null) p", "spark_partition_id() part"
         )

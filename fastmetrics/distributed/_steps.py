@@ -18,7 +18,8 @@ import numpy as np
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.scored import in_one_dtype
 from fastmetrics._accumulators.sorted_curves import rows_of_curve
-from fastmetrics._aggregation.aggregate import PartialAggregate, accumulate
+from fastmetrics._aggregation.aggregate import GroupingSets
+from fastmetrics._aggregation.batches import accumulate
 from fastmetrics._inputs.errors import holding_undefined, listing
 from fastmetrics._io.frames import table_batches
 from fastmetrics._kernels import curves
@@ -46,7 +47,7 @@ class Range(NamedTuple):
 class Engine(Protocol):
     """The adapter of one engine, for one frame and plan."""
 
-    def evaluate(self) -> PartialAggregate:
+    def evaluate(self) -> GroupingSets:
         """Add up `evaluate_partition` in a tree."""
 
     def sample(self) -> tuple[Floats, int, int]:
@@ -56,7 +57,7 @@ class Engine(Protocol):
         """Shuffle the output of `parcels` by range, and return `sweep_range` of each."""
 
 
-def evaluate_partition(tables: Iterable[Any], plan: Plan, number: int) -> PartialAggregate:
+def evaluate_partition(tables: Iterable[Any], plan: Plan, number: int) -> GroupingSets:
     """Run the kernels on the tables of one partition."""
     where = f"partition {number}" + " after the shuffle by query" * bool(plan.query)
     return accumulate(table_batches(tables, plan.request, where), plan, first_row=number << 40)
@@ -68,7 +69,7 @@ def count_ranges(n_rows: int, n_partitions: int) -> int:
 
 
 def sweep_ranges(engine: Engine) -> list[Range]:
-    """Run the plan. Any splitters give the exact answer; good ones balance the work."""
+    """Run the shuffle. Any splitters give the exact answer; good ones balance the work."""
     sample, n_rows, n_partitions = engine.sample()
     sample = np.append(sample[np.isfinite(sample)], 0)
     shares = np.linspace(0, 1, count_ranges(n_rows, n_partitions) + 1)[1:-1]
@@ -82,10 +83,10 @@ def parcels(
     tables: Iterable[Any], plan: Plan, number: int, splitters: Floats
 ) -> Iterator[tuple[int, bytes]]:
     """Yield a parcel of one partition for each range, from the highest scores down."""
-    aggregate = evaluate_partition(tables, plan, number)
+    aggregate = evaluate_partition(tables, plan, number).first
     if not aggregate.n_rows:
         return
-    scores, pos, neg = aggregate.models[0][CURVES].bins.curve
+    scores, pos, neg = aggregate.models[plan.models[0].name][CURVES].bins.curve
     edges = [0, *(len(scores) - np.searchsorted(scores[::-1], splitters, "right")), len(scores)]
     tp = fp = 0.0
     for index in range(len(edges) - 1):

@@ -155,7 +155,7 @@ def test_json_whose_types_vary(tmp_path):
         ("", "is empty"),
         ('{"label": 1, "p": 1}\n\n{"label": 0}\n', "row 3: column 'p' has a missing value"),
         ('{"label": 1, "p": 1}\n{"label": 0, "p"\n', "row 2: expected one JSON object"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot read"),
     ],
 )
 def test_bad_files_are_located(content, message, tmp_path):

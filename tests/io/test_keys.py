@@ -17,6 +17,7 @@ import pytest
 import fastmetrics as fm
 from fastmetrics._inputs import groups
 from fastmetrics._io import batches, frames, reading
+from fastmetrics._plan import keys as plan_keys
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -192,7 +193,7 @@ def test_too_many_text_keys_are_refused_before_they_are_converted(make, monkeypa
 
     monkeypatch.setattr(groups, "MAX_SEGMENTS", 2000)
     assert len(sizes(fm.evaluate(table(2000), **TASK))) == 2000
-    monkeypatch.setattr(batches, "read_keys", None)
+    monkeypatch.setattr(plan_keys, "read_keys", None)
     with pytest.raises(ValueError, match="more than 2,000 segments"):
         fm.evaluate(table(2001), **TASK)
 

@@ -41,7 +41,7 @@ def moved(values):
 def test_every_weight_and_every_sum_is_checked(kind, weighted, resample):
     task = task_for(kind, weighted) | {"metrics": NAMES[kind], "by": "day", "resample": resample}
     members, n_refused = members_of(fm.evaluate(FRAME, **task)), 0
-    assert load_with(members, "sizes.npy", np.copy).n_rows == len(FRAME)
+    assert load_with(members, "0.sizes.npy", np.copy).n_rows == len(FRAME)
     for name in members:
         field = name.removesuffix(".npy").rpartition(".")[2]
         if field in ("weights", "weight", "blocks", "pos", "neg") and "row_curves" not in name:
@@ -66,9 +66,9 @@ def test_every_weight_and_every_sum_is_checked(kind, weighted, resample):
 @pytest.mark.parametrize(
     ("name", "factor"),
     [
-        ("0.errors.absolute.npy", 100),
-        ("0.errors.largest.npy", 0.01),
-        ("0.errors.squared.sum.npy", 0),
+        ("0.0.errors.absolute.npy", 100),
+        ("0.0.errors.largest.npy", 0.01),
+        ("0.0.errors.squared.sum.npy", 0),
     ],
 )
 def test_errors_that_contradict_each_other(name, factor):
@@ -96,4 +96,4 @@ def test_extreme_but_honest_files_open(scale, weight, offset):
         if names and weight * scale * scale > 1e290:
             continue
         members = members_of(fm.evaluate(data, **task, resample=True))
-        assert load_with(members, "sizes.npy", np.copy).n_rows == 300
+        assert load_with(members, "0.sizes.npy", np.copy).n_rows == 300

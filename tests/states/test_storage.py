@@ -158,9 +158,9 @@ def npy(array):
 @pytest.mark.parametrize(
     ("kind", "change", "message"),
     [
-        ("ranking", {"version": 3}, "newer fastmetrics"),
+        ("ranking", {"version": 4}, "newer fastmetrics"),
         ("ranking", {"format": "other"}, "not a fastmetrics file"),
-        ("ranking", {"kind": "evaluate"}, "invalid kind"),
+        ("ranking", {"kind": "evaluate"}, "the kind 'evaluate'"),
         ("ranking", {"n_rows": 1}, "invalid counts"),
         ("ranking", {"pos.npy": npy(np.ones(3))}, "invalid pos"),
         ("ranking", {"scores.npy": npy(np.arange(60.0))}, "order of scores"),

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._aggregation.aggregate import merge
-from fastmetrics._evaluation.evaluation import aggregate_of
+from fastmetrics._aggregation.merging import merge
+from fastmetrics._evaluation.evaluation import sets_of
 from fastmetrics._inputs import groups
 from tests import oracles
 from tests.registry import make_data
@@ -252,5 +252,5 @@ def test_a_stream_may_reuse_its_arrays():
 def test_many_saved_rankings_add_at_once(max_bins):
     table = pa.table(DATA | {"key": CODES % 30})[:6000]
     task = {"truth": "label", "score": "score", "by": "key", "max_bins": max_bins}
-    parts = [aggregate_of(fm.evaluate(table[at : at + 250], **task)) for at in range(0, 6000, 250)]
+    parts = [sets_of(fm.evaluate(table[at : at + 250], **task)) for at in range(0, 6000, 250)]
     assert_same_report(fm.Evaluation(merge(parts)), fm.evaluate(table, **task))

@@ -12,7 +12,7 @@ from scipy import stats
 
 import fastmetrics as fm
 from fastmetrics._estimates.sections import Question, sections_of
-from fastmetrics._evaluation.evaluation import aggregate_of
+from fastmetrics._evaluation.evaluation import sets_of
 from fastmetrics._io.units import buckets_of_units
 from tests import clustered
 from tests.registry import make_data
@@ -53,12 +53,12 @@ def test_the_hash_is_fixed_and_ignores_types():
 @pytest.mark.parametrize("kind", NAMES)
 def test_replicates_are_the_metrics_without_each_bucket(kind, weighted):
     task = task_for(kind, weighted) | {"metrics": NAMES[kind], "by": "day"}
-    aggregate = aggregate_of(fm.evaluate(FRAME, **task, resample="customer"))
+    aggregate = sets_of(fm.evaluate(FRAME, **task, resample="customer")).first
     positive = None if task["truth"] == "class" else 1
     own, checked = np.array(buckets(FRAME["customer"])), set()
     with np.errstate(all="ignore"):
         levels = [
-            sections_of(level, Question(aggregate.plan.recipes(), 0.5, positive))
+            sections_of(level, Question(aggregate.plan.metrics, 0.5, positive))
             for level in (aggregate.rolled_up(()), aggregate)
         ]
     for bucket in [*sorted(set(own))[::4], min(set(range(64)) - set(own))]:
@@ -86,8 +86,8 @@ def test_long_curves_are_shared_among_threads(name):
     try:
         for n_threads in (1, 3):
             fm.set_num_threads(n_threads)
-            aggregate = aggregate_of(fm.evaluate(data, **task, resample="unit"))
-            (section,) = sections_of(aggregate, Question(aggregate.plan.recipes(), 0.5, 1))
+            aggregate = sets_of(fm.evaluate(data, **task, resample="unit")).first
+            (section,) = sections_of(aggregate, Question(aggregate.plan.metrics, 0.5, 1))
             found.append(section.estimates[name].replicates.values.ravel().tolist())
     finally:
         fm.set_num_threads(None)
@@ -143,8 +143,8 @@ def test_rows_get_their_buckets_whatever_the_batches():
 
 def test_many_rows_are_counted_by_bucket():
     data = {"y": np.zeros(300_001), "unit": np.arange(300_001) // 3}
-    aggregate = aggregate_of(fm.evaluate(data, truth="y", estimate="y", resample="unit"))
-    assert aggregate.buckets.ravel().tolist() == np.bincount(buckets(data["unit"])).tolist()
+    aggregate = sets_of(fm.evaluate(data, truth="y", estimate="y", resample="unit")).first
+    assert aggregate.bucket_weights.ravel().tolist() == np.bincount(buckets(data["unit"])).tolist()
 
 
 def test_independent_rows_get_about_delongs_width():

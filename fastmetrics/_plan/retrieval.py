@@ -1,40 +1,45 @@
 """Warnings for the ways of meeting missing values that flatter a ranking of queries."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastmetrics._inputs.coded import Coded, encode_values
 from fastmetrics._io.gaps import any_missing, missing_rows, rows_of
-from fastmetrics._io.request import Request, Role
+from fastmetrics._io.request import Column, Role
 
 
-def of_filled_scores(column: str, value: float) -> list[str]:
-    """Warn of a finite number that has stood in for some missing scores."""
-    message = (
-        f"fill gave the missing scores of {column!r} the value {value!r}, so those items are "
+def of_filled_scores(
+    given: Mapping[Column, Any], filled: Mapping[Column, Any], fill: Mapping[str, Any]
+) -> list[str]:
+    """Warn of each finite number that has stood in for some missing scores."""
+    changed = [c.name for c in given if c.role is Role.SCORE and filled[c] is not given[c]]
+    return [
+        f"fill gave the missing scores of {name!r} the value {fill[name]!r}, so those items are "
         "ranked as if they had been retrieved, and a model that returns nothing can score well; "
         "fill them with -inf, which means not retrieved"
-    )
-    return [message] * math.isfinite(value)
+        for name in changed
+        if math.isfinite(fill[name])
+    ]
 
 
-def of_dropped_items(columns: list[Any], request: Request) -> list[str]:
+def of_dropped_items(
+    columns: Mapping[Column, Any], truth: Column, query: Sequence[str]
+) -> list[str]:
     """Warn if the rows to be dropped hold a relevant item, or one that a model has ranked."""
-    names, first_key = [name for name, _ in request.columns], len(columns) - len(request.keys)
-    in_no_query = any_missing(columns[first_key:][: request.n_queries])
-    if not (dropped := any_missing(columns) & ~in_no_query).any():
+    in_no_query = any_missing([columns[Column(name, Role.KEY)] for name in query])
+    if not (dropped := any_missing(list(columns.values())) & ~in_no_query).any():
         return []
-    relevance = _known_values(columns[0], dropped, names[0])
-    if any(value != 0 for value in relevance):
+    if any(value != 0 for value in _known_values(columns[truth], dropped, truth.name)):
         return [
             "missing='drop' left out relevant items, so no model is charged for missing them; "
             "use fill instead, and give the score -inf to any item that was not retrieved"
         ]
-    for column, (name, role) in zip(columns, request.columns, strict=True):
-        if role is Role.SCORE and (dropped & ~missing_rows(column)).any():
+    for (name, role), values in columns.items():
+        if role is Role.SCORE and (dropped & ~missing_rows(values)).any():
             return [
                 f"missing='drop' left out items that {name!r} has scored, which moves the others "
-                f"up its ranking; use fill to give {names[0]!r} the value 0 where an item is not "
+                f"up its ranking; use fill to give {truth.name!r} the value 0 where an item is not "
                 "relevant, and a score the value -inf where it was not retrieved"
             ]
     return []

@@ -1,0 +1,97 @@
+"""Merges the aggregates of batches, partitions and saved files: at once, or through a buffer."""
+
+from collections.abc import Hashable, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+from fastmetrics._accumulators.buckets import MAX_RESAMPLED_GROUPS
+from fastmetrics._accumulators.merge_buffer import MergeBuffer
+from fastmetrics._aggregation import buffering
+from fastmetrics._aggregation.aggregate import GroupingSets, combine, one_negative
+from fastmetrics._inputs.groups import Groups
+from fastmetrics._kernels.layout import N_BUCKETS
+from fastmetrics._plan.plan import Plan
+
+_MIN_CAPACITY = 1 << 14  # entries that may wait, however small the total
+_PART_COST = 64  # the memory of an aggregate's own objects, in entries
+_MAX_WEIGHT = 1e80  # below it, no number of parts can overflow
+
+
+def merge(parts: Sequence[GroupingSets]) -> GroupingSets:
+    """Add up aggregates of one plan, and sort any rows that they still hold."""
+    total = parts[0]
+    if len(parts) > 1:
+        plan, merged = reduce(Plan.joined_with, (part.plan for part in parts)), []
+        for aggregates in zip(*(part.aggregates for part in parts), strict=True):
+            groups, mappings = Groups.union([own.groups for own in aggregates])
+            merged.append(combine(aggregates, mappings, plan, aggregates[0].by, groups))
+        warnings = tuple(dict.fromkeys(text for part in parts for text in part.warnings))
+        total = GroupingSets(tuple(merged), sum(part.n_dropped for part in parts), warnings)
+    return total.mapped(lambda own: own.mapped(buffering.flushed))
+
+
+def detached(sets: GroupingSets) -> GroupingSets:
+    """Copy any rows that are still read in place, since their source may reuse them."""
+    values = (v for own in sets.aggregates for model in own.models.values() for v in model.values())
+    if not any(map(buffering.holds_rows, values)):
+        return sets
+    return sets.mapped(lambda own: own.mapped(buffering.detached))
+
+
+class StreamBuffer(MergeBuffer[GroupingSets]):
+    """For the batches of one call. Any may wait, since an error ends the call whenever it comes."""
+
+    def merge(self, parts: list[GroupingSets]) -> GroupingSets:
+        return merge(parts)
+
+    def size(self, part: GroupingSets) -> int:
+        size = 0
+        for own in part.aggregates:
+            size += _PART_COST + own.groups.size * (N_BUCKETS if own.plan.resample else 1)
+            for values in own.models.values():
+                size += sum(map(buffering.size, values.values()))
+        return size
+
+    def capacity(self, total: GroupingSets) -> int:
+        return max(_MIN_CAPACITY, self.size(total))
+
+
+class _Signature(NamedTuple):
+    plan: Plan
+    types: list[Hashable]  # of the keys and the values
+    neg_label: Any
+    n_groups: int  # or more, if parts share some
+    max_groups: int
+
+
+class CheckedBuffer(StreamBuffer):
+    """For ``+`` and `Metrics.update`, which must refuse a part when it is given."""
+
+    def signature(self, part: GroupingSets) -> _Signature | None:
+        plan, types, n_groups = part.plan, list[Hashable](), 0
+        max_groups = MAX_RESAMPLED_GROUPS if plan.resample else Groups.limit()[0]
+        for own in part.aggregates:
+            if own.weights is not None and own.weights.max(initial=0) > _MAX_WEIGHT:
+                return None
+            for keys in own.groups.columns:
+                are_mixed = keys.dtype == object and set(map(type, keys)) != {str}
+                types.append(None if are_mixed else keys.dtype.str)
+            for values in own.models.values():
+                for accumulator, value in values.items():
+                    found, most = buffering.signature(accumulator, value)
+                    types.append(found)
+                    max_groups = min(max_groups, most)
+            n_groups = max(n_groups, own.groups.size)
+        return (
+            None
+            if None in types
+            else _Signature(plan, types, part.first.neg_label, n_groups, max_groups)
+        )
+
+    def joint_signature(self, own: _Signature, new: _Signature) -> _Signature | None:
+        plan, n_groups = own.plan.joined_with(new.plan), own.n_groups + new.n_groups
+        if own.types != new.types or n_groups > own.max_groups:
+            return None
+        same_negative = own.neg_label is new.neg_label
+        neg_label = own.neg_label if same_negative else one_negative([own.neg_label, new.neg_label])
+        return _Signature(plan, own.types, neg_label, n_groups, own.max_groups)

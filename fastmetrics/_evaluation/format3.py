@@ -1,0 +1,107 @@
+"""Evaluations in format 3: the plan, which lists its aggregates, and then each breakdown.
+
+A reader refuses whatever it does not know. So a new key is written only where it is in use, and
+then needs no new version.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from fastmetrics._accumulators.base import Accumulator
+from fastmetrics._accumulators.buckets import in_buckets
+from fastmetrics._accumulators.described import (
+    from_description,
+    refuse_unknown,
+    refuse_unknown_keys,
+)
+from fastmetrics._accumulators.stored import Arrays, Header, by_prefix, require
+from fastmetrics._aggregation.aggregate import GroupingSets
+from fastmetrics._evaluation import stored_aggregates
+from fastmetrics._plan.keys import Key
+from fastmetrics._plan.kinds import KINDS
+from fastmetrics._plan.plan import Plan
+
+_AS_GIVEN = "weight", "resample", "metrics", "pos_label", "missing", "fill", "max_bins"
+
+
+def write(sets: GroupingSets) -> tuple[Header, Arrays]:
+    """Describe the aggregates of an evaluation."""
+    headers, arrays = zip(*map(stored_aggregates.write, sets.aggregates), strict=True)
+    header = {
+        "plan": _describe(sets.plan),
+        "dropped_rows": sets.n_dropped,
+        "neg_label": sets.first.neg_label,
+        "breakdowns": list(headers),
+    }
+    return header, {f"{i}.{name}": x for i, own in enumerate(arrays) for name, x in own.items()}
+
+
+def read(header: Header, arrays: Arrays) -> GroupingSets:
+    """Undo `write`, trusting nothing."""
+    plan, own_arrays = _read_plan(header["plan"]), by_prefix(arrays)
+    require(len(header["breakdowns"]) == len(plan.breakdowns) > 0, "breakdowns")
+    aggregates = (
+        stored_aggregates.read(plan, by, header["neg_label"], own, own_arrays[str(index)])
+        for index, (by, own) in enumerate(zip(plan.breakdowns, header["breakdowns"], strict=True))
+    )
+    return GroupingSets(tuple(aggregates), header["dropped_rows"])
+
+
+def _describe(plan: Plan) -> Header:
+    models = [
+        {
+            "name": model.name,
+            "columns": {name: column.name for name, column in model.columns.items()},
+            "classes": [[label, column] for label, column in model.classes],
+            "threshold": _spelt_out(model.threshold),
+        }
+        for model in plan.models
+    ]
+    return {
+        "input": plan.kind.name,
+        "models": models,
+        "aggregates": [accumulator.describe() for accumulator in plan.accumulators],
+        "breakdowns": [[key.describe() for key in keys] for keys in plan.breakdowns],
+        "metrics": plan.metric_names and list(plan.metric_names),
+        "weight": plan.weight and plan.weight.name,
+        "query": list(plan.query),
+        "resample": plan.resample if isinstance(plan.resample, bool) else list(plan.resample),
+        "pos_label": plan.pos_label,
+        "missing": plan.missing,
+        "fill": {name: _spelt_out(value) for name, value in plan.fill.items()},
+        "max_bins": plan.max_bins,
+    }
+
+
+def _spelt_out(value: Any) -> Any:
+    return str(value) if value in (math.inf, -math.inf) else value  # JSON has no infinity
+
+
+def _read_plan(stored: Header) -> Plan:
+    """Check it as if a user had typed it, but take the accumulators from its own list."""
+    if (kind := KINDS.get(stored["input"])) is None:
+        refuse_unknown("kind of input", stored["input"])
+    accumulators = [from_description(own, Accumulator, "aggregate") for own in stored["aggregates"]]  # type: ignore[type-abstract]
+    breakdowns = tuple(
+        tuple(from_description(own, Key, "kind of key") for own in keys)
+        for keys in stored["breakdowns"]
+    )
+    require(all(type(key.column) is str for keys in breakdowns for key in keys), "breakdowns")
+    first, keywords = stored["models"][0], {name: stored[name] for name in _AS_GIVEN}
+    keywords[kind.keyword] = dict(first["classes"]) or [model["name"] for model in stored["models"]]
+    keywords["threshold"] = None if first["threshold"] is None else float(first["threshold"])
+    fill = keywords.pop("fill")
+    plan = Plan.from_keywords(first["columns"]["truth"], query=stored["query"] or None, **keywords)
+    today = {own: own for own in plan.accumulators}  # these also know which rows to refuse
+    plan = replace(
+        plan, accumulators=tuple(today.get(a, a) for a in accumulators), breakdowns=breakdowns
+    )
+    plan = plan.with_fill(fill) if fill else plan
+    refuse_unknown_keys(stored, _describe(plan), compare_values=True)
+    needed = {*kind.always, *plan.unbucketed}
+    if plan.resample:
+        needed = {kept for own in needed for kept in in_buckets(own, bool(plan.max_bins))}
+    names = {own.name for own in accumulators}
+    require(set(accumulators) == needed and len(names) == len(accumulators) > 0, "aggregates")
+    return plan
