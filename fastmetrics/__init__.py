@@ -88,14 +88,8 @@ from fastmetrics._states.storage import load, save
 from fastmetrics._version import __version__
 
 # Pickles name the module in which a class was. These have gone, and all that they had is here.
-for _gone in (
-    "_states.results",
-    "_tables",
-    "_tables.evaluate",
-    "_tables.evaluation",
-    "_tables.report",
-    "_tables.requirements",
-):
+_TABLES = "", ".evaluate", ".evaluation", ".report", ".requirements"
+for _gone in ("_states.results", *(f"_tables{module}" for module in _TABLES)):
     _sys.modules[f"{__name__}.{_gone}"] = _sys.modules[__name__]
 
 __all__ = [

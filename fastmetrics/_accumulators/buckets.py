@@ -44,9 +44,7 @@ class InBuckets(Accumulator[Any], saved_as="by_bucket", parameters=("inner",)):
 
     def combine(self, parts: Parts[Any], n_groups: int) -> Any:
         buckets = np.arange(N_BUCKETS)
-        by_bucket = [
-            (value, (at[:, np.newaxis] * N_BUCKETS + buckets).ravel()) for value, at in parts
-        ]
+        by_bucket = [(value, (at[:, None] * N_BUCKETS + buckets).ravel()) for value, at in parts]
         return self.inner.combine(by_bucket, n_groups * N_BUCKETS)
 
     def collapse(self, value: Any, n_groups: int) -> Any:
@@ -120,9 +118,8 @@ def left_out(accumulator: Accumulator[Any], value: Any, n_cells: int) -> Any:
         return LeftOutCurves(value.entries)
     levels = [(value, n_cells)]
     while (size := levels[-1][1]) > 2 * n_cells // N_BUCKETS:
-        levels.append(
-            (accumulator.combine([(levels[-1][0], _nodes(size) // 2)], size // 2), size // 2)
-        )
+        parents = accumulator.combine([(levels[-1][0], _nodes(size) // 2)], size // 2)
+        levels.append((parents, size // 2))
     outside: Any = None
     while levels:
         level, size = levels.pop()

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.cells import same_values
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.losses import MAX_CELLS, LossSum
-from fastmetrics._accumulators.stored import Arrays, Header, Totals, require, stored_labels
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import MAX_BUCKETS, N_BUCKETS, Array, Codes
@@ -46,7 +47,7 @@ class ClassList(Accumulator[Array], saved_as="classes"):
         return {"labels": value.tolist()}, {}
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Array:
-        return stored_labels(header["labels"])
+        return stored.read_labels(header["labels"])
 
 
 CLASS_LIST = ClassList()
@@ -80,16 +81,12 @@ class ClassCurves(Accumulator[CurvesByClass], saved_as="curves_by_class", parame
         n_curves, columns = self._count(rows.n_groups, width), np.arange(width)
         groups = np.zeros(n_rows, np.int32)
         firsts = width * (grouped.write_codes(rows.codes, groups) if rows.codes else groups)
-        cells = Rows(
-            {
-                "truth": (truth.codes[:, np.newaxis] == columns).ravel(),
-                "prediction": scores.ravel(),
-            },
-            None if rows.weights is None else rows.weights.repeat(width),
-            Codes(np.add(firsts[:, np.newaxis], columns, dtype=np.int32).ravel(), n_curves),
-            rows.max_bins,
-            buckets=None if rows.buckets is None else rows.buckets.repeat(width),
+        inputs = {"truth": (truth.codes[:, None] == columns).ravel(), "prediction": scores.ravel()}
+        weights, buckets = (
+            x if x is None else x.repeat(width) for x in (rows.weights, rows.buckets)
         )
+        codes = Codes(np.add(firsts[:, None], columns, dtype=np.int32).ravel(), n_curves)
+        cells = Rows(inputs, weights, codes, rows.max_bins, buckets=buckets)
         return CurvesByClass(truth.names, self.inner.summarise(cells))
 
     @property
@@ -108,11 +105,8 @@ class ClassCurves(Accumulator[CurvesByClass], saved_as="curves_by_class", parame
     def combine(self, parts: Parts[CurvesByClass], n_groups: int) -> CurvesByClass:
         classes = same_classes([value.classes for value, _ in parts])
         width = len(classes)
-        by_class = [
-            (value.curves, (mapping[:, np.newaxis] * width + np.arange(width)).ravel())
-            for value, mapping in parts
-            if len(value.classes)
-        ]
+        filled = [(value.curves, at[:, None] * width) for value, at in parts if len(value.classes)]
+        by_class = [(curves, (firsts + np.arange(width)).ravel()) for curves, firsts in filled]
         return CurvesByClass(classes, self.inner.combine(by_class, self._count(n_groups, width)))
 
     @property
@@ -127,10 +121,9 @@ class ClassCurves(Accumulator[CurvesByClass], saved_as="curves_by_class", parame
         return header | {"labels": value.classes.tolist()}, arrays
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> CurvesByClass:
-        classes = stored_labels(header["labels"])
-        return CurvesByClass(
-            classes, self.inner.from_arrays(header, arrays, n_groups * len(classes))
-        )
+        classes = stored.read_labels(header["labels"])
+        curves = self.inner.from_arrays(header, arrays, n_groups * len(classes))
+        return CurvesByClass(classes, curves)
 
     def check(self, value: CurvesByClass, totals: Totals) -> None:
         self.inner.check(value.curves, totals.repeated(len(value.classes)))

@@ -40,9 +40,8 @@ class Cells(NamedTuple):
     @classmethod
     def of_two(cls, counts: Counts, labels: Array = BINARY_LABELS) -> "Cells":
         """Return the cells of the second label against the first."""
-        return cls(
-            labels, _BINARY_KEYS, np.array([counts.tn, counts.fp, counts.fn, counts.tp], float)
-        )
+        tp, fp, fn, tn = counts
+        return cls(labels, _BINARY_KEYS, np.array([tn, fp, fn, tp], float))
 
     @property
     def pairs(self) -> tuple[Array, Array]:
@@ -125,9 +124,8 @@ class Cells(NamedTuple):
         pairs, index = number_codes(np.concatenate([groups * width + true, groups * width + pred]))
         offsets = np.searchsorted(pairs, np.arange(n_groups + 1) * width)
         by_true, by_pred = index[: len(true)], index[len(true) :]
-        table = ByClass.of_pairs(
-            self.labels[pairs % width], by_true, by_pred, self.weights, offsets
-        )
+        labels = self.labels[pairs % width]
+        table = ByClass.of_pairs(labels, by_true, by_pred, self.weights, offsets)
         return Classes(table, pairs // width, n_groups, self)
 
     def by_class(self) -> ByClass:
@@ -174,11 +172,9 @@ def same_values(first: Array, second: Array) -> bool:
     """Say whether two vectors are equal, in their type too."""
     if first is second or first.dtype != second.dtype:
         return first is second
-    return (
-        first.tolist() == second.tolist()
-        if first.dtype == object
-        else first.tobytes() == second.tobytes()
-    )
+    if first.dtype == object:
+        return bool(first.tolist() == second.tolist())
+    return first.tobytes() == second.tobytes()
 
 
 def number_codes(codes: Array) -> tuple[Array, Array]:

@@ -4,19 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.cells import Cells, add_cells, check_room
 from fastmetrics._accumulators.curves import checked_scores
 from fastmetrics._accumulators.label_pairs import count_cells
-from fastmetrics._accumulators.stored import (
-    Arrays,
-    Header,
-    Totals,
-    require,
-    stored_array,
-    stored_keys,
-    stored_labels,
-)
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.labels import Labels, align, factorize
 from fastmetrics._inputs.numbering import joint_codes, number_integers
 from fastmetrics._inputs.targets import Targets, as_targets
@@ -61,9 +54,9 @@ class CellCounts(Accumulator[Cells], saved_as="cells"):
         return {"labels": value.labels.tolist()}, {"keys": value.keys, "weights": value.weights}
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Cells:
-        labels = stored_labels(header["labels"])
-        keys = stored_keys(arrays, n_groups * len(labels) ** 2)
-        weights = stored_array(arrays, "weights", "f8", len(keys))
+        labels = stored.read_labels(header["labels"])
+        keys = stored.read_keys(arrays, n_groups * len(labels) ** 2)
+        weights = stored.read_array(arrays, "weights", "f8", len(keys))
         require((weights >= 0).all(), "weights")
         return Cells(labels, keys, weights)
 
@@ -115,11 +108,8 @@ def _count_densely(targets: Targets, codes: Codes, width: int) -> Cells | None:
         return None
     arguments = targets.true, targets.pred, targets.weights, codes, width
     table_bytes = size * (4 if unweighted else 8)
-    table = grouped.add_tables(
-        grouped.fill_tables(
-            tables.count_pairs, targets.n_rows, table_bytes, *arguments, exact=unweighted
-        )
-    )
+    kernel, n_rows = tables.count_pairs, targets.n_rows
+    table = grouped.sum_tables(kernel, n_rows, table_bytes, *arguments, exact=unweighted)
     if table is None:
         return None
     found = grouped.marked_cells(table, lambda own: own > 0 if unweighted else ~np.signbit(own))

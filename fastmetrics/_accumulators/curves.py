@@ -8,19 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.domains import find_bad_input
 from fastmetrics._accumulators.scored import Scored, are_wide, join_rows
 from fastmetrics._accumulators.sorted_curves import EXACT, SortedCurves
-from fastmetrics._accumulators.stored import (
-    Arrays,
-    Header,
-    Totals,
-    are_integers,
-    require,
-    stored_array,
-    sums_between,
-)
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.numbering import regrouped
 from fastmetrics._kernels import grouped, long_curves, measures, ordering
@@ -122,9 +115,8 @@ class Curves:
         if self.n_groups > 1 or self.max_bins or self.waiting or len(self.parts) != 1:
             return None
         ((bins, _),) = self.parts
-        return (
-            bins if bins.n_groups > 1 and len(bins.bin_max) and "bins" not in vars(self) else None
-        )
+        is_sorted = "bins" in vars(self)
+        return bins if bins.n_groups > 1 and len(bins.bin_max) and not is_sorted else None
 
     def measure(
         self, name: str, setting: float = 0, rows: "Curves | None" = None, swap: bool = False
@@ -177,19 +169,11 @@ class ScoreCurves(Accumulator[Curves], saved_as="curves", parameters=("counts_ro
 
     def combine(self, parts: Parts[Curves], n_groups: int) -> Curves:
         max_bins = next((curves.max_bins for curves, _ in parts if curves.max_bins), None)
-        runs = [
-            (bins, mapping if own is None else mapping[own])
-            for curves, mapping in parts
-            for bins, own in curves.parts
-        ]
+        runs = [(bins, at if own is None else at[own]) for v, at in parts for bins, own in v.parts]
         if len(runs) > _MOST_MERGED:
             curves, places = zip(*runs, strict=True)
             runs = [(SortedCurves.end_to_end(curves), np.concatenate(places))]
-        waiting = [
-            batch
-            for curves, mapping in parts
-            for batch in regroup_waiting(curves.waiting, mapping, n_groups)
-        ]
+        waiting = [rows for v, at in parts for rows in regroup_waiting(v.waiting, at, n_groups)]
         return Curves(n_groups, max_bins, runs, waiting)
 
     def select(self, value: Curves, group: int) -> Curves:
@@ -203,29 +187,29 @@ class ScoreCurves(Accumulator[Curves], saved_as="curves", parameters=("counts_ro
 
     def to_arrays(self, value: Curves) -> tuple[Header, Arrays]:
         bins, (scores, pos, neg) = value.bins, value.bins.curve
-        merged = (
-            {} if bins.dropped is None else {"tops": bins.bin_max, "dropped_bits": bins.dropped}
-        )
-        arrays = {"offsets": bins.offsets, "scores": scores, "pos": pos, "neg": neg, **merged}
+        arrays = {"offsets": bins.offsets, "scores": scores, "pos": pos, "neg": neg}
+        if bins.dropped is not None:
+            arrays |= {"tops": bins.bin_max, "dropped_bits": bins.dropped}
         return {"max_bins": value.max_bins}, arrays
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Curves:
         max_bins = header["max_bins"]
         require(max_bins is None or (type(max_bins) is int and max_bins >= 2), "bins")
-        offsets = stored_array(arrays, "offsets", "i8", n_groups + 1)
-        scores = stored_array(arrays, "scores", "f8" if max_bins else "f8 i8 u8", None)
+        offsets = stored.read_array(arrays, "offsets", "i8", n_groups + 1)
+        scores = stored.read_array(arrays, "scores", "f8" if max_bins else "f8 i8 u8", None)
         require(offsets[0] == 0 and offsets[-1] == len(scores), "offsets")
         require((offsets[:-1] <= offsets[1:]).all(), "offsets")
-        pos, neg = (stored_array(arrays, name, "f8 u1", len(scores)) for name in ("pos", "neg"))
+        pos, neg = (
+            stored.read_array(arrays, name, "f8 u1", len(scores)) for name in ("pos", "neg")
+        )
         require(pos.dtype == neg.dtype and ((pos > 0) | (neg > 0)).all(), "weights")
         require(min(pos.min(initial=0), neg.min(initial=0)) >= 0, "weights")
         bins = SortedCurves.exact(Curve(scores, pos, neg), offsets)
         if "dropped_bits" in arrays:
-            dropped = stored_array(arrays, "dropped_bits", "i1", n_groups)
+            dropped = stored.read_array(arrays, "dropped_bits", "i1", n_groups)
             require(max_bins and ((dropped >= EXACT) & (dropped <= 64)).all(), "bins")
-            bins = SortedCurves(
-                bins.curve, offsets, stored_array(arrays, "tops", "f8", len(scores)), dropped
-            )
+            bin_max = stored.read_array(arrays, "tops", "f8", len(scores))
+            bins = SortedCurves(bins.curve, offsets, bin_max, dropped)
         falls = np.ones(len(scores) + 1, bool)
         falls[1:-1], falls[offsets] = scores[:-1] > bins.bin_max[1:], True
         require(falls.all() and (bins.bin_max >= scores).all(), "order of scores")
@@ -237,11 +221,11 @@ class ScoreCurves(Accumulator[Curves], saved_as="curves", parameters=("counts_ro
         require((lengths <= totals.sizes).all(), "counts")
         require(not len(pos) or value.max_bins == totals.max_bins, "bins")
         require(not value.max_bins or lengths.max(initial=0) <= value.max_bins, "bins")
-        weight = sums_between(pos, offsets) + sums_between(neg, offsets)
+        weight = stored.sums_between(pos, offsets) + stored.sums_between(neg, offsets)
         if self.counts_rows:
             require((weight <= totals.sizes).all(), "counts")
         else:
-            require(totals.weighted or are_integers(pos, neg), "counts")
+            require(totals.weighted or stored.are_integers(pos, neg), "counts")
             totals.check_weights(weight)
 
 

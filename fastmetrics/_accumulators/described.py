@@ -30,13 +30,9 @@ D = TypeVar("D", bound=Described)
 
 
 def _plain(value: Any) -> Any:
-    return (
-        value.describe()
-        if isinstance(value, Described)
-        else list(value)
-        if type(value) is tuple
-        else value
-    )
+    if isinstance(value, Described):
+        return value.describe()
+    return list(value) if type(value) is tuple else value
 
 
 def from_description(description: Header, base: type[D], what: str) -> D:
@@ -55,25 +51,20 @@ def from_description(description: Header, base: type[D], what: str) -> D:
 
 def refuse_unknown(what: str, name: Any) -> NoReturn:
     """Refuse a file rather than open part of it."""
-    raise ValueError(
-        f"it has the {what} {name!r:.80}, which this fastmetrics does not know; "
-        "a newer one may have saved it"
-    )
+    raise ValueError(f"it has the {what} {name!r:.80}, which only a newer fastmetrics may know")
 
 
-def refuse_unknown_keys(
-    stored: Any, known: Any, compare_values: bool = False, key: str = ""
-) -> None:
+def refuse_unknown_keys(stored: Any, known: Any, compare: bool = False, key: str = "") -> None:
     """Refuse whatever a header holds beyond the description of what was read from it."""
     if isinstance(stored, dict) and isinstance(known, dict):
         for name, value in stored.items():
             if name not in known:
                 refuse_unknown("key", name)
-            refuse_unknown_keys(value, known[name], compare_values, name)
+            refuse_unknown_keys(value, known[name], compare, name)
     elif type(stored) is type(known) is list and stored and isinstance(stored[0], dict | list):
         if len(stored) != len(known):
             refuse_unknown(f"number of {key}", len(stored))
         for own, other in zip(stored, known, strict=True):
-            refuse_unknown_keys(own, other, compare_values, key)
-    elif compare_values and stored != known:
+            refuse_unknown_keys(own, other, compare, key)
+    elif compare and stored != known:
         refuse_unknown(key, stored)

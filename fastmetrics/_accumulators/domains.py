@@ -42,11 +42,9 @@ def find_bad_input(
 ) -> ValueError:
     """Explain why a kernel refused some rows."""
     domain = domain or Domain(LOWEST, LOWEST, HIGHEST, "", "")
+    least_true, least_pred, most_pred, bad_true, bad_pred = domain
     return errors.find_bad_row(
-        y_true=(truth, partial(_between, domain.least_true, HIGHEST, domain.bad_true)),
-        y_pred=(
-            prediction,
-            partial(_between, domain.least_pred, domain.most_pred, domain.bad_pred),
-        ),
+        y_true=(truth, partial(_between, least_true, HIGHEST, bad_true)),
+        y_pred=(prediction, partial(_between, least_pred, most_pred, bad_pred)),
         sample_weight=(weights, errors.weight),
     )

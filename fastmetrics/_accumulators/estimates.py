@@ -54,9 +54,8 @@ class Estimates(NamedTuple):
             pieces = map_rows(sums.sum_errors, len(true), *arguments, cost=cost)
             return pieces[0] if len(pieces) == 1 else reduce(records.added, pieces)
         except BadRows:
-            raise self.find_bad_row(
-                errors.above_minus_one if logarithmic else errors.finite
-            ) from None
+            rule = errors.above_minus_one if logarithmic else errors.finite
+            raise self.find_bad_row(rule) from None
 
     def outputs(self, fields: tuple[str, ...], loss: str = "error", setting: float = 0) -> Fields:
         """Do as `table`, and refuse weights that are all zero. A vector gives Python floats."""

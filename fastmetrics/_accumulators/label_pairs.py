@@ -46,9 +46,8 @@ def count_binary(targets: Targets) -> Binary | None:
 
 def _count_sparse(targets: Targets, margins: bool) -> tuple[Array, Array, Floats]:
     pieces = count(counting.count_cells, targets, margins)
-    first, second, weights = (
-        pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
-    )
+    columns = zip(*pieces, strict=True)
+    first, second, weights = pieces[0] if len(pieces) == 1 else map(np.concatenate, columns)
     return first, second, weights
 
 

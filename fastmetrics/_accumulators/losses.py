@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.domains import PROBABILITY, Domain, find_bad_input
 from fastmetrics._accumulators.squares import ERRORS
-from fastmetrics._accumulators.stored import Arrays, Header, Totals, at_most, require, stored_array
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.errors import RowError, too_large
 from fastmetrics._kernels import grouped, tables
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import BadRows
 
 MAX_CELLS = 1 << 28
+_PARAMETERS = "loss", "setting", "squared", "n_bins", "inputs"
 _WIDEST_CLIP = float(np.finfo(np.float32).eps)  # that of float16 would cap a row's loss at 6.9
 
 
@@ -29,11 +31,7 @@ def clip_for(probabilities: Array) -> float:
 
 
 @dataclass(frozen=True)
-class LossSum(
-    Accumulator[Floats],
-    saved_as="loss_sum",
-    parameters=("loss", "setting", "squared", "n_bins", "inputs"),
-):
+class LossSum(Accumulator[Floats], saved_as="loss_sum", parameters=_PARAMETERS):
     """A loss of `pointwise.pxd` or its square. Bins of the prediction make a second axis."""
 
     loss: str
@@ -56,9 +54,7 @@ class LossSum(
         arguments = self.loss, self._setting_for(prediction), self.squared, self.domain, self.n_bins
         columns, size = (truth, prediction, rows.weights, rows.codes), 8 * shape[0] * self.n_bins
         try:
-            total = grouped.add_tables(
-                grouped.fill_tables(tables.sum_losses, len(truth), size, *columns, *arguments)
-            )
+            total = grouped.sum_tables(tables.sum_losses, len(truth), size, *columns, *arguments)
             if total is None or not np.isfinite(total).all():
                 raise BadRows
         except BadRows:
@@ -114,7 +110,7 @@ class LossSum(
         return {}, {"sums": value}
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Floats:
-        return stored_array(arrays, "sums", "f8", *self._shape(n_groups))
+        return stored.read_array(arrays, "sums", "f8", *self._shape(n_groups))
 
     def check(self, value: Floats, totals: Totals) -> None:
         table = value.reshape(len(totals.weight), self.n_bins)
@@ -122,7 +118,9 @@ class LossSum(
         is_signed = self.loss == "error" and not self.squared
         require(is_signed or (table >= -1e-9 * totals.weight[:, np.newaxis]).all(), "sums")
         require(not size[totals.weight == 0].any(), "sums")
-        require(self._largest is None or at_most(size / self._largest, totals.weight), "sums")
+        require(
+            self._largest is None or stored.at_most(size / self._largest, totals.weight), "sums"
+        )
 
     @property
     def _largest(self) -> float | None:

@@ -6,19 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows, joined
 from fastmetrics._accumulators.plain_sums import has_long_rows, plain_moments
 from fastmetrics._accumulators.squares import add_records
-from fastmetrics._accumulators.stored import (
-    Arrays,
-    Header,
-    Totals,
-    by_field,
-    require,
-    stored_keys,
-    stored_labels,
-    stored_records,
-)
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.labels import Labels, class_columns, factorize, unite_all
 from fastmetrics._inputs.numbering import joint_codes, number_integers
@@ -68,16 +60,12 @@ def moments_by_label(values: Array, labels: Labels, names: tuple[str, str]) -> t
             classes, index = factorize(labels, names[1])
             table = moments_by_code(values, index, len(classes))
     except BadRows:
-        raise errors.find_bad_row(
-            **{names[0]: (values, errors.finite), names[1]: (codes, errors.class_label)}
-        ) from None
+        suspects = {names[0]: (values, errors.finite), names[1]: (codes, errors.class_label)}
+        raise errors.find_bad_row(**suspects) from None
     assert table is not None
     present = table["weight"][0] > 0
-    return (
-        (classes, table)
-        if np.count_nonzero(present) == len(present)
-        else (classes[present], table[:, present])
-    )
+    has_all = np.count_nonzero(present) == len(present)
+    return (classes, table) if has_all else (classes[present], table[:, present])
 
 
 class LabelledMoments(NamedTuple):
@@ -118,11 +106,10 @@ class MomentsByLabel(Accumulator[LabelledMoments], saved_as="moments"):
             moved.append(mapping[groups] * len(labels) + own_places[own])
         keys = np.unique(joined(moved, np.int64))
         placed = [
-            (p.moments, np.searchsorted(keys, at)) for (p, _), at in zip(parts, moved, strict=True)
+            (p.moments, keys.searchsorted(at)) for (p, _), at in zip(parts, moved, strict=True)
         ]
-        return LabelledMoments(
-            labels, keys, add_records(placed, records.MOMENTS, len(keys), "values")
-        )
+        moments = add_records(placed, records.MOMENTS, len(keys), "values")
+        return LabelledMoments(labels, keys, moments)
 
     def select(self, value: LabelledMoments, group: int) -> LabelledMoments:
         first = group * len(value.labels)
@@ -131,12 +118,14 @@ class MomentsByLabel(Accumulator[LabelledMoments], saved_as="moments"):
         return LabelledMoments(labels, np.arange(len(labels)), value.moments[own].copy())
 
     def to_arrays(self, value: LabelledMoments) -> tuple[Header, Arrays]:
-        return {"labels": value.labels.tolist()}, {"keys": value.keys} | by_field(value.moments)
+        return {"labels": value.labels.tolist()}, {"keys": value.keys} | stored.by_field(
+            value.moments
+        )
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> LabelledMoments:
-        labels = stored_labels(header["labels"])
-        keys = stored_keys(arrays, n_groups * len(labels))
-        moments = stored_records(arrays, records.MOMENTS, len(keys), "moments")
+        labels = stored.read_labels(header["labels"])
+        keys = stored.read_keys(arrays, n_groups * len(labels))
+        moments = stored.read_records(arrays, records.MOMENTS, len(keys), "moments")
         require((moments["weight"] >= 1).all(), "moments")
         return LabelledMoments(labels, keys, moments)
 

@@ -77,9 +77,8 @@ def _of_errors(true: Array, pred: Array, fields: tuple[str, ...], by_rows: bool)
 
     def run(index: int) -> None:
         (table, own_rows), own_columns = tasks[index]
-        columns.sum_errors(
-            flat[0], flat[1], by_rows, fields == ("absolute",), table, *own_rows, *own_columns
-        )
+        is_absolute = fields == ("absolute",)
+        columns.sum_errors(flat[0], flat[1], by_rows, is_absolute, table, *own_rows, *own_columns)
 
     map_tasks(run, len(tasks))
     with np.errstate(all="ignore"):
@@ -97,9 +96,8 @@ def _of_errors(true: Array, pred: Array, fields: tuple[str, ...], by_rows: bool)
 def _checked(totals: Floats, fields: tuple[str, ...], n_rows: int) -> Fields | None:
     if fields == ("absolute",):
         return {"weight": n_rows, "absolute": totals} if totals.max() < np.inf else None
-    return (
-        {"weight": n_rows, "squared": {"sum": totals, "unit": _ONE}} if _in_range(totals) else None
-    )
+    squares = {"sum": totals, "unit": _ONE}
+    return {"weight": n_rows, "squared": squares} if _in_range(totals) else None
 
 
 def plain_lines(matrix: Array, target: Array, frame: Floats) -> tuple[Array, Floats] | None:
@@ -112,9 +110,7 @@ def plain_lines(matrix: Array, target: Array, frame: Floats) -> tuple[Array, Flo
         kernel, cost = columns.columns_against, min(width, 300)
     with np.errstate(all="ignore"):
         pieces = map_rows(kernel, n_rows, matrix, target, frame, cost=cost)
-        (first, second, cross), total = (
-            reduce(np.add, parts) for parts in zip(*pieces, strict=True)
-        )
+        (first, second, cross), total = (reduce(np.add, x) for x in zip(*pieces, strict=True))
         table = _moments(n_rows, matrix[0], first, second)
     return None if table is None else (table, cross - table["rest"] * total)
 

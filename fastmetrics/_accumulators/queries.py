@@ -6,17 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.classes import sum_by
-from fastmetrics._accumulators.stored import (
-    Arrays,
-    Header,
-    Totals,
-    are_integers,
-    at_most,
-    require,
-    stored_array,
-)
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.groups import Grouping
 from fastmetrics._inputs.numbering import joint_codes, number_integers
@@ -50,21 +43,13 @@ def retrieval_score(values: Array) -> Iterator[tuple[Array, str]]:
 class RankedQueries:
     """The input of these accumulators: the measures of each query of a batch that has all rows."""
 
-    def __init__(
-        self,
-        truth: Array,
-        scores: Array,
-        rows: Rows,
-        queries: Grouping,
-        measures: Sequence[Measure],
-    ) -> None:
-        assert queries.codes is not None
-        self._columns, self._codes, self._measures = (truth, scores), queries.codes, measures
+    def __init__(self, rows: Rows, queries: Grouping, measures: Sequence[Measure]) -> None:
+        codes = queries.codes
+        assert codes is not None
+        self._columns, self._codes, self._measures = rows.columns, codes, measures
         self._last: tuple[Codes, QueryValues] | None = None
         n_queries = len(queries.sizes)
-        weights = (
-            np.ones(n_queries) if rows.weights is None else _weights(rows.weights, self._codes)
-        )
+        weights = np.ones(n_queries) if rows.weights is None else _weights(rows.weights, codes)
         buckets = None if rows.buckets is None else _buckets(rows.buckets, self._codes)
         values = self._measured(self._codes, queries.sizes)
         self.unsplit = QueryValues(values, weights, np.zeros(n_queries, np.int64), buckets)
@@ -86,7 +71,7 @@ class RankedQueries:
         return QueryValues(self._measured(codes, sizes), weights.take(query), group, buckets)
 
     def _measured(self, codes: Codes, sizes: Array) -> dict[Measure, Floats]:
-        truth, scores = self._columns
+        truth, scores = self._columns["truth"], self._columns["prediction"]
         try:
             table = by_query.measure_queries(self._measures, truth, scores, codes, sizes)
         except BadRows:
@@ -155,9 +140,8 @@ class QueryMean(Accumulator[QuerySums], saved_as="query_mean", parameters=("form
         (ranked,) = self.read(rows)
         within = ranked.within(rows.codes)
         are_split = len(within.weights) > len(ranked.unsplit.weights)
-        return QuerySums(
-            sums(within, rows.n_groups), sums(ranked.unsplit, 1)[0] if are_split else None
-        )
+        unsplit = sums(ranked.unsplit, 1)[0] if are_split else None
+        return QuerySums(sums(within, rows.n_groups), unsplit)
 
     def _terms(self, values: Floats, weights: Floats) -> tuple[Array, Array]:
         weights = weights * (values == values)
@@ -178,23 +162,22 @@ class QueryMean(Accumulator[QuerySums], saved_as="query_mean", parameters=("form
         return QuerySums(within, None if all(s.unsplit is None for s, _ in parts) else unsplit)
 
     def to_arrays(self, value: QuerySums) -> tuple[Header, Arrays]:
-        return {}, {"within": value.within} | (
-            {} if value.unsplit is None else {"whole": value.unsplit}
-        )
+        unsplit = {} if value.unsplit is None else {"whole": value.unsplit}
+        return {}, {"within": value.within, **unsplit}
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> QuerySums:
-        within = stored_array(arrays, "within", "f8", n_groups, 2 * self.n_buckets)
+        within = stored.read_array(arrays, "within", "f8", n_groups, 2 * self.n_buckets)
         unsplit = (
-            stored_array(arrays, "whole", "f8", within.shape[1]) if "whole" in arrays else None
+            stored.read_array(arrays, "whole", "f8", len(within.T)) if "whole" in arrays else None
         )
         sums = QuerySums(within, unsplit)
         require((within >= 0).all() and (sums.total >= 0).all(), "sums")
         return sums
 
     def check(self, value: QuerySums, totals: Totals) -> None:
-        require(at_most(value.within[:, 1], totals.weight), "sums")
+        require(stored.at_most(value.within[:, 1], totals.weight), "sums")
         for sums in (value.within, value.total.reshape(-1, 2)):
-            require(at_most(sums[:, 0], sums[:, 1]), "sums")  # each measure is at most 1
+            require(stored.at_most(sums[:, 0], sums[:, 1]), "sums")  # each measure is at most 1
 
 
 @dataclass(frozen=True)
@@ -210,9 +193,7 @@ class QueryCounts(QueryMean, saved_as="query_counts"):
 
     def check(self, value: QuerySums, totals: Totals) -> None:
         n_queries, n_empty = value.within.T
-        require(
-            are_integers(value.within) and ((n_queries > 0) | (totals.weight == 0)).all(), "counts"
-        )
+        require(stored.are_integers(value.within) and n_queries[totals.weight > 0].all(), "counts")
         require(((n_empty <= n_queries) & (n_queries <= totals.sizes)).all(), "counts")
 
 

@@ -70,9 +70,8 @@ def on_positive_rows(
     codes = present_codes(labels, "y_true")
     classes = labels.decode(codes).tolist()
     positive = choose(classes)
-    return run(
-        rows_of(labels, int(codes[classes.index(positive)]) if positive in classes else None)
-    )
+    code = int(codes[classes.index(positive)]) if positive in classes else None
+    return run(rows_of(labels, code))
 
 
 def measure_binary(
@@ -114,10 +113,8 @@ def split_classes(labels: Labels, pos_label: Any, neg_label: Any) -> tuple[Array
     if others.keys() - {neg_label}:
         stray = ~(positive | rows_of(labels, others.get(neg_label)))
         label = errors.listing(labels.decode(labels.codes[stray][:1].astype(np.int64)))
-        cause = (
-            f"a label ({label}) that is neither pos_label ({pos_label!r}) "
-            f"nor the one negative label ({neg_label!r})"
-        )
+        known = f"pos_label ({pos_label!r}) nor the one negative label ({neg_label!r})"
+        cause = f"a label ({label}) that is neither {known}"
         raise errors.row_error("y_true", errors.Cause.advising(cause, FOR_CLASSES), stray)
     return positive, neg_label
 
@@ -156,8 +153,5 @@ def join_rows(batches: Sequence[Scored]) -> Scored:
     floats = all(run.dtype.kind == "f" for run in scores)
     weighted = any(run is not None for run in weights)
     filled = (np.ones(len(s)) if w is None else w for s, w in zip(scores, weights, strict=True))
-    return Scored(
-        joined(positive),
-        joined(scores if floats else in_one_dtype(scores)),
-        joined(list(filled)) if weighted else None,
-    )
+    scores_of_one_type = joined(scores if floats else in_one_dtype(scores))
+    return Scored(joined(positive), scores_of_one_type, joined(list(filled)) if weighted else None)

@@ -44,17 +44,10 @@ class SoftmaxStatistics(NamedTuple):
 
     def as_inputs(self) -> dict[str, Any]:
         """Name the columns for accumulators. The likeliest class stands as the predicted label."""
-        return {
-            "truth": Labels(self.true, self.classes),
-            "prediction": Labels(self.likeliest, self.classes),
-            "is_right": self.likeliest == self.true,
-            "higher": self.higher,
-            "tied": self.tied,
-            "confidence": self.confidence,
-            "loss": self.loss,
-            "brier": self.brier,
-            "class_scores": self.scores,
-        }
+        truth, prediction = Labels(self.true, self.classes), Labels(self.likeliest, self.classes)
+        inputs = {"truth": truth, "prediction": prediction, "is_right": self.likeliest == self.true}
+        inputs |= {"higher": self.higher, "tied": self.tied, "confidence": self.confidence}
+        return inputs | {"loss": self.loss, "brier": self.brier, "class_scores": self.scores}
 
     def check_losses(self) -> None:
         """Refuse a row whose true class has no chance at all."""
@@ -77,9 +70,8 @@ def softmax_statistics(
         if not logits:
             matrix[:, 0] = 1 - matrix[:, 1]
     scores = None if not ranks else np.empty(matrix.shape) if logits else matrix
-    statistics = SoftmaxStatistics._make(
-        [true, *np.empty((3, n_rows), np.int32), *np.empty((3, n_rows)), classes, scores]
-    )
+    columns = [*np.empty((3, n_rows), np.int32), *np.empty((3, n_rows))]
+    statistics = SoftmaxStatistics._make([true, *columns, classes, scores])
     dtype = np.float32 if matrix.dtype.kind == "f" and matrix.itemsize <= 4 else np.float64
     step = n_rows if matrix.size <= SERIAL_ROWS else -(-_PIECE // len(classes))
     options = statistics, logits, clip_for(values), _TOLERANCE, squares

@@ -7,7 +7,7 @@ order with the same result. A bin keeps its lowest and its highest score.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -35,25 +35,25 @@ class SortedCurves(NamedTuple):
     dropped: Array | None = None  # the bits of each group; None if no scores were merged
 
     @classmethod
-    def exact(cls, curve: Curve, offsets: Array | None = None) -> "SortedCurves":
+    def exact(cls, curve: Curve, offsets: Array | None = None) -> Self:
         """Hold curves as they are. Without offsets there is one group."""
         edges = np.array([0, len(curve.scores)], np.int64) if offsets is None else offsets
         return cls(curve, edges, curve.scores)
 
     @classmethod
-    def empty(cls, n_groups: int) -> "SortedCurves":
+    def empty(cls, n_groups: int) -> Self:
         """Return the curves of no rows."""
         return cls.exact(Curve(*np.empty((3, 0))), np.zeros(n_groups + 1, np.int64))
 
     @classmethod
-    def of_rows(cls, rows: Scored, codes: Codes | None, spent: bool = False) -> "SortedCurves":
+    def of_rows(cls, rows: Scored, codes: Codes | None, spent: bool = False) -> Self:
         """Sort some rows. If they are `spent`, their memory may be reused."""
         if codes is None or codes.n_groups == 1:
             return cls.exact(rows.curve(compact=True, spent=spent))
         return cls.exact(*grouped.sort_by_group(*rows, codes))
 
     @classmethod
-    def within(cls, rows: Scored, max_bins: int, least: Array | None) -> "SortedCurves":
+    def within(cls, rows: Scored, max_bins: int, least: Array | None) -> Self:
         """Bin the rows of one group, with at least the bits of `least` dropped.
 
         Once it is known that some bits must go, rows need no sort. A small sample guesses how many,
@@ -68,9 +68,8 @@ class SortedCurves(NamedTuple):
                     guessed, n_finer = cls._filled(rows, max_bins, coarse - 6)
                     if guessed and n_finer > max_bins:
                         return guessed
-                least = cls._of_sample(rows, max(2 * max_bins, n_sampled))._bits_to_drop(
-                    max_bins, None
-                )
+                sample = cls._of_sample(rows, max(2 * max_bins, n_sampled))
+                least = sample._bits_to_drop(max_bins, None)
             if least is not None and (filled := cls._filled(rows, max_bins, least)[0]):
                 return filled
         return cls.exact_floats(rows).coarsen(max_bins, least)
@@ -78,7 +77,8 @@ class SortedCurves(NamedTuple):
     @classmethod
     def within_groups(cls, rows: Scored, codes: Codes, max_bins: int) -> "SortedCurves":
         """Bin the rows of several groups, sorting only a few at a time for each bin."""
-        step, total = max(_SORTED_AT_ONCE, GROWTH * max_bins * codes.n_groups), cls.empty(0)
+        step = max(_SORTED_AT_ONCE, GROWTH * max_bins * codes.n_groups)
+        total: SortedCurves = cls.empty(0)
         for start in range(0, len(rows.scores), step):
             part = slice(start, start + step)
             own = cls.of_rows(rows.select(part), codes._replace(array=codes.array[part]))
@@ -87,50 +87,43 @@ class SortedCurves(NamedTuple):
         return total
 
     @classmethod
-    def _of_sample(cls, rows: Scored, size: int) -> "SortedCurves":
+    def _of_sample(cls, rows: Scored, size: int) -> Self:
         return cls.exact_floats(rows.select(slice(None, None, len(rows.scores) // size)))
 
     @classmethod
-    def _filled(
-        cls, rows: Scored, max_bins: int, least: Array
-    ) -> tuple["SortedCurves | None", int]:
+    def _filled(cls, rows: Scored, max_bins: int, least: Array) -> tuple[Self | None, int]:
         """Add rows straight into bins, if they fit. Count the bins that one more bit would give."""
-        room, bits = 8 * max_bins, int(least[0])
+        room, bits, n_rows = 8 * max_bins, int(least[0]), len(rows.scores)
         if not EXACT < bits < 64:
             return None, 0
-        pieces = grouped.fill_tables(
-            kernels.fill_bins, len(rows.scores), 16 * room, *rows, bits, room
-        )
+        pieces = grouped.fill_tables(kernels.fill_bins, n_rows, 16 * room, *rows, bits, room)
         if len(pages := [piece for piece in pieces if piece is not None]) < len(pieces):
             return None, 0
         cells, n_finer = kernels.add_pages(pages, bits)
         return cls._of_cells(cells, least).coarsen(max_bins), n_finer
 
     @classmethod
-    def _of_cells(
-        cls, cells: tuple[Floats, Floats, Floats, Floats], dropped: Array
-    ) -> "SortedCurves":
+    def _of_cells(cls, cells: tuple[Floats, Floats, Floats, Floats], dropped: Array) -> Self:
         neg, pos, lowest, bin_max = cells
         bins = cls.exact(Curve(lowest, pos, neg))
         return bins._replace(bin_max=bin_max, dropped=dropped) if len(bin_max) else bins
 
     @classmethod
-    def exact_floats(cls, rows: Scored) -> "SortedCurves":
+    def exact_floats(cls, rows: Scored) -> Self:
         """Sort the rows of one group, whose scores float64 holds."""
         curve = rows.curve()
         return cls.exact(curve._replace(scores=curve.scores.astype(np.float64, copy=False)))
 
     @classmethod
-    def end_to_end(cls, parts: Sequence["SortedCurves"]) -> "SortedCurves":
+    def end_to_end(cls, parts: Sequence[Self]) -> Self:
         """Return the groups of all parts, one after the other."""
         scores, pos, neg = zip(*(part.curve for part in parts), strict=True)
         curve = Curve(*map(np.concatenate, (in_one_dtype(scores), pos, neg)))
         offsets = grouped.offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
         if all(part.dropped is None for part in parts):
             return cls.exact(curve, offsets)
-        bits = [
-            np.full(p.n_groups, EXACT, np.int8) if p.dropped is None else p.dropped for p in parts
-        ]
+        exact = partial(np.full, fill_value=EXACT, dtype=np.int8)
+        bits = [exact(part.n_groups) if part.dropped is None else part.dropped for part in parts]
         return cls(curve, offsets, np.concatenate([p.bin_max for p in parts]), np.concatenate(bits))
 
     @property
@@ -165,30 +158,24 @@ class SortedCurves(NamedTuple):
         kernel = partial(measures.measure, name, setting)
         return grouped.map_curves(kernel, self.offsets, curve, *more)
 
-    def select(self, group: int) -> "SortedCurves":
+    def select(self, group: int) -> Self:
         """Return a copy of one group's curve, with float64 weights."""
         own = slice(*self.offsets[group : group + 2])
         scores, pos, neg = (array[own] for array in self.curve)
-        one = SortedCurves.exact(
-            Curve(scores.copy(), pos.astype(np.float64), neg.astype(np.float64))
-        )
+        one = self.exact(Curve(scores.copy(), pos.astype(np.float64), neg.astype(np.float64)))
         if self.dropped is None or self.dropped[group] == EXACT:
             return one
-        return one._replace(
-            bin_max=self.bin_max[own].copy(), dropped=self.dropped[group : group + 1]
-        )
+        return one._replace(bin_max=self.bin_max[own].copy(), dropped=self.dropped[[group]])
 
-    def head(self, n_entries: int) -> "SortedCurves":
+    def head(self, n_entries: int) -> Self:
         """Return a copy of the first entries of each curve, with float64 weights."""
         lengths = np.minimum(np.diff(self.offsets), n_entries)
         offsets = grouped.offsets_of(lengths)
         rows = np.arange(offsets[-1]) + (self.offsets - offsets)[:-1].repeat(lengths)
         scores, pos, neg = (array.take(rows) for array in self.curve)
-        return SortedCurves.exact(
-            Curve(scores, pos.astype(np.float64), neg.astype(np.float64)), offsets
-        )
+        return self.exact(Curve(scores, pos.astype(np.float64), neg.astype(np.float64)), offsets)
 
-    def coarsen(self, max_bins: int | None, least: Array | None = None) -> "SortedCurves":
+    def coarsen(self, max_bins: int | None, least: Array | None = None) -> Self:
         """Drop at least the bits of `least`, and as many more as the limit needs."""
         dropped = self._bits_to_drop(max_bins, _most_bits(least, self.dropped))
         if dropped is None or (self.dropped is not None and np.array_equal(dropped, self.dropped)):
@@ -196,29 +183,25 @@ class SortedCurves(NamedTuple):
         return self._binned(dropped)
 
     def _bits_to_drop(self, max_bins: int | None, least: Array | None) -> Array | None:
-        if (
-            max_bins is None
-            or not len(self.bin_max)
-            or (least is None and len(self.bin_max) <= max_bins)
-        ):
+        if max_bins is None or len(self.bin_max) <= (max_bins if least is None else 0):
             return None
         least = np.full(self.n_groups, EXACT, np.int8) if least is None else least
         dropped = kernels.bits_to_drop(self.offsets, self.curve.scores, least, max_bins)
         return None if dropped.max() == EXACT else dropped
 
-    def _binned(self, dropped: Array) -> "SortedCurves":
+    def _binned(self, dropped: Array) -> Self:
         scores, pos, neg = self.curve
         starts, offsets = kernels.bin_starts(self.offsets, scores, dropped)
         with np.errstate(over="ignore"):
             weights = (np.add.reduceat(side, starts, dtype=np.float64) for side in (pos, neg))
             curve = Curve(scores[np.append(starts[1:], len(scores)) - 1], *weights)
-        return SortedCurves(curve, offsets, np.maximum.reduceat(self.bin_max, starts), dropped)
+        return type(self)(curve, offsets, np.maximum.reduceat(self.bin_max, starts), dropped)
 
-    def at_bin_max(self) -> "SortedCurves":
+    def at_bin_max(self) -> Self:
         """Return the exact curves whose rows all have the highest score of their bin."""
-        return SortedCurves.exact(self.curve._replace(scores=self.bin_max), self.offsets)
+        return self.exact(self.curve._replace(scores=self.bin_max), self.offsets)
 
-    def merge(self, other: "SortedCurves", max_bins: int | None) -> "SortedCurves":
+    def merge(self, other: Self, max_bins: int | None) -> "SortedCurves":
         """Add the curves of the same groups."""
         if not len(self.bin_max) or not len(other.bin_max):
             return self if len(self.bin_max) else other
@@ -233,7 +216,7 @@ class SortedCurves(NamedTuple):
     def regroup(self, mapping: Array, n_groups: int, max_bins: int | None) -> "SortedCurves":
         """Send each group to the one that `mapping` gives it."""
         if not len(self.bin_max):
-            return SortedCurves.empty(n_groups)
+            return self.empty(n_groups)
         least = None
         if self.dropped is not None:
             least = np.full(n_groups, EXACT, np.int8)
@@ -271,7 +254,7 @@ class SortedCurves(NamedTuple):
             ]
             kept = (sides[0] > 0) | (sides[1] > 0)
             offsets = grouped.offsets_of(kept)[2 * self.offsets]
-            return SortedCurves.exact(Curve(scores[kept], sides[0][kept], sides[1][kept]), offsets)
+            return self.exact(Curve(scores[kept], sides[0][kept], sides[1][kept]), offsets)
 
         return arranged(np.zeros_like(mixed)), arranged(mixed)
 

@@ -7,18 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.domains import Domain, find_bad_input
 from fastmetrics._accumulators.estimates import ALL_FIELDS
-from fastmetrics._accumulators.stored import (
-    Arrays,
-    Header,
-    Totals,
-    at_most,
-    by_field,
-    require,
-    stored_records,
-)
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.errors import too_large
 from fastmetrics._kernels import grouped, records, sums, tables
 from fastmetrics._kernels.layout import Array
@@ -62,10 +55,10 @@ class _Records(Accumulator[Array]):
         return add_records(parts, self.dtype, n_groups, "y_true, y_pred or sample_weight")
 
     def to_arrays(self, value: Array) -> tuple[Header, Arrays]:
-        return {}, by_field(value)
+        return {}, stored.by_field(value)
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Array:
-        return stored_records(arrays, self.dtype, n_groups, "sums")
+        return stored.read_records(arrays, self.dtype, n_groups, "sums")
 
 
 @dataclass(frozen=True)
@@ -96,7 +89,7 @@ class ErrorSums(_Records, saved_as="errors"):
             rmse = np.sqrt(own["squared"]["sum"]) / np.sqrt(own["weight"]) * own["squared"]["unit"]
             rounding = 1e-100 + 1e-9 * own["largest"]
             for lesser, greater in pairwise([np.abs(bias), mae, rmse, own["largest"]]):
-                require(at_most(lesser, greater + rounding), "sums")
+                require(stored.at_most(lesser, greater + rounding), "sums")
 
 
 ERRORS = ErrorSums()
@@ -119,18 +112,15 @@ class SquaredLoss(_Records, saved_as="squared_loss", parameters=("loss",)):
         try:
             if rows.codes and (table := self._plain(truth, estimates, rows)) is not None:
                 return table
-            return np.ascontiguousarray(
-                _sum_errors(columns, rows, ("squared",), self.loss)["squared"]
-            )
+            table = _sum_errors(columns, rows, ("squared",), self.loss)
+            return np.ascontiguousarray(table["squared"])
         except BadRows:
             raise find_bad_input(truth, estimates, rows.weights, self.domain) from None
 
     def _plain(self, truth: Array, estimates: Array, rows: Rows) -> Array | None:
         """Add the squares as they are, unless some sum is too near an end of float64."""
         arguments = truth, estimates, rows.weights, rows.codes, self.loss, 0, True, self.domain, 1
-        total = grouped.add_tables(
-            grouped.fill_tables(tables.sum_losses, len(truth), 8 * rows.n_groups, *arguments)
-        )
+        total = grouped.sum_tables(tables.sum_losses, len(truth), 8 * rows.n_groups, *arguments)
         assert total is not None
         small = total[~(total > 1e-200)]  # a weight can make even a floored square vanish
         if not total.max() < 1e200 or (small.any() if rows.weights is None else len(small)):

@@ -35,9 +35,8 @@ class Totals(NamedTuple):
     def repeated(self, n_times: int) -> "Totals":
         """Repeat each group, as for its classes."""
         buckets = None if self.buckets is None else self.buckets.repeat(n_times, axis=0)
-        return self._replace(
-            sizes=self.sizes.repeat(n_times), weight=self.weight.repeat(n_times), buckets=buckets
-        )
+        sizes, weight = self.sizes.repeat(n_times), self.weight.repeat(n_times)
+        return self._replace(sizes=sizes, weight=weight, buckets=buckets)
 
     def by_bucket(self) -> "Totals":
         """Let each bucket of each group be a group."""
@@ -73,14 +72,12 @@ def at_most(values: Array, limits: Array) -> bool:
 
 def are_equal(first: Array, second: Array, weighted: bool) -> bool:
     """Compare counts exactly, and sums of weights as far as rounding allows."""
-    return (
-        at_most(first, second) and at_most(second, first)
-        if weighted
-        else np.array_equal(first, second)
-    )
+    if weighted:
+        return at_most(first, second) and at_most(second, first)
+    return np.array_equal(first, second)
 
 
-def stored_array(arrays: Arrays, name: str, dtypes: str, *shape: int | None) -> Array:
+def read_array(arrays: Arrays, name: str, dtypes: str, *shape: int | None) -> Array:
     """Return a finite array of one of some dtypes, in a shape where None is any length."""
     array = arrays[name]
     require(array.dtype.str[1:] in dtypes.split() and array.ndim == len(shape), name)
@@ -89,21 +86,18 @@ def stored_array(arrays: Arrays, name: str, dtypes: str, *shape: int | None) -> 
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
-def stored_labels(values: Any, ordered: bool = True) -> Array:
+def read_labels(values: Any, ordered: bool = True) -> Array:
     """Return distinct labels from a JSON list."""
     require(type(values) is list, "labels")
     text = all(type(value) is str for value in values)
-    require(
-        text or all(type(value) in (bool, int, float) and value % 1 == 0 for value in values),
-        "labels",
-    )
+    require(text or all(type(x) in (bool, int, float) and x % 1 == 0 for x in values), "labels")
     require(len(set(values)) == len(values) and (not ordered or values == sorted(values)), "labels")
     return label_array(values)
 
 
-def stored_keys(arrays: Arrays, limit: int) -> Array:
+def read_keys(arrays: Arrays, limit: int) -> Array:
     """Return the ascending keys of sparse cells."""
-    keys = stored_array(arrays, "keys", "i8", None)
+    keys = read_array(arrays, "keys", "i8", None)
     require((keys[:-1] < keys[1:]).all(), "keys")
     require(not len(keys) or (keys[0] >= 0 and int(keys[-1]) < limit), "keys")
     return keys
@@ -126,11 +120,9 @@ def by_field(table: Array, prefix: str = "") -> Arrays:
     return {name: array for part in parts for name, array in part.items()}
 
 
-def stored_records(arrays: Arrays, dtype: np.dtype[Any], length: int, what: str) -> Array:
+def read_records(arrays: Arrays, dtype: np.dtype[Any], length: int, what: str) -> Array:
     """Undo `by_field`."""
-    fields = {
-        name: stored_array(arrays, name, "f8", length) for name in by_field(np.empty(0, dtype))
-    }
+    fields = {key: read_array(arrays, key, "f8", length) for key in by_field(np.empty(0, dtype))}
     table = np.empty(length, dtype)
     for name, field in by_field(table).items():
         field[:] = fields[name]
@@ -142,9 +134,9 @@ def flat_records(table: Array) -> Array:
     return np.ascontiguousarray(table).view(np.float64).reshape(len(table), table.itemsize // 8)
 
 
-def stored_flat_records(arrays: Arrays, name: str, dtype: np.dtype[Any], length: int) -> Array:
+def read_flat_records(arrays: Arrays, name: str, dtype: np.dtype[Any], length: int) -> Array:
     """Undo `flat_records`."""
-    matrix = stored_array(arrays, name, "f8", length, dtype.itemsize // 8)
+    matrix = read_array(arrays, name, "f8", length, dtype.itemsize // 8)
     return _checked_records(matrix.view(dtype)[:, 0], name)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.curves import (
     Curves,
@@ -21,15 +22,7 @@ from fastmetrics._accumulators.curves import (
 )
 from fastmetrics._accumulators.scored import Scored
 from fastmetrics._accumulators.sorted_curves import EXACT, SortedCurves
-from fastmetrics._accumulators.stored import (
-    Arrays,
-    Header,
-    Totals,
-    are_equal,
-    require,
-    stored_array,
-    sums_between,
-)
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._kernels import grouped, left_out, tagged
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
@@ -65,9 +58,8 @@ class Entries(NamedTuple):
 
     def _collapsed(self) -> "Entries":
         size = tagged.collapse(self)
-        scores, tags, weights = (
-            a[:size].copy() if size < 0.9 * len(a) else a[:size] for a in self[:3]
-        )
+        is_sparse = size < 0.9 * len(self.scores)
+        scores, tags, weights = (a[:size].copy() if is_sparse else a[:size] for a in self[:3])
         return self._replace(scores=scores, tags=tags, weights=weights)
 
     def added_up(self) -> SortedCurves:
@@ -116,9 +108,8 @@ class Tagged:
         if not len(scores):
             return SortedCurves.empty(self.n_groups * N_BUCKETS)
         cells = self.entries.groups(np.arange(self.n_groups) * N_BUCKETS) + (tags >> 1)
-        return SortedCurves.of_rows(
-            Scored(tags & 1, scores, weights), Codes(cells, self.n_groups * N_BUCKETS)
-        )
+        codes = Codes(cells, self.n_groups * N_BUCKETS)
+        return SortedCurves.of_rows(Scored(tags & 1, scores, weights), codes)
 
     def counts_at(self, threshold: float) -> Counts:
         """Return the counts of each bucket of each group."""
@@ -145,9 +136,8 @@ class LeftOutCurves(NamedTuple):
         cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], _TASK_ENTRIES))
         groups = list(pairwise(np.unique([0, *cuts, len(values)]).tolist()))
         alone = len(groups) == 1 and offsets[-1] > SERIAL_ROWS and name not in ("area", "positives")
-        buckets = pairwise(
-            grouped.equal_edges(N_BUCKETS, min(get_num_threads(), 4) if alone else 1)
-        )
+        n_pieces = min(get_num_threads(), 4) if alone else 1
+        buckets = pairwise(grouped.equal_edges(N_BUCKETS, n_pieces))
         tasks = [(*these, *those) for these, those in product(groups, buckets)]
         job = name, setting, swap, entries, sizes, values
         map_tasks(lambda i: left_out.measure(*job, *tasks[i]), len(tasks))
@@ -171,9 +161,8 @@ class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=
             weights = weights > 0
         tags = rows.buckets + rows.buckets
         tags += truth
-        return Tagged(
-            rows.n_groups, rows.max_bins, None, [(Scored(tags, scores, weights), rows.codes)]
-        )
+        waiting = [(Scored(tags, scores, weights), rows.codes)]
+        return Tagged(rows.n_groups, rows.max_bins, None, waiting)
 
     def combine(self, parts: Parts[Tagged], n_groups: int) -> Tagged:
         max_bins = next((value.max_bins for value, _ in parts if value.max_bins), None)
@@ -188,9 +177,8 @@ class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=
                 waiting.append((Scored(entries.tags, entries.scores, entries.weights), codes))
             if (own := value.dropped if entries is None else entries.dropped) is not None:
                 np.maximum.at(dropped, mapping, own)
-        return Tagged(
-            n_groups, max_bins, None, waiting, dropped if (dropped > EXACT).any() else None
-        )
+        is_binned = (dropped > EXACT).any()
+        return Tagged(n_groups, max_bins, None, waiting, dropped if is_binned else None)
 
     @property
     def unbucketed(self) -> ScoreCurves:
@@ -202,17 +190,16 @@ class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=
     def to_arrays(self, value: Tagged) -> tuple[Header, Arrays]:
         scores, tags, weights, offsets, dropped = value.entries
         arrays = {"scores": scores, "tags": tags, "weights": weights, "offsets": offsets}
-        return {"max_bins": value.max_bins}, arrays | (
-            {} if dropped is None else {"dropped": dropped}
-        )
+        arrays |= {} if dropped is None else {"dropped": dropped}
+        return {"max_bins": value.max_bins}, arrays
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Tagged:
         max_bins = header["max_bins"]
         require(max_bins is None or (type(max_bins) is int and max_bins >= 2), "bins")
-        offsets = stored_array(arrays, "offsets", "i8", n_groups + 1)
-        scores = stored_array(arrays, "scores", "f8" if max_bins else "f8 i8 u8", None)
-        tags = stored_array(arrays, "tags", "u1", len(scores))
-        weights = stored_array(arrays, "weights", "f8", len(scores))
+        offsets = stored.read_array(arrays, "offsets", "i8", n_groups + 1)
+        scores = stored.read_array(arrays, "scores", "f8" if max_bins else "f8 i8 u8", None)
+        tags = stored.read_array(arrays, "tags", "u1", len(scores))
+        weights = stored.read_array(arrays, "weights", "f8", len(scores))
         require(offsets[0] == 0 and offsets[-1] == len(scores), "offsets")
         require((offsets[:-1] <= offsets[1:]).all(), "offsets")
         require((tags < 2 * N_BUCKETS).all() and (weights > 0).all(), "weights")
@@ -220,10 +207,11 @@ class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=
         tied = (scores[:-1] == scores[1:]) & (tags[:-1] < tags[1:])
         in_order[1:-1], in_order[offsets] = (scores[:-1] > scores[1:]) | tied, True
         require(in_order.all(), "order of scores")
-        dropped = stored_array(arrays, "dropped", "i1", n_groups) if "dropped" in arrays else None
-        require(
-            dropped is None or (max_bins and EXACT <= dropped.min() <= dropped.max() <= 64), "bins"
+        dropped = (
+            stored.read_array(arrays, "dropped", "i1", n_groups) if "dropped" in arrays else None
         )
+        if dropped is not None:
+            require(max_bins and EXACT <= dropped.min() <= dropped.max() <= 64, "bins")
         return Tagged(n_groups, max_bins, Entries(scores, tags, weights, offsets, dropped))
 
     def check(self, value: Tagged, totals: Totals) -> None:
@@ -233,10 +221,10 @@ class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=
         require(not len(entries.tags) or value.max_bins == totals.max_bins, "bins")
         if self.inner.counts_rows:
             require(
-                (sums_between(entries.weights, entries.offsets) <= totals.sizes).all(), "counts"
+                all(stored.sums_between(entries.weights, entries.offsets) <= totals.sizes), "counts"
             )
             return
         cells = entries.groups(np.arange(value.n_groups) * n_tags) + entries.tags
         table = np.bincount(cells, entries.weights, value.n_groups * n_tags)
         found = table.reshape(*totals.buckets.shape, 2 // totals.buckets.shape[2]).sum(axis=3)
-        require(are_equal(found, totals.buckets, totals.weighted), "buckets")
+        require(stored.are_equal(found, totals.buckets, totals.weighted), "buckets")

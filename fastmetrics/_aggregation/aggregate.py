@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics._accumulators.base import Accumulator
+from fastmetrics._accumulators.base import Accumulator, Parts
 from fastmetrics._accumulators.buckets import check_buckets
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.groups import Groups
@@ -62,11 +62,8 @@ class PartialAggregate(NamedTuple):
         if self.bucket_weights is None:
             return values
         plain = {a: value for a, value in values.items() if a.unbucketed == a}
-        return plain | {
-            a.unbucketed: a.collapse(value, self.groups.size)
-            for a, value in values.items()
-            if a.unbucketed not in plain
-        }
+        others = ((a, value) for a, value in values.items() if a.unbucketed not in plain)
+        return plain | {a.unbucketed: a.collapse(value, self.groups.size) for a, value in others}
 
     def collapsed(self) -> "PartialAggregate":
         """Add up any buckets, for a caller that needs no interval."""
@@ -80,7 +77,7 @@ class PartialAggregate(NamedTuple):
         if by == self.by:
             return self
         groups, mapping = coarser_groups(self.groups, self.by, by)
-        return combine([self], [mapping], self.plan, by, groups)
+        return combine([(self, mapping)], self.plan, by, groups)
 
 
 class GroupingSets(NamedTuple):
@@ -126,9 +123,7 @@ class GroupingSets(NamedTuple):
         plan = self.plan.with_metrics(metrics)
 
         def kept(own: PartialAggregate) -> PartialAggregate:
-            models = {
-                m: {a: values[a] for a in plan.accumulators} for m, values in own.models.items()
-            }
+            models = {m: {a: v[a] for a in plan.accumulators} for m, v in own.models.items()}
             return own._replace(plan=plan, models=models)
 
         return self.mapped(kept)
@@ -144,22 +139,17 @@ def one_negative(labels: Sequence[Any]) -> Any:
     """Return the negative label that all have which have one."""
     first, *others = list(dict.fromkeys(label for label in labels if label is not None)) or [None]
     if others:
-        raise ValueError(
-            f"cannot add rankings whose negative labels are {first!r} and {others[0]!r}"
-        )
+        labels = f"{first!r} and {others[0]!r}"
+        raise ValueError(f"cannot add rankings whose negative labels are {labels}")
     return first
 
 
 def combine(
-    aggregates: Sequence[PartialAggregate],
-    mappings: list[Array],
-    plan: Plan,
-    by: Breakdown,
-    groups: Groups,
+    parts: Parts[PartialAggregate], plan: Plan, by: Breakdown, groups: Groups
 ) -> PartialAggregate:
     """Add up groups, given the place of each among the new ones. This merges, and it rolls up."""
+    aggregates = [own for own, _ in parts]
     neg_label = one_negative([own.neg_label for own in aggregates])
-    parts = list(zip(aggregates, mappings, strict=True))
     sizes, weights, by_bucket = np.zeros(groups.size, np.int64), None, None
     if aggregates[0].bucket_weights is not None:
         by_bucket = np.zeros(bucket_shape(plan, groups))
@@ -176,12 +166,10 @@ def combine(
             for own, mapping in parts:
                 np.add.at(weights, mapping, own.weight)
         checked_weights(weights)
-    models = {
-        name: {
-            a: a.combine([(p.models[name][a], at) for p, at in parts], groups.size) for a in values
-        }
-        for name, values in aggregates[0].models.items()
-    }
+    models: dict[str, Values] = {name: {} for name in plan.model_names}
+    for name, values in models.items():
+        for a in aggregates[0].models[name]:
+            values[a] = a.combine([(own.models[name][a], at) for own, at in parts], groups.size)
     return PartialAggregate(plan, by, groups, sizes, weights, models, neg_label, by_bucket)
 
 

@@ -48,7 +48,7 @@ def with_rows(sets: GroupingSets) -> GroupingSets:
         dropped = f" but {sets.n_dropped} with missing values" if sets.n_dropped else ""
         raise ValueError(f"the data has no rows{dropped}")
     for message in sets.warnings:
-        errors.warn(message, UserWarning)
+        errors.caution(message)
     return sets._replace(warnings=()) if sets.warnings else sets
 
 
@@ -69,9 +69,8 @@ def summarise(batch: Batch, plan: Plan, neg_label: Any, names_columns: bool = Tr
         with plan.rewrite_errors(batch.locate, model) if names_columns else _AS_RAISED:
             columns = {name: batch.values[column] for name, column in model.columns.items()}
             if (source := model.columns["truth"]) not in truths:
-                truths[source], neg_label = plan.kind.prepare_truth(
-                    columns["truth"], plan.pos_label, neg_label
-                )
+                prepared = plan.kind.prepare_truth(columns["truth"], plan.pos_label, neg_label)
+                truths[source], neg_label = prepared
             truth = columns["truth"] = truths[source]
             for by, grouping in levels[len(aggregates) :]:
                 totals, codes, by_bucket = _weigh(batch, plan, grouping, truth, weights)
@@ -80,16 +79,9 @@ def summarise(batch: Batch, plan: Plan, neg_label: Any, names_columns: bool = Tr
                 aggregates.append((own, grouping.codes, codes))
             rows = Rows(columns, weights, buckets=batch.buckets)
             inputs = plan.kind.preprocess(rows, batch, plan)
+            settings = plan.max_bins, model.threshold, batch.buckets
             for own, codes, bucket_codes in aggregates:
-                rows = Rows(
-                    inputs,
-                    weights,
-                    codes,
-                    plan.max_bins,
-                    model.threshold,
-                    batch.buckets,
-                    bucket_codes,
-                )
+                rows = Rows(inputs, weights, codes, *settings, bucket_codes)
                 own.models[model.name] = {a: a.summarise(rows) for a in plan.accumulators}
     return GroupingSets(tuple([own for own, _, _ in aggregates]), batch.n_dropped, batch.warnings)
 
@@ -99,13 +91,10 @@ def _weigh(
 ) -> tuple[Floats | None, Codes | None, Floats | None]:
     """Return the weight of each group; and with buckets, `Rows.bucket_codes` and their weights."""
     try:
-        totals = (
-            None
-            if weights is None
-            else checked_weights(grouped.sum_weights(weights, grouping.codes))
-        )
+        sums = None if weights is None else grouped.sum_weights(weights, grouping.codes)
     except BadRows:
         raise errors.find_bad_row(sample_weight=(weights, errors.weight)) from None
+    totals = None if sums is None else checked_weights(sums)
     if batch.buckets is None:
         return totals, None, None
     shape, cells = bucket_shape(plan, grouping.groups), Codes(batch.buckets, N_BUCKETS)
@@ -113,6 +102,4 @@ def _weigh(
         joint = grouped.write_codes(grouping.codes, np.empty(batch.n_rows, np.int32))
         cells = Codes(grouped.write_codes(cells, joint, N_BUCKETS), shape[0] * N_BUCKETS)
     codes = cells if shape[2] == 1 else Codes(2 * cells.array + truth, 2 * cells.n_groups)
-    table = grouped.count_rows(codes) if weights is None else grouped.sum_weights(weights, codes)
-    assert table is not None
-    return totals, cells, table.astype(np.float64).reshape(shape)
+    return totals, cells, grouped.weigh(codes, weights).astype(np.float64).reshape(shape)

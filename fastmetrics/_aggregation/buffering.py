@@ -34,9 +34,8 @@ def size(value: Any) -> int:
         case Cells() | LabelledMoments():
             return len(value.keys)
         case Curves():
-            return sum(_curve_size(own, value.max_bins) for own, _ in value.parts) + _n_waiting(
-                value
-            )
+            sizes = (_curve_size(curves, value.max_bins) for curves, _ in value.parts)
+            return sum(sizes) + _n_waiting(value)
         case Tagged():
             return _n_waiting(value) if value.sorted is None else len(value.sorted.scores)
         case CurvesByClass():
@@ -68,9 +67,8 @@ def signature(accumulator: Accumulator[Any], value: Any) -> tuple[Hashable, int]
             found = _classes(value)
         case np.ndarray():
             n_bins = value.shape[1] if value.ndim == 2 else 1
-            return cannot_overflow(
-                value
-            ) or None, MAX_CELLS // N_BUCKETS // n_bins if n_bins > 1 else sys.maxsize
+            most = MAX_CELLS // N_BUCKETS // n_bins if n_bins > 1 else sys.maxsize
+            return cannot_overflow(value) or None, most
         case Cells():
             found = is_text(value.labels)
         case Curves() | Tagged():
@@ -87,11 +85,8 @@ def signature(accumulator: Accumulator[Any], value: Any) -> tuple[Hashable, int]
 
 
 def _classes(labels: Array) -> Hashable:
-    return (
-        tuple(labels.tolist())
-        if labels.dtype.kind not in "iub"
-        else (labels.dtype, labels.tobytes())
-    )
+    are_numbers = labels.dtype.kind in "iub"
+    return (labels.dtype, labels.tobytes()) if are_numbers else tuple(labels.tolist())
 
 
 def _type_of_scores(value: Curves | Tagged) -> str | None:

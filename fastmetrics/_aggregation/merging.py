@@ -22,9 +22,9 @@ def merge(parts: Sequence[GroupingSets]) -> GroupingSets:
     total = parts[0]
     if len(parts) > 1:
         plan, merged = reduce(Plan.joined_with, (part.plan for part in parts)), []
-        for aggregates in zip(*(part.aggregates for part in parts), strict=True):
-            groups, mappings = Groups.union([own.groups for own in aggregates])
-            merged.append(combine(aggregates, mappings, plan, aggregates[0].by, groups))
+        for by, *aggregates in zip(plan.breakdowns, *(p.aggregates for p in parts), strict=True):
+            groups, places = Groups.union([own.groups for own in aggregates])
+            merged.append(combine([*zip(aggregates, places, strict=True)], plan, by, groups))
         warnings = tuple(dict.fromkeys(text for part in parts for text in part.warnings))
         total = GroupingSets(tuple(merged), sum(part.n_dropped for part in parts), warnings)
     return total.mapped(lambda own: own.mapped(buffering.flushed))
@@ -82,11 +82,8 @@ class CheckedBuffer(StreamBuffer):
                     types.append(found)
                     max_groups = min(max_groups, most)
             n_groups = max(n_groups, own.groups.size)
-        return (
-            None
-            if None in types
-            else _Signature(plan, types, part.first.neg_label, n_groups, max_groups)
-        )
+        signature = _Signature(plan, types, part.first.neg_label, n_groups, max_groups)
+        return None if None in types else signature
 
     def joint_signature(self, own: _Signature, new: _Signature) -> _Signature | None:
         plan, n_groups = own.plan.joined_with(new.plan), own.n_groups + new.n_groups

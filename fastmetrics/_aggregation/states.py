@@ -33,9 +33,7 @@ def state_of(aggregate: PartialAggregate, model: str, group: int) -> Any:
     contents = Contents(value, n_rows, aggregate.weights is not None and n_rows > 0)
     if isinstance(value, Curves):
         value = Curves.holding(value.bins, plan.max_bins)
-        contents = contents._replace(
-            value=value, pos_label=plan.pos_label, neg_label=aggregate.neg_label
-        )
+        contents = Contents(value, n_rows, contents.weighted, plan.pos_label, aggregate.neg_label)
     return holding(kind.state, contents)
 
 
@@ -50,12 +48,10 @@ def sets_of_states(
         sizes[place] += first.n_rows
         weights[place] += first.weight
     parts = [(row, np.array([place], np.int64)) for row, place in zip(table, places, strict=True)]
-    models = {
-        name: {
-            accumulator: accumulator.combine([(row[i].value, at) for row, at in parts], groups.size)
-        }
-        for i, name in enumerate(plan.model_names)
-    }
+    models = {}
+    for i, name in enumerate(plan.model_names):
+        values = [(row[i].value, at) for row, at in parts]
+        models[name] = {accumulator: accumulator.combine(values, groups.size)}
     neg_label = next((first.neg_label for first in firsts if first.neg_label is not None), None)
     totals = weights if any(first.weighted for first in firsts) else None
     aggregate = PartialAggregate(plan, plan.breakdowns[0], groups, sizes, totals, models, neg_label)

@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 from fastmetrics._evaluation.comparison import NESTED_FITS
@@ -33,7 +34,7 @@ _EXAMPLES = {
     ],
 }
 _MODELS = {
-    "score": "a model's scores; repeat for several models",
+    "score": "a model's scores",
     "predicted": "a model's predicted labels",
     "estimate": "a model's predicted values",
     "groups": "groups across which to test the truth",
@@ -41,6 +42,10 @@ _MODELS = {
     "or CLASS=COLUMN repeated for each class",
     "logits": "the same as logits",
 }
+_OF_SOME_COMMANDS = "query weight max_bins save plot metrics resample baseline since worst html"
+_QUERY = "rank each query's scores apart; the truth is the relevance, and -inf means not retrieved"
+_IN_SAMPLE = "which hold only on the rows that the model was fitted to by least squares"
+_COMPARE = "test the first model minus the second; report --baseline does so for any metric"
 _INDEPENDENCE = (
     "Intervals and tests assume independent rows. Where many rows come from one customer\n"
     "or session, intervals are too narrow and p-values too small: use report --resample-by."
@@ -62,6 +67,7 @@ class _Once(argparse.Action):
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, *arguments: Any, **options: Any) -> None:
+        options |= {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
         super().__init__(*arguments, **options)
         self.register("action", None, _Once)  # for each option that names no action of its own
 
@@ -89,75 +95,43 @@ def _examples(*commands: str) -> str:
     return "\n".join(["examples:", *lines, "", _EXIT_CODES])
 
 
+def _option(group: Any, usage: str, summary: str, **settings: Any) -> None:
+    """Add an option by its usage, such as ``--by COLUMN...``, where the dots let it repeat."""
+    flag, _, value = usage.partition(" ")
+    if value.endswith("..."):
+        settings["action"], summary = "append", f"{summary}; may be repeated"
+    settings |= {"metavar": value.removesuffix("...")} if value else {}
+    group.add_argument(flag, help=summary, **settings)
+
+
 def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> Any:
-    parser = commands.add_parser(
-        name,
-        help=summary,
-        description=f"{summary}\n\n{_INDEPENDENCE}",
-        epilog=_examples(name),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    parser.set_defaults(
-        **dict.fromkeys([*_MODELS, "query", "weight", "max_bins", "save", "plot", "metrics"]),
-        **dict.fromkeys(["resample", "baseline", "since", "worst", "html"]),
-        where=[],
-    )
+    description, epilog = f"{summary}\n\n{_INDEPENDENCE}", _examples(name)
+    parser = commands.add_parser(name, help=summary, description=description, epilog=epilog)
+    parser.set_defaults(**dict.fromkeys([*_MODELS, *_OF_SOME_COMMANDS.split()]), where=[])
     saved = "" if name == "compare" else "; or saved evaluations"
-    parser.add_argument(
-        "paths",
-        nargs="+",
-        metavar="PATH",
-        help=f"files, folders, globs, URLs or - for standard input{saved}",
-    )
-    columns = parser.add_argument_group("columns").add_argument
-    columns("--truth", metavar="COLUMN", help="the true labels or values")
+    paths = f"files, folders, globs, URLs or - for standard input{saved}"
+    parser.add_argument("paths", nargs="+", metavar="PATH", help=paths)
+    add = partial(_option, parser.add_argument_group("columns"))
+    add("--truth COLUMN", "the true labels or values")
     for model in models:
-        columns(f"--{model}", action="append", metavar="COLUMN", help=_MODELS[model])
+        add(f"--{model} COLUMN...", _MODELS[model])
     if name == "report":
-        columns(
-            "--query",
-            action="append",
-            metavar="COLUMN",
-            help="rank the scores of each query or user apart; the truth is the relevance, and a "
-            "score of -inf means not retrieved",
-        )
-    columns(
-        "--by",
-        action="append",
-        metavar="COLUMN",
-        help="split into segments, or add saved ones up to fewer columns; may be repeated",
-    )
-    columns("--pos-label", type=_label, metavar="LABEL", help="the positive label (default: 1)")
-    columns(
-        "--missing",
-        choices=["raise", "drop"],
-        help="what to do with missing values (default: raise)",
-    )
-    columns(
-        "--fill",
-        action="append",
-        metavar="COLUMN=VALUE",
-        help="a value for what is missing in a column; may be repeated",
-    )
-    output = parser.add_argument_group("output").add_argument
-    output("--format", choices=["table", "json", "csv", "markdown"], default="table")
-    output(
-        "--require",
-        action="append",
-        default=[],
-        metavar="CONDITION",
-        help="exit 1 unless every row meets it, such as 'f1>=0.8'; may be repeated",
-    )
-    output(
-        "--ci", type=float, metavar="LEVEL", help="the confidence level of intervals, such as 0.95"
-    )
+        add("--query COLUMN...", _QUERY)
+    add("--by COLUMN...", "split into segments, or add saved ones up to fewer columns")
+    add("--pos-label LABEL", "the positive label (default: 1)", type=_label)
+    add("--missing", "what to do with missing values (default: raise)", choices=["raise", "drop"])
+    add("--fill COLUMN=VALUE...", "a value for what is missing in a column")
+    output = partial(_option, parser.add_argument_group("output"))
+    formats = ["table", "json", "csv", "markdown"]
+    output("--format", "how to write the report (default: table)", choices=formats, default="table")
+    output("--require CONDITION...", "exit 1 unless each row meets it, as in 'f1>=0.8'", default=[])
+    output("--ci LEVEL", "the confidence level of intervals, such as 0.95", type=float)
     if name != "compare":
-        columns("--weight", metavar="COLUMN", help="the sample weights")
-        columns("--max-bins", type=int, metavar="N", help="bound the memory that scores take")
-        output("--save", metavar="FILE", help="save the evaluation, to add to others later")
-        output("--plot", metavar="FILE", help="draw to a .png, .svg or .pdf file")
-    return parser.add_argument_group(name).add_argument
+        add("--weight COLUMN", "the sample weights")
+        add("--max-bins N", "bound the memory that scores take", type=int)
+        output("--save FILE", "save the evaluation, to add to others later")
+        output("--plot FILE", "draw to a .png, .svg or .pdf file")
+    return partial(_option, parser.add_argument_group(name))
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
@@ -178,89 +152,34 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 def build_parser() -> argparse.ArgumentParser:
     """Describe the command line."""
-    parser = _Parser(
-        "fastmetrics",
-        description="Tell how good a model's predictions are.",
-        epilog=_examples(*_EXAMPLES),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    description = "Tell how good a model's predictions are."
+    parser = _Parser("fastmetrics", description=description, epilog=_examples(*_EXAMPLES))
     parser.add_argument("--version", action="version", version=f"fastmetrics {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
     add = _add_command(commands, "report", "show metrics by model and segment", list(_MODELS))
-    add(
-        "--metric",
-        action="append",
-        dest="metrics",
-        metavar="NAME",
-        help="a metric to show, from 'fastmetrics metrics'; may be repeated",
-    )
-    add("--threshold", type=_threshold, help="where scores are cut (default: 0.5)")
-    add(
-        "--n-predictors",
-        type=int,
-        metavar="N",
-        help="add adjusted R2 and the F-test, which hold only on the rows that the model was "
-        "fitted to by least squares",
-    )
-    add(
-        "--resample-by",
-        action="append",
-        metavar="COLUMN",
-        help="give any metric an interval; the rows of one value, such as a customer, go together",
-    )
-    add("--resample", action="store_const", const=True, help="the same for independent rows")
-    add("--baseline", metavar="MODEL", help="add each other model's paired change from this one")
-    add(
-        "--since",
-        action="append",
-        metavar="FILE",
-        help="add each model's change since a saved evaluation; several are added up",
-    )
-    add(
-        "--where",
-        action="append",
-        default=[],
-        metavar="CONDITION",
-        help="skip the segments that fail it, such as 'n_positive>=30'; may be repeated",
-    )
-    add(
-        "--html", metavar="FILE", help="write a page with the verdict, the worst segments and plots"
-    )
-    add(
-        "--worst",
-        type=int,
-        metavar="N",
-        help="show only N segments, by the first metric or by its change from a baseline, "
-        "and any row that fails",
-    )
+    add("--metric NAME...", "a metric to show, from 'fastmetrics metrics'", dest="metrics")
+    add("--threshold", "where scores are cut (default: 0.5)", type=_threshold)
+    add("--n-predictors N", f"add adjusted R2 and the F-test, {_IN_SAMPLE}", type=int)
+    add("--resample-by COLUMN...", "give any metric an interval; rows of one value go together")
+    add("--resample", "the same for independent rows", action="store_const", const=True)
+    add("--baseline MODEL", "add each other model's paired change from this one")
+    add("--since FILE...", "add each model's change since the sum of some saved evaluations")
+    add("--where CONDITION...", "skip the segments that fail it, as in 'n_rows>=30'", default=[])
+    add("--html FILE", "write a page with the verdict, the worst segments and plots")
+    add("--worst N", "show any row that fails, and the N worst by the first metric", type=int)
 
     add = _add_command(commands, "threshold", "choose where to cut scores", ["score"])
-    add("--maximize", choices=list(OBJECTIVES), help="the metric to maximise (default: f1)")
+    add("--maximize", "the metric to maximise (default: f1)", choices=list(OBJECTIVES))
     for limit in ("min-precision", "min-recall", "max-fpr"):
-        add(f"--{limit}", type=float, metavar="RATE", help="a constraint")
-    add("--confidence", type=float, metavar="LEVEL", help="meet constraints with this confidence")
-    add(
-        "--cost-fp",
-        type=float,
-        metavar="COST",
-        help="minimise cost instead: that of a false positive",
-    )
-    add("--cost-fn", type=float, metavar="COST", help="that of a false negative")
+        add(f"--{limit} RATE", "a constraint", type=float)
+    add("--confidence LEVEL", "meet constraints with this confidence", type=float)
+    add("--cost-fp COST", "minimise cost instead: that of a false positive", type=float)
+    add("--cost-fn COST", "that of a false negative", type=float)
 
-    add = _add_command(
-        commands, "compare", "test the first model minus the second", list(_MODELS)[:3]
-    )
-    add(
-        "--n-predictors",
-        type=int,
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="N",
-        help=f"for estimates, the number of predictors of each. {NESTED_FITS}",
-    )
+    add = _add_command(commands, "compare", _COMPARE, list(_MODELS)[:3])
+    counts = f"for estimates, the number of predictors of each. {NESTED_FITS}"
+    add("--n-predictors N", counts, type=int, nargs="+", action="extend", default=[])
 
     listing = commands.add_parser("metrics", help="list the metrics that --metric takes")
     listing.add_argument("--format", choices=["table", "json", "markdown"], default="table")

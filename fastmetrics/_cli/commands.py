@@ -91,9 +91,8 @@ def _check_plan(
     if options.command != "report":
         return
     baseline = baseline_of(earlier or options.baseline)
-    asked = ReportOptions(
-        options.metrics, options.threshold, options.ci, options.n_predictors, baseline
-    )
+    settings = options.metrics, options.threshold, options.ci, options.n_predictors
+    asked = ReportOptions(*settings, baseline)
     table = dry_run(plan, by, asked, options.weight is not None)
     if options.worst:
         direction_of(_ranked_field(table), dict(table.directions))

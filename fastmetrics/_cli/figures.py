@@ -61,18 +61,15 @@ def _panels(
     if sample.table is None:
         raise ValueError("--plot needs the rows for residuals, and a saved evaluation has none")
     _, truth, *estimates = sample.table
-    return [
-        Panel(partial(residuals, truth, row), model)
-        for model, row in zip(aggregate.models, estimates, strict=True)
-    ]
+    pairs = zip(aggregate.models, estimates, strict=True)
+    return [Panel(partial(residuals, truth, row), model) for model, row in pairs]
 
 
 def write(
     aggregate: PartialAggregate, sample: Sample, thresholds: Mapping[str, float], path: str
 ) -> None:
     """Draw the picture with each model's threshold, and then replace its file."""
-    picture = as_bytes(
-        figure_of(_panels(aggregate, sample, thresholds)), check_target(path), dpi=110
-    )
+    figure = figure_of(_panels(aggregate, sample, thresholds))
+    picture = as_bytes(figure, check_target(path), dpi=110)
     with atomic_write(path) as file:
         file.write(picture)

@@ -16,7 +16,7 @@ from fastmetrics._aggregation.states import sets_of_state
 from fastmetrics._cli import figures, output
 from fastmetrics._evaluation.evaluation import Evaluation, sets_of
 from fastmetrics._evaluation.metrics import Metrics, ignored_class, sets_of_metrics
-from fastmetrics._inputs.errors import listing, warn
+from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.class_names import classes_named
 from fastmetrics._io.request import NUMERIC
@@ -29,17 +29,8 @@ from fastmetrics._plan.kinds import KEYWORDS
 from fastmetrics._plan.plan import Plan
 from fastmetrics._states.storage import load_from
 
-_KEYWORDS = (
-    "truth",
-    *KEYWORDS,
-    "query",
-    "weight",
-    "by",
-    "pos_label",
-    "missing",
-    "max_bins",
-    "resample",
-)
+_OPTIONS = "query", "weight", "by", "pos_label", "missing", "max_bins", "resample"
+_KEYWORDS = "truth", *KEYWORDS, *_OPTIONS
 _BOOLS = {"true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 
@@ -93,12 +84,8 @@ def is_saved(path: str) -> bool:
     """Say whether a path is a saved evaluation or state, and not data."""
     if shown(path).endswith(".fm"):
         return True
-    return (
-        not is_url(path)
-        and Path(path).is_file()
-        and zipfile.is_zipfile(path)
-        and zipfile.Path(path, "header.json").exists()
-    )
+    is_archive = not is_url(path) and Path(path).is_file() and zipfile.is_zipfile(path)
+    return is_archive and zipfile.Path(path, "header.json").exists()
 
 
 def saved_files(paths: list[str]) -> list[str | RemotePath]:
@@ -113,7 +100,7 @@ def saved_files(paths: list[str]) -> list[str | RemotePath]:
 def _load_all(paths: list[str]) -> list[GroupingSets]:
     files = saved_files(paths)
     if len({as_location(file).resolve() for file in files}) < len(files):
-        warn("a saved evaluation is named twice, so its rows count twice", UserWarning)
+        caution("a saved evaluation is named twice, so its rows count twice")
     return [_sets(load_from(file)) for file in files]
 
 
@@ -125,10 +112,9 @@ def earlier_sets(options: Namespace) -> GroupingSets | None:
 def _sets(saved: Any) -> GroupingSets:
     if isinstance(saved, Metrics):
         if (ignored := ignored_class(saved)) is not None:
-            warn(
+            caution(
                 f"this Metrics ignores the class {ignored!r}, which a report treats like any "
-                "other, so its means over the classes may differ from those of compute()",
-                UserWarning,
+                "other, so its means over the classes may differ from those of compute()"
             )
         return sets_of_metrics(saved)
     return sets_of(saved) if isinstance(saved, Evaluation) else sets_of_state(saved)
@@ -141,9 +127,7 @@ def _check_unchanged(plan: Plan, options: Namespace) -> None:
             if any(not lacking(parse_breakdown(value), own) for own in plan.breakdowns):
                 continue
             columns = listing(names_of(plan.breakdowns[0])) or "no column"
-            raise ValueError(
-                f"--by cannot change a saved evaluation, whose segments are by {columns}"
-            )
+            raise ValueError(f"--by cannot change a saved evaluation, which is by {columns}")
         if isinstance(saved := plan.keywords.get(name), dict):
             value = _by_class(name, value)
         if saved != (tuple(value) if isinstance(value, list) else value):
@@ -167,9 +151,8 @@ def aggregate_paths(
         check(parts[0].plan)
         return (total := merge(parts)), total.plan.metric_names
     if parts and keywords.keys() <= {"missing", "by"}:
-        plan = _with_fill(
-            replace(parts[0].plan, missing=options.missing or parts[0].plan.missing), options
-        )
+        plan = parts[0].plan
+        plan = _with_fill(replace(plan, missing=options.missing or plan.missing), options)
     else:
         plan = plan_of(options)
         if parts:

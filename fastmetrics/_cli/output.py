@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from itertools import product
 from typing import Any
 
 from fastmetrics._inputs.keys import printable
@@ -49,11 +50,8 @@ def progress_bar() -> Iterator[Progress | None]:
         return
     from rich import console, progress
 
-    columns = (
-        progress.BarColumn(),
-        progress.TextColumn("{task.description}"),
-        progress.TimeElapsedColumn(),
-    )
+    text = progress.TextColumn("{task.description}")
+    columns = progress.BarColumn(), text, progress.TimeElapsedColumn()
     with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
         task = bar.add_task("reading", total=None)
         yield lambda rows, done, files: bar.update(
@@ -120,26 +118,16 @@ def _draw(shown: Excerpt, matrices: dict[str, Confusion]) -> str:
         console.print(table)
 
     keys, cells = formats.for_reading(shown.rows, shown.gap)
-    if (
-        terminal.is_terminal
-        and len(formats.as_text(shown.rows).partition("\n")[0]) > terminal.width
-    ):
-        cells = [
-            [
-                c if k in NAMES else c.replace(" [", "\n[").replace(", ", ",\n")
-                for k, c in zip(keys, line, strict=True)
-            ]
-            for line in cells
-        ]
+    width = len(formats.as_text(shown.rows).partition("\n")[0]) if terminal.is_terminal else 0
+    if width > terminal.width:
+        for line, index in product(cells, (i for i, key in enumerate(keys) if key not in NAMES)):
+            line[index] = line[index].replace(" [", "\n[").replace(", ", ",\n")
     show(keys, cells, keys.index("n_rows"))
     for title, state in matrices.items():
         if len(state.labels) <= _MATRIX_LABELS:
             names = [printable(label) for label in state.labels.tolist()]
             counts = [[formats.number(count) for count in row] for row in state.matrix().tolist()]
             console.print(Text(f"\n{printable(title)}", "bold"))
-            show(
-                ["true \\ predicted", *names],
-                [[name, *row] for name, row in zip(names, counts, strict=True)],
-                1,
-            )
+            lines = [[name, *row] for name, row in zip(names, counts, strict=True)]
+            show(["true \\ predicted", *names], lines, 1)
     return "\n".join(line.rstrip() for line in out.getvalue().splitlines())

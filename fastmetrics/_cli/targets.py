@@ -14,9 +14,7 @@ def check(options: Namespace) -> None:
         figures.check_target(options.plot)
     if options.html:
         need("matplotlib", "--html")
-    named = {
-        f"--{flag}": path for flag in ("save", "plot", "html") if (path := vars(options)[flag])
-    }
+    named = {f"--{k}": path for k in ("save", "plot", "html") if (path := vars(options)[k])}
     if not named:
         return
     data = [locate(path) for path in options.paths if not inputs.is_saved(path)]

@@ -22,9 +22,8 @@ def figure_of(panels: Sequence[Panel]) -> Any:
     """Draw the panels in a grid."""
     across = 2 if len(panels) == 4 else min(len(panels), _ACROSS)
     down, (width, height) = -(-len(panels) // across), panels[0].inches
-    figure = need("matplotlib.figure", "plotting").Figure(
-        (width * across, height * down), layout="constrained"
-    )
+    inches = width * across, height * down
+    figure = need("matplotlib.figure", "plotting").Figure(inches, layout="constrained")
     for index, (draw, model, _) in enumerate(panels, 1):
         ax = draw(ax=figure.add_subplot(down, across, index))
         if model is not None:

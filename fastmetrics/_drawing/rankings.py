@@ -144,17 +144,13 @@ def thresholds(ranking: Ranking, ax: Any = None, *, threshold: float | None = No
     axes.expect(ranking, Ranking)
     rising, last = curve_of(ranking).scores[::-1], len(curve_of(ranking).scores) - 1
     by_rank = np.r_[np.linspace(0, last, axes.STEPS), last + 1 - np.geomspace(1, last + 1, 200)]
-    by_value = rising.searchsorted(
-        np.linspace(rising[0], rising[-1], axes.STEPS, dtype=rising.dtype)
-    )
+    steps = np.linspace(rising[0], rising[-1], axes.STEPS, dtype=rising.dtype)
+    by_value = rising.searchsorted(steps)
     cuts = rising[np.union1d(by_rank.astype(np.intp), by_value).clip(0, last)]
     counts = ranking.counts_at(cuts)
     ax = axes.prepared(ax, title="Metrics by threshold", xlabel="Threshold", ylabel="Rate")
-    if (
-        (rare := rare_share(ranking))
-        and 0 <= rising[0] <= rising[-1] <= 1
-        and rising[last // 2] < axes.RARE
-    ):
+    are_small = 0 <= rising[0] <= rising[-1] <= 1 and rising[last // 2] < axes.RARE
+    if (rare := rare_share(ranking)) and are_small:
         axes.show_shares(ax, "x", rare / 10)
     axes.show_shares(ax, "y", rare)
     for name, rate in _RATES.items():

@@ -15,7 +15,7 @@ from fastmetrics._estimates.estimate import Estimate
 from fastmetrics._estimates.inputs import MetricInputs
 from fastmetrics._estimates.operations import contrast
 from fastmetrics._estimates.sections import Question, Section, sections_of
-from fastmetrics._inputs.errors import listing, warn
+from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field, Operation
@@ -144,7 +144,7 @@ class EarlierEvaluation(Baseline):
         """Name the segments that only one side has, and the classes that have vanished."""
         earlier = self.sets.finest_for(aggregate.by)
         if (earlier.weights is None) != (aggregate.weights is None):
-            warn("only one of this evaluation and its baseline has weights", UserWarning)
+            caution("only one of this evaluation and its baseline has weights")
         if aggregate.by:
             theirs = coarser_groups(earlier.groups, earlier.by, aggregate.by)[0]
             union, (now, then) = Groups.union([aggregate.groups, theirs])
@@ -154,11 +154,11 @@ class EarlierEvaluation(Baseline):
             ]:
                 if len(only):
                     names = listing(union.names(only[:20]))
-                    warn(f"there are {len(only):,} segments that {what}: {names}", UserWarning)
+                    caution(f"there are {len(only):,} segments that {what}: {names}")
         own, others = labels_of(aggregate), labels_of(earlier)
         if len(own | others) > 2 and (gone := others - own):
             names = listing(sorted(gone))
-            warn(f"only the baseline has these classes, which are not judged: {names}", UserWarning)
+            caution(f"only the baseline has these classes, which are not judged: {names}")
 
 
 def baseline_of(given: str | GroupingSets | None) -> Baseline | None:

@@ -1,5 +1,7 @@
 """One model's calibration and lift in one group, bin by bin."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from fastmetrics._accumulators.by_class import CLASS_LIST
@@ -13,6 +15,8 @@ from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import calibration
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._metrics.ranking import lift_table
+
+Binned: TypeAlias = dict[str, Floats]
 
 
 def _checked(bins: int) -> int:
@@ -33,16 +37,11 @@ def _curve(aggregate: PartialAggregate, model: str, group: int, table: str) -> C
         message = f"max_bins={aggregate.plan.max_bins} merged scores, so {table} is approximate"
         warn(message, ApproximationWarning)
     curve: Curve = bins.curve
-    return (
-        curve
-        if bins.dropped is None
-        else curve._replace(scores=curve.scores / 2 + bins.bin_max / 2)
-    )
+    middles = curve.scores if bins.dropped is None else curve.scores / 2 + bins.bin_max / 2
+    return curve._replace(scores=middles)
 
 
-def calibration_of(
-    aggregate: PartialAggregate, model: str, group: int, bins: int
-) -> dict[str, Floats]:
+def calibration_of(aggregate: PartialAggregate, model: str, group: int, bins: int) -> Binned:
     """Read the sums that `ece` keeps of the likeliest class, or else bin a curve."""
     values, bins = aggregate.models[model], _checked(bins)
     if CLASS_LIST in values:
@@ -59,9 +58,7 @@ def calibration_of(
         return calibration.table(*map(np.ravel, sums))
 
 
-def calibration_of_rare(
-    aggregate: PartialAggregate, model: str, group: int, bins: int
-) -> dict[str, Floats]:
+def calibration_of_rare(aggregate: PartialAggregate, model: str, group: int, bins: int) -> Binned:
     """Let each bin expect about as many positives, where equal bins put all rows in the first."""
     fine = calibration_of(aggregate, model, group, calibration.MAX_BINS)
     fields = ("mean_score", "positive_rate")
@@ -73,7 +70,7 @@ def calibration_of_rare(
         return {"weight": weight} | {f: np.add.reduceat(sums[f], starts) / weight for f in fields}
 
 
-def lift_of(aggregate: PartialAggregate, model: str, group: int, bins: int) -> dict[str, Floats]:
+def lift_of(aggregate: PartialAggregate, model: str, group: int, bins: int) -> Binned:
     """Cut a curve into equal shares of its weight."""
     with quietly():
         return lift_table(_curve(aggregate, model, group, "lift"), _checked(bins))

@@ -26,21 +26,14 @@ from fastmetrics._metrics.recipes import Recipe, View
 
 def labels_of(aggregate: PartialAggregate) -> set[Any]:
     """Return the classes that occur, or that the models have values for. Other kinds have none."""
-    return {
-        label
-        for values in aggregate.models.values()
-        for accumulator, value in values.items()
-        if accumulator.unbucketed == CELLS
-        for label in values.get(CLASS_LIST, value.labels).tolist()
-    }
+    pairs = ((a, own) for own in aggregate.models.values() for a in own if a.unbucketed == CELLS)
+    return {label for a, own in pairs for label in own.get(CLASS_LIST, own[a].labels).tolist()}
 
 
 def positive_label(aggregate: PartialAggregate, listed: Iterable[Any] = ()) -> Any:
     """Return the label that a two-class report is about, or None to report each class."""
-    given, classes = (
-        aggregate.plan.pos_label,
-        next(iter(aggregate.models.values())).get(CLASS_LIST, ()),
-    )
+    given, (values, *_) = aggregate.plan.pos_label, aggregate.models.values()
+    classes = values.get(CLASS_LIST, ())
     labels = labels_of(aggregate).union(listed)
     positive = str(given) if str(given) in labels else given
     if len(classes) and len(labels) == 2:
@@ -90,9 +83,7 @@ def of_all_classes(
 def _of_class_curves(inputs: MetricInputs, index: Index, name: str, recipe: Recipe) -> Estimate:
     """Estimate a metric of curves for every class in every group, whether or not it occurs."""
     classes, groups = inputs.get(CLASS_CURVES, name).classes, index.groups
-    table = Index(
-        groups, np.arange(groups.size).repeat(len(classes)), np.tile(classes, groups.size)
-    )
+    table = Index(groups, index.group.repeat(len(classes)), np.tile(classes, groups.size))
     return compute(inputs.by_class_curve(name), table, name, replace(recipe, needs=(CURVES,)))
 
 

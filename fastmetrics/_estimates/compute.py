@@ -46,12 +46,8 @@ def _bounds(inputs: MetricInputs, recipe: Recipe, least: Floats, most: Floats) -
 def _closed_form(candidates: list[MetricInputs], recipe: Recipe, level: float) -> Ends:
     """Return the interval for independent rows, given the inputs and then any of their extremes."""
     assert recipe.interval is not None
-    ends = [
-        np.reshape(
-            recipe.interval(own.get(recipe), level, *map(own.get, recipe.needs))[1:], (2, -1)
-        )
-        for own in candidates
-    ]
+    found = (recipe.interval(x.get(recipe), level, *map(x.get, recipe.needs)) for x in candidates)
+    ends = [np.reshape(interval[1:], (2, -1)) for interval in found]
     if len(ends) == 1:
         return Ends(*ends[0])
     # Next to an extreme that is undefined lie the widest intervals, so no end is known there.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -46,14 +46,12 @@ class MetricInputs:
     _left_out: dict[Need, Any] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of_model(
-        cls, aggregate: PartialAggregate, model: str, threshold: float, positive: Any
-    ) -> "MetricInputs":
+    def of_model(cls, aggregate: PartialAggregate, model: str, cut: float, positive: Any) -> Self:
         """Read one model of an aggregate."""
         plan, by_bucket = aggregate.plan, aggregate.bucket_weights
         values, weighted = aggregate.collapsed_values(model), aggregate.weights is not None
-        inputs = cls(values, aggregate.weight, weighted, threshold, positive, bool(plan.max_bins))
-        inputs.is_own_threshold = plan.model(model).threshold == threshold
+        inputs = cls(values, aggregate.weight, weighted, cut, positive, bool(plan.max_bins))
+        inputs.is_own_threshold = plan.model(model).threshold == cut
         if by_bucket is not None:
             kept = aggregate.models[model].items()
             values = {a.unbucketed: a.by_bucket(value) for a, value in kept if a.unbucketed != a}
@@ -141,9 +139,8 @@ class MetricInputs:
             for cell, own in zip(counts, self._classes_by_bucket[0].each.counts, strict=True):
                 cell[self._classes_by_bucket[1]] = own
             inner = MetricInputs.of_counts(counts, self.weighted)
-            inputs.buckets = self.buckets._replace(
-                inputs=inner, sizes=self.buckets.sizes[classes.groups]
-            )
+            sizes = self.buckets.sizes[classes.groups]
+            inputs.buckets = self.buckets._replace(inputs=inner, sizes=sizes)
         return inputs
 
     def classes_without_each_bucket(self) -> Array:
@@ -159,10 +156,8 @@ class MetricInputs:
         assert self.buckets is not None
         cells, classes, inner = self.values[CELLS], self.get(View.CLASSES), self.buckets.inputs
         if len(cells.keys) > _MAX_CELLS:
-            raise ValueError(
-                f"intervals are limited to {_MAX_CELLS:,} cells of confusion matrices; "
-                "report fewer segments"
-            )
+            limit = f"{_MAX_CELLS:,} cells of confusion matrices"
+            raise ValueError(f"intervals are limited to {limit}; report fewer segments")
         found = inner.values[CELLS].by_group_and_class(len(inner.weight))
         found = found.in_groups((self.weight > 0).repeat(N_BUCKETS))
         group, bucket = np.divmod(found.groups, N_BUCKETS)
@@ -193,7 +188,5 @@ class MetricInputs:
         if all(bins.dropped is None for bins in curves.values()):
             return []
         sides = {a: [*bins.extremes(), bins.at_bin_max()] for a, bins in curves.items()}
-        return [
-            replace(self, values=self.values | {a: Curves.holding(s[i]) for a, s in sides.items()})
-            for i in range(3)
-        ]
+        changes = ({a: Curves.holding(own[i]) for a, own in sides.items()} for i in range(3))
+        return [replace(self, values=self.values | change) for change in changes]

@@ -4,7 +4,7 @@ This is Kott's delete-a-group jackknife, with Student's t. Arrays have a value f
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,9 +41,8 @@ def effective_buckets(weights: Floats) -> Floats:
 
 def _effective_units(effective_size: Floats) -> Floats:
     """Estimate their number, on the low side: the more were hashed, the more even the buckets."""
-    return np.maximum(
-        effective_size, 0.7 * (N_BUCKETS - 1) / np.maximum(N_BUCKETS / effective_size - 1, 1e-9)
-    )
+    unevenness = np.maximum(N_BUCKETS / effective_size - 1, 1e-9)
+    return np.maximum(effective_size, 0.7 * (N_BUCKETS - 1) / unevenness)
 
 
 def rule_of_three(effective_size: Floats, level: float) -> Floats:
@@ -72,15 +71,10 @@ class _Error(NamedTuple):
         squares = np.square(gaps / widest)
         total = squares.sum(axis=0)
         df = 2 / np.maximum(np.square(squares / total).sum(axis=0) - 1 / N_BUCKETS, 0)
-        standard = (
-            widest
-            * np.sqrt(total * (1 - 1 / N_BUCKETS))
-            * (1 + (3 / replicates.effective_size) ** 2)
-        )
+        n_buckets = replicates.effective_size
+        standard = widest * np.sqrt(total * (1 - 1 / N_BUCKETS)) * (1 + (3 / n_buckets) ** 2)
         standard = np.where(widest <= _ROUNDING * size, 0, standard)
-        standard = np.where(
-            replicates.effective_size >= MIN_EFFECTIVE_SIZE - 1e-9, standard, np.nan
-        )
+        standard = np.where(n_buckets >= MIN_EFFECTIVE_SIZE - 1e-9, standard, np.nan)
         return cls(standard, np.fmin(df, replicates.effective_size - 1), (N_BUCKETS - 1) * shift)
 
     def margins(self, level: float, of_classes: bool) -> tuple[Floats, Floats]:
@@ -123,11 +117,8 @@ def interval(
     flat = np.where(is_share & (error.standard >= 0), estimates, np.nan)
     low, high = np.where(varies, low, flat), np.where(varies, high, flat)
     if math.isfinite(most - least):  # a few units, or single rows, may lack an extreme kind
-        doubtful = (
-            ~varies
-            | (replicates.effective_size < _FEW_BUCKETS)
-            | (replicates.units_are_rows and is_share)
-        )
+        doubtful = ~varies | (replicates.effective_size < _FEW_BUCKETS)
+        doubtful |= replicates.units_are_rows and is_share
         unseen = doubtful * rule_of_three(replicates.effective_size, level)
         low = np.minimum(low, estimates - unseen * (estimates - least))
         high = np.maximum(high, estimates + unseen * (most - estimates))
@@ -140,11 +131,7 @@ def interval(
 
 
 def paired(
-    first: Interval,
-    second: Interval,
-    both: tuple[Replicates, Replicates],
-    level: float,
-    of_classes: bool,
+    first: Interval, second: Interval, both: Sequence[Replicates], level: float, of_classes: bool
 ) -> Interval:
     """Return the interval of one model less another, which share their buckets.
 
@@ -152,10 +139,8 @@ def paired(
     classes also leans as the buckets' own differences do, since a rare class skews them.
     """
     change, (own, other) = first.estimate - second.estimate, both
-    gaps, effective_size = (
-        own.values - other.values,
-        np.minimum(own.effective_size, other.effective_size),
-    )
+    gaps = own.values - other.values
+    effective_size = np.minimum(own.effective_size, other.effective_size)
     replicates = Replicates(gaps, effective_size)
     error = _Error.of(change, replicates, np.abs(first.estimate) + np.abs(second.estimate))
     gaps = (gaps - gaps.mean(axis=0)) / error.standard

@@ -8,6 +8,7 @@ import numpy as np
 from fastmetrics._accumulators.classes import sum_by
 from fastmetrics._estimates import jackknife
 from fastmetrics._estimates.estimate import Ends, Estimate, Index
+from fastmetrics._estimates.jackknife import Replicates
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics.recipes import Reduction
 
@@ -24,25 +25,22 @@ def reduce(
     if over == "class":
         index, mapping = Index.of_groups(index.groups, covers_classes=True), index.group
     else:
-        groups, places = index.groups.coarser(
-            [i for i in range(len(index.groups.columns)) if i != over]
-        )
+        others = [place for place in range(len(index.groups.columns)) if place != over]
+        groups, places = index.groups.coarser(others)
         index, mapping = Index.of_groups(groups), places.take(index.group)
 
     def combined(values: Floats, how: Reduction = how, present: Array | None = None) -> Floats:
-        return _combine(
-            values.T, mapping, index.groups.size, how, None if present is None else present.T
-        ).T
+        marks = None if present is None else present.T
+        return _combine(values.T, mapping, index.groups.size, how, marks).T
 
     result = Estimate(index, combined(estimate.value), estimate.recipe, estimate.is_integer)
     if estimate.bounds:
         result.bounds = combined(estimate.bounds[0]), combined(estimate.bounds[1])
     if own := estimate.replicates:
-        result.replicates = own._replace(
-            values=combined(own.values, present=present),
-            effective_size=combined(own.effective_size, "mean of defined"),
-            optimism=None if own.optimism is None else combined(own.optimism),
-        )
+        size = combined(own.effective_size, "mean of defined")
+        optimism = None if own.optimism is None else combined(own.optimism)
+        values = combined(own.values, present=present)
+        result.replicates = Replicates(values, size, optimism, own.units_are_rows)
     elif estimate.interval:
         result.interval = result.undefined_ends  # ends do not average
     return result
@@ -82,11 +80,6 @@ def contrast(estimate: Estimate, base: Estimate, paired: bool) -> Estimate:
             found = jackknife.independent(*sides)
         return Ends.around(found, bounds).clip(-reach, reach)
 
-    return Estimate(
-        estimate.index,
-        change.clip(-reach, reach),
-        replace(recipe, bounds=(-reach, reach)),
-        estimate.is_integer and base.is_integer,
-        bounds,
-        interval=interval if estimate.has_interval else None,
-    )
+    value, is_integer = change.clip(-reach, reach), estimate.is_integer and base.is_integer
+    result = Estimate(estimate.index, value, replace(recipe, bounds=(-reach, reach)), is_integer)
+    return replace(result, bounds=bounds, interval=interval if estimate.has_interval else None)

@@ -1,6 +1,5 @@
 """All the estimates of an aggregate, in the sections that become the rows of a report."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,13 +9,13 @@ from fastmetrics._estimates.estimate import Estimate, Index
 from fastmetrics._estimates.inputs import MetricInputs
 from fastmetrics._metrics.arithmetic import only_if
 from fastmetrics._metrics.fields import Field
-from fastmetrics._metrics.recipes import Recipe, View
+from fastmetrics._metrics.recipes import Recipes, View
 
 
 class Question(NamedTuple):
     """What to estimate."""
 
-    recipes: Mapping[str, Recipe]
+    recipes: Recipes
     threshold: float
     positive: Any  # the positive label, or None to estimate each class
 
@@ -48,7 +47,7 @@ def sections_of(aggregate: PartialAggregate, question: Question) -> list[Section
 
 
 def _with_classes(
-    model: str, inputs: MetricInputs, index: Index, recipes: Mapping[str, Recipe]
+    model: str, inputs: MetricInputs, index: Index, recipes: Recipes
 ) -> list[Section]:
     classes, is_integer = inputs.get(View.CLASSES), not inputs.weighted
     class_index = Index(index.groups, classes.groups, classes.each.labels)

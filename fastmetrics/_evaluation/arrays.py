@@ -1,7 +1,7 @@
 """Arrays and tensors of any shape, as a batch with a row for each of their cells."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -28,12 +28,7 @@ def _as_exact_scores(values: Array, name: str) -> Array:
     return scores
 
 
-_READERS: dict[Role, Callable[[Array, str], Any]] = {
-    Role.NUMBER: as_numbers,
-    Role.SCORE: _as_exact_scores,
-    Role.CLASS: as_labels,
-    Role.OUTCOME: as_labels,
-}
+_READERS: dict[Role, Any] = {Role.NUMBER: as_numbers, Role.SCORE: _as_exact_scores}
 
 
 class Flat(NamedTuple):
@@ -59,9 +54,8 @@ class Flat(NamedTuple):
         elif (true := _squeezed(true)).shape != (values := _squeezed(values)).shape:
             by_class = role is not Role.NUMBER and values.ndim == true.ndim + 1
             hint = "; pass a value for each class as probabilities= or logits=" * by_class
-            raise ValueError(
-                f"truth has shape {true.shape}, but {name} has shape {values.shape}{hint}"
-            )
+            shapes = f"truth has shape {true.shape}, but {name} has shape {values.shape}"
+            raise ValueError(shapes + hint)
         weights = None if weight is None else _cell_weights(to_array(weight, "weight"), true)
         flat = values.reshape(true.size, *values.shape[true.ndim :])
         return cls(kind, true.reshape(-1), flat, weights, true.shape, axis)
@@ -76,11 +70,8 @@ class Flat(NamedTuple):
         """The cells that are left, or the rows of a matrix of columns that have any."""
         if not self.n_columns:
             return len(self.truth)
-        return (
-            self.shape[0]
-            if self.kept is None
-            else self.kept.reshape(self.shape).any(1).sum().item()
-        )
+        kept = self.kept
+        return self.shape[0] if kept is None else int(kept.reshape(self.shape).any(1).sum())
 
     def without(self, ignored: Any) -> "Flat":
         """Leave out the cells that have this truth, which may be NaN."""
@@ -90,20 +81,19 @@ class Flat(NamedTuple):
         if kept.all():
             return self
         weights = None if self.weights is None else self.weights[kept]
-        return self._replace(
-            truth=self.truth[kept], model=self.model[kept], weights=weights, kept=kept
-        )
+        truth, model = self.truth[kept], self.model[kept]
+        return self._replace(truth=truth, model=model, weights=weights, kept=kept)
 
     def batch(self, plan: Plan, labels: Array | None, given: Any) -> Batch:
         """Convert the values. `labels` names the columns of a matrix, which came as `given`."""
         name, n_rows, columns = self.kind.keyword, len(self.truth), plan.models[0].columns
         truth, prediction = columns["truth"], columns["prediction"]
-        values = {truth: _READERS[truth.role](self.truth, "truth")}
+        values = {truth: _READERS.get(truth.role, as_labels)(self.truth, "truth")}
         if prediction.role is Role.OUTPUTS:
             values[prediction] = _outputs(as_numbers(self.model, name, True), name, labels, given)
             values[prediction].check_positive(plan.pos_label, name)
         else:
-            values[prediction] = _READERS[prediction.role](self.model, name)
+            values[prediction] = _READERS.get(prediction.role, as_labels)(self.model, name)
         if self.weights is not None and plan.weight:
             values[plan.weight] = as_numbers(self.weights, "weight")
         if not (width := self.n_columns):

@@ -21,12 +21,8 @@ def by_label(each: Section, names: Iterable[str], labels: Array) -> dict[str, An
     """Put the classes in the order of `labels`. One that never occurred gets NaN."""
     assert each.index.labels is not None
     places, found = positions(labels, each.index.labels), each.estimates
-    return {
-        name: np.append(found[name].value, np.nan).take(places)
-        if name in found
-        else np.full(len(labels), np.nan)
-        for name in names
-    }
+    values = {name: np.append(own.value, np.nan).take(places) for name, own in found.items()}
+    return {name: values.get(name, np.full(len(labels), np.nan)) for name in names}
 
 
 def without_class(each: Section, ignored: Any) -> dict[str, Estimate]:
@@ -34,11 +30,8 @@ def without_class(each: Section, ignored: Any) -> dict[str, Estimate]:
     assert each.index.labels is not None
     if ignored is None or (kept := each.index.labels.astype(object) != ignored).all():
         return {}
-    return {
-        name: reduce(_some(own, kept), "class")
-        for name, own in each.estimates.items()
-        if own.recipe.is_macro_average
-    }
+    means = {name: own for name, own in each.estimates.items() if own.recipe.is_macro_average}
+    return {name: reduce(_some(own, kept), "class") for name, own in means.items()}
 
 
 def over_columns(section: Section, has_weight: Array) -> dict[str, Estimate]:
@@ -46,11 +39,9 @@ def over_columns(section: Section, has_weight: Array) -> dict[str, Estimate]:
     found, occurs = section.estimates, has_weight
     if "n_positive" in found and "fp" in found:
         occurs = (found["n_positive"].value > 0) | (found["fp"].value > 0)
+    kept = {"mean with zeros": occurs}
     return {
-        name: reduce(
-            _some(own, occurs if own.recipe.reduction == "mean with zeros" else has_weight), 0
-        )
-        for name, own in found.items()
+        n: reduce(_some(e, kept.get(e.recipe.reduction, has_weight)), 0) for n, e in found.items()
     }
 
 
@@ -61,7 +52,5 @@ def _some(estimate: Estimate, kept: Array) -> Estimate:
 def is_approximate(sections: list[Section], name: str) -> bool:
     """Say whether merged scores leave a metric uncertain. One with hard bounds is their middle."""
     estimates = (section.estimates[name] for section in sections if name in section.estimates)
-    return any(
-        own.bounds and not own.recipe.binning.hard_bounds and np.less(*own.bounds).any()
-        for own in estimates
-    )
+    bounds = (own.bounds for own in estimates if not own.recipe.binning.hard_bounds)
+    return any(np.less(*pair).any() for pair in bounds if pair)

@@ -47,14 +47,10 @@ def compare(batches: Iterable[Batch], plan: Plan, level: float, n_predictors: li
 
     def sections_of(aggregate: PartialAggregate) -> list[Section]:
         index = Index.of_groups(aggregate.groups)
-        estimates = {
-            name: Estimate(
-                index,
-                only_if(aggregate.sizes > 0, values),
-                is_integer=name in ftests.DEGREES_OF_FREEDOM,
-            )
-            for name, values in test(aggregate, n_predictors or level).items()
-        }
+        estimates = {}
+        for name, values in test(aggregate, n_predictors or level).items():
+            estimates[name] = Estimate(index, only_if(aggregate.sizes > 0, values))
+            estimates[name].is_integer = name in ftests.DEGREES_OF_FREEDOM
         return [Section(" - ".join(plan.model_names), index, estimates)]
 
     return Report(lay_out(sets.first, sections_of, None), sets.n_dropped)

@@ -87,21 +87,6 @@ def evaluate(
     >>> [(row["segment"], row["roc_auc"]) for row in report.rows]
     [(None, 0.75), ('a', 1.0), ('b', 1.0)]
     """
-    models: dict[str, Any] = {"score": score, "predicted": predicted, "estimate": estimate}
-    models |= {"groups": groups, "probabilities": probabilities, "logits": logits}
-    plan = Plan.from_keywords(
-        truth,
-        weight,
-        by,
-        pos_label,
-        missing,
-        max_bins,
-        metrics,
-        fill,
-        query,
-        resample=resample,
-        **models,
-    )
-    plan.warn_of_unused()
+    plan = Plan.from_arguments(locals())
     sets = read(data, plan.request, lambda rows: accumulate(rows, plan), filesystem=filesystem)
     return Evaluation(with_rows(sets))

@@ -8,14 +8,13 @@ from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._aggregation.merging import CheckedBuffer
 from fastmetrics._aggregation.states import state_of
 from fastmetrics._estimates.baselines import baseline_of
-from fastmetrics._estimates.calibration import calibration_of, lift_of
+from fastmetrics._estimates.calibration import Binned, calibration_of, lift_of
 from fastmetrics._evaluation import format3
 from fastmetrics._evaluation.formats import read_sets
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.choices import Columns
 from fastmetrics._inputs.errors import check_total_weight, listing
 from fastmetrics._inputs.keys import segment_name, spellings
-from fastmetrics._kernels.layout import Floats
 from fastmetrics._plan.keys import parse_breakdown
 from fastmetrics._report.building import ReportOptions, build_table
 from fastmetrics._report.panels import Origin
@@ -60,9 +59,7 @@ class Evaluation(State, saved_as="Evaluation"):
         """
         return state_of(*self._locate(model, segment))
 
-    def calibration(
-        self, model: str | None = None, segment: Any = None, bins: int = 10
-    ) -> dict[str, Floats]:
+    def calibration(self, model: str | None = None, segment: Any = None, bins: int = 10) -> Binned:
         """Set probabilities against how often their outcome came about, in the bins of `ece`.
 
         The outcome is the positive class for `score`, and else that the likeliest class is right.
@@ -90,9 +87,7 @@ class Evaluation(State, saved_as="Evaluation"):
         """
         return calibration_of(*self._locate(model, segment), bins)
 
-    def lift(
-        self, model: str | None = None, segment: Any = None, bins: int = 10
-    ) -> dict[str, Floats]:
+    def lift(self, model: str | None = None, segment: Any = None, bins: int = 10) -> Binned:
         """Tell how many positives the highest scores hold, in equal shares of the weight.
 
         Parameters
@@ -191,14 +186,11 @@ class Evaluation(State, saved_as="Evaluation"):
         """
         require_rows(self)
         if not isinstance(baseline, str | Evaluation | None):
-            raise TypeError(
-                f"baseline must be a model's name or an Evaluation, not {type(baseline).__name__}"
-            )
+            given = type(baseline).__name__
+            raise TypeError(f"baseline must be a model's name or an Evaluation, not {given}")
         other = baseline._sets if isinstance(baseline, Evaluation) else baseline
-        options, sets = (
-            ReportOptions(metrics, threshold, ci, n_predictors, baseline_of(other)),
-            self._sets,
-        )
+        options = ReportOptions(metrics, threshold, ci, n_predictors, baseline_of(other))
+        sets = self._sets
         aggregate = sets.first if by is None else sets.rolled_up(parse_breakdown(by))
         check_total_weight(aggregate.total_weight)
         table = build_table(aggregate, options)

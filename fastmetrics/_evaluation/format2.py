@@ -17,7 +17,6 @@ def read(header: Header, arrays: Arrays) -> GroupingSets:
     if cut := keywords.pop("cut", None):
         keywords["threshold"] = float(cut)
     plan = Plan.from_keywords(**keywords)
-    aggregate = stored_aggregates.read(
-        plan, plan.breakdowns[0], header["neg_label"], header, arrays
-    )
+    (by,) = plan.breakdowns
+    aggregate = stored_aggregates.read(plan, by, header["neg_label"], header, arrays)
     return GroupingSets((aggregate,), header["dropped_rows"])

@@ -6,6 +6,7 @@ then needs no new version.
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from fastmetrics._accumulators.base import Accumulator
@@ -28,12 +29,8 @@ _AS_GIVEN = "weight", "resample", "metrics", "pos_label", "missing", "fill", "ma
 def write(sets: GroupingSets) -> tuple[Header, Arrays]:
     """Describe the aggregates of an evaluation."""
     headers, arrays = zip(*map(stored_aggregates.write, sets.aggregates), strict=True)
-    header = {
-        "plan": _describe(sets.plan),
-        "dropped_rows": sets.n_dropped,
-        "neg_label": sets.first.neg_label,
-        "breakdowns": list(headers),
-    }
+    header: Header = {"plan": _describe(sets.plan), "breakdowns": list(headers)}
+    header |= {"dropped_rows": sets.n_dropped, "neg_label": sets.first.neg_label}
     return header, {f"{i}.{name}": x for i, own in enumerate(arrays) for name, x in own.items()}
 
 
@@ -83,10 +80,8 @@ def _read_plan(stored: Header) -> Plan:
     if (kind := KINDS.get(stored["input"])) is None:
         refuse_unknown("kind of input", stored["input"])
     accumulators = [from_description(own, Accumulator, "aggregate") for own in stored["aggregates"]]  # type: ignore[type-abstract]
-    breakdowns = tuple(
-        tuple(from_description(own, Key, "kind of key") for own in keys)
-        for keys in stored["breakdowns"]
-    )
+    key_of = partial(from_description, base=Key, what="kind of key")
+    breakdowns = tuple(tuple(map(key_of, keys)) for keys in stored["breakdowns"])
     require(all(type(key.column) is str for keys in breakdowns for key in keys), "breakdowns")
     first, keywords = stored["models"][0], {name: stored[name] for name in _AS_GIVEN}
     keywords[kind.keyword] = dict(first["classes"]) or [model["name"] for model in stored["models"]]
@@ -94,11 +89,10 @@ def _read_plan(stored: Header) -> Plan:
     fill = keywords.pop("fill")
     plan = Plan.from_keywords(first["columns"]["truth"], query=stored["query"] or None, **keywords)
     today = {own: own for own in plan.accumulators}  # these also know which rows to refuse
-    plan = replace(
-        plan, accumulators=tuple(today.get(a, a) for a in accumulators), breakdowns=breakdowns
-    )
+    kept = tuple(today.get(own, own) for own in accumulators)
+    plan = replace(plan, accumulators=kept, breakdowns=breakdowns)
     plan = plan.with_fill(fill) if fill else plan
-    refuse_unknown_keys(stored, _describe(plan), compare_values=True)
+    refuse_unknown_keys(stored, _describe(plan), compare=True)
     needed = {*kind.always, *plan.unbucketed}
     if plan.resample:
         needed = {kept for own in needed for kept in in_buckets(own, bool(plan.max_bins))}

@@ -17,9 +17,7 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._plan.kinds import Kind, PredictedLabels, Probabilities
 from fastmetrics._plan.plan import Plan
 
-_FEW_ROWS = (
-    1 << 12
-)  # of softmax statistics, whose sums would cost less than the calls that make them
+_FEW_ROWS = 1 << 12  # whose softmax statistics cost less to sum than the calls that sum them
 _MAX_PENDING = 64  # batches of them
 
 
@@ -36,16 +34,14 @@ class LoopState(NamedTuple):
     def holding(cls, sets: GroupingSets) -> "LoopState":
         """Start from a total."""
         first = sets.first
-        return cls(
-            sets.plan, first.groups.size * len(first.by), CheckedBuffer(sets), first.neg_label
-        )
+        n_columns = first.groups.size if first.by else 0
+        return cls(sets.plan, n_columns, CheckedBuffer(sets), first.neg_label)
 
     def check_shape(self, kind: Kind, n_columns: int) -> None:
         """Refuse another kind of prediction, or another number of columns."""
         if kind.name != self.plan.kind.name:
-            raise ValueError(
-                f"earlier batches gave {self.plan.kind.name}=, so this cannot give {kind.name}="
-            )
+            earlier = self.plan.kind.name
+            raise ValueError(f"earlier batches gave {earlier}=, so this cannot give {kind.name}=")
         if n_columns != self.n_columns:
             raise ValueError(
                 f"{kind.name} has {n_columns or 1} columns, but earlier batches had "
@@ -56,10 +52,7 @@ class LoopState(NamedTuple):
     def with_batch(self, batch: Batch, listed: Array | None, ignored: Any) -> "LoopState":
         """Add some rows. If labels are `listed`, predicted ones must be those or `ignored`."""
         plan, kind, (model,) = self.plan, self.plan.kind, self.plan.models
-        truth, prediction = (
-            batch.values[model.columns["truth"]],
-            batch.values[model.columns["prediction"]],
-        )
+        truth, prediction = (batch.values[model.columns[name]] for name in ("truth", "prediction"))
         is_small = batch.n_rows < _FEW_ROWS and plan.weight not in batch.values
         if isinstance(kind, Probabilities) and is_small and CLASS_CURVES not in plan.unbucketed:
             return self._with_pending(kind.statistics(truth, prediction, plan))
@@ -93,9 +86,8 @@ class LoopState(NamedTuple):
         if self.pending:
             same_classes([self.pending[0].classes, new.classes])
         elif self.buffer:
-            same_classes(
-                [self.buffer.total.first.models[self.plan.models[0].name][CLASS_LIST], new.classes]
-            )
+            (values,) = self.buffer.total.first.models.values()
+            same_classes([values[CLASS_LIST], new.classes])
         pending = *self.pending, new._replace(true=new.true.astype(np.int32))
         more = LoopState(self.plan, self.n_columns, self.buffer, None, pending)
         return more if len(pending) < _MAX_PENDING else more._without_pending()
@@ -104,9 +96,6 @@ class LoopState(NamedTuple):
         if not self.pending:
             return self
         joined, columns = SoftmaxStatistics.joined(self.pending), self.plan.models[0].columns
-        values, n_rows = (
-            {columns["truth"]: joined.true, columns["prediction"]: joined},
-            len(joined.true),
-        )
+        values, n_rows = dict.fromkeys(columns.values(), joined), len(joined.true)
         batch = Batch(values, n_rows, [Grouping.of_all(n_rows)])
         return self._with_sets(summarise(batch, self.plan, None, names_columns=False))

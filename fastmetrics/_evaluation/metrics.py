@@ -25,9 +25,14 @@ from fastmetrics._evaluation.averaging import (
 from fastmetrics._evaluation.formats import read_sets
 from fastmetrics._evaluation.loop import LoopState
 from fastmetrics._inputs.containers import to_array
-from fastmetrics._inputs.errors import check_total_weight, holding_undefined, warn, warn_of_unused
-from fastmetrics._inputs.labels import as_label_list
-from fastmetrics._inputs.options import check_choice, check_count, check_range
+from fastmetrics._inputs.errors import (
+    caution,
+    check_total_weight,
+    holding_undefined,
+    warn_of_unused,
+)
+from fastmetrics._inputs.labels import as_label, as_label_list
+from fastmetrics._inputs.options import check_choice, check_max_bins, check_range
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._metrics.recipes import View
@@ -48,6 +53,9 @@ _THIRD_CLASS = (
     "ignore=2 leaves the classes 0 and 1, so the values are those of class 1 alone. For the mean "
     "over both, pass average='macro'; for each by itself, average=None"
 )
+
+
+_SAVED_SETTINGS = "names", "labels", "pos_label", "threshold", "ignore", "ignores_nan", "max_bins"
 
 
 class _Settings(NamedTuple):
@@ -113,11 +121,11 @@ class Metrics(State, saved_as="Metrics"):
         self._settings = _Settings(
             list(dict.fromkeys(names)),
             None if self._listed is None else self._listed.tolist(),
-            as_label_list([pos_label], "pos_label").tolist()[0],
+            as_label(pos_label, "pos_label"),
             repr(float(check_range("threshold", threshold, -math.inf))),
             None if ignore is None or ignore != ignore else to_array([ignore], "ignore").item(),
             bool(ignore != ignore),
-            None if max_bins is None else check_count("max_bins", max_bins, 2),
+            check_max_bins(max_bins),
         )
         self._loop: LoopState | None = None
         self._class_axis: int | None = None
@@ -165,11 +173,8 @@ class Metrics(State, saved_as="Metrics"):
             with flat.rewrite_errors(self._listed):
                 batch = flat.batch(loop.plan, self._listed, model)
                 loop = loop.with_batch(batch, self._listed, settings.ignore)
-            if (
-                self._checks_range
-                and self._n_rows < _SAMPLE
-                and kind.needs_threshold(loop.plan.metrics)
-            ):
+            is_early = self._checks_range and self._n_rows < _SAMPLE
+            if is_early and kind.needs_threshold(loop.plan.metrics):
                 scores = batch.values[loop.plan.models[0].columns["prediction"]]
                 warning_rules.warn_of_default_cut(keyword, scores[:: batch.n_rows // _SAMPLE + 1])
             self._loop, self._class_axis = loop, flat.class_axis
@@ -248,16 +253,12 @@ class Metrics(State, saved_as="Metrics"):
             elif average is None:
                 values = {name: typed(overall.estimates[name]).copy() for name in recipes}
             else:
-                estimates = (
-                    over_columns(overall, aggregate.weight > 0)
-                    if aggregate.by
-                    else overall.estimates
-                )
+                estimates = overall.estimates
+                estimates |= over_columns(overall, aggregate.weight > 0) if aggregate.by else {}
                 estimates |= without_class(each[0], settings.ignore) if each else {}
                 values = {name: typed(estimates[name]).item() for name in recipes}
-        warning_rules.warn_of_binning(
-            plan.max_bins, [n for n in recipes if is_approximate(sections, n)]
-        )
+        approximate = [name for name in recipes if is_approximate(sections, name)]
+        warning_rules.warn_of_binning(plan.max_bins, approximate)
         return values
 
     def _positive(self, aggregate: PartialAggregate, found: set[Any], average: str | None) -> Any:
@@ -266,24 +267,24 @@ class Metrics(State, saved_as="Metrics"):
         is_inferred = settings.labels is None and CLASS_LIST not in aggregate.plan.unbucketed
         if average != "auto":
             if is_inferred and self._took_matrix and found <= {0, 1}:
-                warn(_MATRIX_AS_MASK, UserWarning)
+                caution(_MATRIX_AS_MASK)
             return None
         listed = settings.labels or []
         if is_inferred and settings.pos_label == 1:
             listed = [] if (ignored := ignored_class(self)) is None else [ignored]
             if settings.ignore == 2 and found == {0, 1}:
-                warn(_THIRD_CLASS, UserWarning)
+                caution(_THIRD_CLASS)
         if (positive := positive_label(aggregate, listed)) is None:
             warning_rules.warn_of_positive_label(settings.pos_label)
         return positive
 
     def _absorb(self, other: Self) -> None:
-        for name, own, others in zip(
+        for name, own, theirs in zip(
             _Settings._fields, self._settings, other._settings, strict=True
         ):
-            if own != others:
+            if own != theirs:
                 raise ValueError(
-                    f"cannot add Metrics that differ in {name}: {own!r} and {others!r}"
+                    f"cannot add Metrics that differ in {name}: {own!r} and {theirs!r}"
                 )
         if self._loop and other._loop:
             self._loop = self._loop.plus(other._loop)
@@ -298,34 +299,23 @@ class Metrics(State, saved_as="Metrics"):
     def _parts(self) -> tuple[Header, Arrays]:
         header, arrays = format3.write(sets_of_metrics(self)) if self._loop else (None, {})
         settings = self._settings
-        return {
-            "names": settings.names,
-            "labels": settings.labels,
-            "pos_label": settings.pos_label,
-            "threshold": settings.threshold,
-            "ignore": settings.ignore,
-            "ignores_nan": settings.ignores_nan,
-            "max_bins": settings.max_bins,
-            "class_axis": self._class_axis,
-            "took_matrix": self._took_matrix,
-            "evaluation": header,
-        }, arrays
+        saved = {name: getattr(settings, name) for name in _SAVED_SETTINGS}
+        shapes = {"class_axis": self._class_axis, "took_matrix": self._took_matrix}
+        return saved | shapes | {"evaluation": header}, arrays
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
         options = {name: header[name] for name in ("labels", "pos_label", "max_bins")}
         ignore = math.nan if header["ignores_nan"] else header["ignore"]
-        state = cls(
-            *header["names"], threshold=float(header["threshold"]), ignore=ignore, **options
-        )
+        options |= {"threshold": float(header["threshold"]), "ignore": ignore}
+        state = cls(*header["names"], **options)
         require(header["class_axis"] in (None, 1, -1), "axis")
         stored = header["tally" if header["version"] == 2 else "evaluation"]
         require((stored is None) == (header["n_rows"] == 0), "counts")
         if stored is not None:
             loop = LoopState.holding(sets := read_sets(header["version"], stored, arrays))
-            require(
-                sets.first.sizes.max(initial=0) <= header["n_rows"] <= sets.first.n_rows, "counts"
-            )
+            n_rows, n_cells = sets.first.sizes.max(initial=0), sets.first.n_rows
+            require(n_rows <= header["n_rows"] <= n_cells, "counts")
             require(sets.n_dropped == 0, "counts")
             require(loop.plan == state._plan(loop.plan.kind, loop.n_columns), "plan")
             state._loop, state._class_axis = loop, header["class_axis"]

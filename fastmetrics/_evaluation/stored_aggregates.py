@@ -4,18 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.by_class import CLASS_LIST, CurvesByClass
 from fastmetrics._accumulators.cells import Cells
-from fastmetrics._accumulators.stored import (
-    Arrays,
-    Header,
-    Totals,
-    are_integers,
-    by_prefix,
-    require,
-    stored_array,
-    stored_labels,
-)
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._aggregation.aggregate import PartialAggregate, Values, bucket_shape
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.keys import objects
@@ -50,8 +42,10 @@ def read(
 ) -> PartialAggregate:
     """Undo `write`, trusting nothing."""
     require(len(header["keys"]) == len(by) and len(header["models"]) == len(plan.models), "plan")
-    sizes = stored_array(arrays, "sizes", "i8", None if by else 1)
-    weights = stored_array(arrays, "weights", "f8", len(sizes)) if "weights" in arrays else None
+    sizes = stored.read_array(arrays, "sizes", "i8", None if by else 1)
+    weights = (
+        stored.read_array(arrays, "weights", "f8", len(sizes)) if "weights" in arrays else None
+    )
     require((sizes >= 0).all() and (weights is None or (weights >= 0).all()), "counts")
     columns = tuple(_read_keys(own, arrays, i, len(sizes)) for i, own in enumerate(header["keys"]))
     orders = tuple(keys["order"] for keys in header["keys"])
@@ -59,15 +53,14 @@ def read(
     groups, places = Groups(columns, orders).in_order()
     require(np.array_equal(places, np.arange(len(sizes))), "segments")
     if neg_label is not None:
-        stored_labels([neg_label, plan.pos_label], ordered=False)
-    of_models, models, by_bucket = by_prefix(arrays), {}, None
+        stored.read_labels([neg_label, plan.pos_label], ordered=False)
+    of_models, models, by_bucket = stored.by_prefix(arrays), {}, None
     for index, (name, headers) in enumerate(zip(plan.model_names, header["models"], strict=True)):
-        own = by_prefix(of_models[str(index)])
-        models[name] = {
-            a: a.from_arrays(headers[a.name], own[a.name], len(sizes)) for a in plan.accumulators
-        }
+        own = stored.by_prefix(of_models[str(index)])
+        found = (a.from_arrays(headers[a.name], own[a.name], len(sizes)) for a in plan.accumulators)
+        models[name] = dict(zip(plan.accumulators, found, strict=True))
     if plan.resample:
-        by_bucket = stored_array(arrays, "blocks", "f8", *bucket_shape(plan, groups))
+        by_bucket = stored.read_array(arrays, "blocks", "f8", *bucket_shape(plan, groups))
         require((by_bucket >= 0).all(), "buckets")
     return PartialAggregate(plan, by, groups, sizes, weights, models, neg_label, by_bucket)
 
@@ -81,35 +74,29 @@ def _write_keys(column: Array) -> tuple[Header, Array]:
 
 
 def _read_keys(description: Header, arrays: Arrays, index: int, n_groups: int) -> Array:
-    stored = stored_array(arrays, f"by.{index}", "i4 i8", n_groups)
+    codes = stored.read_array(arrays, f"by.{index}", "i4 i8", n_groups)
     if "names" in description:
         names: list[Any] = description["names"]
-        require(
-            type(names) is list and set(map(type, names)) <= {str, int, float, bool}, "segments"
-        )
-        require(((stored >= 0) & (stored < len(names))).all(), "segments")
-        return objects(names).take(stored)
-    require(description["dtype"] in _KEY_TYPES and stored.itemsize == 8, "segments")
-    keys: Array = (
-        stored != 0 if description["dtype"] == "bool" else stored.view(description["dtype"])
-    )
+        require(type(names) is list and {*map(type, names)} <= {str, int, float, bool}, "segments")
+        require(((codes >= 0) & (codes < len(names))).all(), "segments")
+        return objects(names).take(codes)
+    require(description["dtype"] in _KEY_TYPES and codes.itemsize == 8, "segments")
+    dtype = description["dtype"]
+    keys: Array = codes != 0 if dtype == "bool" else codes.view(dtype)
     require((keys == keys).all(), "segments")
     return keys
 
 
 def check(aggregate: PartialAggregate) -> None:
     """Hold each accumulator against the rows, the weight and the buckets of each group."""
-    weighted, sizes, by_bucket = (
-        aggregate.weights is not None,
-        aggregate.sizes,
-        aggregate.bucket_weights,
-    )
+    weighted, sizes = aggregate.weights is not None, aggregate.sizes
+    by_bucket = aggregate.bucket_weights
     totals = Totals(sizes, aggregate.weight, weighted, by_bucket, aggregate.plan.max_bins)
     with np.errstate(over="ignore"):
         require(sizes.sum(dtype=float) < 2**63 and np.isfinite(totals.weight.sum()), "counts")
         require(not totals.weight[sizes == 0].any(), "counts")
         if by_bucket is not None:
-            require(weighted or are_integers(by_bucket), "buckets")
+            require(weighted or stored.are_integers(by_bucket), "buckets")
             totals.check_weights(by_bucket.sum(axis=(1, 2)))
         for values in aggregate.models.values():
             for accumulator, value in values.items():

@@ -10,7 +10,7 @@ from fastmetrics._estimates.compute import compute
 from fastmetrics._estimates.estimate import Estimate, Index
 from fastmetrics._estimates.inputs import MetricInputs
 from fastmetrics._estimates.sections import Section
-from fastmetrics._inputs.errors import check_total_weight, warn
+from fastmetrics._inputs.errors import caution, check_total_weight
 from fastmetrics._inputs.keys import objects
 from fastmetrics._metrics.intervals import refuse_weights
 from fastmetrics._plan.kinds import PredictedLabels
@@ -42,16 +42,12 @@ def threshold_table(
                 if not level.by:
                     raise
                 (segment,) = level.groups.names(np.array([group]))
-                warn(f"segment {segment!r}: {error}", UserWarning)
+                caution(f"segment {segment!r}: {error}")
             else:
                 cells[:, group] = np.concatenate(state.counts_at([thresholds[group]]))
-        index, inputs = (
-            Index.of_groups(level.groups),
-            MetricInputs.of_counts(Counts(*cells), weighted),
-        )
+        index = Index.of_groups(level.groups)
+        inputs = MetricInputs.of_counts(Counts(*cells), weighted)
         rates = {name: compute(inputs, index, name, recipe) for name, recipe in recipes.items()}
         return Section(model, index, {"threshold": Estimate(index, thresholds)} | rates)
 
-    return lay_out(
-        aggregate.collapsed(), lambda level: [section(level, m) for m in level.models], ci
-    )
+    return lay_out(aggregate.collapsed(), lambda own: [section(own, m) for m in own.models], ci)

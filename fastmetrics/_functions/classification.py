@@ -12,7 +12,7 @@ from fastmetrics._accumulators.label_pairs import count_cells, count_classes
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.label_counts import count_labels, count_matches
 from fastmetrics._inputs.coded import category_order
-from fastmetrics._inputs.errors import check_total_weight, listing, undefined, warn
+from fastmetrics._inputs.errors import caution, check_total_weight, listing, undefined, warn
 from fastmetrics._inputs.labels import Labels, as_label_list, positions, present_codes
 from fastmetrics._inputs.options import check_choice, check_flag, check_range
 from fastmetrics._inputs.targets import Targets, as_targets
@@ -29,10 +29,8 @@ def _count_listed(targets: Targets, labels: Any) -> tuple[Cells, Array | None]:
     listed = None if labels is None else as_label_list(labels)
     cells = count_cells(targets)
     check_total_weight(total_of(cells.weights))
-    if (
-        listed is not None
-        and (positions(cells.labels, listed)[cells.pairs[0][cells.weights > 0]] < 0).all()
-    ):
+    true_places = cells.pairs[0][cells.weights > 0] if listed is not None else None
+    if listed is not None and (positions(cells.labels, listed)[true_places] < 0).all():
         name = targets.arguments[0]
         true = targets.decode(present_codes(Labels(targets.true), name))  # rows of weight 0 count
         if (positions(true, listed) < 0).all():
@@ -82,11 +80,10 @@ def confusion_matrix(
     check_choice("normalize", normalize, (*_NORMALIZED_AXES, None))
     targets = as_targets(y_true, y_pred, sample_weight)
     cells, listed = _count_listed(targets, labels)
-    matrix = cells.matrix(
-        listed, not normalize and _holds_integers(targets.weights, total_of(cells.weights))
-    )
+    as_integers = not normalize and _holds_integers(targets.weights, total_of(cells.weights))
+    matrix = cells.matrix(listed, as_integers)
     if len(matrix) == 1:
-        warn("there is only one label, so the matrix is 1 by 1; list all as labels", UserWarning)
+        caution("there is only one label, so the matrix is 1 by 1; list all as labels")
     if normalize:
         totals = matrix.sum(axis=_NORMALIZED_AXES[normalize], keepdims=True)
         np.divide(matrix, totals, out=matrix, where=totals != 0)
@@ -214,9 +211,8 @@ def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> floa
     """
     targets = as_targets(y_true, y_pred, sample_weight, multilabel=True)
     if targets.multilabel:
-        return float(
-            rates.averaged(rates.ERROR_RATE, count_labels(targets, None).by_class, "micro", 0)
-        )
+        by_class = count_labels(targets, None).by_class
+        return float(rates.averaged(rates.ERROR_RATE, by_class, "micro", 0))
     right, wrong = count_matches(targets)
     return wrong / (right + wrong)
 
@@ -247,10 +243,8 @@ def balanced_accuracy_score(
     table = count_classes(as_targets(y_true, y_pred, sample_weight))
     known = table.support > 0
     if not known.all():
-        warn(
-            f"recall is undefined for label {listing(table.labels[~known])}, "
-            "which y_true lacks; it is left out"
-        )
+        lacking = listing(table.labels[~known])
+        warn(f"recall is undefined for label {lacking}, which y_true lacks; it is left out")
     score, chance = float(rates.mean_recall(table.counts)), 1 / int(known.sum())
     if adjusted and chance == 1:
         return undefined("adjusted balanced accuracy", "y_true has only one class")
@@ -331,9 +325,8 @@ def cohen_kappa_score(
 def _kappa_by_distance(first: Array, second: Array, counts: Floats, size: int, power: int) -> float:
     shares = counts / (counts.sum() or 1)
     by_chance = sum_by(first, shares, size) @ _distances(sum_by(second, shares, size), power)
-    return (
-        float(1 - shares @ np.abs(first - second) ** power / by_chance) if by_chance else math.nan
-    )
+    observed = shares @ np.abs(first - second) ** power
+    return float(1 - observed / by_chance) if by_chance else math.nan
 
 
 def _check_category_order(classes: list[Any], **arguments: Any) -> None:
@@ -343,10 +336,9 @@ def _check_category_order(classes: list[Any], **arguments: Any) -> None:
         present = [label for label in order if label in classes]
         by_sorting = [label for label in classes if label in order]
         if present not in (by_sorting, by_sorting[::-1]):
-            return warn(
+            return caution(
                 f"{name} has ordered categories, but distances follow the sorted labels "
-                f"({listing(classes)}); pass labels=[{listing(order, 20)}]",
-                UserWarning,
+                f"({listing(classes)}); pass labels=[{listing(order, 20)}]"
             )
     return None
 
@@ -416,9 +408,8 @@ def _likelihood_fills(given: Any) -> dict[str, float]:
         raise ValueError(
             f"replace_undefined_by must be NaN, 1.0 or a dict of LR+ and LR-, not {given!r}"
         )
-    return {
-        key: math.nan
-        if given[key] != given[key]
-        else check_range(f"replace_undefined_by[{key!r}]", given[key], *span)
-        for key, span in {"LR+": (1, math.inf), "LR-": (0, 1)}.items()
-    }
+    fills = {}
+    for key, span in {"LR+": (1, math.inf), "LR-": (0, 1)}.items():
+        name, value = f"replace_undefined_by[{key!r}]", given[key]
+        fills[key] = check_range(name, value, *span) if value == value else math.nan
+    return fills

@@ -125,10 +125,8 @@ def right_rows(y_true: Any, y_pred: Any, name: str) -> Array:
     """Mark the rows that a model predicts right."""
     targets = as_targets(y_true, y_pred, None, arguments=("y_true", name))
     sides = targets.true, targets.pred
-    if any(
-        side.dtype.kind == "f" and errors.first_fault("", side, errors.class_label)
-        for side in sides
-    ):
+    floats = (side for side in sides if side.dtype.kind == "f")
+    if any(errors.first_fault("", side, errors.class_label) for side in floats):
         raise targets.find_bad_row()
     right: Array = np.equal(*sides, signature="qq->?", casting="unsafe")
     return right

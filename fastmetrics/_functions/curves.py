@@ -26,9 +26,8 @@ def named_positive(pos_label: Any, classes: list[Any], binary: bool = False) -> 
     if pos_label is None:
         if set(classes) <= {0, 1} or set(classes) <= {-1, 1}:
             return 1
-        raise ValueError(
-            f"y_true has labels {listing(classes)}; say which is positive with pos_label"
-        )
+        found = listing(classes)
+        raise ValueError(f"y_true has labels {found}; say which is positive with pos_label")
     if pos_label not in classes and len(classes) > 1:
         raise ValueError(f"pos_label is {pos_label!r}, but the labels are {listing(classes)}")
     return pos_label

@@ -9,7 +9,8 @@ from fastmetrics._accumulators.base import Rows
 from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._functions.median import quantiles
 from fastmetrics._functions.outputs import combine, each
-from fastmetrics._inputs import choices, errors
+from fastmetrics._inputs import errors
+from fastmetrics._inputs.choices import EachOutput, OfQuantile, OutputAverage, Weighted
 from fastmetrics._inputs.options import check_range
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import Array
@@ -169,19 +170,11 @@ def _d2_of_quantile(rows: Estimates, alpha: float, multioutput: Any) -> Any:
 
 @overload
 def d2_pinball_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.OutputAverage = ...,
-    **options: Unpack[choices.OfQuantile],
+    y_true: Any, y_pred: Any, *, multioutput: OutputAverage = ..., **options: Unpack[OfQuantile]
 ) -> float: ...
 @overload
 def d2_pinball_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.EachOutput,
-    **options: Unpack[choices.OfQuantile],
+    y_true: Any, y_pred: Any, *, multioutput: EachOutput, **options: Unpack[OfQuantile]
 ) -> Array: ...
 def d2_pinball_score(
     y_true: Any,
@@ -189,7 +182,7 @@ def d2_pinball_score(
     *,
     sample_weight: Any = None,
     alpha: float = 0.5,
-    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
+    multioutput: OutputAverage | EachOutput = "uniform_average",
 ) -> Any:
     """Compute 1 less the pinball loss, over that of always predicting the truth's own quantile.
 
@@ -217,26 +210,18 @@ def d2_pinball_score(
 
 @overload
 def d2_absolute_error_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.OutputAverage = ...,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: OutputAverage = ..., **options: Unpack[Weighted]
 ) -> float: ...
 @overload
 def d2_absolute_error_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.EachOutput,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: EachOutput, **options: Unpack[Weighted]
 ) -> Array: ...
 def d2_absolute_error_score(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
+    multioutput: OutputAverage | EachOutput = "uniform_average",
 ) -> Any:
     """Compute 1 less the absolute error, over that of always predicting the median.
 

@@ -8,7 +8,7 @@ import numpy as np
 from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.outputs import combine, each
-from fastmetrics._inputs import choices
+from fastmetrics._inputs.choices import EachOutput, FitAverage, OfFit
 from fastmetrics._inputs.options import check_flag
 from fastmetrics._kernels.layout import Array, Fields
 from fastmetrics._metrics import fit
@@ -20,22 +20,18 @@ _FIT = "squared", "truth"
 
 @overload
 def r2_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.FitAverage = ...,
-    **options: Unpack[choices.OfFit],
+    y_true: Any, y_pred: Any, *, multioutput: FitAverage = ..., **options: Unpack[OfFit]
 ) -> float: ...
 @overload
 def r2_score(
-    y_true: Any, y_pred: Any, *, multioutput: choices.EachOutput, **options: Unpack[choices.OfFit]
+    y_true: Any, y_pred: Any, *, multioutput: EachOutput, **options: Unpack[OfFit]
 ) -> Array: ...
 def r2_score(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: choices.FitAverage | choices.EachOutput = "uniform_average",
+    multioutput: FitAverage | EachOutput = "uniform_average",
     force_finite: bool = True,
 ) -> Any:
     """Compute 1 - SS_res / SS_tot. `multioutput` may also be "variance_weighted".
@@ -81,22 +77,18 @@ def _warn_of_one_row(metric: str, rows: Estimates, sums: Fields) -> None:
 
 @overload
 def explained_variance_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.FitAverage = ...,
-    **options: Unpack[choices.OfFit],
+    y_true: Any, y_pred: Any, *, multioutput: FitAverage = ..., **options: Unpack[OfFit]
 ) -> float: ...
 @overload
 def explained_variance_score(
-    y_true: Any, y_pred: Any, *, multioutput: choices.EachOutput, **options: Unpack[choices.OfFit]
+    y_true: Any, y_pred: Any, *, multioutput: EachOutput, **options: Unpack[OfFit]
 ) -> Array: ...
 def explained_variance_score(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: choices.FitAverage | choices.EachOutput = "uniform_average",
+    multioutput: FitAverage | EachOutput = "uniform_average",
     force_finite: bool = True,
 ) -> Any:
     """Compute R² with the bias forgiven. `multioutput` may also be "variance_weighted".

@@ -78,9 +78,8 @@ def f_classif(X: Any, y: Any) -> FTest:
         _, table = moments_by_label(features, labels, ("X", "y"))
     test = one_way(table, equal_var=True)
     if (gaps := np.isnan(test.statistic)).any():
-        errors.undefined(
-            f"F of feature {errors.listing(np.flatnonzero(gaps))}", why_undefined(table, True)
-        )
+        where = errors.listing(np.flatnonzero(gaps))
+        errors.undefined(f"F of feature {where}", why_undefined(table, True))
     df = test.df[0], int(test.df[1][0])
     statistic, pvalue = (in_input_precision(part, features) for part in test)
     return FTest(statistic, pvalue, df)
@@ -104,9 +103,8 @@ def _frames(table: Array, center: bool) -> tuple[Floats, Floats]:
 
 
 def _line_sums(features: Array, target: Array, frames: Floats, slopes: Floats | None) -> Floats:
-    pieces = map_rows(
-        variance.line_sums, len(target), features, target, frames, slopes, cost=features.shape[1]
-    )
+    arguments = features, target, frames, slopes
+    pieces = map_rows(variance.line_sums, len(target), *arguments, cost=features.shape[1])
     total: Floats = np.sum(pieces, axis=0)
     return total
 

@@ -124,11 +124,8 @@ def _read_sample(sample: Any, name: str) -> Array:
     array = to_array(sample, name)
     if not array.size:
         raise ValueError(f"{name} is empty: it has no rows to test")
-    return (
-        array
-        if array.dtype.kind in "biuf"
-        else as_numbers(array.ravel(), name).reshape(array.shape)
-    )
+    is_real = array.dtype.kind in "biuf"
+    return array if is_real else as_numbers(array.ravel(), name).reshape(array.shape)
 
 
 def _sample_moments(rows: Array, name: str, nan_policy: str) -> Array:
@@ -173,9 +170,8 @@ def regression_f_test(y_true: Any, y_pred: Any, *, n_predictors: int) -> FTest:
     8.0
     """
     rows = Estimates.read(y_true, y_pred, None)
-    return conventions.against_mean(
-        rows.outputs(("squared", "truth")), len(rows.true), n_predictors
-    )
+    sums = rows.outputs(("squared", "truth"))
+    return conventions.against_mean(sums, len(rows.true), n_predictors)
 
 
 def nested_f_test(

@@ -7,12 +7,7 @@ import numpy as np
 from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._accumulators.label_pairs import count, count_binary, count_classes
 from fastmetrics._inputs.containers import is_sparse
-from fastmetrics._inputs.errors import (
-    check_total_weight,
-    first_fault,
-    indicator,
-    listing,
-)
+from fastmetrics._inputs.errors import check_total_weight, first_fault, indicator, listing
 from fastmetrics._inputs.labels import as_label_list, is_text
 from fastmetrics._inputs.options import check_choice, check_unused_label, check_zero_division
 from fastmetrics._inputs.targets import Targets, as_targets
@@ -68,14 +63,11 @@ def _count_indicators(targets: Targets, chosen: Array | None) -> LabelCounts:
             sides = true, pred
             if chosen is not None:
                 sides = true.sorted_indices(), pred.sorted_indices()
-            parts = [
-                part.astype(np.int64) for side in sides for part in (side.indptr, side.indices)
-            ]
+            parts = [x.astype(np.int64) for side in sides for x in (side.indptr, side.indices)]
             pieces = map_rows(indicators.count_sparse, n_rows, *parts, weights, n_labels, by_row)
         else:
-            pieces = map_rows(
-                indicators.count_dense, n_rows, true, pred, weights, by_row, cost=n_labels
-            )
+            columns = true, pred, weights, by_row
+            pieces = map_rows(indicators.count_dense, n_rows, *columns, cost=n_labels)
     except BadRows:
         raise targets.find_bad_row() from None
     with np.errstate(over="ignore"):

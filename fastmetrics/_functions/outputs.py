@@ -22,20 +22,13 @@ def each(formula: Callable[..., Any], *sums: Any) -> Any:
         return formula(*sums)
 
 
-def combine(
-    values: Any,
-    multioutput: Any,
-    rows: Estimates,
-    outputs: Fields | None = None,
-) -> Any:
+def combine(values: Any, multioutput: Any, rows: Estimates, outputs: Fields = None) -> Any:
     """Apply `multioutput`. Variance weights need the sums of the `outputs`."""
     weights: Array | None = None
     if multioutput is not None and not isinstance(multioutput, str):
         weights = _output_weights(multioutput, np.size(values))
     elif multioutput != "uniform_average":
-        check_choice(
-            "multioutput", multioutput, (*_WAYS, None) if outputs is not None else _WAYS[:2]
-        )
+        check_choice("multioutput", multioutput, _WAYS[:2] if outputs is None else (*_WAYS, None))
         if multioutput == "raw_values":
             return in_input_precision(np.atleast_1d(values), rows.true, rows.pred, rows.weights)
         if multioutput and outputs is not None and np.size(values) > 1:

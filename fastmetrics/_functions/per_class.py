@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.label_counts import score_rates
-from fastmetrics._inputs import choices
+from fastmetrics._inputs.choices import OfRate, OfRates, RateAverage, ZeroDivision
 from fastmetrics._inputs.options import check_range, check_zero_division
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics import rates
@@ -15,11 +15,11 @@ from fastmetrics._metrics import rates
 
 @overload
 def precision_recall_fscore_support(
-    y_true: Any, y_pred: Any, *, average: None = ..., **options: Unpack[choices.OfRates]
+    y_true: Any, y_pred: Any, *, average: None = ..., **options: Unpack[OfRates]
 ) -> tuple[Floats, Floats, Floats, Array]: ...
 @overload
 def precision_recall_fscore_support(
-    y_true: Any, y_pred: Any, *, average: choices.RateAverage, **options: Unpack[choices.OfRates]
+    y_true: Any, y_pred: Any, *, average: RateAverage, **options: Unpack[OfRates]
 ) -> tuple[float, float, float, None]: ...
 def precision_recall_fscore_support(
     y_true: Any,
@@ -28,10 +28,10 @@ def precision_recall_fscore_support(
     beta: float = 1.0,
     labels: Any = None,
     pos_label: Any = 1,
-    average: choices.RateAverage | None = None,
+    average: RateAverage | None = None,
     warn_for: Collection[str] = ("precision", "recall", "f-score"),
     sample_weight: Any = None,
-    zero_division: choices.ZeroDivision = "warn",
+    zero_division: ZeroDivision = "warn",
 ) -> tuple[Any, Any, Any, Any]:
     """Compute precision, recall, F-score and support in one pass.
 
@@ -81,15 +81,11 @@ def precision_recall_fscore_support(
 
 @overload
 def precision_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    average: choices.RateAverage = ...,
-    **options: Unpack[choices.OfRate],
+    y_true: Any, y_pred: Any, *, average: RateAverage = ..., **options: Unpack[OfRate]
 ) -> float: ...
 @overload
 def precision_score(
-    y_true: Any, y_pred: Any, *, average: None, **options: Unpack[choices.OfRate]
+    y_true: Any, y_pred: Any, *, average: None, **options: Unpack[OfRate]
 ) -> Floats: ...
 def precision_score(
     y_true: Any,
@@ -97,9 +93,9 @@ def precision_score(
     *,
     labels: Any = None,
     pos_label: Any = 1,
-    average: choices.RateAverage | None = "binary",
+    average: RateAverage | None = "binary",
     sample_weight: Any = None,
-    zero_division: choices.ZeroDivision = "warn",
+    zero_division: ZeroDivision = "warn",
 ) -> Any:
     """Compute TP / (TP + FP): the share of predicted positives that are right.
 
@@ -125,15 +121,11 @@ def precision_score(
 
 @overload
 def recall_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    average: choices.RateAverage = ...,
-    **options: Unpack[choices.OfRate],
+    y_true: Any, y_pred: Any, *, average: RateAverage = ..., **options: Unpack[OfRate]
 ) -> float: ...
 @overload
 def recall_score(
-    y_true: Any, y_pred: Any, *, average: None, **options: Unpack[choices.OfRate]
+    y_true: Any, y_pred: Any, *, average: None, **options: Unpack[OfRate]
 ) -> Floats: ...
 def recall_score(
     y_true: Any,
@@ -141,9 +133,9 @@ def recall_score(
     *,
     labels: Any = None,
     pos_label: Any = 1,
-    average: choices.RateAverage | None = "binary",
+    average: RateAverage | None = "binary",
     sample_weight: Any = None,
-    zero_division: choices.ZeroDivision = "warn",
+    zero_division: ZeroDivision = "warn",
 ) -> Any:
     """Compute TP / (TP + FN): the share of actual positives that are found.
 
@@ -169,25 +161,19 @@ def recall_score(
 
 @overload
 def f1_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    average: choices.RateAverage = ...,
-    **options: Unpack[choices.OfRate],
+    y_true: Any, y_pred: Any, *, average: RateAverage = ..., **options: Unpack[OfRate]
 ) -> float: ...
 @overload
-def f1_score(
-    y_true: Any, y_pred: Any, *, average: None, **options: Unpack[choices.OfRate]
-) -> Floats: ...
+def f1_score(y_true: Any, y_pred: Any, *, average: None, **options: Unpack[OfRate]) -> Floats: ...
 def f1_score(
     y_true: Any,
     y_pred: Any,
     *,
     labels: Any = None,
     pos_label: Any = 1,
-    average: choices.RateAverage | None = "binary",
+    average: RateAverage | None = "binary",
     sample_weight: Any = None,
-    zero_division: choices.ZeroDivision = "warn",
+    zero_division: ZeroDivision = "warn",
 ) -> Any:
     """Compute the harmonic mean of precision and recall.
 
@@ -213,16 +199,11 @@ def f1_score(
 
 @overload
 def fbeta_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    beta: float,
-    average: choices.RateAverage = ...,
-    **options: Unpack[choices.OfRate],
+    y_true: Any, y_pred: Any, *, beta: float, average: RateAverage = ..., **options: Unpack[OfRate]
 ) -> float: ...
 @overload
 def fbeta_score(
-    y_true: Any, y_pred: Any, *, beta: float, average: None, **options: Unpack[choices.OfRate]
+    y_true: Any, y_pred: Any, *, beta: float, average: None, **options: Unpack[OfRate]
 ) -> Floats: ...
 def fbeta_score(
     y_true: Any,
@@ -231,9 +212,9 @@ def fbeta_score(
     beta: float,
     labels: Any = None,
     pos_label: Any = 1,
-    average: choices.RateAverage | None = "binary",
+    average: RateAverage | None = "binary",
     sample_weight: Any = None,
-    zero_division: choices.ZeroDivision = "warn",
+    zero_division: ZeroDivision = "warn",
 ) -> Any:
     """Compute the F-score that values recall `beta` times as much as precision.
 
@@ -266,15 +247,11 @@ def fbeta_score(
 
 @overload
 def jaccard_score(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    average: choices.RateAverage = ...,
-    **options: Unpack[choices.OfRate],
+    y_true: Any, y_pred: Any, *, average: RateAverage = ..., **options: Unpack[OfRate]
 ) -> float: ...
 @overload
 def jaccard_score(
-    y_true: Any, y_pred: Any, *, average: None, **options: Unpack[choices.OfRate]
+    y_true: Any, y_pred: Any, *, average: None, **options: Unpack[OfRate]
 ) -> Floats: ...
 def jaccard_score(
     y_true: Any,
@@ -282,9 +259,9 @@ def jaccard_score(
     *,
     labels: Any = None,
     pos_label: Any = 1,
-    average: choices.RateAverage | None = "binary",
+    average: RateAverage | None = "binary",
     sample_weight: Any = None,
-    zero_division: choices.ZeroDivision = "warn",
+    zero_division: ZeroDivision = "warn",
 ) -> Any:
     """Compute TP / (TP + FP + FN): the overlap of actual and predicted positives.
 

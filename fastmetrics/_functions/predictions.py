@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -38,14 +38,10 @@ class Predictions(NamedTuple):
     name: str = "y_proba"
 
     @classmethod
-    def read(
-        cls, y_true: Any, given: Any, sample_weight: Any, name: str = "y_proba"
-    ) -> "Predictions":
+    def read(cls, y_true: Any, given: Any, sample_weight: Any, name: str = "y_proba") -> Self:
         """Read the arguments. Beside probabilities, the truth may be one-hot."""
-        truth, values = (
-            as_labels(y_true, "y_true", name == "y_proba"),
-            as_numbers(given, name, True),
-        )
+        truth = as_labels(y_true, "y_true", name == "y_proba")
+        values = as_numbers(given, name, True)
         n_rows = count_rows("y_true", truth.codes, name, values)
         check_pairing(("y_true", name, "sample_weight"), y_true, given, sample_weight)
         return cls(truth, values, as_weights(sample_weight, n_rows), given, name)
@@ -71,10 +67,9 @@ class Predictions(NamedTuple):
             listed = as_label_list(labels, unique=False)
             labels = np.unique(listed)
             if not np.array_equal(labels, listed):
-                message = (
-                    f"labels is not sorted, but {self.name} is read as for {errors.listing(labels)}"
-                )
-                errors.warn(message, UserWarning)
+                order = errors.listing(labels)
+                message = f"labels is not sorted, but {self.name} is read as for {order}"
+                errors.caution(message)
         return score_columns(self.truth, self.given, n_columns, labels, self.name)[1]
 
     def total(
@@ -86,18 +81,14 @@ class Predictions(NamedTuple):
         tolerance = math.sqrt(epsilon_of(self.given, self.values)) + 1e-8 if has_sums else 0
         arguments = columns, self.values, self.weights, loss, setting, tolerance
         try:
-            pieces = map_rows(
-                losses.sum_losses, n_rows, *arguments, cost=4 * self.values.size // n_rows
-            )
+            cost = 4 * self.values.size // n_rows
+            pieces = map_rows(losses.sum_losses, n_rows, *arguments, cost=cost)
         except BadRows:
             rule = errors.probability if self.name == "y_proba" else errors.finite
-            suspects = {
-                "y_true": (self.truth.codes, errors.class_label),
-                self.name: (self.values, rule),
-            }
-            raise errors.find_bad_row(
-                **suspects, sample_weight=(self.weights, errors.weight)
-            ) from None
+            suspects = {"y_true": (self.truth.codes, errors.class_label)}
+            suspects[self.name] = self.values, rule
+            weights = self.weights, errors.weight
+            raise errors.find_bad_row(**suspects, sample_weight=weights) from None
         if None in pieces:
             raise NotBinary
         total, weight, doubtful, ones = map(sum, zip(*filter(None, pieces), strict=True))
@@ -106,7 +97,7 @@ class Predictions(NamedTuple):
         errors.check_total_weight(weight)
         if doubtful:
             doubt = _TIED if loss == "top_k" else _ASTRAY
-            errors.warn(doubt.format(f"{doubtful} of {n_rows} rows"), UserWarning)
+            errors.caution(doubt.format(f"{doubtful} of {n_rows} rows"))
         return total, weight
 
     def on_columns(self, labels: Any, pos_label: Any, run: Callable[[Array], T]) -> T:
@@ -123,10 +114,7 @@ class Predictions(NamedTuple):
     def shares(self, columns: Array) -> tuple[Floats, Floats]:
         """Return the share of the weight that each class has, and that which all others have."""
         codes, weights = Codes(columns, self.n_classes), self.weights
-        sizes = (
-            grouped.count_rows(codes) if weights is None else grouped.sum_weights(weights, codes)
-        )
-        assert sizes is not None
+        sizes = grouped.weigh(codes, weights)
         others = sizes.sum() - sizes
         others[sizes.argmax()] = np.delete(sizes, sizes.argmax()).sum()  # without cancellation
         return sizes / sizes.sum(), others / sizes.sum()

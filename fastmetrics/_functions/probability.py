@@ -258,9 +258,8 @@ def top_k_accuracy_score(
     """
     k = check_count("k", k, 1)
     check_flag("normalize", normalize)
-    rows = Predictions(
-        *read_scored(y_true, y_score, sample_weight, matrix=True), y_score, "y_score"
-    )
+    scored = read_scored(y_true, y_score, sample_weight, matrix=True)
+    rows = Predictions(*scored, y_score, "y_score")
     scores = rows.values
     if scores.shape[1:] == (2,):
         raise ValueError("y_score has two columns; for two classes, pass that of the greater label")

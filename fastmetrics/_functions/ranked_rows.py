@@ -78,9 +78,8 @@ def _mean(
         raise errors.find_bad_row(**suspects, sample_weight=(weights, errors.weight)) from None
     errors.check_total_weight(total)
     np.copyto(values, undefined, where=values != values)
-    return float(
-        values.mean() if weights is None else (values * (weights / np.float64(total))).sum()
-    )
+    shares = None if weights is None else weights / np.float64(total)
+    return float(values.mean() if shares is None else (values * shares).sum())
 
 
 def dcg_score(

@@ -16,7 +16,8 @@ from fastmetrics._accumulators.scored import (
 )
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.curves import named_positive
-from fastmetrics._inputs import choices, errors
+from fastmetrics._inputs import errors
+from fastmetrics._inputs.choices import AreaAverage, MultiClass, OfArea, OfPositive
 from fastmetrics._inputs.containers import epsilon_of
 from fastmetrics._inputs.labels import Labels, as_label_list, class_columns
 from fastmetrics._inputs.options import check_choice, check_range
@@ -69,24 +70,20 @@ def _greater_of_two(classes: list[Any]) -> Any:
 
 @overload
 def roc_auc_score(
-    y_true: Any,
-    y_score: Any,
-    *,
-    average: choices.AreaAverage = ...,
-    **options: Unpack[choices.OfArea],
+    y_true: Any, y_score: Any, *, average: AreaAverage = ..., **options: Unpack[OfArea]
 ) -> float: ...
 @overload
 def roc_auc_score(
-    y_true: Any, y_score: Any, *, average: None, **options: Unpack[choices.OfArea]
+    y_true: Any, y_score: Any, *, average: None, **options: Unpack[OfArea]
 ) -> Floats: ...
 def roc_auc_score(
     y_true: Any,
     y_score: Any,
     *,
-    average: choices.AreaAverage | None = "macro",
+    average: AreaAverage | None = "macro",
     sample_weight: Any = None,
     max_fpr: float | None = None,
-    multi_class: choices.MultiClass = "raise",
+    multi_class: MultiClass = "raise",
     labels: Any = None,
 ) -> Any:
     """Compute the chance that a positive outscores a negative, with ties as half.
@@ -119,9 +116,8 @@ def roc_auc_score(
     >>> fm.roc_auc_score([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.7])
     0.75
     """
-    plain = (
-        sample_weight is None and max_fpr is None and (average, multi_class) == ("macro", "raise")
-    )
+    is_default = (average, multi_class) == ("macro", "raise")
+    plain = is_default and sample_weight is None and max_fpr is None
     if plain and (value := shortcuts.area(y_true, y_score, False)) is not None:
         return value
     check_choice("average", average, _AVERAGES)
@@ -142,9 +138,8 @@ def roc_auc_score(
     classes, columns = score_columns(truth, y_score, scores.shape[1], labels)
     tolerance = max(1.001e-5, 2 * epsilon_of(y_score, scores))
     with np.errstate(all="ignore"):
-        astray = ~(
-            np.abs(np.einsum("ij->i", scores, dtype=np.float64, casting="unsafe") - 1) <= tolerance
-        )
+        totals = np.einsum("ij->i", scores, dtype=np.float64, casting="unsafe")
+        astray = ~(np.abs(totals - 1) <= tolerance)
     if astray.any():
         fault = errors.first_fault("y_score", scores, errors.finite)
         raise fault or errors.row_error("y_score", "probabilities that do not sum to 1", astray)
@@ -227,9 +222,8 @@ def _over_columns(
     if average == "weighted":
         loads = np.broadcast_to(1, len(marks)) if weights is None else weights
         shares = np.einsum("ij,i->j", marks, loads, dtype=np.float64, casting="unsafe")
-    return (
-        float(np.average(np.where(shares > 0, values, 0), weights=shares)) if shares.any() else 0.0
-    )
+    counted = np.where(shares > 0, values, 0)
+    return float(np.average(counted, weights=shares)) if shares.any() else 0.0
 
 
 def _one_against_one(
@@ -247,9 +241,8 @@ def _one_against_one(
 
     def area(own: int, other: int) -> float:
         both = np.concatenate([by_class[own][own], by_class[other][own]])
-        return formulas.area_of_rows(
-            Scored(np.arange(len(both)) < by_class[own].shape[1], both, None)
-        )
+        is_own = np.arange(len(both)) < by_class[own].shape[1]
+        return formulas.area_of_rows(Scored(is_own, both, None))
 
     pairs = list(combinations(by_class, 2))
     sizes = [by_class[a].shape[1] + by_class[b].shape[1] for a, b in pairs]
@@ -259,21 +252,17 @@ def _one_against_one(
 
 @overload
 def average_precision_score(
-    y_true: Any,
-    y_score: Any,
-    *,
-    average: choices.AreaAverage = ...,
-    **options: Unpack[choices.OfPositive],
+    y_true: Any, y_score: Any, *, average: AreaAverage = ..., **options: Unpack[OfPositive]
 ) -> float: ...
 @overload
 def average_precision_score(
-    y_true: Any, y_score: Any, *, average: None, **options: Unpack[choices.OfPositive]
+    y_true: Any, y_score: Any, *, average: None, **options: Unpack[OfPositive]
 ) -> Floats: ...
 def average_precision_score(
     y_true: Any,
     y_score: Any,
     *,
-    average: choices.AreaAverage | None = "macro",
+    average: AreaAverage | None = "macro",
     pos_label: Any = 1,
     sample_weight: Any = None,
 ) -> Any:
@@ -303,9 +292,8 @@ def average_precision_score(
     truth, scores, weights = read_scored(y_true, y_score, sample_weight, True, multilabel=True)
     if truth.codes.ndim == scores.ndim == 1:
         choose = partial(named_positive, pos_label, binary=True)
-        return measure_binary(
-            formulas.average_precision_of_rows, truth, scores, weights, choose, pos_label == 1
-        )
+        metric = formulas.average_precision_of_rows
+        return measure_binary(metric, truth, scores, weights, choose, pos_label == 1)
     if pos_label != 1:
         raise ValueError("pos_label applies only to two classes and a vector of scores")
     if truth.codes.ndim == 1:

@@ -8,15 +8,11 @@ import numpy as np
 
 from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._functions import shortcuts
-from fastmetrics._functions.explained import (  # noqa: F401  Pickled scorers name them here.
-    adjusted_r2_score,
-    explained_variance_score,
-    r2_score,
-)
+from fastmetrics._functions.explained import adjusted_r2_score, explained_variance_score, r2_score  # noqa: F401  Pickled scorers name them here.
 from fastmetrics._functions.median import median_error
 from fastmetrics._functions.outputs import combine, each
-from fastmetrics._inputs import choices
-from fastmetrics._inputs.errors import warn
+from fastmetrics._inputs.choices import EachOutput, OfQuantile, OutputAverage, Weighted
+from fastmetrics._inputs.errors import caution
 from fastmetrics._inputs.options import check_range
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import fit
@@ -36,26 +32,18 @@ def _mean_losses(rows: Estimates, loss: str = "error", setting: float = 0) -> An
 
 @overload
 def mean_squared_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.OutputAverage = ...,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: OutputAverage = ..., **options: Unpack[Weighted]
 ) -> float: ...
 @overload
 def mean_squared_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.EachOutput,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: EachOutput, **options: Unpack[Weighted]
 ) -> Array: ...
 def mean_squared_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
+    multioutput: OutputAverage | EachOutput = "uniform_average",
 ) -> Any:
     """Compute the mean of the squared errors.
 
@@ -86,26 +74,18 @@ def mean_squared_error(
 
 @overload
 def root_mean_squared_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.OutputAverage = ...,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: OutputAverage = ..., **options: Unpack[Weighted]
 ) -> float: ...
 @overload
 def root_mean_squared_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.EachOutput,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: EachOutput, **options: Unpack[Weighted]
 ) -> Array: ...
 def root_mean_squared_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
+    multioutput: OutputAverage | EachOutput = "uniform_average",
 ) -> Any:
     """Compute the root of the mean squared error, in the units of the target.
 
@@ -132,26 +112,18 @@ def root_mean_squared_error(
 
 @overload
 def mean_absolute_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.OutputAverage = ...,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: OutputAverage = ..., **options: Unpack[Weighted]
 ) -> float: ...
 @overload
 def mean_absolute_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.EachOutput,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: EachOutput, **options: Unpack[Weighted]
 ) -> Array: ...
 def mean_absolute_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
+    multioutput: OutputAverage | EachOutput = "uniform_average",
 ) -> Any:
     """Compute the mean size of the errors.
 
@@ -176,26 +148,18 @@ def mean_absolute_error(
 
 @overload
 def mean_absolute_percentage_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.OutputAverage = ...,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: OutputAverage = ..., **options: Unpack[Weighted]
 ) -> float: ...
 @overload
 def mean_absolute_percentage_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.EachOutput,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: EachOutput, **options: Unpack[Weighted]
 ) -> Array: ...
 def mean_absolute_percentage_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
+    multioutput: OutputAverage | EachOutput = "uniform_average",
 ) -> Any:
     """Compute the mean of ``|error| / max(|y_true|, eps)``, as a fraction and not in percent.
 
@@ -228,36 +192,27 @@ def _warn_of_zero_truths(rows: Estimates) -> None:
     zero = (-epsilon < rows.true) & (rows.true < epsilon) & (rows.true != rows.pred)
     zero = zero.reshape(len(zero), -1).any(axis=1) & (rows.weights is None or rows.weights > 0)
     if zero.any():
-        warn(
+        caution(
             f"y_true is 0 in {zero.sum()} of {len(zero)} rows, first in row {zero.argmax()}, "
             f"where the error is divided by {epsilon:.1e} instead; leave such rows out, or use "
-            "mean_absolute_error",
-            UserWarning,
+            "mean_absolute_error"
         )
 
 
 @overload
 def mean_squared_log_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.OutputAverage = ...,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: OutputAverage = ..., **options: Unpack[Weighted]
 ) -> float: ...
 @overload
 def mean_squared_log_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.EachOutput,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: EachOutput, **options: Unpack[Weighted]
 ) -> Array: ...
 def mean_squared_log_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
+    multioutput: OutputAverage | EachOutput = "uniform_average",
 ) -> Any:
     """Compute the mean squared error of ``log(1 + y)``. Values must be above -1.
 
@@ -282,26 +237,18 @@ def mean_squared_log_error(
 
 @overload
 def root_mean_squared_log_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.OutputAverage = ...,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: OutputAverage = ..., **options: Unpack[Weighted]
 ) -> float: ...
 @overload
 def root_mean_squared_log_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.EachOutput,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: EachOutput, **options: Unpack[Weighted]
 ) -> Array: ...
 def root_mean_squared_log_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
+    multioutput: OutputAverage | EachOutput = "uniform_average",
 ) -> Any:
     """Compute the root mean squared error of ``log(1 + y)``. Values must be above -1.
 
@@ -326,19 +273,11 @@ def root_mean_squared_log_error(
 
 @overload
 def mean_pinball_loss(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.OutputAverage = ...,
-    **options: Unpack[choices.OfQuantile],
+    y_true: Any, y_pred: Any, *, multioutput: OutputAverage = ..., **options: Unpack[OfQuantile]
 ) -> float: ...
 @overload
 def mean_pinball_loss(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.EachOutput,
-    **options: Unpack[choices.OfQuantile],
+    y_true: Any, y_pred: Any, *, multioutput: EachOutput, **options: Unpack[OfQuantile]
 ) -> Array: ...
 def mean_pinball_loss(
     y_true: Any,
@@ -346,7 +285,7 @@ def mean_pinball_loss(
     *,
     sample_weight: Any = None,
     alpha: float = 0.5,
-    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
+    multioutput: OutputAverage | EachOutput = "uniform_average",
 ) -> Any:
     """Compute the loss of a quantile forecast.
 
@@ -374,26 +313,18 @@ def mean_pinball_loss(
 
 @overload
 def median_absolute_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.OutputAverage = ...,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: OutputAverage = ..., **options: Unpack[Weighted]
 ) -> float: ...
 @overload
 def median_absolute_error(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    multioutput: choices.EachOutput,
-    **options: Unpack[choices.Weighted],
+    y_true: Any, y_pred: Any, *, multioutput: EachOutput, **options: Unpack[Weighted]
 ) -> Array: ...
 def median_absolute_error(
     y_true: Any,
     y_pred: Any,
     *,
     sample_weight: Any = None,
-    multioutput: choices.OutputAverage | choices.EachOutput = "uniform_average",
+    multioutput: OutputAverage | EachOutput = "uniform_average",
 ) -> Any:
     """Compute the median size of the errors.
 

@@ -3,8 +3,8 @@
 from typing import Any, Literal, Unpack, overload
 
 from fastmetrics._functions.label_counts import count_labels
-from fastmetrics._inputs import choices
-from fastmetrics._inputs.errors import warn
+from fastmetrics._inputs.choices import OfClassReport, ZeroDivision
+from fastmetrics._inputs.errors import caution
 from fastmetrics._inputs.labels import positions
 from fastmetrics._inputs.options import check_count, check_flag, check_zero_division
 from fastmetrics._inputs.targets import as_targets
@@ -18,23 +18,15 @@ Line = tuple[str, list[Any]]
 
 @overload
 def classification_report(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    output_dict: Literal[False] = ...,
-    **options: Unpack[choices.OfClassReport],
+    y_true: Any, y_pred: Any, *, output_dict: Literal[False] = ..., **options: Unpack[OfClassReport]
 ) -> str: ...
 @overload
 def classification_report(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    output_dict: Literal[True],
-    **options: Unpack[choices.OfClassReport],
+    y_true: Any, y_pred: Any, *, output_dict: Literal[True], **options: Unpack[OfClassReport]
 ) -> dict[str, Any]: ...
 @overload
 def classification_report(
-    y_true: Any, y_pred: Any, *, output_dict: bool, **options: Unpack[choices.OfClassReport]
+    y_true: Any, y_pred: Any, *, output_dict: bool, **options: Unpack[OfClassReport]
 ) -> str | dict[str, Any]: ...
 def classification_report(
     y_true: Any,
@@ -45,7 +37,7 @@ def classification_report(
     sample_weight: Any = None,
     digits: int = 2,
     output_dict: bool = False,
-    zero_division: choices.ZeroDivision = "warn",
+    zero_division: ZeroDivision = "warn",
 ) -> str | dict[str, Any]:
     """Tabulate precision, recall, F1 and support by class, with their averages, in one pass.
 
@@ -75,14 +67,12 @@ def classification_report(
     check_zero_division(zero_division)
     counts = count_labels(as_targets(y_true, y_pred, sample_weight, multilabel=True), labels)
     table = counts.by_class
-    names = [
-        str(name) for name in (table.labels.tolist() if target_names is None else target_names)
-    ]
+    names = list(map(str, table.labels.tolist() if target_names is None else target_names))
     if len(names) != len(table.labels):
         mismatch = f"target_names has {len(names)} names for {len(table.labels)} labels"
         if labels is None:
             raise ValueError(f"{mismatch}; pass labels to say which they name")
-        warn(mismatch, UserWarning)
+        caution(mismatch)
     support = (table.support.astype(int) if sample_weight is None else table.support).tolist()
     columns = [rates.averaged(rate, table, None, zero_division).tolist() for rate in _RATES]
     classes = [(name, values) for name, *values in zip(names, *columns, support, strict=False)]
@@ -99,10 +89,8 @@ def classification_report(
 
 
 def _as_dict(classes: list[Line], averages: list[Line]) -> dict[str, Any]:
-    report: dict[str, Any] = {
-        name: dict(zip(_COLUMNS, map(float, values), strict=True))
-        for name, values in classes + averages
-    }
+    cells = ((name, map(float, values)) for name, values in classes + averages)
+    report: dict[str, Any] = {name: dict(zip(_COLUMNS, own, strict=True)) for name, own in cells}
     if len(report) < len(classes) + len(averages):
         raise ValueError("two lines of the report have one name; pass distinct target_names")
     if averages[0][0] == "accuracy":

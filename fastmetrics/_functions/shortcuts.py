@@ -23,9 +23,8 @@ def binary_rate(rate: Rate, y_true: Any, y_pred: Any) -> float | None:
     """Return a rate of label 1 against label 0."""
     n_rows = counting.plain_rows(y_true, y_pred)
     try:
-        if 0 < n_rows < SERIAL_ROWS and (
-            found := counting.count_binary(y_true, y_pred, None, 0, n_rows)
-        ):
+        is_small = 0 < n_rows < SERIAL_ROWS
+        if is_small and (found := counting.count_binary(y_true, y_pred, None, 0, n_rows)):
             counts, _ = found
             top, bottom = rate.terms(*counts)
             return top / bottom if bottom else None
@@ -55,10 +54,8 @@ def matrix(y_true: Any, y_pred: Any) -> Array | None:
 def _large_matrix(y_true: Array, y_pred: Array, room: int) -> Array | None:
     """Count straight into a table that has room for the labels from 0, and drop those unused."""
     arguments = y_true, y_pred, None, None, room
-    pieces = grouped.fill_tables(
-        tables.count_pairs, len(y_true), 4 * room * room, *arguments, exact=True
-    )
-    if (total := grouped.add_tables(pieces)) is None:
+    total = grouped.sum_tables(tables.count_pairs, len(y_true), 4 * room**2, *arguments, exact=True)
+    if total is None:
         return None
     table = total.reshape(room, room)
     used = np.flatnonzero(table.any(axis=0) | table.any(axis=1))

@@ -137,12 +137,8 @@ def _encode_strings(data: Any) -> Coded | None:
 
     def number(i: int) -> Any:
         _, offsets, text = pieces[i].buffers()
-        own = np.frombuffer(
-            offsets,
-            np.int64 if wide else np.int32,
-            len(pieces[i]) + 1,
-            pieces[i].offset * (8 if wide else 4),
-        )
+        dtype = np.dtype(np.int64 if wide else np.int32)
+        own = np.frombuffer(offsets, dtype, len(pieces[i]) + 1, pieces[i].offset * dtype.itemsize)
         out = codes[edges[i] : edges[i + 1]]
         first_rows = encoding.number_strings(own, np.frombuffer(text, np.uint8), out, 0, len(out))
         return None if first_rows is None else pieces[i].take(first_rows)
@@ -151,9 +147,8 @@ def _encode_strings(data: Any) -> Coded | None:
     if any(distinct is None for distinct in found):
         return None
     joint = arrow.chunked_array(found).dictionary_encode().combine_chunks()
-    join_pieces(
-        codes, edges, list(map(len, found)), joint.indices.to_numpy(), len(joint.dictionary)
-    )
+    places = joint.indices.to_numpy()
+    join_pieces(codes, edges, list(map(len, found)), places, len(joint.dictionary))
     return Coded(codes, joint.dictionary.to_numpy(zero_copy_only=False).tolist())
 
 

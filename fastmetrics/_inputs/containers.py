@@ -196,9 +196,8 @@ def _from_arrow(data: Any, name: str) -> Array:
 
 
 def _from_tensor(data: Any, name: str) -> Array:
-    on_device = (
-        hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] not in _HOST_DEVICES
-    )
+    find_device = getattr(data, "__dlpack_device__", None)
+    on_device = find_device and find_device()[0] not in _HOST_DEVICES
     if on_device or hasattr(data, "__cuda_array_interface__"):
         raise TypeError(f"{name} is on a GPU or another device; move it to the CPU, as with .cpu()")
     if getattr(data, "requires_grad", False):

@@ -78,9 +78,14 @@ def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None
     warnings.warn(message, category, stacklevel=level)
 
 
+def caution(message: str) -> None:
+    """Warn of input that is valid, but is probably not what was meant."""
+    warn(message, UserWarning)
+
+
 def warn_of_unused(argument: str, value: Any, reason: str) -> None:
     """Warn of an argument that plays no part in the result."""
-    warn(f"{argument}={value!r} has no effect {reason}", UserWarning)
+    caution(f"{argument}={value!r} has no effect {reason}")
 
 
 @contextmanager
@@ -162,9 +167,7 @@ def first_fault(name: str, values: Array, rule: Rule) -> RowError | None:
 
 def find_bad_row(**suspects: tuple[Array | None, Rule]) -> ValueError:
     """Explain why a kernel refused these arguments."""
-    given = {
-        name: (values, rule) for name, (values, rule) in suspects.items() if values is not None
-    }
+    given = {name: (x, rule) for name, (x, rule) in suspects.items() if x is not None}
     for name, (values, rule) in given.items():
         if fault := first_fault(name, values, rule):
             return fault

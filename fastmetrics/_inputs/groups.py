@@ -158,9 +158,8 @@ def _number_values(values: Array, most: int) -> Numbered:
 def _sort(keys: Array, order: list[Any]) -> tuple[Array, Array | None]:
     """Return the distinct keys in order, and the place of each given one; None if nothing moves."""
     if keys.dtype != object and not order:
-        return (
-            (keys, None) if (keys[:-1] < keys[1:]).all() else np.unique(keys, return_inverse=True)
-        )
+        are_sorted = (keys[:-1] < keys[1:]).all()
+        return (keys, None) if are_sorted else np.unique(keys, return_inverse=True)
     if keys.dtype == object:
         codes, names = encoding.encode_objects(keys)
         distinct = objects(names)

@@ -59,19 +59,16 @@ def _in_one_type(names: Sequence[Any]) -> list[Any]:
     """
     if not (texts := {name for name in names if type(name) is str}):
         return list(names)
-    if all(text.lower() in ("true", "false") for text in texts) and {*map(type, names)} == {
-        str,
-        bool,
-    }:
+    are_flags = all(text.lower() in ("true", "false") for text in texts)
+    if are_flags and {*map(type, names)} == {str, bool}:
         return [str(name).lower() == "true" for name in names]
 
     if all(map(INTEGRAL_FLOAT.fullmatch, texts)) and {int, float} & {*map(type, names)}:
         return [int(name.removesuffix(".0")) if type(name) is str else name for name in names]
 
     def is_integer(name: Any) -> bool:
-        return type(name) is int or (
-            type(name) is float and not name % 1 and str(name) not in texts
-        )
+        is_float = type(name) is float
+        return type(name) is int or (is_float and not name % 1 and str(name) not in texts)
 
     return [str(int(name)) if is_integer(name) else name for name in names]
 

@@ -87,11 +87,8 @@ def _from_distinct(codes: Array, distinct: list[Any], name: str) -> Labels:
     if causes:
         if (bad := np.isin(codes, list(causes))).any():
             raise row_error(name, causes[int(codes[bad][0])], bad)
-        distinct = (
-            [distinct[codes.flat[0]] if i in causes else v for i, v in enumerate(distinct)]
-            if codes.size
-            else []
-        )
+        pairs = enumerate(distinct if codes.size else [])
+        distinct = [distinct[codes.flat[0]] if i in causes else value for i, value in pairs]
     if text:
         values = np.array([str.__str__(value) for value in distinct], dtype=object)
     else:
@@ -223,6 +220,11 @@ def as_label_list(data: Any, name: str = "labels", unique: bool = True) -> Array
     return classes.take(codes)
 
 
+def as_label(value: Any, name: str) -> Any:
+    """Return one label as a plain Python value."""
+    return value if type(value) in (int, bool, str) else as_label_list([value], name).tolist()[0]
+
+
 def positions(wanted: Array, among: Array, what: str = "labels and the data") -> Array:
     """Return the index of each wanted label among distinct others, or -1 where it is absent."""
     union, wanted_places, among_places = unite(wanted, among, what)
@@ -236,9 +238,7 @@ def rows_of(labels: Labels, code: int | None) -> Array:
     if code is None:
         return np.zeros(len(labels.codes), dtype=bool)
     mask = np.empty(len(labels.codes), bool)
-    map_rows(
-        lambda start, stop: np.equal(labels.codes[start:stop], code, mask[start:stop]), len(mask)
-    )
+    map_rows(lambda i, stop: np.equal(labels.codes[i:stop], code, mask[i:stop]), len(mask))
     return mask
 
 

@@ -43,7 +43,7 @@ def _counted(column: Array) -> Numbered | None:
     if top > _SMALL_TABLE and _count_distinct(sample) < 0.9 * len(sample):
         return None  # a few large numbers, such as 20240101
     for attempt in range(2):
-        room = (top + top // 16 + 64) // 32 * 32
+        room = top + top // 16 + 64
         if (sizes := grouped.count_rows(Codes(column, room))) is not None:
             break
         top = int(column.max())
@@ -53,7 +53,8 @@ def _counted(column: Array) -> Numbered | None:
     values = np.flatnonzero(occurs := sizes > 0)
     if values[-1] == len(values) - 1:
         return Numbered(values, Codes(column, len(values)), sizes[: len(values)])
-    return Numbered(values, Codes(column, len(values), grouped.closing_gaps(occurs)), sizes[occurs])
+    table = (occurs.cumsum(dtype=np.int32) - 1).clip(0)
+    return Numbered(values, Codes(column, len(values), table), sizes[occurs])
 
 
 def _count_distinct(column: Array) -> int:
@@ -73,13 +74,11 @@ def _hashed(column: Array, limit: int) -> Numbered:
     values, places = np.unique(np.concatenate(found), return_inverse=True)
     edges = grouped.equal_edges(len(array), n_pieces)
     codes = join_pieces(array, edges, list(map(len, found)), places, len(values))
-    sizes = grouped.count_rows(codes)
-    assert sizes is not None
-    return Numbered(values, codes, sizes)
+    return Numbered(values, codes, grouped.weigh(codes))
 
 
 def join_pieces(array: Array, edges: Any, counts: list[int], places: Array, n_groups: int) -> Codes:
-    """Renumber pieces of codes in place. Each has so many values, whose places follow on."""
+    """Renumber pieces of codes in place. `counts` has the number of `places` of each."""
     own = np.split(places.astype(np.int32), np.cumsum(counts[:-1], dtype=np.int64))
     parts = [
         (Codes(array, n_groups, table), array, 0, start, min(start + _STRETCH, stop))
@@ -93,10 +92,7 @@ def join_pieces(array: Array, edges: Any, counts: list[int], places: Array, n_gr
 
 def regrouped(codes: Codes, mapping: Array, n_groups: int) -> Codes:
     """Send each group to the one that `mapping` gives it, with no pass over the rows."""
-    table = codes.table
-    if (occurs := grouped.occurring(codes)) is not None:
-        table = (occurs.cumsum(dtype=np.int64) - 1).clip(0)
-    table = mapping if table is None else mapping.take(table)
+    table = mapping if codes.table is None else mapping.take(codes.table)
     return Codes(codes.array, n_groups, table.astype(np.int32))
 
 

@@ -71,3 +71,8 @@ def column_names(keyword: str, given: Any, most: int | None = None) -> tuple[str
         wanted = "one column" if most else "one or more different columns"
         raise ValueError(f"{keyword} must name {wanted}, not {list(names)}")
     return names
+
+
+def check_max_bins(max_bins: Any) -> int | None:
+    """Check the limit on the bins of a curve."""
+    return None if max_bins is None else check_count("max_bins", max_bins, 2)

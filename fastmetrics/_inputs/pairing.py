@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._inputs.containers import column_names
-from fastmetrics._inputs.errors import listing, warn
+from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.labels import Labels
 
 _SAMPLE = 512  # index labels that are compared, so that aligned rows cost no pass
@@ -20,12 +20,10 @@ def check_pairing(names: tuple[str, ...], *arguments: Any) -> None:
     """Warn once if two arguments have the same index labels, or columns, in another order."""
     if _UNLABELLED.issuperset(map(type, arguments)):
         return None
-    labelled = [
-        pair for pair in zip(names, arguments, strict=False) if type(pair[1]) not in _UNLABELLED
-    ]
+    labelled = [p for p in zip(names, arguments, strict=False) if type(p[1]) not in _UNLABELLED]
     for first, second in islice(combinations(labelled, 2), 3 * len(labelled)):  # the first three's
         if doubt := _doubt(*first, *second):
-            return warn(doubt, UserWarning)
+            return caution(doubt)
     return None
 
 
@@ -73,8 +71,7 @@ def check_class_order(name: str, data: Any, classes: Iterable[Any]) -> None:
         return
     columns, wanted = ([str(label).removesuffix(".0") for label in s] for s in (names, classes))
     if columns != wanted and set(columns) == set(wanted):
-        warn(
+        caution(
             f"the columns of {name} are {listing(columns)}, but they are read as the sorted "
-            f"classes {listing(classes)}; put them in that order",
-            UserWarning,
+            f"classes {listing(classes)}; put them in that order"
         )

@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from fastmetrics._inputs.errors import warn
+from fastmetrics._inputs.errors import caution
 
 _SUSPECT = re.compile(
     r"\n(0[0-9]+|-?[0-9]+\.0+|(?i:true|false)|[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:.+Z]+)(?=\n)"
@@ -20,10 +20,9 @@ def warn_of_twins(keys: list[str]) -> None:
     for text in suspects:
         plain = _plain(text)
         if (other := plain if plain in known else spelt.setdefault(plain, text)) != text:
-            warn(
+            caution(
                 f"the keys {other!r} and {text!r} count as two segments or queries; if they are "
-                "one, write them alike in every source",
-                UserWarning,
+                "one, write them alike in every source"
             )
             return
 

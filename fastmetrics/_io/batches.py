@@ -1,6 +1,6 @@
 """Columns in any containers, as arrays that a state can take, without their missing rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -16,7 +16,15 @@ from fastmetrics._io.class_names import Outputs
 from fastmetrics._io.gaps import any_missing, filled, rows_of
 from fastmetrics._io.key_limit import check_keys
 from fastmetrics._io.lists import unpack_lists
-from fastmetrics._io.request import NUMERIC, Column, Locate, Request, Role, rewrite_errors
+from fastmetrics._io.request import (
+    NUMERIC,
+    Column,
+    ColumnData,
+    Locate,
+    Request,
+    Role,
+    rewrite_errors,
+)
 from fastmetrics._io.segments import read_identifiers
 from fastmetrics._io.units import buckets_of_units, plain_strings
 from fastmetrics._kernels import grouped
@@ -38,28 +46,21 @@ class Batch(NamedTuple):
     is_own: bool = False  # its arrays were made for it, so it may be held without a copy
 
 
-def make_batch(
-    given: Mapping[Column, Any], request: Request, locate: Locate, is_last: bool = False
-) -> Batch:
+def make_batch(given: ColumnData, request: Request, locate: Locate, is_last: bool = False) -> Batch:
     """Convert the columns of a request."""
     by, advisor = request.by, request.advisor
     with rewrite_errors(locate, advisor):
         plain = {column: _unpacked(values, column, request, by) for column, values in given.items()}
-        columns = plain | {
-            column: filled(values, request.fill[column.name], column.name)
-            for column, values in plain.items()
-            if column.name in request.fill
-        }
+        columns = dict(plain)
+        for column in (column for column in plain if column.name in request.fill):
+            columns[column] = filled(plain[column], request.fill[column.name], column.name)
     warnings, n_given = tuple(advisor.doubts(plain, columns)), _count_rows(columns)
     if request.drop_missing and by:
         columns, locate = _without(any_missing([columns[own] for own in by]), columns, locate)
     with rewrite_errors(locate, advisor):
-        keys = {
-            key: key.read(columns[key.source]) for key in dict.fromkeys(chain(*request.breakdowns))
-        }
-    groupings = [
-        Groups.encode([keys[key] for key in own]) if own else None for own in request.breakdowns
-    ]
+        keys = {k: k.read(columns[k.source]) for k in dict.fromkeys(chain(*request.breakdowns))}
+    encoded = ([keys[key] for key in breakdown] for breakdown in request.breakdowns)
+    groupings = [Groups.encode(own) if own else None for own in encoded]
     if request.drop_missing and (gaps := any_missing(list(columns.values()))).any():
         columns, locate = _without(gaps, columns, locate)
         groupings = [own and _without_rows(own, gaps) for own in groupings]
@@ -67,20 +68,17 @@ def make_batch(
     with rewrite_errors(locate, advisor):
         values = {column: _converted(columns, column, request) for column in request.values}
         if request.query:
-            queries = Queries.encode(
-                [read_identifiers(columns[Column(name, Role.KEY)], name) for name in request.query]
-            )
+            ids = [read_identifiers(columns[Column(n, Role.KEY)], n) for n in request.query]
+            queries = Queries.encode(ids)
         if request.units:
-            buckets = buckets_of_units(
-                [columns[Column(name, Role.KEY)] for name in request.units], request.units
-            )
+            units = [columns[Column(name, Role.KEY)] for name in request.units]
+            buckets = buckets_of_units(units, request.units)
     found = [own or Grouping.of_all(n_rows) for own in groupings]
-    return Batch(
-        values, n_rows, found, locate, n_given - n_rows, queries, buckets, warnings, is_last
-    )
+    n_dropped = n_given - n_rows
+    return Batch(values, n_rows, found, locate, n_dropped, queries, buckets, warnings, is_last)
 
 
-def _count_rows(columns: Mapping[Column, Any]) -> int:
+def _count_rows(columns: ColumnData) -> int:
     return len(next(iter(columns.values())))
 
 
@@ -91,12 +89,9 @@ def _unpacked(values: Any, column: Column, request: Request, by: list[Column]) -
         values = unpack_lists(values, name)
     elif column in by:
         check_keys(values)
-    elif (
-        role is Role.KEY
-        and name not in (*request.query, *request.fill)
-        and plain_strings(values) is not None
-    ):
-        return values  # units are hashed as they are
+    is_unit = role is Role.KEY and column not in by and name not in (*request.query, *request.fill)
+    if is_unit and plain_strings(values) is not None:
+        return values  # to be hashed as they are
     return _encoded_if_text(values)
 
 
@@ -108,7 +103,7 @@ def _encoded_if_text(column: Any) -> Any:
     return Coded(coded.codes, list(map(bytes_as_text, coded.values)), coded.ordered)
 
 
-def _converted(columns: Mapping[Column, Any], column: Column, request: Request) -> Any:
+def _converted(columns: ColumnData, column: Column, request: Request) -> Any:
     name, role = column
     if role is Role.OUTPUTS and (classes := request.class_columns.get(name)):
         parts = [_converted(columns, Column(own, Role.NUMBER), request) for own in classes]
@@ -125,9 +120,7 @@ def _converted(columns: Mapping[Column, Any], column: Column, request: Request) 
     return (as_scores if role is Role.SCORE else as_numbers)(values, name)
 
 
-def _without(
-    gaps: Array, columns: dict[Column, Any], locate: Locate
-) -> tuple[dict[Column, Any], Locate]:
+def _without(gaps: Array, columns: ColumnData, locate: Locate) -> tuple[ColumnData, Locate]:
     if not gaps.any():
         return columns, locate
     keep = ~gaps
@@ -138,6 +131,4 @@ def _without(
 def _without_rows(grouping: Grouping, gaps: Array) -> Grouping:
     assert grouping.codes is not None
     codes = grouping.codes._replace(array=grouping.codes.array[~gaps])
-    sizes = grouped.count_rows(codes)
-    assert sizes is not None
-    return Grouping(grouping.groups, codes, sizes)
+    return Grouping(grouping.groups, codes, grouped.weigh(codes))

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -32,9 +32,7 @@ class Outputs(NamedTuple):
     names: Sequence[str] = ()  # of the columns, where a table has one for each class
 
     @classmethod
-    def of_columns(
-        cls, columns: Sequence[Array], classes: Sequence[Any], names: Sequence[str]
-    ) -> "Outputs":
+    def of_columns(cls, columns: Sequence[Array], classes: list[Any], names: list[str]) -> Self:
         """Put columns side by side, in the order of their classes."""
         labels = label_array(classes)
         order = labels.argsort()
@@ -48,11 +46,8 @@ class Outputs(NamedTuple):
 
     def check_positive(self, pos_label: Any, name: str) -> None:
         """Refuse a vector that might be about either class."""
-        if (
-            self.values.ndim == 1
-            and pos_label != 1
-            and find_classes([pos_label], self.classes) != [1]
-        ):
+        is_vector = self.values.ndim == 1
+        if is_vector and pos_label != 1 and find_classes([pos_label], self.classes) != [1]:
             raise ValueError(
                 f"{name} has one number for each row, which is about the greater of the classes "
                 f"{listing(self.classes)}, but pos_label is {pos_label!r}; give a value for each "
@@ -96,9 +91,8 @@ def classes_named(names: Sequence[str]) -> list[Any]:
 
 def fits(pattern: str, name: Any, flags: int = re.IGNORECASE) -> re.Match[str] | None:
     """Match a column's name, with what the * stands for as the first group."""
-    return re.fullmatch(
-        "(.+)".join(map(re.escape, pattern.split("*", 1))), str(name).strip(), flags
-    )
+    expression = "(.+)".join(map(re.escape, pattern.split("*", 1)))
+    return re.fullmatch(expression, str(name).strip(), flags)
 
 
 def match_pattern(pattern: str, present: Sequence[Any], where: str) -> dict[str, Any]:

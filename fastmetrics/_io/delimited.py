@@ -43,9 +43,8 @@ def raw_chunks(
     header = find_header(head, [name for name in request.names if name not in optional])
     file = _DelimitedFile(header, where, request.matching(header.cells, where), optional, quoting)
     line = memoryview(head)[header.start : header.end]
-    yield RawChunk(
-        partial(scan_records, line, header.delimiter, len(header.cells), True), file.start
-    )
+    scan_header = partial(scan_records, line, header.delimiter, len(header.cells), True)
+    yield RawChunk(scan_header, file.start)
     for text, final in text_files.cut_at_lines(head[header.end :], stream):
         yield RawChunk(partial(file.attempt, text, final), partial(file.finish, text, final))
 
@@ -124,9 +123,8 @@ class _DelimitedFile:
         if len(rows) and set(self._measured.values()) == {Role.CLASS}:
             self._refuse_second_header(scan.records, columns[next(iter(self._measured))], rows)
         self.next_row += n_records
-        place = Place(
-            where, lambda row: f"{where}, row {first + rows[row]}", self._header.delimiter
-        )
+        delimiter = self._header.delimiter
+        place = Place(where, lambda row: f"{where}, row {first + rows[row]}", delimiter)
         return Chunk(columns, len(rows), place, self._request, True, numerals=numerals)
 
     def _parse(self, records: memoryview) -> _Parsed:
@@ -203,11 +201,8 @@ class _DelimitedFile:
         before, after = range(column), range(column + 1, self.n_fields)
         first, *inner, last = (line.split(self._header.delimiter.encode()) for line in lines)
         complete = [cells for cells in inner if len(cells) >= self.n_fields]
-        for cells, left, right in [
-            (first, (), after),
-            *((cells, before, after) for cells in complete),
-            (last, before, ()),
-        ]:
+        middle = ((cells, before, after) for cells in complete)
+        for cells, left, right in [(first, (), after), *middle, (last, before, ())]:
             yield {i: cells[i] for i in left} | {i: cells[i - self.n_fields] for i in right}
 
     def _refuse_second_header(self, records: memoryview, column: Any, rows: Array) -> None:
@@ -221,9 +216,8 @@ class _DelimitedFile:
         at = np.searchsorted(all_rows, rows[np.isin(column.indices, suspects)])
         for cells in table.columns:
             coded = encode_arrow(cells.take(at))
-            at = at[
-                coded.rows_with([i for i, v in enumerate(coded.values) if _as_name(v) in names])
-            ]
+            codes = [code for code, value in enumerate(coded.values) if _as_name(value) in names]
+            at = at[coded.rows_with(codes)]
         if len(at):
             row = self.next_row + all_rows[at[0]]
             raise ValueError(f"{self._where}, row {row}: the header stands here again")
@@ -258,9 +252,8 @@ def _encoded(column: Any) -> Any:
     if not are_bytes or np.ptp(text) > 1:
         return column.dictionary_encode()
     first, last = int(text.min()), int(text.max())
-    return pa.DictionaryArray.from_arrays(
-        text - first, [bytes([b]) for b in range(first, last + 1)]
-    )
+    names = [bytes([byte]) for byte in range(first, last + 1)]
+    return pa.DictionaryArray.from_arrays(text - first, names)
 
 
 def _offsets_and_bytes(column: Any) -> tuple[Array, Array]:

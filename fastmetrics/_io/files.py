@@ -173,9 +173,7 @@ def _raw_chunks(file: _File, reading: Reading, constants: dict[str, str]) -> Ite
         yield from columnar.raw_chunks(contents, magic, where, reading.request, constants)
         return
     if magic.startswith(b"PK\x03\x04") and path.name.endswith(".fm"):
-        raise ValueError(
-            f"{where} is a saved evaluation, and not data; open it by fastmetrics.load"
-        )
+        raise ValueError(f"{where} is a saved evaluation, not data; open it by fastmetrics.load")
     if magic.startswith(b"PK\x03\x04"):
         raise ValueError(f"{where} is a zip archive or a workbook; unpack it, or save it as CSV")
     suffixes = set(Path(path.name).suffixes[-2:])
@@ -186,8 +184,7 @@ def _raw_chunks(file: _File, reading: Reading, constants: dict[str, str]) -> Ite
         if head.lstrip().startswith(b"{") or suffixes & _JSON_SUFFIXES:
             yield from json_lines.raw_chunks(head, stream, where, reading.request)
         elif head:
-            yield from delimited.raw_chunks(
-                head, stream, where, reading.request, constants, reading.quoting
-            )
+            request, quoting = reading.request, reading.quoting
+            yield from delimited.raw_chunks(head, stream, where, request, constants, quoting)
         elif not (path.name.startswith("part-") and suffixes & {".csv", ".tsv"}):
             raise ValueError(f"{where} is empty")

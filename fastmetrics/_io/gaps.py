@@ -87,8 +87,7 @@ def _holding(numbers: Array, value: float) -> np.dtype[Any] | None:
     for dtype in (numbers.dtype, np.result_type(numbers, np.min_scalar_type(value)), np.float64):
         with np.errstate(all="ignore"):
             holds_value = np.array(value).astype(dtype).item() == value
-        if holds_value and (
-            np.dtype(dtype).kind != "f" or numbers.dtype.kind == "f" or fits_float(numbers)
-        ):
+        keeps_numbers = np.dtype(dtype).kind != "f" or numbers.dtype.kind == "f"
+        if holds_value and (keeps_numbers or fits_float(numbers)):
             return np.dtype(dtype)
     return None

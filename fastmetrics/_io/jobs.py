@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from fastmetrics._inputs.errors import listing, warn
+from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._locations.urls import Location, look_for
 
 _STAGING = ".spark-staging-", ".hive-staging", "__magic"  # each is removed when its job commits
@@ -25,7 +25,7 @@ def warn_of_unfinished_jobs(searched: Sequence[Location], files: Sequence[Locati
         if folder in own or folder in roots:
             names = {path.name for path in look_for(folder, "*")}
         for message in _doubts(folder, names):
-            warn(f"{folder} has {message}", UserWarning)
+            caution(f"{folder} has {message}")
 
 
 def _doubts(folder: Location, names: set[str]) -> Iterator[str]:

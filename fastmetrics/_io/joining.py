@@ -26,9 +26,8 @@ def joined_batches(batches: Iterable[Batch]) -> list[Batch]:
         index = bisect_right(starts, row) - 1
         return locators[index](row - starts[index])
 
-    groupings = [
-        _joined_groups(own, starts) for own in zip(*(b.groupings for b in held), strict=True)
-    ]
+    by_breakdown = zip(*(batch.groupings for batch in held), strict=True)
+    groupings = [_joined_groups(parts, starts) for parts in by_breakdown]
     queries = _joined_groups([batch.queries for batch in held if batch.queries], starts)
     runs = {column: [batch.values[column] for batch in held] for column in held[0].values}
     buckets = [batch.buckets for batch in held if batch.buckets is not None]
@@ -49,11 +48,9 @@ def _copied(batch: Batch) -> Batch:
         array = grouped.write_codes(codes, array) if len(array) else array
         return grouping._replace(codes=Codes(array, codes.n_groups))
 
-    return batch._replace(
-        values={column: values.copy() for column, values in batch.values.items()},
-        groupings=list(map(own, batch.groupings)),
-        queries=batch.queries and own(batch.queries),
-    )
+    values = {column: array.copy() for column, array in batch.values.items()}
+    groupings, queries = list(map(own, batch.groupings)), batch.queries and own(batch.queries)
+    return batch._replace(values=values, groupings=groupings, queries=queries)
 
 
 def _joined_values(runs: list[Array]) -> Array:

@@ -83,10 +83,8 @@ class _JsonFile:
         first_line, end = self._next_line, text_files.end_of_lines(lines, final)
         if self._open_line or end < len(lines):
             text, parsed = self._open_line + lines, None
-            if (
-                not (end := text_files.end_of_lines(text, final))
-                and len(text) > text_files.CHUNK_BYTES
-            ):
+            end = text_files.end_of_lines(text, final)
+            if not end and len(text) > text_files.CHUNK_BYTES:
                 raise ValueError(f"{self._where}, row {first_line}: the line is longer than 4 MiB")
             lines, self._open_line, n_lines = text[:end], text[end:], _count_lines(text[:end])
         self._next_line += n_lines
@@ -105,9 +103,8 @@ class _JsonFile:
         locate = counting_from(self._where, first_line)  # which holds no text, unlike the other
         if n_rows != n_lines or not lines.endswith(b"\n"):
             locate = partial(self._locate, lines, first_line)
-        return Chunk(
-            columns, n_rows, Place(self._where, locate), self._request, True, list(self._keys)
-        )
+        place = Place(self._where, locate)
+        return Chunk(columns, n_rows, place, self._request, True, list(self._keys))
 
     def _actual_names(self) -> dict[str, str]:
         actual = actual_names(self._names, list(self._keys), self._where, optional=self._names)
@@ -222,9 +219,8 @@ def _type_of(values: list[Any], is_label: bool) -> Any:
 
 def _as_strings(column: Any) -> Any:
     coded = encode_arrow(column)
-    return pa.DictionaryArray.from_arrays(
-        coded.codes, pa.array(map(_spelt, coded.values), pa.string())
-    )
+    names = pa.array(map(_spelt, coded.values), pa.string())
+    return pa.DictionaryArray.from_arrays(coded.codes, names)
 
 
 def _object(line: bytes, where: str) -> dict[str, Any]:

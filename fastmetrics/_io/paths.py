@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from fastmetrics._inputs.errors import warn
+from fastmetrics._inputs.errors import caution
 from fastmetrics._io.headers import folded
 from fastmetrics._io.jobs import warn_of_unfinished_jobs
 from fastmetrics._io.lake_tables import enclosing_table
@@ -37,7 +37,7 @@ def find_files(paths: Sequence[str | os.PathLike[str]], filesystem: Any = None) 
         if real.setdefault(file.resolve(), file) is not file:
             raise ValueError(f"{file} is named twice, so its rows would count twice")
     if table := enclosing_table([f for f in files if isinstance(f, Path) and str(f) != "-"]):
-        warn(table, UserWarning)  # only for named files, which may be those that its log lists
+        caution(table)  # only for named files, which may be those that its log lists
     return files
 
 

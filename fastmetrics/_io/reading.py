@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from fastmetrics._inputs.coded import Coded
 from fastmetrics._inputs.containers import plain_column
-from fastmetrics._inputs.errors import listing, warn
+from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.keys import INTEGER
 from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.chunks import Chunk, Place, Reread
@@ -83,14 +83,13 @@ class Reading:
             raise error
         self.marks.finish()
         if lists := sorted(filter(_LIST.fullmatch, self._words)):
-            warn(
+            caution(
                 f"some classes look like lists, but are compared as text: {listing(lists, 3)}; "
-                "if they are lists, write one class in each cell",
-                UserWarning,
+                "if they are lists, write one class in each cell"
             )
         elif self._words and self._has_digits and not isinstance(self.request.pos_label, str):
             words = listing(sorted(self._words))
-            warn(f"the classes are read as text, because not all are numbers: {words}", UserWarning)
+            caution(f"the classes are read as text, because not all are numbers: {words}")
 
     def _has_all_columns(self, chunk: Chunk, constants: dict[str, str]) -> bool:
         """Spark's JSON leaves out nulls, so only the last file can show a name to be wrong."""

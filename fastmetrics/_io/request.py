@@ -39,6 +39,10 @@ class Column(NamedTuple):
     role: Role
 
 
+ColumnData: TypeAlias = dict[Column, Any]
+"""The values of some columns, in any containers."""
+
+
 class KeyReader(Protocol):
     """Turns a column into the keys of segments."""
 
@@ -56,7 +60,7 @@ class Advisor(Protocol):
     def remedy(self, column: str) -> str:
         """Say what to do about a missing value, without harm to the result."""
 
-    def doubts(self, given: Mapping[Column, Any], filled: Mapping[Column, Any]) -> list[str]:
+    def doubts(self, given: ColumnData, filled: ColumnData) -> list[str]:
         """Return any warnings about a batch, given its columns before and after `fill`."""
 
 

@@ -1,6 +1,6 @@
 """Asks a table that is not yet in memory for the wanted columns alone, as a stream of batches."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
@@ -35,9 +35,7 @@ def scan(data: Any, request: Request) -> Iterable[Any] | None:
     if library == "duckdb" and hasattr(data, "project"):
         need("pyarrow", "reading a DuckDB relation")
         relation = data.project(", ".join(f"#{place + 1}" for place in places(data.columns)))
-        reader: Callable[[int], Any] = (
-            getattr(relation, "to_arrow_reader", None) or relation.fetch_record_batch
-        )
+        reader = getattr(relation, "to_arrow_reader", None) or relation.fetch_record_batch
         return _joined(reader(n_rows))
     if library == "deltalake" and hasattr(data, "to_pyarrow_dataset"):
         arrow = need("pyarrow", "reading a Delta table")
@@ -46,12 +44,8 @@ def scan(data: Any, request: Request) -> Iterable[Any] | None:
             return _joined(arrow.RecordBatchReader.from_stream(data.scan(columns=columns)))
         return scan(data.to_pyarrow_dataset(), request)
     if library == "pyarrow" and hasattr(data, "scanner"):
-        data = data.scanner(
-            columns=wanted(data.schema.names),
-            batch_size=n_rows,
-            batch_readahead=2,
-            fragment_readahead=2,
-        )
+        ahead = {"batch_readahead": 2, "fragment_readahead": 2}
+        data = data.scanner(columns=wanted(data.schema.names), batch_size=n_rows, **ahead)
     if library == "pyarrow" and hasattr(data, "projected_schema"):
         names = wanted(data.projected_schema.names)
         return _joined(batch.select(names) for batch in data.to_batches())

@@ -16,9 +16,7 @@ def read_keys(column: Any, name: str) -> Keys:
     if not isinstance(column, Coded):
         if library_of(column) == "pandas" and getattr(column.dtype, "tz", None):
             column = getattr(column, "dt", column).tz_convert(None)
-        array = (
-            None if _needs_objects(column) else shaped(to_array(column, name), name, matrix=False)
-        )
+        array = None if _needs_objects(column) else shaped(to_array(column, name), name, False)
         if array is not None and array.dtype.kind in "iubfMm":
             if array.dtype.kind in "fMm":
                 refuse_missing(name, np.isnan(array))

@@ -49,9 +49,8 @@ def _plain_text(values: list[Any]) -> list[str] | None:
     if len(values) < _MANY:
         return None
     array = pa.array(values)
-    if not pc.all(
-        pc.match_substring_regex(array, "^[!-~]([ -~]*[!-~])?$").fill_null(False)
-    ).as_py():
+    are_plain = pc.match_substring_regex(array, "^[!-~]([ -~]*[!-~])?$")
+    if not pc.all(are_plain.fill_null(False)).as_py():
         return None
     texts: list[str] = array.cast(pa.string()).to_numpy(zero_copy_only=False).tolist()
     return texts

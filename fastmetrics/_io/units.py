@@ -59,9 +59,8 @@ def _of_numbers(values: Array) -> Array:
     if values.dtype.kind == "f":  # a fraction goes by its bits
         values = values.astype(np.float64)
         is_integer = (values == np.trunc(values)) & (np.abs(values) < 2.0**63)
-        values = np.where(
-            is_integer, np.where(is_integer, values, 0).astype(np.int64), values.view(np.int64)
-        )
+        integers = np.where(is_integer, values, 0).astype(np.int64)
+        values = np.where(is_integer, integers, values.view(np.int64))
     buckets = np.empty(len(values), np.uint8)
     map_rows(units.of_integers, len(values), values, buckets)
     return buckets

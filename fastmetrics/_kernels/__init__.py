@@ -6,41 +6,18 @@ Each module here has a stub beside its source, which documents its entry points.
 import os
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from fastmetrics._kernels.cpu import has_avx2
 
-__all__ = [
-    "ISA",
-    "bins",
-    "columns",
-    "counting",
-    "curves",
-    "encoding",
-    "indicators",
-    "left_out",
-    "lists",
-    "losses",
-    "measures",
-    "ordering",
-    "queries",
-    "quotes",
-    "rare",
-    "records",
-    "selection",
-    "softmax",
-    "sums",
-    "sweep",
-    "tables",
-    "tagged",
-    "units",
-    "variance",
-]
+_MODULES = """
+    bins columns counting curves encoding indicators left_out lists losses measures ordering queries
+    quotes rare records selection softmax sums sweep tables tagged units variance
+""".split()  # noqa: SIM905
 
 
 def _is_built(isa: str) -> bool:
     package = f"{__name__}.{isa}"
-    return bool(find_spec(package)) and all(find_spec(f"{package}.{name}") for name in __all__[1:])
+    return bool(find_spec(package)) and all(find_spec(f"{package}.{name}") for name in _MODULES)
 
 
 def _choose_isa() -> str:
@@ -54,31 +31,4 @@ def _choose_isa() -> str:
 
 ISA = _choose_isa()
 
-if TYPE_CHECKING:
-    from fastmetrics._kernels import (
-        bins,
-        columns,
-        counting,
-        curves,
-        encoding,
-        indicators,
-        left_out,
-        lists,
-        losses,
-        measures,
-        ordering,
-        queries,
-        quotes,
-        rare,
-        records,
-        selection,
-        softmax,
-        sums,
-        sweep,
-        tables,
-        tagged,
-        units,
-        variance,
-    )
-else:
-    globals().update({name: import_module(f"{__name__}.{ISA}.{name}") for name in __all__[1:]})
+globals().update({name: import_module(f"{__name__}.{ISA}.{name}") for name in _MODULES})

@@ -54,9 +54,8 @@ def measure_queries(
     job = Job.of(measures, int(sizes.max()))._replace(allows_unretrieved=True)
     values = np.empty((len(measures), len(sizes)))
     if (starts := _runs(codes)) is not None:
-        order = grouped.write_codes(
-            codes._replace(array=codes.array[starts]), np.empty_like(starts)
-        )
+        firsts = codes._replace(array=codes.array[starts])
+        order = grouped.write_codes(firsts, np.empty_like(starts))
         values[:, order] = measure_runs(job, relevance, scores, np.append(starts, len(scores)))
         return values
     no_labels = np.broadcast_to(False, len(scores))
@@ -85,9 +84,8 @@ def are_indicators(values: Array) -> bool:
 
 def one_value_each(values: Array, codes: Codes) -> Floats | None:
     """Return the value that all rows of each query have, or None if some differ."""
-    tables = grouped.fill_tables(
-        queries.extremes, len(values), 16 * codes.n_groups, values, codes, exact=True
-    )
+    size = 16 * codes.n_groups
+    tables = grouped.fill_tables(queries.extremes, len(values), size, values, codes, exact=True)
     least: Floats = np.min([table[:, 0] for table in tables], axis=0)
     most = np.max([table[:, 1] for table in tables], axis=0)
     return least if np.array_equal(least, most) else None

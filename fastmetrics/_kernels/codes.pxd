@@ -1,30 +1,22 @@
 # Reads `layout.Codes` a block at a time. Every code that it hands out is a valid group.
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from fastmetrics._kernels.reader cimport BLOCK, Reader, attach, read_labels
 
 
-cdef inline uint32_t count_ones(uint32_t x) noexcept nogil:
-    """Compilers turn this into one instruction where there is one."""
-    x -= (x >> 1) & 0x55555555U
-    x = (x & 0x33333333U) + ((x >> 2) & 0x33333333U)
-    return (((x + (x >> 4)) & 0x0F0F0F0FU) * 0x01010101U) >> 24
-
-
 cdef struct Grouping:
     Reader reader  # its `bad` is set by a code out of range, and that block then reads as group 0
     const int32_t* table
-    const uint64_t* ranks
     Py_ssize_t n_codes, n_groups
     int64_t block[BLOCK]
 
 
 cdef inline int attach_codes(Grouping* grouping, codes, Py_ssize_t stop) except -1:
     """None stands for one group."""
-    grouping.table, grouping.ranks, grouping.n_groups, grouping.n_codes = NULL, NULL, 1, 1
+    grouping.table, grouping.n_groups, grouping.n_codes = NULL, 1, 1
     if codes is None:
         return attach(&grouping.reader, None, stop)
     cdef cnp.ndarray table = codes.table
@@ -32,12 +24,9 @@ cdef inline int attach_codes(Grouping* grouping, codes, Py_ssize_t stop) except 
     if grouping.n_groups < 1:
         raise IndexError("rows need a group")
     if table is not None:
-        if not cnp.PyArray_ISCARRAY_RO(table) or cnp.PyArray_ITEMSIZE(table) not in (4, 8):
-            raise TypeError("a table of groups must be contiguous, and of int32 or uint64")
-        if cnp.PyArray_ITEMSIZE(table) == 4:
-            grouping.table, grouping.n_codes = <int32_t*>cnp.PyArray_DATA(table), table.size
-        else:
-            grouping.ranks, grouping.n_codes = <uint64_t*>cnp.PyArray_DATA(table), 32 * table.size
+        if not cnp.PyArray_ISCARRAY_RO(table) or cnp.PyArray_ITEMSIZE(table) != 4:
+            raise TypeError("a table of groups must be contiguous, and of int32")
+        grouping.table, grouping.n_codes = <int32_t*>cnp.PyArray_DATA(table), table.size
     return attach(&grouping.reader, codes.array, stop)
 
 
@@ -52,24 +41,15 @@ cdef inline bint are_below(const int64_t* codes, Py_ssize_t n, int64_t limit) no
 cdef inline const int64_t* read_codes(Grouping* self, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
     cdef const int64_t* codes
     cdef const int32_t* table = self.table
-    cdef const uint64_t* ranks = self.ranks
     cdef int64_t* out = self.block
-    cdef uint64_t word
-    cdef uint32_t lower
     cdef Py_ssize_t i
     if self.reader.data != NULL:
         codes = read_labels(&self.reader, row, n)
         if are_below(codes, n, self.n_codes):
-            if table != NULL:
-                for i in range(n):
-                    out[i] = table[codes[i]]
-            elif ranks != NULL:
-                for i in range(n):
-                    word = ranks[codes[i] >> 5]
-                    lower = (1U << (codes[i] & 31)) - 1
-                    out[i] = (word >> 32) + count_ones(<uint32_t>word & lower)
-            else:
+            if table == NULL:
                 return codes
+            for i in range(n):
+                out[i] = table[codes[i]]
             if are_below(out, n, self.n_groups):
                 return out
         self.reader.bad = True

@@ -52,8 +52,9 @@ def fill_tables(
     return map_pieces(kernel, n_rows, min(most, affordable), *arguments)
 
 
-def add_tables(pieces: list[Any]) -> Array | None:
-    """Add tables of counts or sums in order; None if a kernel declined a piece."""
+def sum_tables(kernel: Callable[..., Any], *arguments: Any, exact: bool = False) -> Array | None:
+    """Add up the results of `fill_tables` in order; None if the kernel declined a piece."""
+    pieces = fill_tables(kernel, *arguments, exact=exact)
     if any(piece is None for piece in pieces):
         return None
     first = pieces[0]
@@ -98,35 +99,28 @@ def count_rows(codes: Codes) -> Array | None:
         pieces = map_pieces(tables.count_bytes, n_rows, pieces_by_thread(n_rows), codes.array)
         counts: Array = np.sum(pieces, axis=0)
         return None if counts[codes.n_groups :].any() else counts[: codes.n_groups]
-    return add_tables(fill_tables(tables.count_rows, n_rows, size, codes, None, exact=True))
+    return sum_tables(tables.count_rows, n_rows, size, codes, None, exact=True)
 
 
 def sum_weights(weights: Array, codes: Codes | None) -> Floats:
     """Return the weight of each group."""
     size = 8 * (codes.n_groups if codes else 1)
-    total = add_tables(fill_tables(tables.count_rows, len(weights), size, codes, weights))
+    total = sum_tables(tables.count_rows, len(weights), size, codes, weights)
     assert total is not None
     return total
+
+
+def weigh(codes: Codes, weights: Array | None = None) -> Array:
+    """Return the weight of each group, or without weights its rows. The codes must be in range."""
+    sizes = count_rows(codes) if weights is None else sum_weights(weights, codes)
+    assert sizes is not None
+    return sizes
 
 
 def write_codes(codes: Codes, out: Array, factor: int = 0) -> Array:
     """Set `out` to each row's group plus `factor` times what it held, and return it."""
     map_rows(encoding.write_codes, len(out), codes, out, factor)
     return out
-
-
-def closing_gaps(occurs: Array) -> Array:
-    """Return the table of `Codes` that numbers the marked entries, of which there are 32 a word."""
-    marks = np.packbits(occurs, bitorder="little").view("<u4")
-    table: Array = offsets_of(np.bitwise_count(marks))[:-1].view(np.uint64) << 32 | marks
-    return table
-
-
-def occurring(codes: Codes) -> Array | None:
-    """Undo `closing_gaps`, if the table is of that kind."""
-    if codes.table is None or codes.table.dtype != np.uint64:
-        return None
-    return np.unpackbits(codes.table.astype("<u4").view(np.uint8), bitorder="little").view(bool)
 
 
 def offsets_of(lengths: Array) -> Array:
@@ -145,9 +139,8 @@ def partition(
     allows_unretrieved: bool = False,
 ) -> ordering.Ranges:
     """Scatter rows into ranges of neighbouring groups. An unretrieved row has the score -inf."""
-    ranges = ordering.Ranges(
-        labels, scores, weights, codes, numbered, pieces_by_thread(len(scores)), allows_unretrieved
-    )
+    rows, n_pieces = (labels, scores, weights), pieces_by_thread(len(scores))
+    ranges = ordering.Ranges(*rows, codes, numbered, n_pieces, allows_unretrieved)
     map_tasks(ranges.count, ranges.n_pieces)
     ranges.plan()
     map_tasks(ranges.fill, ranges.n_pieces)
@@ -158,16 +151,11 @@ def sort_by_group(
     labels: Array, scores: Array, weights: Array | None, codes: Codes
 ) -> tuple[Curve, Array]:
     """Return the curves of the groups end to end, and their offsets. Small counts are bytes."""
-    occurs = occurring(codes)
-    if occurs is not None and len(occurs) < 2 * codes.n_groups:
-        codes = Codes(codes.array, len(occurs))  # a few empty groups cost less than closing gaps
     ranges = partition(labels, scores, weights, codes)
     lengths, shape = np.zeros(codes.n_groups, np.int64), (2, len(scores) + 1)
     few, many = np.empty(shape, np.uint8), np.empty(shape)  # untouched pages cost nothing
     written = share(lambda tasks: ranges.write_curves(tasks, lengths, few, many), ranges.n_ranges)
     runs = [(slice(start, stop), fits) for _, start, stop, fits in sorted(chain(*written))]
-    if occurs is not None and codes.table is None:
-        lengths = lengths[occurs]
     keys = ranges.keys.view(curve_dtype(scores))
     return Curve(*close_gaps(keys, [*few], [*many], runs)), offsets_of(lengths)
 

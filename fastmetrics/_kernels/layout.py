@@ -23,12 +23,7 @@ Fields: TypeAlias = Any
 
 
 class Codes(NamedTuple):
-    """The group of each row: its entry in `array`, looked up in `table` if there is one.
-
-    A table of int32 has the group of each entry. One of uint64 only closes gaps, and is small
-    enough to stay in the cache: each word's low half marks which of 32 entries occur, and its high
-    half counts those that occur before them.
-    """
+    """The group of each row: its entry in `array`, looked up in any `table` of int32."""
 
     array: Array
     n_groups: int

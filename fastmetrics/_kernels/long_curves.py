@@ -33,9 +33,8 @@ def total_of(weights: Array) -> float:
 
 def class_totals(pos: Array, neg: Array) -> tuple[Floats, Floats]:
     """Return the weight of each class in each stretch."""
-    positives, negatives = _by_stretch(
-        lambda _, p, q: (total_of(p), total_of(q)), pos, neg
-    ).T.copy()
+    totals = _by_stretch(lambda _, p, q: (total_of(p), total_of(q)), pos, neg)
+    positives, negatives = totals.T.copy()
     return positives, negatives
 
 

@@ -49,9 +49,8 @@ def count_rare_pairs(labels: Array, scores: Array) -> tuple[int, int, int] | Non
     if None in totals:
         return None
     ahead, n_common = sum(filter(None, totals)) - n_rare * n_rare, n_rows - n_rare
-    return (
-        (ahead, n_rare, n_common) if wanted else (2 * n_rare * n_common - ahead, n_common, n_rare)
-    )
+    behind = 2 * n_rare * n_common - ahead
+    return (ahead, n_rare, n_common) if wanted else (behind, n_common, n_rare)
 
 
 class Sweep:
@@ -130,9 +129,8 @@ class Sweep:
 
     def _fill(self) -> tuple[int, int]:
         bands = self._bands
-        if not (
-            bands.fill(0) if bands.n_pieces == 1 else all(map_tasks(bands.fill, bands.n_pieces))
-        ):
+        filled = [bands.fill(0)] if bands.n_pieces == 1 else map_tasks(bands.fill, bands.n_pieces)
+        if not all(filled):
             raise NotBinary
         return bands.close()
 

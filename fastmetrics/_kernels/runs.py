@@ -34,7 +34,5 @@ def close_gaps(
     are_alike = len({fits for _, fits in filled}) == 1
     if are_alike and sum(run.stop - run.start for run, _ in filled) == len(scores):
         return [scores, *(side[: len(scores)] for side in (few if filled[0][1] else many))]
-    return [
-        concatenate([(scores, *(few if fits else many))[i][run] for run, fits in filled])
-        for i in range(3)
-    ]
+    sources = [((scores, *(few if fits else many)), run) for run, fits in filled]
+    return [concatenate([arrays[i][run] for arrays, run in sources]) for i in range(3)]

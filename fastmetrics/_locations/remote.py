@@ -170,11 +170,8 @@ class RemotePath:
 
     def download(self, file: IO[bytes]) -> None:
         """Copy its bytes to an open file."""
-        with (
-            self.rewrite_errors("read"),
-            self.filesystem.open_input_stream(self.key, None) as stream,
-        ):
-            shutil.copyfileobj(stream, file, CHUNK_BYTES)
+        with self.rewrite_errors("read"), self.filesystem.open_input_stream(self.key, None) as data:
+            shutil.copyfileobj(data, file, CHUNK_BYTES)
 
     @contextmanager
     def _temporary_copy(self, file: IO[bytes]) -> Iterator[str]:
@@ -187,10 +184,8 @@ class RemotePath:
             try:
                 with self.filesystem.open_output_stream(temporary, None, None, metadata) as stream:
                     shutil.copyfileobj(file, stream, CHUNK_BYTES)
-                if (size := self.filesystem.get_file_info(temporary).size) not in (
-                    None,
-                    file.tell(),
-                ):
+                size = self.filesystem.get_file_info(temporary).size
+                if size not in (None, file.tell()):
                     raise OSError(f"only {size:,} of its {file.tell():,} bytes were stored")
                 yield temporary
             except BaseException:

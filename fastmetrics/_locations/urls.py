@@ -25,11 +25,8 @@ def locate(given: str | os.PathLike[str], filesystem: Any = None) -> str | Remot
     path = os.fspath(given)
     if not isinstance(path, str):
         raise TypeError("a path must be text, not bytes; wrap a file's content in io.BytesIO")
-    if (
-        not isinstance(given, str)
-        and (lost := _HALF_URL.match(path))
-        and not os.path.exists(lost[1])
-    ):
+    lost = None if isinstance(given, str) else _HALF_URL.match(path)
+    if lost and not os.path.exists(lost[1]):
         raise ValueError(f"a Path has turned {lost[1]}// into {lost[1]}/; pass a URL as a string")
     if filesystem is None and not is_url(path):
         return path

@@ -8,6 +8,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -72,9 +73,7 @@ def _renaming(path: str) -> Iterator[IO[bytes]]:
     temporary, mode = target.with_name(f".{secrets.token_hex(8)}.part"), 0o600 if old else 0o666
     with cleaning_up_on_sigterm():
         try:
-            with open(
-                temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)
-            ) as file:
+            with open(temporary, "xb", opener=partial(os.open, mode=mode)) as file:
                 yield file
                 file.flush()
                 if old:

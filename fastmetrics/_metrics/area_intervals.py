@@ -54,13 +54,11 @@ def roc_auc_interval(bins: SortedCurves, level: float) -> Interval:
         return plain
     chosen = np.flatnonzero(widened)
     ends = np.full((2, bins.n_groups), math.nan)
-    ends[:, chosen] = measures.score_bounds(
-        np.take(auc, chosen), np.take(sizes[0], chosen), np.take(sizes[1], chosen), z
-    )
+    own = [np.take(values, chosen) for values in (auc, *sizes)]
+    ends[:, chosen] = measures.score_bounds(own[0], own[1], own[2], z)
     wide = hull(auc, Interval(auc, *ends), _on_logit_scale(auc, variance, z))
-    return Interval(
-        auc, choose(widened, wide.low, plain.low), choose(widened, wide.high, plain.high)
-    )
+    low, high = choose(widened, wide.low, plain.low), choose(widened, wide.high, plain.high)
+    return Interval(auc, low, high)
 
 
 def _on_logit_scale(auc: Any, variance: Any, z: float) -> Interval:
@@ -107,9 +105,7 @@ def _bootstrap_precision(curve: Curve, estimate: float, level: float, seed: int)
         tps = curve.pos[ends - 1].cumsum()
         ends = ends[np.searchsorted(tps, np.linspace(0, tps[-1], _BOOTSTRAP_GROUPS))]
     starts = np.unique(np.append(0, ends[ends < len(curve.pos)]))
-    counts = np.concatenate(
-        [np.add.reduceat(curve.pos, starts), np.add.reduceat(curve.neg, starts)]
-    )
+    counts = np.concatenate([np.add.reduceat(side, starts) for side in (curve.pos, curve.neg)])
 
     def statistic(cells: Floats) -> Floats:
         pos, neg = np.split(np.ascontiguousarray(cells.T), 2, axis=1)

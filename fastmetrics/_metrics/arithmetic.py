@@ -38,9 +38,8 @@ def choose(condition: Any, chosen: Any, other: Any) -> Any:
 
 def always(condition: Any) -> Any:
     """Say whether a condition holds throughout."""
-    return (
-        np.count_nonzero(condition) == condition.size if type(condition) is ndarray else condition
-    )
+    is_array = type(condition) is ndarray
+    return np.count_nonzero(condition) == condition.size if is_array else condition
 
 
 def only_if(condition: Any, value: Any) -> Any:

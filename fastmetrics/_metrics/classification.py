@@ -1,12 +1,14 @@
 """The metrics of predicted labels, or of scores cut at a threshold."""
 
+import numpy as np
+
 from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.classes import Classes
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._metrics import rates
 from fastmetrics._metrics.intervals import one_by_one
-from fastmetrics._metrics.metric import FROM_ZERO, POSITIVE, SIGNED, UNIT, Metric
+from fastmetrics._metrics.metric import FROM_ZERO, POSITIVE, SIGNED, UNIT, Metric, share
 from fastmetrics._metrics.rate_intervals import f1_interval, mcc_interval
 from fastmetrics._metrics.recipes import (
     Recipe,
@@ -31,15 +33,12 @@ def _f_beta(beta: float) -> Recipe:
 
 def _matthews() -> Recipe:
     def of_two(mcc: Floats, level: float, counts: Counts) -> Interval:
-        return one_by_one(
-            lambda g: mcc_interval(mcc[g], Cells.of_two(Counts(*(c[g] for c in counts))), level),
-            mcc,
-        )
+        table = np.transpose(counts)
+        return one_by_one(lambda g: mcc_interval(mcc[g], Cells.of_two(table[g]), level), mcc)
 
     def of_all(mcc: Floats, level: float, classes: Classes) -> Interval:
-        return one_by_one(
-            lambda g: mcc_interval(mcc[g], CELLS.select(classes.cells, g), level), mcc
-        )
+        cells = classes.cells
+        return one_by_one(lambda g: mcc_interval(mcc[g], CELLS.select(cells, g), level), mcc)
 
     return agreement(rates.matthews, of_two, of_all)
 
@@ -51,31 +50,20 @@ def _balanced(counts: Counts) -> Floats:
 _ACCURACY, _RECALL = proportion(rates.ACCURACY, _hits), proportion(rates.RECALL)
 
 METRICS = [
-    Metric("accuracy", "the share of rows predicted right", "higher", UNIT, _ACCURACY),
-    Metric("precision", "TP / (TP + FP)", "higher", UNIT, proportion(rates.PRECISION)),
-    Metric("recall", "TP / (TP + FN)", "higher", UNIT, _RECALL),
-    Metric("f1", "the harmonic mean of precision and recall", "higher", UNIT, _f_beta(1)),
-    Metric(
-        "fbeta@2",
-        "the F-score that values recall β times as much as precision",
-        "higher",
-        UNIT,
-        _f_beta,
-        POSITIVE,
+    share("accuracy", "the share of rows predicted right", _ACCURACY),
+    share("precision", "TP / (TP + FP)", proportion(rates.PRECISION)),
+    share("recall", "TP / (TP + FN)", _RECALL),
+    share("f1", "the harmonic mean of precision and recall", _f_beta(1)),
+    share(
+        "fbeta@2", "the F-score that values recall β times as much as precision", _f_beta, POSITIVE
     ),
-    Metric("specificity", "TN / (TN + FP)", "higher", UNIT, proportion(rates.SPECIFICITY)),
+    share("specificity", "TN / (TN + FP)", proportion(rates.SPECIFICITY)),
     Metric("fpr", "FP / (TN + FP)", "lower", UNIT, proportion(rates.FALL_OUT)),
-    Metric("npv", "TN / (TN + FN)", "higher", UNIT, proportion(rates.NPV)),
-    Metric("jaccard", "TP / (TP + FP + FN)", "higher", UNIT, proportion(rates.JACCARD)),
+    share("npv", "TN / (TN + FN)", proportion(rates.NPV)),
+    share("jaccard", "TP / (TP + FP + FN)", proportion(rates.JACCARD)),
     Metric("mcc", "Matthews' correlation", "higher", SIGNED, _matthews()),
     Metric("kappa", "Cohen's agreement beyond chance", "higher", SIGNED, agreement(rates.kappa)),
-    Metric(
-        "balanced_accuracy",
-        "the mean recall of the classes",
-        "higher",
-        UNIT,
-        class_mean(_balanced, _RECALL),
-    ),
+    share("balanced_accuracy", "the mean recall of the classes", class_mean(_balanced, _RECALL)),
     Metric(
         "selection_rate",
         "the share predicted positive",

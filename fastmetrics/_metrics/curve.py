@@ -1,6 +1,7 @@
 """The formulas over a curve: distinct scores, highest first, with the weight of each class."""
 
 import math
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -25,9 +26,8 @@ def class_weights(pos: Floats, neg: Floats) -> tuple[float, float]:
 
 def one_class(metric: str, positives: float) -> float:
     """Warn that a metric needs both classes, and return NaN."""
-    return undefined(
-        metric, f"y_true has only one class: no {'negative' if positives else 'positive'} rows"
-    )
+    lacking = "negative" if positives else "positive"
+    return undefined(metric, f"y_true has only one class: no {lacking} rows")
 
 
 def area(pos: Floats, neg: Floats, inner: Floats | None = None) -> float:
@@ -63,9 +63,8 @@ def points(curve: Curve, keep: str = "all", rates: bool = False) -> tuple[Floats
     if not len(curve.scores):
         check_total_weight(0)
     edges = split_rows(len(curve.scores))
-    pieces = map_tasks(
-        lambda i: curves.survey(curve.pos, curve.neg, keep, edges[i], edges[i + 1]), len(edges) - 1
-    )
+    survey = partial(curves.survey, curve.pos, curve.neg, keep)
+    pieces = map_tasks(lambda i: survey(edges[i], edges[i + 1]), len(edges) - 1)
     kept, tp_above, fp_above = ([0, *accumulate(column)] for column in zip(*pieces, strict=True))
     check_total_weight(tp_above[-1] + fp_above[-1])
     divisors = (tp_above[-1] or math.nan, fp_above[-1] or math.nan) if rates else (1, 1)

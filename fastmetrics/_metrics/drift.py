@@ -49,9 +49,7 @@ def _stability(
     """
     find = partial(measures.quantile_entries, _DECILES)
     entries = grouped.map_curves(find, before.offsets, before.curve) + before.offsets[:-1, None]
-    lowest, bin_max = (
-        np.append(s, 0.0).take(entries) for s in (before.curve.scores, before.bin_max)
-    )
+    lowest, bin_max = (np.append(s, 0.0)[entries] for s in (before.curve.scores, before.bin_max))
     repeats = np.diff(entries, append=-2) == 0
     with np.errstate(over="ignore"):
         below = np.nextafter(lowest, -np.inf)
@@ -64,18 +62,15 @@ def _stability(
     merged = lowest < bin_max  # so the true cut lies anywhere in that bin, or just below it
     least_cuts = np.where(merged, np.where(repeats, below, lowest), cuts)
     most_cuts = np.where(merged, bin_max, cuts)
-    low, high = _between(
-        _up_to(now, now.bin_max, least_cuts[places]),
-        _up_to(now, now.curve.scores, most_cuts[places]),
-    )
+    at_least = _up_to(now, now.bin_max, least_cuts[places])
+    low, high = _between(at_least, _up_to(now, now.curve.scores, most_cuts[places]))
     was_least, was_most = (_up_to(before, before.curve.scores, c) for c in (least_cuts, most_cuts))
     was_low, was_high = (
         np.where(known, ends[places], np.nan)
         for ends in _between(np.where(merged & ~repeats, _DECILES, was_least), was_most)
     )
-    least = _terms(
-        np.clip(was_low, low, high), np.clip(np.clip(was_low, low, high), was_low, was_high)
-    )
+    nearest = np.clip(was_low, low, high)
+    least = _terms(nearest, np.clip(nearest, was_low, was_high))
     most = np.maximum(_terms(low, was_high), _terms(high, was_low))
     return index, np.minimum(least.sum(axis=1), index), np.maximum(most.sum(axis=1), index)
 

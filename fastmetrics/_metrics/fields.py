@@ -10,9 +10,8 @@ Operation: TypeAlias = Literal["change"]
 End: TypeAlias = Literal["low", "high", "min", "max"]
 """An end of the confidence interval, or of the hard bounds that `max_bins` leaves."""
 
-_NAME = re.compile(
-    rf"(.*?)(?:_({'|'.join(get_args(Operation))}))?(?:_({'|'.join(get_args(End))}))?", re.DOTALL
-)
+_SUFFIXES = (f"(?:_({'|'.join(get_args(part))}))?" for part in (Operation, End))
+_NAME = re.compile("(.*?)" + "".join(_SUFFIXES), re.DOTALL)
 
 
 class Field(NamedTuple):

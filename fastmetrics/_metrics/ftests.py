@@ -59,13 +59,7 @@ def _of_fit(name: str) -> Metric:
 
 _ONE_WAY = description(_one_way, MOMENTS, View.WEIGHT)
 
-ONE_WAY = [
-    Metric(name, "of the one-way F-test", "none", ANY, _part(name, _ONE_WAY)) for name in PARTS
-]
-OF_FIT = [
-    Metric(
-        "adjusted_r2", "R², charged for its predictors", "none", ANY, _adjusted_r2, POSITIVE_INTEGER
-    ),
-    *map(_of_fit, PARTS),
-]
+ONE_WAY = [Metric(name, "of the F-test", "none", ANY, _part(name, _ONE_WAY)) for name in PARTS]
+_ADJUSTED = Metric("adjusted_r2", "of a fit", "none", ANY, _adjusted_r2, POSITIVE_INTEGER)
+OF_FIT = [_ADJUSTED, *map(_of_fit, PARTS)]
 """Their parameter is `n_predictors`."""

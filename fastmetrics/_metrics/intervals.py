@@ -73,9 +73,7 @@ def cautious(share: Any, trials: Any, level: float) -> Interval:
 def normal(estimate: Any, variance: Any, level: float, least: float) -> Interval:
     """Return the normal interval, clipped to lie from `least` to 1."""
     margin = z_score(level) * root(variance)
-    return Interval(
-        estimate, clip(estimate - margin, least, 1.0), clip(estimate + margin, least, 1.0)
-    )
+    return Interval(estimate, *(clip(estimate + m, least, 1.0) for m in (-margin, margin)))
 
 
 def hull(estimate: Any, *others: Interval) -> Interval:
@@ -117,10 +115,8 @@ def bootstrap(
     random = np.random.default_rng(check_count("seed", seed, 0))
     tail, total = (1 - check_level("level", level)) / 2, counts.sum()
     step = max(1, _CELLS_AT_ONCE // len(counts))
-    draws = (
-        random.multinomial(int(total), counts / total, min(step, RESAMPLES - done))
-        for done in range(0, RESAMPLES, step)
-    )
+    sizes = (min(step, RESAMPLES - done) for done in range(0, RESAMPLES, step))
+    draws = (random.multinomial(int(total), counts / total, size) for size in sizes)
     values = np.concatenate([statistic(draw.T.astype(np.float64)) for draw in draws])
     values = values[~np.isnan(values)]
     if not len(values):

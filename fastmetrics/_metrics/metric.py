@@ -46,3 +46,8 @@ class Metric(NamedTuple):
     bounds: tuple[float, float]
     recipe: Recipe | Callable[[Any], Recipe]
     parameter: Parameter | None = None
+
+
+def share(name: str, summary: str, recipe: Any, parameter: Parameter | None = None) -> Metric:
+    """Describe a metric from 0 to 1 for which higher is better, as most are."""
+    return Metric(name, summary, "higher", UNIT, recipe, parameter)

@@ -6,8 +6,9 @@ from typing import Any
 
 from fastmetrics._accumulators.by_class import CLASS_BRIER, CLASS_LOSS
 from fastmetrics._accumulators.losses import LossSum
+from fastmetrics._kernels.layout import Floats
 from fastmetrics._metrics import calibration, probability, ranking
-from fastmetrics._metrics.metric import POSITIVE_INTEGER, UNIT, Metric
+from fastmetrics._metrics.metric import POSITIVE_INTEGER, Metric, share
 from fastmetrics._metrics.recipes import Recipe, View, function_of_sums, mean_loss, one_vs_rest
 
 _OF_SCORES = {metric.name: metric for metric in (*ranking.METRICS, *probability.METRICS)}
@@ -18,20 +19,17 @@ def _like(name: str, recipe: Recipe | Callable[[Any], Recipe]) -> Metric:
 
 
 def _calibration_error(n_bins: int) -> Recipe:
-    return function_of_sums(
-        lambda expected, right, _, weight: calibration.error(expected - right, weight),
-        *calibration.of_confidence(n_bins),
-        View.WEIGHT,
-        max_bias=partial(calibration.max_bias, n_bins),
-    )
+    def error(expected: Floats, right: Floats, _: Floats, weight: Floats) -> Floats:
+        return calibration.error(expected - right, weight)
+
+    sums, bias = calibration.of_confidence(n_bins), partial(calibration.max_bias, n_bins)
+    return function_of_sums(error, *sums, View.WEIGHT, max_bias=bias)
 
 
 METRICS = [
-    Metric(
+    share(
         "accuracy@5",
         "the share of rows whose true class is among the k likeliest",
-        "higher",
-        UNIT,
         lambda k: mean_loss(LossSum("within_top", k, inputs=("higher", "tied"))),
         POSITIVE_INTEGER,
     ),

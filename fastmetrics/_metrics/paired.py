@@ -31,13 +31,9 @@ def delong(of_neg: Fields, of_pos: Fields, twice_ordered: list[Any], level: floa
     """
     sizes = positives, negatives = of_pos["weight"], of_neg["weight"]
     difference = only_if(smaller(*sizes) > 0, mean_of(of_neg) / (2 * positives))
-    variance = area_intervals.delong_variance(
-        (
-            of_pos["squares"]["sum"] / (2 * negatives) ** 2,
-            of_neg["squares"]["sum"] / (2 * positives) ** 2,
-        ),
-        sizes,
-    )
+    of_positives = of_pos["squares"]["sum"] / (2 * negatives) ** 2
+    of_negatives = of_neg["squares"]["sum"] / (2 * positives) ** 2
+    variance = area_intervals.delong_variance((of_positives, of_negatives), sizes)
     variance = only_if((variance > 0) | (difference == 0), variance)
     areas = [twice / (2 * positives * negatives) for twice in twice_ordered]
     padded = area_intervals.padded_variance(variance, areas, sizes)
@@ -54,11 +50,8 @@ def mcnemar(only_a: Any, only_b: Any, n_rows: Any, level: float) -> PairedTest:
     disagreements, lead = only_a + only_b, only_a - only_b
     statistic = larger(abs(lead) - 1, 0) ** 2 / larger(disagreements, 1)
     binomial_tail = betainc(larger(larger(only_a, only_b), 1), smaller(only_a, only_b) + 1, 0.5)
-    pvalue = choose(
-        disagreements <= _EXACT_DISAGREEMENTS,
-        choose(abs(lead) <= 1, 1.0, 2 * binomial_tail),
-        _two_sided(root(statistic)),
-    )
+    exact = choose(abs(lead) <= 1, 1.0, 2 * binomial_tail)
+    pvalue = choose(disagreements <= _EXACT_DISAGREEMENTS, exact, _two_sided(root(statistic)))
     padded = n_rows + 2  # one more row for each kind of disagreement
     variance = ((disagreements + 2) / padded - (lead / padded) ** 2) / padded
     interval = intervals.normal(lead / padded, variance, level, least=-1.0)
@@ -67,6 +60,5 @@ def mcnemar(only_a: Any, only_b: Any, n_rows: Any, level: float) -> PairedTest:
 
 def in_floats(test: PairedTest) -> PairedTest:
     """Return a single test in Python floats."""
-    return PairedTest(
-        float(test.statistic), float(test.pvalue), Interval(*map(float, test.difference))
-    )
+    difference = Interval(*map(float, test.difference))
+    return PairedTest(float(test.statistic), float(test.pvalue), difference)

@@ -11,10 +11,11 @@ from fastmetrics._accumulators.sorted_curves import rows_of_curve
 from fastmetrics._kernels import curves as kernels
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.ranks import Curve
-from fastmetrics._metrics import area_intervals, binning_bounds
+from fastmetrics._metrics import area_intervals
+from fastmetrics._metrics.binning_bounds import area_bounds, precision_from_ties
 from fastmetrics._metrics.curve import area_of_rows
 from fastmetrics._metrics.intervals import one_by_one
-from fastmetrics._metrics.metric import FROM_ZERO, SHARE, SIGNED, UNIT, Metric, Parameter
+from fastmetrics._metrics.metric import FROM_ZERO, SHARE, SIGNED, Metric, Parameter, share
 from fastmetrics._metrics.recipes import BinningRules, JackknifeRules, Recipe, curve_statistic
 from fastmetrics._results import Interval
 
@@ -42,11 +43,8 @@ def _area_interval(_: Floats, level: float, curves: Curves) -> Interval:
     return area_intervals.roc_auc_interval(curves.bins, level)
 
 
-ROC_AUC = curve_statistic(
-    _area,
-    _area_interval,
-    binning=BinningRules(lambda auc, curves: binning_bounds.area_bounds(auc, curves.bins)),
-)
+_AREA_BOUNDS = BinningRules(lambda auc, curves: area_bounds(auc, curves.bins))
+ROC_AUC = curve_statistic(_area, _area_interval, binning=_AREA_BOUNDS)
 _GINI = curve_statistic(
     lambda curves: 2 * _area(curves) - 1,
     lambda *given: Interval(*(2 * end - 1 for end in _area_interval(*given))),
@@ -54,15 +52,11 @@ _GINI = curve_statistic(
 
 
 def _precision_interval(estimates: Floats, level: float, curves: Curves) -> Interval:
-    return one_by_one(
-        lambda g: area_intervals.average_precision_interval(curves.bins.select(g).curve, level, 0),
-        estimates,
-    )
+    interval = area_intervals.average_precision_interval
+    return one_by_one(lambda g: interval(curves.bins.select(g).curve, level, 0), estimates)
 
 
-def _precision_optimism(
-    curves: Curves, negatives: Floats, positives: Floats, rows: Array
-) -> Floats:
+def _precision_optimism(curves: Curves, negatives: Array, positives: Array, rows: Array) -> Array:
     """Return what average precision would lose if one more negative row were ranked first.
 
     A sample that keeps few of the negatives, each at a high weight, seldom has one at the top.
@@ -78,9 +72,7 @@ AVERAGE_PRECISION = curve_statistic(
     lambda curves: curves.measure("average_precision"),
     _precision_interval,
     JackknifeRules(optimism=_precision_optimism),
-    BinningRules(
-        below_worst=lambda c, weighted: binning_bounds.precision_from_ties(c.bins, weighted)
-    ),
+    BinningRules(below_worst=lambda c, weighted: precision_from_ties(c.bins, weighted)),
 )
 
 
@@ -145,55 +137,36 @@ _CUT = Parameter(
 _FPR = Parameter("a number above 0 and up to 1", lambda x: 0 < x <= 1)
 
 METRICS = [
-    Metric("roc_auc", "the chance that a positive outscores a negative", "higher", UNIT, ROC_AUC),
-    Metric(
-        "average_precision",
-        "the mean of the precision at each positive",
-        "higher",
-        UNIT,
-        AVERAGE_PRECISION,
-    ),
+    share("roc_auc", "the chance that a positive outscores a negative", ROC_AUC),
+    share("average_precision", "the mean of the precision at each positive", AVERAGE_PRECISION),
     Metric("gini", "twice the AUC, less 1", "higher", SIGNED, _GINI),
-    Metric("ks", "the widest gap between TPR and FPR", "higher", UNIT, _best_cut("ks")),
-    Metric(
+    share("ks", "the widest gap between TPR and FPR", _best_cut("ks")),
+    share(
         "partial_auc@0.1",
         "the AUC up to a false positive rate, standardised so that chance is 0.5",
-        "higher",
-        UNIT,
         partial(_in_tail, "partial_area"),
         _FPR,
     ),
-    Metric(
+    share(
         "recall_at_fpr@0.01",
         "the best recall of a threshold with at most this false positive rate",
-        "higher",
-        UNIT,
         partial(_in_tail, "recall_at_fpr"),
         SHARE,
     ),
-    Metric(
+    share(
         "recall_at_precision@0.9",
         "the best recall of a threshold with at least this precision",
-        "higher",
-        UNIT,
         partial(_best_cut, "recall_at_precision"),
         SHARE,
     ),
-    Metric(
+    share(
         "precision@500",
         "the precision of the top k rows, or of a top percentage",
-        "higher",
-        UNIT,
         _at_top(_precision),
         _CUT,
     ),
-    Metric(
-        "recall@1%",
-        "the recall of the top k rows, or of a top percentage",
-        "higher",
-        UNIT,
-        _at_top(_recall),
-        _CUT,
+    share(
+        "recall@1%", "the recall of the top k rows, or of a top percentage", _at_top(_recall), _CUT
     ),
     Metric(
         "lift@10%",

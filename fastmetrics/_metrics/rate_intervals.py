@@ -16,6 +16,8 @@ from fastmetrics._metrics.intervals import ENOUGH, are_few, hull
 from fastmetrics._metrics.rates import Rate
 from fastmetrics._results import Counts, Interval
 
+Statistic = Callable[[ByClass], Floats]
+
 _MOST_BIAS = 1 / 8  # of the width: half a standard error at 95%, which still covers 92%
 
 
@@ -27,11 +29,7 @@ def f1_interval(estimate: Any, counts: Counts, level: float) -> Interval:
 
 
 def _resampled(
-    cells: Cells,
-    listed: Array | None,
-    statistic: Callable[[ByClass], Floats],
-    level: float,
-    seed: int,
+    cells: Cells, listed: Array | None, statistic: Statistic, level: float, seed: int
 ) -> Interval:
     def of_draws(draws: Floats) -> Floats:
         return statistic(cells._replace(weights=draws).by_class().select(listed))

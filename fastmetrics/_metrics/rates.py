@@ -35,9 +35,8 @@ SELECTION_RATE = Rate("selection rate", lambda tp, fp, fn, tn: (tp + fp, tp + tn
 PREVALENCE = Rate("prevalence", lambda tp, fp, fn, tn: (tp + fn, tp + tn + fp + fn), "rows")
 ACCURACY = Rate("accuracy", lambda tp, fp, fn, tn: (tp + tn, tp + tn + fp + fn), "rows")
 ERROR_RATE = Rate("error rate", lambda tp, fp, fn, tn: (fp + fn, tp + tn + fp + fn), "rows")
-JACCARD = Rate(
-    "jaccard", lambda tp, fp, fn, tn: (tp, tp + fp + fn), "actual or predicted positives"
-)
+_EITHER = "actual or predicted positives"
+JACCARD = Rate("jaccard", lambda tp, fp, fn, tn: (tp, tp + fp + fn), _EITHER)
 
 
 def f_beta(beta: float) -> Rate:
@@ -47,7 +46,7 @@ def f_beta(beta: float) -> Rate:
         return (RECALL if square else PRECISION)._replace(name="f-score")
     on_misses, on_alarms = square / (1 + square), 1 / (1 + square)
     return Rate(
-        "f-score", lambda tp, fp, fn, tn: (tp, tp + on_misses * fn + on_alarms * fp), JACCARD.lacks
+        "f-score", lambda tp, fp, fn, _: (tp, tp + on_misses * fn + on_alarms * fp), _EITHER
     )
 
 

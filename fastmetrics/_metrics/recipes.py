@@ -5,9 +5,10 @@ family must follow: how classes are averaged, and what the jackknife may assume.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,7 +22,7 @@ from fastmetrics._accumulators.queries import QueryMean
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics.intervals import wilson
 from fastmetrics._metrics.rate_intervals import macro_interval
-from fastmetrics._metrics.rates import AddUp, Rate
+from fastmetrics._metrics.rates import AddUp, Rate, divide
 from fastmetrics._results import Counts, Interval
 
 Direction: TypeAlias = Literal["higher", "lower", "nearest 0", "nearest 1", "none"]
@@ -73,6 +74,7 @@ class BinningRules(NamedTuple):
 
 
 _PLAIN_JACKKNIFE, _PLAIN_BINNING = JackknifeRules(), BinningRules()
+_COUNTS = (View.COUNTS,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +111,12 @@ class Recipe:
             yield from need.sources() if isinstance(need, Recipe) else [need]
 
 
+Recipes: TypeAlias = Mapping[str, Recipe]
+
+
 def count(formula: Callable[[Counts], Floats]) -> Recipe:
     """Make a sum of cells of the confusion matrix. Over several classes it is added up."""
-    return Recipe((View.COUNTS,), formula, "sum", multiclass=Multiclass(), is_count=True)
+    return Recipe(_COUNTS, formula, "sum", multiclass=Multiclass(), is_count=True)
 
 
 def count_ratio(rate: Rate, interval: ClosedForm | None = None) -> Recipe:
@@ -120,14 +125,9 @@ def count_ratio(rate: Rate, interval: ClosedForm | None = None) -> Recipe:
     def of_macro(estimates: Floats, level: float, classes: Classes) -> Interval:
         return macro_interval(estimates, level, classes, rate)
 
-    return Recipe(
-        (View.COUNTS,),
-        lambda counts: np.divide(*rate.terms(*counts)),
-        "mean with zeros",
-        interval,
-        Multiclass(interval=of_macro if interval else None),
-        JackknifeRules(lambda counts: rate.terms(*counts)[1:]),
-    )
+    multiclass = Multiclass(interval=of_macro if interval else None)
+    rules = JackknifeRules(lambda counts: rate.terms(*counts)[1:])
+    return Recipe(_COUNTS, partial(divide, rate), "mean with zeros", interval, multiclass, rules)
 
 
 def proportion(
@@ -141,9 +141,7 @@ def proportion(
     if pooled is None:
         return recipe
     return _with_pooled(
-        recipe,
-        lambda classes: np.divide(*pooled(classes)),
-        lambda _, level, classes: wilson(*pooled(classes), level),
+        recipe, lambda c: np.divide(*pooled(c)), lambda _, level, c: wilson(*pooled(c), level)
     )
 
 
@@ -167,7 +165,7 @@ def _of_both_classes(
     formula: Callable[[Counts], Floats], interval: ClosedForm | None, multiclass: Multiclass | None
 ) -> Recipe:
     rules = JackknifeRules(lambda c: (c.tp + c.fn, c.tn + c.fp))
-    return Recipe((View.COUNTS,), formula, "mean with zeros", interval, multiclass, rules)
+    return Recipe(_COUNTS, formula, "mean with zeros", interval, multiclass, rules)
 
 
 def _with_pooled(
@@ -216,12 +214,8 @@ def maximum(formula: Callable[[Any], Floats], source: Accumulator[Any]) -> Recip
 
 def query_mean(measure: str, k: int = 0) -> Recipe:
     """Make the weighted mean over queries of a formula of `ranked.pxd`, perhaps cut at `k`."""
-    return Recipe(
-        (QueryMean(measure, k),),
-        lambda sums: sums.within[:, 0] / sums.within[:, 1],
-        "mean of defined",
-        jackknife=JackknifeRules(lambda sums: [sums.within[:, 1]]),
-    )
+    rules, needs = JackknifeRules(lambda sums: [sums.within[:, 1]]), (QueryMean(measure, k),)
+    return Recipe(needs, lambda sums: np.divide(*sums.within.T), "mean of defined", jackknife=rules)
 
 
 def description(formula: Callable[..., Any], *needs: Need, is_count: bool = False) -> Recipe:

@@ -102,9 +102,8 @@ def find_recipe(name: str, *keywords: str) -> Recipe:
     value = metric.parameter.read(text) if has_parameter else metric.parameter.default
     if value is None:
         example = f"{stem}@{metric.parameter.default}" if metric.parameter.default else metric.name
-        raise ValueError(
-            f"metric {name!r} needs {metric.parameter.wanted} after @, as in {example!r}"
-        )
+        wanted = metric.parameter.wanted
+        raise ValueError(f"metric {name!r} needs {wanted} after @, as in {example!r}")
     return _completed(metric.recipe(value), metric)
 
 
@@ -119,11 +118,8 @@ def standalone_recipe(name: str, *keywords: str) -> Recipe:
 def implied_recipes(usage: str, keyword: str, parameter: int | None = None) -> dict[str, Recipe]:
     """Return the "leading" or "trailing" metrics of a kind. Some come only with a parameter."""
     metrics = [m for m, inputs, own in ENTRIES if own == usage and keyword in inputs]
-    return {
-        m.name: m.recipe if isinstance(m.recipe, Recipe) else m.recipe(parameter)
-        for m in metrics
-        if parameter or not m.parameter
-    }
+    found = ((m.name, m.recipe) for m in metrics if parameter or not m.parameter)
+    return {name: own if isinstance(own, Recipe) else own(parameter) for name, own in found}
 
 
 def _requestable() -> list[Entry]:

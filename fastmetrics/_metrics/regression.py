@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from fastmetrics._accumulators.domains import HIGHEST, LOWEST, Domain, above
 from fastmetrics._accumulators.losses import ABSOLUTE, LossSum
@@ -16,11 +17,9 @@ from fastmetrics._metrics.metric import ANY, FROM_ZERO, POSITIVE, SHARE, Metric,
 from fastmetrics._metrics.recipes import Recipe, View, function_of_sums, maximum, mean_loss
 
 _SQUARED = SquaredLoss()
-_SQUARED_LOG = SquaredLoss(
-    "log_ratio", Domain(above(-1), above(-1), HIGHEST, NO_LOGARITHM, NO_LOGARITHM)
-)
+_ABOVE_MINUS_ONE = Domain(above(-1), above(-1), HIGHEST, NO_LOGARITHM, NO_LOGARITHM)
+_SQUARED_LOG = SquaredLoss("log_ratio", _ABOVE_MINUS_ONE)
 POWER = Parameter("a power of at most 0 or at least 1", lambda power: not 0 < power < 1)
-_UP_TO_ONE = -math.inf, 1.0
 
 
 def _mean(loss: str, setting: float = 0) -> Recipe:
@@ -39,10 +38,6 @@ def _root_mean_square(squares: SquaredLoss) -> Recipe:
 def _bias(sums: Fields) -> Floats:
     bias: Floats = only_if(sums["weight"] > 0, fit.mean_of(sums["error"]))
     return bias
-
-
-def _explained(formula: Callable[[Fields], Floats]) -> Recipe:
-    return function_of_sums(lambda sums: only_if(fit.varies(sums), formula(sums)), ERRORS)
 
 
 def deviance_sum(power: float) -> LossSum:
@@ -70,93 +65,37 @@ _WAPE = function_of_sums(
     lambda total, size: only_if(size > 0, total / size), ABSOLUTE, LossSum("truth_size")
 )
 
+
+def _loss(name: str, summary: str, recipe: Any, parameter: Parameter | None = None) -> Metric:
+    return Metric(name, summary, "lower", FROM_ZERO, recipe, parameter)
+
+
+def _share_explained(name: str, summary: str, formula: Callable[[Fields], Floats]) -> Metric:
+    recipe = function_of_sums(lambda sums: only_if(fit.varies(sums), formula(sums)), ERRORS)
+    return Metric(name, summary, "higher", (-math.inf, 1.0), recipe)
+
+
+_LARGEST = maximum(lambda sums: only_if(sums["weight"] > 0, sums["largest"]), ERRORS)
+_PINBALL = partial(_mean, "pinball")
+_SMAPE = "the mean of 2 abs(error) / (abs(truth) + abs(estimate)), with 0/0 as 0"
+_HUBER = "half the squared error up to this size, and linear beyond it"
+
 METRICS = [
-    Metric("mse", "the mean squared error", "lower", FROM_ZERO, _mean_square(_SQUARED)),
-    Metric(
-        "rmse",
-        "the root mean squared error",
-        "lower",
-        FROM_ZERO,
-        _root_mean_square(_SQUARED),
-    ),
-    Metric("mae", "the mean absolute error", "lower", FROM_ZERO, _mean("absolute")),
+    _loss("mse", "the mean squared error", _mean_square(_SQUARED)),
+    _loss("rmse", "the root mean squared error", _root_mean_square(_SQUARED)),
+    _loss("mae", "the mean absolute error", _mean("absolute")),
     Metric("bias", "the mean error", "nearest 0", ANY, function_of_sums(_bias, ERRORS)),
-    Metric(
-        "max_error",
-        "the largest absolute error",
-        "lower",
-        FROM_ZERO,
-        maximum(lambda sums: only_if(sums["weight"] > 0, sums["largest"]), ERRORS),
-    ),
-    Metric(
-        "r2",
-        "1 less the squared error over the truth's variance",
-        "higher",
-        _UP_TO_ONE,
-        _explained(fit.r2),
-    ),
-    Metric(
-        "explained_variance",
-        "R² with the bias forgiven",
-        "higher",
-        _UP_TO_ONE,
-        _explained(fit.explained_variance),
-    ),
-    Metric(
-        "mape",
-        "the mean of abs(error / truth); undefined if a truth is 0",
-        "lower",
-        FROM_ZERO,
-        _MAPE,
-    ),
-    Metric(
-        "smape",
-        "the mean of 2 abs(error) / (abs(truth) + abs(estimate)), with 0/0 as 0",
-        "lower",
-        (0.0, 2.0),
-        _mean("symmetric"),
-    ),
-    Metric("wape", "the sum of abs(error), over that of abs(truth)", "lower", FROM_ZERO, _WAPE),
-    Metric(
-        "msle",
-        "the mean squared error of log(1 + value)",
-        "lower",
-        FROM_ZERO,
-        _mean_square(_SQUARED_LOG),
-    ),
-    Metric(
-        "rmsle",
-        "the root of `msle`",
-        "lower",
-        FROM_ZERO,
-        _root_mean_square(_SQUARED_LOG),
-    ),
-    Metric(
-        "pinball@0.9",
-        "the loss of a forecast of this quantile",
-        "lower",
-        FROM_ZERO,
-        partial(_mean, "pinball"),
-        SHARE,
-    ),
-    Metric(
-        "huber@1",
-        "half the squared error up to this size, and linear beyond it",
-        "lower",
-        FROM_ZERO,
-        partial(_mean, "huber"),
-        POSITIVE,
-    ),
-    Metric("poisson_deviance", "the mean deviance of counts", "lower", FROM_ZERO, _deviance(1)),
-    Metric(
-        "gamma_deviance", "the mean deviance of positive amounts", "lower", FROM_ZERO, _deviance(2)
-    ),
-    Metric(
-        "tweedie_deviance@1.5",
-        "the mean Tweedie deviance of this power",
-        "lower",
-        FROM_ZERO,
-        _deviance,
-        POWER,
-    ),
+    _loss("max_error", "the largest absolute error", _LARGEST),
+    _share_explained("r2", "1 less the squared error over the truth's variance", fit.r2),
+    _share_explained("explained_variance", "R² with the bias forgiven", fit.explained_variance),
+    _loss("mape", "the mean of abs(error / truth); undefined if a truth is 0", _MAPE),
+    Metric("smape", _SMAPE, "lower", (0.0, 2.0), _mean("symmetric")),
+    _loss("wape", "the sum of abs(error), over that of abs(truth)", _WAPE),
+    _loss("msle", "the mean squared error of log(1 + value)", _mean_square(_SQUARED_LOG)),
+    _loss("rmsle", "the root of `msle`", _root_mean_square(_SQUARED_LOG)),
+    _loss("pinball@0.9", "the loss of a forecast of this quantile", _PINBALL, SHARE),
+    _loss("huber@1", _HUBER, partial(_mean, "huber"), POSITIVE),
+    _loss("poisson_deviance", "the mean deviance of counts", _deviance(1)),
+    _loss("gamma_deviance", "the mean deviance of positive amounts", _deviance(2)),
+    _loss("tweedie_deviance@1.5", "the mean Tweedie deviance of this power", _deviance, POWER),
 ]

@@ -3,15 +3,15 @@
 from functools import partial
 
 from fastmetrics._accumulators.queries import QUERY_COUNTS
-from fastmetrics._metrics.metric import FROM_ZERO, POSITIVE_INTEGER, UNIT, Metric
+from fastmetrics._metrics.metric import FROM_ZERO, POSITIVE_INTEGER, Metric, share
 from fastmetrics._metrics.recipes import description, query_mean
 
 
 def _metric(name: str, measure: str, summary: str) -> Metric:
     """Take the mean of a formula of `ranked.pxd`, with a cut if the name has one."""
     if "@" in name:
-        return Metric(name, summary, "higher", UNIT, partial(query_mean, measure), POSITIVE_INTEGER)
-    return Metric(name, summary, "higher", UNIT, query_mean(measure))
+        return share(name, summary, partial(query_mean, measure), POSITIVE_INTEGER)
+    return share(name, summary, query_mean(measure))
 
 
 def _count(name: str, summary: str, column: int) -> Metric:

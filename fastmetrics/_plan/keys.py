@@ -52,9 +52,8 @@ def parse_breakdown(by: Any) -> Breakdown:
     if by is None or (isinstance(by, Sized) and not len(by)):
         return ()
     kinds: list[type[Key]] = [*Key.__subclasses__(), Key]
-    return tuple(
-        next(filter(None, (kind.parse(text) for kind in kinds))) for text in column_names("by", by)
-    )
+    parsed = (filter(None, (kind.parse(text) for kind in kinds)) for text in column_names("by", by))
+    return tuple(next(keys) for keys in parsed)
 
 
 def names_of(breakdown: Breakdown) -> tuple[str, ...]:
@@ -77,15 +76,11 @@ def coarser_groups(groups: Groups, own: Breakdown, wanted: Breakdown) -> tuple[G
             f"by names {listing(lacking(wanted, own))}, but the evaluation has segments by "
             f"{listing(names_of(own)) or 'no column'}; evaluate again to break it down further"
         )
-    columns = (
-        keys.values if keys.codes is None else keys.values.take(keys.codes) for keys in found
-    )
+    columns = (values if codes is None else values.take(codes) for values, codes, _ in found)
     return Groups(tuple(columns), tuple(keys.order for keys in found)).in_order()
 
 
 def _derived(key: Key, own: Sequence[Key], groups: Groups) -> Keys | None:
     candidates = zip(own, groups.columns, groups.orders, strict=True)
-    found = (
-        key.from_finer(finer, Keys(values, None, order)) for finer, values, order in candidates
-    )
+    found = (key.from_finer(finer, Keys(keys, None, order)) for finer, keys, order in candidates)
     return next(filter(None, found), None)

@@ -20,8 +20,8 @@ from fastmetrics._inputs.options import column_names
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.class_names import Outputs
 from fastmetrics._io.joining import joined_batches
-from fastmetrics._io.request import DROP_ADVICE, Column, Role
-from fastmetrics._metrics.recipes import Recipe, View
+from fastmetrics._io.request import DROP_ADVICE, Column, ColumnData, Role
+from fastmetrics._metrics.recipes import Recipes, View
 from fastmetrics._plan import retrieval
 from fastmetrics._plan.model import Model
 from fastmetrics._states.anova import Anova
@@ -79,13 +79,13 @@ class Kind:
         if pos_label != 1 and self.roles[0] is Role.NUMBER:
             warn_of_unused("pos_label", pos_label, f"with {self.name}=")
 
-    def warn_of_threshold(self, threshold: float, metrics: Mapping[str, Recipe]) -> None:
+    def warn_of_threshold(self, threshold: float, metrics: Recipes) -> None:
         """Warn of a threshold that plays no part."""
         if threshold != DEFAULT_THRESHOLD and not self.needs_threshold(metrics):
             reason = "on these metrics" if self.accumulator == CURVES else f"with {self.name}="
             warn_of_unused("threshold", threshold, f"{reason}; it cuts scores for f1 and its kin")
 
-    def needs_threshold(self, metrics: Mapping[str, Recipe]) -> bool:
+    def needs_threshold(self, metrics: Recipes) -> bool:
         """Say whether any of some metrics depends on where scores are cut."""
         return False
 
@@ -107,9 +107,7 @@ class Kind:
             return f"use fill to give {column!r} a value for such rows, such as 'unknown'"
         return DROP_ADVICE
 
-    def doubts(
-        self, plan: "Plan", given: Mapping[Column, Any], filled: Mapping[Column, Any]
-    ) -> list[str]:
+    def doubts(self, plan: "Plan", given: ColumnData, filled: ColumnData) -> list[str]:
         """Return any warnings about a batch, given its columns before and after `fill`."""
         return []
 
@@ -140,7 +138,7 @@ class Scores(Kind):
     accepts = "query", "max_bins", "calibration", "lift", "threshold_search"
     n_bucket_classes, takes_matrix = 2, True
 
-    def needs_threshold(self, metrics: Mapping[str, Recipe]) -> bool:
+    def needs_threshold(self, metrics: Recipes) -> bool:
         of_counts = (name for name, own in metrics.items() if View.COUNTS in own.sources())
         return any(name not in _OF_TRUTH_ALONE for name in of_counts)
 
@@ -279,9 +277,7 @@ class RankedItems(Kind):
             "a filler would put the items that were not retrieved in a segment of their own"
         )
 
-    def doubts(
-        self, plan: "Plan", given: Mapping[Column, Any], filled: Mapping[Column, Any]
-    ) -> list[str]:
+    def doubts(self, plan: "Plan", given: ColumnData, filled: ColumnData) -> list[str]:
         found = retrieval.of_filled_scores(given, filled, plan.fill)
         if plan.missing == "drop":
             found += retrieval.of_dropped_items(filled, plan.truth, plan.query)
@@ -292,26 +288,11 @@ class RankedItems(Kind):
 
     def preprocess(self, rows: Rows, batch: Batch, plan: "Plan") -> Mapping[str, Any]:
         assert batch.queries is not None
-        truth, scores = rows.columns["truth"], rows.columns["prediction"]
-        return {
-            "queries": RankedQueries(
-                truth, scores, rows, batch.queries, measures_for(plan.unbucketed)
-            )
-        }
+        return {"queries": RankedQueries(rows, batch.queries, measures_for(plan.unbucketed))}
 
 
-KINDS = {
-    kind.name: kind()
-    for kind in (
-        Scores,
-        PredictedLabels,
-        Estimates,
-        AnovaGroups,
-        Probabilities,
-        Logits,
-        RankedItems,
-    )
-}
+_KINDS = Scores, PredictedLabels, Estimates, AnovaGroups, Probabilities, Logits, RankedItems
+KINDS = {kind.name: kind() for kind in _KINDS}
 KEYWORDS = tuple(dict.fromkeys(kind.keyword for kind in KINDS.values()))
 """The arguments of `evaluate` of which exactly one names the models."""
 

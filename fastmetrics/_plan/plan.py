@@ -17,14 +17,24 @@ from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.errors import listing, warn_of_unused
 from fastmetrics._inputs.keys import segment_name
-from fastmetrics._inputs.labels import as_label_list
-from fastmetrics._inputs.options import check_choice, check_count, column_names
-from fastmetrics._io.request import NUMERIC, Column, Locate, Request, Role, rewrite_errors
-from fastmetrics._metrics.recipes import Recipe, View
+from fastmetrics._inputs.labels import as_label
+from fastmetrics._inputs.options import check_choice, check_max_bins, column_names
+from fastmetrics._io.request import (
+    NUMERIC,
+    Column,
+    ColumnData,
+    Locate,
+    Request,
+    Role,
+    rewrite_errors,
+)
+from fastmetrics._metrics.recipes import Recipes, View
 from fastmetrics._metrics.registry import find_recipe
 from fastmetrics._plan.keys import Breakdown, names_of, parse_breakdown
 from fastmetrics._plan.kinds import KEYWORDS, Kind, kind_of
 from fastmetrics._plan.model import Model
+
+_SOURCE = "data", "frame", "filesystem"
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,7 @@ class Plan:
 
     kind: Kind
     models: tuple[Model, ...]
-    accumulators: tuple[Accumulator[Any], ...]  # each model keeps each, for each breakdown
+    accumulators: tuple[Accumulator[Any], ...] = ()  # each model keeps each, for each breakdown
     breakdowns: tuple[Breakdown, ...] = ((),)
     metric_names: tuple[str, ...] | None = None  # None for the kind's own
     weight: Column | None = None
@@ -64,30 +74,34 @@ class Plan:
         given = [keyword for keyword, columns in models.items() if columns is not None]
         if len(given) != 1:
             raise ValueError(f"name exactly one of {', '.join(KEYWORDS)}, not {len(given)}")
-        kind, is_flag = (
-            kind_of(given[0], query),
-            resample is None or isinstance(resample, bool | np.bool_),
-        )
+        kind = kind_of(given[0], query)
+        is_flag = resample is None or isinstance(resample, bool | np.bool_)
         resample = bool(resample) if is_flag else column_names("resample", resample)
         check_choice("missing", missing, ("raise", "drop"))
         kind.check(max_bins=max_bins, weight=weight, resample=resample)
-        is_plain = type(pos_label) in (int, bool, str)
+        (truth,) = column_names("truth", truth, most=1)
+        weights = (
+            None if weight is None else Column(column_names("weight", weight, 1)[0], Role.NUMBER)
+        )
         plan = cls(
             kind,
-            kind.models(column_names("truth", truth, most=1)[0], models[kind.keyword], threshold),
-            (),
-            (parse_breakdown(by),),
-            None,
-            None
-            if weight is None
-            else Column(column_names("weight", weight, most=1)[0], Role.NUMBER),
-            () if query is None else column_names("query", query),
-            resample,
-            pos_label if is_plain else as_label_list([pos_label], "pos_label").tolist()[0],
-            missing,
-            max_bins=None if max_bins is None else check_count("max_bins", max_bins, 2),
+            kind.models(truth, models[kind.keyword], threshold),
+            breakdowns=(parse_breakdown(by),),
+            weight=weights,
+            query=() if query is None else column_names("query", query),
+            resample=resample,
+            pos_label=as_label(pos_label, "pos_label"),
+            missing=missing,
+            max_bins=check_max_bins(max_bins),
         ).with_metrics(metrics)
         return plan if fill is None else plan.with_fill(fill)
+
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> "Plan":
+        """Do so for all the arguments of a call, and warn of those that play no part."""
+        plan = cls.from_keywords(**{k: v for k, v in arguments.items() if k not in _SOURCE})
+        plan.warn_of_unused()
+        return plan
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -127,19 +141,17 @@ class Plan:
         return self.resample if isinstance(self.resample, tuple) else self.query * self.resample
 
     @cached_property
-    def metrics(self) -> Mapping[str, Recipe]:
+    def metrics(self) -> Recipes:
         """The metrics of a report that names none."""
-        return {
-            n: find_recipe(n, self.kind.name)
-            for n in self.metric_names or self.kind.default_metrics
-        }
+        names = self.metric_names or self.kind.default_metrics
+        return {name: find_recipe(name, self.kind.name) for name in names}
 
     @cached_property
     def unbucketed(self) -> frozenset[Accumulator[Any]]:
         """The accumulators as they would be without `resample`."""
         return frozenset(accumulator.unbucketed for accumulator in self.accumulators)
 
-    def look_up(self, metrics: Any) -> Mapping[str, Recipe]:
+    def look_up(self, metrics: Any) -> Recipes:
         """Return the metrics that an argument names, or for None this plan's own."""
         if metrics is None:
             return self.metrics
@@ -152,19 +164,16 @@ class Plan:
 
     def with_metrics(self, metrics: Any) -> "Plan":
         """Return the plan that keeps the fewest accumulators that serve some metrics."""
-        kind, recipes = (
-            self.kind,
-            self.look_up(self.kind.default_metrics or None if metrics is None else metrics),
-        )
+        kind, default = self.kind, self.kind.default_metrics or None
+        recipes = self.look_up(default if metrics is None else metrics)
         is_cut = any(model.threshold is not None for model in self.models)
         wanted = [kind.accumulator]
         if metrics is not None or kind.always or is_cut:
             counts, weighted = CELLS_AT_THRESHOLD if is_cut else kind.accumulator, bool(self.weight)
             needs = [*kind.always, *(need for own in recipes.values() for need in own.sources())]
             found = {counts if isinstance(n, View) else n for n in needs if n is not View.WEIGHT}
-            wanted = sorted(
-                (a for a in found if a.source(weighted) not in found), key=lambda a: a.name
-            )
+            needed = (own for own in found if own.source(weighted) not in found)
+            wanted = sorted(needed, key=lambda own: own.name)
         if self.resample:
             wanted = [kept for a in wanted for kept in in_buckets(a, bool(self.max_bins))]
         names = None if metrics is None else tuple(recipes)
@@ -179,14 +188,10 @@ class Plan:
     def _checked_fill(self, name: str, value: Any) -> Any:
         request = self.request
         if not (columns := [column for column in request.columns if column.name == name]):
-            raise ValueError(
-                f"fill names {name!r}, but the columns in use are {listing(request.names)}"
-            )
-        value = (
-            segment_name(value)
-            if isinstance(value, np.generic | date) and value == value
-            else value
-        )
+            in_use = listing(request.names)
+            raise ValueError(f"fill names {name!r}, but the columns in use are {in_use}")
+        if isinstance(value, np.generic | date) and value == value:
+            value = segment_name(value)
         special = {str(x): x for column in columns for x in self.kind.special_fills(column)}
         if str(value) in special:  # a saved file spells it out
             return special[str(value)]
@@ -198,12 +203,9 @@ class Plan:
         if is_number or (isinstance(value, str) and roles.isdisjoint(NUMERIC)):
             return value
         wanted = "a finite number" + ", text or a date" * roles.isdisjoint(NUMERIC)
-        hint = "; -inf means not retrieved, and needs query" * (
-            value == -math.inf and not self.query
-        )
-        raise ValueError(
-            f"fill must give column {name!r} {' or '.join([wanted, *special])}, not {value!r}{hint}"
-        )
+        wanted, needs_query = " or ".join([wanted, *special]), value == -math.inf and not self.query
+        hint = "; -inf means not retrieved, and needs query" * needs_query
+        raise ValueError(f"fill must give column {name!r} {wanted}, not {value!r}{hint}")
 
     def warn_of_unused(self) -> None:
         """Warn of `pos_label` and `max_bins` if they play no part."""
@@ -220,10 +222,8 @@ class Plan:
             own["metrics"], others["metrics"] = self.metric_names, other.metric_names
         for keyword, value in own.items():
             if keyword == "metrics" or (keyword != "missing" and value != others.get(keyword)):
-                raise ValueError(
-                    f"cannot add evaluations that differ in {keyword}: "
-                    f"{value!r} and {others.get(keyword)!r}"
-                )
+                both = f"{value!r} and {others.get(keyword)!r}"
+                raise ValueError(f"cannot add evaluations that differ in {keyword}: {both}")
         if self.metric_names == other.metric_names:
             return self
         return replace(self, metric_names=tuple({**self.metrics, **other.metrics}))
@@ -248,7 +248,7 @@ class Plan:
         """Serve as the request's `Advisor`."""
         return self.kind.remedy(self, column)
 
-    def doubts(self, given: Mapping[Column, Any], filled: Mapping[Column, Any]) -> list[str]:
+    def doubts(self, given: ColumnData, filled: ColumnData) -> list[str]:
         """Serve as the request's `Advisor`."""
         return self.kind.doubts(self, given, filled)
 

@@ -6,12 +6,10 @@ from typing import Any
 
 from fastmetrics._inputs.coded import Coded, encode_values
 from fastmetrics._io.gaps import any_missing, missing_rows, rows_of
-from fastmetrics._io.request import Column, Role
+from fastmetrics._io.request import Column, ColumnData, Role
 
 
-def of_filled_scores(
-    given: Mapping[Column, Any], filled: Mapping[Column, Any], fill: Mapping[str, Any]
-) -> list[str]:
+def of_filled_scores(given: ColumnData, filled: ColumnData, fill: Mapping[str, Any]) -> list[str]:
     """Warn of each finite number that has stood in for some missing scores."""
     changed = [c.name for c in given if c.role is Role.SCORE and filled[c] is not given[c]]
     return [
@@ -23,9 +21,7 @@ def of_filled_scores(
     ]
 
 
-def of_dropped_items(
-    columns: Mapping[Column, Any], truth: Column, query: Sequence[str]
-) -> list[str]:
+def of_dropped_items(columns: ColumnData, truth: Column, query: Sequence[str]) -> list[str]:
     """Warn if the rows to be dropped hold a relevant item, or one that a model has ranked."""
     in_no_query = any_missing([columns[Column(name, Role.KEY)] for name in query])
     if not (dropped := any_missing(list(columns.values())) & ~in_no_query).any():

@@ -1,7 +1,6 @@
 """From a partial aggregate and the options of `Evaluation.report` to a table."""
 
 import math
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from fastmetrics._accumulators.curves import CURVES
@@ -12,7 +11,7 @@ from fastmetrics._estimates.sections import Question, Section, sections_of
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.options import check_count, check_level, check_range
 from fastmetrics._metrics.intervals import refuse_weights
-from fastmetrics._metrics.recipes import Recipe
+from fastmetrics._metrics.recipes import Recipes
 from fastmetrics._metrics.registry import implied_recipes, standalone_recipe
 from fastmetrics._plan.keys import Breakdown
 from fastmetrics._plan.kinds import DEFAULT_THRESHOLD
@@ -45,7 +44,7 @@ class ReportOptions(NamedTuple):
         """The baseline's aggregates, if it is an earlier evaluation."""
         return self.baseline.sets if isinstance(self.baseline, EarlierEvaluation) else None
 
-    def recipes(self, plan: Plan) -> Mapping[str, Recipe]:
+    def recipes(self, plan: Plan) -> Recipes:
         """Look up the metrics. Without an earlier evaluation, drift is left out or refused."""
         recipes = plan.look_up(self.metrics)
         if self.earlier or not any(recipe.drift for recipe in recipes.values()):
@@ -54,19 +53,15 @@ class ReportOptions(NamedTuple):
         names = others if others and self.metrics is None else recipes
         return {name: standalone_recipe(name, plan.kind.name) for name in names}
 
-    def check(
-        self, plan: Plan, by: Breakdown, recipes: Mapping[str, Recipe], weighted: bool
-    ) -> None:
+    def check(self, plan: Plan, by: Breakdown, recipes: Recipes, weighted: bool) -> None:
         """Refuse what no rows could make right."""
         is_moved = check_range("threshold", self.cut, -math.inf) != DEFAULT_THRESHOLD
-        plan.kind.check(
-            threshold=is_moved, ci=self.ci, n_predictors=self.n_predictors, baseline=self.baseline
-        )
+        plan.kind.check(threshold=is_moved, ci=self.ci)
+        plan.kind.check(n_predictors=self.n_predictors, baseline=self.baseline)
         for model in plan.models if CURVES not in plan.unbucketed else ():
             if model.threshold not in (None, self.cut):
-                raise ValueError(
-                    f"these scores were counted at the threshold {model.threshold}, and only there"
-                )
+                where = f"the threshold {model.threshold}, and only there"
+                raise ValueError(f"these scores were counted at {where}")
         if self.ci is not None:
             check_level("ci", self.ci)
             if not plan.resample:
@@ -82,7 +77,7 @@ class ReportOptions(NamedTuple):
                 options.check(earlier.plan, by, recipes, earlier.first.weights is not None)
 
 
-def _check_closed_forms(plan: Plan, recipes: Mapping[str, Recipe], weighted: bool) -> None:
+def _check_closed_forms(plan: Plan, recipes: Recipes, weighted: bool) -> None:
     lacking = [name for name, own in recipes.items() if own.has_interval and not own.interval]
     if lacking and (len(lacking) == len(recipes) or set(recipes) != set(plan.kind.default_metrics)):
         raise ValueError(f"ci has no interval for {listing(lacking)} as it stands; {_RESAMPLE}")
@@ -97,13 +92,11 @@ def build_table(aggregate: PartialAggregate, options: ReportOptions) -> Table:
     options.check(plan, aggregate.by, requested, aggregate.weights is not None)
     if options.ci is None:
         aggregate = aggregate.collapsed()
-        baseline = (
-            EarlierEvaluation(earlier.mapped(PartialAggregate.collapsed)) if earlier else baseline
-        )
+        if earlier:
+            baseline = EarlierEvaluation(earlier.mapped(PartialAggregate.collapsed))
     positive = positive_label(aggregate, labels_of(earlier.first) if earlier else ())
-    question = Question(
-        {**implied_recipes("leading", plan.kind.name), **requested}, options.cut, positive
-    )
+    leading = implied_recipes("leading", plan.kind.name)
+    question = Question({**leading, **requested}, options.cut, positive)
     tests = implied_recipes("trailing", plan.kind.name, options.n_predictors)
 
     def of_level(level: PartialAggregate) -> list[Section]:

@@ -5,8 +5,10 @@ import html
 import io
 import json
 import math
+import operator
 import re
 import sys
+from itertools import product
 from typing import Any
 
 from fastmetrics._inputs.keys import printable
@@ -64,13 +66,9 @@ def as_text(rows: list[Row], gap: int | None = None) -> str:
     """Return aligned columns."""
     keys, cells = for_reading(rows, gap)
     widths = [max(map(len, column)) for column in zip(keys, *cells, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if key in NAMES else cell.rjust(width)
-            for key, cell, width in zip(keys, line, widths, strict=True)
-        )
-        for line in [keys, *cells]
-    )
+    aligners = [str.ljust if key in NAMES else str.rjust for key in keys]
+    lines = (map(operator.call, aligners, line, widths) for line in [keys, *cells])
+    return "\n".join(map("  ".join, lines))
 
 
 def as_html(rows: list[Row], gap: int | None = None) -> str:
@@ -88,26 +86,20 @@ def as_html(rows: list[Row], gap: int | None = None) -> str:
 def as_markdown(rows: list[Row]) -> str:
     """Return a pipe table."""
     keys, cells = for_reading(rows)
-    escaped = [
-        [
-            re.sub(r"([\\`*_\[\]|~$!#@:])", r"\\\1", html.escape(cell, quote=False))
-            if key in NAMES
-            else cell
-            for key, cell in zip(keys, line, strict=True)
-        ]
-        for line in cells
-    ]
+    for line, index in product(cells, (i for i, key in enumerate(keys) if key in NAMES)):
+        line[index] = re.sub(
+            r"([\\`*_\[\]|~$!#@:])", r"\\\1", html.escape(line[index], quote=False)
+        )
     rule = ["---" if key in NAMES else "--:" for key in keys]
-    return "\n".join(f"| {' | '.join(line)} |" for line in [keys, rule, *escaped])
+    return "\n".join(f"| {' | '.join(line)} |" for line in [keys, rule, *cells])
 
 
 def _csv_name(text: str, is_part: bool) -> str:
     """Leave ordinary text as it is. Any that could pass for other text becomes a JSON string."""
     if text and not _SPECIAL.search(text) and not (is_part and ", " in text):
         return text
-    return _UNSEEN.sub(
-        lambda found: json.dumps(found[0])[1:-1], json.dumps(text, ensure_ascii=False)
-    )
+    quoted = json.dumps(text, ensure_ascii=False)
+    return _UNSEEN.sub(lambda found: json.dumps(found[0])[1:-1], quoted)
 
 
 def as_csv(rows: list[Row]) -> str:
@@ -121,9 +113,8 @@ def as_csv(rows: list[Row]) -> str:
         return "" if value is None or value != value else value
 
     out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(
-        [rows[0], *(map(cell, row.values()) for row in rows)]
-    )
+    lines = [rows[0], *(map(cell, row.values()) for row in rows)]
+    csv.writer(out, lineterminator="\n").writerows(lines)
     return out.getvalue().removesuffix("\n")
 
 

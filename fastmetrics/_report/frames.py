@@ -64,9 +64,8 @@ def to_polars(table: Table) -> Any:
 
     def take(values: Array, index: Array, categories: list[str]) -> Any:
         if values.dtype == object:
-            typed = polars.Series(
-                values.tolist(), dtype=polars.Enum(categories) if categories else polars.String
-            )
+            dtype = polars.Enum(categories) if categories else polars.String
+            typed = polars.Series(values.tolist(), dtype=dtype)
         else:
             typed = polars.Series(values)
         return typed.gather(polars.Series(index).set(polars.Series(index == ALL_ROWS), None))

@@ -46,9 +46,8 @@ def _columns(
         for field, contrast in contrasts.items():
             columns.update(_of_estimate(field, contrast, ci) if field.metric == name else ())
         if estimate.recipe.binning.hard_bounds and estimate.bounds:
-            columns[Field(name).at("min")], columns[Field(name).at("max")] = map(
-                _Column, estimate.bounds
-            )
+            least, most = map(_Column, estimate.bounds)
+            columns |= {Field(name).at("min"): least, Field(name).at("max"): most}
     return columns
 
 
@@ -58,79 +57,68 @@ def lay_out(
     ci: float | None,
 ) -> Table:
     """Estimate all rows together and then the segments. The rows of one segment lie together."""
-    levels = [aggregate.rolled_up(()), aggregate][
-        : 1 + bool(aggregate.by and aggregate.groups.size)
-    ]
+    total = aggregate.rolled_up(())
+    levels = [total, aggregate] if aggregate.by and aggregate.groups.size else [total]
     with quietly(), holding_undefined():
         found = [(level, section) for level in levels for section in sections_of(level)]
-        parts = [_columns(section.estimates, section.contrasts, ci) for _, section in found]
-        bases = [_columns(section.base, {}, ci) for _, section in found]
-    lengths = [len(section.index.group) for _, section in found]
-    group = joined(
-        [s.index.group if level.by else np.full(len(s.index.group), ALL_ROWS) for level, s in found]
-    )
-    order = group.argsort(kind="stable") if len(found) > len(levels) > 1 else None
-
-    def stacked(arrays: Sequence[Array | None]) -> Array:
-        filled = [
-            np.full(n, np.nan) if a is None else a for a, n in zip(arrays, lengths, strict=True)
+        parts = [
+            _names(*pair) | _columns(pair[1].estimates, pair[1].contrasts, ci) for pair in found
         ]
-        if order is not None:
-            return joined(filled).take(order)
-        return joined(filled) if len(filled) > 1 else filled[0].copy()
-
-    def stacked_pairs(pairs: Sequence[Bounds | None]) -> Bounds:
-        first, second = zip(*(pair or (None, None) for pair in pairs), strict=True)
-        return stacked(first), stacked(second)
-
-    def ranking_ends(estimates: list[Estimate | None]) -> Bounds:
-        return stacked_pairs([own.ends(RANKING_LEVEL)[:2] if own else None for own in estimates])
-
+        bases = [_columns(section.base, {}, ci) for _, section in found]
+    groups = [s.index.group if level.by else s.index.group + ALL_ROWS for level, s in found]
+    group = joined(groups)
+    order = group.argsort(kind="stable") if len(found) > len(levels) > 1 else None
+    stack, integers, bounds, blank, ends = _Stack(list(map(len, groups)), order), set(), {}, {}, {}
     table = Table(
-        {
-            "model": stacked([objects([s.model]).repeat(len(s.index.group)) for _, s in found]),
-            "n_rows": stacked(
-                [
-                    level.sizes if s.index.labels is None else level.sizes[s.index.group]
-                    for level, s in found
-                ]
-            ),
-        },
-        names_of(aggregate.by),
-        aggregate.groups,
-        group if order is None else group.take(order),
+        {}, names_of(aggregate.by), aggregate.groups, group if order is None else group[order]
     )
-    if found[0][1].index.covers_classes:
-        table.columns["label"] = stacked([_labels(section) for _, section in found])
-    integers, bounds, blank, ends = set(), {}, {}, {}
     for name in max(parts, key=len):
         own = [part.get(name) for part in parts]
-        values = table.columns[name] = stacked([column and column.values for column in own])
+        values = table.columns[name] = stack.of([column and column.values for column in own])
         estimates = [column and column.estimate for column in own]
         if not all(own):
-            blank[name] = stacked(
-                [np.full(n, c is None) for c, n in zip(own, lengths, strict=True)]
+            blank[name] = stack.of(
+                [np.full(n, not c) for c, n in zip(own, stack.lengths, strict=True)]
             )
         if any(column and column.bounds for column in own):
-            bounds[name] = stacked_pairs([c and (c.bounds or (c.values, c.values)) for c in own])
-        if (
-            ci not in (None, RANKING_LEVEL)
-            and table.by
-            and any(e and e.has_interval for e in estimates)
-        ):
-            ends[name] = partial(ranking_ends, estimates)
+            bounds[name] = stack.of_pairs([c and (c.bounds or (c.values, c.values)) for c in own])
+        if ci not in (None, RANKING_LEVEL) and any(e and e.has_interval for e in estimates):
+            ends[name] = partial(stack.of_ranking_ends, estimates)
         if any(estimates) and all(e.is_integer for e in estimates if e):
             integers.add(name)
             table.columns[name] = values if np.isnan(values).any() else values.astype(np.int64)
-    base = {
-        name: stacked([own[name].values if name in own else None for own in bases])
-        for name in set().union(*bases)
-    }
-    return table._replace(
-        integers=frozenset(integers), bounds=bounds, blank=blank, ranking_ends=ends, base=base
-    )
+    names = {name for own in bases for name in own}
+    base = {n: stack.of([own[n].values if n in own else None for own in bases]) for n in names}
+    table = table._replace(integers=frozenset(integers), bounds=bounds, blank=blank, base=base)
+    return table._replace(ranking_ends=ends) if table.by else table
 
 
-def _labels(section: Section) -> Array:
-    labels = section.index.labels
-    return np.full(len(section.index.group), None) if labels is None else labels.astype(object)
+def _names(level: PartialAggregate, section: Section) -> dict[str, _Column]:
+    """Return the columns that come before the metrics."""
+    _, group, labels, covers_classes = section.index
+    columns = {"model": objects([section.model]).repeat(len(group))}
+    columns["n_rows"] = level.sizes if labels is None else level.sizes[group]
+    if covers_classes or labels is not None:
+        columns["label"] = np.full(len(group), None) if labels is None else labels.astype(object)
+    return {name: _Column(values) for name, values in columns.items()}
+
+
+class _Stack(NamedTuple):
+    """Joins an array from each section, in the order of the rows. None stands for NaN."""
+
+    lengths: list[int]
+    order: Array | None
+
+    def of(self, arrays: Sequence[Array | None]) -> Array:
+        pairs = zip(arrays, self.lengths, strict=True)
+        filled = [np.full(length, np.nan) if array is None else array for array, length in pairs]
+        if self.order is not None:
+            return joined(filled).take(self.order)
+        return joined(filled) if len(filled) > 1 else filled[0].copy()
+
+    def of_pairs(self, pairs: Sequence[Bounds | None]) -> Bounds:
+        first, second = zip(*(pair or (None, None) for pair in pairs), strict=True)
+        return self.of(first), self.of(second)
+
+    def of_ranking_ends(self, estimates: list[Estimate | None]) -> Bounds:
+        return self.of_pairs([own.ends(RANKING_LEVEL)[:2] if own else None for own in estimates])

@@ -34,9 +34,8 @@ def page_of(
     """
     need("matplotlib", "a page")
     asked, n_worst = ([worst[0]], worst[1]) if worst else ([], _N_WORST)
-    fields = _leading_fields(
-        table, [*asked, *(Requirement.parse(text).metric for text in outcomes)]
-    )
+    gated = (Requirement.parse(text).metric for text in outcomes)
+    fields = _leading_fields(table, [*asked, *gated])
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
@@ -61,10 +60,8 @@ def _verdict(outcomes: Mapping[str, Outcome]) -> tuple[str, str]:
     n_failed = sum(bool(outcome.n_failures) for outcome in outcomes.values())
     title, style = "No requirement was checked", "none"
     if outcomes:
-        style, plural = "failed" if n_failed else "passed", "s" * (len(outcomes) > 1)
-        title = (
-            f"{style.title()} {n_failed or len(outcomes)} of {len(outcomes)} requirement{plural}"
-        )
+        style, end = "failed" if n_failed else "passed", "s" * (len(outcomes) > 1)
+        title = f"{style.title()} {n_failed or len(outcomes)} of {len(outcomes)} requirement{end}"
     items = ""
     for name, (n_failures, examples) in sorted(outcomes.items(), key=lambda o: not o[1].n_failures):
         mark = '<b class="failed">Fails</b>' if n_failures else '<b class="passed">Holds</b>'
@@ -86,9 +83,7 @@ def _extent(table: Table) -> str:
 def _leading_fields(table: Table, named: list[str]) -> list[str]:
     """Choose the fields that were named, or else the first metric that has a direction."""
     stems = dict.fromkeys(Field.parse(name).at(None) for name in named)
-    gated = [
-        name for name in stems if name in table.columns and selection.has_direction(table, name)
-    ]
+    gated = [n for n in stems if n in table.columns and selection.has_direction(table, n)]
     ranked = [name for name in table.directions if selection.has_direction(table, name)]
     if {"accuracy", "precision", "recall", "f1"} <= set(ranked):  # as by default: pick the telling
         ranked = ["roc_auc" if _is_defined(table, "roc_auc") else "f1"]

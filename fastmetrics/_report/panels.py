@@ -15,7 +15,7 @@ from fastmetrics._drawing import bins, rankings, summaries
 from fastmetrics._drawing.axes import STEPS
 from fastmetrics._drawing.figures import Panel
 from fastmetrics._estimates.calibration import calibration_of, calibration_of_rare, lift_of
-from fastmetrics._inputs.errors import listing, warn
+from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._kernels.layout import Array
 from fastmetrics._report.building import ReportOptions, build_table
 from fastmetrics._report.charts import MOST_MODELS, as_dates
@@ -34,26 +34,18 @@ def of_states(total: PartialAggregate, thresholds: Mapping[str, float]) -> list[
     """Return any plots of all the models that have a threshold here, and then one for each."""
     states = {model: state_of(total, model, 0) for model in thresholds}
     if total.plan.kind.state is not Ranking:
-        return [
-            Panel(partial(_VIEWS[type(s)], s), m) for m, s in states.items() if type(s) in _VIEWS
-        ]
+        views = {model: state for model, state in states.items() if type(state) in _VIEWS}
+        return [Panel(partial(_VIEWS[type(s)], s), model) for model, s in views.items()]
     overlays = rankings.roc, rankings.precision_recall
-    return [
-        *(Panel(partial(overlay, states, threshold=thresholds)) for overlay in overlays),
-        *(
-            Panel(partial(rankings.thresholds, state, threshold=thresholds[model]), model)
-            for model, state in states.items()
-        ),
-    ]
+    draw = {m: partial(rankings.thresholds, s, threshold=thresholds[m]) for m, s in states.items()}
+    together = [Panel(partial(overlay, states, threshold=thresholds)) for overlay in overlays]
+    return together + [Panel(own, model) for model, own in draw.items()]
 
 
 def _rare_share(aggregate: PartialAggregate, group: int) -> float | None:
     has_curve = CURVES in aggregate.plan.unbucketed and aggregate.weight[group]
-    return (
-        rankings.rare_share(state_of(aggregate, aggregate.plan.models[0].name, group))
-        if has_curve
-        else None
-    )
+    first = aggregate.plan.models[0].name
+    return rankings.rare_share(state_of(aggregate, first, group)) if has_curve else None
 
 
 def of_calibration(
@@ -108,12 +100,9 @@ class Origin(NamedTuple):
             if models := [name for name in names if _suits(view, total, name)]:
                 together.append(view(total, models, 0, None))
                 if others := [name for name in names if name not in models]:
-                    warn(
-                        f"Calibration leaves out scores beyond 0 to 1: {listing(others)}",
-                        UserWarning,
-                    )
+                    caution(f"Calibration leaves out scores beyond 0 to 1: {listing(others)}")
         if len(single := [panel for panel in panels if panel.model is not None]) > _MOST_SINGLE:
-            warn(f"Only the first {_MOST_SINGLE} models have plots of their own", UserWarning)
+            caution(f"Only the first {_MOST_SINGLE} models have plots of their own")
         return together + single[:_MOST_SINGLE]
 
     def over_time(self) -> tuple[Table, Array] | None:

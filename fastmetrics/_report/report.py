@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastmetrics._inputs.caching import cached_property
-from fastmetrics._inputs.errors import warn
+from fastmetrics._inputs.errors import caution
 from fastmetrics._inputs.options import check_count
 from fastmetrics._kernels.layout import Array
 from fastmetrics._locations.writing import atomic_write
@@ -127,7 +127,7 @@ class Report:
         kept = selection.meeting(self._table, list(map(Requirement.parse, conditions)))
         report = self._some(kept, len(self._table.group) - len(kept))
         if has_segments(self) and not has_segments(report) and len(kept):
-            warn("where skips every segment, so only all rows together are judged", UserWarning)
+            caution("where skips every segment, so only all rows together are judged")
         return report
 
     def worst(self, metric: str, n: int = 10) -> "Report":
@@ -176,9 +176,8 @@ class Report:
         >>> report.require("roc_auc >= 0.9").rows[0]["roc_auc"]
         1.0
         """
-        if failures := describe_failures(
-            verdicts(self, list(map(Requirement.parse, requirements)))
-        ):
+        parsed = list(map(Requirement.parse, requirements))
+        if failures := describe_failures(verdicts(self, parsed)):
             raise RequirementError("\n".join(failures))
         return self
 

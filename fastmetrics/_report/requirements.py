@@ -1,27 +1,21 @@
 """Conditions on the rows of a report. They are parsed, and never evaluated as code."""
 
 import math
-import operator
 import re
 from collections.abc import Callable, Container, Iterable
+from operator import eq, ge, gt, le, lt, ne
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._estimates.estimate import Bounds
 from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import spelling
 from fastmetrics._metrics.fields import Field
 from fastmetrics._report.table import NAMES, Row
 
-_COMPARISONS = {
-    ">=": operator.ge,
-    "<=": operator.le,
-    "==": operator.eq,
-    "!=": operator.ne,
-    ">": operator.gt,
-    "<": operator.lt,
-}
+_COMPARISONS = {">=": ge, "<=": le, "==": eq, "!=": ne, ">": gt, "<": lt}
 _FORM = re.compile(
     rf"\s*(\w+(?:@[\w.%+-]+)?)\s*({'|'.join(_COMPARISONS)})\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*",
     re.ASCII,
@@ -52,10 +46,8 @@ class Requirement(NamedTuple):
         if not isinstance(text, str):
             raise TypeError(f"give each condition as a string by itself, not as {text!r:.60}")
         if not (match := _FORM.fullmatch(text)):
-            raise ValueError(
-                f"a requirement is a metric, a comparison and a number, "
-                f"such as 'roc_auc>=0.9', not {text!r}"
-            )
+            form = "a metric, a comparison and a number, such as 'roc_auc>=0.9'"
+            raise ValueError(f"a requirement is {form}, not {text!r}")
         return cls(text.strip(), match[1], match[2], float(match[3]))
 
     def check_name(self, fields: Iterable[str]) -> None:
@@ -72,10 +64,8 @@ class Requirement(NamedTuple):
                 hint = "it needs a baseline"
             elif intended := spelling.intended(self.metric, metrics):
                 hint = f"did you mean {intended!r}?"
-            raise ValueError(
-                f"{self.text!r} names no metric of this report, which has {listing(metrics, 30)}; "
-                f"{hint}"
-            )
+            problem = f"names no metric of this report, which has {listing(metrics, 30)}"
+            raise ValueError(f"{self.text!r} {problem}; {hint}")
 
     def scale(self, fields: Container[str], column: Callable[[str], Array]) -> Array | float:
         """Return the size of what was subtracted to give the field, whose rounding it has kept."""
@@ -83,9 +73,7 @@ class Requirement(NamedTuple):
         scale = float(metric in _DIFFERENCES_FROM_ONE or metric == "difference")
         return scale + 2 * np.abs(column(metric)) if operation and metric in fields else scale
 
-    def failing(
-        self, values: Array, bounds: tuple[Array, Array] | None, scale: Array | float = 0
-    ) -> Array:
+    def failing(self, values: Array, bounds: Bounds | None, scale: Array | float = 0) -> Array:
         """Mark the rows that fail. A value with binning bounds must pass throughout them.
 
         A float that only rounding sets apart from the limit counts as equal to it.
@@ -143,17 +131,13 @@ def describe_failures(verdicts: list[dict[str, Any]]) -> list[str]:
     lines = []
     for verdict in verdicts:
         for failure in verdict["failures"][:_LISTED_FAILURES]:
-            where = ", ".join(
-                f"{key} {failure[key]!r}" for key in NAMES if failure.get(key) is not None
-            )
+            where = ", ".join(f"{k} {failure[k]!r}" for k in NAMES if failure.get(k) is not None)
             value = "undefined" if math.isnan(failure["value"]) else repr(failure["value"])
             if "range" in failure:
-                value = "anywhere from {!r} to {!r}, as max_bins merged scores".format(
-                    *failure["range"]
-                )
-            lines.append(
-                f"{verdict['requirement']} fails{where and f' for {where}'}: it is {value}"
-            )
+                least, most = failure["range"]
+                value = f"anywhere from {least!r} to {most!r}, as max_bins merged scores"
+            where = where and f" for {where}"
+            lines.append(f"{verdict['requirement']} fails{where}: it is {value}")
         if (more := len(verdict["failures"]) - _LISTED_FAILURES) > 0:
             lines.append(f"{verdict['requirement']} fails for {more:,} more rows")
     return lines

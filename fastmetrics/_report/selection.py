@@ -41,9 +41,8 @@ def _of_all_classes(table: Table) -> Array:
 
 def with_meaning(table: Table, field: str) -> Array:
     """Mark the rows on which a field has a meaning, but for those of single classes."""
-    marks: Array = ~table.blank.get(field, np.zeros(len(table.group), bool)) & _of_all_classes(
-        table
-    )
+    is_blank = table.blank.get(field, np.zeros(len(table.group), bool))
+    marks: Array = ~is_blank & _of_all_classes(table)
     return marks
 
 

@@ -10,7 +10,7 @@ from fastmetrics._accumulators.curves import Curves
 from fastmetrics._accumulators.tagged import Tagged
 from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._estimates.baselines import EarlierEvaluation
-from fastmetrics._inputs.errors import ApproximationWarning, listing, warn, warn_of_unused
+from fastmetrics._inputs.errors import ApproximationWarning, caution, listing, warn, warn_of_unused
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field
 from fastmetrics._plan.kinds import DEFAULT_THRESHOLD
@@ -52,10 +52,9 @@ def _warn_of_stray_classes(aggregate: PartialAggregate) -> None:
             words = {name for name in values[CLASS_LIST].tolist() if not name.isdecimal()}
             cells = next(value for a, value in values.items() if a.unbucketed == CELLS)
             if words and words.isdisjoint(cells.labels.take(np.unique(cells.split()[1])).tolist()):
-                warn(
+                caution(
                     f"{model!r} also gives the classes {listing(sorted(words))}, though every true "
-                    "class is a number; if those columns are no classes, name the others by a dict",
-                    UserWarning,
+                    "class is a number; if those columns are no classes, name the others by a dict"
                 )
 
 
@@ -69,10 +68,9 @@ def warn_of_positive_label(pos_label: Any) -> None:
 def warn_of_default_cut(name: str, scores: Array) -> None:
     """Doubt the default threshold if some of these scores cannot be probabilities."""
     if scores.min(initial=0) < 0 or scores.max(initial=0) > 1:
-        warn(
+        caution(
             f"{name} has values outside 0 to 1, but is cut at the default threshold of "
-            f"{DEFAULT_THRESHOLD} for f1 and its kin; give a threshold, such as 0 for logits",
-            UserWarning,
+            f"{DEFAULT_THRESHOLD} for f1 and its kin; give a threshold, such as 0 for logits"
         )
 
 

@@ -5,17 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.merge_buffer import MergeBuffer
 from fastmetrics._accumulators.moments import LabelledMoments, moments_by_label
 from fastmetrics._accumulators.squares import add_records, cannot_overflow
-from fastmetrics._accumulators.stored import (
-    Arrays,
-    Header,
-    flat_records,
-    require,
-    stored_flat_records,
-    stored_labels,
-)
+from fastmetrics._accumulators.stored import Arrays, Header, require
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.labels import as_labels, is_text, unite_all
 from fastmetrics._inputs.numbers import as_numbers, count_rows
@@ -118,13 +112,13 @@ class Anova(ModelState, saved_as="Anova"):
         return f"Anova(n_rows={self._n_rows}, groups=[{errors.listing(self._groups)}])"
 
     def _parts(self) -> tuple[Header, Arrays]:
-        return {"groups": self._groups.tolist()}, {"moments": flat_records(self._table)}
+        return {"groups": self._groups.tolist()}, {"moments": stored.flat_records(self._table)}
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
         state = cls()
-        groups = stored_labels(header["groups"])
-        table = stored_flat_records(arrays, "moments", records.MOMENTS, len(groups))
+        groups = stored.read_labels(header["groups"])
+        table = stored.read_flat_records(arrays, "moments", records.MOMENTS, len(groups))
         state._buffer = _AnovaBuffer(_labelled(groups, table))
         require((state._table["weight"] >= 1).all(), "moments")
         require(math.fsum(state._table["weight"]) == header["n_rows"], "counts")

@@ -68,12 +68,8 @@ class State(ABC):
 def take_apart(state: State) -> tuple[Header, Arrays]:
     """Describe a state in the current format."""
     header, arrays = state._parts()
-    return {
-        "version": FORMAT_VERSION,
-        "kind": state._kind,
-        "n_rows": state.n_rows,
-        **header,
-    }, arrays
+    common = {"version": FORMAT_VERSION, "kind": state._kind, "n_rows": state.n_rows}
+    return common | header, arrays
 
 
 def check_version(header: Header) -> None:

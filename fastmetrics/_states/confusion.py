@@ -5,12 +5,13 @@ from typing import Any, Literal, Self, Unpack, overload
 
 import numpy as np
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.label_pairs import count_cells
-from fastmetrics._accumulators.stored import Arrays, Header, Totals, require, stored_labels
-from fastmetrics._inputs import choices
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
+from fastmetrics._inputs.choices import ClassAverage, OfStateRate, ZeroDivision
 from fastmetrics._inputs.errors import check_total_weight, listing, undefined, warn_of_unused
 from fastmetrics._inputs.labels import Labels, as_label_list, class_columns, label_array, positions
 from fastmetrics._inputs.options import (
@@ -32,12 +33,8 @@ from fastmetrics._states.confusion_buffer import ConfusionBuffer
 from fastmetrics._states.conventions import matthews_or_zero
 
 _AVERAGES = [average for average in rates.AVERAGES if average != "samples"]
-_RATES = {
-    "precision": rates.PRECISION,
-    "recall": rates.RECALL,
-    "specificity": rates.SPECIFICITY,
-    "f1": rates.F1,
-}
+_RATES = {rate.name: rate for rate in (rates.PRECISION, rates.RECALL, rates.SPECIFICITY)}
+_RATES["f1"] = rates.F1
 _PRINTED_LABELS = 20
 _EMPTY = ConfusionBuffer(Cells(np.empty(0, bool), np.empty(0, np.int64), np.empty(0)))
 
@@ -109,10 +106,8 @@ class Confusion(ModelState, saved_as="Confusion"):
                 f"{listing(self.labels)}, as at least one list is fixed"
             )
         if self._n_rows and other._n_rows and self._pos_label != other._pos_label:
-            raise ValueError(
-                f"cannot add states whose positive labels are {self._pos_label!r} and "
-                f"{other._pos_label!r}"
-            )
+            labels = f"{self._pos_label!r} and {other._pos_label!r}"
+            raise ValueError(f"cannot add states whose positive labels are {labels}")
         pos_label = self._pos_label if self._n_rows else other._pos_label
         self._add_cells(other._cells, other._n_rows, other._weighted)
         self._listed, self._pos_label = lists[0] if lists else None, pos_label
@@ -138,64 +133,60 @@ class Confusion(ModelState, saved_as="Confusion"):
 
     @overload
     def precision(
-        self, *, average: choices.ClassAverage = ..., **options: Unpack[choices.OfStateRate]
+        self, *, average: ClassAverage = ..., **options: Unpack[OfStateRate]
     ) -> float: ...
     @overload
-    def precision(self, *, average: None, **options: Unpack[choices.OfStateRate]) -> Floats: ...
+    def precision(self, *, average: None, **options: Unpack[OfStateRate]) -> Floats: ...
     def precision(
         self,
         *,
-        average: choices.ClassAverage | None = "binary",
+        average: ClassAverage | None = "binary",
         pos_label: Any = None,
-        zero_division: choices.ZeroDivision = "warn",
+        zero_division: ZeroDivision = "warn",
     ) -> Any:
         """Return TP / (TP + FP)."""
         return self._rate(rates.PRECISION, self._by_class(), average, pos_label, zero_division)
 
     @overload
-    def recall(
-        self, *, average: choices.ClassAverage = ..., **options: Unpack[choices.OfStateRate]
-    ) -> float: ...
+    def recall(self, *, average: ClassAverage = ..., **options: Unpack[OfStateRate]) -> float: ...
     @overload
-    def recall(self, *, average: None, **options: Unpack[choices.OfStateRate]) -> Floats: ...
+    def recall(self, *, average: None, **options: Unpack[OfStateRate]) -> Floats: ...
     def recall(
         self,
         *,
-        average: choices.ClassAverage | None = "binary",
+        average: ClassAverage | None = "binary",
         pos_label: Any = None,
-        zero_division: choices.ZeroDivision = "warn",
+        zero_division: ZeroDivision = "warn",
     ) -> Any:
         """Return TP / (TP + FN)."""
         return self._rate(rates.RECALL, self._by_class(), average, pos_label, zero_division)
 
     @overload
-    def f1(
-        self, *, average: choices.ClassAverage = ..., **options: Unpack[choices.OfStateRate]
-    ) -> float: ...
+    def f1(self, *, average: ClassAverage = ..., **options: Unpack[OfStateRate]) -> float: ...
     @overload
-    def f1(self, *, average: None, **options: Unpack[choices.OfStateRate]) -> Floats: ...
+    def f1(self, *, average: None, **options: Unpack[OfStateRate]) -> Floats: ...
     def f1(
         self,
         *,
-        average: choices.ClassAverage | None = "binary",
+        average: ClassAverage | None = "binary",
         pos_label: Any = None,
-        zero_division: choices.ZeroDivision = "warn",
+        zero_division: ZeroDivision = "warn",
     ) -> Any:
         """Return the harmonic mean of precision and recall."""
         return self._rate(rates.F1, self._by_class(), average, pos_label, zero_division)
 
     @overload
     def specificity(
-        self, *, average: choices.ClassAverage = ..., **options: Unpack[choices.OfStateRate]
+        self, *, average: ClassAverage = ..., **options: Unpack[OfStateRate]
     ) -> float: ...
     @overload
-    def specificity(self, *, average: None, **options: Unpack[choices.OfStateRate]) -> Floats: ...
+    def specificity(self, *, average: None, **options: Unpack[OfStateRate]) -> Floats: ...
     def specificity(
         self,
         *,
-        average: choices.ClassAverage | None = "binary",
+        average: ClassAverage | None = "binary",
         pos_label: Any = None,
-        zero_division: choices.ZeroDivision = "warn",
+        zero_division: ZeroDivision = "warn",
     ) -> Any:
         """Return TN / (TN + FP)."""
         return self._rate(rates.SPECIFICITY, self._by_class(), average, pos_label, zero_division)
@@ -210,7 +201,7 @@ class Confusion(ModelState, saved_as="Confusion"):
         level: float = 0.95,
         seed: int = 0,
         *,
-        average: choices.ClassAverage = "binary",
+        average: ClassAverage = "binary",
         pos_label: Any = None,
     ) -> Interval:
         """Return a metric with its confidence interval.
@@ -315,10 +306,10 @@ class Confusion(ModelState, saved_as="Confusion"):
         cells, weighted = CELLS.from_arrays(header, arrays, 1), header["weighted"]
         require(type(weighted) is bool, "weights")
         CELLS.check(cells, Totals.of_state(header["n_rows"], total_of(cells.weights), weighted))
-        (pos_label,) = stored_labels([header["pos_label"]]).tolist()
+        (pos_label,) = stored.read_labels([header["pos_label"]]).tolist()
         state = cls._holding(Contents(cells, header["n_rows"], weighted, pos_label))
         if header["listed"] is not None:
-            state._listed = stored_labels(header["listed"], ordered=False)
+            state._listed = stored.read_labels(header["listed"], ordered=False)
             require(set(header["labels"]) <= set(header["listed"]), "labels")
         return state
 
@@ -332,10 +323,8 @@ class Confusion(ModelState, saved_as="Confusion"):
     @classmethod
     def _holding(cls, contents: Contents) -> Self:
         state = cls()
-        state._buffer, state._weight = (
-            ConfusionBuffer(contents.value),
-            total_of(contents.value.weights),
-        )
+        state._buffer = ConfusionBuffer(contents.value)
+        state._weight = total_of(contents.value.weights)
         state._weighted = contents.weighted
         state._pos_label = contents.pos_label
         return state

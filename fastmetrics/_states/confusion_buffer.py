@@ -21,11 +21,9 @@ class ConfusionBuffer(MergeBuffer[Cells | Targets]):
             rows = [part for part in parts if isinstance(part, Targets)]
             true, pred = map(np.concatenate, zip(*((r.true, r.pred) for r in rows), strict=True))
             cells.append(count_cells(rows[0]._replace(true=true, pred=pred, n_rows=len(true))))
-        return (
-            cells[0].merge(cells[1])
-            if len(cells) == 2
-            else add_cells([(c, None) for c in cells], 1)
-        )
+        if len(cells) == 2:
+            return cells[0].merge(cells[1])
+        return add_cells([(own, None) for own in cells], 1)
 
     def size(self, part: Cells | Targets) -> int:
         return _BATCH_COST + (len(part.keys) if isinstance(part, Cells) else part.n_rows)

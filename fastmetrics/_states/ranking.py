@@ -5,15 +5,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._accumulators.scored import Scored, find_bad_scored_row, read_scored, split_classes
 from fastmetrics._accumulators.sorted_curves import EXACT, SortedCurves
-from fastmetrics._accumulators.stored import Arrays, Header, Totals, require, stored_labels
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.errors import warn_of_unused
-from fastmetrics._inputs.labels import as_label_list
+from fastmetrics._inputs.labels import as_label
 from fastmetrics._inputs.numbers import as_numbers
-from fastmetrics._inputs.options import check_choice, check_count, check_level, check_range
+from fastmetrics._inputs.options import check_choice, check_level, check_max_bins, check_range
 from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.long_curves import total_of
@@ -53,14 +54,9 @@ class Ranking(ModelState, saved_as="Ranking"):
     """
 
     def __init__(self, pos_label: Any = 1, max_bins: int | None = None) -> None:
-        plain = type(pos_label) in (int, bool, str)
-        self._pos_label = (
-            pos_label if plain else as_label_list([pos_label], "pos_label").tolist()[0]
-        )
+        self._pos_label = as_label(pos_label, "pos_label")
         self._neg_label: Any = None
-        self._rows = RankingBuffer(
-            None if max_bins is None else check_count("max_bins", max_bins, 2)
-        )
+        self._rows = RankingBuffer(check_max_bins(max_bins))
         self._weight, self._weighted = 0.0, False
 
     def update(self, y_true: Any, y_score: Any, sample_weight: Any = None) -> Self:
@@ -83,13 +79,10 @@ class Ranking(ModelState, saved_as="Ranking"):
 
     def _absorb(self, other: Self) -> None:
         negative = other._neg_label if self._neg_label is None else self._neg_label
+        theirs = negative if other._neg_label is None else other._neg_label
         for what, own, others in [
             ("positive labels", self._pos_label, other._pos_label),
-            (
-                "negative labels",
-                negative,
-                negative if other._neg_label is None else other._neg_label,
-            ),
+            ("negative labels", negative, theirs),
             ("max_bins", self._rows.max_bins, other._rows.max_bins),
         ]:
             if own != others:
@@ -160,9 +153,8 @@ class Ranking(ModelState, saved_as="Ranking"):
         cells = self._counts_at(as_numbers([threshold], "threshold"), "threshold")
         positive, negative = self._pos_label, self._neg_label
         if negative is None:
-            negative = (
-                f"not {positive}" if isinstance(positive, str) else type(positive)(not positive)
-            )
+            is_text = isinstance(positive, str)
+            negative = f"not {positive}" if is_text else type(positive)(not positive)
         counts = Counts(*(cell[0] for cell in cells))
         return two_classes(counts, negative, positive, self._n_rows, self._weighted)
 
@@ -300,22 +292,19 @@ class Ranking(ModelState, saved_as="Ranking"):
         sides = [bins] if bins.dropped is None else bins.extremes()
         if metric == "roc_auc":
             with quietly():
-                found = [
-                    intervals.in_floats(area_intervals.roc_auc_interval(s, level)) for s in sides
-                ]
+                interval = area_intervals.roc_auc_interval
+                found = [intervals.in_floats(interval(side, level)) for side in sides]
             estimate = found[0].estimate
             if len(found) > 1 or self._n_rows > _EXACT_PAIRS or math.isnan(estimate):
                 estimate = self.roc_auc()
             if math.isnan(found[0].low) and not math.isnan(estimate):
                 area_intervals.warn_of_no_variance()
             return intervals.hull(estimate, *found)
-        worst, *best = (
-            area_intervals.average_precision_interval(s.curve, level, seed) for s in sides
-        )
+        bootstrap = area_intervals.average_precision_interval
+        worst, *best = (bootstrap(side.curve, level, seed) for side in sides)
         if best:
-            worst = worst._replace(
-                low=max(worst.low - binning_bounds.precision_from_ties(bins, False)[0], 0)
-            )
+            from_ties = binning_bounds.precision_from_ties(bins, False)[0]
+            worst = worst._replace(low=max(worst.low - from_ties, 0))
             worst = intervals.hull(formulas.average_precision(curve), worst, *best)
         return intervals.in_floats(worst)
 
@@ -333,18 +322,14 @@ class Ranking(ModelState, saved_as="Ranking"):
             "weighted": self._weighted,
         }
         arrays = CURVES.to_arrays(Curves.holding(bins))[1]
-        return header, {
-            name: arrays[name] for name in ("scores", "pos", "neg", "tops") if name in arrays
-        }
+        return header, {k: arrays[k] for k in ("scores", "pos", "neg", "tops") if k in arrays}
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
-        pos_label, neg_label, weighted = (
-            header["pos_label"],
-            header["neg_label"],
-            header["weighted"],
+        pos_label, neg_label, weighted = (header[k] for k in ("pos_label", "neg_label", "weighted"))
+        stored.read_labels(
+            [pos_label] if neg_label is None else [pos_label, neg_label], ordered=False
         )
-        stored_labels([pos_label] if neg_label is None else [pos_label, neg_label], ordered=False)
         dropped = header["dropped_bits"]
         require(type(dropped) is int and EXACT <= dropped <= 64, "bins")
         arrays = arrays | {"offsets": np.array([0, len(arrays["scores"])], np.int64)}
@@ -359,9 +344,8 @@ class Ranking(ModelState, saved_as="Ranking"):
 
     def _contents(self) -> Contents:
         value = Curves.holding(self._bins(), self._rows.max_bins)
-        return Contents(
-            value, self._n_rows, self._weighted, self._pos_label, self._neg_label, self._weight
-        )
+        labels = self._pos_label, self._neg_label
+        return Contents(value, self._n_rows, self._weighted, *labels, self._weight)
 
     @classmethod
     def _holding(cls, contents: Contents) -> Self:

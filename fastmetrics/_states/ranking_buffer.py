@@ -39,9 +39,7 @@ class RankingBuffer(MergeBuffer[SortedCurves | Scored]):
         if not np.isfinite(scores).all():
             raise BadRows
         narrow = scores.dtype == "f4" and dtype == np.float64
-        return self.plus(
-            Scored(rows.positive, scores.astype(np.float32 if narrow else dtype), rows.weights)
-        )
+        return self.plus(rows._replace(scores=scores.astype(np.float32 if narrow else dtype)))
 
     def plus_buffer(self, other: "RankingBuffer") -> "RankingBuffer":
         """Add all that another holds. A much shorter curve waits, as rows that would make it."""
@@ -60,17 +58,12 @@ class RankingBuffer(MergeBuffer[SortedCurves | Scored]):
     def _with_rows(self, rows: Scored, wide: bool) -> SortedCurves:
         if self.max_bins:
             return self._with_curve(SortedCurves.within(rows, self.max_bins, self.total.dropped))
-        return self._with_curve(
-            SortedCurves.exact(rows.curve()) if wide else SortedCurves.exact_floats(rows)
-        )
+        curve = SortedCurves.exact(rows.curve()) if wide else SortedCurves.exact_floats(rows)
+        return self._with_curve(curve)
 
     def _with_curve(self, new: SortedCurves) -> SortedCurves:
         total: SortedCurves = self.total
-        return (
-            total.merge(new.coarsen(self.max_bins, total.dropped), self.max_bins)
-            if len(new.bin_max)
-            else total
-        )
+        return total.merge(new.coarsen(self.max_bins, total.dropped), self.max_bins)
 
 
 def _in_bytes(curve: Curve) -> Curve:

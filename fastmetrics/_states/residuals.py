@@ -2,16 +2,10 @@
 
 from typing import Any, Self
 
+from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.estimates import ALL_FIELDS, Estimates
 from fastmetrics._accumulators.squares import ERRORS
-from fastmetrics._accumulators.stored import (
-    Arrays,
-    Header,
-    Totals,
-    flat_records,
-    require,
-    stored_flat_records,
-)
+from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.errors import check_total_weight, too_large
 from fastmetrics._kernels import records
 from fastmetrics._kernels.layout import Array, Fields
@@ -122,11 +116,14 @@ class Residuals(ModelState, saved_as="Residuals"):
         return f"Residuals(n_rows={self._n_rows}{rmse})"
 
     def _parts(self) -> tuple[Header, Arrays]:
-        return {"weighted": self._weighted}, {"sums": flat_records(self._sums)}
+        return {"weighted": self._weighted}, {"sums": stored.flat_records(self._sums)}
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
-        sums, weighted = stored_flat_records(arrays, "sums", records.SUMS, 1), header["weighted"]
+        sums, weighted = (
+            stored.read_flat_records(arrays, "sums", records.SUMS, 1),
+            header["weighted"],
+        )
         require(type(weighted) is bool, "weights")
         ERRORS.check(sums, Totals.of_state(header["n_rows"], sums["weight"][0], weighted))
         return cls._holding(Contents(sums, header["n_rows"], weighted))

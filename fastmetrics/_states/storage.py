@@ -44,9 +44,8 @@ def save(state_or_evaluation: State, path: str | os.PathLike[str] | IO[bytes]) -
     ...     fm.save(fm.Ranking().update([0, 1], [0.2, 0.9]), pathlib.Path(folder, "monday.fm"))
     """
     if not isinstance(state_or_evaluation, State):
-        raise TypeError(
-            f"can save a state or an evaluation, not {type(state_or_evaluation).__name__}"
-        )
+        given = type(state_or_evaluation).__name__
+        raise TypeError(f"can save a state or an evaluation, not {given}")
     header, arrays = take_apart(state_or_evaluation)
     if isinstance(path, str | os.PathLike):
         with atomic_write(path) as file:
@@ -63,10 +62,8 @@ def save(state_or_evaluation: State, path: str | os.PathLike[str] | IO[bytes]) -
 
 def _checked_open(file: IO[bytes], method: str) -> IO[bytes]:
     if not hasattr(file, method) or isinstance(file, io.TextIOBase):
-        raise TypeError(
-            f"path must be a path, a URL or a file that is open in binary mode, "
-            f"not {type(file).__name__}"
-        )
+        wanted = "a path, a URL or a file that is open in binary mode"
+        raise TypeError(f"path must be {wanted}, not {type(file).__name__}")
     return file
 
 
@@ -131,19 +128,14 @@ def _read(file: IO[bytes]) -> Any:
         if _HEADER not in archive.namelist():
             raise ValueError("it is not a fastmetrics file")
         # Nothing is compressed, so no honest archive needs more memory than its own size.
-        require(
-            all(member.compress_type == zipfile.ZIP_STORED for member in members), "compression"
-        )
+        require(all(own.compress_type == zipfile.ZIP_STORED for own in members), "compression")
         require(sum(member.file_size for member in members) <= file.seek(0, os.SEEK_END), "sizes")
         header = json.loads(archive.read(_HEADER))
         if header.pop("format") != _FORMAT:
             raise ValueError("it is not a fastmetrics file")
         check_version(header)
-        arrays = {
-            member.filename.removesuffix(".npy"): _read_array(archive, member)
-            for member in members
-            if member.filename != _HEADER
-        }
+        others = (member for member in members if member.filename != _HEADER)
+        arrays = {own.filename.removesuffix(".npy"): _read_array(archive, own) for own in others}
     return restore(header, arrays)
 
 

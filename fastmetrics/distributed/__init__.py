@@ -74,22 +74,7 @@ def evaluate(
     >>> fm.distributed.evaluate(frame, truth="y", score="p").state().roc_auc()
     0.75
     """
-    models: dict[str, Any] = {"score": score, "predicted": predicted, "estimate": estimate}
-    models |= {"groups": groups, "probabilities": probabilities, "logits": logits}
-    plan = Plan.from_keywords(
-        truth,
-        weight,
-        by,
-        pos_label,
-        missing,
-        max_bins,
-        metrics,
-        fill,
-        query,
-        resample=resample,
-        **models,
-    )
-    plan.warn_of_unused()
+    plan = Plan.from_arguments(locals())
     return Evaluation(with_rows(_engine(frame, plan).evaluate()))
 
 

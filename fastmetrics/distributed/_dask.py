@@ -11,7 +11,7 @@ import pyarrow as pa
 from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.merging import merge
 from fastmetrics._estimates.classes import labels_of
-from fastmetrics._inputs.errors import warn
+from fastmetrics._inputs.errors import caution
 from fastmetrics._io.headers import actual_names
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._plan.plan import Plan
@@ -38,10 +38,8 @@ class Dask:
             for number, partition in enumerate(self._frame.to_delayed())
         ]
         while len(level) > 1:
-            level = [
-                dask.delayed(_add)(level[i : i + _steps.FAN_IN])
-                for i in range(0, len(level), _steps.FAN_IN)
-            ]
+            starts = range(0, len(level), _steps.FAN_IN)
+            level = [dask.delayed(_add)(level[i : i + _steps.FAN_IN]) for i in starts]
         total: _Opaque[GroupingSets] = level[0].compute()
         _warn_of_converted_labels(total.content)
         return total.content
@@ -51,17 +49,14 @@ class Dask:
         partitions = self._frame[self._names[self._plan.models[0].name]].to_delayed()
         samples, sizes = zip(*dask.compute(*map(dask.delayed(_sample), partitions)), strict=True)
         wanted = _steps.SAMPLES_PER_RANGE * _steps.count_ranges(sum(sizes), len(sizes))
-        shares = [
-            sample[: math.ceil(wanted * size / max(1, sum(sizes)))]
-            for sample, size in zip(samples, sizes, strict=True)
-        ]
+        lengths = (math.ceil(wanted * size / max(1, sum(sizes))) for size in sizes)
+        shares = [sample[:length] for sample, length in zip(samples, lengths, strict=True)]
         return np.concatenate(shares), sum(sizes), len(sizes)
 
     def sweep(self, splitters: Floats) -> list[_steps.Range]:
         """Shuffle the parcels so that each range is one partition."""
-        parcels = self._frame.map_partitions(
-            _parcels, _Opaque(self._plan), splitters, meta=_parcel_frame([])
-        )
+        plan, meta = _Opaque(self._plan), _parcel_frame([])
+        parcels = self._frame.map_partitions(_parcels, plan, splitters, meta=meta)
         ranges = parcels.set_index("range", divisions=list(range(len(splitters) + 2)))
         results = dask.compute(*map(dask.delayed(_sweep), ranges.to_delayed()))
         return [_steps.Range(*result) for result in results if result]
@@ -78,11 +73,10 @@ def _warn_of_converted_labels(sets: GroupingSets) -> None:
     """Dask makes text of an object column, which is how pandas holds bools beside a None."""
     labels = labels_of(sets.first)
     if labels and labels <= {"True", "False"} and sets.plan.pos_label not in labels:
-        warn(
+        caution(
             "the classes are the texts 'True' and 'False', so the metrics are means over both. "
             "Dask makes text of a column of objects; give it the dtype 'boolean' first, or set "
-            "pos_label='True'",
-            UserWarning,
+            "pos_label='True'"
         )
 
 
@@ -95,9 +89,8 @@ def _evaluate(partition: Any, opaque: _Opaque[Plan], number: int) -> _Opaque[Gro
 
 
 def _sample(scores: Any) -> tuple[Floats, int]:
-    size = min(
-        len(scores), max(1024, 4 * _steps.SAMPLES_PER_RANGE * len(scores) // _steps.RANGE_ROWS)
-    )
+    wanted = 4 * _steps.SAMPLES_PER_RANGE * len(scores) // _steps.RANGE_ROWS
+    size = min(len(scores), max(1024, wanted))
     chosen = scores.iloc[np.random.default_rng(0).choice(len(scores), size, replace=False)]
     return pd.to_numeric(chosen, errors="coerce").to_numpy(np.float64, na_value=np.nan), len(scores)
 
@@ -111,9 +104,8 @@ def _parcel_frame(parcels: list[tuple[int, bytes]]) -> Any:
 def _parcels(
     partition: Any, opaque: _Opaque[Plan], splitters: Floats, partition_info: Any = None
 ) -> Any:
-    return _parcel_frame(
-        list(_steps.parcels([partition], opaque.content, partition_info["number"], splitters))
-    )
+    number = partition_info["number"]
+    return _parcel_frame(list(_steps.parcels([partition], opaque.content, number, splitters)))
 
 
 def _sweep(parcels: Any) -> _steps.Range | None:

@@ -114,9 +114,8 @@ class Spark:
                 )
             from pyspark.ml.functions import vector_to_array
 
-            columns[name] = functions.when(
-                columns[name].isNotNull(), vector_to_array(columns[name])
-            )
+            own = columns[name]
+            columns[name] = functions.when(own.isNotNull(), vector_to_array(own))
         # mapInArrow takes a dot in a name for a field, so the columns travel under their numbers.
         self._frame = frame.select(*(c.alias(f"c{i}") for i, c in enumerate(columns.values())))
         self._plan, self._names = plan, request.names
@@ -145,9 +144,8 @@ class Spark:
         rate = _steps.SAMPLES_PER_RANGE / _steps.RANGE_ROWS
         taken = f"rand(0) < {rate} or monotonically_increasing_id() % {1 << 33} = 0"
         score = f"try_cast(c{self._names.index(self._plan.models[0].name)} as double)"
-        marked = self._frame.selectExpr(
-            f"if({taken}, {score}, null) p", "spark_partition_id() part"
-        )
+        sampled = f"if({taken}, {score}, null) p"
+        marked = self._frame.selectExpr(sampled, "spark_partition_id() part")
         with _readable_errors():
             rows = marked.groupBy("p", "part").count().collect()
         sample = np.array([row["p"] for row in rows], np.float64)
@@ -171,6 +169,5 @@ class Spark:
         parcels = self._frame.mapInArrow(on_partition, "range long, parcel binary")
         ranges = parcels.repartition(len(splitters) + 1, "range").groupBy("range")
         with _readable_errors():
-            return [
-                _steps.Range(*row) for row in ranges.applyInArrow(on_range, _RANGE_SCHEMA).collect()
-            ]
+            rows = ranges.applyInArrow(on_range, _RANGE_SCHEMA).collect()
+            return [_steps.Range(*row) for row in rows]

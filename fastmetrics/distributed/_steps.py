@@ -91,12 +91,9 @@ def parcels(
     tp = fp = 0.0
     for index in range(len(edges) - 1):
         part = slice(edges[index], edges[index + 1])
-        weights = [
-            side[part]
-            if plan.weight
-            else side[part].astype(np.min_scalar_type(int(side[part].max(initial=0))))
-            for side in (pos, neg)
-        ]
+        weights = [side[part] for side in (pos, neg)]
+        if not plan.weight:
+            weights = [w.astype(np.min_scalar_type(int(w.max(initial=0)))) for w in weights]
         yield index, pickle.dumps((scores[part], *weights, tp, fp, aggregate.neg_label))
         tp, fp = tp + total_of(pos[part]), fp + total_of(neg[part])
 
@@ -123,7 +120,6 @@ def roc_auc(ranges: list[Range]) -> float:
 
 def average_precision(ranges: list[Range]) -> float:
     """Combine the ranges into the average precision."""
-    positives, _ = formulas.class_weights(
-        *np.array([part[1:3] for part in ranges], dtype=np.float64).T.copy()
-    )
+    sides = np.array([part[1:3] for part in ranges], dtype=np.float64).T.copy()
+    positives, _ = formulas.class_weights(*sides)
     return formulas.mean_precision(math.fsum(part.precision_sum for part in ranges), positives)

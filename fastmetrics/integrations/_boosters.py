@@ -64,10 +64,9 @@ class _BoosterMetric:
                 "as of the objective multi:softprob; for graded queries, use a metric such as ndcg"
             )
         if not goal.of_labels and all(map(_are_labels, (model[:64], model))):
-            errors.warn(
+            errors.caution(
                 f"the predictions are all 0 or 1, so {goal.metric!r} judges hard labels; use an "
-                "objective that gives probabilities, such as multi:softprob for multi:softmax",
-                UserWarning,
+                "objective that gives probabilities, such as multi:softprob for multi:softmax"
             )
         if goal.of_labels or goal.of_probabilities:
             self._check_probabilities(model)
@@ -106,10 +105,9 @@ class LightGBMMetric(_BoosterMetric):
 
     def _warn_of_namesake(self, own: Any) -> None:
         if self._goal.name.startswith(("ndcg@", "map@")) and own not in ("None", ["None"]):
-            errors.warn(
+            errors.caution(
                 f"LightGBM mixes the values of {self._goal.name} with those of any metric of its "
-                "own by that name; set metric='None'",
-                UserWarning,
+                "own by that name; set metric='None'"
             )
 
 
@@ -130,11 +128,8 @@ class XGBoostMetric(_BoosterMetric):
             return self.__name__, sign * self._measure(second.get_label(), first, weight, groups)
         # XGBRanker asks query by query, and only the name of the caller shows that it is asking.
         of_ranker = sys._getframe(1).f_code.co_qualname.startswith("ltr_metric_decorator")
-        if (
-            "query" in goal.inputs
-            and sample_weight is None
-            and (of_ranker or len(goal.inputs) == 1)
-        ):
+        of_queries = "query" in goal.inputs and (of_ranker or len(goal.inputs) == 1)
+        if of_queries and sample_weight is None:
             value = goal.of_queries(first, None, second, np.zeros(len(first), np.int8))
             if of_ranker and np.isnan(value):
                 return float(sign)  # as XGBoost counts a query with nothing relevant

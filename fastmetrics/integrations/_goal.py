@@ -29,9 +29,7 @@ class Goal:
             raise TypeError(f"metric must be one name, such as 'f1', not {type(metric).__name__}")
         recipe = standalone_recipe(metric, *_INPUTS)
         if recipe.direction == "none":
-            raise ValueError(
-                f"no value of {metric!r} is better than another, so it cannot be a goal"
-            )
+            raise ValueError(f"no value of {metric!r} is the best, so it cannot be a goal")
         self.metric, self.maximise = metric, recipe.direction == "higher"
         self.inputs = {keyword for keyword in _INPUTS if _suits(metric, keyword)}
         self._best = None

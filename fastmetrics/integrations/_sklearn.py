@@ -54,17 +54,13 @@ class Scorer:
             self._warn_of_pos_label("with more than two classes")
         if goal.of_labels:
             labels = np.union1d(classes, y) if len(classes) > 2 else None
-            return goal.of_rows(
-                y, weight, "predicted", estimator.predict(X), labels=labels, **positive
-            )
+            found = estimator.predict(X)
+            return goal.of_rows(y, weight, "predicted", found, labels=labels, **positive)
         if positive and "score" in goal.inputs:
             scores = self._about(positive["pos_label"], classes, self._outputs(estimator, X))
             return goal.of_rows(y, weight, "score", scores, **positive)
-        if (
-            not goal.of_probabilities
-            and "score" in goal.inputs
-            and not hasattr(estimator, "predict_proba")
-        ):
+        ranks = not goal.of_probabilities and "score" in goal.inputs
+        if ranks and not hasattr(estimator, "predict_proba"):
             _refuse_pairwise(estimator)
             marks = np.ravel(y)[:, None] == classes  # each class against the rest
             return goal.of_rows(marks, weight, "score", estimator.decision_function(X))
