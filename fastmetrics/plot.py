@@ -11,17 +11,8 @@ from fastmetrics._report import charts, panels, selection
 from fastmetrics._report.report import Report, has_segments, table_of
 from fastmetrics._report.requirements import check_field
 
-__all__ = [
-    "calibration",
-    "confusion",
-    "groups",
-    "lift",
-    "precision_recall",
-    "residuals",
-    "roc",
-    "segments",
-    "thresholds",
-]
+__all__ = ["calibration", "confusion", "groups", "lift", "precision_recall", "residuals", "roc"]
+__all__ += ["segments", "thresholds"]
 
 
 def calibration(

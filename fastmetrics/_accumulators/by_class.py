@@ -82,9 +82,8 @@ class ClassCurves(Accumulator[CurvesByClass], saved_as="curves_by_class", parame
         groups = np.zeros(n_rows, np.int32)
         firsts = width * (grouped.write_codes(rows.codes, groups) if rows.codes else groups)
         inputs = {"truth": (truth.codes[:, None] == columns).ravel(), "prediction": scores.ravel()}
-        weights, buckets = (
-            x if x is None else x.repeat(width) for x in (rows.weights, rows.buckets)
-        )
+        given = rows.weights, rows.buckets
+        weights, buckets = (own if own is None else own.repeat(width) for own in given)
         codes = Codes(np.add(firsts[:, None], columns, dtype=np.int32).ravel(), n_curves)
         cells = Rows(inputs, weights, codes, rows.max_bins, buckets=buckets)
         return CurvesByClass(truth.names, self.inner.summarise(cells))

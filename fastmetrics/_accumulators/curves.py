@@ -25,11 +25,12 @@ from fastmetrics._results import Counts
 
 _MOST_MERGED = 16  # parts; each merge visits every group, so more are sorted together instead
 
-Waiting = Sequence[tuple[Scored, Codes | None]]
+WaitingRows = tuple[Scored, Codes | None]
+Waiting = Sequence[WaitingRows]
 """Batches of checked rows, which are not copied. All have codes, or there is one group."""
 
 
-def join_waiting(waiting: Waiting, n_groups: int) -> tuple[Scored, Codes | None]:
+def join_waiting(waiting: Waiting, n_groups: int) -> WaitingRows:
     """Put batches end to end."""
     if len(waiting) == 1:
         return waiting[0]
@@ -99,9 +100,7 @@ class Curves:
             runs = [*runs[2:], runs[0].merge(runs[1], self.max_bins)]
         return runs[0] if runs else SortedCurves.empty(self.n_groups)
 
-    def _as_waiting(
-        self, bins: SortedCurves, mapping: Array | None
-    ) -> tuple[Scored, Codes | None] | None:
+    def _as_waiting(self, bins: SortedCurves, mapping: Array | None) -> WaitingRows | None:
         """Sort a short curve again with the rows that wait, since a merge widens its counts."""
         n_waiting = sum(len(rows.scores) for rows, _ in self.waiting if rows.weights is None)
         if self.max_bins or not 0 < len(bins.bin_max) < 4 * n_waiting or not bins.has_few_ties:
@@ -193,15 +192,8 @@ class ScoreCurves(Accumulator[Curves], saved_as="curves", parameters=("counts_ro
         return {"max_bins": value.max_bins}, arrays
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Curves:
-        max_bins = header["max_bins"]
-        require(max_bins is None or (type(max_bins) is int and max_bins >= 2), "bins")
-        offsets = stored.read_array(arrays, "offsets", "i8", n_groups + 1)
-        scores = stored.read_array(arrays, "scores", "f8" if max_bins else "f8 i8 u8", None)
-        require(offsets[0] == 0 and offsets[-1] == len(scores), "offsets")
-        require((offsets[:-1] <= offsets[1:]).all(), "offsets")
-        pos, neg = (
-            stored.read_array(arrays, name, "f8 u1", len(scores)) for name in ("pos", "neg")
-        )
+        max_bins, offsets, scores = stored.read_scores(header, arrays, n_groups)
+        pos, neg = (stored.read_array(arrays, n, "f8 u1", len(scores)) for n in ("pos", "neg"))
         require(pos.dtype == neg.dtype and ((pos > 0) | (neg > 0)).all(), "weights")
         require(min(pos.min(initial=0), neg.min(initial=0)) >= 0, "weights")
         bins = SortedCurves.exact(Curve(scores, pos, neg), offsets)

@@ -118,9 +118,8 @@ class LossSum(Accumulator[Floats], saved_as="loss_sum", parameters=_PARAMETERS):
         is_signed = self.loss == "error" and not self.squared
         require(is_signed or (table >= -1e-9 * totals.weight[:, np.newaxis]).all(), "sums")
         require(not size[totals.weight == 0].any(), "sums")
-        require(
-            self._largest is None or stored.at_most(size / self._largest, totals.weight), "sums"
-        )
+        is_bounded = self._largest is None or stored.at_most(size / self._largest, totals.weight)
+        require(is_bounded, "sums")
 
     @property
     def _largest(self) -> float | None:

@@ -19,7 +19,7 @@ from fastmetrics._kernels.layout import Array, Codes
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows
 
-_DIRECT_GROUPS = 4096  # whole numbers below this index the table as they are
+_DIRECT_GROUPS = 4096  # integers below this index the table as they are
 
 
 def moments_by_code(values: Array, codes: Array | None, n_groups: int) -> Array | None:
@@ -118,9 +118,8 @@ class MomentsByLabel(Accumulator[LabelledMoments], saved_as="moments"):
         return LabelledMoments(labels, np.arange(len(labels)), value.moments[own].copy())
 
     def to_arrays(self, value: LabelledMoments) -> tuple[Header, Arrays]:
-        return {"labels": value.labels.tolist()}, {"keys": value.keys} | stored.by_field(
-            value.moments
-        )
+        arrays = {"keys": value.keys} | stored.by_field(value.moments)
+        return {"labels": value.labels.tolist()}, arrays
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> LabelledMoments:
         labels = stored.read_labels(header["labels"])

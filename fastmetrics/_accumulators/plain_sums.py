@@ -43,7 +43,7 @@ def plain_sums(
 def _sum_losses(
     true: Array, pred: Array, loss: str, setting: float, by_rows: bool, absolute: bool
 ) -> Floats | None:
-    """Take the losses as they lie in memory, a few lines at a time, and add them by column."""
+    """Take the losses as they lie in memory, a few rows at a time, and add them by column."""
     sides = (true, pred) if by_rows else (true.T, pred.T)
     n_lines, length = sides[0].shape
     step, finish = _CACHED // length + 1, np.abs if absolute else np.square
@@ -130,7 +130,7 @@ def plain_moments(matrix: Array, codes: Array, n_groups: int) -> Array | None:
 
 
 def has_long_rows(matrix: Array, least_width: int = _FEW_COLUMNS) -> bool:
-    """Say whether these are plain floats in C order, with so many columns."""
+    """Say whether these are plain floats in C order, with at least `least_width` columns."""
     plain = matrix.dtype in _FLOATS and matrix.flags.c_contiguous and matrix.flags.aligned
     return plain and matrix.shape[1] >= least_width
 

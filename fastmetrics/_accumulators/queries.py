@@ -167,9 +167,7 @@ class QueryMean(Accumulator[QuerySums], saved_as="query_mean", parameters=("form
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> QuerySums:
         within = stored.read_array(arrays, "within", "f8", n_groups, 2 * self.n_buckets)
-        unsplit = (
-            stored.read_array(arrays, "whole", "f8", len(within.T)) if "whole" in arrays else None
-        )
+        unsplit = stored.read_optional(arrays, "whole", "f8", len(within.T))
         sums = QuerySums(within, unsplit)
         require((within >= 0).all() and (sums.total >= 0).all(), "sums")
         return sums

@@ -82,10 +82,8 @@ class ErrorSums(_Records, saved_as="errors"):
         require(not value["absolute"][totals.weight == 0].any(), "sums")
         own = value[(value["weight"] > 1e-100) & (value["weight"] < 1e100)]
         with np.errstate(over="ignore"):
-            bias, mae = (
-                own["error"]["shift"] + own["error"]["rest"],
-                own["absolute"] / own["weight"],
-            )
+            bias = own["error"]["shift"] + own["error"]["rest"]
+            mae = own["absolute"] / own["weight"]
             rmse = np.sqrt(own["squared"]["sum"]) / np.sqrt(own["weight"]) * own["squared"]["unit"]
             rounding = 1e-100 + 1e-9 * own["largest"]
             for lesser, greater in pairwise([np.abs(bias), mae, rmse, own["largest"]]):

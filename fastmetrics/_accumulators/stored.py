@@ -86,6 +86,21 @@ def read_array(arrays: Arrays, name: str, dtypes: str, *shape: int | None) -> Ar
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
+def read_optional(arrays: Arrays, name: str, dtypes: str, length: int) -> Array | None:
+    """Do as `read_array` for a vector that may be absent."""
+    return read_array(arrays, name, dtypes, length) if name in arrays else None
+
+
+def read_scores(header: Header, arrays: Arrays, n_groups: int) -> tuple[int | None, Array, Array]:
+    """Return the `max_bins` of some curves, the offset of each, and their scores."""
+    max_bins, offsets = header["max_bins"], read_array(arrays, "offsets", "i8", n_groups + 1)
+    require(max_bins is None or (type(max_bins) is int and max_bins >= 2), "bins")
+    scores = read_array(arrays, "scores", "f8" if max_bins else "f8 i8 u8", None)
+    require(offsets[0] == 0 and offsets[-1] == len(scores), "offsets")
+    require((offsets[:-1] <= offsets[1:]).all(), "offsets")
+    return max_bins, offsets, scores
+
+
 def read_labels(values: Any, ordered: bool = True) -> Array:
     """Return distinct labels from a JSON list."""
     require(type(values) is list, "labels")

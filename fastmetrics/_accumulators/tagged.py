@@ -9,17 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._accumulators import stored
+from fastmetrics._accumulators import curves, stored
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
-from fastmetrics._accumulators.curves import (
-    Curves,
-    ScoreCurves,
-    Waiting,
-    checked_scores,
-    join_waiting,
-    least_reaching,
-    regroup_waiting,
-)
+from fastmetrics._accumulators.curves import Curves, ScoreCurves, Waiting
 from fastmetrics._accumulators.scored import Scored
 from fastmetrics._accumulators.sorted_curves import EXACT, SortedCurves
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
@@ -98,7 +90,7 @@ class Tagged:
         if not self.waiting:
             nothing = np.empty(0), np.empty(0, np.uint8), np.empty(0)
             return Entries(*nothing, np.zeros(self.n_groups + 1, np.int64))
-        entries = Entries.of_rows(*join_waiting(self.waiting, self.n_groups))
+        entries = Entries.of_rows(*curves.join_waiting(self.waiting, self.n_groups))
         return entries.binned(self.max_bins, self.dropped) if self.max_bins else entries
 
     @cached_property
@@ -113,7 +105,7 @@ class Tagged:
 
     def counts_at(self, threshold: float) -> Counts:
         """Return the counts of each bucket of each group."""
-        cut = least_reaching(threshold, self.entries.scores.dtype)
+        cut = curves.least_reaching(threshold, self.entries.scores.dtype)
         below, above = tagged.counts_at(self.entries, cut).reshape(2, -1, 2)
         return Counts(tp=above[:, 1], fp=above[:, 0], fn=below[:, 1], tn=below[:, 0])
 
@@ -156,7 +148,7 @@ class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=
 
     def summarise(self, rows: Rows) -> Tagged:
         assert rows.buckets is not None
-        truth, scores, weights = checked_scores(self, rows)
+        truth, scores, weights = curves.checked_scores(self, rows)
         if self.inner.counts_rows and weights is not None:
             weights = weights > 0
         tags = rows.buckets + rows.buckets
@@ -171,7 +163,7 @@ class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=
         for value, mapping in parts:
             entries = value.sorted
             if entries is None:
-                waiting += regroup_waiting(value.waiting, mapping, n_groups)
+                waiting += curves.regroup_waiting(value.waiting, mapping, n_groups)
             elif len(entries.scores):
                 codes = Codes(entries.groups(mapping), n_groups) if n_groups > 1 else None
                 waiting.append((Scored(entries.tags, entries.scores, entries.weights), codes))
@@ -194,23 +186,15 @@ class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=
         return {"max_bins": value.max_bins}, arrays
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Tagged:
-        max_bins = header["max_bins"]
-        require(max_bins is None or (type(max_bins) is int and max_bins >= 2), "bins")
-        offsets = stored.read_array(arrays, "offsets", "i8", n_groups + 1)
-        scores = stored.read_array(arrays, "scores", "f8" if max_bins else "f8 i8 u8", None)
+        max_bins, offsets, scores = stored.read_scores(header, arrays, n_groups)
         tags = stored.read_array(arrays, "tags", "u1", len(scores))
         weights = stored.read_array(arrays, "weights", "f8", len(scores))
-        require(offsets[0] == 0 and offsets[-1] == len(scores), "offsets")
-        require((offsets[:-1] <= offsets[1:]).all(), "offsets")
         require((tags < 2 * N_BUCKETS).all() and (weights > 0).all(), "weights")
         in_order = np.ones(len(scores) + 1, bool)
         tied = (scores[:-1] == scores[1:]) & (tags[:-1] < tags[1:])
         in_order[1:-1], in_order[offsets] = (scores[:-1] > scores[1:]) | tied, True
         require(in_order.all(), "order of scores")
-        dropped = (
-            stored.read_array(arrays, "dropped", "i1", n_groups) if "dropped" in arrays else None
-        )
-        if dropped is not None:
+        if (dropped := stored.read_optional(arrays, "dropped", "i1", n_groups)) is not None:
             require(max_bins and EXACT <= dropped.min() <= dropped.max() <= 64, "bins")
         return Tagged(n_groups, max_bins, Entries(scores, tags, weights, offsets, dropped))
 
@@ -220,9 +204,8 @@ class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=
         require((np.diff(entries.offsets) <= totals.sizes).all(), "counts")
         require(not len(entries.tags) or value.max_bins == totals.max_bins, "bins")
         if self.inner.counts_rows:
-            require(
-                all(stored.sums_between(entries.weights, entries.offsets) <= totals.sizes), "counts"
-            )
+            n_rows = stored.sums_between(entries.weights, entries.offsets)
+            require((n_rows <= totals.sizes).all(), "counts")
             return
         cells = entries.groups(np.arange(value.n_groups) * n_tags) + entries.tags
         table = np.bincount(cells, entries.weights, value.n_groups * n_tags)

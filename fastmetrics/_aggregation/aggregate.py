@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts
-from fastmetrics._accumulators.buckets import check_buckets
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.groups import Groups
-from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
+from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._plan.keys import Breakdown, coarser_groups, lacking
 from fastmetrics._plan.plan import Plan
 
@@ -33,7 +32,7 @@ class PartialAggregate(NamedTuple):
         """Return the aggregate of groups that have no rows."""
         values = {own: own.combine([], groups.size) for own in plan.accumulators}
         models, sizes = dict.fromkeys(plan.model_names, values), np.zeros(groups.size, np.int64)
-        by_bucket = np.zeros(bucket_shape(plan, groups)) if plan.resample else None
+        by_bucket = np.zeros(plan.bucket_shape(groups.size)) if plan.resample else None
         return cls(plan, by, groups, sizes, None, models, None, by_bucket)
 
     @property
@@ -129,12 +128,6 @@ class GroupingSets(NamedTuple):
         return self.mapped(kept)
 
 
-def bucket_shape(plan: Plan, groups: Groups) -> tuple[int, int, int]:
-    """Return the shape of `PartialAggregate.bucket_weights`, or refuse too many groups."""
-    check_buckets(groups.size)
-    return groups.size, N_BUCKETS, plan.kind.n_bucket_classes
-
-
 def one_negative(labels: Sequence[Any]) -> Any:
     """Return the negative label that all have which have one."""
     first, *others = list(dict.fromkeys(label for label in labels if label is not None)) or [None]
@@ -152,7 +145,7 @@ def combine(
     neg_label = one_negative([own.neg_label for own in aggregates])
     sizes, weights, by_bucket = np.zeros(groups.size, np.int64), None, None
     if aggregates[0].bucket_weights is not None:
-        by_bucket = np.zeros(bucket_shape(plan, groups))
+        by_bucket = np.zeros(plan.bucket_shape(groups.size))
     for own, mapping in parts:
         if groups.size == 1:
             sizes += own.n_rows

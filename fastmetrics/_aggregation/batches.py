@@ -7,12 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.base import Rows
-from fastmetrics._aggregation.aggregate import (
-    GroupingSets,
-    PartialAggregate,
-    bucket_shape,
-    checked_weights,
-)
+from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate, checked_weights
 from fastmetrics._aggregation.merging import StreamBuffer, detached, merge
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.groups import Grouping
@@ -97,7 +92,7 @@ def _weigh(
     totals = None if sums is None else checked_weights(sums)
     if batch.buckets is None:
         return totals, None, None
-    shape, cells = bucket_shape(plan, grouping.groups), Codes(batch.buckets, N_BUCKETS)
+    shape, cells = plan.bucket_shape(grouping.groups.size), Codes(batch.buckets, N_BUCKETS)
     if grouping.codes:
         joint = grouped.write_codes(grouping.codes, np.empty(batch.n_rows, np.int32))
         cells = Codes(grouped.write_codes(cells, joint, N_BUCKETS), shape[0] * N_BUCKETS)

@@ -59,9 +59,8 @@ class _Once(argparse.Action):
     def __call__(self, _: Any, options: Any, value: Any, name: str | None = None) -> None:
         earlier = vars(options).setdefault("given", {}).setdefault(self.dest, value)
         if earlier != value and (earlier == earlier or value == value):
-            raise argparse.ArgumentError(
-                self, f"it takes one value, but was given {earlier!r} and then {value!r}"
-            )
+            problem = f"it takes one value, but was given {earlier!r} and then {value!r}"
+            raise argparse.ArgumentError(self, problem)
         setattr(options, self.dest, value)
 
 

@@ -53,11 +53,9 @@ def drawable(plan: Plan) -> Plan:
     return plan.with_metrics([*plan.metrics, plan.kind.default_metrics[-1]])
 
 
-def _panels(
-    aggregate: PartialAggregate, sample: Sample, thresholds: Mapping[str, float]
-) -> list[Panel]:
+def _panels(aggregate: PartialAggregate, sample: Sample, cuts: Mapping[str, float]) -> list[Panel]:
     if not aggregate.plan.kind.plots_rows:
-        return of_states(aggregate.rolled_up(()), thresholds)
+        return of_states(aggregate.rolled_up(()), cuts)
     if sample.table is None:
         raise ValueError("--plot needs the rows for residuals, and a saved evaluation has none")
     _, truth, *estimates = sample.table
@@ -65,11 +63,9 @@ def _panels(
     return [Panel(partial(residuals, truth, row), model) for model, row in pairs]
 
 
-def write(
-    aggregate: PartialAggregate, sample: Sample, thresholds: Mapping[str, float], path: str
-) -> None:
+def write(aggregate: PartialAggregate, sample: Sample, cuts: Mapping[str, float], to: str) -> None:
     """Draw the picture with each model's threshold, and then replace its file."""
-    figure = figure_of(_panels(aggregate, sample, thresholds))
-    picture = as_bytes(figure, check_target(path), dpi=110)
-    with atomic_write(path) as file:
+    figure = figure_of(_panels(aggregate, sample, cuts))
+    picture = as_bytes(figure, check_target(to), dpi=110)
+    with atomic_write(to) as file:
         file.write(picture)

@@ -19,7 +19,6 @@ from fastmetrics._evaluation.metrics import Metrics, ignored_class, sets_of_metr
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.class_names import classes_named
-from fastmetrics._io.request import NUMERIC
 from fastmetrics._io.sources import read
 from fastmetrics._locations.credentials import is_url, shown
 from fastmetrics._locations.remote import RemotePath
@@ -74,7 +73,7 @@ def _with_fill(plan: Plan, options: Namespace) -> Plan:
         if texts.setdefault(name, text) != text:
             raise ValueError(f"--fill gives {name!r} two values: {texts[name]!r} and {text!r}")
         fill[name] = int(text) if _INTEGER.fullmatch(text) else _BOOLS.get(text.lower(), text)
-        if fill[name] is text and roles.get(name) in NUMERIC:
+        if fill[name] is text and name in roles and roles[name].is_numeric:
             with suppress(ValueError):
                 fill[name] = float(text)
     return plan.with_fill(fill)

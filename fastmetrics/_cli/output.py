@@ -104,9 +104,8 @@ def _draw(shown: Excerpt, matrices: dict[str, Confusion]) -> str:
     from rich.text import Text
 
     terminal, out = Console(), io.StringIO()
-    console = Console(
-        file=out, width=1 << 16, force_terminal=terminal.is_terminal, no_color=terminal.no_color
-    )
+    style: dict[str, Any] = {"force_terminal": terminal.is_terminal, "no_color": terminal.no_color}
+    console = Console(file=out, width=1 << 16, **style)
 
     def show(headings: list[str], lines: list[list[str]], n_names: int) -> None:
         rule = box.SIMPLE_HEAD if terminal.encoding.startswith("utf") else box.MARKDOWN

@@ -1,4 +1,4 @@
-"""The plots of tables with a line for each bin, given one table for each model."""
+"""The plots of tables with a row for each bin, given one table for each model."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias

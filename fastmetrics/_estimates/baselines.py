@@ -30,10 +30,8 @@ class Baseline(ABC):
     is_paired: ClassVar[bool] = True  # whether both sides were resampled in the same buckets
 
     @abstractmethod
-    def apply(
-        self, aggregate: PartialAggregate, sections: list[Section], question: Question
-    ) -> None:
-        """Call `add_contrasts` for each section of an aggregate that has a baseline."""
+    def apply(self, level: PartialAggregate, sections: list[Section], question: Question) -> None:
+        """Call `add_contrasts` for the sections of one level: all rows, or the segments."""
 
     @abstractmethod
     def check(self, plan: Plan, by: Breakdown, ci: float | None) -> None:
@@ -77,9 +75,7 @@ class OtherModel(Baseline):
                 "rows belong together, such as a customer's, or True if all are independent"
             )
 
-    def apply(
-        self, aggregate: PartialAggregate, sections: list[Section], question: Question
-    ) -> None:
+    def apply(self, level: PartialAggregate, sections: list[Section], question: Question) -> None:
         for section in sections:
             if (other := _counterpart(section, self.model, sections)) and other is not section:
                 base = self.add_contrasts(section, other, section.index.places_in(other.index))
@@ -115,13 +111,11 @@ class EarlierEvaluation(Baseline):
                 f"{listing(names_of(theirs)) or 'no column'}; report by columns that both have"
             )
 
-    def apply(
-        self, aggregate: PartialAggregate, sections: list[Section], question: Question
-    ) -> None:
+    def apply(self, level: PartialAggregate, sections: list[Section], question: Question) -> None:
         with about_the_baseline():
-            earlier = self.sets.rolled_up(aggregate.by)
+            earlier = self.sets.rolled_up(level.by)
             others = sections_of(earlier, question)
-        union, (own, theirs) = Groups.union([aggregate.groups, earlier.groups])
+        union, (own, theirs) = Groups.union([level.groups, earlier.groups])
         places = np.full(union.size, -1)
         places[theirs] = np.arange(len(theirs))
         places = places.take(own)
@@ -135,7 +129,7 @@ class EarlierEvaluation(Baseline):
                 if other and (drift := estimate.recipe.drift):
                     curves = (
                         MetricInputs.of_model(side, section.model, 0, None).get(CURVES, name)
-                        for side in (aggregate, earlier)
+                        for side in (level, earlier)
                     )
                     estimate.value, least, most = drift(*curves, places)
                     estimate.bounds = least, most

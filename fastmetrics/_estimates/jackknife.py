@@ -119,9 +119,9 @@ def interval(
     if math.isfinite(most - least):  # a few units, or single rows, may lack an extreme kind
         doubtful = ~varies | (replicates.effective_size < _FEW_BUCKETS)
         doubtful |= replicates.units_are_rows and is_share
-        unseen = doubtful * rule_of_three(replicates.effective_size, level)
-        low = np.minimum(low, estimates - unseen * (estimates - least))
-        high = np.maximum(high, estimates + unseen * (most - estimates))
+        share = doubtful * rule_of_three(replicates.effective_size, level)
+        low = np.minimum(low, estimates - share * (estimates - least))
+        high = np.maximum(high, estimates + share * (most - estimates))
     if replicates.optimism is not None:
         low = low * np.where(estimates > 0, 1 - replicates.optimism / estimates, 1)
     if replicates.extra_margin:
@@ -149,12 +149,12 @@ def paired(
     part = np.clip(part / squares, 0, 1)
     lean = np.nan_to_num(part * _lean(first) - (1 - part) * _lean(second))
     skewness = np.nan_to_num((gaps * gaps * gaps).sum(axis=0) / squares**1.5) if of_classes else 0
-    unseen = _least_share(effective_size, (error.df < effective_size / 2) & (not of_classes))
+    floor = _least_share(effective_size, (error.df < effective_size / 2) & (not of_classes))
 
     def widened(margin: Floats, side: int, if_independent: Floats) -> Floats:
         skew = np.maximum(side * skewness, 0) * z_score(level) / 2
         margin = margin * np.maximum(1 + side * lean, skew + np.hypot(1, skew))
-        least = unseen * if_independent
+        least = floor * if_independent
         return np.where(error.standard == 0, least, np.maximum(margin, np.nan_to_num(least)))
 
     (down, up), (_, low, high) = error.margins(level, of_classes), independent(first, second)

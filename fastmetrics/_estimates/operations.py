@@ -1,7 +1,7 @@
 """The two operations on estimates. Each gives another estimate, with its own interval."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from fastmetrics._estimates.jackknife import Replicates
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics.recipes import Reduction
 
+Axis: TypeAlias = Literal["class"] | int
 
-def reduce(
-    estimate: Estimate, over: Literal["class"] | int, present: Array | None = None
-) -> Estimate:
+
+def reduce(estimate: Estimate, over: Axis, present: Array | None = None) -> Estimate:
     """Combine the values over the classes of each group, or over the key at one place of `by`.
 
     The recipe's `reduction` says how. Replicates are combined bucket by bucket, and `present` may
@@ -46,19 +46,17 @@ def reduce(
     return result
 
 
-def _combine(
-    values: Floats, mapping: Array, size: int, how: Reduction, present: Array | None
-) -> Floats:
+def _combine(values: Floats, at: Array, size: int, how: Reduction, marks: Array | None) -> Floats:
     if how == "max":
         largest = np.full((size, *values.shape[1:]), -np.inf)
-        np.maximum.at(largest, mapping, values)
+        np.maximum.at(largest, at, values)
         return largest
     is_defined = values == values
     counted = is_defined if how == "mean of defined" else np.ones(values.shape, bool)
-    counted = counted if present is None else counted & present
+    counted = counted if marks is None else counted & marks
     added = counted if how == "mean" else counted & is_defined
-    total = sum_by(mapping, np.where(added, values, 0), size)
-    return total if how == "sum" else total / sum_by(mapping, counted.astype(np.float64), size)
+    total = sum_by(at, np.where(added, values, 0), size)
+    return total if how == "sum" else total / sum_by(at, counted.astype(np.float64), size)
 
 
 def contrast(estimate: Estimate, base: Estimate, paired: bool) -> Estimate:

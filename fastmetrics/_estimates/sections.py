@@ -38,7 +38,7 @@ def sections_of(aggregate: PartialAggregate, question: Question) -> list[Section
         inputs = MetricInputs.of_model(aggregate, model, question.threshold, question.positive)
         index = Index.of_groups(aggregate.groups, covers_classes=question.positive is None)
         if index.covers_classes:
-            sections += _with_classes(model, inputs, index, question.recipes)
+            sections += _by_class(model, inputs, index, question.recipes)
             continue
         recipes = question.recipes.items()
         estimates = {name: of_positive_class(inputs, index, name, own) for name, own in recipes}
@@ -46,9 +46,7 @@ def sections_of(aggregate: PartialAggregate, question: Question) -> list[Section
     return sections
 
 
-def _with_classes(
-    model: str, inputs: MetricInputs, index: Index, recipes: Recipes
-) -> list[Section]:
+def _by_class(model: str, inputs: MetricInputs, index: Index, recipes: Recipes) -> list[Section]:
     classes, is_integer = inputs.get(View.CLASSES), not inputs.weighted
     class_index = Index(index.groups, classes.groups, classes.each.labels)
     support = only_if(inputs.weight > 0, inputs.weight)

@@ -1,1 +1,1 @@
-"""The engine: a plan for some metrics, what it keeps of the rows, and the lines that it gives."""
+"""The public `evaluate`, `Evaluation` and `Metrics`, and the formats in which they are saved."""

@@ -40,9 +40,8 @@ def over_columns(section: Section, has_weight: Array) -> dict[str, Estimate]:
     if "n_positive" in found and "fp" in found:
         occurs = (found["n_positive"].value > 0) | (found["fp"].value > 0)
     kept = {"mean with zeros": occurs}
-    return {
-        n: reduce(_some(e, kept.get(e.recipe.reduction, has_weight)), 0) for n, e in found.items()
-    }
+    some = {name: _some(e, kept.get(e.recipe.reduction, has_weight)) for name, e in found.items()}
+    return {name: reduce(own, 0) for name, own in some.items()}
 
 
 def _some(estimate: Estimate, kept: Array) -> Estimate:

@@ -39,9 +39,8 @@ def compare(batches: Iterable[Batch], plan: Plan, level: float, n_predictors: li
     if len(plan.models) != 2:
         raise ValueError(f"compare needs two models, not {len(plan.models)}")
     if plan.kind.allows("n_predictors") != (len(n_predictors) == len(set(n_predictors)) == 2):
-        raise ValueError(
-            f"estimates, and only they, need n_predictors: a different one for each. {NESTED_FITS}"
-        )
+        rule = "estimates, and only they, need n_predictors: a different one for each"
+        raise ValueError(f"{rule}. {NESTED_FITS}")
     summarise, test = _TESTS[plan.kind.name]
     sets = with_rows(summarise(batches, plan))
 

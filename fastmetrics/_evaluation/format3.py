@@ -9,13 +9,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from fastmetrics._accumulators import described
 from fastmetrics._accumulators.base import Accumulator
 from fastmetrics._accumulators.buckets import in_buckets
-from fastmetrics._accumulators.described import (
-    from_description,
-    refuse_unknown,
-    refuse_unknown_keys,
-)
+from fastmetrics._accumulators.described import refuse_unknown, refuse_unknown_keys
 from fastmetrics._accumulators.stored import Arrays, Header, by_prefix, require
 from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._evaluation import stored_aggregates
@@ -79,8 +76,9 @@ def _read_plan(stored: Header) -> Plan:
     """Check it as if a user had typed it, but take the accumulators from its own list."""
     if (kind := KINDS.get(stored["input"])) is None:
         refuse_unknown("kind of input", stored["input"])
-    accumulators = [from_description(own, Accumulator, "aggregate") for own in stored["aggregates"]]  # type: ignore[type-abstract]
-    key_of = partial(from_description, base=Key, what="kind of key")
+    base: Any = Accumulator
+    accumulators = [described.from_description(a, base, "aggregate") for a in stored["aggregates"]]
+    key_of = partial(described.from_description, base=Key, what="kind of key")
     breakdowns = tuple(tuple(map(key_of, keys)) for keys in stored["breakdowns"])
     require(all(type(key.column) is str for keys in breakdowns for key in keys), "breakdowns")
     first, keywords = stored["models"][0], {name: stored[name] for name in _AS_GIVEN}

@@ -13,24 +13,12 @@ from fastmetrics._accumulators.stored import Arrays, Header, require
 from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._estimates.classes import labels_of, positive_label
 from fastmetrics._estimates.sections import Question, sections_of
-from fastmetrics._evaluation import format3
+from fastmetrics._evaluation import averaging, format3
 from fastmetrics._evaluation.arrays import Flat
-from fastmetrics._evaluation.averaging import (
-    by_label,
-    is_approximate,
-    over_columns,
-    typed,
-    without_class,
-)
 from fastmetrics._evaluation.formats import read_sets
 from fastmetrics._evaluation.loop import LoopState
+from fastmetrics._inputs import errors
 from fastmetrics._inputs.containers import to_array
-from fastmetrics._inputs.errors import (
-    caution,
-    check_total_weight,
-    holding_undefined,
-    warn_of_unused,
-)
 from fastmetrics._inputs.labels import as_label, as_label_list
 from fastmetrics._inputs.options import check_choice, check_max_bins, check_range
 from fastmetrics._kernels.layout import Array
@@ -188,7 +176,9 @@ class Metrics(State, saved_as="Metrics"):
         (replace(plan, max_bins=settings.max_bins) if settings.max_bins else plan).warn_of_unused()
         kind.warn_of_threshold(float(settings.threshold), plan.metrics)
         if settings.labels is not None and kind.takes_matrix and not n_columns:
-            warn_of_unused("labels", settings.labels, f"on {kind.name}= unless that is a matrix")
+            errors.warn_of_unused(
+                "labels", settings.labels, f"on {kind.name}= unless that is a matrix"
+            )
         return LoopState(plan, n_columns)
 
     def _plan(self, kind: Kind, n_columns: int) -> Plan:
@@ -235,7 +225,7 @@ class Metrics(State, saved_as="Metrics"):
         aggregate, settings = sets_of_metrics(self).first, self._settings
         if not aggregate.total_weight:
             raise ValueError("weight is zero in every row")
-        check_total_weight(aggregate.total_weight)
+        errors.check_total_weight(aggregate.total_weight)
         plan, recipes, found = aggregate.plan, aggregate.plan.metrics, labels_of(aggregate)
         positive = self._positive(aggregate, found, average) if found else settings.pos_label
         counts = any(View.COUNTS in recipe.needs for recipe in recipes.values())
@@ -245,19 +235,21 @@ class Metrics(State, saved_as="Metrics"):
                 "score= is about pos_label alone, unless it is a matrix with a column for each "
                 "label; for the mean over both classes, pass predicted= or probabilities="
             )
-        with quietly(), holding_undefined():
+        with quietly(), errors.holding_undefined():
             question = Question({**margins, **recipes}, float(settings.threshold), positive)
             overall, *each = sections = sections_of(aggregate, question)
             if average is None and each:
-                values = by_label(each[0], recipes, self.labels)
+                values = averaging.by_label(each[0], recipes, self.labels)
             elif average is None:
-                values = {name: typed(overall.estimates[name]).copy() for name in recipes}
+                values = {name: averaging.typed(overall.estimates[name]).copy() for name in recipes}
             else:
                 estimates = overall.estimates
-                estimates |= over_columns(overall, aggregate.weight > 0) if aggregate.by else {}
-                estimates |= without_class(each[0], settings.ignore) if each else {}
-                values = {name: typed(estimates[name]).item() for name in recipes}
-        approximate = [name for name in recipes if is_approximate(sections, name)]
+                estimates |= (
+                    averaging.over_columns(overall, aggregate.weight > 0) if aggregate.by else {}
+                )
+                estimates |= averaging.without_class(each[0], settings.ignore) if each else {}
+                values = {name: averaging.typed(estimates[name]).item() for name in recipes}
+        approximate = [name for name in recipes if averaging.is_approximate(sections, name)]
         warning_rules.warn_of_binning(plan.max_bins, approximate)
         return values
 
@@ -267,25 +259,21 @@ class Metrics(State, saved_as="Metrics"):
         is_inferred = settings.labels is None and CLASS_LIST not in aggregate.plan.unbucketed
         if average != "auto":
             if is_inferred and self._took_matrix and found <= {0, 1}:
-                caution(_MATRIX_AS_MASK)
+                errors.caution(_MATRIX_AS_MASK)
             return None
         listed = settings.labels or []
         if is_inferred and settings.pos_label == 1:
             listed = [] if (ignored := ignored_class(self)) is None else [ignored]
             if settings.ignore == 2 and found == {0, 1}:
-                caution(_THIRD_CLASS)
+                errors.caution(_THIRD_CLASS)
         if (positive := positive_label(aggregate, listed)) is None:
             warning_rules.warn_of_positive_label(settings.pos_label)
         return positive
 
     def _absorb(self, other: Self) -> None:
-        for name, own, theirs in zip(
-            _Settings._fields, self._settings, other._settings, strict=True
-        ):
-            if own != theirs:
-                raise ValueError(
-                    f"cannot add Metrics that differ in {name}: {own!r} and {theirs!r}"
-                )
+        for name, own in self._settings._asdict().items():
+            if own != (new := getattr(other._settings, name)):
+                raise ValueError(f"cannot add Metrics that differ in {name}: {own!r} and {new!r}")
         if self._loop and other._loop:
             self._loop = self._loop.plus(other._loop)
         self._loop = self._loop or other._loop

@@ -8,7 +8,7 @@ from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.by_class import CLASS_LIST, CurvesByClass
 from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
-from fastmetrics._aggregation.aggregate import PartialAggregate, Values, bucket_shape
+from fastmetrics._aggregation.aggregate import PartialAggregate, Values
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.keys import objects
 from fastmetrics._kernels import encoding
@@ -43,9 +43,7 @@ def read(
     """Undo `write`, trusting nothing."""
     require(len(header["keys"]) == len(by) and len(header["models"]) == len(plan.models), "plan")
     sizes = stored.read_array(arrays, "sizes", "i8", None if by else 1)
-    weights = (
-        stored.read_array(arrays, "weights", "f8", len(sizes)) if "weights" in arrays else None
-    )
+    weights = stored.read_optional(arrays, "weights", "f8", len(sizes))
     require((sizes >= 0).all() and (weights is None or (weights >= 0).all()), "counts")
     columns = tuple(_read_keys(own, arrays, i, len(sizes)) for i, own in enumerate(header["keys"]))
     orders = tuple(keys["order"] for keys in header["keys"])
@@ -60,7 +58,7 @@ def read(
         found = (a.from_arrays(headers[a.name], own[a.name], len(sizes)) for a in plan.accumulators)
         models[name] = dict(zip(plan.accumulators, found, strict=True))
     if plan.resample:
-        by_bucket = stored.read_array(arrays, "blocks", "f8", *bucket_shape(plan, groups))
+        by_bucket = stored.read_array(arrays, "blocks", "f8", *plan.bucket_shape(groups.size))
         require((by_bucket >= 0).all(), "buckets")
     return PartialAggregate(plan, by, groups, sizes, weights, models, neg_label, by_bucket)
 

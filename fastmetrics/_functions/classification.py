@@ -405,9 +405,8 @@ def _likelihood_fills(given: Any) -> dict[str, float]:
     if isinstance(given, Real) and (given == 1 or math.isnan(given)):
         return dict.fromkeys(("LR+", "LR-"), float(given))
     if not isinstance(given, dict) or not given.keys() >= {"LR+", "LR-"}:
-        raise ValueError(
-            f"replace_undefined_by must be NaN, 1.0 or a dict of LR+ and LR-, not {given!r}"
-        )
+        wanted = "NaN, 1.0 or a dict of LR+ and LR-"
+        raise ValueError(f"replace_undefined_by must be {wanted}, not {given!r}")
     fills = {}
     for key, span in {"LR+": (1, math.inf), "LR-": (0, 1)}.items():
         name, value = f"replace_undefined_by[{key!r}]", given[key]

@@ -50,9 +50,8 @@ def _count_indicators(targets: Targets, chosen: Array | None) -> LabelCounts:
     present = np.arange(true.shape[1])
     if chosen is not None:
         if is_text(chosen) or chosen.min() < 0 or chosen.max() >= len(present):
-            raise ValueError(
-                f"labels must be columns, from 0 to {present[-1]}, not {listing(chosen)}"
-            )
+            wanted = f"columns, from 0 to {present[-1]}"
+            raise ValueError(f"labels must be {wanted}, not {listing(chosen)}")
         if not is_sparse(true) and any(first_fault("", side, indicator) for side in (true, pred)):
             raise targets.find_bad_row()
         chosen = chosen.astype(np.int64)

@@ -43,10 +43,8 @@ def combine(values: Any, multioutput: Any, rows: Estimates, outputs: Fields = No
 def _output_weights(multioutput: Any, n_outputs: int) -> Floats:
     weights = as_numbers(multioutput, "multioutput").astype(np.float64)
     if n_outputs == 1 or len(weights) != n_outputs:
-        raise ValueError(
-            "multioutput must have a weight for each of several outputs, "
-            f"but has {len(weights)} for {n_outputs}"
-        )
+        wanted = "a weight for each of several outputs"
+        raise ValueError(f"multioutput must have {wanted}, but has {len(weights)} for {n_outputs}")
     if fault := errors.first_fault("multioutput", weights, errors.weight):
         raise fault
     if not weights.any():

@@ -1,4 +1,4 @@
-"""Precision, recall and their kin: rates for each class, and averages of them."""
+"""Precision, recall and F-scores: rates for each class, and averages of them."""
 
 from collections.abc import Collection
 from typing import Any, Unpack, overload
@@ -233,16 +233,8 @@ def fbeta_score(
     >>> fm.fbeta_score([0, 1, 1, 1, 1], [1, 1, 0, 0, 0], beta=2)
     0.277777777777777...
     """
-    return _score(
-        rates.f_beta(check_range("beta", beta)),
-        y_true,
-        y_pred,
-        labels,
-        pos_label,
-        average,
-        sample_weight,
-        zero_division,
-    )
+    rate = rates.f_beta(check_range("beta", beta))
+    return _score(rate, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
 
 
 @overload

@@ -98,7 +98,7 @@ def dcg_score(
     y_true, y_score : array-like
         Matrices with a row for each query: the relevance of each item, and its score.
     k : int, optional
-        Count only so many places.
+        Count only the first k places.
     log_base : float
         The base of the logarithm.
     sample_weight : array-like, optional

@@ -8,12 +8,8 @@ from typing import Any, Unpack, overload
 
 import numpy as np
 
-from fastmetrics._accumulators.scored import (
-    Scored,
-    find_bad_scored_row,
-    measure_binary,
-    read_scored,
-)
+from fastmetrics._accumulators import scored
+from fastmetrics._accumulators.scored import Scored, measure_binary, read_scored
 from fastmetrics._functions import shortcuts
 from fastmetrics._functions.curves import named_positive
 from fastmetrics._inputs import errors
@@ -214,7 +210,7 @@ def _over_columns(
             rankings = (Scored(*column, weights) for column in zip(marks.T, scores.T, strict=True))
             values = _each(metric, rankings, "label", truth.names)
     except (BadRows, NotBinary):
-        raise find_bad_scored_row(truth, scores, weights) from None
+        raise scored.find_bad_scored_row(truth, scores, weights) from None
     if average is None:
         return np.array(values)
     if average == "macro":

@@ -60,7 +60,7 @@ class OfStateRate(TypedDict, total=False):
 
 
 class OfRate(OfStateRate, Weighted, total=False):
-    """Of `f1_score` and its kin."""
+    """Of `f1_score` and the other rates."""
 
     labels: Any
 

@@ -52,7 +52,7 @@ def bytes_as_text(value: Any) -> Any:
 
 
 def _in_one_type(names: Sequence[Any]) -> list[Any]:
-    """Make text of the whole numbers in a column that also holds text. No two meet by it.
+    """Make text of the integers in a column that also holds text. No two meet by it.
 
     But where bools meet only their own names, as folders spell them, all are bools. And where
     numbers meet only texts such as "1.0", as pandas writes integers, all are numbers.

@@ -1,4 +1,4 @@
-"""Class labels as class_label numbers that a kernel can count.
+"""Class labels as integers that a kernel can count.
 
 Numeric labels are their own codes and are not copied. Text, and integers beyond int64, become
 codes into a sorted array of names, so that codes always order as their labels do.
@@ -12,22 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._inputs import containers, errors
 from fastmetrics._inputs.coded import encode_array, encode_in_library
-from fastmetrics._inputs.containers import (
-    SIGNED_CODES,
-    fits_float,
-    is_missing,
-    plain_column,
-    to_array,
-)
-from fastmetrics._inputs.errors import (
-    MISSING_VALUE,
-    RowError,
-    class_label,
-    find_bad_row,
-    listing,
-    row_error,
-)
+from fastmetrics._inputs.containers import fits_float, to_array
+from fastmetrics._inputs.errors import RowError, find_bad_row, listing, row_error
 from fastmetrics._inputs.numbers import shaped
 from fastmetrics._kernels import counting, encoding
 from fastmetrics._kernels.layout import Array
@@ -60,11 +48,11 @@ def decode(codes: Array, names: Array | None, *columns: Array) -> Array:
 
 def as_labels(data: Any, name: str, matrix: bool = False) -> Labels:
     """Read one argument. With `matrix`, an indicator matrix of several columns passes through."""
-    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.char in SIGNED_CODES:
+    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.char in containers.SIGNED_CODES:
         return Labels(data)
     if isinstance(data, Labels):
         return data
-    data = plain_column(data, name)
+    data = containers.plain_column(data, name)
     if (coded := encode_in_library(data)) is not None:
         return _from_distinct(coded.codes, coded.values, name)
     array = shaped(to_array(data, name), name, matrix)
@@ -102,8 +90,8 @@ def _from_distinct(codes: Array, distinct: list[Any], name: str) -> Labels:
 def _fault(value: Any, text: bool) -> str | None:
     if isinstance(value, str):
         return None if text else f"text ({value!r}) among numeric labels"
-    if is_missing(value):
-        return MISSING_VALUE.format("null" if value is None else repr(value))
+    if containers.is_missing(value):
+        return errors.MISSING_VALUE.format("null" if value is None else repr(value))
     if not isinstance(value, Real | Decimal | np.bool_):
         return f"a {type(value).__name__} ({value!r}) in place of a class label"
     if text:
@@ -182,7 +170,7 @@ def factorize(labels: Labels, name: str) -> tuple[Array, Array]:
     try:
         codes, values = encoding.encode_integers(labels.codes)
     except BadRows:
-        raise find_bad_row(**{name: (labels.codes, class_label)}) from None
+        raise find_bad_row(**{name: (labels.codes, errors.class_label)}) from None
     values, order = np.unique(values, return_inverse=True)
     return labels.decode(values), recode(codes, order)
 
@@ -197,7 +185,7 @@ def present_codes(labels: Labels, name: str) -> Array:
             return np.arange(0 if twice_ones < 2 * len(codes) else 1, 2 if twice_ones else 1)
         pieces = map_rows(counting.count_cells, len(codes), codes, codes, None, False)
     except BadRows:
-        raise find_bad_row(**{name: (codes, class_label)}) from None
+        raise find_bad_row(**{name: (codes, errors.class_label)}) from None
     return np.unique(np.concatenate([piece[0] for piece in pieces]))
 
 

@@ -16,15 +16,7 @@ from fastmetrics._io.class_names import Outputs
 from fastmetrics._io.gaps import any_missing, filled, rows_of
 from fastmetrics._io.key_limit import check_keys
 from fastmetrics._io.lists import unpack_lists
-from fastmetrics._io.request import (
-    NUMERIC,
-    Column,
-    ColumnData,
-    Locate,
-    Request,
-    Role,
-    rewrite_errors,
-)
+from fastmetrics._io.request import Column, ColumnData, Locate, Request, Role, rewrite_errors
 from fastmetrics._io.segments import read_identifiers
 from fastmetrics._io.units import buckets_of_units, plain_strings
 from fastmetrics._kernels import grouped
@@ -109,7 +101,7 @@ def _converted(columns: ColumnData, column: Column, request: Request) -> Any:
         parts = [_converted(columns, Column(own, Role.NUMBER), request) for own in classes]
         return Outputs.of_columns(parts, list(classes.values()), list(classes))
     values = columns[column]
-    if role not in NUMERIC:
+    if not role.is_numeric:
         return as_labels(values, name)
     if isinstance(values, Coded):
         values = to_array(values.values, name)[values.codes]

@@ -12,7 +12,7 @@ from fastmetrics._accumulators.softmax import stray_label
 from fastmetrics._inputs.errors import listing, row_error
 from fastmetrics._inputs.labels import Labels, factorize, label_array, recode
 from fastmetrics._io.headers import folded
-from fastmetrics._io.whole_numbers import NUMERAL, as_integer
+from fastmetrics._io.integer_labels import NUMERAL, as_integer
 from fastmetrics._kernels.layout import Array
 
 

@@ -16,11 +16,11 @@ from fastmetrics._io import text_files
 from fastmetrics._io.chunks import Chunk, Place, RawChunk
 from fastmetrics._io.header_row import Header, find_header
 from fastmetrics._io.headers import find_columns, folded
+from fastmetrics._io.integer_labels import as_integer
 from fastmetrics._io.numerals import MISSING, Numerals, plain_numerals
 from fastmetrics._io.quoting import Quoting, Scan, Scans, scan_records
-from fastmetrics._io.request import NUMERIC, Request, Role
+from fastmetrics._io.request import Request, Role
 from fastmetrics._io.spelling import tidy
-from fastmetrics._io.whole_numbers import as_integer
 from fastmetrics._kernels.layout import Array
 
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
@@ -84,7 +84,7 @@ class _DelimitedFile:
         self._wanted = {name: header.row_names + index for name, index in found.items()}
         present = [(name, role) for name, role in request.columns if name in found]
         self._measured = {name: role for name, role in present if role is not Role.KEY}
-        self._numeric = {name for name, role in present if role in NUMERIC}
+        self._numeric = {name for name, role in present if role.is_numeric}
         self._lists = {name for name, role in present if role is Role.OUTPUTS}
 
     def start(self, of_header: Scans) -> None:

@@ -22,7 +22,7 @@ from fastmetrics._inputs.errors import RowError
 from fastmetrics._io import text_files
 from fastmetrics._io.chunks import Chunk, Place, RawChunk
 from fastmetrics._io.headers import actual_names, folded
-from fastmetrics._io.request import NUMERIC, Request, Role, counting_from, located
+from fastmetrics._io.request import Request, Role, counting_from, located
 
 _SAMPLE_BYTES = 1 << 15
 _LISTED_KEYS = 50
@@ -61,8 +61,8 @@ class _JsonFile:
 
     def __init__(self, where: str, request: Request) -> None:
         self._where, self._request, self._names = where, request, request.names
-        self._labels = {name for name, role in request.columns if role not in NUMERIC}
-        self._classes = {n for n, role in request.columns if role not in (*NUMERIC, Role.KEY)}
+        self._labels = {name for name, role in request.columns if not role.is_numeric}
+        self._classes = {n for n, r in request.columns if not r.is_numeric and r is not Role.KEY}
         self._lists = {name for name, role in request.columns if role is Role.OUTPUTS}
         self._folded = set(map(folded, self._names))
         self._keys: dict[str, None] = {}

@@ -22,13 +22,13 @@ from fastmetrics._inputs.keys import INTEGER
 from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.chunks import Chunk, Place, Reread
 from fastmetrics._io.headers import no_column
+from fastmetrics._io.integer_labels import as_integer
 from fastmetrics._io.key_spelling import KeySpelling, Style
 from fastmetrics._io.lists import holds_list_text
 from fastmetrics._io.numerals import MISSING, Marks, plain_numerals, read_numbers
 from fastmetrics._io.quoting import Quoting
-from fastmetrics._io.request import NUMERIC, Request, Role, rewrite_errors
+from fastmetrics._io.request import Request, Role, rewrite_errors
 from fastmetrics._io.spelling import read_labels, read_names
-from fastmetrics._io.whole_numbers import as_integer
 
 _LIST = re.compile(r"""\[\s*['"0-9].*\]""")  # unlike a token such as [UNK]
 _Key = tuple[Role, str]
@@ -73,7 +73,7 @@ class Reading:
         if name not in chunk.columns:
             return self._constant(constants.get(name, ""), name, role, chunk)
         column = chunk.columns[name]
-        if role in NUMERIC and name in chunk.numerals:
+        if role.is_numeric and name in chunk.numerals:
             return read_numbers(column, chunk.numerals[name], name, chunk.place, self.marks)
         return (self._spelt if chunk.from_text else self._typed)(column, name, role, chunk.place)
 
@@ -115,7 +115,7 @@ class Reading:
         self, column: Any, name: str, role: Role, place: Place, beside_types: bool = False
     ) -> Any:
         """Read strings. Groups stay text, unless a folder supplies them to a typed file."""
-        if role in NUMERIC:
+        if role.is_numeric:
             if _kind(column) != "text" or (role is Role.OUTPUTS and holds_list_text(column)):
                 return column
             if isinstance(column, pa.ChunkedArray):
@@ -153,7 +153,7 @@ class Reading:
     def _typed(self, column: Any, name: str, role: Role, place: Place) -> Any:
         """Take a column as its file has it, but for what it must share with the other files."""
         kind = _kind(column := plain_column(column, name))
-        if role in NUMERIC or column.null_count == len(column):
+        if role.is_numeric or column.null_count == len(column):
             return column
         if role is Role.KEY:
             self._note_spelling(name, Style.INTEGER if kind == "number" else Style.OTHER)

@@ -21,8 +21,12 @@ class Role(StrEnum):
     GROUP = auto()  # a label of the F-test
     KEY = auto()  # what names a segment, a query or a unit of resampling
 
+    @property
+    def is_numeric(self) -> bool:
+        """Whether its values are numbers, and never text."""
+        return self in (Role.NUMBER, Role.SCORE, Role.OUTPUTS)
 
-NUMERIC = (Role.NUMBER, Role.SCORE, Role.OUTPUTS)
+
 DROP_ADVICE = "set missing to 'drop' to leave such rows out"
 
 Locate: TypeAlias = Callable[[int], str]

@@ -10,7 +10,7 @@ _CHEAP_DICTIONARY = 1 << 13  # values
 
 
 def in_runs(parts: Iterable[T], size: Callable[[T], int], most: int) -> Iterator[list[T]]:
-    """Yield neighbours whose sizes add up to at most so much, and any larger part alone."""
+    """Yield neighbours whose sizes add up to at most `most`, and any larger part alone."""
     run: list[T] = []
     room = most
     for part in parts:

@@ -13,10 +13,10 @@ from fastmetrics._accumulators.scored import FOR_CLASSES
 from fastmetrics._inputs.coded import Coded, encode_arrow
 from fastmetrics._inputs.errors import Cause, row_error
 from fastmetrics._io.chunks import Place
+from fastmetrics._io.integer_labels import NUMERAL, as_integer
 from fastmetrics._io.numerals import MISSING, Marks
 from fastmetrics._io.request import Role
 from fastmetrics._io.text_files import decoded
-from fastmetrics._io.whole_numbers import NUMERAL, as_integer
 
 _MANY = 256
 _WITH_MARK = re.compile(r"[+-]?[0-9]+[.,][0-9]+")

@@ -35,7 +35,7 @@ def buckets_of_units(columns: Sequence[Any], names: Sequence[str]) -> Array:
 def plain_strings(column: Any) -> Any:
     """Return a column as Arrow's strings, if it is such and has no null, and else None.
 
-    These are hashed where they lie, since a dictionary of so many would take far longer.
+    These are hashed where they lie, since a dictionary of them all would take far longer.
     """
     if library_of(column) == "pandas" and getattr(column.dtype, "storage", "") == "pyarrow":
         column = column.array.__arrow_array__()

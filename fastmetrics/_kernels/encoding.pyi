@@ -3,7 +3,7 @@ from typing import Any
 from fastmetrics._kernels.layout import Array, Codes
 
 def encode_integers(values: Array) -> tuple[Array, Array]:
-    """Return a code for each whole number, and the int64 value of each code."""
+    """Return a code for each integer, and the int64 value of each code."""
 
 def encode_fixed_width(values: Array, seed: int) -> tuple[Array, Array] | None:
     """Return codes and values for fixed-width text; None if two hashes clash under `seed`."""

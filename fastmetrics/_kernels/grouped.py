@@ -6,18 +6,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fastmetrics._kernels import encoding, ordering, tables
+from fastmetrics._kernels import encoding, ordering, tables, threads
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve, curve_dtype
 from fastmetrics._kernels.runs import close_gaps
-from fastmetrics._kernels.threads import (
-    SERIAL_ROWS,
-    get_num_threads,
-    map_rows,
-    map_tasks,
-    share,
-    split_rows,
-)
+from fastmetrics._kernels.threads import SERIAL_ROWS, map_rows, map_tasks, share
 
 T = TypeVar("T")
 
@@ -37,7 +30,7 @@ def map_pieces(kernel: Callable[..., T], n_rows: int, n_pieces: int, *arguments:
 
 def pieces_by_thread(n_rows: int) -> int:
     """Return a number of pieces for work whose result does not depend on it."""
-    return max(1, min(get_num_threads(), 2 * n_rows // SERIAL_ROWS))
+    return max(1, min(threads.get_num_threads(), 2 * n_rows // SERIAL_ROWS))
 
 
 def fill_tables(
@@ -47,7 +40,7 @@ def fill_tables(
 
     Their number depends on the threads only if the sums are `exact`, so that all round alike.
     """
-    most = pieces_by_thread(n_rows) if exact else len(split_rows(n_rows)) - 1
+    most = pieces_by_thread(n_rows) if exact else len(threads.split_rows(n_rows)) - 1
     affordable = max(2, 1 << (n_rows // table_bytes).bit_length() >> 1)
     return map_pieces(kernel, n_rows, min(most, affordable), *arguments)
 

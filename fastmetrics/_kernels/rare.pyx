@@ -83,7 +83,7 @@ def twice_ranks(const int64_t[::1] keys, scores, Py_ssize_t start, Py_ssize_t st
     with nogil:
         binning = choose_bins(&keys[0], n)
         while binning.shift and binning.n_bins < min(8 * n, <Py_ssize_t>1 << (MAX_BITS - 1)):
-            binning.shift -= 1  # so many rows pass that it pays to have few keys in each bin
+            binning.shift -= 1  # with this many rows, it pays to have few keys in each bin
             binning.n_bins = bin_of(binning.high, binning) + 1
         fits = binning.high < INT64_MAX - 1 and (
             distribute(&keys[0], &table[0], n, binning, &bins[0]) <= 8 * <uint64_t>n

@@ -11,7 +11,7 @@ def summarise(
     squares: bool,
     start: int,
 ) -> None:
-    """Fill `Verdicts` from row `start` on, given those rows in contiguous float32 or float64.
+    """Fill the statistics from row `start` on, given those rows in contiguous float32 or float64.
 
     Probabilities are kept `clip` from 0 and 1 in the loss, and must sum to within `tolerance` of 1.
     Logits also fill any `scores` with log probabilities. Without `squares`, `brier` is NaN. Raises

@@ -30,7 +30,7 @@ ctypedef fused real:
     float
     double
 
-cdef struct Out:  # the fields of `Verdicts`, at a tile's first row
+cdef struct Out:  # the fields of `SoftmaxStatistics`, at a tile's first row
     int32_t* likeliest
     int32_t* higher
     int32_t* tied
@@ -144,7 +144,8 @@ cdef Rest tiny_rest(const real* z, int32_t width, int32_t likeliest) noexcept no
     cdef double term
     cdef int32_t j
     for j in range(width):
-        term = exp_from(split_exp(in_range_of_exp(<double>z[j] - z[likeliest])), 0) * (j != likeliest)
+        term = exp_from(split_exp(in_range_of_exp(<double>z[j] - z[likeliest])), 0)
+        term *= j != likeliest
         rest.sum += term
         rest.squares += term * term
     return rest

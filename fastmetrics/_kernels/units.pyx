@@ -32,7 +32,7 @@ cdef inline uint8_t bucket_of(uint64_t key) noexcept nogil:
 
 
 cdef inline uint64_t key_of(const uint8_t* text, Py_ssize_t size) noexcept nogil:
-    """The whole number that a text spells, modulo 2 ** 64; or else its FNV-1a hash."""
+    """The integer that a text spells, modulo 2 ** 64; or else its FNV-1a hash."""
     cdef bint negative = size > 1 and text[0] == c"-"
     cdef bint has_point = size > 2 and text[size - 2] == c"." and text[size - 1] == c"0"
     cdef uint64_t key = 0

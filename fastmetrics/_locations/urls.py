@@ -40,9 +40,8 @@ def locate(given: str | os.PathLike[str], filesystem: Any = None) -> str | Remot
     if isinstance(filesystem, arrow.LocalFileSystem):
         return rest or path
     if not isinstance(filesystem, arrow.FileSystem | None) and not hasattr(filesystem, "cat_file"):
-        raise TypeError(
-            f"filesystem must be PyArrow's or fsspec's, not {type(filesystem).__name__}"
-        )
+        given = type(filesystem).__name__
+        raise TypeError(f"filesystem must be PyArrow's or fsspec's, not {given}")
     from fastmetrics._locations.fsspec_files import for_arrow
 
     with RemotePath("", path, None, path).rewrite_errors("reach"):

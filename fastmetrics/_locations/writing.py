@@ -1,4 +1,4 @@
-"""Replaces a file only once its successor is whole and on disk, and leaves no temporary file."""
+"""Replaces a file only once its successor is complete and on disk, and leaves no temporary file."""
 
 import io
 import os
@@ -96,7 +96,7 @@ def _copy_access(old: os.stat_result, temporary: Path) -> None:
 
 
 def _sync_folder(folder: Path) -> None:
-    """Make the rename last. Windows and some network file systems cannot, and the file is whole."""
+    """Make the rename last. Windows and some network file systems cannot, which does no harm."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -37,10 +37,5 @@ def max_bias(n_bins: int, _: Floats) -> float:
 def table(expected: Floats, positives: Floats, negatives: Floats) -> dict[str, Floats]:
     """Describe the bins of one group."""
     edges, weight = np.arange(len(expected) + 1) / len(expected), positives + negatives
-    return {
-        "score_low": edges[:-1].copy(),
-        "score_high": edges[1:],
-        "weight": weight,
-        "mean_score": expected / weight,
-        "positive_rate": positives / weight,
-    }
+    bins = {"score_low": edges[:-1].copy(), "score_high": edges[1:], "weight": weight}
+    return bins | {"mean_score": expected / weight, "positive_rate": positives / weight}

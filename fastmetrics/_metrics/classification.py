@@ -6,18 +6,11 @@ from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.classes import Classes
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._kernels.layout import Floats
-from fastmetrics._metrics import rates
+from fastmetrics._metrics import rates, recipes
 from fastmetrics._metrics.intervals import one_by_one
 from fastmetrics._metrics.metric import FROM_ZERO, POSITIVE, SIGNED, UNIT, Metric, share
 from fastmetrics._metrics.rate_intervals import f1_interval, mcc_interval
-from fastmetrics._metrics.recipes import (
-    Recipe,
-    agreement,
-    class_mean,
-    count,
-    count_ratio,
-    proportion,
-)
+from fastmetrics._metrics.recipes import Recipe, agreement, class_mean, count, proportion
 from fastmetrics._results import Counts, Interval
 
 
@@ -27,8 +20,8 @@ def _hits(classes: Classes) -> tuple[Floats, Floats]:
 
 def _f_beta(beta: float) -> Recipe:
     if beta != 1:
-        return count_ratio(rates.f_beta(beta))
-    return count_ratio(rates.F1, lambda f1, level, counts: f1_interval(f1, counts, level))
+        return recipes.count_ratio(rates.f_beta(beta))
+    return recipes.count_ratio(rates.F1, lambda f1, level, counts: f1_interval(f1, counts, level))
 
 
 def _matthews() -> Recipe:
@@ -48,15 +41,15 @@ def _balanced(counts: Counts) -> Floats:
 
 
 _ACCURACY, _RECALL = proportion(rates.ACCURACY, _hits), proportion(rates.RECALL)
+_SELECTION_RATE = proportion(rates.SELECTION_RATE)
+_F_BETA = "the F-score that values recall β times as much as precision"
 
 METRICS = [
     share("accuracy", "the share of rows predicted right", _ACCURACY),
     share("precision", "TP / (TP + FP)", proportion(rates.PRECISION)),
     share("recall", "TP / (TP + FN)", _RECALL),
     share("f1", "the harmonic mean of precision and recall", _f_beta(1)),
-    share(
-        "fbeta@2", "the F-score that values recall β times as much as precision", _f_beta, POSITIVE
-    ),
+    share("fbeta@2", _F_BETA, _f_beta, POSITIVE),
     share("specificity", "TN / (TN + FP)", proportion(rates.SPECIFICITY)),
     Metric("fpr", "FP / (TN + FP)", "lower", UNIT, proportion(rates.FALL_OUT)),
     share("npv", "TN / (TN + FN)", proportion(rates.NPV)),
@@ -64,13 +57,7 @@ METRICS = [
     Metric("mcc", "Matthews' correlation", "higher", SIGNED, _matthews()),
     Metric("kappa", "Cohen's agreement beyond chance", "higher", SIGNED, agreement(rates.kappa)),
     share("balanced_accuracy", "the mean recall of the classes", class_mean(_balanced, _RECALL)),
-    Metric(
-        "selection_rate",
-        "the share predicted positive",
-        "none",
-        UNIT,
-        proportion(rates.SELECTION_RATE),
-    ),
+    Metric("selection_rate", "the share predicted positive", "none", UNIT, _SELECTION_RATE),
     Metric("prevalence", "the share that is positive", "none", UNIT, proportion(rates.PREVALENCE)),
     Metric("n_positive", "TP + FN", "none", FROM_ZERO, count(lambda c: c.tp + c.fn)),
     Metric("n_negative", "TN + FP", "none", FROM_ZERO, count(lambda c: c.tn + c.fp)),

@@ -38,18 +38,15 @@ _of_defined = partial(function_of_sums, reduction="mean of defined")
 _ENTROPY = _of_defined(_normalized, _LOG_LOSS, _POSITIVES, _NEGATIVES)
 _RATIO = _of_defined(_ratio, LossSum("prediction", domain=PROBABILITY), _POSITIVES)
 _BRIER = mean_loss(LossSum("error", domain=PROBABILITY, squared=True))
-_SUMMARIES = {
-    "log_loss": "the mean negative log of the probability of the true class",
-    "entropy": "the log loss, over that of predicting the prevalence",
-    "ece": "the mean gap between score and outcome in 10 equal bins; `ece@15` has 15",
-}
+_OF_LOG_LOSS = "the mean negative log of the probability of the true class"
+_OF_ENTROPY = "the log loss, over that of predicting the prevalence"
+_OF_RATIO = "the mean score, over the prevalence"
+_OF_ECE = "the mean gap between score and outcome in 10 equal bins; `ece@15` has 15"
 
 METRICS = [
-    Metric("log_loss", _SUMMARIES["log_loss"], "lower", FROM_ZERO, mean_loss(_LOG_LOSS)),
+    Metric("log_loss", _OF_LOG_LOSS, "lower", FROM_ZERO, mean_loss(_LOG_LOSS)),
     Metric("brier", "the mean squared error of the probability", "lower", UNIT, _BRIER),
-    Metric("normalized_entropy", _SUMMARIES["entropy"], "lower", FROM_ZERO, _ENTROPY),
-    Metric(
-        "calibration_ratio", "the mean score, over the prevalence", "nearest 1", FROM_ZERO, _RATIO
-    ),
-    Metric("ece", _SUMMARIES["ece"], "lower", UNIT, _calibration_error, _BINS),
+    Metric("normalized_entropy", _OF_ENTROPY, "lower", FROM_ZERO, _ENTROPY),
+    Metric("calibration_ratio", _OF_RATIO, "nearest 1", FROM_ZERO, _RATIO),
+    Metric("ece", _OF_ECE, "lower", UNIT, _calibration_error, _BINS),
 ]

@@ -86,7 +86,7 @@ class _Top(NamedTuple):
 
 
 def _at_top(formula: Callable[[_Top], Floats]) -> Callable[[int | float], Recipe]:
-    """Cut at a whole number of rows, or at a share of the weight."""
+    """Cut at a number of rows, or at a share of the weight."""
 
     def recipe(cut: int | float) -> Recipe:
         name = "hits_in_rows" if type(cut) is int else "hits_in_share"
@@ -119,13 +119,9 @@ def lift_table(curve: Curve, n_bins: int) -> dict[str, Floats]:
     shares, weights = np.arange(n_bins + 1) / n_bins, tps + fps
     tp, fp = (np.interp(shares * weights[-1], weights, side) for side in (tps, fps))
     top = _Top(tp[1:], fp[1:], tps[-1:], fps[-1:])
-    return {
-        "share": shares[1:],
-        "precision": _precision(top),
-        "recall": _recall(top),
-        "lift": _lift(top),
-        "bin_lift": _lift(top._replace(tp=np.diff(tp), fp=np.diff(fp))),
-    }
+    rates = {"precision": _precision(top), "recall": _recall(top), "lift": _lift(top)}
+    added = top._replace(tp=np.diff(tp), fp=np.diff(fp))
+    return {"share": shares[1:], **rates, "bin_lift": _lift(added)}
 
 
 _CUT = Parameter(
@@ -135,45 +131,22 @@ _CUT = Parameter(
     suffix="%",
 )
 _FPR = Parameter("a number above 0 and up to 1", lambda x: 0 < x <= 1)
+_PARTIAL = "the AUC up to a false positive rate, standardised so that chance is 0.5"
+_AT_FPR = "the best recall of a threshold with at most this false positive rate"
+_AT_PRECISION = "the best recall of a threshold with at least this precision"
+_TOP = "of the top k rows, or of a top percentage"
+_LIFT = "the precision of the top, over the prevalence"
+_recall_at_precision = partial(_best_cut, "recall_at_precision")
 
 METRICS = [
     share("roc_auc", "the chance that a positive outscores a negative", ROC_AUC),
     share("average_precision", "the mean of the precision at each positive", AVERAGE_PRECISION),
     Metric("gini", "twice the AUC, less 1", "higher", SIGNED, _GINI),
     share("ks", "the widest gap between TPR and FPR", _best_cut("ks")),
-    share(
-        "partial_auc@0.1",
-        "the AUC up to a false positive rate, standardised so that chance is 0.5",
-        partial(_in_tail, "partial_area"),
-        _FPR,
-    ),
-    share(
-        "recall_at_fpr@0.01",
-        "the best recall of a threshold with at most this false positive rate",
-        partial(_in_tail, "recall_at_fpr"),
-        SHARE,
-    ),
-    share(
-        "recall_at_precision@0.9",
-        "the best recall of a threshold with at least this precision",
-        partial(_best_cut, "recall_at_precision"),
-        SHARE,
-    ),
-    share(
-        "precision@500",
-        "the precision of the top k rows, or of a top percentage",
-        _at_top(_precision),
-        _CUT,
-    ),
-    share(
-        "recall@1%", "the recall of the top k rows, or of a top percentage", _at_top(_recall), _CUT
-    ),
-    Metric(
-        "lift@10%",
-        "the precision of the top, over the prevalence",
-        "higher",
-        FROM_ZERO,
-        _at_top(_lift),
-        _CUT,
-    ),
+    share("partial_auc@0.1", _PARTIAL, partial(_in_tail, "partial_area"), _FPR),
+    share("recall_at_fpr@0.01", _AT_FPR, partial(_in_tail, "recall_at_fpr"), SHARE),
+    share("recall_at_precision@0.9", _AT_PRECISION, _recall_at_precision, SHARE),
+    share("precision@500", f"the precision {_TOP}", _at_top(_precision), _CUT),
+    share("recall@1%", f"the recall {_TOP}", _at_top(_recall), _CUT),
+    Metric("lift@10%", _LIFT, "higher", FROM_ZERO, _at_top(_lift), _CUT),
 ]

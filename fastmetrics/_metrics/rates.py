@@ -103,10 +103,8 @@ def mean_recall(counts: Counts) -> Floats:
 def _stand_in(rate: Rate, where: str, zero_division: Any) -> float:
     if not isinstance(zero_division, str):
         return float(zero_division)
-    warn(
-        f"{rate.name} is undefined {where}: there are no {rate.lacks}. "
-        "It counts as 0; set zero_division to choose the value"
-    )
+    problem = f"{rate.name} is undefined {where}: there are no {rate.lacks}"
+    warn(f"{problem}. It counts as 0; set zero_division to choose the value")
     return 0.0
 
 

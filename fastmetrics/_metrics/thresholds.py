@@ -129,20 +129,20 @@ class Search:
     def __init__(self, curve: Curve, weighted: bool) -> None:
         self._counts, self._thresholds = counts_along(curve, weighted)
 
-    def _blocks(self) -> Iterator[Counts]:
+    def _chunks(self) -> Iterator[Counts]:
         for start in range(0, len(self._thresholds), _BLOCK):
             yield Counts(*(cell[start : start + _BLOCK] for cell in self._counts))
 
     def values(self, objective: Objective, constraints: list[Constraint]) -> Floats:
         """Return the objective at each threshold: -inf where it is undefined or out of bounds."""
-        blocks = []
-        for counts in self._blocks():
+        parts = []
+        for counts in self._chunks():
             values = objective.value(counts)
             allowed = ~np.isnan(values)
             for constraint in constraints:
                 allowed &= constraint.holds(counts)
-            blocks.append(np.where(allowed, values, -np.inf))
-        return np.concatenate(blocks)
+            parts.append(np.where(allowed, values, -np.inf))
+        return np.concatenate(parts)
 
     def best(self, objective: Objective, constraints: list[Constraint]) -> float:
         """Return the highest threshold that maximises the objective."""

@@ -83,7 +83,7 @@ class Kind:
         """Warn of a threshold that plays no part."""
         if threshold != DEFAULT_THRESHOLD and not self.needs_threshold(metrics):
             reason = "on these metrics" if self.accumulator == CURVES else f"with {self.name}="
-            warn_of_unused("threshold", threshold, f"{reason}; it cuts scores for f1 and its kin")
+            warn_of_unused("threshold", threshold, f"{reason}; it cuts scores for metrics like f1")
 
     def needs_threshold(self, metrics: Recipes) -> bool:
         """Say whether any of some metrics depends on where scores are cut."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator
-from fastmetrics._accumulators.buckets import in_buckets
+from fastmetrics._accumulators.buckets import check_buckets, in_buckets
 from fastmetrics._accumulators.by_class import CLASS_CURVES
 from fastmetrics._accumulators.counts import CELLS_AT_THRESHOLD
 from fastmetrics._accumulators.curves import CURVES
@@ -19,15 +19,8 @@ from fastmetrics._inputs.errors import listing, warn_of_unused
 from fastmetrics._inputs.keys import segment_name
 from fastmetrics._inputs.labels import as_label
 from fastmetrics._inputs.options import check_choice, check_max_bins, column_names
-from fastmetrics._io.request import (
-    NUMERIC,
-    Column,
-    ColumnData,
-    Locate,
-    Request,
-    Role,
-    rewrite_errors,
-)
+from fastmetrics._io.request import Column, ColumnData, Locate, Request, Role, rewrite_errors
+from fastmetrics._kernels.layout import N_BUCKETS
 from fastmetrics._metrics.recipes import Recipes, View
 from fastmetrics._metrics.registry import find_recipe
 from fastmetrics._plan.keys import Breakdown, names_of, parse_breakdown
@@ -80,14 +73,12 @@ class Plan:
         check_choice("missing", missing, ("raise", "drop"))
         kind.check(max_bins=max_bins, weight=weight, resample=resample)
         (truth,) = column_names("truth", truth, most=1)
-        weights = (
-            None if weight is None else Column(column_names("weight", weight, 1)[0], Role.NUMBER)
-        )
+        (weight,) = [None] if weight is None else column_names("weight", weight, most=1)
         plan = cls(
             kind,
             kind.models(truth, models[kind.keyword], threshold),
             breakdowns=(parse_breakdown(by),),
-            weight=weights,
+            weight=None if weight is None else Column(weight, Role.NUMBER),
             query=() if query is None else column_names("query", query),
             resample=resample,
             pos_label=as_label(pos_label, "pos_label"),
@@ -151,6 +142,11 @@ class Plan:
         """The accumulators as they would be without `resample`."""
         return frozenset(accumulator.unbucketed for accumulator in self.accumulators)
 
+    def bucket_shape(self, n_groups: int) -> tuple[int, int, int]:
+        """Return the shape of `PartialAggregate.bucket_weights`, or refuse too many groups."""
+        check_buckets(n_groups)
+        return n_groups, N_BUCKETS, self.kind.n_bucket_classes
+
     def look_up(self, metrics: Any) -> Recipes:
         """Return the metrics that an argument names, or for None this plan's own."""
         if metrics is None:
@@ -196,13 +192,14 @@ class Plan:
         if str(value) in special:  # a saved file spells it out
             return special[str(value)]
         roles = {column.role for column in columns}
+        takes_text = not any(role.is_numeric for role in roles)
         if name in self.query or Role.OUTPUTS in roles:
             what = "queries" if name in self.query else "a value for each class"
             raise ValueError(f"fill cannot apply to {name!r}, which gives {what}")
         is_number = type(value) in (int, bool) or (type(value) is float and math.isfinite(value))
-        if is_number or (isinstance(value, str) and roles.isdisjoint(NUMERIC)):
+        if is_number or (isinstance(value, str) and takes_text):
             return value
-        wanted = "a finite number" + ", text or a date" * roles.isdisjoint(NUMERIC)
+        wanted = "a finite number" + ", text or a date" * takes_text
         wanted, needs_query = " or ".join([wanted, *special]), value == -math.inf and not self.query
         hint = "; -inf means not retrieved, and needs query" * needs_query
         raise ValueError(f"fill must give column {name!r} {wanted}, not {value!r}{hint}")
@@ -232,17 +229,10 @@ class Plan:
     def request(self) -> Request:
         """What to ask of a source."""
         values = [column for model in self.models for column in model.columns.values()]
-        return Request(
-            tuple(dict.fromkeys([*values, self.weight] if self.weight else values)),
-            self.breakdowns,
-            self.query,
-            self.units,
-            {m.name: {name: label for label, name in m.classes} for m in self.models if m.classes},
-            self.pos_label,
-            self.missing == "drop",
-            self.fill,
-            self,
-        )
+        columns = tuple(dict.fromkeys([*values, self.weight] if self.weight else values))
+        classes = {m.name: {name: c for c, name in m.classes} for m in self.models if m.classes}
+        keys, drops = (self.breakdowns, self.query, self.units), self.missing == "drop"
+        return Request(columns, *keys, classes, self.pos_label, drops, self.fill, self)
 
     def remedy(self, column: str) -> str:
         """Serve as the request's `Advisor`."""

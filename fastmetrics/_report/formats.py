@@ -16,6 +16,7 @@ from fastmetrics._metrics.fields import Field, interval_names
 from fastmetrics._report.table import NAMES, Row
 
 _NO_NAME = {"segment": "(all)", "label": "(macro)"}
+_MARKDOWN = re.compile(r"([\\`*_\[\]|~$!#@:])")
 _FORMULA = re.compile(r"'*\s*[=+@-]")  # an apostrophe of its own gets another, so that none is lost
 # Controls, line and paragraph breaks, marks of direction, and halves of a surrogate pair:
 _UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -87,9 +88,7 @@ def as_markdown(rows: list[Row]) -> str:
     """Return a pipe table."""
     keys, cells = for_reading(rows)
     for line, index in product(cells, (i for i, key in enumerate(keys) if key in NAMES)):
-        line[index] = re.sub(
-            r"([\\`*_\[\]|~$!#@:])", r"\\\1", html.escape(line[index], quote=False)
-        )
+        line[index] = _MARKDOWN.sub(r"\\\1", html.escape(line[index], quote=False))
     rule = ["---" if key in NAMES else "--:" for key in keys]
     return "\n".join(f"| {' | '.join(line)} |" for line in [keys, rule, *cells])
 

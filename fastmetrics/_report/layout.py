@@ -61,24 +61,21 @@ def lay_out(
     levels = [total, aggregate] if aggregate.by and aggregate.groups.size else [total]
     with quietly(), holding_undefined():
         found = [(level, section) for level in levels for section in sections_of(level)]
-        parts = [
-            _names(*pair) | _columns(pair[1].estimates, pair[1].contrasts, ci) for pair in found
-        ]
+        parts = [_names(own, s) | _columns(s.estimates, s.contrasts, ci) for own, s in found]
         bases = [_columns(section.base, {}, ci) for _, section in found]
     groups = [s.index.group if level.by else s.index.group + ALL_ROWS for level, s in found]
     group = joined(groups)
     order = group.argsort(kind="stable") if len(found) > len(levels) > 1 else None
     stack, integers, bounds, blank, ends = _Stack(list(map(len, groups)), order), set(), {}, {}, {}
-    table = Table(
-        {}, names_of(aggregate.by), aggregate.groups, group if order is None else group[order]
-    )
+    group = group if order is None else group[order]
+    table = Table({}, names_of(aggregate.by), aggregate.groups, group)
     for name in max(parts, key=len):
         own = [part.get(name) for part in parts]
         values = table.columns[name] = stack.of([column and column.values for column in own])
         estimates = [column and column.estimate for column in own]
         if not all(own):
             blank[name] = stack.of(
-                [np.full(n, not c) for c, n in zip(own, stack.lengths, strict=True)]
+                [np.full(len(g), not c) for c, g in zip(own, groups, strict=True)]
             )
         if any(column and column.bounds for column in own):
             bounds[name] = stack.of_pairs([c and (c.bounds or (c.values, c.values)) for c in own])

@@ -158,9 +158,9 @@ def _classes(table: Table) -> str:
 def _caveats(table: Table, origin: Origin | None) -> list[str]:
     approximate = sorted(table.approximate)
     n_models = len(set(table.columns["model"][table.group == ALL_ROWS].tolist()))
-    return [
-        *[f"max_bins merged scores, so these are approximate: {listing(approximate)}"]
-        * bool(approximate),
-        *[f"Plots show the first {charts.MOST_MODELS} models"] * (n_models > charts.MOST_MODELS),
-        *["This report was copied without its evaluation, so it has no curves"] * (not origin),
-    ]
+    caveats = {
+        f"max_bins merged scores, so these are approximate: {listing(approximate)}": approximate,
+        f"Plots show the first {charts.MOST_MODELS} models": n_models > charts.MOST_MODELS,
+        "This report was copied without its evaluation, so it has no curves": not origin,
+    }
+    return [caveat for caveat, applies in caveats.items() if applies]

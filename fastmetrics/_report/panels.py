@@ -77,12 +77,11 @@ class Origin(NamedTuple):
     @property
     def remarks(self) -> list[str]:
         """The settings that a reader needs."""
-        plan, options = self.aggregate.plan, self.options
+        plan, weights, options = self.aggregate.plan, self.aggregate.weights, self.options
         units = f", resampled by {', '.join(plan.units) or 'row'}" * bool(plan.resample)
         remarks = {
             f"The truth is {plan.truth.name}.": True,
-            f"Rows are weighted by {plan.weight and plan.weight.name}.": self.aggregate.weights
-            is not None,
+            f"Rows are weighted by {plan.weight and plan.weight.name}.": weights is not None,
             f"Scores are cut at {options.cut!r}.": plan.kind.needs_threshold(options.recipes(plan)),
             f"Brackets hold {100 * (options.ci or 0):g}% intervals{units}.": options.ci,
             f"Changes are from {options.baseline}.": options.baseline,

@@ -12,14 +12,9 @@ from fastmetrics._inputs.options import check_count
 from fastmetrics._kernels.layout import Array
 from fastmetrics._locations.writing import atomic_write
 from fastmetrics._report import formats, frames, page, selection
+from fastmetrics._report import requirements as gates
 from fastmetrics._report.panels import Origin
-from fastmetrics._report.requirements import (
-    DROPPED_SHARE,
-    Outcome,
-    Requirement,
-    RequirementError,
-    describe_failures,
-)
+from fastmetrics._report.requirements import DROPPED_SHARE, Outcome, Requirement, RequirementError
 from fastmetrics._report.table import ALL_ROWS, Row, Table
 
 _PRINTED_ROWS, _FIRST_ROWS, _LAST_ROWS = 100, 20, 10
@@ -177,7 +172,7 @@ class Report:
         1.0
         """
         parsed = list(map(Requirement.parse, requirements))
-        if failures := describe_failures(verdicts(self, parsed)):
+        if failures := gates.describe_failures(verdicts(self, parsed)):
             raise RequirementError("\n".join(failures))
         return self
 
@@ -295,12 +290,10 @@ def verdicts(report: Report, requirements: Sequence[Requirement]) -> list[Row]:
     return results
 
 
-def worst_and_failing(
-    report: Report, field: str, n: int, requirements: Sequence[Requirement]
-) -> Report:
+def worst_and_failing(report: Report, field: str, n: int, gate: Sequence[Requirement]) -> Report:
     """Do as `Report.worst` for a report whose rows were not read, and add the rows that fail."""
     table, places = report._table, _places(report)
-    failing = [_judge(report, r, places)[0] for r in requirements if r.metric != DROPPED_SHARE]
+    failing = [_judge(report, r, places)[0] for r in gate if r.metric != DROPPED_SHARE]
     which = np.concatenate([selection.worst(table, field, n), *failing])
     return report._some(which[np.sort(np.unique(which, return_index=True)[1])], 0)
 

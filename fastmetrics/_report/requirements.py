@@ -97,12 +97,10 @@ class Requirement(NamedTuple):
 
     def verdict(self, failures: Iterable[tuple[Row, list[float] | None]]) -> dict[str, Any]:
         """Return what JSON shows, given each row that fails with its range if it has one."""
-        listed = [
-            {key: row[key] for key in NAMES if key in row}
-            | {"value": row[self.metric]}
-            | ({"range": bounds} if bounds else {})
-            for row, bounds in failures
-        ]
+        listed = []
+        for row, bounds in failures:
+            found = {key: row[key] for key in NAMES if key in row} | {"value": row[self.metric]}
+            listed.append(found | {"range": bounds} if bounds else found)
         return {"requirement": self.text, "passed": not listed, "failures": listed}
 
 

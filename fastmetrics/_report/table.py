@@ -20,6 +20,9 @@ NAMES = ("model", "segment", "label")
 ALL_ROWS = -1
 """The group of a row that is about all input rows together."""
 
+_PICKLED = {name: name for name in ("columns", "by", "group", "blank", "directions")}
+_PICKLED |= {"integers": "whole", "bounds": "ranges", "base": "baseline"}
+
 
 class Table(NamedTuple):
     """An array for each field but `segment`, for which `group` points into `groups`."""
@@ -88,35 +91,17 @@ class Table(NamedTuple):
 
     def to_pickle(self) -> dict[str, Any]:
         """Return what the pickle of a report holds. Its keys cannot change."""
-        return {
-            "columns": self.columns,
-            "by": self.by,
-            "groups": (self.groups.columns, self.groups.orders),
-            "group": self.group,
-            "whole": self.integers,
-            "ranges": self.bounds,
-            "blank": self.blank,
-            "directions": self.directions,
-            "ranking_ends": {name: find() for name, find in self.ranking_ends.items()},
-            "baseline": self.base,
-        }
+        saved = {key: getattr(self, name) for name, key in _PICKLED.items()}
+        ends = {name: find() for name, find in self.ranking_ends.items()}
+        return saved | {"groups": tuple(self.groups), "ranking_ends": ends}
 
     @classmethod
     def from_pickle(cls, saved: dict[str, Any]) -> "Table":
-        """Undo `to_pickle`. The oldest pickles lack its last keys."""
+        """Undo `to_pickle`. The oldest pickles lack some keys."""
+        fields = {name: saved[key] for name, key in _PICKLED.items() if key in saved}
         ends = saved.get("ranking_ends", {})
-        return cls(
-            saved["columns"],
-            saved["by"],
-            Groups(*saved["groups"]),
-            saved["group"],
-            saved["whole"],
-            saved["ranges"],
-            saved.get("blank", {}),
-            saved.get("directions", {}),
-            {name: partial(ends.get, name) for name in ends},
-            saved.get("baseline", {}),
-        )
+        ranking_ends = {name: partial(ends.get, name) for name in ends}
+        return cls(**fields, groups=Groups(*saved["groups"]), ranking_ends=ranking_ends)
 
     @classmethod
     def of_rows(cls, rows: Sequence[Row]) -> "Table":

@@ -70,7 +70,7 @@ def warn_of_default_cut(name: str, scores: Array) -> None:
     if scores.min(initial=0) < 0 or scores.max(initial=0) > 1:
         caution(
             f"{name} has values outside 0 to 1, but is cut at the default threshold of "
-            f"{DEFAULT_THRESHOLD} for f1 and its kin; give a threshold, such as 0 for logits"
+            f"{DEFAULT_THRESHOLD} for metrics like f1; give a threshold, such as 0 for logits"
         )
 
 

@@ -11,16 +11,10 @@ from fastmetrics._accumulators.classes import ByClass
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.label_pairs import count_cells
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
+from fastmetrics._inputs import options as checks
 from fastmetrics._inputs.choices import ClassAverage, OfStateRate, ZeroDivision
 from fastmetrics._inputs.errors import check_total_weight, listing, undefined, warn_of_unused
 from fastmetrics._inputs.labels import Labels, as_label_list, class_columns, label_array, positions
-from fastmetrics._inputs.options import (
-    check_choice,
-    check_count,
-    check_level,
-    check_unused_label,
-    check_zero_division,
-)
 from fastmetrics._inputs.targets import as_targets
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.long_curves import total_of
@@ -226,10 +220,10 @@ class Confusion(ModelState, saved_as="Confusion"):
         >>> [round(x, 3) for x in c.interval("recall")]
         [0.9, 0.826, 0.945]
         """
-        check_choice("metric", metric, ["accuracy", *_RATES, "mcc"])
-        check_choice("average", average, _AVERAGES[:-1])
-        check_level("level", level)
-        check_count("seed", seed, 0)
+        checks.check_choice("metric", metric, ["accuracy", *_RATES, "mcc"])
+        checks.check_choice("average", average, _AVERAGES[:-1])
+        checks.check_level("level", level)
+        checks.check_count("seed", seed, 0)
         refuse_weights(self._weighted, "an interval")
         if metric in ("accuracy", "mcc") and (average, pos_label) != ("binary", None):
             name, value = ("average", average) if pos_label is None else ("pos_label", pos_label)
@@ -273,10 +267,10 @@ class Confusion(ModelState, saved_as="Confusion"):
     def _rate(
         self, rate: Rate, table: ByClass, average: str | None, pos_label: Any, zero_division: Any
     ) -> Any:
-        check_choice("average", average, _AVERAGES)
-        check_zero_division(zero_division)
+        checks.check_choice("average", average, _AVERAGES)
+        checks.check_zero_division(zero_division)
         if average != "binary":
-            check_unused_label(pos_label, average)
+            checks.check_unused_label(pos_label, average)
             return rates.averaged(rate, table, average, zero_division)
         pos_label = self._positive(pos_label)
         return rates.single(rate, table.binary(pos_label), zero_division, pos_label)

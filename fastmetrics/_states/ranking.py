@@ -327,9 +327,8 @@ class Ranking(ModelState, saved_as="Ranking"):
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
         pos_label, neg_label, weighted = (header[k] for k in ("pos_label", "neg_label", "weighted"))
-        stored.read_labels(
-            [pos_label] if neg_label is None else [pos_label, neg_label], ordered=False
-        )
+        labels = [pos_label] if neg_label is None else [pos_label, neg_label]
+        stored.read_labels(labels, ordered=False)
         dropped = header["dropped_bits"]
         require(type(dropped) is int and EXACT <= dropped <= 64, "bins")
         arrays = arrays | {"offsets": np.array([0, len(arrays["scores"])], np.int64)}

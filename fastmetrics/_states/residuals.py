@@ -120,10 +120,8 @@ class Residuals(ModelState, saved_as="Residuals"):
 
     @classmethod
     def _from_parts(cls, header: Header, arrays: Arrays) -> Self:
-        sums, weighted = (
-            stored.read_flat_records(arrays, "sums", records.SUMS, 1),
-            header["weighted"],
-        )
+        sums = stored.read_flat_records(arrays, "sums", records.SUMS, 1)
+        weighted = header["weighted"]
         require(type(weighted) is bool, "weights")
         ERRORS.check(sums, Totals.of_state(header["n_rows"], sums["weight"][0], weighted))
         return cls._holding(Contents(sums, header["n_rows"], weighted))

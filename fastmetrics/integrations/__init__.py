@@ -66,7 +66,7 @@ def xgboost(metric: str, *, logits: bool = False) -> Callable[..., Any]:
 
 
 def sklearn(metric: str, *, pos_label: Any = None) -> Scorer:
-    """Make a scorer for the `scoring` of ``cross_val_score``, ``GridSearchCV`` and their kin.
+    """Make a scorer for the `scoring` of ``cross_val_score``, ``GridSearchCV`` and the like.
 
     scikit-learn maximises a score, so where lower is better the value is negated. Under metadata
     routing the scorer asks for ``sample_weight``, and a metric of queries for ``query``. Of

@@ -90,9 +90,8 @@ class Scorer:
         if self._pos_label is None:
             return 1 if 1 in classes or classes == [0] else classes[-1]
         if self._pos_label not in classes and len(classes) > 1:
-            raise ValueError(
-                f"pos_label is {self._pos_label!r}, but classes_ has {listing(classes)}"
-            )
+            known = listing(classes)
+            raise ValueError(f"pos_label is {self._pos_label!r}, but classes_ has {known}")
         return self._pos_label
 
     def _warn_of_pos_label(self, reason: str) -> None:
@@ -126,9 +125,8 @@ class Scorer:
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """Turn ``sample_weight`` or ``query`` off, or give it an alias, as for any other scorer."""
         if others := requests.keys() - {"sample_weight", "query"}:
-            raise TypeError(
-                f"a scorer takes sample_weight and query, not {listing(sorted(others))}"
-            )
+            unknown = listing(sorted(others))
+            raise TypeError(f"a scorer takes sample_weight and query, not {unknown}")
         self._requests = self._requests | requests
         return self
 

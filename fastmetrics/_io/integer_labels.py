@@ -1,4 +1,4 @@
-"""The labels that stand for whole numbers."""
+"""The labels that stand for integers."""
 
 import re
 from decimal import Decimal
@@ -10,7 +10,7 @@ _TRUTH_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 
 def as_integer(text: str) -> int | None:
-    """Return the whole number that a label such as 1.0, TRUE or no stands for."""
+    """Return the integer that a label such as 1.0, TRUE or no stands for."""
     if not NUMERAL.fullmatch(text):
         return _TRUTH_WORDS.get(text.lower())
     number = Decimal(text.replace(",", "."))
