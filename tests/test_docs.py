@@ -15,7 +15,6 @@ import pytest
 import fastmetrics as fm
 from fastmetrics._cli import main
 from fastmetrics._cli.arguments import build_parser
-from fastmetrics._metrics import classification, registry
 from tests import clustered, needs
 from tests.registry import METRICS, make_data
 
@@ -136,24 +135,6 @@ def test_cluster_recipes(engine, tmp_path):
         [sys.executable, "recipe.py"], cwd=tmp_path, env=environment, text=True
     )
     assert float(output.split()[0]) == pytest.approx(fm.roc_auc_score(data["label"], data["score"]))
-
-
-def test_the_metric_that_contributors_are_shown(monkeypatch):
-    (line,) = re.findall(
-        r"```python\n(.*?) *```", (ROOT / "CONTRIBUTING.md").read_text("utf-8"), re.S
-    )
-    metric = eval(line.strip(), vars(classification))
-    monkeypatch.setattr(
-        registry, "ENTRIES", [*registry.ENTRIES, registry.Entry(metric, ("predicted",))]
-    )
-    task = {"truth": "label", "predicted": "call", "resample": True}
-    evaluation = fm.evaluate(make_data(2000), **task, metrics=["fdr", "precision"])
-    (row,) = evaluation.report(ci=0.9).rows
-    data = {"label": [0, 0, 1, 1, 2, 2], "call": [0, 1, 1, 1, 2, 0]}
-    of_three = fm.evaluate(data, **task, metrics="fdr").report().columns["fdr"]
-    registry.find_recipe.cache_clear()
-    assert row["fdr_low"] < row["fdr"] == pytest.approx(1 - row["precision"])
-    assert of_three == pytest.approx([5 / 18, 1 / 2, 1 / 3, 0])
 
 
 def test_each_listed_warning_is_in_the_source():

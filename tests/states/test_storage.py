@@ -9,7 +9,10 @@ import signal
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
+from functools import reduce
 from itertools import product
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +20,17 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
+from fastmetrics._aggregation.batches import accumulate
+from fastmetrics._io.frames import frame_batches
 from fastmetrics._locations.writing import atomic_write
+from fastmetrics._plan.keys import parse_breakdown
+from fastmetrics._plan.plan import Plan
 from tests.registry import assert_close, make_data
 from tests.states.examples import KINDS, fill, read
 from tests.tables.test_evaluate import assert_same_rows
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "v1"
-VERSION_2 = FROZEN.with_name("v2")
+VERSION_2, VERSION_3 = FROZEN.with_name("v2"), FROZEN.with_name("v3")
 ROWS = json.loads((FROZEN / "rows.json").read_text())
 DATA = {name: np.array(column) for name, column in ROWS.items()}
 KEYED = DATA | {
@@ -58,7 +65,7 @@ def thawed(name, folder=FROZEN):
 @pytest.mark.parametrize("kind", KINDS)
 def test_frozen_states_open_and_still_add(kind):
     fresh, more = fill(kind, DATA), fill(kind, make_data(300))
-    for state in (*thawed(kind), *thawed(kind, VERSION_2)):
+    for state in (*thawed(kind), *thawed(kind, VERSION_2), *thawed(kind, VERSION_3)):
         assert_close(read(kind, state), read(kind, fresh))
         assert_close(read(kind, state + more), read(kind, fresh + more))
 
@@ -72,12 +79,12 @@ def test_a_frozen_evaluation_opens():
 @pytest.mark.filterwarnings("ignore::fastmetrics.ApproximationWarning")
 @pytest.mark.parametrize(
     ("folder", "name"),
-    [*((FROZEN, name) for name in REPORTS), *((VERSION_2, n) for n in REPORTS_2)],
+    [*((FROZEN, name) for name in REPORTS), *product([VERSION_2, VERSION_3], REPORTS_2)],
 )
 def test_frozen_evaluations_give_their_reports_and_still_add(folder, name):
     expected = (REPORTS if folder == FROZEN else REPORTS_2)[name]
     fresh = fm.evaluate(KEYED, **expected["keywords"])
-    ci = 0.9 if "resample" in expected["keywords"] else None  # which shows that the blocks agree
+    ci = 0.9 if "resample" in expected["keywords"] else None  # which shows that the buckets agree
     for evaluation in thawed(name, folder):
         assert_same_rows(evaluation.report().rows, expected["rows"])
         assert_same_rows(
@@ -88,13 +95,14 @@ def test_frozen_evaluations_give_their_reports_and_still_add(folder, name):
 @pytest.mark.parametrize("name", LOOPS)
 def test_frozen_loops_open_and_still_add(name):
     fresh = LOOPS[name]()
-    for state in thawed(name, VERSION_2):
+    for state in (*thawed(name, VERSION_2), *thawed(name, VERSION_3)):
         assert state.compute() == pytest.approx(fresh.compute())
         assert (state + fresh).n_rows == 2 * fresh.n_rows
 
 
-def test_a_frozen_columnar_report_opens():
-    report = pickle.loads((VERSION_2 / "report.pickle").read_bytes())
+@pytest.mark.parametrize("folder", [VERSION_2, VERSION_3])
+def test_a_frozen_columnar_report_opens(folder):
+    report = pickle.loads((folder / "report.pickle").read_bytes())
     assert_same_rows(report.rows, REPORTS_2["named-scores-evaluation"]["rows"])
     assert report.to_pandas()["day"].dtype.kind == "M"
 
@@ -103,7 +111,7 @@ def test_a_frozen_columnar_report_opens():
 @pytest.mark.parametrize("name", REPORTS_2)
 def test_false_arrays_in_an_evaluation_are_refused_or_harmless(name, tmp_path):
     changes = [lambda a: a[:-1], lambda a: a[::-1], lambda a: -1 - a.astype(float), np.zeros_like]
-    with zipfile.ZipFile(VERSION_2 / f"{name}.fm") as old:
+    with zipfile.ZipFile(VERSION_3 / f"{name}.fm") as old:
         members = {member: old.read(member) for member in old.namelist()}
     for member, change in product(members.keys() - {"header.json"}, changes):
         with zipfile.ZipFile(tmp_path / "x", "w") as new:
@@ -185,6 +193,44 @@ def test_well_formed_files_with_false_content(kind, change, message, tmp_path):
             new.writestr(name, members.get(name) or old.read(name))
     with pytest.raises(ValueError, match=message):
         fm.load(tmp_path / "x")
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        (["plan", "average_by"], "series", "the key 'average_by'"),
+        (["notes"], [], "the key 'notes'"),
+        (["plan", "input"], "survival", "the kind of input 'survival'"),
+        (["plan", "aggregates", 0, "type"], "sketch", "the aggregate 'sketch'"),
+        (["plan", "aggregates", 0, "decay"], 0.5, "the key 'decay'"),
+        (["plan", "breakdowns", 0, 0, "type"], "geohash", "the kind of key 'geohash'"),
+        (["plan", "models", 0, "columns", "exposure"], "days", "the key 'exposure'"),
+        (["breakdowns", 0, "keys", 0, "zone"], "UTC", "the key 'zone'"),
+        (["0.exposures.npy"], npy(np.ones(3)), "the key '0.exposures'"),
+    ],
+)
+def test_what_a_later_release_may_add_is_refused_by_name(place, value, message):
+    file = io.BytesIO()
+    with zipfile.ZipFile(VERSION_3 / "named-scores-evaluation.fm") as old:
+        members = {member: old.read(member) for member in old.namelist()}
+    header = json.loads(members["header.json"])
+    reduce(getitem, place[:-1], members if type(value) is bytes else header)[place[-1]] = value
+    with zipfile.ZipFile(file, "w") as new:
+        for member, content in (members | {"header.json": json.dumps(header)}).items():
+            new.writestr(member, content)
+    with pytest.raises(ValueError, match=f"{message}, which only a newer fastmetrics"):
+        fm.load(io.BytesIO(file.getvalue()))
+
+
+def test_a_plan_of_two_breakdowns_saves_and_adds():
+    task = {"truth": "label", "score": "score", "resample": "customer"}
+    breakdowns = parse_breakdown("class"), parse_breakdown(["day", "flag"])
+    plan = replace(Plan.from_keywords(**task), breakdowns=breakdowns)
+    both = fm.Evaluation(accumulate(frame_batches(KEYED, plan.request), plan))
+    both += pickle.loads(pickle.dumps(both))
+    for by in ("class", ["day", "flag"], "flag"):
+        alone = fm.evaluate(KEYED, **task, by=by)
+        assert_same_rows(both.report(by=by, ci=0.9).rows, (alone + alone).report(ci=0.9).rows)
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
