@@ -16,11 +16,13 @@ T = TypeVar("T")
 Parts: TypeAlias = Sequence[tuple[T, Array]]
 """Some values, each with the int64 place of each of its groups among the new groups."""
 
+Inputs: TypeAlias = Mapping[str, Any]  # columns, by the names that accumulators give their inputs
+
 
 class Rows(NamedTuple):
     """One model's rows of a batch, grouped by one breakdown. There is at least one row."""
 
-    columns: Mapping[str, Any]  # by the names that accumulators give their inputs
+    columns: Inputs
     weights: Array | None = None
     codes: Codes | None = None  # the group of each row; None if there is only one
     max_bins: int | None = None

@@ -55,9 +55,9 @@ class Cells(NamedTuple):
         groups = pairs // width
         return groups, pairs - groups * width, self.keys - pairs * width
 
-    def rekeyed(self, mapping: Array | None, places: Array, width: int, n_groups: int = 0) -> Array:
+    def rekeyed(self, mapping: Array | None, places: Any, width: int, n_groups: int = 0) -> Array:
         """Return the keys with groups sent by `mapping`, and labels to `places` among `width`."""
-        if len(places) == width and np.array_equal(places, np.arange(width)):
+        if places is None or (len(places) == width and np.array_equal(places, np.arange(width))):
             square = max(1, width * width)
             if mapping is None:
                 return self.keys
@@ -138,8 +138,9 @@ class Cells(NamedTuple):
 def add_cells(parts: Sequence[tuple[Cells, Array | None]], n_groups: int) -> Cells:
     """Add tables, each with the places of its groups, or None if they stay."""
     lists = [cells.labels for cells, _ in parts]
+    places: Sequence[Array | None]
     if lists and all(same_values(lists[0], own) for own in lists[1:]):
-        labels, places = lists[0], [np.arange(len(lists[0]))] * len(lists)
+        labels, places = lists[0], [None] * len(lists)
     else:
         labels, places = unite_all(lists, "earlier batches and this one")
     check_room(n_groups, len(labels))

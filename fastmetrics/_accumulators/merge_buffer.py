@@ -6,8 +6,6 @@ from typing import Any, Generic, Self, TypeVar
 
 T = TypeVar("T")
 
-_UNKNOWN = object()
-
 
 class MergeBuffer(ABC, Generic[T]):
     """A total, and the parts that wait to be merged into it.
@@ -20,9 +18,10 @@ class MergeBuffer(ABC, Generic[T]):
     """
 
     def __init__(self, total: T) -> None:
-        self._total, self._room = total, self.capacity(total)
+        self._total = total
         self._waiting: Any = ()  # the last part, and what waited before it
-        self._signature: Any = _UNKNOWN
+        self._room: int = 0  # for more parts; this and the signature are known while some wait
+        self._signature: Any = None
 
     @abstractmethod
     def merge(self, parts: list[T]) -> T:
@@ -46,15 +45,17 @@ class MergeBuffer(ABC, Generic[T]):
 
     def plus(self, part: T, copy: Callable[[T], T] | None = None) -> Self:
         """Add a part. If it waits, `copy` first frees it from arrays that their owner may reuse."""
-        if self._room and (room := self._room - self.size(part)) > 0:
-            own = self.signature(self._total) if self._signature is _UNKNOWN else self._signature
+        room = self._room if self._waiting else self.capacity(self._total)
+        if room and (room := room - self.size(part)) > 0:
+            own = self._signature if self._waiting else self.signature(self._total)
             new = None if own is None else self.signature(part)
             if new is not None and (joint := self.joint_signature(own, new)) is not None:
                 twin = self._twin()
                 twin._waiting = copy(part) if copy else part, self._waiting
                 twin._room, twin._signature = room, joint
                 return twin
-        return self.holding(self.merge([*self.parts(), part]))
+        parts = [*self.parts(), part] if self._waiting else [self._total, part]
+        return self.holding(self.merge(parts))
 
     def parts(self) -> list[T]:
         """Return the total so far, and then the parts that wait, oldest first."""
@@ -76,7 +77,7 @@ class MergeBuffer(ABC, Generic[T]):
     def holding(self, total: T) -> Self:
         """Return a buffer of the same settings that holds only this."""
         twin = self._twin()
-        MergeBuffer.__init__(twin, total)
+        twin._total, twin._waiting = total, ()
         return twin
 
     def _twin(self) -> Self:

@@ -72,8 +72,7 @@ def summarise(batch: Batch, plan: Plan, neg_label: Any, names_columns: bool = Tr
                 groups, _, sizes = grouping
                 own = PartialAggregate(plan, by, groups, sizes, totals, {}, neg_label, by_bucket)
                 aggregates.append((own, grouping.codes, codes))
-            rows = Rows(columns, weights, buckets=batch.buckets)
-            inputs = plan.kind.preprocess(rows, batch, plan)
+            inputs = plan.kind.preprocess(columns, weights, batch, plan)
             settings = plan.max_bins, model.threshold, batch.buckets
             for own, codes, bucket_codes in aggregates:
                 rows = Rows(inputs, weights, codes, *settings, bucket_codes)

@@ -34,7 +34,7 @@ def size(value: Any) -> int:
         case Cells() | LabelledMoments():
             return len(value.keys)
         case Curves():
-            sizes = (_curve_size(curves, value.max_bins) for curves, _ in value.parts)
+            sizes = [_curve_size(curves, value.max_bins) for curves, _ in value.parts]
             return sum(sizes) + _n_waiting(value)
         case Tagged():
             return _n_waiting(value) if value.sorted is None else len(value.sorted.scores)
@@ -46,7 +46,7 @@ def size(value: Any) -> int:
 
 
 def _n_waiting(value: Curves | Tagged) -> int:
-    return sum(len(rows.scores) for rows, _ in value.waiting) // GROWTH
+    return sum([len(rows.scores) for rows, _ in value.waiting]) // GROWTH
 
 
 def _curve_size(curves: SortedCurves, max_bins: int | None) -> int:
@@ -100,18 +100,16 @@ def _type_of_scores(value: Curves | Tagged) -> str | None:
     return types.pop() if len(types) == 1 else None
 
 
-def holds_rows(value: Any) -> bool:
-    """Say whether a value may read the rows of its batch in place."""
-    return isinstance(value, Curves | Tagged | CurvesByClass)
-
-
 def detached(value: Any) -> Any:
     """Copy any rows that a value still reads in place."""
-    if isinstance(value, CurvesByClass):
+    if type(value) is CurvesByClass:
         return value._replace(curves=detached(value.curves))
-    if isinstance(value, Curves | Tagged):
-        return replace(value, waiting=[_copied_rows(*batch) for batch in value.waiting])
-    return value
+    if type(value) not in (Curves, Tagged) or not value.waiting:
+        return value
+    waiting = [_copied_rows(*batch) for batch in value.waiting]
+    if type(value) is Curves:
+        return Curves(value.n_groups, value.max_bins, value.parts, waiting)
+    return replace(value, waiting=waiting)
 
 
 def _copied_rows(rows: Scored, codes: Codes | None) -> tuple[Scored, Codes | None]:

@@ -31,11 +31,11 @@ def merge(parts: Sequence[GroupingSets]) -> GroupingSets:
 
 
 def detached(sets: GroupingSets) -> GroupingSets:
-    """Copy any rows that are still read in place, since their source may reuse them."""
-    values = (v for own in sets.aggregates for model in own.models.values() for v in model.values())
-    if not any(map(buffering.holds_rows, values)):
-        return sets
-    return sets.mapped(lambda own: own.mapped(buffering.detached))
+    """In a new batch's aggregates, copy the rows that their source may reuse."""
+    for own in sets.aggregates:
+        for values in own.models.values():
+            values.update({a: buffering.detached(value) for a, value in values.items()})
+    return sets
 
 
 class StreamBuffer(MergeBuffer[GroupingSets]):

@@ -52,7 +52,8 @@ class LoopState(NamedTuple):
     def with_batch(self, batch: Batch, listed: Array | None, ignored: Any) -> "LoopState":
         """Add some rows. If labels are `listed`, predicted ones must be those or `ignored`."""
         plan, kind, (model,) = self.plan, self.plan.kind, self.plan.models
-        truth, prediction = (batch.values[model.columns[name]] for name in ("truth", "prediction"))
+        values, columns = batch.values, model.columns
+        truth, prediction = values[columns["truth"]], values[columns["prediction"]]
         is_small = batch.n_rows < _FEW_ROWS and plan.weight not in batch.values
         if isinstance(kind, Probabilities) and is_small and CLASS_CURVES not in plan.unbucketed:
             return self._with_pending(kind.statistics(truth, prediction, plan))

@@ -155,9 +155,10 @@ class Metrics(State, saved_as="Metrics"):
         flat = Flat.read(kind := KINDS[keyword], truth, model, weight, self._class_axis)
         if settings.ignores_nan or settings.ignore is not None:
             flat = flat.without(math.nan if settings.ignores_nan else settings.ignore)
-        loop = self._loop or self._start(kind, flat.n_columns)
+        n_columns = flat.n_columns
+        loop = self._loop or self._start(kind, n_columns)
         if len(flat.truth):
-            loop.check_shape(kind, flat.n_columns)
+            loop.check_shape(kind, n_columns)
             with flat.rewrite_errors(self._listed):
                 batch = flat.batch(loop.plan, self._listed, model)
                 loop = loop.with_batch(batch, self._listed, settings.ignore)

@@ -103,6 +103,9 @@ class Groups(NamedTuple):
         return names[0] if len(names) == 1 else list(map(list, zip(*names, strict=True)))
 
 
+_ONE_GROUP = Groups()
+
+
 class Grouping(NamedTuple):
     """How some rows fall into groups."""
 
@@ -113,7 +116,7 @@ class Grouping(NamedTuple):
     @classmethod
     def of_all(cls, n_rows: int) -> "Grouping":
         """Put all rows in one group."""
-        return cls(Groups(), None, np.array([n_rows], np.int64))
+        return cls(_ONE_GROUP, None, np.array([n_rows], np.int64))
 
 
 class Queries(Groups):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from fastmetrics._accumulators.base import Accumulator, Rows
+from fastmetrics._accumulators.base import Accumulator, Inputs, Rows
 from fastmetrics._accumulators.by_class import CLASS_BRIER, CLASS_CURVES, CLASS_LIST, CLASS_LOSS
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.curves import CURVES
@@ -119,9 +119,9 @@ class Kind:
         """Return the truth as accumulators read it, and the negative label if that is known."""
         return truth, None
 
-    def preprocess(self, rows: Rows, batch: Batch, plan: "Plan") -> Mapping[str, Any]:
+    def preprocess(self, columns: Inputs, weights: Any, batch: Batch, plan: "Plan") -> Inputs:
         """Return one model's inputs, with any that are computed once for all its accumulators."""
-        return rows.columns
+        return columns
 
     def sole_label(self, pos_label: Any) -> Any:
         """Return what `Metrics.labels` calls its one value, where there are no classes."""
@@ -209,7 +209,7 @@ class Probabilities(Kind):
         pairs = sorted(zip(classes, column_names(self.name, list(given.values())), strict=True))
         return (self._model(truth, self.name)._replace(classes=tuple(pairs)),)
 
-    def preprocess(self, rows: Rows, batch: Batch, plan: "Plan") -> Mapping[str, Any]:
+    def preprocess(self, columns: Inputs, weights: Any, batch: Batch, plan: "Plan") -> Inputs:
         outputs = (own for own in batch.values.values() if type(own) is Outputs)
         if not self.are_logits and sum(own.values.ndim == 1 for own in outputs) > 1:
             raise ValueError(
@@ -217,9 +217,9 @@ class Probabilities(Kind):
                 "them by a pattern such as 'p_*' or by a dict, and if they are models, pass them "
                 "as score="
             )
-        found = rows.columns["prediction"]
+        found = columns["prediction"]
         if not isinstance(found, SoftmaxStatistics):  # as it is where `Metrics` joined batches
-            found = self.statistics(rows.columns["truth"], found, plan)
+            found = self.statistics(columns["truth"], found, plan)
         return found.as_inputs()
 
     def statistics(self, truth: Labels, outputs: Outputs, plan: "Plan") -> SoftmaxStatistics:
@@ -286,8 +286,9 @@ class RankedItems(Kind):
     def regroup(self, batches: Iterable[Batch]) -> Iterable[Batch]:
         return joined_batches(batches)  # the rows of a query may lie in any of them
 
-    def preprocess(self, rows: Rows, batch: Batch, plan: "Plan") -> Mapping[str, Any]:
+    def preprocess(self, columns: Inputs, weights: Any, batch: Batch, plan: "Plan") -> Inputs:
         assert batch.queries is not None
+        rows = Rows(columns, weights, buckets=batch.buckets)
         return {"queries": RankedQueries(rows, batch.queries, measures_for(plan.unbucketed))}
 
 

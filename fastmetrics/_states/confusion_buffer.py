@@ -16,13 +16,13 @@ class ConfusionBuffer(MergeBuffer[Cells | Targets]):
     """Its total is `Cells`. A few rows of integer labels may wait without being counted."""
 
     def merge(self, parts: list[Cells | Targets]) -> Cells:
+        if len(parts) == 2 and type(parts[0]) is Cells and type(parts[1]) is Cells:
+            return parts[0].merge(parts[1])
         cells = [part for part in parts if isinstance(part, Cells)]
         if len(cells) < len(parts):
             rows = [part for part in parts if isinstance(part, Targets)]
             true, pred = map(np.concatenate, zip(*((r.true, r.pred) for r in rows), strict=True))
             cells.append(count_cells(rows[0]._replace(true=true, pred=pred, n_rows=len(true))))
-        if len(cells) == 2:
-            return cells[0].merge(cells[1])
         return add_cells([(own, None) for own in cells], 1)
 
     def size(self, part: Cells | Targets) -> int:

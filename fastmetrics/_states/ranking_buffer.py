@@ -9,6 +9,7 @@ from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
 
 _BATCH_COST = 64  # the memory of a batch's own objects, in rows
+_MIN_CAPACITY = 1 << 16
 _NO_CURVE = SortedCurves.empty(1)
 
 
@@ -27,14 +28,14 @@ class RankingBuffer(MergeBuffer[SortedCurves | Scored]):
         return _BATCH_COST + len(part.scores if isinstance(part, Scored) else part.bin_max)
 
     def capacity(self, total: SortedCurves | Scored) -> int:
-        return max(1 << 16, GROWTH * self.size(total))
+        return max(_MIN_CAPACITY, GROWTH * self.size(total))
 
     def plus_rows(self, rows: Scored) -> "RankingBuffer":
         """Add a batch whose labels are bools and whose weights are checked. Raises `BadRows`."""
         scores, dtype = rows.scores, self.total.bin_max.dtype
         wide = are_wide(scores, self.max_bins)
         suits = scores.dtype == dtype if wide or dtype != np.float64 else True
-        if not suits or len(scores) >= self.capacity(self.total):
+        if not suits or (len(scores) >= _MIN_CAPACITY and len(scores) >= self.capacity(self.total)):
             return self.holding(self.flushed()._with_rows(rows, wide))
         if not np.isfinite(scores).all():
             raise BadRows
