@@ -1,6 +1,5 @@
 """The examples in CONTRIBUTING.md do what it says, once they are where it puts them."""
 
-import gc
 import pickle
 import re
 import textwrap
@@ -50,8 +49,8 @@ def test_the_key(monkeypatch):
     for report in (pickle.loads(pickle.dumps(direct)).report(), fine.report(by="age:decade")):
         found = [(row["segment"], row["accuracy"]) for row in report.rows]
         assert found == [(None, 0.75), (20, 1), (30, 0), (40, 1)]
-    monkeypatch.undo()
-    gc.collect()
+    with pytest.raises(ValueError, match="row 0: column 'age' has a value that is no number"):
+        fm.evaluate(data | {"age": list("abcd")}, **TASK, by="age:decade")
 
 
 @pytest.mark.parametrize(("truth", "predicted"), [("label", "call"), ("class", "guess")])

@@ -1,4 +1,4 @@
-"""How accumulators and keys describe themselves in a saved file, and how strangers are refused."""
+"""How accumulators and keys describe themselves in a saved file, and refusals of unknown ones."""
 
 from typing import Any, ClassVar, NoReturn, TypeVar
 
@@ -29,6 +29,11 @@ class Described:
 D = TypeVar("D", bound=Described)
 
 
+def subclasses(base: type[D]) -> list[type[D]]:
+    """Return those that files can name, in the order of their definition."""
+    return [own for own in _TYPES.values() if issubclass(own, base)]
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, Described):
         return value.describe()
@@ -37,8 +42,7 @@ def _plain(value: Any) -> Any:
 
 def from_description(description: Header, base: type[D], what: str) -> D:
     """Undo `describe`, for a subclass of `base`."""
-    found = _TYPES.get(description["type"])
-    if found is None or not issubclass(found, base):
+    if (found := _TYPES.get(description["type"])) is None or not issubclass(found, base):
         refuse_unknown(what, description["type"])
 
     def restored(value: Any) -> Any:

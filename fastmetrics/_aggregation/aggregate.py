@@ -129,7 +129,7 @@ class GroupingSets(NamedTuple):
 
 
 def one_negative(labels: Sequence[Any]) -> Any:
-    """Return the negative label that all have which have one."""
+    """Return the shared negative label, ignoring None, or refuse a conflict."""
     first, *others = list(dict.fromkeys(label for label in labels if label is not None)) or [None]
     if others:
         labels = f"{first!r} and {others[0]!r}"

@@ -13,7 +13,7 @@ from typing import Any
 from fastmetrics._inputs.keys import printable
 from fastmetrics._io.request import Progress
 from fastmetrics._locations.writing import write_all
-from fastmetrics._report import formats
+from fastmetrics._report import render
 from fastmetrics._report.report import Excerpt, Report, excerpt
 from fastmetrics._report.table import NAMES
 from fastmetrics._states.confusion import Confusion
@@ -69,13 +69,13 @@ def write_report(
         sys.stdout.reconfigure(encoding="utf-8")  # these are files, whatever the locale
     if style == "json":
         document = {"rows": rows, "dropped_rows": report.dropped_rows, "requirements": verdicts}
-        text = formats.as_json(document | {"skipped_rows": report.skipped_rows})
+        text = render.as_json(document | {"skipped_rows": report.skipped_rows})
     elif style == "csv":
-        text = formats.as_csv(rows)
+        text = render.as_csv(rows)
         for note in notes:
             tell(note)
     else:
-        table = formats.as_markdown(rows) if style == "markdown" else _draw(shown, matrices)
+        table = render.as_markdown(rows) if style == "markdown" else _draw(shown, matrices)
         text = "\n\n".join([table, *notes])
     _write(sys.stdout, text + "\n")
 
@@ -116,8 +116,8 @@ def _draw(shown: Excerpt, matrices: dict[str, Confusion]) -> str:
             table.add_row(*(Text(cell, "dim" if cell == "undefined" else "") for cell in line))
         console.print(table)
 
-    keys, cells = formats.for_reading(shown.rows, shown.gap)
-    width = len(formats.as_text(shown.rows).partition("\n")[0]) if terminal.is_terminal else 0
+    keys, cells = render.for_reading(shown.rows, shown.gap)
+    width = len(render.as_text(shown.rows).partition("\n")[0]) if terminal.is_terminal else 0
     if width > terminal.width:
         for line, index in product(cells, (i for i, key in enumerate(keys) if key not in NAMES)):
             line[index] = line[index].replace(" [", "\n[").replace(", ", ",\n")
@@ -125,7 +125,7 @@ def _draw(shown: Excerpt, matrices: dict[str, Confusion]) -> str:
     for title, state in matrices.items():
         if len(state.labels) <= _MATRIX_LABELS:
             names = [printable(label) for label in state.labels.tolist()]
-            counts = [[formats.number(count) for count in row] for row in state.matrix().tolist()]
+            counts = [[render.number(count) for count in row] for row in state.matrix().tolist()]
             console.print(Text(f"\n{printable(title)}", "bold"))
             lines = [[name, *row] for name, row in zip(names, counts, strict=True)]
             show(["true \\ predicted", *names], lines, 1)

@@ -24,21 +24,25 @@ from fastmetrics._plan.plan import Plan
 
 
 class Baseline(ABC):
-    """A choice of the value that each value of a report is contrasted with."""
+    """A choice of the value that each value of a report is contrasted with. `str` names it."""
 
     operation: ClassVar[Operation] = "change"
     is_paired: ClassVar[bool] = True  # whether both sides were resampled in the same buckets
 
     @abstractmethod
-    def apply(self, level: PartialAggregate, sections: list[Section], question: Question) -> None:
-        """Call `add_contrasts` for the sections of one level: all rows, or the segments."""
+    def apply(self, source: PartialAggregate, sections: list[Section], question: Question) -> None:
+        """Call `add_contrasts`. This runs once for all rows together, and once for the segments."""
 
-    @abstractmethod
     def check(self, plan: Plan, by: Breakdown, ci: float | None) -> None:
-        """Refuse what no rows could make right."""
+        """Refuse options that are invalid whatever the data."""
+        if self.is_paired and ci is not None and not plan.resample:
+            raise ValueError(
+                f"an interval for the {self.operation} from {self} needs resample: the column "
+                "whose rows belong together, such as a customer's, or True if all are independent"
+            )
 
     def add_contrasts(self, section: Section, other: Section, places: Array) -> dict[str, Estimate]:
-        """Contrast a section with the values at some places of another, and return those."""
+        """Subtract the values at some `places` of `other`, and return those. -1 gives NaN."""
         base = {name: own.take(places, section.index) for name, own in other.estimates.items()}
         for name, estimate in section.estimates.items():
             if not estimate.recipe.is_descriptive:
@@ -69,13 +73,9 @@ class OtherModel(Baseline):
                 f"baseline must name one of two or more models, but it is {self.model!r} and the "
                 f"models are {listing(plan.model_names)}{hint}"
             )
-        if ci is not None and not plan.resample:
-            raise ValueError(
-                "an interval for the change between two models needs resample: the column whose "
-                "rows belong together, such as a customer's, or True if all are independent"
-            )
+        super().check(plan, by, ci)
 
-    def apply(self, level: PartialAggregate, sections: list[Section], question: Question) -> None:
+    def apply(self, source: PartialAggregate, sections: list[Section], question: Question) -> None:
         for section in sections:
             if (other := _counterpart(section, self.model, sections)) and other is not section:
                 base = self.add_contrasts(section, other, section.index.places_in(other.index))
@@ -111,11 +111,11 @@ class EarlierEvaluation(Baseline):
                 f"{listing(names_of(theirs)) or 'no column'}; report by columns that both have"
             )
 
-    def apply(self, level: PartialAggregate, sections: list[Section], question: Question) -> None:
+    def apply(self, source: PartialAggregate, sections: list[Section], question: Question) -> None:
         with about_the_baseline():
-            earlier = self.sets.rolled_up(level.by)
+            earlier = self.sets.rolled_up(source.by)
             others = sections_of(earlier, question)
-        union, (own, theirs) = Groups.union([level.groups, earlier.groups])
+        union, (own, theirs) = Groups.union([source.groups, earlier.groups])
         places = np.full(union.size, -1)
         places[theirs] = np.arange(len(theirs))
         places = places.take(own)
@@ -129,7 +129,7 @@ class EarlierEvaluation(Baseline):
                 if other and (drift := estimate.recipe.drift):
                     curves = (
                         MetricInputs.of_model(side, section.model, 0, None).get(CURVES, name)
-                        for side in (level, earlier)
+                        for side in (source, earlier)
                     )
                     estimate.value, least, most = drift(*curves, places)
                     estimate.bounds = least, most

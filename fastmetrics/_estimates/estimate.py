@@ -107,7 +107,7 @@ class Estimate:
         if self.replicates is None:
             return self.undefined_ends(level)
         facts = self.value, self.replicates, self.recipe, level, self.index.covers_classes
-        return Ends.around(jackknife.interval(*facts), self.bounds).clip(*self.recipe.bounds)
+        return Ends.around(jackknife.interval(*facts), self.bounds).clip(*self.recipe.range)
 
     def undefined_ends(self, _level: float) -> Ends:
         """Serve as the `interval` of an estimate that has no valid one."""

@@ -28,7 +28,7 @@ class Replicates(NamedTuple):
     effective_size: Floats  # the effective number of buckets in each group
     optimism: Floats | None = None  # how far the estimate may run high
     units_are_rows: bool = False
-    extra_margin: Callable[[float], Floats] | None = None  # by level, for what they cannot show
+    extra_margin: Callable[[float], Floats] | None = None  # by level, for rare classes
 
 
 def effective_buckets(weights: Floats) -> Floats:
@@ -40,7 +40,7 @@ def effective_buckets(weights: Floats) -> Floats:
 
 
 def _effective_units(effective_size: Floats) -> Floats:
-    """Estimate their number, on the low side: the more were hashed, the more even the buckets."""
+    """Estimate the number of units, cautiously: the more there are, the more even the buckets."""
     unevenness = np.maximum(N_BUCKETS / effective_size - 1, 1e-9)
     return np.maximum(effective_size, 0.7 * (N_BUCKETS - 1) / unevenness)
 
@@ -104,7 +104,7 @@ def interval(
     estimates: Floats, replicates: Replicates, recipe: Recipe, level: float, of_classes: bool
 ) -> Interval:
     """Return the interval of a metric. `of_classes` says that it covers several classes."""
-    least, most = recipe.bounds
+    least, most = recipe.range
     error = _Error.of(estimates, replicates, np.abs(estimates))
     down, up = error.margins(level, of_classes and not recipe.jackknife.max_bias)
     if recipe.jackknife.max_bias:

@@ -64,7 +64,7 @@ def contrast(estimate: Estimate, base: Estimate, paired: bool) -> Estimate:
     recipe, change = estimate.recipe, estimate.value - base.value
     if recipe.is_count:  # the same weights may have been added in another order
         change = np.where(np.abs(change) < 1e-13 * estimate.value, 0, change)
-    reach, bounds = recipe.bounds[1] - recipe.bounds[0], None
+    reach, bounds = recipe.range[1] - recipe.range[0], None
     if estimate.bounds or base.bounds:
         own, other = (side.bounds or (side.value,) * 2 for side in (estimate, base))
         bounds = own[0] - other[1], own[1] - other[0]
@@ -79,5 +79,5 @@ def contrast(estimate: Estimate, base: Estimate, paired: bool) -> Estimate:
         return Ends.around(found, bounds).clip(-reach, reach)
 
     value, is_integer = change.clip(-reach, reach), estimate.is_integer and base.is_integer
-    result = Estimate(estimate.index, value, replace(recipe, bounds=(-reach, reach)), is_integer)
+    result = Estimate(estimate.index, value, replace(recipe, range=(-reach, reach)), is_integer)
     return replace(result, bounds=bounds, interval=interval if estimate.has_interval else None)

@@ -28,7 +28,7 @@ class Section:
     index: Index
     estimates: dict[str, Estimate]
     contrasts: dict[Field, Estimate] = field(default_factory=dict)
-    base: dict[str, Estimate] = field(default_factory=dict)  # those that `Report.where` asks too
+    base: dict[str, Estimate] = field(default_factory=dict)  # the baseline's, for `Report.where`
 
 
 def sections_of(aggregate: PartialAggregate, question: Question) -> list[Section]:

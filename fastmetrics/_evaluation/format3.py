@@ -1,7 +1,6 @@
-"""Evaluations in format 3: the plan, which lists its aggregates, and then each breakdown.
+"""Evaluations in format 3: the plan, which lists its accumulators, and then each breakdown.
 
-A reader refuses whatever it does not know. So a new key is written only where it is in use, and
-then needs no new version.
+A reader refuses whatever it does not know, so a new header entry needs no new version.
 """
 
 import math

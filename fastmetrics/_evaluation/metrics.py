@@ -16,7 +16,7 @@ from fastmetrics._estimates.sections import Question, sections_of
 from fastmetrics._evaluation import averaging, format3
 from fastmetrics._evaluation.arrays import Flat
 from fastmetrics._evaluation.formats import read_sets
-from fastmetrics._evaluation.loop import LoopState
+from fastmetrics._evaluation.metrics_state import LoopState
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.containers import to_array
 from fastmetrics._inputs.labels import as_label, as_label_list
@@ -313,7 +313,7 @@ class Metrics(State, saved_as="Metrics"):
 
 
 def ignored_class(metrics: Metrics) -> Any:
-    """Return `ignore` if it is a class: one that is predicted, or that lies among those from 0."""
+    """Return `ignore` if it is a class: one that is predicted, or in the range of class indices."""
     found, ignored = labels_of(sets_of_metrics(metrics).first), metrics._settings.ignore
     if not found or ignored is None:
         return None

@@ -32,20 +32,23 @@ def threshold_table(
     check_total_weight(aggregate.total_weight)
     recipes = plan.look_up(PredictedLabels.default_metrics)
 
-    def section(level: PartialAggregate, model: str) -> Section:
-        thresholds, cells = objects([np.nan] * level.groups.size), np.zeros((4, level.groups.size))
-        for group in np.flatnonzero(level.weight).tolist():
-            state = state_of(level, model, group)
+    def section(source: PartialAggregate, model: str) -> Section:
+        thresholds, cells = (
+            objects([np.nan] * source.groups.size),
+            np.zeros((4, source.groups.size)),
+        )
+        for group in np.flatnonzero(source.weight).tolist():
+            state = state_of(source, model, group)
             try:
                 thresholds[group] = choose(state)
             except ValueError as error:
-                if not level.by:
+                if not source.by:
                     raise
-                (segment,) = level.groups.names(np.array([group]))
+                (segment,) = source.groups.names(np.array([group]))
                 caution(f"segment {segment!r}: {error}")
             else:
                 cells[:, group] = np.concatenate(state.counts_at([thresholds[group]]))
-        index = Index.of_groups(level.groups)
+        index = Index.of_groups(source.groups)
         inputs = MetricInputs.of_counts(Counts(*cells), weighted)
         rates = {name: compute(inputs, index, name, recipe) for name, recipe in recipes.items()}
         return Section(model, index, {"threshold": Estimate(index, thresholds)} | rates)

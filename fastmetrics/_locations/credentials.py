@@ -5,7 +5,7 @@ from urllib.parse import quote, unquote
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+://"
 _URL = re.compile(rf"({_SCHEME})(?:([^/?#]*)@)?([^?]*)(?:\?(.*))?", re.DOTALL)
-# Unless a port follows this colon, a password does that holds / ? or #. A bucket has no port.
+# After this colon comes a port, or else a password that holds /, ? or #.
 _BROKEN_USER = re.compile(
     rf"(?:(s3://|gs://)[^/?#@:]*:|({_SCHEME})[^/?#@:\[]*:(?![0-9]*[/?#]))[^/?#@]*[/?#][^@]*@"
 )

@@ -43,7 +43,7 @@ class Metric(NamedTuple):
     name: str
     summary: str
     direction: Direction
-    bounds: tuple[float, float]
+    range: tuple[float, float]
     recipe: Recipe | Callable[[Any], Recipe]
     parameter: Parameter | None = None
 

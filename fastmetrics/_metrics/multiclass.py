@@ -34,7 +34,7 @@ METRICS = [
         POSITIVE_INTEGER,
     ),
     _like("log_loss", mean_loss(CLASS_LOSS)),
-    _like("brier", mean_loss(CLASS_BRIER))._replace(bounds=(0.0, 2.0)),
+    _like("brier", mean_loss(CLASS_BRIER))._replace(range=(0.0, 2.0)),
     _like("ece", _calibration_error),
     _like("roc_auc", one_vs_rest(ranking.ROC_AUC)),
     _like("average_precision", one_vs_rest(ranking.AVERAGE_PRECISION)),

@@ -63,7 +63,7 @@ class JackknifeRules(NamedTuple):
     tail: float | None = None  # the share of the negatives that decides the metric
     max_bias: Callable[[Floats], Any] | None = None  # in standard errors, by the effective size
     optimism: Callable[..., Floats] | None = None  # what it owes to rows that were not sampled
-    is_valid: bool = True  # it is not for a maximum
+    is_valid: bool = True  # False where the jackknife fails, as for a maximum
 
 
 class BinningRules(NamedTuple):
@@ -92,7 +92,7 @@ class Recipe:
     is_descriptive: bool = False  # so it has neither an interval nor a change
     drift: Callable[..., tuple[Floats, Floats, Floats]] | None = None
     direction: Direction = "none"  # the registry copies these two from the metric
-    bounds: tuple[float, float] = (-math.inf, math.inf)
+    range: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def has_interval(self) -> bool:

@@ -127,7 +127,7 @@ def _requestable() -> list[Entry]:
 
 
 def _completed(recipe: Recipe, metric: Metric) -> Recipe:
-    return replace(recipe, direction=metric.direction, bounds=metric.bounds)
+    return replace(recipe, direction=metric.direction, range=metric.range)
 
 
 def _either(keywords: Sequence[str]) -> str:

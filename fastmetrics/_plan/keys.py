@@ -4,7 +4,7 @@ from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
-from fastmetrics._accumulators.described import Described
+from fastmetrics._accumulators.described import Described, subclasses
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.groups import Groups, Keys
 from fastmetrics._inputs.options import column_names
@@ -39,7 +39,7 @@ class Key(Described, saved_as="column", parameters=("column",)):
         return read_keys(values, self.column)
 
     def from_finer(self, finer: "Key", keys: Keys) -> Keys | None:
-        """Return this key for each of some segments of another, or None if it does not follow."""
+        """Derive this key's values from those of `finer`, or return None if that cannot be done."""
         return keys if finer == self else None
 
 
@@ -51,9 +51,8 @@ def parse_breakdown(by: Any) -> Breakdown:
     """Read the argument `by`."""
     if by is None or (isinstance(by, Sized) and not len(by)):
         return ()
-    kinds: list[type[Key]] = [*Key.__subclasses__(), Key]
-    parsed = (filter(None, (kind.parse(text) for kind in kinds)) for text in column_names("by", by))
-    return tuple(next(keys) for keys in parsed)
+    kinds, texts = subclasses(Key)[::-1], column_names("by", by)
+    return tuple(next(filter(None, (kind.parse(text) for kind in kinds))) for text in texts)
 
 
 def names_of(breakdown: Breakdown) -> tuple[str, ...]:

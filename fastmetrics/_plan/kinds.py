@@ -22,7 +22,7 @@ from fastmetrics._io.class_names import Outputs
 from fastmetrics._io.joining import joined_batches
 from fastmetrics._io.request import DROP_ADVICE, Column, ColumnData, Role
 from fastmetrics._metrics.recipes import Recipes, View
-from fastmetrics._plan import retrieval
+from fastmetrics._plan import query_warnings
 from fastmetrics._plan.model import Model
 from fastmetrics._states.anova import Anova
 from fastmetrics._states.base import ModelState
@@ -60,7 +60,7 @@ class Kind:
     default_metrics: ClassVar[tuple[str, ...]] = ()
     accepts: ClassVar[tuple[str, ...]] = ()  # of the options that only some kinds have
     refusals: ClassVar[dict[str, str]] = {}  # of any others, each with its message
-    n_bucket_classes: ClassVar[int] = 1  # the true classes whose weights are kept for each bucket
+    n_bucket_weights: ClassVar[int] = 1  # 2 keeps negative and positive rows apart
     takes_matrix: ClassVar[bool] = False  # in `Metrics`, with a column for each label or output
     plots_rows: ClassVar[bool] = False  # so `--plot` needs a sample of them, and not the state
 
@@ -136,7 +136,7 @@ class Scores(Kind):
     state, accumulator = Ranking, CURVES
     default_metrics = *_RATES, "roc_auc"
     accepts = "query", "max_bins", "calibration", "lift", "threshold_search"
-    n_bucket_classes, takes_matrix = 2, True
+    n_bucket_weights, takes_matrix = 2, True
 
     def needs_threshold(self, metrics: Recipes) -> bool:
         of_counts = (name for name, own in metrics.items() if View.COUNTS in own.sources())
@@ -161,7 +161,7 @@ class PredictedLabels(Kind):
     default_metrics = _RATES
 
 
-class Estimates(Kind):
+class Regression(Kind):
     """A regression's value for each row."""
 
     name = keyword = "estimate"
@@ -218,7 +218,7 @@ class Probabilities(Kind):
                 "as score="
             )
         found = columns["prediction"]
-        if not isinstance(found, SoftmaxStatistics):  # as it is where `Metrics` joined batches
+        if not isinstance(found, SoftmaxStatistics):  # `Metrics` may have done this already
             found = self.statistics(columns["truth"], found, plan)
         return found.as_inputs()
 
@@ -278,9 +278,9 @@ class RankedItems(Kind):
         )
 
     def doubts(self, plan: "Plan", given: ColumnData, filled: ColumnData) -> list[str]:
-        found = retrieval.of_filled_scores(given, filled, plan.fill)
+        found = query_warnings.of_filled_scores(given, filled, plan.fill)
         if plan.missing == "drop":
-            found += retrieval.of_dropped_items(filled, plan.truth, plan.query)
+            found += query_warnings.of_dropped_items(filled, plan.truth, plan.query)
         return found
 
     def regroup(self, batches: Iterable[Batch]) -> Iterable[Batch]:
@@ -292,7 +292,7 @@ class RankedItems(Kind):
         return {"queries": RankedQueries(rows, batch.queries, measures_for(plan.unbucketed))}
 
 
-_KINDS = Scores, PredictedLabels, Estimates, AnovaGroups, Probabilities, Logits, RankedItems
+_KINDS = Scores, PredictedLabels, Regression, AnovaGroups, Probabilities, Logits, RankedItems
 KINDS = {kind.name: kind() for kind in _KINDS}
 KEYWORDS = tuple(dict.fromkeys(kind.keyword for kind in KINDS.values()))
 """The arguments of `evaluate` of which exactly one names the models."""

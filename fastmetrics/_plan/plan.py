@@ -89,7 +89,7 @@ class Plan:
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> "Plan":
-        """Do so for all the arguments of a call, and warn of those that play no part."""
+        """Make the plan from all the arguments of a call, and warn of those that play no part."""
         plan = cls.from_keywords(**{k: v for k, v in arguments.items() if k not in _SOURCE})
         plan.warn_of_unused()
         return plan
@@ -145,7 +145,7 @@ class Plan:
     def bucket_shape(self, n_groups: int) -> tuple[int, int, int]:
         """Return the shape of `PartialAggregate.bucket_weights`, or refuse too many groups."""
         check_buckets(n_groups)
-        return n_groups, N_BUCKETS, self.kind.n_bucket_classes
+        return n_groups, N_BUCKETS, self.kind.n_bucket_weights
 
     def look_up(self, metrics: Any) -> Recipes:
         """Return the metrics that an argument names, or for None this plan's own."""

@@ -54,7 +54,7 @@ class ReportOptions(NamedTuple):
         return {name: standalone_recipe(name, plan.kind.name) for name in names}
 
     def check(self, plan: Plan, by: Breakdown, recipes: Recipes, weighted: bool) -> None:
-        """Refuse what no rows could make right."""
+        """Refuse options that are invalid whatever the data."""
         is_moved = check_range("threshold", self.cut, -math.inf) != DEFAULT_THRESHOLD
         plan.kind.check(threshold=is_moved, ci=self.ci)
         plan.kind.check(n_predictors=self.n_predictors, baseline=self.baseline)
@@ -99,14 +99,14 @@ def build_table(aggregate: PartialAggregate, options: ReportOptions) -> Table:
     question = Question({**leading, **requested}, options.cut, positive)
     tests = implied_recipes("trailing", plan.kind.name, options.n_predictors)
 
-    def of_level(level: PartialAggregate) -> list[Section]:
-        sections = sections_of(level, question._replace(recipes={**question.recipes, **tests}))
+    def estimate(source: PartialAggregate) -> list[Section]:
+        sections = sections_of(source, question._replace(recipes={**question.recipes, **tests}))
         if baseline:
-            baseline.apply(level, sections, question)
+            baseline.apply(source, sections, question)
         return sections
 
     directions = {name: recipe.direction for name, recipe in requested.items()}
-    return lay_out(aggregate, of_level, options.ci)._replace(directions=directions)
+    return lay_out(aggregate, estimate, options.ci)._replace(directions=directions)
 
 
 def dry_run(plan: Plan, by: Breakdown, options: ReportOptions, weighted: bool) -> Table:

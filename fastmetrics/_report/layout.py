@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._metrics.fields import Field
 from fastmetrics._plan.keys import names_of
 from fastmetrics._report.table import ALL_ROWS, Table
+
+Estimator: TypeAlias = Callable[[PartialAggregate], list[Section]]
 
 RANKING_LEVEL = 0.95
 """The level of the intervals by which segments are ranked, whatever the report's own."""
@@ -51,21 +53,17 @@ def _columns(
     return columns
 
 
-def lay_out(
-    aggregate: PartialAggregate,
-    sections_of: Callable[[PartialAggregate], list[Section]],
-    ci: float | None,
-) -> Table:
+def lay_out(aggregate: PartialAggregate, estimate: Estimator, ci: float | None) -> Table:
     """Estimate all rows together and then the segments. The rows of one segment lie together."""
     total = aggregate.rolled_up(())
-    levels = [total, aggregate] if aggregate.by and aggregate.groups.size else [total]
+    sources = [total, aggregate] if aggregate.by and aggregate.groups.size else [total]
     with quietly(), holding_undefined():
-        found = [(level, section) for level in levels for section in sections_of(level)]
+        found = [(source, section) for source in sources for section in estimate(source)]
         parts = [_names(own, s) | _columns(s.estimates, s.contrasts, ci) for own, s in found]
         bases = [_columns(section.base, {}, ci) for _, section in found]
-    groups = [s.index.group if level.by else s.index.group + ALL_ROWS for level, s in found]
+    groups = [s.index.group if source.by else s.index.group + ALL_ROWS for source, s in found]
     group = joined(groups)
-    order = group.argsort(kind="stable") if len(found) > len(levels) > 1 else None
+    order = group.argsort(kind="stable") if len(found) > len(sources) > 1 else None
     stack, integers, bounds, blank, ends = _Stack(list(map(len, groups)), order), set(), {}, {}, {}
     group = group if order is None else group[order]
     table = Table({}, names_of(aggregate.by), aggregate.groups, group)
@@ -90,11 +88,11 @@ def lay_out(
     return table._replace(ranking_ends=ends) if table.by else table
 
 
-def _names(level: PartialAggregate, section: Section) -> dict[str, _Column]:
+def _names(source: PartialAggregate, section: Section) -> dict[str, _Column]:
     """Return the columns that come before the metrics."""
     _, group, labels, covers_classes = section.index
     columns = {"model": objects([section.model]).repeat(len(group))}
-    columns["n_rows"] = level.sizes if labels is None else level.sizes[group]
+    columns["n_rows"] = source.sizes if labels is None else source.sizes[group]
     if covers_classes or labels is not None:
         columns["label"] = np.full(len(group), None) if labels is None else labels.astype(object)
     return {name: _Column(values) for name, values in columns.items()}

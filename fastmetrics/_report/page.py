@@ -1,4 +1,4 @@
-"""What the page of a report shows, and in which order. Its size does not follow the segments."""
+"""What the page of a report shows, and in which order. It does not grow with the segments."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from fastmetrics._inputs.keys import printable
 from fastmetrics._inputs.optional import need
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field, interval_names
-from fastmetrics._report import charts, formats, markup, selection
+from fastmetrics._report import charts, markup, render, selection
 from fastmetrics._report.panels import Origin
 from fastmetrics._report.requirements import Outcome, Requirement
 from fastmetrics._report.table import ALL_ROWS, NAMES, Table
@@ -85,14 +85,14 @@ def _leading_fields(table: Table, named: list[str]) -> list[str]:
     stems = dict.fromkeys(Field.parse(name).at(None) for name in named)
     gated = [n for n in stems if n in table.columns and selection.has_direction(table, n)]
     ranked = [name for name in table.directions if selection.has_direction(table, name)]
-    if {"accuracy", "precision", "recall", "f1"} <= set(ranked):  # as by default: pick the telling
+    if {"accuracy", "precision", "recall", "f1"} <= set(ranked):  # the defaults: lead with AUC
         ranked = ["roc_auc" if _is_defined(table, "roc_auc") else "f1"]
     others = (name for name in table.columns if name not in (*NAMES, "n_rows"))
     return gated[:_MOST_FIELDS] or ranked[:1] or [next(others, "n_rows")]
 
 
 def _cells(table: Table, which: Array) -> tuple[list[str], list[list[str]]]:
-    return formats.for_reading(table.with_blanks(table.rows(which), which))
+    return render.for_reading(table.with_blanks(table.rows(which), which))
 
 
 def _html_table(table: Table, which: Array, first: str = "") -> str:
@@ -121,10 +121,8 @@ def _segments(table: Table, field: str, n: int) -> str:
     found = np.flatnonzero(np.isin(table.group, groups) & selection.with_meaning(table, "model"))
     ranks = (table.group[found, None] == groups).argmax(axis=1)
     is_ranked = selection.has_direction(table, field)
-    rule = (
-        "Segments that are worse than all rows together come first, in the order of the better end "
-        "of their 95% interval."
-    )
+    rule = "Segments that are worse than all rows together come first, in the order of the better"
+    rule += " end of their 95% interval."
     return markup.section(
         f"Worst segments by {field}" if is_ranked else "Segments",
         markup.paragraph(rule) * (is_ranked and interval_names(field)[0] in table.columns),

@@ -110,10 +110,10 @@ class Origin(NamedTuple):
             if all(as_dates(keys[[place]]) is None for place in (0, len(keys) // 2, -1)):
                 continue
             with suppress(ValueError):  # the parts of queries do not add up
-                level = self.aggregate.rolled_up((key,))
-                dates = as_dates(level.groups.columns[0])
+                source = self.aggregate.rolled_up((key,))
+                dates = as_dates(source.groups.columns[0])
                 if dates is not None and np.count_nonzero(~np.isnat(dates)) > 1:
-                    return build_table(level, self.options), dates
+                    return build_table(source, self.options), dates
         return None
 
 

@@ -11,7 +11,7 @@ from fastmetrics._inputs.errors import caution
 from fastmetrics._inputs.options import check_count
 from fastmetrics._kernels.layout import Array
 from fastmetrics._locations.writing import atomic_write
-from fastmetrics._report import formats, frames, page, selection
+from fastmetrics._report import frames, page, render, selection
 from fastmetrics._report import requirements as gates
 from fastmetrics._report.panels import Origin
 from fastmetrics._report.requirements import DROPPED_SHARE, Outcome, Requirement, RequirementError
@@ -178,11 +178,11 @@ class Report:
 
     def __repr__(self) -> str:
         rows, gap, notes = excerpt(self, _PRINTED_ROWS)
-        return "\n".join([formats.as_text(rows, gap), *notes] if rows else notes)
+        return "\n".join([render.as_text(rows, gap), *notes] if rows else notes)
 
     def _repr_html_(self) -> str:
         rows, gap, notes = excerpt(self, _PRINTED_ROWS)
-        table = formats.as_html(rows, gap) if rows else ""
+        table = render.as_html(rows, gap) if rows else ""
         return table + "".join(f"<p>{note}</p>" for note in notes)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -36,7 +36,7 @@ class Table(NamedTuple):
     blank: Mapping[str, Array] = {}  # marks the rows in which a field has no meaning
     directions: Mapping[str, str] = {}  # which values of each requested metric are better
     ranking_ends: Mapping[str, Callable[[], Bounds]] = {}  # 95% intervals, beside another level
-    base: Mapping[str, Array] = {}  # the fields of each row's baseline that `where` asks too
+    base: Mapping[str, Array] = {}  # the fields of each row's baseline that `where` also tests
 
     def select(self, which: Array) -> "Table":
         """Return the rows at some places."""

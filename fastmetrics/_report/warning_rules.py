@@ -75,7 +75,7 @@ def warn_of_default_cut(name: str, scores: Array) -> None:
 
 
 def _warn_of_default_cuts(aggregate: PartialAggregate) -> None:
-    """Do so for each model, by the two ends of each curve."""
+    """Doubt the default threshold of each model, by the two ends of each curve."""
     for name, values in aggregate.models.items():
         for value in values.values():
             if isinstance(value, Curves | Tagged):

@@ -36,7 +36,7 @@ class Goal:
         if recipe.direction.startswith("nearest"):
             self._best = float(recipe.direction.removeprefix("nearest "))
         self.name = metric if self._best is None else f"{metric}_gap"
-        self.worst = recipe.bounds[0] if self.maximise else math.inf
+        self.worst = recipe.range[0] if self.maximise else math.inf
         self.of_labels = "predicted" in self.inputs
         self.of_probabilities = metric.partition("@")[0] in _OF_PROBABILITIES
 

@@ -17,7 +17,7 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._plan.kinds import Kind, PredictedLabels, Probabilities
 from fastmetrics._plan.plan import Plan
 
-_FEW_ROWS = 1 << 12  # whose softmax statistics cost less to sum than the calls that sum them
+_FEW_ROWS = 1 << 12  # smaller batches of softmax statistics wait, since calls would dominate
 _MAX_PENDING = 64  # batches of them
 
 
