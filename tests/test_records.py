@@ -46,7 +46,9 @@ def test_a_loop(name):
 
 @pytest.mark.parametrize("line", records.COMMANDS)
 def test_a_command(line, tmp_path):
-    assert_same(records.output_of_command(line, tmp_path), records.recorded("outputs.json")[line])
+    code, document = records.output_of_command(line, tmp_path)
+    assert document.pop("dropped_by_column") == {}
+    assert_same([code, document], records.recorded("outputs.json")[line])
 
 
 @pytest.mark.parametrize(("name", "keywords"), list(records.evaluations()))
@@ -58,6 +60,6 @@ def test_a_dry_run_has_the_fields_of_the_report(name, keywords):
         row = records.recorded("outputs.json")[name][title]["rows"][0]
         expected = [field for field in row if field not in ("segment", "label", "support")]
         assert (
-            list(dry_run(sets.plan, sets.first.by, asked, bool(keywords["weight"])).columns)
+            list(dry_run(sets.plan, None, None, asked, bool(keywords["weight"])).columns)
             == expected
         )

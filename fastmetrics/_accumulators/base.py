@@ -13,6 +13,8 @@ from fastmetrics._kernels.runs import concatenate
 
 T = TypeVar("T")
 
+DEFAULT_THRESHOLD = 0.5
+
 Parts: TypeAlias = Sequence[tuple[T, Array]]
 """Some values, each with the int64 place of each of its groups among the new groups."""
 
@@ -23,10 +25,11 @@ class Rows(NamedTuple):
     """One model's rows of a batch, grouped by one breakdown. There is at least one row."""
 
     columns: Inputs
+    n_rows: int
     weights: Array | None = None
     codes: Codes | None = None  # the group of each row; None if there is only one
     max_bins: int | None = None
-    threshold: float | None = None  # the model's, if it is fixed in advance
+    threshold: float = DEFAULT_THRESHOLD  # the model's
     buckets: Array | None = None  # that of each row, as uint8, for resampling
     bucket_codes: Codes | None = None  # ``group * N_BUCKETS + bucket``
 
@@ -57,6 +60,10 @@ class Accumulator(Described, ABC, Generic[T]):
     @abstractmethod
     def summarise(self, rows: Rows) -> T:
         """Sum up some rows, or say which is bad."""
+
+    def summarise_each(self, breakdowns: Sequence[Rows]) -> list[T]:
+        """Sum up the same rows by several breakdowns, which may share some work."""
+        return list(map(self.summarise, breakdowns))
 
     @abstractmethod
     def combine(self, parts: Parts[T], n_groups: int) -> T:

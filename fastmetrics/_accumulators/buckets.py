@@ -1,5 +1,6 @@
 """Any accumulator with the bucket as one more key of its group axis, and without each bucket."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -42,6 +43,9 @@ class InBuckets(Accumulator[Any], saved_as="by_bucket", parameters=("inner",)):
     def summarise(self, rows: Rows) -> Any:
         return self.inner.summarise(rows._replace(codes=rows.bucket_codes))
 
+    def summarise_each(self, breakdowns: Sequence[Rows]) -> list[Any]:
+        return self.inner.summarise_each([r._replace(codes=r.bucket_codes) for r in breakdowns])
+
     def combine(self, parts: Parts[Any], n_groups: int) -> Any:
         buckets = np.arange(N_BUCKETS)
         by_bucket = [(value, (at[:, None] * N_BUCKETS + buckets).ravel()) for value, at in parts]
@@ -72,6 +76,9 @@ class QueriesInBuckets(InBuckets, saved_as="queries_by_bucket", parameters=("inn
 
     def summarise(self, rows: Rows) -> QuerySums:
         return self._wide.summarise(rows)
+
+    def summarise_each(self, breakdowns: Sequence[Rows]) -> list[QuerySums]:
+        return self._wide.summarise_each(breakdowns)
 
     def combine(self, parts: Parts[QuerySums], n_groups: int) -> QuerySums:
         return self._wide.combine(parts, n_groups)

@@ -85,7 +85,7 @@ class ClassCurves(Accumulator[CurvesByClass], saved_as="curves_by_class", parame
         given = rows.weights, rows.buckets
         weights, buckets = (own if own is None else own.repeat(width) for own in given)
         codes = Codes(np.add(firsts[:, None], columns, dtype=np.int32).ravel(), n_curves)
-        cells = Rows(inputs, weights, codes, rows.max_bins, buckets=buckets)
+        cells = Rows(inputs, scores.size, weights, codes, rows.max_bins, buckets=buckets)
         return CurvesByClass(truth.names, self.inner.summarise(cells))
 
     @property

@@ -1,23 +1,30 @@
 """The accumulator of predicted labels: a sparse confusion matrix for each group."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fastmetrics._accumulators import stored
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.cells import Cells, add_cells, check_room
-from fastmetrics._accumulators.curves import checked_scores
+from fastmetrics._accumulators.curves import decisions
+from fastmetrics._accumulators.domains import find_bad_input
 from fastmetrics._accumulators.label_pairs import count_cells
+from fastmetrics._accumulators.scored import split_classes
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.labels import Labels, align, factorize
 from fastmetrics._inputs.numbering import joint_codes, number_integers
 from fastmetrics._inputs.targets import Targets, as_targets
-from fastmetrics._kernels import grouped, tables
-from fastmetrics._kernels.layout import Codes
+from fastmetrics._kernels import counting, grouped, tables
+from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.status import BadRows
+from fastmetrics._kernels.threads import map_rows
+from fastmetrics._results import Counts
 
 _SAMPLE = 1024
+_DECISIONS = np.array([False, True])
 
 
 @dataclass(frozen=True)
@@ -70,14 +77,32 @@ CELLS = CellCounts()
 
 @dataclass(frozen=True)
 class CellsAt(CellCounts, saved_as="cells_at_threshold"):
-    """The cells of scores at the model's own threshold, so that no curve is needed."""
+    """The cells of scores at the model's own threshold, so that no curve is needed.
+
+    Its kernels check that the truth is 0 or 1, so that needs no pass of its own.
+    """
 
     name = "cells_at_threshold"
 
     def summarise(self, rows: Rows) -> Cells:
-        truth, scores, _ = checked_scores(self, rows)
-        decisions = scores >= np.float64(rows.threshold)
-        return super().summarise(rows._replace(columns={"truth": truth, "prediction": decisions}))
+        (truth, given), codes = self.read(rows), rows.codes
+        scores, cut = decisions(given, rows.threshold)
+        columns, unweighted = (truth, scores, rows.weights), rows.weights is None
+        with suppress(BadRows):
+            if codes is None:
+                pieces = map_rows(
+                    partial(counting.count_binary, threshold=cut), len(truth), *columns
+                )
+                if None not in pieces:
+                    cells = zip(*(own for own, _ in filter(None, pieces)), strict=True)
+                    return Cells.of_two(Counts._make(map(sum, cells)), _DECISIONS)
+            else:
+                kernel, n_bytes = partial(tables.count_pairs, threshold=cut), 32 * codes.n_groups
+                arguments = len(truth), n_bytes // (1 + unweighted), *columns, codes, 2
+                if (table := grouped.sum_tables(kernel, *arguments, exact=unweighted)) is not None:
+                    return Cells(_DECISIONS, *_reached_cells(table, unweighted))
+        split_classes(Labels(truth), 1, 0)  # which refuses any other label
+        raise find_bad_input(truth, given, rows.weights)
 
 
 CELLS_AT_THRESHOLD = CellsAt()
@@ -112,8 +137,11 @@ def _count_densely(targets: Targets, codes: Codes, width: int) -> Cells | None:
     table = grouped.sum_tables(kernel, n_rows, table_bytes, *arguments, exact=unweighted)
     if table is None:
         return None
-    found = grouped.marked_cells(table, lambda own: own > 0 if unweighted else ~np.signbit(own))
-    return Cells(targets.decode(np.arange(width)), *found)
+    return Cells(targets.decode(np.arange(width)), *_reached_cells(table, unweighted))
+
+
+def _reached_cells(table: Array, unweighted: bool) -> tuple[Array, Floats]:
+    return grouped.marked_cells(table, lambda own: own > 0 if unweighted else ~np.signbit(own))
 
 
 def _count_sparsely(targets: Targets, codes: Codes, width: int) -> Cells:

@@ -151,6 +151,14 @@ def least_reaching(threshold: Any, dtype: np.dtype[Any]) -> float | None:
     return None if threshold > limits.max else math.ceil(max(threshold, limits.min))
 
 
+def decisions(scores: Array, threshold: float) -> tuple[Array, float]:
+    """Return values and a cut that a kernel can compare as float64, with the exact result."""
+    cut = least_reaching(threshold, scores.dtype if scores.dtype.kind in "iu" else np.dtype(float))
+    if scores.dtype.kind not in "iu" and cut is not None:
+        return scores, cut
+    return np.zeros(len(scores), bool) if cut is None else scores >= cut, 0.5
+
+
 @dataclass(frozen=True)
 class ScoreCurves(Accumulator[Curves], saved_as="curves", parameters=("counts_rows",)):
     """What a `Ranking` holds. With `counts_rows`, every row that has weight counts once."""
@@ -161,10 +169,23 @@ class ScoreCurves(Accumulator[Curves], saved_as="curves", parameters=("counts_ro
     def name(self) -> str:
         return "row_curves" if self.counts_rows else "curves"
 
-    def summarise(self, rows: Rows) -> Curves:
+    @property
+    def has_classes(self) -> bool:
+        """Whether the positives of its curves are the rows whose truth is positive."""
+        return True
+
+    def scored(self, rows: Rows) -> Scored:
+        """Return the rows that make the curves, or say which is bad."""
         if self.counts_rows and rows.weights is not None:
             rows = rows._replace(weights=rows.weights > 0)
-        return Curves(rows.n_groups, rows.max_bins, (), [(checked_scores(self, rows), rows.codes)])
+        return checked_scores(self, rows)
+
+    def summarise(self, rows: Rows) -> Curves:
+        return self.summarise_each([rows])[0]
+
+    def summarise_each(self, breakdowns: Sequence[Rows]) -> list[Curves]:
+        scored = self.scored(breakdowns[0])
+        return [Curves(own.n_groups, own.max_bins, (), [(scored, own.codes)]) for own in breakdowns]
 
     def combine(self, parts: Parts[Curves], n_groups: int) -> Curves:
         max_bins = next((curves.max_bins for curves, _ in parts if curves.max_bins), None)
@@ -211,6 +232,7 @@ class ScoreCurves(Accumulator[Curves], saved_as="curves", parameters=("counts_ro
         (_, pos, neg), offsets = value.bins.curve, value.bins.offsets
         lengths = np.diff(offsets)
         require((lengths <= totals.sizes).all(), "counts")
+        require(self.has_classes or not (pos.any() or value.bins.bin_max.dtype != "f8"), "values")
         require(not len(pos) or value.max_bins == totals.max_bins, "bins")
         require(not value.max_bins or lengths.max(initial=0) <= value.max_bins, "bins")
         weight = stored.sums_between(pos, offsets) + stored.sums_between(neg, offsets)

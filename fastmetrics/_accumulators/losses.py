@@ -2,8 +2,10 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -30,8 +32,43 @@ def clip_for(probabilities: Array) -> float:
     return _WIDEST_CLIP if narrow else sys.float_info.epsilon
 
 
+class Sums(Accumulator[Floats]):
+    """Plain sums by group, whose kernel works on each row once for all breakdowns."""
+
+    def summarise(self, rows: Rows) -> Floats:
+        return self.summarise_each([rows])[0]
+
+    @abstractmethod
+    def summarise_each(self, breakdowns: Sequence[Rows]) -> list[Floats]: ...
+
+    def shape(self, n_groups: int) -> tuple[int, ...]:
+        """Return the shape of the sums."""
+        return (n_groups,)
+
+    def split(self, total: Floats, breakdowns: Sequence[Rows]) -> list[Floats]:
+        """Cut up the tables that a kernel has laid end to end."""
+        shapes = [self.shape(own.n_groups) for own in breakdowns]
+        edges = pairwise([0, *accumulate(map(math.prod, shapes))])
+        return [total[slice(*own)].reshape(shape) for own, shape in zip(edges, shapes, strict=True)]
+
+    def combine(self, parts: Parts[Floats], n_groups: int) -> Floats:
+        total = np.zeros(self.shape(n_groups))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for table, mapping in parts:
+                np.add.at(total, mapping, table)
+        if not np.isfinite(total).all():
+            raise too_large("y_true, y_pred or sample_weight")
+        return total
+
+    def to_arrays(self, value: Floats) -> tuple[Header, Arrays]:
+        return {}, {"sums": value}
+
+    def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Floats:
+        return stored.read_array(arrays, "sums", "f8", *self.shape(n_groups))
+
+
 @dataclass(frozen=True)
-class LossSum(Accumulator[Floats], saved_as="loss_sum", parameters=_PARAMETERS):
+class LossSum(Sums, saved_as="loss_sum", parameters=_PARAMETERS):
     """A loss of `pointwise.pxd` or its square. Bins of the prediction make a second axis."""
 
     loss: str
@@ -48,11 +85,12 @@ class LossSum(Accumulator[Floats], saved_as="loss_sum", parameters=_PARAMETERS):
         source = "" if self.inputs == Accumulator.inputs else f"_of_{self.inputs[-1]}"
         return f"sum_of_{'squared_' * self.squared}{self.loss}{setting}{bins}{source}"
 
-    def summarise(self, rows: Rows) -> Floats:
-        shape, given = self._shape(rows.n_groups), self.read(rows)
+    def summarise_each(self, breakdowns: Sequence[Rows]) -> list[Floats]:
+        given = self.read(rows := breakdowns[0])
         truth, prediction = given * 2 if len(given) == 1 else given
         arguments = self.loss, self._setting_for(prediction), self.squared, self.domain, self.n_bins
-        columns, size = (truth, prediction, rows.weights, rows.codes), 8 * shape[0] * self.n_bins
+        columns = truth, prediction, rows.weights, [own.codes for own in breakdowns]
+        size = 8 * sum([math.prod(self.shape(own.n_groups)) for own in breakdowns])
         try:
             total = grouped.sum_tables(tables.sum_losses, len(truth), size, *columns, *arguments)
             if total is None or not np.isfinite(total).all():
@@ -61,27 +99,18 @@ class LossSum(Accumulator[Floats], saved_as="loss_sum", parameters=_PARAMETERS):
             raise find_bad_input(truth, prediction, rows.weights, self.domain) from None
         if self.squared:  # take off the floor that the kernel puts under each square
             total[total < 1e-230] = 0
-        return total.reshape(shape)
+        return self.split(total, breakdowns)
 
     def _setting_for(self, prediction: Array) -> float:
         return self.setting
 
-    def _shape(self, n_groups: int) -> tuple[int, ...]:
+    def shape(self, n_groups: int) -> tuple[int, ...]:
         if n_groups * self.n_bins > MAX_CELLS:
             raise ValueError(
                 f"{self.n_bins:,} bins in each of {n_groups:,} segments pass the limit of "
                 f"{MAX_CELLS:,}; ask for fewer bins"
             )
         return (n_groups, self.n_bins) if self.n_bins > 1 else (n_groups,)
-
-    def combine(self, parts: Parts[Floats], n_groups: int) -> Floats:
-        total = np.zeros(self._shape(n_groups))
-        with np.errstate(over="ignore", invalid="ignore"):
-            for table, mapping in parts:
-                np.add.at(total, mapping, table)
-        if not np.isfinite(total).all():
-            raise too_large("y_true, y_pred or sample_weight")
-        return total
 
     def source(self, weighted: bool) -> Accumulator[Any] | None:
         return ERRORS if self == ABSOLUTE else None
@@ -99,18 +128,13 @@ class LossSum(Accumulator[Floats], saved_as="loss_sum", parameters=_PARAMETERS):
             return None
         (truth, scores, weights), codes = bins.as_rows(np.arange(bins.n_groups), bins.n_groups)
         try:
-            return self.summarise(Rows({"truth": truth, "prediction": scores}, weights, codes))
+            columns = {"truth": truth, "prediction": scores}
+            return self.summarise(Rows(columns, len(truth), weights, codes))
         except RowError as error:  # its row is an entry of a curve, and means nothing to the user
             raise ValueError(f"the scores hold {error.cause.rstrip(',')}") from None
 
     def _reads_curves(self, scores: Array) -> bool:
         return True
-
-    def to_arrays(self, value: Floats) -> tuple[Header, Arrays]:
-        return {}, {"sums": value}
-
-    def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Floats:
-        return stored.read_array(arrays, "sums", "f8", *self._shape(n_groups))
 
     def check(self, value: Floats, totals: Totals) -> None:
         table = value.reshape(len(totals.weight), self.n_bins)

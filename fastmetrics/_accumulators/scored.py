@@ -98,20 +98,32 @@ def find_bad_scored_row(labels: Labels, scores: Array, weights: Array | None) ->
     )
 
 
-def split_classes(labels: Labels, pos_label: Any, neg_label: Any) -> tuple[Array, Any]:
-    """Mark the positive rows, and return the one other label, which may be known or None."""
-    codes, ones = binary_codes(labels) or (present_codes(labels, "y_true"), None)
+def split_classes(
+    labels: Labels, pos_label: Any, neg_label: Any, in_place: bool = False
+) -> tuple[Array, Any]:
+    """Mark the positive rows, and return the one other label, which may be known or None.
+
+    With `in_place`, labels of 0 and 1 may serve as the marks, whatever their type.
+    """
+    found = None if in_place else binary_codes(labels)
+    codes, ones = found or (present_codes(labels, "y_true"), None)
+    if in_place and codes[0] >= 0 and codes[-1] == 1:
+        ones = labels.codes
     others = dict(zip(labels.decode(codes).tolist(), codes.tolist(), strict=True))
     code = others.pop(pos_label, None)
     positive = ones if code == 1 and ones is not None else rows_of(labels, code)
     if neg_label is None and others:
-        first = labels.codes[np.argmin(positive)]
+        first = (
+            labels.codes[np.argmin(positive)] if len(others) > 1 else next(iter(others.values()))
+        )
         neg_label = next(label for label, code in others.items() if code == first)
         if isinstance(neg_label, str) != isinstance(pos_label, str):
             cause = f"a label ({neg_label!r}) of another type than pos_label ({pos_label!r})"
-            raise errors.row_error("y_true", errors.Cause.advising(cause, FOR_CLASSES), ~positive)
+            raise errors.row_error(
+                "y_true", errors.Cause.advising(cause, FOR_CLASSES), positive == 0
+            )
     if others.keys() - {neg_label}:
-        stray = ~(positive | rows_of(labels, others.get(neg_label)))
+        stray = (positive == 0) & ~rows_of(labels, others.get(neg_label))
         label = errors.listing(labels.decode(labels.codes[stray][:1].astype(np.int64)))
         known = f"pos_label ({pos_label!r}) nor the one negative label ({neg_label!r})"
         cause = f"a label ({label}) that is neither {known}"

@@ -94,6 +94,14 @@ ERRORS = ErrorSums()
 
 
 @dataclass(frozen=True)
+class ValueMoments(ErrorSums, saved_as="value_moments"):
+    """The same for one column against itself, so that the moments of its truth are the column's."""
+
+    name = "value_moments"
+    inputs = "prediction", "prediction"
+
+
+@dataclass(frozen=True)
 class SquaredLoss(_Records, saved_as="squared_loss", parameters=("loss",)):
     """Only the `records.SQUARES` of a pointwise loss, which take an eighth of the room."""
 
@@ -117,7 +125,7 @@ class SquaredLoss(_Records, saved_as="squared_loss", parameters=("loss",)):
 
     def _plain(self, truth: Array, estimates: Array, rows: Rows) -> Array | None:
         """Add the squares as they are, unless some sum is too near an end of float64."""
-        arguments = truth, estimates, rows.weights, rows.codes, self.loss, 0, True, self.domain, 1
+        arguments = truth, estimates, rows.weights, [rows.codes], self.loss, 0, True, self.domain, 1
         total = grouped.sum_tables(tables.sum_losses, len(truth), 8 * rows.n_groups, *arguments)
         assert total is not None
         small = total[~(total > 1e-200)]  # a weight can make even a floored square vanish

@@ -3,6 +3,7 @@
 A tag is twice the bucket, plus 1 for a positive. So the scores are sorted once for all buckets.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -147,14 +148,15 @@ class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=
         return f"blocks_of_{self.inner.name}"
 
     def summarise(self, rows: Rows) -> Tagged:
-        assert rows.buckets is not None
-        truth, scores, weights = curves.checked_scores(self, rows)
-        if self.inner.counts_rows and weights is not None:
-            weights = weights > 0
-        tags = rows.buckets + rows.buckets
-        tags += truth
-        waiting = [(Scored(tags, scores, weights), rows.codes)]
-        return Tagged(rows.n_groups, rows.max_bins, None, waiting)
+        return self.summarise_each([rows])[0]
+
+    def summarise_each(self, breakdowns: Sequence[Rows]) -> list[Tagged]:
+        scored, buckets = self.inner.scored(breakdowns[0]), breakdowns[0].buckets
+        assert buckets is not None
+        tags = buckets + buckets
+        tags += scored.positive
+        rows = scored._replace(positive=tags)
+        return [Tagged(own.n_groups, own.max_bins, None, [(rows, own.codes)]) for own in breakdowns]
 
     def combine(self, parts: Parts[Tagged], n_groups: int) -> Tagged:
         max_bins = next((value.max_bins for value, _ in parts if value.max_bins), None)
@@ -209,5 +211,9 @@ class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=
             return
         cells = entries.groups(np.arange(value.n_groups) * n_tags) + entries.tags
         table = np.bincount(cells, entries.weights, value.n_groups * n_tags)
-        found = table.reshape(*totals.buckets.shape, 2 // totals.buckets.shape[2]).sum(axis=3)
-        require(stored.are_equal(found, totals.buckets, totals.weighted), "buckets")
+        buckets = totals.buckets
+        if not self.inner.has_classes:
+            require(not table[1::2].any() and entries.scores.dtype == "f8", "values")
+            buckets = buckets.sum(axis=2, keepdims=True)
+        found = table.reshape(*buckets.shape, 2 // buckets.shape[2]).sum(axis=3)
+        require(stored.are_equal(found, buckets, totals.weighted), "buckets")

@@ -1,6 +1,6 @@
 """What is kept of some rows. These values never change, but make new ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,8 +8,10 @@ import numpy as np
 from fastmetrics._accumulators.base import Accumulator, Parts
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.groups import Groups
+from fastmetrics._io.batches import NONE_DROPPED, Dropped
+from fastmetrics._io.times import shared_zones
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._plan.keys import Breakdown, coarser_groups, lacking
+from fastmetrics._plan.breakdowns import Breakdown, coarser_groups, follows_from, not_kept
 from fastmetrics._plan.plan import Plan
 
 Values: TypeAlias = dict[Accumulator[Any], Any]
@@ -26,6 +28,7 @@ class PartialAggregate(NamedTuple):
     models: dict[str, Values]
     neg_label: Any = None  # of scores, once a negative row has been seen
     bucket_weights: Floats | None = None  # with `resample`, by group, bucket and true class
+    zones: Mapping[str, str] = {}  # as for `Batch`
 
     @classmethod
     def empty(cls, plan: Plan, by: Breakdown, groups: Groups) -> "PartialAggregate":
@@ -75,7 +78,7 @@ class PartialAggregate(NamedTuple):
         """Add the groups up to those of a coarser breakdown."""
         if by == self.by:
             return self
-        groups, mapping = coarser_groups(self.groups, self.by, by)
+        groups, mapping = coarser_groups(self.groups, self.by, by, self.zones)
         return combine([(self, mapping)], self.plan, by, groups)
 
 
@@ -83,7 +86,7 @@ class GroupingSets(NamedTuple):
     """A partial aggregate of the same rows for each breakdown of a plan."""
 
     aggregates: tuple[PartialAggregate, ...]
-    n_dropped: int = 0
+    dropped: Dropped = NONE_DROPPED
     warnings: tuple[str, ...] = ()  # of the batches; they travel with it from a cluster's workers
 
     @classmethod
@@ -102,18 +105,22 @@ class GroupingSets(NamedTuple):
         """The plan that they share."""
         return self.aggregates[0].plan
 
-    def finest_for(self, by: Breakdown) -> PartialAggregate:
-        """Return the smallest aggregate that rolls up to a breakdown, or else the first."""
-        suitable = (own for own in self.aggregates if not lacking(by, own.by))
-        return min(suitable, key=lambda own: own.groups.size, default=self.first)
+    def source_for(self, by: Breakdown, subject: str = "the evaluation") -> PartialAggregate:
+        """Return the aggregate of a breakdown, or else the smallest that rolls up to it."""
+        if not (
+            suitable := [own for own in self.aggregates if own.by == by or follows_from(by, own.by)]
+        ):
+            problem = not_kept(by, (own.by for own in self.aggregates))
+            raise ValueError(f"{subject} {problem}; evaluate again to break it down further")
+        return min(suitable, key=lambda own: (own.by != by, own.groups.size))
 
     def rolled_up(self, by: Breakdown) -> PartialAggregate:
         """Return the aggregate of any breakdown that follows from one of these."""
-        return self.finest_for(by).rolled_up(by)
+        return self.source_for(by).rolled_up(by)
 
     def mapped(self, change: Callable[[PartialAggregate], PartialAggregate]) -> "GroupingSets":
         """Apply a function to each aggregate."""
-        return GroupingSets(tuple(map(change, self.aggregates)), self.n_dropped, self.warnings)
+        return GroupingSets(tuple(map(change, self.aggregates)), self.dropped, self.warnings)
 
     def keeping(self, metrics: tuple[str, ...] | None) -> "GroupingSets":
         """Leave out the accumulators that only other metrics need."""
@@ -163,7 +170,8 @@ def combine(
     for name, values in models.items():
         for a in aggregates[0].models[name]:
             values[a] = a.combine([(own.models[name][a], at) for own, at in parts], groups.size)
-    return PartialAggregate(plan, by, groups, sizes, weights, models, neg_label, by_bucket)
+    zones = shared_zones([own.zones for own in aggregates if own.groups.size]) if by else {}
+    return PartialAggregate(plan, by, groups, sizes, weights, models, neg_label, by_bucket, zones)
 
 
 def checked_weights(weights: Any) -> Floats:

@@ -1,12 +1,13 @@
 """Runs a plan's accumulators over batches of rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
-from fastmetrics._accumulators.base import Rows
+from fastmetrics._accumulators.base import DEFAULT_THRESHOLD, Rows
 from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate, checked_weights
 from fastmetrics._aggregation.merging import StreamBuffer, detached, merge
 from fastmetrics._inputs import errors
@@ -17,6 +18,7 @@ from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._plan.plan import Plan
+from fastmetrics._plan.thresholds import doubts_of_default
 
 _AS_RAISED = nullcontext()
 
@@ -25,6 +27,10 @@ def accumulate(batches: Iterable[Batch], plan: Plan, first_row: int = 0) -> Grou
     """Sum up all batches. Where rows are the units of resampling, they count from `first_row`."""
     buffer, neg_label = None, None
     for batch in plan.kind.regroup(batches):
+        if batch.breakdowns and batch.breakdowns != plan.breakdowns:  # a column has a key's name
+            plan = replace(plan, breakdowns=cast(Any, batch.breakdowns))
+        if plan.sums_outcomes and plan.kind.allows("own_thresholds"):
+            batch = batch._replace(warnings=(*batch.warnings, *_doubts_of_default(batch, plan)))
         if plan.resample and not plan.units:
             batch = batch._replace(buckets=buckets_of_rows(first_row, batch.n_rows))
             first_row += batch.n_rows
@@ -37,10 +43,17 @@ def accumulate(batches: Iterable[Batch], plan: Plan, first_row: int = 0) -> Grou
     return buffer.flushed().total if buffer else merge([GroupingSets.empty(plan)])
 
 
+def _doubts_of_default(batch: Batch, plan: Plan) -> Iterator[str]:
+    """Look at a sample of the scores, where a formula cuts them at the default threshold."""
+    for model in (own for own in plan.models if own.threshold is None):
+        sample = batch.values[model.columns["prediction"]][:: batch.n_rows // 1024 + 1]
+        yield from doubts_of_default(f"column {model.name!r}", sample)
+
+
 def with_rows(sets: GroupingSets) -> GroupingSets:
     """Refuse the aggregates of no rows, and give the warnings that their batches have left."""
     if not sets.first.n_rows:
-        dropped = f" but {sets.n_dropped} with missing values" if sets.n_dropped else ""
+        dropped = f" but {sets.dropped.n_rows} with missing values" * bool(sets.dropped.n_rows)
         raise ValueError(f"the data has no rows{dropped}")
     for message in sets.warnings:
         errors.caution(message)
@@ -52,32 +65,38 @@ def summarise(batch: Batch, plan: Plan, neg_label: Any, names_columns: bool = Tr
 
     With `names_columns`, an error names a file, row and column in place of an argument.
     """
-    levels = list(zip(plan.breakdowns, batch.groupings, strict=True))
+    breakdowns = list(zip(plan.breakdowns, batch.groupings, strict=True))
     if not batch.n_rows:
-        empty = (PartialAggregate.empty(plan, by, own.groups) for by, own in levels)
+        empty = (PartialAggregate.empty(plan, by, own.groups) for by, own in breakdowns)
         found = tuple(own._replace(neg_label=neg_label) for own in empty)
-        return GroupingSets(found, batch.n_dropped, batch.warnings)
+        return GroupingSets(found, batch.dropped, batch.warnings)
     weights = batch.values.get(plan.weight) if plan.weight else None
-    aggregates: list[tuple[PartialAggregate, Codes | None, Codes | None]] = []
-    truths: dict[Any, Any] = {}
+    shared = {name: batch.values[column] for name, column in plan.formula_columns.items()}
+    aggregates: list[PartialAggregate] = []
+    codes: list[tuple[Codes | None, Codes | None]] = []
+    truths: dict[Any, Any] = {None: None}
     for model in plan.models:
         with plan.rewrite_errors(batch.locate, model) if names_columns else _AS_RAISED:
             columns = {name: batch.values[column] for name, column in model.columns.items()}
-            if (source := model.columns["truth"]) not in truths:
-                prepared = plan.kind.prepare_truth(columns["truth"], plan.pos_label, neg_label)
-                truths[source], neg_label = prepared
+            if (source := model.columns.get("truth")) not in truths:
+                truths[source], neg_label = plan.kind.prepare_truth(
+                    columns["truth"], plan, neg_label
+                )
             truth = columns["truth"] = truths[source]
-            for by, grouping in levels[len(aggregates) :]:
-                totals, codes, by_bucket = _weigh(batch, plan, grouping, truth, weights)
-                groups, _, sizes = grouping
-                own = PartialAggregate(plan, by, groups, sizes, totals, {}, neg_label, by_bucket)
-                aggregates.append((own, grouping.codes, codes))
+            for by, grouping in breakdowns[len(aggregates) :]:
+                totals, bucket_codes, by_bucket = _weigh(batch, plan, grouping, truth, weights)
+                facts: Any = grouping.sizes, totals, {}, neg_label, by_bucket, batch.zones
+                aggregates.append(PartialAggregate(plan, by, grouping.groups, *facts))
+                codes.append((grouping.codes, bucket_codes))
             inputs = plan.kind.preprocess(columns, weights, batch, plan)
-            settings = plan.max_bins, model.threshold, batch.buckets
-            for own, codes, bucket_codes in aggregates:
-                rows = Rows(inputs, weights, codes, *settings, bucket_codes)
-                own.models[model.name] = {a: a.summarise(rows) for a in plan.accumulators}
-    return GroupingSets(tuple([own for own, _, _ in aggregates]), batch.n_dropped, batch.warnings)
+            inputs = {**inputs, **shared} if shared else inputs
+            cut = DEFAULT_THRESHOLD if model.threshold is None else model.threshold
+            given, settings = (inputs, batch.n_rows, weights), (plan.max_bins, cut, batch.buckets)
+            rows = [Rows(*given, own, *settings, by_bucket) for own, by_bucket in codes]
+            each = {a: a.summarise_each(rows) for a in plan.accumulators}
+        for place, own in enumerate(aggregates):
+            own.models[model.name] = {a: values[place] for a, values in each.items()}
+    return GroupingSets(tuple(aggregates), batch.dropped, batch.warnings)
 
 
 def _weigh(

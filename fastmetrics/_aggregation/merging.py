@@ -9,7 +9,9 @@ from fastmetrics._accumulators.merge_buffer import MergeBuffer
 from fastmetrics._aggregation import buffering
 from fastmetrics._aggregation.aggregate import GroupingSets, combine, one_negative
 from fastmetrics._inputs.groups import Groups
+from fastmetrics._io.batches import Dropped
 from fastmetrics._kernels.layout import N_BUCKETS
+from fastmetrics._plan.breakdowns import title_of
 from fastmetrics._plan.plan import Plan
 
 _MIN_CAPACITY = 1 << 14  # entries that may wait, however small the total
@@ -23,10 +25,12 @@ def merge(parts: Sequence[GroupingSets]) -> GroupingSets:
     if len(parts) > 1:
         plan, merged = reduce(Plan.joined_with, (part.plan for part in parts)), []
         for by, *aggregates in zip(plan.breakdowns, *(p.aggregates for p in parts), strict=True):
+            if any(own.by != by for own in aggregates):
+                raise ValueError(f"{title_of(by)!r} names a column in only some of the data")
             groups, places = Groups.union([own.groups for own in aggregates])
             merged.append(combine([*zip(aggregates, places, strict=True)], plan, by, groups))
         warnings = tuple(dict.fromkeys(text for part in parts for text in part.warnings))
-        total = GroupingSets(tuple(merged), sum(part.n_dropped for part in parts), warnings)
+        total = GroupingSets(tuple(merged), Dropped.total(part.dropped for part in parts), warnings)
     return total.mapped(lambda own: own.mapped(buffering.flushed))
 
 
@@ -73,6 +77,7 @@ class CheckedBuffer(StreamBuffer):
         for own in part.aggregates:
             if own.weights is not None and own.weights.max(initial=0) > _MAX_WEIGHT:
                 return None
+            types.append(own.by)
             for keys in own.groups.columns:
                 are_mixed = keys.dtype == object and set(map(type, keys)) != {str}
                 types.append(None if are_mixed else keys.dtype.str)

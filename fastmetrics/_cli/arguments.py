@@ -19,6 +19,9 @@ _EXAMPLES = {
         "ranked/ --truth clicks --score s --query user --metric ndcg@10",
         "scored/ --truth label --score new --score old --resample-by customer --ci 0.95 "
         "--baseline old --require 'roc_auc_change_high>0'",
+        "scored/ --truth label --score new --score old --threshold top:1% --drop-missing label "
+        "--breakdown country --breakdown day:week --metric 'cost:lower = sum(amount * fn + fp)'",
+        "calls.parquet --value latency --by time:hour --metric quantile@0.95",
         "tonight.fm --since last_week.fm --metric roc_auc --metric psi --worst 10",
         "monday.fm tuesday.fm --require 'roc_auc>=0.9' --format json",
         "s3://bucket/scored/ --truth label --score p --by day --html report.html",
@@ -41,8 +44,13 @@ _MODELS = {
     "probabilities": "a model's class probabilities: a pattern such as 'p_*', a column of lists, "
     "or CLASS=COLUMN repeated for each class",
     "logits": "the same as logits",
+    "value": "plain numbers that have no truth, such as a judge's scores or latencies",
 }
 _OF_SOME_COMMANDS = "query weight max_bins save plot metrics resample baseline since worst html"
+_OF_SOME_COMMANDS += " breakdowns threshold false_alarms"
+_BY = "a column, bins as in amount:10,50,200, or a time window as in day:week; keys are crossed"
+_FORMULA = "a name from 'fastmetrics metrics', or a formula such as 'cost:lower = 10 * fn + fp'"
+_THRESHOLD = "where scores are cut: a number (default: 0.5), MODEL=NUMBER for each, or top:1%%"
 _QUERY = "rank each query's scores apart; the truth is the relevance, and -inf means not retrieved"
 _IN_SAMPLE = "which hold only on the rows that the model was fitted to by least squares"
 _COMPARE = "test the first model minus the second; report --baseline does so for any metric"
@@ -81,12 +89,26 @@ def _label(text: str) -> Any:
         return text
 
 
-def _threshold(text: str) -> float:
-    """Keep an integer that a float would round."""
-    try:
-        return int(text) if re.fullmatch(r"-?\d{16,20}", text) else float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
+class _Threshold(_Once):
+    """Stores one number or alert rate, or else gathers a number for each model."""
+
+    def __call__(self, parser: Any, options: Any, text: Any, name: str | None = None) -> None:
+        model, equals, numeral = text.rpartition("=")
+        try:  # an integer stays one if a float would round it
+            value = (int if re.fullmatch(r"-?\d{16,20}", numeral) else float)(numeral)
+        except ValueError:
+            if equals or not text.startswith("top:"):
+                raise argparse.ArgumentError(self, f"{numeral!r} is not a number") from None
+            value = text
+        earlier = options.threshold
+        if equals and isinstance(earlier, dict) and model not in earlier:
+            earlier[model] = value
+        elif not (equals and isinstance(earlier, dict) and earlier[model] == value):
+            super().__call__(parser, options, {model: value} if equals else value, name)
+
+
+def _breakdown(text: str) -> list[str]:
+    return re.split(r"(?<![0-9][eE])\+|\+(?![0-9])", text)  # but not in 1e+6
 
 
 def _examples(*commands: str) -> str:
@@ -109,16 +131,18 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
     parser.set_defaults(**dict.fromkeys([*_MODELS, *_OF_SOME_COMMANDS.split()]), where=[])
     saved = "" if name == "compare" else "; or saved evaluations"
     paths = f"files, folders, globs, URLs or - for standard input{saved}"
-    parser.add_argument("paths", nargs="+", metavar="PATH", help=paths)
+    parser.add_argument("paths", nargs="*", metavar="PATH", help=paths)
+    _option(parser, "--sql QUERY", "read the result of a DuckDB query, in place of files of data")
     add = partial(_option, parser.add_argument_group("columns"))
     add("--truth COLUMN", "the true labels or values")
     for model in models:
         add(f"--{model} COLUMN...", _MODELS[model])
     if name == "report":
         add("--query COLUMN...", _QUERY)
-    add("--by COLUMN...", "split into segments, or add saved ones up to fewer columns")
+    add("--by KEY...", f"split into segments, or add saved ones up, by {_BY}")
     add("--pos-label LABEL", "the positive label (default: 1)", type=_label)
     add("--missing", "what to do with missing values (default: raise)", choices=["raise", "drop"])
+    add("--drop-missing COLUMN...", "leave out only the rows that lack this column")
     add("--fill COLUMN=VALUE...", "a value for what is missing in a column")
     output = partial(_option, parser.add_argument_group("output"))
     formats = ["table", "json", "csv", "markdown"]
@@ -126,6 +150,8 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
     output("--require CONDITION...", "exit 1 unless each row meets it, as in 'f1>=0.8'", default=[])
     output("--ci LEVEL", "the confidence level of intervals, such as 0.95", type=float)
     if name != "compare":
+        several = "one of several breakdowns, such as country+day:week, in place of --by"
+        add("--breakdown KEYS...", several, dest="breakdowns", type=_breakdown)
         add("--weight COLUMN", "the sample weights")
         add("--max-bins N", "bound the memory that scores take", type=int)
         output("--save FILE", "save the evaluation, to add to others later")
@@ -140,6 +166,17 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         joined.append(f"{joined.pop()}={word}" if joined[-1:] == ["--threshold"] else word)
     parser = build_parser()
     options = parser.parse_args(joined)
+    if options.command == "metrics":
+        return options
+    if not options.paths and options.sql is None:
+        parser.error("the following arguments are required: PATH, or else --sql")
+    for first, second in [("--by", "--breakdown"), ("--ci", "--false-alarms")]:
+        if {first, second} <= {word.partition("=")[0] for word in joined}:
+            parser.error(f"give {first} or {second}, but not both")
+    if options.drop_missing:
+        if options.missing == "drop":
+            parser.error("give --missing drop or --drop-missing, but not both")
+        options.missing = dict.fromkeys(options.drop_missing, "drop")
     if getattr(options, "resample_by", None):
         if options.resample:
             parser.error("give --resample-by or --resample, but not both")
@@ -157,14 +194,19 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     add = _add_command(commands, "report", "show metrics by model and segment", list(_MODELS))
-    add("--metric NAME...", "a metric to show, from 'fastmetrics metrics'", dest="metrics")
-    add("--threshold", "where scores are cut (default: 0.5)", type=_threshold)
+    add("--metric NAME...", _FORMULA, dest="metrics")
+    add("--threshold CUT", _THRESHOLD, action=_Threshold)
     add("--n-predictors N", f"add adjusted R2 and the F-test, {_IN_SAMPLE}", type=int)
     add("--resample-by COLUMN...", "give any metric an interval; rows of one value go together")
     add("--resample", "the same for independent rows", action="store_const", const=True)
     add("--baseline MODEL", "add each other model's paired change from this one")
     add("--since FILE...", "add each model's change since the sum of some saved evaluations")
     add("--where CONDITION...", "skip the segments that fail it, as in 'n_rows>=30'", default=[])
+    add(
+        "--false-alarms SHARE",
+        "in place of --ci, the share of healthy runs that may fail",
+        type=float,
+    )
     add("--html FILE", "write a page with the verdict, the worst segments and plots")
     add("--worst N", "show any row that fails, and the N worst by the first metric", type=int)
 

@@ -1,6 +1,7 @@
 """What each command does. Bad input writes nothing, and an output that fails spares the others."""
 
 from argparse import Namespace
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
 
@@ -13,15 +14,23 @@ from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._evaluation.thresholds import threshold_table
 from fastmetrics._inputs.errors import warn_of_unused
 from fastmetrics._inputs.optional import need
-from fastmetrics._inputs.options import check_count, check_level
-from fastmetrics._io.sources import read
+from fastmetrics._inputs.options import check_count, check_false_alarms, check_level
+from fastmetrics._io.sources import open_source
 from fastmetrics._metrics.fields import Field
 from fastmetrics._metrics.registry import list_metrics
-from fastmetrics._plan.keys import parse_breakdown
-from fastmetrics._plan.kinds import DEFAULT_THRESHOLD, Scores
+from fastmetrics._plan.kinds import Scores
 from fastmetrics._plan.plan import Plan
-from fastmetrics._report.building import ReportOptions, dry_run
-from fastmetrics._report.report import Report, table_of, verdicts, worst_and_failing, write_page
+from fastmetrics._plan.thresholds import parse_threshold
+from fastmetrics._report.building import ReportOptions, Scope, dry_run
+from fastmetrics._report.report import (
+    Report,
+    at_level,
+    judge,
+    table_of,
+    thresholds_of,
+    worst_and_failing,
+    write_page,
+)
 from fastmetrics._report.requirements import DROPPED_SHARE, Requirement, describe_failures
 from fastmetrics._report.selection import direction_of, has_direction
 from fastmetrics._report.table import Table
@@ -51,12 +60,14 @@ def run(options: Namespace) -> int:
             report = _thresholds(sets, options)
         else:
             report = _report(sets, earlier, options)
-    checked = verdicts(report, requirements)
+    checked = judge(report, requirements, options.false_alarms)
+    if options.false_alarms is not None and checked.level is not None:
+        report = at_level(report, checked.level)
     full_report, worst = report, None
     if sets and options.worst:
         worst = _ranked_field(table_of(report)), options.worst
-        report = worst_and_failing(report, *worst, requirements)
-    failures = describe_failures(checked)
+        report = worst_and_failing(report, *worst, checked.failing)
+    failures = describe_failures(checked.each)
     with ExitStack() as outputs:  # each runs, last to first, even if another fails
         if sets and options.plot:
             cuts = _cuts(full_report, sets.plan, options)
@@ -65,8 +76,8 @@ def run(options: Namespace) -> int:
             outputs.callback(write_page, full_report, options.html, worst)
         for failure in reversed(failures):
             outputs.callback(output.tell, failure)
-        shown = _matrices(sets, options) if sets and options.format == "table" else {}
-        outputs.callback(output.write_report, report, checked, shown, options.format)
+        shown = _matrices(sets, full_report, options) if sets and options.format == "table" else {}
+        outputs.callback(output.write_report, report, checked, shown, options)
         if sets and options.save:
             save(Evaluation(sets.keeping(asked)), options.save)
     return 1 if failures else 0
@@ -75,6 +86,8 @@ def run(options: Namespace) -> int:
 def _check_before_reading(options: Namespace) -> None:
     if options.ci is not None:
         check_level("--ci", options.ci)
+    if options.false_alarms is not None:
+        options.ci = 1 - 2 * check_false_alarms(options.false_alarms, "--false-alarms")
     if options.worst is not None:
         check_count("--worst", options.worst, 1)
     if options.format == "table":
@@ -86,32 +99,29 @@ def _check_plan(
     options: Namespace, conditions: list[Requirement], earlier: GroupingSets | None, plan: Plan
 ) -> None:
     """Refuse wrong options before any row is read, by trying them on a table of no rows."""
-    by = parse_breakdown(options.by) if options.by else plan.breakdowns[0]
     plan.kind.check(plot=options.plot)
     if options.command != "report":
         return
     baseline = baseline_of(earlier or options.baseline)
-    settings = options.metrics, options.threshold, options.ci, options.n_predictors
-    asked = ReportOptions(*settings, baseline)
-    table = dry_run(plan, by, asked, options.weight is not None)
+    if options.false_alarms is not None and not plan.resample:
+        raise ValueError("--false-alarms needs intervals by --resample-by or --resample")
+    threshold = parse_threshold(options.threshold, plan.model_names)
+    asked = ReportOptions(options.metrics, threshold, options.ci, options.n_predictors, baseline)
+    table = dry_run(plan, options.by, options.breakdowns, asked, options.weight is not None)
     if options.worst:
         direction_of(_ranked_field(table), dict(table.directions))
-        if not by:
+        if not table.segments.by:
             warn_of_unused("--worst", options.worst, "without segments; name some with --by")
     for condition in conditions:
         if condition.metric not in (DROPPED_SHARE, "support"):  # only rows can show several classes
             condition.check_name(table.columns)
 
 
-def _threshold(options: Namespace) -> float:
-    return DEFAULT_THRESHOLD if options.threshold is None else options.threshold
-
-
-def _cuts(report: Report, plan: Plan, options: Namespace) -> dict[str, float]:
+def _cuts(report: Report, plan: Plan, options: Namespace) -> Mapping[str, float]:
     """Return the threshold of each model over all rows, as it was given or chosen."""
     if options.command == "threshold":
         return dict(zip(plan.model_names, report.columns["threshold"].tolist(), strict=False))
-    return dict.fromkeys(plan.model_names, _threshold(options))
+    return thresholds_of(report)
 
 
 def _ranked_field(table: Table) -> str:
@@ -123,7 +133,9 @@ def _ranked_field(table: Table) -> str:
 
 
 def _report(sets: GroupingSets, earlier: GroupingSets | None, options: Namespace) -> Report:
-    settings = inputs.given(options, ("threshold", "ci", "n_predictors", "metrics", "by"))
+    settings = inputs.given(
+        options, ("threshold", "ci", "n_predictors", "metrics", "by", "breakdowns")
+    )
     baseline = Evaluation(earlier) if earlier else options.baseline
     report = Evaluation(sets).report(**settings, baseline=baseline)
     return report.where(*options.where) if options.where else report
@@ -137,8 +149,12 @@ def _compare(options: Namespace) -> Report:
         warn_of_unused("--ci", options.ci, "on the F-test, which has no interval")
     if not isinstance(plan.kind, Scores) and plan.pos_label != 1:
         warn_of_unused("--pos-label", plan.pos_label, f"on a comparison of --{plan.kind.keyword}")
-    with output.progress_bar() as progress:
-        report = read(options.paths, plan.request, consume, progress)
+    with (
+        output.progress_bar() as progress,
+        inputs.data_of(options, options.paths) as data,
+        open_source(data, progress) as read,
+    ):
+        report = read(plan.request, consume)
     if counts:
         output.tell(f"note: {NESTED_FITS}")
     return report
@@ -155,11 +171,11 @@ def _thresholds(sets: GroupingSets, options: Namespace) -> Report:
             return state.cheapest_threshold(**costs)
         return state.best_threshold(options.maximize or "f1", **constraints)
 
-    aggregate = sets.rolled_up(parse_breakdown(options.by)) if options.by else sets.first
-    return Report(threshold_table(aggregate, choose, options.ci), sets.n_dropped)
+    scope = Scope.of(sets, options.by, options.breakdowns)
+    return Report(threshold_table(scope, choose, options.ci), sets.dropped)
 
 
-def _matrices(sets: GroupingSets, options: Namespace) -> dict[str, Confusion]:
+def _matrices(sets: GroupingSets, report: Report, options: Namespace) -> dict[str, Confusion]:
     """Return the confusion state of each model over all rows, by its title."""
     named = options.metrics or sets.plan.metric_names
     if options.command != "report" or named or not keeps_state(sets.plan):
@@ -168,7 +184,8 @@ def _matrices(sets: GroupingSets, options: Namespace) -> dict[str, Confusion]:
     for model in total.models:
         state = state_of(total, model, 0)
         if isinstance(state, Ranking):
-            matrices[f"{model} >= {_threshold(options)}"] = state.at(_threshold(options))
+            cut = thresholds_of(report)[model]
+            matrices[f"{model} >= {cut}"] = state.at(cut)
         elif isinstance(state, Confusion):
             matrices[model] = state
     return matrices

@@ -28,7 +28,7 @@ class Sample:
     def watching(self, batches: Iterator[Batch], plan: Plan) -> Iterator[Batch]:
         """Pass batches on, and start afresh to keep their rows with the smallest keys."""
         self.table, random = np.empty((2 + len(plan.models), 0)), np.random.default_rng(0)
-        columns = [plan.truth, *(model.columns["prediction"] for model in plan.models)]
+        columns = [plan.models[0].columns["truth"], *(m.columns["prediction"] for m in plan.models)]
         for batch in batches:
             yield batch
             new = np.array([random.random(batch.n_rows), *(batch.values[own] for own in columns)])
@@ -48,9 +48,9 @@ def check_target(path: str) -> str:
 
 def drawable(plan: Plan) -> Plan:
     """Return a plan that also keeps the state which the plots show."""
-    if plan.kind.plots_rows or plan.kind.accumulator in plan.unbucketed:
+    if plan.kind.plots_rows or not plan.kind.state or plan.kind.accumulator in plan.unbucketed:
         return plan
-    return plan.with_metrics([*plan.metrics, plan.kind.default_metrics[-1]])
+    return plan.with_metrics([*plan.entries, plan.kind.default_metrics[-1]])
 
 
 def _panels(aggregate: PartialAggregate, sample: Sample, cuts: Mapping[str, float]) -> list[Panel]:

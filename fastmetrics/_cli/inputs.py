@@ -4,31 +4,30 @@ import re
 import zipfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from fastmetrics._aggregation.aggregate import GroupingSets
-from fastmetrics._aggregation.batches import accumulate, with_rows
+from fastmetrics._aggregation.batches import accumulate
 from fastmetrics._aggregation.merging import merge
+from fastmetrics._aggregation.passes import aggregate_data
 from fastmetrics._aggregation.states import sets_of_state
-from fastmetrics._cli import figures, output
+from fastmetrics._cli import figures, output, sql
 from fastmetrics._evaluation.evaluation import Evaluation, sets_of
 from fastmetrics._evaluation.metrics import Metrics, ignored_class, sets_of_metrics
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.class_names import classes_named
-from fastmetrics._io.sources import read
 from fastmetrics._locations.credentials import is_url, shown
 from fastmetrics._locations.remote import RemotePath
 from fastmetrics._locations.urls import as_location, locate, matches_of
-from fastmetrics._plan.keys import lacking, names_of, parse_breakdown
+from fastmetrics._plan.breakdowns import follows_from, not_kept, parse_breakdowns
 from fastmetrics._plan.kinds import KEYWORDS
 from fastmetrics._plan.plan import Plan
 from fastmetrics._states.storage import load_from
 
-_OPTIONS = "query", "weight", "by", "pos_label", "missing", "max_bins", "resample"
+_OPTIONS = "query", "weight", "by", "breakdowns", "pos_label", "missing", "max_bins", "resample"
 _KEYWORDS = "truth", *KEYWORDS, *_OPTIONS
 _BOOLS = {"true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]*")
@@ -42,10 +41,10 @@ def given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 def plan_of(options: Namespace) -> Plan:
     """Return the plan of data that comes with no saved evaluation."""
     keywords = given(options, _KEYWORDS)
-    if "truth" not in keywords or len(keywords.keys() & set(KEYWORDS)) != 1:
+    if not keywords.keys() & {"truth", "value"} or len(keywords.keys() & set(KEYWORDS)) != 1:
         raise ValueError(
             "data needs --truth, and one of --score, --predicted, --estimate, --groups, "
-            "--probabilities or --logits"
+            "--probabilities or --logits; or else --value alone"
         )
     for kind in keywords.keys() & {"probabilities", "logits"}:
         keywords[kind] = _by_class(kind, keywords[kind])
@@ -76,7 +75,7 @@ def _with_fill(plan: Plan, options: Namespace) -> Plan:
         if fill[name] is text and name in roles and roles[name].is_numeric:
             with suppress(ValueError):
                 fill[name] = float(text)
-    return plan.with_fill(fill)
+    return plan.with_missing(options.missing or plan.missing, fill)
 
 
 def is_saved(path: str) -> bool:
@@ -120,14 +119,16 @@ def _sets(saved: Any) -> GroupingSets:
 
 
 def _check_unchanged(plan: Plan, options: Namespace) -> None:
-    """Only ``--by`` may differ from what was saved, by naming some of its columns."""
+    """Only the breakdowns may differ from what was saved, if its segments add up to them."""
+    for wanted in parse_breakdowns(options.by, options.breakdowns, plan.keys):
+        if not any(follows_from(wanted, own) for own in plan.breakdowns):
+            flag = "--by" if options.by else "--breakdown"
+            problem = not_kept(wanted, plan.breakdowns)
+            raise ValueError(f"{flag} cannot change a saved evaluation, which {problem}")
     for name, value in given(options, _KEYWORDS).items():
-        if name == "by":
-            if any(not lacking(parse_breakdown(value), own) for own in plan.breakdowns):
-                continue
-            columns = listing(names_of(plan.breakdowns[0])) or "no column"
-            raise ValueError(f"--by cannot change a saved evaluation, which is by {columns}")
-        if isinstance(saved := plan.keywords.get(name), dict):
+        if name in ("by", "breakdowns"):
+            continue
+        if isinstance(saved := plan.keywords.get(name), dict) and name != "missing":
             value = _by_class(name, value)
         if saved != (tuple(value) if isinstance(value, list) else value):
             raise ValueError(f"--{name.replace('_', '-')} cannot change a saved evaluation")
@@ -145,18 +146,25 @@ def aggregate_paths(
     saved = [path for path in options.paths if is_saved(path)]
     data, parts = [path for path in options.paths if path not in saved], _load_all(saved)
     keywords = given(options, _KEYWORDS)
-    if not data:
+    if not data and options.sql is None:
         _check_unchanged(parts[0].plan, options)
         check(parts[0].plan)
         return (total := merge(parts)), total.plan.metric_names
-    if parts and keywords.keys() <= {"missing", "by"}:
-        plan = parts[0].plan
-        plan = _with_fill(replace(plan, missing=options.missing or plan.missing), options)
+    if parts and keywords.keys() <= {"missing", "by", "breakdowns"}:
+        plan = _with_fill(parts[0].plan, options)
     else:
         plan = plan_of(options)
         if parts:
-            plan = plan.with_metrics(parts[0].plan.metric_names)
-            parts[0].plan.joined_with(plan)
+            saved_plan = parts[0].plan
+            if (
+                plan.model_names == saved_plan.model_names
+                and saved_plan.models[0].threshold is not None
+            ):
+                plan = plan.with_threshold(saved_plan.thresholds)
+            plan = plan.with_metrics(saved_plan.metric_names)
+            saved_plan.joined_with(plan)
+        elif _fixes_threshold(plan, options):
+            plan = plan.with_threshold(options.threshold).with_metrics(plan.metric_names)
     asked = plan.metric_names
     if not parts and (options.plot or options.html):
         plan = figures.drawable(plan)
@@ -165,9 +173,26 @@ def aggregate_paths(
     check(plan)
     is_sampled = options.plot and plan.kind.plots_rows
 
-    def consume(batches: Iterator[Batch]) -> GroupingSets:
-        return accumulate(sample.watching(batches, plan) if is_sampled else batches, plan)
+    def consume(batches: Iterator[Batch], own: Plan) -> GroupingSets:
+        return accumulate(sample.watching(batches, own) if is_sampled else batches, own)
 
-    with output.progress_bar() as progress:
-        total = merge([*parts, with_rows(read(data, plan.request, consume, progress))])
+    with output.progress_bar() as progress, data_of(options, data) as source:
+        total = merge([*parts, aggregate_data(source, plan, progress, None, consume)])
     return total, total.plan.metric_names if parts else asked
+
+
+def _fixes_threshold(plan: Plan, options: Namespace) -> bool:
+    """Fix it where a formula needs that, or where it saves a curve that nothing will ask for."""
+    is_cheaper = not options.save and not isinstance(options.threshold, str)
+    return options.threshold is not None and (plan.sums_outcomes or is_cheaper)
+
+
+def data_of(options: Namespace, paths: list[str]) -> AbstractContextManager[Any]:
+    """Open the result of any query, or else stand for the paths of the data."""
+    if options.sql is None:
+        return nullcontext(paths)
+    if paths:
+        raise ValueError(
+            f"--sql takes the place of files of data; name {shown(paths[0])} in the query"
+        )
+    return sql.result_of(options.sql)

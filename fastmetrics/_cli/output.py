@@ -4,6 +4,7 @@ import io
 import json
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -14,6 +15,7 @@ from fastmetrics._inputs.keys import printable
 from fastmetrics._io.request import Progress
 from fastmetrics._locations.writing import write_all
 from fastmetrics._report import render
+from fastmetrics._report.gates import Verdicts
 from fastmetrics._report.report import Excerpt, Report, excerpt
 from fastmetrics._report.table import NAMES
 from fastmetrics._states.confusion import Confusion
@@ -60,23 +62,34 @@ def progress_bar() -> Iterator[Progress | None]:
 
 
 def write_report(
-    report: Report, verdicts: list[dict[str, Any]], matrices: dict[str, Confusion], style: str
+    report: Report, verdicts: Verdicts, matrices: dict[str, Confusion], options: Namespace
 ) -> None:
     """Write a report in one of the formats."""
+    style = options.format
     shown = excerpt(report, _TABLE_ROWS if style == "table" else None)
     rows, notes = shown.rows, shown.notes + ["Any other --format has them all"] * bool(shown.gap)
     if style != "table" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # these are files, whatever the locale
     if style == "json":
-        document = {"rows": rows, "dropped_rows": report.dropped_rows, "requirements": verdicts}
-        text = render.as_json(document | {"skipped_rows": report.skipped_rows})
+        document = {
+            "rows": rows,
+            "dropped_rows": report.dropped_rows,
+            "requirements": verdicts.each,
+        }
+        document |= {"skipped_rows": report.skipped_rows}
+        document |= {"dropped_by_column": report.dropped_by_column}
+        if options.false_alarms is not None:
+            document |= {"level": verdicts.level, "unjudged": verdicts.unjudged}
+        text = render.as_json(document)
     elif style == "csv":
         text = render.as_csv(rows)
         for note in notes:
             tell(note)
     else:
         table = render.as_markdown(rows) if style == "markdown" else _draw(shown, matrices)
-        text = "\n\n".join([table, *notes])
+        text = "\n\n".join(
+            [table, *map(render.as_markdown_text if style == "markdown" else str, notes)]
+        )
     _write(sys.stdout, text + "\n")
 
 

@@ -1,14 +1,13 @@
 """What a report's estimates are contrasted with: another model, or an earlier evaluation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
-from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._estimates.classes import labels_of
 from fastmetrics._estimates.estimate import Estimate
@@ -19,7 +18,7 @@ from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field, Operation
-from fastmetrics._plan.keys import Breakdown, coarser_groups, lacking, names_of
+from fastmetrics._plan.breakdowns import Breakdown, coarser_groups
 from fastmetrics._plan.plan import Plan
 
 
@@ -87,6 +86,7 @@ class EarlierEvaluation(Baseline):
     """An evaluation of other rows, matched by model, segment and class."""
 
     sets: GroupingSets
+    thresholds: Mapping[str, float] = field(default_factory=dict)  # of its own models
     is_paired = False
 
     def __str__(self) -> str:
@@ -105,16 +105,12 @@ class EarlierEvaluation(Baseline):
                 f"the baseline has the models {listing(earlier.model_names)}, and none of "
                 f"{listing(plan.model_names)}; models are matched by name"
             )
-        if others := lacking(by, theirs := self.sets.finest_for(by).by):
-            raise ValueError(
-                f"the baseline has no segments by {listing(others)}, only by "
-                f"{listing(names_of(theirs)) or 'no column'}; report by columns that both have"
-            )
+        self.sets.source_for(by, "the baseline")
 
     def apply(self, source: PartialAggregate, sections: list[Section], question: Question) -> None:
         with about_the_baseline():
             earlier = self.sets.rolled_up(source.by)
-            others = sections_of(earlier, question)
+            others = sections_of(earlier, question._replace(thresholds=self.thresholds))
         union, (own, theirs) = Groups.union([source.groups, earlier.groups])
         places = np.full(union.size, -1)
         places[theirs] = np.arange(len(theirs))
@@ -128,7 +124,9 @@ class EarlierEvaluation(Baseline):
             for name, estimate in section.estimates.items():
                 if other and (drift := estimate.recipe.drift):
                     curves = (
-                        MetricInputs.of_model(side, section.model, 0, None).get(CURVES, name)
+                        MetricInputs.of_model(side, section.model, 0, None).get(
+                            estimate.recipe.needs[0], name
+                        )
                         for side in (source, earlier)
                     )
                     estimate.value, least, most = drift(*curves, places)
@@ -136,11 +134,11 @@ class EarlierEvaluation(Baseline):
 
     def warn_of_unmatched(self, aggregate: PartialAggregate) -> None:
         """Name the segments that only one side has, and the classes that have vanished."""
-        earlier = self.sets.finest_for(aggregate.by)
+        earlier = self.sets.source_for(aggregate.by)
         if (earlier.weights is None) != (aggregate.weights is None):
             caution("only one of this evaluation and its baseline has weights")
         if aggregate.by:
-            theirs = coarser_groups(earlier.groups, earlier.by, aggregate.by)[0]
+            theirs = coarser_groups(earlier.groups, earlier.by, aggregate.by, earlier.zones)[0]
             union, (now, then) = Groups.union([aggregate.groups, theirs])
             for only, what in [
                 (np.setdiff1d(now, then), "the baseline lacks, whose changes are undefined"),

@@ -14,6 +14,7 @@ from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._aggregation.aggregate import PartialAggregate
 from fastmetrics._estimates.compute import compute
 from fastmetrics._estimates.estimate import Ends, Estimate, Index
+from fastmetrics._estimates.formulas import of_operands
 from fastmetrics._estimates.inputs import MetricInputs
 from fastmetrics._estimates.jackknife import MIN_EFFECTIVE_SIZE, effective_buckets, rule_of_three
 from fastmetrics._estimates.operations import reduce
@@ -46,6 +47,9 @@ def positive_label(aggregate: PartialAggregate, listed: Iterable[Any] = ()) -> A
 
 def of_positive_class(inputs: MetricInputs, index: Index, name: str, recipe: Recipe) -> Estimate:
     """Estimate a metric where there are two classes, or none."""
+    if recipe.steps:
+        operands = [of_positive_class(inputs, index, name, own) for own in recipe.operands.values()]
+        return of_operands(recipe, operands)
     if CLASS_CURVES not in recipe.needs:
         return compute(inputs, index, name, recipe)
     labels = np.array([inputs.positive], object)
@@ -56,6 +60,17 @@ def of_all_classes(
     inputs: MetricInputs, index: Index, class_index: Index, name: str, recipe: Recipe
 ) -> tuple[Estimate, Estimate | None]:
     """Estimate a metric over all classes, and for each of `class_index` if that has a meaning."""
+    if recipe.sums_outcomes:
+        raise ValueError(
+            f"the formula {name!r} has tp, fp, fn or tn inside an aggregate, which needs two "
+            "classes of which one is pos_label; outside the aggregates they work for any classes"
+        )
+    if recipe.steps and recipe.multiclass is None:
+        found = (
+            of_all_classes(inputs, index, class_index, name, own)
+            for own in recipe.operands.values()
+        )
+        return of_operands(recipe, [overall for overall, _ in found]), None
     if CLASS_CURVES in recipe.needs:
         assert class_index.labels is not None
         table = _of_class_curves(inputs, index, name, recipe)
@@ -71,13 +86,16 @@ def of_all_classes(
         parts = compute(inputs.by_class, class_index, name, averaged)
     present = inputs.classes_without_each_bucket() if parts.replicates else None
     overall = replace(reduce(parts, "class", present), recipe=recipe, interval=None)
-    if inputs.buckets and overall.replicates:
+    if recipe.steps and not inputs.buckets:  # the ends of the classes do not average
+        overall.interval = each.interval and overall.undefined_ends
+    elif inputs.buckets and overall.replicates:
         size = effective_buckets(inputs.buckets.inputs.weight)
         overall.replicates = overall.replicates._replace(effective_size=size)
     elif closed_form := recipe.multiclass.interval:
         value, classes = overall.value, inputs.get(View.CLASSES)
         overall.interval = lambda level: Ends(*closed_form(value, level, classes)[1:])
-    return _with_rare_classes(overall, parts), each
+    is_share = not (recipe.steps or recipe.jackknife.is_total)
+    return _with_rare_classes(overall, parts) if is_share else overall, each
 
 
 def _of_class_curves(inputs: MetricInputs, index: Index, name: str, recipe: Recipe) -> Estimate:

@@ -5,6 +5,7 @@ This is Kott's delete-a-group jackknife, with Student's t. Arrays have a value f
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,7 @@ class _Error(NamedTuple):
     standard: Floats
     df: Floats
     bias: Floats
+    skewness: Floats  # of what the buckets add to the estimate
 
     @classmethod
     def of(cls, estimates: Floats, replicates: Replicates, size: Floats) -> "_Error":
@@ -75,7 +77,19 @@ class _Error(NamedTuple):
         standard = widest * np.sqrt(total * (1 - 1 / N_BUCKETS)) * (1 + (3 / n_buckets) ** 2)
         standard = np.where(widest <= _ROUNDING * size, 0, standard)
         standard = np.where(n_buckets >= MIN_EFFECTIVE_SIZE - 1e-9, standard, np.nan)
-        return cls(standard, np.fmin(df, replicates.effective_size - 1), (N_BUCKETS - 1) * shift)
+        skewness = np.nan_to_num(-(squares * (gaps / widest)).sum(axis=0) / total**1.5)
+        return cls(standard, np.fmin(df, n_buckets - 1), (N_BUCKETS - 1) * shift, skewness)
+
+    def for_skew(self, margin: Floats, side: int, level: float, effective_size: Floats) -> Floats:
+        """Lengthen a margin on the long side, by the first term of Edgeworth's expansion.
+
+        A sample that lacks the far tail shows too little skewness. That matters beyond the level
+        0.95, where some is added for a small sample. Simulations set how much.
+        """
+        z = z_score(level)
+        hidden = 1.8 * max(z - 2, 0) / np.sqrt(_effective_units(effective_size))
+        extra = np.maximum(side * self.skewness + hidden, 0) * (2 * z * z + 1) / 6
+        return margin + extra * self.standard
 
     def margins(self, level: float, of_classes: bool) -> tuple[Floats, Floats]:
         """Return how far the ends lie below and above. A mean over classes may be biased."""
@@ -110,10 +124,15 @@ def interval(
     if recipe.jackknife.max_bias:
         down = down + recipe.jackknife.max_bias(replicates.effective_size) * error.standard
     low, high = _moved(estimates, -down, least, most), _moved(estimates, up, least, most)
+    if recipe.jackknife.is_skewed:
+        longer = partial(error.for_skew, level=level, effective_size=replicates.effective_size)
+        low = np.minimum(low, estimates - longer(down, -1) * (least == -math.inf))
+        high = np.maximum(high, estimates + longer(up, 1) * (most == math.inf))
     if recipe.jackknife.max_bias:  # the truth may be 0, which that scale never reaches
         low = np.minimum(low, estimates - down)
     varies = (error.standard != 0) & (estimates > least) & (estimates < most)
     is_share = bool(recipe.interval or recipe.jackknife.denominators)
+    is_share |= recipe.jackknife.is_skewed and math.isfinite(most - least)
     flat = np.where(is_share & (error.standard >= 0), estimates, np.nan)
     low, high = np.where(varies, low, flat), np.where(varies, high, flat)
     if math.isfinite(most - least):  # a few units, or single rows, may lack an extreme kind

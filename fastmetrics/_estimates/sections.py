@@ -1,5 +1,6 @@
 """All the estimates of an aggregate, in the sections that become the rows of a report."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ class Question(NamedTuple):
     """What to estimate."""
 
     recipes: Recipes
-    threshold: float
+    thresholds: Mapping[str, float]  # by model
     positive: Any  # the positive label, or None to estimate each class
 
 
@@ -35,7 +36,9 @@ def sections_of(aggregate: PartialAggregate, question: Question) -> list[Section
     """Return a section for each model, and with several classes a second that has each of them."""
     sections = []
     for model in aggregate.models:
-        inputs = MetricInputs.of_model(aggregate, model, question.threshold, question.positive)
+        inputs = MetricInputs.of_model(
+            aggregate, model, question.thresholds[model], question.positive
+        )
         index = Index.of_groups(aggregate.groups, covers_classes=question.positive is None)
         if index.covers_classes:
             sections += _by_class(model, inputs, index, question.recipes)

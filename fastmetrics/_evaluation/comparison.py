@@ -52,7 +52,7 @@ def compare(batches: Iterable[Batch], plan: Plan, level: float, n_predictors: li
             estimates[name].is_integer = name in ftests.DEGREES_OF_FREEDOM
         return [Section(" - ".join(plan.model_names), index, estimates)]
 
-    return Report(lay_out(sets.first, sections_of, None), sets.n_dropped)
+    return Report(lay_out(sets.rolled_up(()), sets.aggregates, sections_of, None), sets.dropped)
 
 
 def _keeping(accumulator: Accumulator[Any], batches: Iterable[Batch], plan: Plan) -> GroupingSets:
@@ -68,7 +68,9 @@ def _count_agreement(batches: Iterable[Batch], plan: Plan) -> GroupingSets:
         for model in plan.models if batch.n_rows else ():
             with plan.rewrite_errors(batch.locate, model):
                 own = model.columns["prediction"]
-                marks[own] = right_rows(batch.values[plan.truth], batch.values[own], "y_pred")
+                marks[own] = right_rows(
+                    batch.values[model.columns["truth"]], batch.values[own], "y_pred"
+                )
         return batch._replace(values=marks)
 
     pair = Model("pair", {"truth": first, "prediction": second})

@@ -3,17 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fastmetrics._aggregation.batches import accumulate, with_rows
+from fastmetrics._aggregation.passes import aggregate_data
 from fastmetrics._evaluation.evaluation import Evaluation
-from fastmetrics._inputs.choices import ClassColumns, Columns, Missing
-from fastmetrics._io.sources import read
+from fastmetrics._inputs.choices import Breakdowns, ClassColumns, Columns, Missing
 from fastmetrics._plan.plan import Plan
 
 
 def evaluate(
     data: Any,
     *,
-    truth: str,
+    truth: str | None = None,
     score: Columns | None = None,
     predicted: Columns | None = None,
     estimate: Columns | None = None,
@@ -30,6 +29,9 @@ def evaluate(
     fill: Mapping[str, Any] | None = None,
     resample: Columns | bool | None = None,
     filesystem: Any = None,
+    breakdowns: Breakdowns | None = None,
+    threshold: float | Mapping[str, float] | str | None = None,
+    value: Columns | None = None,
 ) -> Evaluation:
     """Score a frame or some files in one pass, for each model and segment.
 
@@ -40,9 +42,10 @@ def evaluate(
         "-" for standard input. A PyArrow dataset or scanner, a Delta table, a DuckDB relation and
         a Polars LazyFrame are read in batches.
     truth : str
-        The column of true labels or values.
+        The column of true labels or values. Only `value` goes without one.
     score, predicted, estimate : str or list of str
-        The columns of models that rank, classify or regress. Give one of these or the next three.
+        The columns of models that rank, classify or regress. Give one of these, of the next three,
+        or `value`.
     groups : str
         The column of groups, across which `truth` is tested.
     probabilities, logits : dict, str or list of str
@@ -55,16 +58,19 @@ def evaluate(
     weight : str, optional
         The column of sample weights. All rows of a query must have the same.
     by : str or list of str, optional
-        The columns whose values name segments. At most 20 million segments.
+        The keys of the segments, which are crossed. A key is a column, bins such as
+        ``"amount:10,50,200"``, or a time window such as ``"day:week"``. At most 20 million.
     pos_label : int, bool or str
         The positive label.
-    missing : {"raise", "drop"}
-        Refuse a row with a missing value in any named column, or leave it out and count it.
+    missing : {"raise", "drop"} or dict
+        Refuse a row with a missing value in any named column, or leave it out and count it. A dict
+        such as ``{"y": "drop"}`` drops rows for those columns only.
     max_bins : int, optional
         Bound the memory of each ranking, as for `Ranking`.
     metrics : str or list of str, optional
-        Names from `list_metrics`, such as ``["log_loss", "recall_at_fpr@0.01"]``. Only what they
-        need is kept. By default that is the full state of each model and segment.
+        Names from `list_metrics`, such as ``"recall_at_fpr@0.01"``, or formulas such as
+        ``"cost:lower = sum(amount * fn + 5 * fp)"``. Only what they need is kept.
+        By default that is the full state of each model and segment.
     fill : dict, optional
         For some columns, the value that stands for a missing one, such as
         ``{"country": "unknown"}``.
@@ -74,6 +80,14 @@ def evaluate(
         row, or each query, stands alone. At most 65,536 segments.
     filesystem : file system of PyArrow or fsspec, optional
         Where the paths are.
+    breakdowns : list, optional
+        Several values of `by`, such as ``["country", ["country", "day:week"]]``, all computed in
+        the same pass. At most 100.
+    threshold : float, dict or str, optional
+        Fix where scores are cut, so that counts need no curve: a number, a dict from model to
+        number, or an alert rate such as ``"top:1%"``, for which the data is read twice.
+    value : str or list of str
+        Columns of plain numbers that have no truth, such as a judge's scores or latencies.
 
     Returns
     -------
@@ -88,5 +102,4 @@ def evaluate(
     [(None, 0.75), ('a', 1.0), ('b', 1.0)]
     """
     plan = Plan.from_arguments(locals())
-    sets = read(data, plan.request, lambda rows: accumulate(rows, plan), filesystem=filesystem)
-    return Evaluation(with_rows(sets))
+    return Evaluation(aggregate_data(data, plan, filesystem=filesystem))

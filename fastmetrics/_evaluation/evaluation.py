@@ -1,5 +1,6 @@
 """What `evaluate` returns."""
 
+from collections.abc import Mapping
 from itertools import product
 from typing import Any, Self
 
@@ -12,11 +13,12 @@ from fastmetrics._estimates.calibration import Binned, calibration_of, lift_of
 from fastmetrics._evaluation import format3
 from fastmetrics._evaluation.formats import read_sets
 from fastmetrics._inputs.caching import cached_property
-from fastmetrics._inputs.choices import Columns
+from fastmetrics._inputs.choices import Breakdowns, Columns
 from fastmetrics._inputs.errors import check_total_weight, listing
 from fastmetrics._inputs.keys import segment_name, spellings
-from fastmetrics._plan.keys import parse_breakdown
-from fastmetrics._report.building import ReportOptions, build_table
+from fastmetrics._plan.breakdowns import Breakdown, parse_breakdown
+from fastmetrics._plan.thresholds import parse_threshold
+from fastmetrics._report.building import ReportOptions, Scope, build_table
 from fastmetrics._report.panels import Origin
 from fastmetrics._report.report import Report
 from fastmetrics._report.warning_rules import warn_of_report
@@ -55,7 +57,8 @@ class Evaluation(State, saved_as="Evaluation"):
         model : str, optional
             The model's column. It may be left out where there is only one.
         segment : optional
-            A value of `by`, or a list of values for several columns. None means all rows.
+            A value of `by`, or a list of values for several columns. None means all rows. With
+            several breakdowns, give a dict from key to value, such as ``{"country": "DE"}``.
         """
         return state_of(*self._locate(model, segment))
 
@@ -119,55 +122,64 @@ class Evaluation(State, saved_as="Evaluation"):
             raise ValueError(f"model must be one of {listing(names)}, not {model!r}")
         name = names[0] if model is None else model
         if segment is None:
-            return self._collapsed.rolled_up(()), name, 0
-        return self._collapsed, name, self._find(segment)
+            return self._segments(())[0], name, 0
+        own = self._sets.plan.breakdowns
+        if isinstance(segment, Mapping):
+            own, segment = (
+                (parse_breakdown(list(segment), self._sets.plan.keys),),
+                [*segment.values()],
+            )
+        elif len(own) > 1:
+            raise ValueError("with several breakdowns, segment must be a dict from key to value")
+        aggregate, places = self._segments(own[0])
+        return aggregate, name, _find(segment, places)
 
     @cached_property
-    def _collapsed(self) -> PartialAggregate:
-        return self._sets.first.collapsed()
+    def _found(self) -> dict[Breakdown, tuple[PartialAggregate, dict[Any, int]]]:
+        return {}
 
-    @cached_property
-    def _places(self) -> dict[Any, int]:
-        names = self._sets.first.groups.names()
-        return {tuple(n) if type(n) is list else n: place for place, n in enumerate(names)}
-
-    def _find(self, given: Any) -> int:
-        """Return a segment's place here, where an integer or a bool may have become text."""
-        names = map(segment_name, given if isinstance(given, list | tuple) else [given])
-        for choice in product(*map(spellings, names)):
-            if (segment := choice[0] if len(choice) == 1 else choice) in self._places:
-                return self._places[segment]
-        raise ValueError(f"segment must be one of {listing([None, *self._places])}, not {given!r}")
+    def _segments(self, by: Breakdown) -> tuple[PartialAggregate, dict[Any, int]]:
+        """Return an aggregate with no buckets, and the place of each of its segments by name."""
+        if by not in self._found:
+            aggregate = self._sets.source_for(by).collapsed().rolled_up(by)
+            names = enumerate(aggregate.groups.names())
+            self._found[by] = aggregate, {tuple(n) if type(n) is list else n: i for i, n in names}
+        return self._found[by]
 
     def report(
         self,
-        threshold: float | None = None,
+        threshold: float | Mapping[str, float] | str | None = None,
         ci: float | None = None,
         n_predictors: int | None = None,
         metrics: Columns | None = None,
         by: Columns | None = None,
         baseline: "str | Evaluation | None" = None,
+        breakdowns: Breakdowns | None = None,
     ) -> Report:
         """Return the metrics of each model and segment.
 
         Parameters
         ----------
-        threshold : float, optional
-            Where scores are cut, for the metrics of counts, such as F1. By default it is 0.5, with
-            a warning if the scores do not lie within 0 to 1.
+        threshold : float, dict or str, optional
+            Where scores are cut, for the metrics of counts, such as F1: a number, a dict from model
+            to number, or an alert rate such as ``"top:1%"``. By default it is the one that
+            `evaluate` fixed, or else 0.5, with a warning if the scores do not lie within 0 to 1.
         ci : float, optional
             A confidence level, such as 0.95. After `resample`, every metric gets an interval.
             Otherwise some metrics of scores and labels do, for unweighted, independent rows.
         n_predictors : int, optional
             For estimates, adds adjusted R² and the F-test.
         metrics : str or list of str, optional
-            Any that can be read from what was kept. By default, those given to `evaluate`.
+            Any names or formulas that can be read from what was kept. By default,
+            those given to `evaluate`.
         by : str or list of str, optional
-            Some of the columns that name segments, to add them up to a coarser breakdown.
+            Keys that the segments add up to: some of their own, wider bins or longer windows.
         baseline : str or Evaluation, optional
             Adds fields such as ``roc_auc_change``: each model less the baseline. A model's name
             gives paired intervals. An evaluation is matched by model and segment, is taken as
             independent, and allows the metric "psi".
+        breakdowns : list, optional
+            Several values of `by`, to show in one report.
 
         Returns
         -------
@@ -189,13 +201,13 @@ class Evaluation(State, saved_as="Evaluation"):
             given = type(baseline).__name__
             raise TypeError(f"baseline must be a model's name or an Evaluation, not {given}")
         other = baseline._sets if isinstance(baseline, Evaluation) else baseline
-        options = ReportOptions(metrics, threshold, ci, n_predictors, baseline_of(other))
-        sets = self._sets
-        aggregate = sets.first if by is None else sets.rolled_up(parse_breakdown(by))
-        check_total_weight(aggregate.total_weight)
-        table = build_table(aggregate, options)
-        warn_of_report(sets, aggregate, options, table)
-        return Report(table, sets.n_dropped, Origin(aggregate, options))
+        cuts = parse_threshold(threshold, (sets := self._sets).plan.model_names)
+        options = ReportOptions(metrics, cuts, ci, n_predictors, baseline_of(other))
+        scope = Scope.of(sets, by, breakdowns)
+        check_total_weight(sets.first.total_weight)
+        table, thresholds = build_table(scope, options)
+        warn_of_report(scope, options, table)
+        return Report(table, sets.dropped, Origin(scope, options, thresholds))
 
     def __repr__(self) -> str:
         plan = self._sets.plan
@@ -212,6 +224,15 @@ class Evaluation(State, saved_as="Evaluation"):
         sets = read_sets(header["version"], header, arrays)
         require(sets.first.n_rows == header["n_rows"], "counts")
         return cls(sets)
+
+
+def _find(given: Any, places: dict[Any, int]) -> int:
+    """Return a segment's place, where an integer or a bool may have become text."""
+    names = map(segment_name, given if isinstance(given, list | tuple) else [given])
+    for choice in product(*map(spellings, names)):
+        if (segment := choice[0] if len(choice) == 1 else choice) in places:
+            return places[segment]
+    raise ValueError(f"segment must be one of {listing([None, *places])}, not {given!r}")
 
 
 def sets_of(evaluation: Evaluation) -> GroupingSets:

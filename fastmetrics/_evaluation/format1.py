@@ -8,6 +8,7 @@ from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.states import sets_of_states
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.keys import as_keys
+from fastmetrics._io.batches import Dropped
 from fastmetrics._plan.plan import Plan
 from fastmetrics._states.base import restore
 
@@ -36,4 +37,4 @@ def read(header: Header, arrays: Arrays) -> GroupingSets:
     groups, places = Groups(columns, tuple(orders)).in_order()
     require(groups.size == len(places), "segments")
     sets = sets_of_states(plan, groups, table[1:] if by else table, places.tolist())
-    return sets._replace(n_dropped=header["dropped_rows"])
+    return sets._replace(dropped=Dropped(header["dropped_rows"]))

@@ -6,6 +6,7 @@ It does not list its accumulators, so they are those that the keywords give toda
 from fastmetrics._accumulators.stored import Arrays, Header
 from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._evaluation import stored_aggregates
+from fastmetrics._io.batches import Dropped
 from fastmetrics._plan.plan import Plan
 
 
@@ -19,4 +20,4 @@ def read(header: Header, arrays: Arrays) -> GroupingSets:
     plan = Plan.from_keywords(**keywords)
     (by,) = plan.breakdowns
     aggregate = stored_aggregates.read(plan, by, header["neg_label"], header, arrays)
-    return GroupingSets((aggregate,), header["dropped_rows"])
+    return GroupingSets((aggregate,), Dropped(header["dropped_rows"]))

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 
+from fastmetrics._accumulators.base import DEFAULT_THRESHOLD
 from fastmetrics._accumulators.by_class import CLASS_LIST
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.stored import Arrays, Header, require
@@ -24,8 +25,8 @@ from fastmetrics._inputs.options import check_choice, check_max_bins, check_rang
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._metrics.recipes import View
-from fastmetrics._metrics.registry import standalone_recipe
-from fastmetrics._plan.kinds import DEFAULT_THRESHOLD, KINDS, Kind
+from fastmetrics._plan.formulas import suitable_kinds
+from fastmetrics._plan.kinds import KINDS, Kind
 from fastmetrics._plan.plan import Plan
 from fastmetrics._report import warning_rules
 from fastmetrics._states.base import State, require_rows
@@ -64,7 +65,8 @@ class Metrics(State, saved_as="Metrics"):
     Parameters
     ----------
     *names : str
-        Names from `list_metrics`. With none, those that a report has by default.
+        Names from `list_metrics`, or formulas that need no further column. With none,
+        those that a report has by default.
     labels : array-like, optional
         The classes of the columns of `probabilities` or `logits`, which otherwise count from 0; or
         the only classes that `predicted` and its truth may hold.
@@ -95,10 +97,9 @@ class Metrics(State, saved_as="Metrics"):
         ignore: Any = None,
         max_bins: int | None = None,
     ) -> None:
-        for name in names:
-            if not isinstance(name, str):
-                raise TypeError("give each metric's name by itself, as in Metrics('f1', 'roc_auc')")
-            standalone_recipe(name, *_KINDS)
+        if not all(isinstance(name, str) for name in names):
+            raise TypeError("give each metric's name by itself, as in Metrics('f1', 'roc_auc')")
+        suitable_kinds(names, _KINDS)
         if ignore is not None and not isinstance(ignore, str | Real | np.bool_):
             raise TypeError(f"ignore must be one number or text, not {type(ignore).__name__}")
         if ignore in (math.inf, -math.inf):
@@ -186,10 +187,10 @@ class Metrics(State, saved_as="Metrics"):
         settings = self._settings
         keywords: dict[str, Any] = {kind.keyword: kind.keyword, "by": ["column"] * bool(n_columns)}
         keywords |= {"pos_label": settings.pos_label, "metrics": settings.names or None}
-        keywords["max_bins"] = settings.max_bins if kind.allows("max_bins") else None
-        return Plan.from_keywords(  # any batch may bring weights
-            "truth", "weight", threshold=float(settings.threshold), **keywords
-        )
+        keywords |= {"threshold": float(settings.threshold), "weight": "weight"}  # if any has one
+        plan = Plan.from_keywords("truth", **keywords)
+        is_bounded = plan.keeps_curves or kind.allows("max_bins")
+        return replace(plan, max_bins=settings.max_bins) if is_bounded else plan
 
     @property
     def labels(self) -> Array:
@@ -229,15 +230,16 @@ class Metrics(State, saved_as="Metrics"):
         errors.check_total_weight(aggregate.total_weight)
         plan, recipes, found = aggregate.plan, aggregate.plan.metrics, labels_of(aggregate)
         positive = self._positive(aggregate, found, average) if found else settings.pos_label
-        counts = any(View.COUNTS in recipe.needs for recipe in recipes.values())
+        counts = any(View.COUNTS in recipe.sources() for recipe in recipes.values())
         margins = plan.look_up(["n_positive", "fp"]) if aggregate.by and counts else {}
         if average == "macro" and counts and not (found or aggregate.by):
             raise ValueError(
                 "score= is about pos_label alone, unless it is a matrix with a column for each "
                 "label; for the mean over both classes, pass predicted= or probabilities="
             )
+        cuts = dict.fromkeys(plan.model_names, float(settings.threshold))
         with quietly(), errors.holding_undefined():
-            question = Question({**margins, **recipes}, float(settings.threshold), positive)
+            question = Question({**margins, **recipes}, cuts, positive)
             overall, *each = sections = sections_of(aggregate, question)
             if average is None and each:
                 values = averaging.by_label(each[0], recipes, self.labels)
@@ -305,7 +307,7 @@ class Metrics(State, saved_as="Metrics"):
             loop = LoopState.holding(sets := read_sets(header["version"], stored, arrays))
             n_rows, n_cells = sets.first.sizes.max(initial=0), sets.first.n_rows
             require(n_rows <= header["n_rows"] <= n_cells, "counts")
-            require(sets.n_dropped == 0, "counts")
+            require(not sets.dropped.n_rows, "counts")
             require(loop.plan == state._plan(loop.plan.kind, loop.n_columns), "plan")
             state._loop, state._class_axis = loop, header["class_axis"]
             state._took_matrix = header.get("took_matrix") is True

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST, same_classes
+from fastmetrics._accumulators.by_class import CLASS_LIST, same_classes
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.softmax import SoftmaxStatistics
 from fastmetrics._aggregation.aggregate import GroupingSets
@@ -55,7 +55,11 @@ class LoopState(NamedTuple):
         values, columns = batch.values, model.columns
         truth, prediction = values[columns["truth"]], values[columns["prediction"]]
         is_small = batch.n_rows < _FEW_ROWS and plan.weight not in batch.values
-        if isinstance(kind, Probabilities) and is_small and CLASS_CURVES not in plan.unbucketed:
+        if (
+            isinstance(kind, Probabilities)
+            and is_small
+            and not (plan.keeps_curves or plan.expressions)
+        ):
             return self._with_pending(kind.statistics(truth, prediction, plan))
         sets = summarise(batch, plan, self.neg_label, names_columns=False)
         if listed is not None and isinstance(kind, PredictedLabels):

@@ -13,7 +13,7 @@ from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.keys import objects
 from fastmetrics._kernels import encoding
 from fastmetrics._kernels.layout import Array
-from fastmetrics._plan.keys import Breakdown
+from fastmetrics._plan.breakdowns import Breakdown
 from fastmetrics._plan.plan import Plan
 
 _TIMES = "datetime64[D]", "datetime64[us]", "timedelta64[us]"
@@ -27,7 +27,8 @@ def write(aggregate: PartialAggregate) -> tuple[Header, Arrays]:
     keys, models = [], []
     for index, (column, order) in enumerate(zip(*aggregate.groups, strict=True)):
         description, arrays[f"by.{index}"] = _write_keys(column)
-        keys.append(description | {"order": order})
+        zone = aggregate.zones.get(aggregate.by[index].name)
+        keys.append(description | {"order": order} | ({} if zone is None else {"zone": zone}))
     for index, values in enumerate(aggregate.models.values()):
         headers = {}
         for accumulator, value in values.items():
@@ -60,7 +61,11 @@ def read(
     if plan.resample:
         by_bucket = stored.read_array(arrays, "blocks", "f8", *plan.bucket_shape(groups.size))
         require((by_bucket >= 0).all(), "buckets")
-    return PartialAggregate(plan, by, groups, sizes, weights, models, neg_label, by_bucket)
+    zones = {
+        k.name: own["zone"] for k, own in zip(by, header["keys"], strict=True) if "zone" in own
+    }
+    require(all(type(zone) is str for zone in zones.values()), "time zone")
+    return PartialAggregate(plan, by, groups, sizes, weights, models, neg_label, by_bucket, zones)
 
 
 def _write_keys(column: Array) -> tuple[Header, Array]:

@@ -14,22 +14,21 @@ from fastmetrics._inputs.errors import caution, check_total_weight
 from fastmetrics._inputs.keys import objects
 from fastmetrics._metrics.intervals import refuse_weights
 from fastmetrics._plan.kinds import PredictedLabels
+from fastmetrics._report.building import Scope
 from fastmetrics._report.layout import lay_out
 from fastmetrics._report.table import Table
 from fastmetrics._results import Counts
 from fastmetrics._states.ranking import Ranking
 
 
-def threshold_table(
-    aggregate: PartialAggregate, choose: Callable[[Ranking], float], ci: float | None
-) -> Table:
+def threshold_table(scope: Scope, choose: Callable[[Ranking], float], ci: float | None) -> Table:
     """Show each threshold with its rates. Only a segment may lack one, and gets a warning."""
-    plan, weighted = aggregate.plan, aggregate.weights is not None
-    plan.kind.check(threshold_search=True)
+    plan, weighted = scope.sets.plan, scope.sets.first.weights is not None
+    plan.kind.check(own_thresholds=True)
     refuse_weights(weighted and ci is not None, "an interval")
     if plan.resample and ci is not None:
         raise ValueError("the intervals of a threshold take rows as independent, unlike resample")
-    check_total_weight(aggregate.total_weight)
+    check_total_weight(scope.sets.first.total_weight)
     recipes = plan.look_up(PredictedLabels.default_metrics)
 
     def section(source: PartialAggregate, model: str) -> Section:
@@ -53,4 +52,8 @@ def threshold_table(
         rates = {name: compute(inputs, index, name, recipe) for name, recipe in recipes.items()}
         return Section(model, index, {"threshold": Estimate(index, thresholds)} | rates)
 
-    return lay_out(aggregate.collapsed(), lambda own: [section(own, m) for m in own.models], ci)
+    def estimate(source: PartialAggregate) -> list[Section]:
+        return [section(source, model) for model in source.models]
+
+    scope = scope.collapsed()
+    return lay_out(scope.total, scope.breakdowns, estimate, ci, scope.names_breakdowns)

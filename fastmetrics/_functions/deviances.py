@@ -29,7 +29,9 @@ def _power(power: Any) -> float:
 
 def _total_deviance(rows: Estimates, power: float) -> float:
     columns = {"truth": rows.true, "prediction": rows.pred}
-    return float(deviance_sum(power).summarise(Rows(columns, rows.weights)).item())
+    return float(
+        deviance_sum(power).summarise(Rows(columns, len(columns["truth"]), rows.weights)).item()
+    )
 
 
 def _mean_deviance(rows: Estimates, power: float) -> float:

@@ -7,7 +7,8 @@ from fastmetrics._kernels.layout import Array
 
 Columns: TypeAlias = str | list[str] | tuple[str, ...]
 ClassColumns: TypeAlias = Columns | Mapping[Any, str]
-Missing: TypeAlias = Literal["raise", "drop"]
+Breakdowns: TypeAlias = Sequence[str | Sequence[str]]
+Missing: TypeAlias = Literal["raise", "drop"] | Mapping[str, Literal["raise", "drop"]]
 
 ClassAverage: TypeAlias = Literal["binary", "micro", "macro", "weighted"]
 AreaAverage: TypeAlias = Literal["micro", "macro", "weighted", "samples"]

@@ -66,6 +66,10 @@ class RowError(ValueError):
         return f"{self.argument} has {self.cause} at row {self.row}{column}"
 
 
+class FormulaError(RowError):
+    """A row on which a formula has no value. Its `argument` names the formula, and no column."""
+
+
 def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None:
     """Warn at the line that called into the package."""
     if category is UndefinedMetricWarning and (held := _held.get()) is not None:

@@ -20,6 +20,7 @@ class Keys(NamedTuple):
     values: Array
     codes: Array | None
     order: list[Any]  # the names of its categories, if they have an order
+    zone: str | None = None  # of times that a roll-up finds in UTC; "" if they had none
 
 
 class Groups(NamedTuple):

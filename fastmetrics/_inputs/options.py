@@ -45,6 +45,13 @@ def check_level(name: str, value: Any) -> float:
     return float(value)
 
 
+def check_false_alarms(value: Any, name: str = "false_alarms") -> float:
+    """Require a share of runs that leaves a confidence level above 0 and, in floats, below 1."""
+    if not isinstance(value, _REAL) or not 1e-6 <= float(value) < 0.5:
+        raise ValueError(f"{name} must be from 1e-6 to below 0.5, such as 0.05, not {value!r}")
+    return float(value)
+
+
 def check_zero_division(value: Any) -> None:
     """Require a value that may stand in for 0/0."""
     if isinstance(value, str) and value == "warn":

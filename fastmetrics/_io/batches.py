@@ -1,6 +1,8 @@
 """Columns in any containers, as arrays that a state can take, without their missing rows."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,14 +15,43 @@ from fastmetrics._inputs.keys import bytes_as_text
 from fastmetrics._inputs.labels import as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_scores
 from fastmetrics._io.class_names import Outputs
-from fastmetrics._io.gaps import any_missing, filled, rows_of
+from fastmetrics._io.gaps import any_missing, filled, missing_rows, rows_of
 from fastmetrics._io.key_limit import check_keys
 from fastmetrics._io.lists import unpack_lists
-from fastmetrics._io.request import Column, ColumnData, Locate, Request, Role, rewrite_errors
+from fastmetrics._io.request import (
+    Column,
+    ColumnData,
+    KeyReader,
+    Locate,
+    Request,
+    Role,
+    rewrite_errors,
+)
 from fastmetrics._io.segments import read_identifiers
+from fastmetrics._io.times import local_times, zone_of
 from fastmetrics._io.units import buckets_of_units, plain_strings
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import Array
+
+
+class Dropped(NamedTuple):
+    """The rows that were left out, and how many of them lacked each column."""
+
+    n_rows: int = 0
+    by_column: Mapping[str, int] = {}
+
+    @classmethod
+    def total(cls, parts: Iterable["Dropped"]) -> "Dropped":
+        """Add up the counts of several batches."""
+        n_rows, by_column = 0, Counter[str]()
+        for part in parts:
+            n_rows += part.n_rows
+            if part.by_column:
+                by_column.update(part.by_column)
+        return cls(n_rows, dict(sorted(by_column.items())))
+
+
+NONE_DROPPED = Dropped()
 
 
 class Batch(NamedTuple):
@@ -30,12 +61,14 @@ class Batch(NamedTuple):
     n_rows: int  # that are left
     groupings: Sequence[Grouping]  # by each breakdown, with groups whose rows were all dropped
     locate: Locate = str
-    n_dropped: int = 0
+    dropped: Dropped = NONE_DROPPED
     queries: Grouping | None = None
     buckets: Array | None = None  # that of each row's unit, for resampling
     warnings: tuple[str, ...] = ()  # given once for all batches, so they name no row
     is_last: bool = False  # known to be, so that nothing will reuse its arrays
     is_own: bool = False  # its arrays were made for it, so it may be held without a copy
+    breakdowns: Sequence[Sequence[KeyReader]] = ()  # as the data's own columns have decided them
+    zones: Mapping[str, str] = {}  # of the keys that are times, which are now in UTC
 
 
 def make_batch(given: ColumnData, request: Request, locate: Locate, is_last: bool = False) -> Batch:
@@ -46,14 +79,17 @@ def make_batch(given: ColumnData, request: Request, locate: Locate, is_last: boo
         columns = dict(plain)
         for column in (column for column in plain if column.name in request.fill):
             columns[column] = filled(plain[column], request.fill[column.name], column.name)
-    warnings, n_given = tuple(advisor.doubts(plain, columns)), _count_rows(columns)
-    if request.drop_missing and by:
-        columns, locate = _without(any_missing([columns[own] for own in by]), columns, locate)
+    warnings = tuple(advisor.doubts(plain, columns))
+    zones = {c.name: z for c in by if c.role is Role.KEY and (z := zone_of(plain[c])) is not None}
+    gaps, dropped = _rows_to_drop(columns, request)
+    if gaps is not None and by:  # the others are grouped first, so that their segments stay
+        in_no_segment = gaps & any_missing([columns[own] for own in by])
+        (columns, locate), gaps = _without(in_no_segment, columns, locate), gaps[~in_no_segment]
     with rewrite_errors(locate, advisor):
         keys = {k: k.read(columns[k.source]) for k in dict.fromkeys(chain(*request.breakdowns))}
     encoded = ([keys[key] for key in breakdown] for breakdown in request.breakdowns)
     groupings = [Groups.encode(own) if own else None for own in encoded]
-    if request.drop_missing and (gaps := any_missing(list(columns.values()))).any():
+    if gaps is not None and gaps.any():
         columns, locate = _without(gaps, columns, locate)
         groupings = [own and _without_rows(own, gaps) for own in groupings]
     n_rows, queries, buckets = _count_rows(columns), None, None
@@ -66,8 +102,21 @@ def make_batch(given: ColumnData, request: Request, locate: Locate, is_last: boo
             units = [columns[Column(name, Role.KEY)] for name in request.units]
             buckets = buckets_of_units(units, request.units)
     found = [own or Grouping.of_all(n_rows) for own in groupings]
-    n_dropped = n_given - n_rows
-    return Batch(values, n_rows, found, locate, n_dropped, queries, buckets, warnings, is_last)
+    facts = dropped, queries, buckets, warnings, is_last, False, request.breakdowns, zones
+    return Batch(values, n_rows, found, locate, *facts)
+
+
+def _rows_to_drop(columns: ColumnData, request: Request) -> tuple[Array | None, Dropped]:
+    """Mark the rows that lack a column whose missing values are dropped, if there are any."""
+    marks: dict[str, Array] = {}
+    for (name, _), values in columns.items():
+        if request.drops(name) and (own := missing_rows(values)).any():
+            marks[name] = own | marks[name] if name in marks else own
+    if not marks:
+        return None, NONE_DROPPED
+    gaps = reduce(np.logical_or, marks.values())
+    by_column = {name: int(np.count_nonzero(marks[name])) for name in sorted(marks)}
+    return gaps, Dropped(int(np.count_nonzero(gaps)), by_column)
 
 
 def _count_rows(columns: ColumnData) -> int:
@@ -79,7 +128,9 @@ def _unpacked(values: Any, column: Column, request: Request, by: list[Column]) -
     values = plain_column(values, name)
     if role is Role.OUTPUTS:
         values = unpack_lists(values, name)
-    elif column in by:
+    elif role is Role.TIME:
+        values = local_times(values, name)
+    elif role is Role.KEY and column in by:
         check_keys(values)
     is_unit = role is Role.KEY and column not in by and name not in (*request.query, *request.fill)
     if is_unit and plain_strings(values) is not None:

@@ -13,7 +13,7 @@ from fastmetrics._io import row_groups
 from fastmetrics._io.chunks import Chunk, Place, RawChunk
 from fastmetrics._io.contents import Contents
 from fastmetrics._io.headers import actual_names
-from fastmetrics._io.request import Request, Role, counting_from
+from fastmetrics._io.request import Request, counting_from
 from fastmetrics._io.runs import small_joined
 from fastmetrics._locations.remote import CHUNK_BYTES
 
@@ -30,7 +30,7 @@ def raw_chunks(
     done = 0
 
     def wanted(schema: Any) -> _Wanted:
-        own = request.matching(schema.names, where)
+        own = request.matching([*schema.names, *optional], where)
         names = actual_names(own.names, schema.names, where, optional)
         for field in map(schema.field, names.values()):
             if (field.metadata or {}).get(b"ARROW:extension:name", b"").startswith(b"pandas."):
@@ -72,7 +72,7 @@ def _parquet(opened: _Opened) -> _Tables:
         last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
         end = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
     _refuse_joined(opened, _PARQUET, end + metadata.serialized_size + 8)
-    keys = [found.names.get(name) for name, role in found.request.columns if role is Role.KEY]
+    keys = [found.names.get(name) for name, role in found.request.columns if role.is_key]
     columns = list(dict.fromkeys(found.names.values()))
     for decode in row_groups.decoders(opened.contents, parquet, columns, keys):
         yield found, decode

@@ -41,7 +41,8 @@ def raw_chunks(
 ) -> Iterator[RawChunk]:
     """Yield the wanted columns, as bytes, of a file that starts with `head`."""
     header = find_header(head, [name for name in request.names if name not in optional])
-    file = _DelimitedFile(header, where, request.matching(header.cells, where), optional, quoting)
+    request = request.matching([*header.cells, *optional], where)
+    file = _DelimitedFile(header, where, request, optional, quoting)
     line = memoryview(head)[header.start : header.end]
     scan_header = partial(scan_records, line, header.delimiter, len(header.cells), True)
     yield RawChunk(scan_header, file.start)
@@ -83,7 +84,7 @@ class _DelimitedFile:
         found = find_columns(request.names, header.cells, where, optional)
         self._wanted = {name: header.row_names + index for name, index in found.items()}
         present = [(name, role) for name, role in request.columns if name in found]
-        self._measured = {name: role for name, role in present if role is not Role.KEY}
+        self._measured = {name: role for name, role in present if not role.is_key}
         self._numeric = {name for name, role in present if role.is_numeric}
         self._lists = {name for name, role in present if role is Role.OUTPUTS}
 

@@ -20,7 +20,7 @@ from fastmetrics._io.contents import Contents, RemoteContents
 from fastmetrics._io.key_limit import KeyCounts
 from fastmetrics._io.paths import find_files, values_of_folders
 from fastmetrics._io.reading import Reading
-from fastmetrics._io.request import Progress, Request
+from fastmetrics._io.request import Progress, Request, Role
 from fastmetrics._kernels.ahead import Jobs, run_ahead
 from fastmetrics._locations.remote import RemotePath
 from fastmetrics._locations.urls import Location
@@ -44,29 +44,35 @@ class _Decoded(NamedTuple):
     finish: Callable[[], Chunk | None]
 
 
-def read_files(
-    paths: Sequence[str | os.PathLike[str]],
-    request: Request,
-    consume: Callable[[Iterator[Batch]], T],
-    progress: Progress | None,
-    filesystem: Any,
-) -> T:
-    """Do as `sources.read` for paths."""
-    reading, are_counted = Reading(request), False
+@contextmanager
+def open_files(
+    paths: Sequence[str | os.PathLike[str]], progress: Progress | None, filesystem: Any
+) -> Iterator[Callable[..., Any]]:
+    """Do as `sources.open_source` for paths."""
     with ExitStack() as cleanup:
         files = [_rereadable(path, cleanup) for path in find_files(paths, filesystem)]
-        while True:
-            try:
-                with run_ahead(_jobs(files, reading)) as decoded:
-                    batches = reading.batches(_chunks(decoded, len(files), progress))
-                    result = consume(batches if are_counted else _until_many_keys(batches))
-                reading.finish()
-            except _ManyKeys:
-                are_counted = _count_keys(files, reading)
-                continue
-            except Reread:
-                continue
-            return result
+        yield partial(_read, files, progress)
+
+
+def _read(
+    files: list[_File],
+    progress: Progress | None,
+    request: Request,
+    consume: Callable[[Iterator[Batch]], T],
+) -> T:
+    reading, are_counted = Reading(request), False
+    while True:
+        try:
+            with run_ahead(_jobs(files, reading)) as decoded:
+                batches = reading.batches(_chunks(decoded, len(files), progress))
+                result = consume(batches if are_counted else _until_many_keys(batches))
+            reading.finish()
+        except _ManyKeys:
+            are_counted = _count_keys(files, reading)
+            continue
+        except Reread:
+            continue
+        return result
 
 
 class _ManyKeys(Exception):
@@ -93,10 +99,10 @@ def _until_many_keys(batches: Iterator[Batch]) -> Iterator[Batch]:
 
 def _count_keys(files: list[_File], reading: Reading) -> bool:
     """Refuse too many segments. Return False if the files must first be read in another way."""
-    counts = KeyCounts()
+    counts, by = KeyCounts(), reading.request.by
     with suppress(Reread), run_ahead(_jobs(files, reading)) as decoded:
         for chunk, _ in _chunks(decoded, len(files), None):
-            counts.add([chunk.columns.get(name) for name, _ in reading.request.by])
+            counts.add([chunk.columns.get(name) for name, role in by if role is Role.KEY])
             counts.check(lazily=True)
         counts.check()
         return True
@@ -139,7 +145,8 @@ def _jobs(files: list[_File], reading: Reading) -> Jobs[_Decoded]:
         with _naming(file):
             return _Decoded._make([file, *facts, partial(raw.finish, raw.decode())])
 
-    of_folders = values_of_folders([file.path for file in files], reading.request.names)
+    names = reading.request.names + reading.request.derived_keys
+    of_folders = values_of_folders([file.path for file in files], names)
     for index, (file, constants) in enumerate(zip(files, of_folders, strict=True)):
         with _naming(file):
             for raw in _raw_chunks(file, reading, constants):
@@ -182,7 +189,7 @@ def _raw_chunks(file: _File, reading: Reading, constants: dict[str, str]) -> Ite
         if b"\0" in head[:1024]:
             raise ValueError(f"{where} is not Parquet, Arrow or text in a known encoding")
         if head.lstrip().startswith(b"{") or suffixes & _JSON_SUFFIXES:
-            yield from json_lines.raw_chunks(head, stream, where, reading.request)
+            yield from json_lines.raw_chunks(head, stream, where, reading.request, constants)
         elif head:
             request, quoting = reading.request, reading.quoting
             yield from delimited.raw_chunks(head, stream, where, request, constants, quoting)

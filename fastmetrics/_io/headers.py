@@ -46,4 +46,12 @@ def actual_names(
 
 def no_column(name: str, present: Sequence[Any], where: str) -> ValueError:
     """Word the error for a column that a table lacks."""
-    return ValueError(f"{where} has no column {name!r}; its columns are {listing(present, 50)}")
+    message = f"{where} has no column {name!r}; its columns are {listing(present, 50)}"
+    if ":" in name and name.rpartition(":")[0] in present:
+        message += (
+            ". After a colon, a key takes hour, day, week, month, quarter or year, or else up to "
+            "1,000 ascending edges of bins, as in 'amount:10,50,200'"
+        )
+    elif "+" in name and name.partition("+")[0].partition(":")[0] in present:
+        message += ". To cross keys, give a list of them"
+    return ValueError(message)

@@ -9,7 +9,8 @@ import numpy as np
 from fastmetrics._accumulators.scored import in_one_dtype
 from fastmetrics._inputs.groups import Grouping
 from fastmetrics._inputs.numbering import regrouped
-from fastmetrics._io.batches import Batch
+from fastmetrics._io.batches import Batch, Dropped
+from fastmetrics._io.times import shared_zones
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import Array, Codes
 
@@ -20,7 +21,8 @@ def joined_batches(batches: Iterable[Batch]) -> list[Batch]:
     if len(held) < 2:
         return [batch._replace(is_last=True) for batch in held]
     starts = [0, *accumulate(batch.n_rows for batch in held)]
-    locators, n_dropped = [batch.locate for batch in held], sum(b.n_dropped for b in held)
+    locators, dropped = [batch.locate for batch in held], Dropped.total(b.dropped for b in held)
+    breakdowns, zones = held[0].breakdowns, shared_zones([b.zones for b in held if b.n_rows])
 
     def locate(row: int) -> str:
         index = bisect_right(starts, row) - 1
@@ -35,7 +37,8 @@ def joined_batches(batches: Iterable[Batch]) -> list[Batch]:
     del held  # so that each column is freed once it is joined
     values = {column: _joined_values(runs.pop(column)) for column in list(runs)}
     units = np.concatenate(buckets) if buckets else None
-    return [Batch(values, starts[-1], groupings, locate, n_dropped, queries, units, warnings, True)]
+    facts = dropped, queries, units, warnings, True, False, breakdowns, zones
+    return [Batch(values, starts[-1], groupings, locate, *facts)]
 
 
 def _copied(batch: Batch) -> Batch:

@@ -5,7 +5,7 @@ Only the wanted fields are built. An object that lacks one has a missing value t
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
@@ -37,11 +37,13 @@ class _Unsteady(Exception):
 _DECLINED = (_Unsteady, pa.ArrowException, OverflowError, UnicodeError)
 
 
-def raw_chunks(head: bytes, stream: Any, where: str, request: Request) -> Iterator[RawChunk]:
+def raw_chunks(
+    head: bytes, stream: Any, where: str, request: Request, optional: Collection[str]
+) -> Iterator[RawChunk]:
     """Yield the wanted fields of a file that starts with `head`: numbers, or else strings."""
-    if request.has_outputs and head.strip():
+    if (request.has_outputs or request.derived_keys) and head.strip():
         first = [_object(line, f"{where}, row {i}") for i, line in _first_lines(head)]
-        request = request.matching(list({key: None for row in first for key in row}), where)
+        request = request.matching([*{key: None for row in first for key in row}, *optional], where)
     file = _JsonFile(where, request)
     for text, final in text_files.cut_at_lines(head, stream):
         yield RawChunk(partial(file.attempt, text), partial(file.finish, final))
@@ -62,7 +64,7 @@ class _JsonFile:
     def __init__(self, where: str, request: Request) -> None:
         self._where, self._request, self._names = where, request, request.names
         self._labels = {name for name, role in request.columns if not role.is_numeric}
-        self._classes = {n for n, r in request.columns if not r.is_numeric and r is not Role.KEY}
+        self._classes = {n for n, r in request.columns if not r.is_numeric and not r.is_key}
         self._lists = {name for name, role in request.columns if role is Role.OUTPUTS}
         self._folded = set(map(folded, self._names))
         self._keys: dict[str, None] = {}

@@ -135,6 +135,13 @@ def plain_numerals(column: Any) -> Numerals | None:
     return None
 
 
+def truth_values_as_digits(column: Any) -> Any:
+    """Write 1 and 0 for the words true and false, in any case."""
+    for word, digit in [("true", "1"), ("false", "0")]:
+        column = pc.replace_substring_regex(column, rf"(?i)^\s*{word}\s*$", digit)
+    return column
+
+
 def read_numbers(column: Any, plain: Numerals | None, name: str, place: Place, marks: Marks) -> Any:
     """Return the numbers that some strings or bytes spell, with nulls where they are missing."""
     if plain and not (plain.has_points and marks.of(name, plain.text, place) == ","):

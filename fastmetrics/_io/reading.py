@@ -19,6 +19,7 @@ from fastmetrics._inputs.coded import Coded
 from fastmetrics._inputs.containers import plain_column
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.keys import INTEGER
+from fastmetrics._io import numerals, times
 from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.chunks import Chunk, Place, Reread
 from fastmetrics._io.headers import no_column
@@ -74,7 +75,7 @@ class Reading:
             return self._constant(constants.get(name, ""), name, role, chunk)
         column = chunk.columns[name]
         if role.is_numeric and name in chunk.numerals:
-            return read_numbers(column, chunk.numerals[name], name, chunk.place, self.marks)
+            return self._numbers(column, chunk.numerals[name], name, role, chunk.place)
         return (self._spelt if chunk.from_text else self._typed)(column, name, role, chunk.place)
 
     def finish(self) -> None:
@@ -120,7 +121,9 @@ class Reading:
                 return column
             if isinstance(column, pa.ChunkedArray):
                 column = column.combine_chunks()
-            return read_numbers(column, plain_numerals(column), name, place, self.marks)
+            return self._numbers(column, plain_numerals(column), name, role, place)
+        if role is Role.TIME:
+            return read_names(times.to_the_hour(column), (*MISSING, "NaT"))
         if role is Role.KEY and _key(name, role) not in self._text:
             with suppress(pa.ArrowException):
                 integers = _as_integers(column)
@@ -150,10 +153,15 @@ class Reading:
             return labels
         return Coded(labels.codes, [label and as_integer(label) for label in labels.values])
 
+    def _numbers(self, column: Any, plain: Any, name: str, role: Role, place: Place) -> Any:
+        if role is Role.VALUE and plain is None:
+            column = numerals.truth_values_as_digits(column)
+        return read_numbers(column, plain, name, place, self.marks)
+
     def _typed(self, column: Any, name: str, role: Role, place: Place) -> Any:
         """Take a column as its file has it, but for what it must share with the other files."""
         kind = _kind(column := plain_column(column, name))
-        if role.is_numeric or column.null_count == len(column):
+        if role.is_numeric or role is Role.TIME or column.null_count == len(column):
             return column
         if role is Role.KEY:
             self._note_spelling(name, Style.INTEGER if kind == "number" else Style.OTHER)

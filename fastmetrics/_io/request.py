@@ -1,10 +1,10 @@
 """What is asked of a source, and how its errors say where they are."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import StrEnum, auto
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from fastmetrics._inputs.errors import Cause, RowError
+from fastmetrics._inputs.errors import Cause, FormulaError, RowError
 from fastmetrics._inputs.groups import Keys
 from fastmetrics._io.class_names import fits, match_pattern
 from fastmetrics._io.headers import folded
@@ -14,17 +14,24 @@ class Role(StrEnum):
     """How a column is read."""
 
     NUMBER = auto()
+    VALUE = auto()  # a number, for which true and false may stand
     SCORE = auto()  # a number that must keep its order among the others
     OUTPUTS = auto()  # a number for each class: a column of lists, or several columns
     CLASS = auto()  # a label, of one type with all other classes
     OUTCOME = auto()  # one of two labels
     GROUP = auto()  # a label of the F-test
     KEY = auto()  # what names a segment, a query or a unit of resampling
+    TIME = auto()  # what a time window is cut from
 
     @property
     def is_numeric(self) -> bool:
         """Whether its values are numbers, and never text."""
-        return self in (Role.NUMBER, Role.SCORE, Role.OUTPUTS)
+        return self in (Role.NUMBER, Role.VALUE, Role.SCORE, Role.OUTPUTS)
+
+    @property
+    def is_key(self) -> bool:
+        """Whether its values name something, and are not measured."""
+        return self in (Role.KEY, Role.TIME)
 
 
 DROP_ADVICE = "set missing to 'drop' to leave such rows out"
@@ -51,8 +58,15 @@ class KeyReader(Protocol):
     """Turns a column into the keys of segments."""
 
     @property
+    def name(self) -> str:
+        """What the user called it."""
+
+    @property
     def source(self) -> Column:
         """The column that it reads."""
+
+    def as_column(self) -> "KeyReader":
+        """Return the key of a column that has this very name."""
 
     def read(self, values: Any) -> Keys:
         """Return the key of each row, or raise `RowError`."""
@@ -77,9 +91,10 @@ class Request(NamedTuple):
     units: tuple[str, ...]  # of resampling
     class_columns: Mapping[str, Mapping[str, Any]]  # for outputs in several: the class of each
     pos_label: Any
-    drop_missing: bool
+    droppable: Collection[str] | None  # the columns whose missing values drop a row; None for all
     fill: Mapping[str, Any]  # by column, what stands for a missing value
     advisor: Advisor
+    screened: tuple[Column, ...] = ()  # read only to drop the rows that they lack
 
     @property
     def columns(self) -> list[Column]:
@@ -89,7 +104,7 @@ class Request(NamedTuple):
             parts = self.class_columns.get(column.name) if column.role is Role.OUTPUTS else None
             found += [Column(name, Role.NUMBER) for name in parts] if parts else [column]
         found += [Column(name, Role.KEY) for name in (*self.query, *self.units)]
-        return list(dict.fromkeys(found + self.by))
+        return list(dict.fromkeys([*found, *self.by, *self.screened]))
 
     @property
     def by(self) -> list[Column]:
@@ -102,12 +117,31 @@ class Request(NamedTuple):
         return list(dict.fromkeys(name for name, _ in self.columns))
 
     @property
+    def derived_keys(self) -> list[str]:
+        """The names of keys such as "day:week", which give way to a column of that name."""
+        return [key.name for keys in self.breakdowns for key in keys if key.name != key.source.name]
+
+    def drops(self, name: str) -> bool:
+        """Say whether a missing value in a column leaves its row out."""
+        if self.droppable is None or name in self.droppable:
+            return True
+        return any(name in self.class_columns.get(own, ()) for own in self.droppable)
+
+    @property
     def has_outputs(self) -> bool:
         """Whether rows may be wide."""
         return any(role is Role.OUTPUTS for _, role in self.values)
 
     def matching(self, present: Sequence[Any], where: str) -> "Request":
-        """Find the columns that a table has for each pattern."""
+        """Find the columns that a table has for each pattern, and for the name of any key."""
+        if (derived := self.derived_keys) and (
+            real := {*map(folded, derived)} & {*map(folded, present)}
+        ):
+            breakdowns = tuple(
+                tuple(key.as_column() if folded(key.name) in real else key for key in keys)
+                for keys in self.breakdowns
+            )
+            return self._replace(breakdowns=breakdowns).matching(present, where)
         if self.class_columns or not self.has_outputs:
             return self
         taken = set(map(folded, self.names))
@@ -130,7 +164,8 @@ def located(
     error: RowError, column: str, locate: Locate, advisor: Advisor | None = None
 ) -> ValueError:
     """Reword the error of one batch for the table that the batch came from."""
-    message = f"{locate(error.row)}: column {column!r} has {error.cause.rstrip(',')}"
+    subject = error.argument if isinstance(error, FormulaError) else f"column {column!r}"
+    message = f"{locate(error.row)}: {subject} has {error.cause.rstrip(',')}"
     if isinstance(error.cause, Cause):
         message += f"; {error.cause.advice or (advisor.remedy(column) if advisor else DROP_ADVICE)}"
     return ValueError(message)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.containers import library_of
+from fastmetrics._inputs.containers import column_names, library_of
 from fastmetrics._inputs.optional import need
 from fastmetrics._io.headers import find_columns
 from fastmetrics._io.request import Request
@@ -50,6 +50,24 @@ def scan(data: Any, request: Request) -> Iterable[Any] | None:
         names = wanted(data.projected_schema.names)
         return _joined(batch.select(names) for batch in data.to_batches())
     return None
+
+
+def rereadable(data: Any, request: Request) -> Any:
+    """Hold the wanted columns of a stream in memory. Other data can be read again as it is."""
+    if library_of(data) == "pyarrow" and hasattr(data, "projected_schema"):
+        data = data.to_reader()
+    is_table = (
+        column_names(data) is not None or hasattr(data, "project") or hasattr(data, "collect")
+    )
+    if is_table or hasattr(data, "dtype") or not hasattr(data, "__arrow_c_stream__"):
+        return data
+    arrow = need("pyarrow", "reading an Arrow stream")
+    stream = arrow.RecordBatchReader.from_stream(data)
+    present = stream.schema.names
+    found = find_columns(request.matching(present, "the data").names, present, "the data")
+    places = sorted(set(found.values()))
+    copies = (batch.select(places).take(np.arange(len(batch))) for batch in stream)
+    return arrow.Table.from_batches(copies, arrow.schema(map(stream.schema.field, places)))
 
 
 def stream_tables(stream: Any) -> Iterator[Any]:

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Protocol, TypeVar
 
 from fastmetrics._inputs.optional import need
 from fastmetrics._io.batches import Batch
@@ -12,24 +13,27 @@ from fastmetrics._io.request import Progress, Request
 T = TypeVar("T")
 
 
-def read(
-    data: Any,
-    request: Request,
-    consume: Callable[[Iterator[Batch]], T],
-    progress: Progress | None = None,
-    filesystem: Any = None,
-) -> T:
-    """Return what `consume` makes of the batches of whatever `evaluate` takes.
+class Source(Protocol):
+    """Some data that is open. All but a stream can be read more than once."""
 
-    A late line of a file can show that a column is not what it seemed. `consume` is then broken
-    off and called again with all rows, so it must keep nothing from one call to the next.
-    """
+    def __call__(self, request: Request, consume: Callable[[Iterator[Batch]], T], /) -> T:
+        """Return what `consume` makes of the batches.
+
+        A late line of a file can show that a column is not what it seemed. `consume` is then
+        broken off and called again with all rows, so it must keep nothing between its calls.
+        """
+
+
+def open_source(
+    data: Any, progress: Progress | None = None, filesystem: Any = None
+) -> AbstractContextManager[Source]:
+    """Open whatever `evaluate` takes."""
     paths = list(data) if isinstance(data, list | tuple) else [data]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         if filesystem is not None:
             raise TypeError(f"filesystem goes with paths, but data is a {type(data).__name__}")
-        return consume(frame_batches(data, request))
+        return nullcontext(lambda request, consume: consume(frame_batches(data, request)))
     need("pyarrow", "reading files")
-    from fastmetrics._io.files import read_files
+    from fastmetrics._io.files import open_files
 
-    return read_files(paths, request, consume, progress, filesystem)
+    return open_files(paths, progress, filesystem)

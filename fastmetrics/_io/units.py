@@ -50,7 +50,7 @@ def _buckets(column: Any, name: str) -> Array:
         return np.empty(0, np.uint8)
     if (strings := plain_strings(column)) is not None:
         return hash_strings(strings, np.uint8)
-    values, codes, _ = read_identifiers(column, name)
+    values, codes, *_ = read_identifiers(column, name)
     buckets = units.of_objects(values.tolist()) if values.dtype == object else _of_numbers(values)
     return buckets if codes is None else buckets.take(codes)
 

@@ -10,8 +10,9 @@ from importlib.util import find_spec
 from fastmetrics._kernels.cpu import has_avx2
 
 _MODULES = """
-    bins columns counting curves encoding indicators left_out lists losses measures ordering queries
-    quotes rare records selection softmax sums sweep tables tagged units variance
+    bins columns counting curves encoding expressions indicators left_out lists losses measures
+    ordering quantiles queries quotes rare records selection softmax sums sweep tables tagged units
+    variance
 """.split()  # noqa: SIM905
 
 

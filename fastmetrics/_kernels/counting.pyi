@@ -1,9 +1,17 @@
 from fastmetrics._kernels.layout import Array, Floats
 
 def count_binary(
-    y_true: Array, y_pred: Array, weights: Array | None, start: int, stop: int
+    y_true: Array,
+    y_pred: Array,
+    weights: Array | None,
+    start: int,
+    stop: int,
+    threshold: float | None = None,
 ) -> tuple[tuple[float, float, float, float], int] | None:
-    """Return the fields of `Counts`, and how many labels are 1; None unless all are 0 or 1."""
+    """Return the fields of `Counts`, and how many labels are 1; None unless all are 0 or 1.
+
+    With a threshold, `y_pred` has scores.
+    """
 
 def count_cells(
     y_true: Array, y_pred: Array, weights: Array | None, margins: bool, start: int, stop: int

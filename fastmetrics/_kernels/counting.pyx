@@ -13,6 +13,7 @@ from libc.string cimport memcpy, memset
 from fastmetrics._kernels.coder cimport (
     Coder, coded_values, coder_free, coder_init, encode, new_vector,
 )
+from fastmetrics._kernels.decisions cimport read_decisions
 from fastmetrics._kernels.intrinsics cimport bit_length, prefetch
 from fastmetrics._kernels.reader cimport (
     BLOCK, F16, Ahead, Reader, ahead_of, any_bits, attach, block_size, fetch, read_labels,
@@ -100,7 +101,10 @@ cdef inline void add_weights(
         cells[i] += (lanes[0][i] + lanes[1][i]) + (lanes[2][i] + lanes[3][i])
 
 
-def count_binary(y_true, y_pred, weights, Py_ssize_t start, Py_ssize_t stop):
+def count_binary(y_true, y_pred, weights, Py_ssize_t start, Py_ssize_t stop, threshold=None):
+    cdef bint is_cut = threshold is not None
+    cdef double cut = threshold if is_cut else 0
+    cdef int64_t[BLOCK] decisions
     cdef Reader true, pred, weight
     cdef Ones ones = Ones(0, 0, 0)
     cdef double[4] cells = [0, 0, 0, 0]
@@ -112,11 +116,13 @@ def count_binary(y_true, y_pred, weights, Py_ssize_t start, Py_ssize_t stop):
     attach(&pred, y_pred, stop)
     attach(&weight, weights, stop)
     if weights is None and true.type < F16 and pred.type < F16 and true.itemsize == pred.itemsize:
-        width = true.itemsize
+        width = 0 if is_cut else true.itemsize
     with nogil:
         while row < stop and binary:
             n = block_size(row, stop)
-            if width == 1 or width == 4:
+            if is_cut:
+                t, p = read_labels(&true, row, n), read_decisions(&pred, cut, row, n, decisions)
+            elif width == 1 or width == 4:
                 t, p = read_raw(&true, row, n), read_raw(&pred, row, n)
             else:
                 t, p = read_labels(&true, row, n), read_labels(&pred, row, n)

@@ -24,3 +24,6 @@ def number_strings(
 
 def write_codes(codes: Codes, out: Array, factor: int, start: int, stop: int) -> None:
     """Set `out` to each row's group, plus `factor` times what it held."""
+
+def write_bins(values: Array, edges: Array, codes: Array, start: int, stop: int) -> None:
+    """Write how many of the ascending float64 edges each value reaches. NaN raises `BadRows`."""

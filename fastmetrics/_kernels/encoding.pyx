@@ -10,7 +10,9 @@ from fastmetrics._kernels.coder cimport (
     Coder, coded_values, coder_free, coder_init, encode, scramble,
 )
 from fastmetrics._kernels.intrinsics cimport prefetch
-from fastmetrics._kernels.reader cimport BLOCK, Reader, attach, block_size, read_labels
+from fastmetrics._kernels.reader cimport (
+    BLOCK, Reader, attach, block_size, read_doubles, read_labels,
+)
 
 import numpy as np
 
@@ -216,3 +218,45 @@ def write_codes(codes, number[::1] out, int64_t factor, Py_ssize_t start, Py_ssi
                     out[row + i] = <number>g[i]
             row += n
     check_codes(&grouping)
+
+
+cdef inline int32_t edges_reached(const double* edges, Py_ssize_t n, double x) noexcept nogil:
+    """Bisect with no branch on the value."""
+    cdef Py_ssize_t half, first = 0
+    while n > 1:
+        half = n // 2
+        first += half * (edges[first + half - 1] <= x)
+        n -= half
+    return first + (edges[first] <= x)
+
+
+def write_bins(
+    values, const double[::1] edges, int32_t[::1] codes, Py_ssize_t start, Py_ssize_t stop
+):
+    cdef Reader reader
+    cdef const double* x
+    cdef int32_t* out
+    cdef double[BLOCK] reached
+    cdef Py_ssize_t i, j, n, n_missing = 0, n_edges = edges.shape[0], row = start
+    attach(&reader, values, stop)
+    if codes.shape[0] < stop or not n_edges:
+        raise IndexError("need an edge, and room for the codes")
+    with nogil:
+        while row < stop:
+            n = block_size(row, stop)
+            x, out = read_doubles(&reader, row, n), &codes[row]
+            for i in range(n):
+                reached[i] = 0
+                n_missing += 1 if x[i] != x[i] else 0
+            for j in range(n_edges if n_edges <= 16 else 0):
+                for i in range(n):
+                    reached[i] += 1.0 if x[i] >= edges[j] else 0.0
+            for i in range(n if n_edges > 16 else 0):
+                reached[i] = edges_reached(&edges[0], n_edges, x[i])
+            for i in range(n):
+                out[i] = <int32_t>reached[i]
+            for i in range(n if reader.rounded else 0):  # one that was rounded up to an edge
+                out[i] -= out[i] > 0 and x[i] == edges[out[i] - 1] and reader.rest[i] < 0
+            row += n
+    if n_missing:
+        raise BadRows

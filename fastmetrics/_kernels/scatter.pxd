@@ -4,9 +4,11 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from fastmetrics._kernels.codes cimport Grouping
+from fastmetrics._kernels.areas cimport Total, add
+from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
 from fastmetrics._kernels.intrinsics cimport prefetch
-from fastmetrics._kernels.reader cimport Ahead, Reader, ahead_of, fetch
+from fastmetrics._kernels.moments cimport dot
+from fastmetrics._kernels.reader cimport BLOCK, Ahead, Reader, ahead_of, fetch
 
 
 cdef enum:
@@ -19,6 +21,12 @@ ctypedef fused cell:
 
 cdef struct Inputs:  # the next block of each column
     Ahead first, second, weights, codes
+
+cdef struct Table:  # the sums of one breakdown, by group and bin
+    Grouping grouping
+    double* cells
+    Py_ssize_t size, n_bins
+    Total total  # where there is only one cell
 
 
 cdef inline Inputs after(
@@ -79,3 +87,55 @@ cdef inline cnp.ndarray zeroed(cnp.ndarray table):
     with nogil:
         memset(data, 0, n_bytes)
     return table
+
+
+cdef inline cnp.ndarray room_for(size_t n_bytes):
+    """Return memory that is aligned for any struct."""
+    cdef cnp.npy_intp length = n_bytes // sizeof(long double) + 1
+    return cnp.PyArray_EMPTY(1, &length, cnp.NPY_LONGDOUBLE, 0)
+
+
+cdef inline cnp.ndarray attach_tables(
+    Table* tables, list breakdowns, Py_ssize_t n_bins, Py_ssize_t stop
+):
+    """Return the cells of all tables, end to end."""
+    cdef cnp.npy_intp size = 0
+    cdef Py_ssize_t i
+    for i in range(len(breakdowns)):
+        attach_codes(&tables[i].grouping, breakdowns[i], stop)
+        tables[i].size = <object>tables[i].grouping.n_groups * n_bins
+        tables[i].n_bins, tables[i].total = n_bins, Total(0, 0)
+        size = <object>size + tables[i].size
+    cdef cnp.ndarray sums = zeroed(cnp.PyArray_EMPTY(1, &size, cnp.NPY_FLOAT64, 0))
+    cdef double* cells = <double*>cnp.PyArray_DATA(sums)
+    for i in range(len(breakdowns)):
+        tables[i].cells = cells
+        cells += tables[i].size
+    return sums
+
+
+cdef inline void add_to_table(
+    Table* table, const int64_t* bins, const double* x, Py_ssize_t row, Py_ssize_t n,
+    Reader* first, Reader* second, Reader* weights,
+) noexcept nogil:
+    """Add a block of values to the cells of their groups. The readers say what to fetch."""
+    cdef const int64_t* groups = read_codes(&table.grouping, row, n)
+    cdef int64_t[BLOCK] places
+    cdef Py_ssize_t i
+    if table.size == 1:
+        add(&table.total, dot(x, NULL, n))
+        table.cells[0] = table.total.high + table.total.low
+        return
+    if table.n_bins > 1:
+        for i in range(n):
+            places[i] = groups[i] * table.n_bins + bins[i]
+        groups = places
+    cdef Inputs inputs = after(first, second, weights, &table.grouping, row)
+    add_to_cells(table.cells, table.size, groups, x, n, inputs)
+
+
+cdef inline int check_tables(const Table* tables, Py_ssize_t n_tables) except -1:
+    cdef Py_ssize_t i
+    for i in range(n_tables):
+        check_codes(&tables[i].grouping)
+    return 0

@@ -24,10 +24,11 @@ def count_pairs(
     width: int,
     start: int,
     stop: int,
+    threshold: float | None = None,
 ) -> Array | None:
     """Return a flat table by group, true and predicted label; None unless all are below `width`.
 
-    With weights, a cell that no row has reached holds -0.0.
+    With weights, a cell that no row has reached holds -0.0. With a threshold, `y_pred` has scores.
     """
 
 def true_negatives(offsets: Array, tp: Floats, fp: Floats, fn: Floats) -> Floats:
@@ -40,7 +41,7 @@ def sum_losses(
     y_true: Array,
     y_pred: Array,
     weights: Array | None,
-    codes: Codes | None,
+    breakdowns: list[Codes | None],
     name: str,
     setting: float,
     squared: bool,
@@ -51,5 +52,6 @@ def sum_losses(
 ) -> Floats:
     """Sum a loss of `pointwise.pxd`, or its square, by group and by bin of the prediction.
 
+    The tables of the breakdowns lie end to end, and each row's loss is computed once for them all.
     A value that is not finite makes its sum so. One outside the domain raises `BadRows`.
     """

@@ -11,13 +11,16 @@ from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.codes cimport (
     Grouping, are_below, attach_codes, check_codes, check_offsets, read_codes,
 )
+from fastmetrics._kernels.decisions cimport read_decisions
 from fastmetrics._kernels.deviance cimport pooled_gamma
 from fastmetrics._kernels.moments cimport dot
 from fastmetrics._kernels.pointwise cimport Block, Loss, find_loss, read_losses
 from fastmetrics._kernels.reader cimport (
     BLOCK, Reader, are_between, attach, block_size, read_doubles, read_labels, read_weights,
 )
-from fastmetrics._kernels.scatter cimport Inputs, add_to_cells, after, zeroed
+from fastmetrics._kernels.scatter cimport (
+    Inputs, Table, add_to_cells, add_to_table, after, attach_tables, check_tables, room_for, zeroed,
+)
 
 import numpy as np
 
@@ -80,10 +83,14 @@ def count_bytes(const uint8_t[::1] codes, Py_ssize_t start, Py_ssize_t stop):
     return lanes.sum(axis=0)
 
 
-def count_pairs(y_true, y_pred, weights, codes, int64_t width, Py_ssize_t start, Py_ssize_t stop):
+def count_pairs(
+    y_true, y_pred, weights, codes, int64_t width, Py_ssize_t start, Py_ssize_t stop, threshold=None
+):
     cdef Reader true, pred, weight
     cdef Grouping grouping
-    cdef int64_t[BLOCK] places
+    cdef bint is_cut = threshold is not None
+    cdef double cut = threshold if is_cut else 0
+    cdef int64_t[BLOCK] places, decisions
     cdef const int64_t* t
     cdef const int64_t* p
     cdef const int64_t* g
@@ -101,7 +108,11 @@ def count_pairs(y_true, y_pred, weights, codes, int64_t width, Py_ssize_t start,
     with nogil:
         while row < stop:
             n = block_size(row, stop)
-            t, p = read_labels(&true, row, n), read_labels(&pred, row, n)
+            t = read_labels(&true, row, n)
+            if is_cut:
+                p = read_decisions(&pred, cut, row, n, decisions)
+            else:
+                p = read_labels(&pred, row, n)
             if not (are_below(t, n, width) and are_below(p, n, width)):
                 break
             g, w = read_codes(&grouping, row, n), read_weights(&weight, row, n)
@@ -159,21 +170,18 @@ cdef inline int64_t bin_of(double p, int64_t n_bins) noexcept nogil:
 
 
 def sum_losses(
-    y_true, y_pred, weights, codes, str name, double setting, bint squared, domain, int64_t n_bins,
-    Py_ssize_t start, Py_ssize_t stop,
+    y_true, y_pred, weights, list breakdowns, str name, double setting, bint squared, domain,
+    int64_t n_bins, Py_ssize_t start, Py_ssize_t stop,
 ):
     cdef Reader true, pred, weight
-    cdef Grouping grouping
     cdef Loss loss = find_loss(name)
     cdef Block rows
     cdef double[BLOCK] x
-    cdef int64_t[BLOCK] places
-    cdef const int64_t* g
+    cdef int64_t[BLOCK] bins
     cdef const double* w
-    cdef Total total = Total(0, 0)
     cdef double least_true = 0, least_pred = 0, most_pred = 0
     cdef bint bounded = domain is not None
-    cdef Py_ssize_t i, n, row = start
+    cdef Py_ssize_t i, n, row = start, n_tables = len(breakdowns)
     if bounded:
         least_true, least_pred, most_pred = domain.least_true, domain.least_pred, domain.most_pred
     if n_bins < 1:
@@ -181,11 +189,11 @@ def sum_losses(
     attach(&true, y_true, stop)
     attach(&pred, y_pred, stop)
     attach(&weight, weights, stop)
-    attach_codes(&grouping, codes, stop)
-    table = zeroed(np.empty(<object>grouping.n_groups * n_bins))
-    cdef double[::1] cells = table
+    memory = room_for(n_tables * sizeof(Table))
+    cdef Table* tables = <Table*>cnp.PyArray_DATA(memory)
+    sums = attach_tables(tables, breakdowns, n_bins, stop)
     cdef double pooled
-    cdef bint may_pool = (name, setting, squared, len(table)) == ("tweedie", 2, False, 1)
+    cdef bint may_pool = (name, setting, squared, len(sums)) == ("tweedie", 2, False, 1)
     may_pool &= weights is None
     with nogil:
         while row < stop:
@@ -193,8 +201,8 @@ def sum_losses(
             if may_pool and n == BLOCK:
                 pooled = pooled_gamma(read_doubles(&true, row, n), read_doubles(&pred, row, n))
                 if pooled and not (true.rounded or pred.rounded):
-                    add(&total, pooled)
-                    cells[0], row = total.high + total.low, row + n
+                    add(&tables.total, pooled)
+                    tables.cells[0], row = tables.total.high + tables.total.low, row + n
                     continue
             rows = read_losses(&true, &pred, loss, setting, row, n, x)
             if bounded and not (
@@ -205,23 +213,16 @@ def sum_losses(
             if squared:  # an underflow must not pass for no error at all
                 for i in range(n):
                     x[i] = x[i] * x[i] + (1e-250 if x[i] != 0 else 0)
-            g, w = read_codes(&grouping, row, n), read_weights(&weight, row, n)
+            w = read_weights(&weight, row, n)
             if w != NULL:
                 for i in range(n):
                     x[i] *= w[i]
-            if n_bins > 1:
-                for i in range(n):
-                    places[i] = g[i] * n_bins + bin_of(rows.p[i], n_bins)
-                g = places
-            if cells.shape[0] == 1:
-                add(&total, dot(x, NULL, n))
-                cells[0] = total.high + total.low
-            else:
-                add_to_cells(
-                    &cells[0], cells.shape[0], g, x, n, after(&true, &pred, &weight, &grouping, row)
-                )
+            for i in range(n if n_bins > 1 else 0):
+                bins[i] = bin_of(rows.p[i], n_bins)
+            for i in range(n_tables):
+                add_to_table(&tables[i], bins, x, row, n, &true, &pred, &weight)
             row += n
-    check_codes(&grouping)
+    check_tables(tables, n_tables)
     if row < stop or weight.bad:
         raise BadRows
-    return table
+    return sums

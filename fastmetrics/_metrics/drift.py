@@ -4,11 +4,13 @@ from functools import partial
 
 import numpy as np
 
+from fastmetrics._accumulators.curves import CURVES, ScoreCurves
 from fastmetrics._accumulators.sorted_curves import SortedCurves
 from fastmetrics._kernels import grouped, measures
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics.metric import FROM_ZERO, Metric
 from fastmetrics._metrics.recipes import drift
+from fastmetrics._metrics.values import VALUE_CURVES
 
 _DECILES = np.arange(1, 10) / 10
 _FLOOR = 1e-4
@@ -75,5 +77,9 @@ def _stability(
     return index, np.minimum(least.sum(axis=1), index), np.maximum(most.sum(axis=1), index)
 
 
-_PSI = drift(lambda now, before, places: _stability(now.bins, before.bins, places))
-METRICS = [Metric("psi", "the population stability index", "lower", FROM_ZERO, _PSI)]
+def _psi(source: ScoreCurves) -> Metric:
+    recipe = drift(lambda now, before, places: _stability(now.bins, before.bins, places), source)
+    return Metric("psi", "the population stability index", "lower", FROM_ZERO, recipe)
+
+
+OF_SCORES, OF_VALUES = _psi(CURVES), _psi(VALUE_CURVES)

@@ -10,6 +10,10 @@ Operation: TypeAlias = Literal["change"]
 End: TypeAlias = Literal["low", "high", "min", "max"]
 """An end of the confidence interval, or of the hard bounds that `max_bins` leaves."""
 
+OTHER_FIELDS = {"model", "breakdown", "segment", "label"}
+OTHER_FIELDS |= {"n_rows", "threshold", "support", "dropped_share"}
+"""What a report or a requirement may name beside its metrics."""
+
 _SUFFIXES = (f"(?:_({'|'.join(get_args(part))}))?" for part in (Operation, End))
 _NAME = re.compile("(.*?)" + "".join(_SUFFIXES), re.DOTALL)
 

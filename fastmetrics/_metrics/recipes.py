@@ -13,16 +13,20 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastmetrics._accumulators import programs
 from fastmetrics._accumulators.base import Accumulator
 from fastmetrics._accumulators.by_class import CLASS_CURVES
 from fastmetrics._accumulators.classes import Classes
-from fastmetrics._accumulators.curves import CURVES, ROW_CURVES, Curves
+from fastmetrics._accumulators.curves import CURVES, ROW_CURVES, Curves, ScoreCurves
+from fastmetrics._accumulators.expressions import Expression, ExpressionSum, ValueCurves
 from fastmetrics._accumulators.losses import LossSum
+from fastmetrics._accumulators.programs import Steps
 from fastmetrics._accumulators.queries import QueryMean
 from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._metrics import quantiles, ranges
 from fastmetrics._metrics.intervals import wilson
 from fastmetrics._metrics.rate_intervals import macro_interval
-from fastmetrics._metrics.rates import AddUp, Rate, divide
+from fastmetrics._metrics.rates import PREVALENCE, AddUp, Rate, divide
 from fastmetrics._results import Counts, Interval
 
 Direction: TypeAlias = Literal["higher", "lower", "nearest 0", "nearest 1", "none"]
@@ -64,6 +68,9 @@ class JackknifeRules(NamedTuple):
     max_bias: Callable[[Floats], Any] | None = None  # in standard errors, by the effective size
     optimism: Callable[..., Floats] | None = None  # what it owes to rows that were not sampled
     is_valid: bool = True  # False where the jackknife fails, as for a maximum
+    is_total: bool = False  # so a replicate must be scaled up for the bucket that it lacks
+    is_skewed: bool = False  # it may be, in a way that its range does not show
+    by_class: bool = True  # whether it needs enough rows of each of two classes
 
 
 class BinningRules(NamedTuple):
@@ -85,12 +92,14 @@ class Recipe:
     formula: Callable[..., Any]  # of the values of the needs
     reduction: Reduction
     interval: ClosedForm | None = None
-    multiclass: Multiclass | None = None  # only for a formula of `View.COUNTS`
+    multiclass: Multiclass | None = None  # only for a metric of `View.COUNTS`
     jackknife: JackknifeRules = _PLAIN_JACKKNIFE
     binning: BinningRules = _PLAIN_BINNING
     is_count: bool = False  # so it is an integer without weights, and has no interval
     is_descriptive: bool = False  # so it has neither an interval nor a change
     drift: Callable[..., tuple[Floats, Floats, Floats]] | None = None
+    quantile: float | None = None  # the share, if it is one
+    steps: Steps = ()  # of a user's formula, whose needs are then its operands
     direction: Direction = "none"  # the registry copies these two from the metric
     range: tuple[float, float] = (-math.inf, math.inf)
 
@@ -104,6 +113,22 @@ class Recipe:
         """Whether its value for several classes is the plain mean of theirs."""
         own = self.multiclass
         return own is not None and not (own.pooled or own.averaged or self.is_count)
+
+    @property
+    def operands(self) -> dict[str, "Recipe"]:
+        """The metrics that a user's formula is made of, by name."""
+        pairs = zip(programs.variables(self.steps), self.needs, strict=False)
+        return {name: need for name, need in pairs if isinstance(need, Recipe)}
+
+    @property
+    def has_one_operand(self) -> bool:
+        """Whether it is a user's formula in which one metric occurs once."""
+        return sum(step.startswith("$") for step in self.steps) == 1
+
+    @property
+    def sums_outcomes(self) -> bool:
+        """Whether it has tp, fp, fn or tn inside an aggregate."""
+        return any(isinstance(need, Expression) and need.has_outcomes for need in self.sources())
 
     def sources(self) -> Iterator[Accumulator[Any] | View]:
         """Yield the needs, with those of any other recipe in its place."""
@@ -202,9 +227,11 @@ def function_of_sums(
     *sums: Accumulator[Any] | Literal[View.WEIGHT],
     reduction: Literal["mean", "mean of defined"] = "mean",
     max_bias: Callable[[Floats], Any] | None = None,
+    is_skewed: bool = False,
 ) -> Recipe:
     """Make a smooth function of some sums over the rows, such as R²."""
-    return Recipe(sums, formula, reduction, jackknife=JackknifeRules(max_bias=max_bias))
+    rules = JackknifeRules(max_bias=max_bias, is_skewed=is_skewed)
+    return Recipe(sums, formula, reduction, jackknife=rules)
 
 
 def maximum(formula: Callable[[Any], Floats], source: Accumulator[Any]) -> Recipe:
@@ -223,10 +250,65 @@ def description(formula: Callable[..., Any], *needs: Need, is_count: bool = Fals
     return Recipe(needs, formula, "mean", is_count=is_count, is_descriptive=True)
 
 
-def drift(formula: Callable[[Curves, Curves, Array], tuple[Floats, Floats, Floats]]) -> Recipe:
+def sum_of(source: ExpressionSum) -> Recipe:
+    """Make the weighted sum of an expression of each row."""
+    rules = _of_expression(source)._replace(is_total=True)
+    return Recipe((source,), np.asarray, "sum", jackknife=rules)
+
+
+def mean_of(source: ExpressionSum) -> Recipe:
+    """Make its weighted mean."""
+    return Recipe((source, View.WEIGHT), np.divide, "mean", jackknife=_of_expression(source))
+
+
+def _of_expression(source: ExpressionSum) -> JackknifeRules:
+    return JackknifeRules(is_skewed=True, by_class=source.has_outcomes or "$truth" in source.steps)
+
+
+def quantile_of(source: ValueCurves, share: float) -> Recipe:
+    """Make a quantile. Its interval is Woodruff's, and is undefined for the two extremes."""
+    formula, rules = (
+        partial(quantiles.of_groups, share=share),
+        JackknifeRules(is_valid=0 < share < 1),
+    )
+    return Recipe((source,), formula, "mean", jackknife=rules, quantile=share)
+
+
+def arithmetic(steps: Steps, operands: Recipes, direction: Direction) -> Recipe:
+    """Make a user's formula of other metrics, which `_estimates/formulas.py` computes."""
+    names = programs.variables(steps)
+    needs = tuple(_as_operand(operands[name]) for name in names)
+
+    def formula(*values: Floats) -> Floats:
+        return programs.evaluate(steps, dict(zip(names, values, strict=True)))
+
+    own_range = ranges.fixed_range(steps, {name: operands[name].range for name in names})
+    rules = JackknifeRules(is_skewed=True)
+    recipe = Recipe(needs, formula, "mean of defined", None, None, rules, steps=steps)
+    interval = needs[0].interval if recipe.has_one_operand else None
+    by_class = all(own.is_macro_average for own in needs)
+    multiclass = Multiclass() if by_class else None
+    return replace(
+        recipe, interval=interval, multiclass=multiclass, direction=direction, range=own_range
+    )
+
+
+def _as_operand(recipe: Recipe) -> Recipe:
+    """Give a count the replicates that it lacks by itself."""
+    rules = JackknifeRules(is_total=True)
+    return replace(recipe, is_count=False, jackknife=rules) if recipe.is_count else recipe
+
+
+def drift(
+    formula: Callable[[Curves, Curves, Array], tuple[Floats, Floats, Floats]], source: ScoreCurves
+) -> Recipe:
     """Make a distance from the curves of an earlier evaluation, which is undefined without one.
 
     The formula takes the curves now and before, and each group's place among those before or -1.
     It returns the distances with their binning bounds.
     """
-    return replace(description(lambda now: np.full(now.n_groups, np.nan), CURVES), drift=formula)
+    return replace(description(lambda now: np.full(now.n_groups, np.nan), source), drift=formula)
+
+
+ANY_SHARE = replace(proportion(PREVALENCE), range=(0.0, 1.0))
+"""Lends the rules of its interval to a share that is no metric."""

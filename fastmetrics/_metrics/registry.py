@@ -15,10 +15,11 @@ from fastmetrics._metrics import (
     regression,
     retrieval,
     spelling,
+    values,
 )
 from fastmetrics._metrics.fields import Field
 from fastmetrics._metrics.metric import Metric
-from fastmetrics._metrics.recipes import Recipe
+from fastmetrics._metrics.recipes import Recipe, Recipes
 
 
 class Entry(NamedTuple):
@@ -49,7 +50,9 @@ ENTRIES = [
     *(Entry(m, ("probabilities", "logits")) for m in multiclass.METRICS),
     *(Entry(m, ("estimate",)) for m in regression.METRICS),
     *(Entry(m, ("query",)) for m in retrieval.METRICS),
-    *(Entry(m, ("score",), "drift") for m in drift.METRICS),
+    *(Entry(m, ("value",)) for m in values.METRICS),
+    Entry(drift.OF_SCORES, ("score",), "drift"),
+    Entry(drift.OF_VALUES, ("value",), "drift"),
     *(Entry(m, ("query",), "leading") for m in retrieval.COUNTS),
     *(Entry(m, ("groups",), "trailing") for m in ftests.ONE_WAY),
     *(Entry(m, ("estimate",), "trailing") for m in ftests.OF_FIT),
@@ -107,11 +110,11 @@ def find_recipe(name: str, *keywords: str) -> Recipe:
     return _completed(metric.recipe(value), metric)
 
 
-def standalone_recipe(name: str, *keywords: str) -> Recipe:
-    """Do as `find_recipe` where there is no earlier evaluation."""
-    if (recipe := find_recipe(name, *keywords)).drift:
+def refuse_drift(recipes: Recipes) -> Recipes:
+    """Check some metrics where there is no earlier evaluation."""
+    for name in (name for name, recipe in recipes.items() if recipe.drift):
         raise ValueError(f"{name} needs an earlier evaluation as baseline, or --since")
-    return recipe
+    return recipes
 
 
 @lru_cache(maxsize=64)
@@ -120,6 +123,11 @@ def implied_recipes(usage: str, keyword: str, parameter: int | None = None) -> d
     metrics = [m for m, inputs, own in ENTRIES if own == usage and keyword in inputs]
     found = ((m.name, m.recipe) for m in metrics if parameter or not m.parameter)
     return {name: own if isinstance(own, Recipe) else own(parameter) for name, own in found}
+
+
+def is_built_in(name: str, keyword: str) -> bool:
+    """Say whether a kind of input has a metric or a field of exactly this name."""
+    return any(e.stem == name and keyword in e.inputs and e.fits(False) for e in ENTRIES)
 
 
 def _requestable() -> list[Entry]:

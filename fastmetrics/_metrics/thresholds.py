@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import rates
@@ -16,7 +17,7 @@ from fastmetrics._metrics.curve import counts_along
 from fastmetrics._metrics.intervals import cautious_bound, crossing
 from fastmetrics._results import Counts
 
-_BLOCK = 1 << 14  # thresholds scored at a time, so that temporaries stay in the cache
+_CHUNK = 1 << 14  # thresholds scored at a time, so that temporaries stay in the cache
 _ROUNDING = 1e-15  # values this close, for their size, are a tie
 
 
@@ -130,8 +131,8 @@ class Search:
         self._counts, self._thresholds = counts_along(curve, weighted)
 
     def _chunks(self) -> Iterator[Counts]:
-        for start in range(0, len(self._thresholds), _BLOCK):
-            yield Counts(*(cell[start : start + _BLOCK] for cell in self._counts))
+        for start in range(0, len(self._thresholds), _CHUNK):
+            yield Counts(*(cell[start : start + _CHUNK] for cell in self._counts))
 
     def values(self, objective: Objective, constraints: list[Constraint]) -> Floats:
         """Return the objective at each threshold: -inf where it is undefined or out of bounds."""
@@ -167,3 +168,15 @@ class Search:
                     f"{constraint.rate.name} that can be reached{bound} is {sign * best:.6g}"
                 )
         return ValueError("the metric is undefined at every threshold that meets the constraints")
+
+
+def at_alert_rate(curve: Curve, share: float) -> tuple[float, float]:
+    """Return the lowest score that flags at most a share of the weight, and the share it flags.
+
+    If the highest score alone has more weight, the threshold is infinite.
+    """
+    flagged = curves.running_totals(np.add(curve.pos, curve.neg, dtype=np.float64))
+    n_scores = int(flagged.searchsorted(share * flagged[-1] * (1 + 1e-14), "right")) - 1
+    if not n_scores:
+        return math.inf, 0.0
+    return curve.scores[n_scores - 1].item(), float(flagged[n_scores] / flagged[-1])

@@ -5,23 +5,28 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from fastmetrics._accumulators.base import Accumulator, Inputs, Rows
+import numpy as np
+
+from fastmetrics._accumulators.base import DEFAULT_THRESHOLD, Accumulator, Inputs, Rows
 from fastmetrics._accumulators.by_class import CLASS_BRIER, CLASS_CURVES, CLASS_LIST, CLASS_LOSS
-from fastmetrics._accumulators.counts import CELLS
+from fastmetrics._accumulators.counts import CELLS, CELLS_AT_THRESHOLD
 from fastmetrics._accumulators.curves import CURVES
 from fastmetrics._accumulators.moments import MOMENTS
+from fastmetrics._accumulators.programs import OUTCOMES
 from fastmetrics._accumulators.queries import QUERY_COUNTS, RankedQueries, measures_for
 from fastmetrics._accumulators.scored import split_classes
 from fastmetrics._accumulators.softmax import SoftmaxStatistics, softmax_statistics
 from fastmetrics._accumulators.squares import ERRORS
 from fastmetrics._inputs.errors import RowError, warn_of_unused
-from fastmetrics._inputs.labels import Labels, as_label_list
+from fastmetrics._inputs.labels import Labels, as_label_list, rows_of
 from fastmetrics._inputs.options import column_names
 from fastmetrics._io.batches import Batch
-from fastmetrics._io.class_names import Outputs
+from fastmetrics._io.class_names import Outputs, find_classes
 from fastmetrics._io.joining import joined_batches
 from fastmetrics._io.request import DROP_ADVICE, Column, ColumnData, Role
+from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.recipes import Recipes, View
+from fastmetrics._metrics.values import VALUE_SUM
 from fastmetrics._plan import query_warnings
 from fastmetrics._plan.model import Model
 from fastmetrics._states.anova import Anova
@@ -33,17 +38,15 @@ from fastmetrics._states.residuals import Residuals
 if TYPE_CHECKING:
     from fastmetrics._plan.plan import Plan
 
-DEFAULT_THRESHOLD = 0.5
-
 _RATES = "accuracy", "precision", "recall", "f1"
 _OF_TRUTH_ALONE = "n_positive", "n_negative", "prevalence"
 _ONLY_FOR_SOME = {
     "query": "query goes with score, not with {}",
-    "max_bins": "max_bins applies only to score, probabilities and logits",
+    "max_bins": "max_bins applies only to score, probabilities, logits and value, or to a quantile",
     "n_predictors": "n_predictors applies to estimate, not to {}",
     "calibration": "calibration needs score=, probabilities= or logits=, not {}=",
     "lift": "lift needs score=, not {}=",
-    "threshold_search": "a threshold needs one score for each row, and no query",
+    "own_thresholds": "a threshold needs one score for each row, and no query",
 }
 
 
@@ -60,6 +63,8 @@ class Kind:
     default_metrics: ClassVar[tuple[str, ...]] = ()
     accepts: ClassVar[tuple[str, ...]] = ()  # of the options that only some kinds have
     refusals: ClassVar[dict[str, str]] = {}  # of any others, each with its message
+    variables: ClassVar[tuple[str, ...]] = ("truth", "prediction")  # of a row, in a formula
+    has_binary_truth: ClassVar[bool] = False  # so a formula sees it as 0 or 1
     n_bucket_weights: ClassVar[int] = 1  # 2 keeps negative and positive rows apart
     takes_matrix: ClassVar[bool] = False  # in `Metrics`, with a column for each label or output
     plots_rows: ClassVar[bool] = False  # so `--plot` needs a sample of them, and not the state
@@ -79,9 +84,9 @@ class Kind:
         if pos_label != 1 and self.roles[0] is Role.NUMBER:
             warn_of_unused("pos_label", pos_label, f"with {self.name}=")
 
-    def warn_of_threshold(self, threshold: float, metrics: Recipes) -> None:
+    def warn_of_threshold(self, threshold: Any, metrics: Recipes) -> None:
         """Warn of a threshold that plays no part."""
-        if threshold != DEFAULT_THRESHOLD and not self.needs_threshold(metrics):
+        if threshold not in (None, DEFAULT_THRESHOLD) and not self.needs_threshold(metrics):
             reason = "on these metrics" if self.accumulator == CURVES else f"with {self.name}="
             warn_of_unused("threshold", threshold, f"{reason}; it cuts scores for metrics like f1")
 
@@ -89,13 +94,15 @@ class Kind:
         """Say whether any of some metrics depends on where scores are cut."""
         return False
 
-    def models(self, truth: str, given: Any, threshold: float | None) -> tuple[Model, ...]:
-        """Read the argument that names the models."""
-        return tuple(self._model(truth, name) for name in column_names(self.keyword, given))
-
-    def _model(self, truth: str, name: str) -> Model:
-        columns = map(Column, (truth, name), self.roles)
-        return Model(name, dict(zip(("truth", "prediction"), columns, strict=True)))
+    def models(self, truth: Any, given: Any) -> tuple[Model, ...]:
+        """Read the arguments that name the truth and the models."""
+        if truth is None:
+            raise TypeError(f"{self.keyword} needs truth, the column of true labels or values")
+        (truth,) = column_names("truth", truth, most=1)
+        true, names = Column(truth, self.roles[0]), column_names(self.keyword, given)
+        return tuple(
+            Model(n, {"truth": true, "prediction": Column(n, self.roles[1])}) for n in names
+        )
 
     def special_fills(self, column: Column) -> Collection[float]:
         """Return the values beyond the finite ones that `fill` may give a column."""
@@ -103,7 +110,7 @@ class Kind:
 
     def remedy(self, plan: "Plan", column: str) -> str:
         """Say what to do about a missing value in a column, without harm to the result."""
-        if any(key.column == column for keys in plan.breakdowns for key in keys):
+        if Column(column, Role.KEY) in plan.request.by:
             return f"use fill to give {column!r} a value for such rows, such as 'unknown'"
         return DROP_ADVICE
 
@@ -115,7 +122,7 @@ class Kind:
         """Return batches that can each be summed up alone."""
         return batches
 
-    def prepare_truth(self, truth: Any, pos_label: Any, neg_label: Any) -> tuple[Any, Any]:
+    def prepare_truth(self, truth: Any, plan: "Plan", neg_label: Any) -> tuple[Any, Any]:
         """Return the truth as accumulators read it, and the negative label if that is known."""
         return truth, None
 
@@ -135,18 +142,21 @@ class Scores(Kind):
     roles = Role.OUTCOME, Role.SCORE
     state, accumulator = Ranking, CURVES
     default_metrics = *_RATES, "roc_auc"
-    accepts = "query", "max_bins", "calibration", "lift", "threshold_search"
+    accepts = "query", "max_bins", "calibration", "lift", "own_thresholds"
+    variables, has_binary_truth = ("truth", "prediction", *OUTCOMES), True
     n_bucket_weights, takes_matrix = 2, True
 
     def needs_threshold(self, metrics: Recipes) -> bool:
-        of_counts = (name for name, own in metrics.items() if View.COUNTS in own.sources())
-        return any(name not in _OF_TRUTH_ALONE for name in of_counts)
+        parts = (pair for name, m in metrics.items() for pair in (m.operands or {name: m}).items())
+        others = (own for name, own in parts if name not in _OF_TRUTH_ALONE)
+        return any(View.COUNTS in own.sources() or own.sums_outcomes for own in others)
 
-    def models(self, truth: str, given: Any, threshold: float | None) -> tuple[Model, ...]:
-        return tuple(m._replace(threshold=threshold) for m in super().models(truth, given, None))
-
-    def prepare_truth(self, truth: Any, pos_label: Any, neg_label: Any) -> tuple[Any, Any]:
-        return split_classes(truth, pos_label, neg_label)
+    def prepare_truth(self, truth: Any, plan: "Plan", neg_label: Any) -> tuple[Any, Any]:
+        is_checked_later = plan.accumulators == (CELLS_AT_THRESHOLD,) and truth.names is None
+        is_usual = is_checked_later and plan.pos_label == 1 and neg_label in (None, 0)
+        if is_usual and (truth.codes[:64] == 0).any():  # so 0 is the negative label
+            return truth.codes, truth.decode(np.zeros(1, np.int64)).item()
+        return split_classes(truth, plan.pos_label, neg_label, in_place=plan.keeps_only_sums)
 
     def sole_label(self, pos_label: Any) -> Any:
         return pos_label
@@ -159,6 +169,28 @@ class PredictedLabels(Kind):
     roles = Role.CLASS, Role.CLASS
     state, accumulator, always = Confusion, CELLS, (CELLS,)
     default_metrics = _RATES
+    variables = "truth", "prediction", *OUTCOMES
+
+    def preprocess(self, columns: Inputs, weights: Any, batch: Batch, plan: "Plan") -> Inputs:
+        return _with_outcomes(columns, plan.pos_label) if plan.sums_outcomes else columns
+
+
+def _with_outcomes(columns: Inputs, pos_label: Any) -> Inputs:
+    """Mark the rows whose true label, and whose predicted label, is the positive one."""
+
+    def marks(labels: Labels) -> Array:
+        names = [] if labels.names is None else labels.names.tolist()
+        code = next(
+            (i for i, name in enumerate(names) if name in (pos_label, str(pos_label))), None
+        )
+        is_number = labels.names is None and not isinstance(pos_label, str)
+        return rows_of(labels, pos_label if is_number else code)
+
+    return {
+        **columns,
+        "is_positive": marks(columns["truth"]),
+        "score": marks(columns["prediction"]),
+    }
 
 
 class Regression(Kind):
@@ -183,10 +215,11 @@ class AnovaGroups(Kind):
         "resample": "the F-test of groups has no interval, so it takes no resample",
         "ci": "ci applies to metrics, not to the F-test of groups",
         "baseline": "the F-test of groups takes no baseline",
+        "formulas": "the F-test of groups takes no formula",
     }
 
-    def models(self, truth: str, given: Any, threshold: float | None) -> tuple[Model, ...]:
-        return super().models(truth, column_names(self.keyword, given, most=1), None)
+    def models(self, truth: Any, given: Any) -> tuple[Model, ...]:
+        return super().models(truth, column_names(self.keyword, given, most=1))
 
 
 class Probabilities(Kind):
@@ -198,16 +231,17 @@ class Probabilities(Kind):
     default_metrics = *_RATES, "log_loss", "brier", "ece"
     accepts = "max_bins", "calibration"
     refusals: ClassVar = {"threshold": "threshold applies to score alone, not to {}"}
+    variables = "truth", *OUTCOMES
     are_logits = False
 
-    def models(self, truth: str, given: Any, threshold: float | None) -> tuple[Model, ...]:
+    def models(self, truth: Any, given: Any) -> tuple[Model, ...]:
         if not isinstance(given, Mapping):
-            return super().models(truth, given, None)
+            return super().models(truth, given)
         if len(given) < 2:
             raise ValueError(f"{self.name} must name a column for each of two or more classes")
         classes = as_label_list(list(given), self.name).tolist()
         pairs = sorted(zip(classes, column_names(self.name, list(given.values())), strict=True))
-        return (self._model(truth, self.name)._replace(classes=tuple(pairs)),)
+        return (super().models(truth, self.name)[0]._replace(classes=tuple(pairs)),)
 
     def preprocess(self, columns: Inputs, weights: Any, batch: Batch, plan: "Plan") -> Inputs:
         outputs = (own for own in batch.values.values() if type(own) is Outputs)
@@ -220,7 +254,11 @@ class Probabilities(Kind):
         found = columns["prediction"]
         if not isinstance(found, SoftmaxStatistics):  # `Metrics` may have done this already
             found = self.statistics(columns["truth"], found, plan)
-        return found.as_inputs()
+        if not plan.sums_outcomes:
+            return found.as_inputs()
+        (place,) = find_classes([plan.pos_label], found.classes)
+        positive = plan.pos_label if place < 0 else found.classes.tolist()[place]
+        return _with_outcomes(found.as_inputs(), positive)
 
     def statistics(self, truth: Labels, outputs: Outputs, plan: "Plan") -> SoftmaxStatistics:
         """Sum up each row. An error names the column of a class, if it has its own."""
@@ -268,7 +306,7 @@ class RankedItems(Kind):
     def remedy(self, plan: "Plan", column: str) -> str:
         if column in plan.model_names:
             return f"if such items were not retrieved, use fill to give {column!r} the score -inf"
-        if column == plan.truth.name:
+        if column == plan.truth_name:
             return f"if such items are not relevant, use fill to give {column!r} the value 0"
         if super().remedy(plan, column) == DROP_ADVICE:
             return DROP_ADVICE
@@ -279,8 +317,9 @@ class RankedItems(Kind):
 
     def doubts(self, plan: "Plan", given: ColumnData, filled: ColumnData) -> list[str]:
         found = query_warnings.of_filled_scores(given, filled, plan.fill)
-        if plan.missing == "drop":
-            found += query_warnings.of_dropped_items(filled, plan.truth, plan.query)
+        if plan.missing != "raise":
+            truth = plan.models[0].columns["truth"]
+            found += query_warnings.of_dropped_items(filled, truth, plan.request)
         return found
 
     def regroup(self, batches: Iterable[Batch]) -> Iterable[Batch]:
@@ -288,12 +327,32 @@ class RankedItems(Kind):
 
     def preprocess(self, columns: Inputs, weights: Any, batch: Batch, plan: "Plan") -> Inputs:
         assert batch.queries is not None
-        rows = Rows(columns, weights, buckets=batch.buckets)
-        return {"queries": RankedQueries(rows, batch.queries, measures_for(plan.unbucketed))}
+        rows = Rows(columns, batch.n_rows, weights, buckets=batch.buckets)
+        queries = RankedQueries(rows, batch.queries, measures_for(plan.unbucketed))
+        return {**columns, "queries": queries}
+
+
+class PlainValues(Kind):
+    """A number for each row that needs no truth, such as a judge's score or a latency."""
+
+    name = keyword = "value"
+    roles = Role.NUMBER, Role.VALUE
+    accumulator, default_metrics, variables = VALUE_SUM, ("mean",), ("prediction",)
+    accepts = ("max_bins",)
+    refusals: ClassVar = Probabilities.refusals | {
+        "state": "an evaluation of plain values has no state",
+        "plot": "--plot has nothing to draw for plain values; use --html",
+    }
+
+    def models(self, truth: Any, given: Any) -> tuple[Model, ...]:
+        if truth is not None:
+            raise ValueError("value takes no truth; to compare numbers with one, use estimate")
+        names = column_names(self.keyword, given)
+        return tuple(Model(name, {"prediction": Column(name, Role.VALUE)}) for name in names)
 
 
 _KINDS = Scores, PredictedLabels, Regression, AnovaGroups, Probabilities, Logits, RankedItems
-KINDS = {kind.name: kind() for kind in _KINDS}
+KINDS = {kind.name: kind() for kind in (*_KINDS, PlainValues)}
 KEYWORDS = tuple(dict.fromkeys(kind.keyword for kind in KINDS.values()))
 """The arguments of `evaluate` of which exactly one names the models."""
 

@@ -1,31 +1,34 @@
 """What to compute, from which columns, and what must be kept for it."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from datetime import date
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator
 from fastmetrics._accumulators.buckets import check_buckets, in_buckets
-from fastmetrics._accumulators.by_class import CLASS_CURVES
-from fastmetrics._accumulators.counts import CELLS_AT_THRESHOLD
-from fastmetrics._accumulators.curves import CURVES
+from fastmetrics._accumulators.by_class import ClassCurves
+from fastmetrics._accumulators.counts import CELLS_AT_THRESHOLD, CellsAt
+from fastmetrics._accumulators.curves import CURVES, ScoreCurves
+from fastmetrics._accumulators.expressions import COLUMN, Expression
+from fastmetrics._accumulators.losses import Sums
+from fastmetrics._accumulators.programs import variables
 from fastmetrics._inputs.caching import cached_property
-from fastmetrics._inputs.errors import listing, warn_of_unused
-from fastmetrics._inputs.keys import segment_name
+from fastmetrics._inputs.errors import warn_of_unused
 from fastmetrics._inputs.labels import as_label
 from fastmetrics._inputs.options import check_choice, check_max_bins, column_names
 from fastmetrics._io.request import Column, ColumnData, Locate, Request, Role, rewrite_errors
 from fastmetrics._kernels.layout import N_BUCKETS
 from fastmetrics._metrics.recipes import Recipes, View
-from fastmetrics._metrics.registry import find_recipe
-from fastmetrics._plan.keys import Breakdown, names_of, parse_breakdown
+from fastmetrics._plan import formulas
+from fastmetrics._plan.breakdowns import Breakdown, names_of, parse_breakdowns
+from fastmetrics._plan.keys import Key
 from fastmetrics._plan.kinds import KEYWORDS, Kind, kind_of
+from fastmetrics._plan.missing import checked_fill, checked_missing, droppable
 from fastmetrics._plan.model import Model
+from fastmetrics._plan.thresholds import AlertRate, by_model, parse_threshold, rule_of
 
 _SOURCE = "data", "frame", "filesystem"
 
@@ -43,24 +46,28 @@ class Plan:
     query: tuple[str, ...] = ()
     resample: tuple[str, ...] | bool = False  # the columns that name units, or True for rows
     pos_label: Any = 1
-    missing: str = "raise"
+    missing: str | Mapping[str, str] = "raise"
     fill: Mapping[str, Any] = field(default_factory=dict)
     max_bins: int | None = None
+    names_breakdowns: bool = False  # whether they came as `breakdowns`, so that rows name theirs
+    threshold_rule: str | None = None  # how the models got thresholds of their own, if they did
+    screened: tuple[Column, ...] = ()  # of `Request`; only a plan that is never saved has any
 
     @classmethod
     def from_keywords(
         cls,
-        truth: Any,
+        truth: Any = None,
         weight: Any = None,
         by: Any = None,
         pos_label: Any = 1,
-        missing: str = "raise",
+        missing: Any = "raise",
         max_bins: int | None = None,
         metrics: Any = None,
         fill: Any = None,
         query: Any = None,
         resample: Any = None,
-        threshold: float | None = None,
+        threshold: Any = None,
+        breakdowns: Any = None,
         **models: Any,
     ) -> "Plan":
         """Check the keywords. Exactly one of `models` picks the kind."""
@@ -70,40 +77,42 @@ class Plan:
         kind = kind_of(given[0], query)
         is_flag = resample is None or isinstance(resample, bool | np.bool_)
         resample = bool(resample) if is_flag else column_names("resample", resample)
-        check_choice("missing", missing, ("raise", "drop"))
-        kind.check(max_bins=max_bins, weight=weight, resample=resample)
-        (truth,) = column_names("truth", truth, most=1)
+        kind.check(weight=weight, resample=resample)
         (weight,) = [None] if weight is None else column_names("weight", weight, most=1)
         plan = cls(
             kind,
-            kind.models(truth, models[kind.keyword], threshold),
-            breakdowns=(parse_breakdown(by),),
+            kind.models(truth, models[kind.keyword]),
+            breakdowns=parse_breakdowns(by, breakdowns),
+            names_breakdowns=breakdowns is not None,
             weight=None if weight is None else Column(weight, Role.NUMBER),
             query=() if query is None else column_names("query", query),
             resample=resample,
             pos_label=as_label(pos_label, "pos_label"),
-            missing=missing,
             max_bins=check_max_bins(max_bins),
-        ).with_metrics(metrics)
-        return plan if fill is None else plan.with_fill(fill)
+        )
+        plan = plan.with_threshold(threshold).with_metrics(metrics).with_missing(missing, fill)
+        kind.check(max_bins=None if plan.keeps_curves else max_bins)
+        return plan
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> "Plan":
         """Make the plan from all the arguments of a call, and warn of those that play no part."""
         plan = cls.from_keywords(**{k: v for k, v in arguments.items() if k not in _SOURCE})
+        plan.kind.check(threshold=arguments["threshold"] is not None)
+        plan.kind.warn_of_threshold(arguments["threshold"], plan.metrics)
         plan.warn_of_unused()
         return plan
 
     @property
     def keywords(self) -> dict[str, Any]:
         """The plan in the words of `evaluate`, for comparing it with other arguments."""
-        first = self.models[0]
+        first, names = self.models[0], tuple(map(names_of, self.breakdowns))
         return {
             "kind": self.kind.name,
-            "truth": self.truth.name,
+            "truth": self.truth_name,
             self.kind.keyword: dict(first.classes) or self.model_names,
             "weight": self.weight and self.weight.name,
-            "by": names_of(*self.breakdowns) if len(self.breakdowns) == 1 else self.breakdowns,
+            "by": names[0] if len(names) == 1 else names,
             "pos_label": self.pos_label,
             "missing": self.missing,
             "max_bins": self.max_bins,
@@ -122,9 +131,27 @@ class Plan:
         return next(model for model in self.models if model.name == name)
 
     @property
-    def truth(self) -> Column:
-        """The first model's truth, which `evaluate` gives them all."""
-        return self.models[0].columns["truth"]
+    def truth_name(self) -> str | None:
+        """The first model's truth, which `evaluate` gives them all. Plain values have none."""
+        truth = self.models[0].columns.get("truth")
+        return truth.name if truth else None
+
+    @property
+    def keys(self) -> list[Key]:
+        """The keys of all breakdowns."""
+        return [key for keys in self.breakdowns for key in keys]
+
+    @property
+    def thresholds(self) -> dict[str, float | None]:
+        """Each model's threshold, if that is fixed in advance."""
+        return {model.name: model.threshold for model in self.models}
+
+    @property
+    def pending_alert_rate(self) -> AlertRate | None:
+        """The alert rate, if the rows have yet to show the thresholds that give it."""
+        if self.threshold_rule is None or self.models[0].threshold is not None:
+            return None
+        return cast(AlertRate, parse_threshold(self.threshold_rule, ()))
 
     @property
     def units(self) -> tuple[str, ...]:
@@ -134,8 +161,34 @@ class Plan:
     @cached_property
     def metrics(self) -> Recipes:
         """The metrics of a report that names none."""
-        names = self.metric_names or self.kind.default_metrics
-        return {name: find_recipe(name, self.kind.name) for name in names}
+        return formulas.look_up(self.entries, self.kind)
+
+    @cached_property
+    def expressions(self) -> list[Expression]:
+        """The accumulators of what formulas have inside their aggregates."""
+        kept = (accumulator.unbucketed for accumulator in self.accumulators)
+        return [own for own in kept if isinstance(own, Expression)]
+
+    @cached_property
+    def formula_columns(self) -> dict[str, Column]:
+        """The further columns that those read, by the names of their inputs."""
+        names = (name for own in self.expressions for name in variables(own.steps))
+        return {n: Column(n[len(COLUMN) :], Role.VALUE) for n in names if n.startswith(COLUMN)}
+
+    @cached_property
+    def sums_outcomes(self) -> bool:
+        """Whether one of them has tp, fp, fn or tn, so that a report cannot move the threshold."""
+        return any(own.has_outcomes for own in self.expressions)
+
+    @cached_property
+    def keeps_curves(self) -> bool:
+        """Whether `max_bins` has anything to bound."""
+        return any(isinstance(own, ScoreCurves | ClassCurves) for own in self.unbucketed)
+
+    @cached_property
+    def keeps_only_sums(self) -> bool:
+        """Whether every row is let go as soon as it has been added to a table."""
+        return all(isinstance(own, Sums | CellsAt) for own in self.accumulators)
 
     @cached_property
     def unbucketed(self) -> frozenset[Accumulator[Any]]:
@@ -151,17 +204,13 @@ class Plan:
         """Return the metrics that an argument names, or for None this plan's own."""
         if metrics is None:
             return self.metrics
-        names = [metrics] if isinstance(metrics, str) else metrics
-        if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-            raise TypeError("metrics must be a name or a list of names, such as ['f1', 'roc_auc']")
-        if not names:
-            raise ValueError("metrics is empty; name at least one, or pass None")
-        return {name: find_recipe(name, self.kind.name) for name in names}
+        return formulas.look_up(_entries(metrics), self.kind, self.metric_names or ())
 
     def with_metrics(self, metrics: Any) -> "Plan":
         """Return the plan that keeps the fewest accumulators that serve some metrics."""
-        kind, default = self.kind, self.kind.default_metrics or None
-        recipes = self.look_up(default if metrics is None else metrics)
+        kind, entries = self.kind, None if metrics is None else _entries(metrics)
+        kind.check(formulas=any(map(formulas.is_formula, entries or ())))
+        recipes = formulas.look_up(entries or kind.default_metrics, kind)
         is_cut = any(model.threshold is not None for model in self.models)
         wanted = [kind.accumulator]
         if metrics is not None or kind.always or is_cut:
@@ -172,42 +221,49 @@ class Plan:
             wanted = sorted(needed, key=lambda own: own.name)
         if self.resample:
             wanted = [kept for a in wanted for kept in in_buckets(a, bool(self.max_bins))]
-        names = None if metrics is None else tuple(recipes)
-        return replace(self, metric_names=names, accumulators=tuple(wanted))
+        return replace(self, metric_names=entries, accumulators=tuple(wanted))
 
-    def with_fill(self, fill: Any) -> "Plan":
-        """Check the argument `fill`, and put it in place of the plan's own."""
-        if not isinstance(fill, Mapping):
+    def with_threshold(self, given: Any) -> "Plan":
+        """Fix each model's threshold. `with_metrics` must follow, since less may now be kept."""
+        threshold = parse_threshold(given, self.model_names)
+        self.kind.check(own_thresholds=rule_of(threshold))
+        if threshold is None or not self.kind.allows("own_thresholds"):
+            return self
+        cuts = by_model(threshold, self.model_names)
+        models = tuple(model._replace(threshold=cuts[model.name]) for model in self.models)
+        return replace(
+            self, models=models, threshold_rule=self.threshold_rule or rule_of(threshold)
+        )
+
+    def with_missing(self, missing: Any, fill: Any) -> "Plan":
+        """Check the arguments `missing` and `fill`, and put them in place of the plan's own."""
+        if not isinstance(missing, Mapping):
+            check_choice("missing", missing, ("raise", "drop"))
+        if not isinstance(fill, Mapping | None):
             raise TypeError(f"fill must be a dict from column to value, not {type(fill).__name__}")
-        return replace(self, fill={name: self._checked_fill(name, x) for name, x in fill.items()})
+        if isinstance(missing, str) and not fill:
+            return replace(self, missing=missing, fill={})
+        named = [*(fill or ()), *(() if isinstance(missing, str) else missing)]
+        plan = self.matching([name for name in named if name in self.request.derived_keys])
+        fill = {name: checked_fill(plan, name, value) for name, value in (fill or {}).items()}
+        return replace(plan, missing=checked_missing(plan, missing), fill=fill)
 
-    def _checked_fill(self, name: str, value: Any) -> Any:
+    def matching(self, present: Sequence[Any]) -> "Plan":
+        """Let any of some columns win over a key such as "day:week" that has its name."""
+        request = self.request._replace(values=())
+        return replace(self, breakdowns=cast(Any, request.matching(present, "").breakdowns))
+
+    def for_thresholds(self) -> "Plan":
+        """Return the plan of a first pass, which keeps only the curves of the same rows."""
         request = self.request
-        if not (columns := [column for column in request.columns if column.name == name]):
-            in_use = listing(request.names)
-            raise ValueError(f"fill names {name!r}, but the columns in use are {in_use}")
-        if isinstance(value, np.generic | date) and value == value:
-            value = segment_name(value)
-        special = {str(x): x for column in columns for x in self.kind.special_fills(column)}
-        if str(value) in special:  # a saved file spells it out
-            return special[str(value)]
-        roles = {column.role for column in columns}
-        takes_text = not any(role.is_numeric for role in roles)
-        if name in self.query or Role.OUTPUTS in roles:
-            what = "queries" if name in self.query else "a value for each class"
-            raise ValueError(f"fill cannot apply to {name!r}, which gives {what}")
-        is_number = type(value) in (int, bool) or (type(value) is float and math.isfinite(value))
-        if is_number or (isinstance(value, str) and takes_text):
-            return value
-        wanted = "a finite number" + ", text or a date" * takes_text
-        wanted, needs_query = " or ".join([wanted, *special]), value == -math.inf and not self.query
-        hint = "; -inf means not retrieved, and needs query" * needs_query
-        raise ValueError(f"fill must give column {name!r} {wanted}, not {value!r}{hint}")
+        screened = tuple(column for column in request.columns if request.drops(column.name))
+        simpler = replace(self, breakdowns=((),), resample=False, screened=screened)
+        return replace(simpler, metric_names=("roc_auc",), accumulators=(CURVES,))
 
     def warn_of_unused(self) -> None:
         """Warn of `pos_label` and `max_bins` if they play no part."""
         self.kind.warn_of_pos_label(self.pos_label)
-        if self.max_bins and self.unbucketed.isdisjoint((CURVES, CLASS_CURVES)):
+        if self.max_bins and not (self.keeps_curves or self.pending_alert_rate):
             warn_of_unused("max_bins", self.max_bins, "on these metrics, which keep no curve")
 
     def joined_with(self, other: "Plan") -> "Plan":
@@ -215,7 +271,11 @@ class Plan:
         if other is self or other == self:
             return self
         own, others = self.keywords, other.keywords
-        if set(self.accumulators) != set(other.accumulators):
+        if self.breakdowns == other.breakdowns:
+            own["by"] = others["by"]  # bins may be spelt in two ways
+        shared = self.metrics.keys() & other.metrics.keys()
+        agree = all(formulas.same_definition(self.metrics[n], other.metrics[n]) for n in shared)
+        if set(self.accumulators) != set(other.accumulators) or not agree:
             own["metrics"], others["metrics"] = self.metric_names, other.metric_names
         for keyword, value in own.items():
             if keyword == "metrics" or (keyword != "missing" and value != others.get(keyword)):
@@ -223,16 +283,23 @@ class Plan:
                 raise ValueError(f"cannot add evaluations that differ in {keyword}: {both}")
         if self.metric_names == other.metric_names:
             return self
-        return replace(self, metric_names=tuple({**self.metrics, **other.metrics}))
+        more = (e for e in other.entries if formulas.name_of(e) not in self.metrics)
+        return replace(self, metric_names=(*self.entries, *more))
+
+    @property
+    def entries(self) -> tuple[str, ...]:
+        """The names and formulas of `metrics`."""
+        return self.metric_names or self.kind.default_metrics
 
     @property
     def request(self) -> Request:
         """What to ask of a source."""
         values = [column for model in self.models for column in model.columns.values()]
-        columns = tuple(dict.fromkeys([*values, self.weight] if self.weight else values))
+        others = self.weight, *self.formula_columns.values()
+        columns = tuple(dict.fromkeys(filter(None, [*values, *others])))
         classes = {m.name: {name: c for c, name in m.classes} for m in self.models if m.classes}
-        keys, drops = (self.breakdowns, self.query, self.units), self.missing == "drop"
-        return Request(columns, *keys, classes, self.pos_label, drops, self.fill, self)
+        keys, missing = (self.breakdowns, self.query, self.units), (droppable(self), self.fill)
+        return Request(columns, *keys, classes, self.pos_label, *missing, self, self.screened)
 
     def remedy(self, column: str) -> str:
         """Serve as the request's `Advisor`."""
@@ -248,7 +315,8 @@ class Plan:
 
     def _columns_by_argument(self, model: Model) -> dict[str, Any]:
         return {
-            **dict.fromkeys(["y_true", "values"], model.columns["truth"].name),
+            **dict.fromkeys(["y_true", "values"], self.truth_name or model.name),
+            **{name: column.name for name, column in self.formula_columns.items()},
             **dict.fromkeys(["y_pred", "y_score", "groups"], model.columns["prediction"].name),
             "sample_weight": self.weight and self.weight.name,
             "resample": ", ".join(self.units),
@@ -256,3 +324,12 @@ class Plan:
 
     def __getstate__(self) -> dict[str, Any]:
         return {own.name: getattr(self, own.name) for own in fields(self)}  # recipes do not pickle
+
+
+def _entries(metrics: Any) -> tuple[str, ...]:
+    names = [metrics] if isinstance(metrics, str) else metrics
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise TypeError("metrics must be a name or a list of names, such as ['f1', 'roc_auc']")
+    if not names:
+        raise ValueError("metrics is empty; name at least one, or pass None")
+    return tuple(dict.fromkeys(names))

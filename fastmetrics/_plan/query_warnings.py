@@ -1,12 +1,12 @@
 """Warnings for the ways of meeting missing values that flatter a ranking of queries."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from fastmetrics._inputs.coded import Coded, encode_values
 from fastmetrics._io.gaps import any_missing, missing_rows, rows_of
-from fastmetrics._io.request import Column, ColumnData, Role
+from fastmetrics._io.request import Column, ColumnData, Request, Role
 
 
 def of_filled_scores(given: ColumnData, filled: ColumnData, fill: Mapping[str, Any]) -> list[str]:
@@ -21,10 +21,11 @@ def of_filled_scores(given: ColumnData, filled: ColumnData, fill: Mapping[str, A
     ]
 
 
-def of_dropped_items(columns: ColumnData, truth: Column, query: Sequence[str]) -> list[str]:
+def of_dropped_items(columns: ColumnData, truth: Column, request: Request) -> list[str]:
     """Warn if the rows to be dropped hold a relevant item, or one that a model has ranked."""
-    in_no_query = any_missing([columns[Column(name, Role.KEY)] for name in query])
-    if not (dropped := any_missing(list(columns.values())) & ~in_no_query).any():
+    in_no_query = any_missing([columns[Column(name, Role.KEY)] for name in request.query])
+    droppable = [values for (name, _), values in columns.items() if request.drops(name)]
+    if not droppable or not (dropped := any_missing(droppable) & ~in_no_query).any():
         return []
     if any(value != 0 for value in _known_values(columns[truth], dropped, truth.name)):
         return [

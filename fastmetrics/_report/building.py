@@ -1,21 +1,25 @@
-"""From a partial aggregate and the options of `Evaluation.report` to a table."""
+"""From partial aggregates and the options of `Evaluation.report` to a table."""
 
-import math
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from fastmetrics._accumulators.curves import CURVES
+import numpy as np
+
+from fastmetrics._accumulators.base import DEFAULT_THRESHOLD
 from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
+from fastmetrics._estimates import thresholds
 from fastmetrics._estimates.baselines import Baseline, EarlierEvaluation, about_the_baseline
 from fastmetrics._estimates.classes import labels_of, positive_label
+from fastmetrics._estimates.estimate import Estimate
 from fastmetrics._estimates.sections import Question, Section, sections_of
 from fastmetrics._inputs.errors import listing
-from fastmetrics._inputs.options import check_count, check_level, check_range
+from fastmetrics._inputs.options import check_count, check_level
 from fastmetrics._metrics.intervals import refuse_weights
 from fastmetrics._metrics.recipes import Recipes
-from fastmetrics._metrics.registry import implied_recipes, standalone_recipe
-from fastmetrics._plan.keys import Breakdown
-from fastmetrics._plan.kinds import DEFAULT_THRESHOLD
+from fastmetrics._metrics.registry import implied_recipes, refuse_drift
+from fastmetrics._plan.breakdowns import Breakdown, parse_breakdowns
 from fastmetrics._plan.plan import Plan
+from fastmetrics._plan.thresholds import Threshold, rule_of
 from fastmetrics._report.layout import lay_out
 from fastmetrics._report.table import Table
 
@@ -25,19 +29,39 @@ _RESAMPLE = (
 )
 
 
+class Scope(NamedTuple):
+    """The aggregates that a report shows."""
+
+    sets: GroupingSets  # that they were rolled up from
+    breakdowns: Sequence[PartialAggregate]
+    names_breakdowns: bool
+
+    @classmethod
+    def of(cls, sets: GroupingSets, by: Any = None, breakdowns: Any = None) -> "Scope":
+        """Read the arguments `by` and `breakdowns`. With neither, all that was kept is shown."""
+        if by is None and breakdowns is None:
+            return cls(sets, sets.aggregates, sets.plan.names_breakdowns)
+        wanted = parse_breakdowns(by, breakdowns, sets.plan.keys)
+        return cls(sets, list(map(sets.rolled_up, wanted)), breakdowns is not None)
+
+    def collapsed(self) -> "Scope":
+        """Add up any buckets, for a caller that needs no interval."""
+        return self._replace(breakdowns=[own.collapsed() for own in self.breakdowns])
+
+    @property
+    def total(self) -> PartialAggregate:
+        """All rows together, added up from the fewest segments."""
+        return min(self.breakdowns, key=lambda own: own.groups.size).rolled_up(())
+
+
 class ReportOptions(NamedTuple):
-    """The arguments of `Evaluation.report`, but for its breakdown."""
+    """The arguments of `Evaluation.report`, but for its breakdowns."""
 
     metrics: Any = None
-    threshold: float | None = None
+    threshold: Threshold | None = None
     ci: float | None = None
     n_predictors: int | None = None
     baseline: Baseline | None = None
-
-    @property
-    def cut(self) -> float:
-        """The threshold, or its default."""
-        return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
 
     @property
     def earlier(self) -> GroupingSets | None:
@@ -49,19 +73,14 @@ class ReportOptions(NamedTuple):
         recipes = plan.look_up(self.metrics)
         if self.earlier or not any(recipe.drift for recipe in recipes.values()):
             return recipes
-        others = [name for name, recipe in recipes.items() if not recipe.drift]
-        names = others if others and self.metrics is None else recipes
-        return {name: standalone_recipe(name, plan.kind.name) for name in names}
+        others = {name: recipe for name, recipe in recipes.items() if not recipe.drift}
+        return refuse_drift(others if others and self.metrics is None else recipes)
 
-    def check(self, plan: Plan, by: Breakdown, recipes: Recipes, weighted: bool) -> None:
+    def check(self, plan: Plan, by: Sequence[Breakdown], recipes: Recipes, weighted: bool) -> None:
         """Refuse options that are invalid whatever the data."""
-        is_moved = check_range("threshold", self.cut, -math.inf) != DEFAULT_THRESHOLD
-        plan.kind.check(threshold=is_moved, ci=self.ci)
+        is_moved = self.threshold not in (None, DEFAULT_THRESHOLD)
+        plan.kind.check(threshold=is_moved, own_thresholds=rule_of(self.threshold), ci=self.ci)
         plan.kind.check(n_predictors=self.n_predictors, baseline=self.baseline)
-        for model in plan.models if CURVES not in plan.unbucketed else ():
-            if model.threshold not in (None, self.cut):
-                where = f"the threshold {model.threshold}, and only there"
-                raise ValueError(f"these scores were counted at {where}")
         if self.ci is not None:
             check_level("ci", self.ci)
             if not plan.resample:
@@ -69,8 +88,8 @@ class ReportOptions(NamedTuple):
         if self.n_predictors is not None:
             check_count("n_predictors", self.n_predictors, 1)
             refuse_weights(weighted, "adjusted R²")
-        if self.baseline:
-            self.baseline.check(plan, by, self.ci)
+        for own in by if self.baseline else ():
+            self.baseline.check(plan, own, self.ci)  # type: ignore[union-attr]
         if earlier := self.earlier:
             with about_the_baseline():
                 options = ReportOptions(threshold=self.threshold, ci=self.ci)
@@ -85,33 +104,48 @@ def _check_closed_forms(plan: Plan, recipes: Recipes, weighted: bool) -> None:
         raise ValueError(f"an interval needs unweighted rows as it stands; {_RESAMPLE}")
 
 
-def build_table(aggregate: PartialAggregate, options: ReportOptions) -> Table:
-    """Estimate each model in all rows together and in each segment. It gives no warning."""
-    plan, baseline, earlier = aggregate.plan, options.baseline, options.earlier
+def build_table(scope: Scope, options: ReportOptions) -> tuple[Table, Mapping[str, float]]:
+    """Estimate each model in all rows together and in each segment. Return the thresholds too."""
+    plan, baseline, first = scope.sets.plan, options.baseline, scope.breakdowns[0]
     requested = options.recipes(plan)
-    options.check(plan, aggregate.by, requested, aggregate.weights is not None)
-    if options.ci is None:
-        aggregate = aggregate.collapsed()
-        if earlier:
-            baseline = EarlierEvaluation(earlier.mapped(PartialAggregate.collapsed))
-    positive = positive_label(aggregate, labels_of(earlier.first) if earlier else ())
+    options.check(plan, [own.by for own in scope.breakdowns], requested, first.weights is not None)
+    scope = scope if options.ci else scope.collapsed()
+    cuts = thresholds.thresholds_of(total := scope.total, options.threshold)
+    thresholds.check_kept(plan, cuts, requested)
+    if earlier := options.earlier:
+        earlier = earlier if options.ci else earlier.mapped(PartialAggregate.collapsed)
+        with about_the_baseline():
+            given = thresholds.for_earlier(earlier.plan, plan, options.threshold, cuts)
+            baseline = EarlierEvaluation(
+                earlier, thresholds.thresholds_of(earlier.rolled_up(()), given)
+            )
+            thresholds.check_kept(earlier.plan, baseline.thresholds, requested)
+    positive = positive_label(first, labels_of(earlier.first) if earlier else ())
     leading = implied_recipes("leading", plan.kind.name)
-    question = Question({**leading, **requested}, options.cut, positive)
+    question = Question({**leading, **requested}, cuts, positive)
     tests = implied_recipes("trailing", plan.kind.name, options.n_predictors)
+    rule = plan.threshold_rule if options.threshold is None else rule_of(options.threshold)
 
     def estimate(source: PartialAggregate) -> list[Section]:
         sections = sections_of(source, question._replace(recipes={**question.recipes, **tests}))
         if baseline:
             baseline.apply(source, sections, question)
+        for own in sections if rule else ():
+            cut = cuts[own.model]
+            column = np.full(len(own.index.group), cut, object if type(cut) is int else float)
+            own.estimates = {"threshold": Estimate(own.index, column)} | own.estimates
         return sections
 
+    table = lay_out(total, scope.breakdowns, estimate, options.ci, scope.names_breakdowns)
     directions = {name: recipe.direction for name, recipe in requested.items()}
-    return lay_out(aggregate, estimate, options.ci)._replace(directions=directions)
+    return table._replace(directions=directions), cuts
 
 
-def dry_run(plan: Plan, by: Breakdown, options: ReportOptions, weighted: bool) -> Table:
+def dry_run(plan: Plan, by: Any, breakdowns: Any, options: ReportOptions, weighted: bool) -> Table:
     """Build the table of no rows, so that a wrong option is refused before any are read."""
+    if plan.pending_alert_rate:
+        plan = plan.with_threshold(DEFAULT_THRESHOLD).with_metrics(plan.metric_names)
     if earlier := options.earlier:
         nothing = GroupingSets.empty(earlier.plan, earlier.first.weights is not None)
         options = options._replace(baseline=EarlierEvaluation(nothing))
-    return build_table(GroupingSets.empty(plan, weighted).rolled_up(by), options)
+    return build_table(Scope.of(GroupingSets.empty(plan, weighted), by, breakdowns), options)[0]

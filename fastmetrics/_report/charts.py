@@ -39,14 +39,14 @@ def _series(table: Table, field: str, places: Array) -> dict[str, segments.Serie
 
 def of_segments(table: Table, field: str, groups: Array) -> Panel:
     """Return the plot of some segments, from the top down."""
-    places = np.full(table.groups.size, -1)
+    places = np.full(table.segments.offsets[-1], -1)
     places[groups] = np.arange(len(groups))
     models, n_all = _series(table, field, places), selection.count_segments(table)
     title = "By segment"
     if len(groups) < n_all:
         which = "worst" if selection.has_direction(table, field) else "first"
         title = f"The {which} {len(groups):,} of {n_all:,} segments"
-    names, is_contrast = table.groups.names(groups), bool(Field.parse(field).operation)
+    names, is_contrast = table.segments.captions(groups), bool(Field.parse(field).operation)
     draw = partial(segments.side_by_side, title, field, names, models, is_contrast)
     return Panel(draw, inches=(7, 1.8 + len(groups) * (0.16 + 0.06 * min(len(models), 4))))
 
@@ -67,4 +67,6 @@ def as_dates(keys: Array) -> Array | None:
 def of_trend(table: Table, field: str, dates: Array) -> Panel:
     """Return the plot of a table whose one key has these dates."""
     models = _series(table, field, np.where(np.isnat(dates), -1, np.arange(len(dates))))
-    return Panel(partial(segments.trend, field, table.by[0], dates, models), inches=(9, 3.6))
+    return Panel(
+        partial(segments.trend, field, table.segments.by[0][0], dates, models), inches=(9, 3.6)
+    )

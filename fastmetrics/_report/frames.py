@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics._inputs.keys import as_keys, objects
 from fastmetrics._inputs.optional import need
 from fastmetrics._kernels.layout import Array
-from fastmetrics._report.table import ALL_ROWS, Table
+from fastmetrics._report.table import ALL_ROWS, NAMES, Table
 
 _Take = Callable[[Array, Array, list[str]], Any]
 """Picks values by an index in which -1 is null. They are of these categories, if there are any."""
@@ -17,21 +17,21 @@ _Take = Callable[[Array, Array, list[str]], Any]
 
 def _columns(table: Table, take: _Take, numbers: Callable[[Array], Any]) -> dict[str, Any]:
     """Return the model, the keys and the rest. A key that has a field's name gets ``by_`` first."""
-    columns: dict[str, Any] = {"model": None}
-    for name, keys, order in zip(table.by, *table.groups, strict=True):
+    columns: dict[str, Any] = {name: None for name in NAMES[:2] if name in table.columns}
+    for name, keys, order, of_segments in table.segments.key_columns():
         while name in columns or name in table.columns:
             name = f"by_{name}"
         keys = _in_one_type(keys)
         is_ordered = order and keys.dtype == object
         categories = list(dict.fromkeys([*map(str, order), *keys])) if is_ordered else []
-        columns[name] = take(keys, table.group, categories)
+        columns[name] = take(keys, np.append(of_segments, ALL_ROWS).take(table.group), categories)
     for name, column in table.columns.items():
         if column.dtype != object:
             columns[name] = numbers(column)
             continue
         known = np.not_equal(column, np.array(None))
         values, places = column[known], known.cumsum() - 1
-        if name != "model" and len(values):
+        if name not in NAMES[:2] and len(values):
             values = _in_one_type(as_keys(values.tolist()))
         known = known & (column == column)
         columns[name] = take(values, np.where(known, places, ALL_ROWS), [])

@@ -8,20 +8,18 @@ import numpy as np
 
 from fastmetrics._accumulators.base import joined
 from fastmetrics._aggregation.aggregate import PartialAggregate
-from fastmetrics._estimates.estimate import Bounds, Estimate
+from fastmetrics._estimates.estimate import Bounds, Ends, Estimate
 from fastmetrics._estimates.sections import Section
 from fastmetrics._inputs.errors import holding_undefined
 from fastmetrics._inputs.keys import objects
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._metrics.fields import Field
-from fastmetrics._plan.keys import names_of
+from fastmetrics._plan.breakdowns import names_of, title_of
+from fastmetrics._report.segments import Segments
 from fastmetrics._report.table import ALL_ROWS, Table
 
 Estimator: TypeAlias = Callable[[PartialAggregate], list[Section]]
-
-RANKING_LEVEL = 0.95
-"""The level of the intervals by which segments are ranked, whatever the report's own."""
 
 
 class _Column(NamedTuple):
@@ -53,20 +51,36 @@ def _columns(
     return columns
 
 
-def lay_out(aggregate: PartialAggregate, estimate: Estimator, ci: float | None) -> Table:
+def lay_out(
+    total: PartialAggregate,
+    breakdowns: Sequence[PartialAggregate],
+    estimate: Estimator,
+    ci: float | None,
+    names_breakdowns: bool = False,
+) -> Table:
     """Estimate all rows together and then the segments. The rows of one segment lie together."""
-    total = aggregate.rolled_up(())
-    sources = [total, aggregate] if aggregate.by and aggregate.groups.size else [total]
+    breakdowns = [own for own in breakdowns if own.by]
+    by = tuple(names_of(own.by) for own in breakdowns)
+    segments = Segments(by, tuple(own.groups for own in breakdowns))
+    sources = zip([total, *breakdowns], [ALL_ROWS, *segments.offsets], strict=False)
     with quietly(), holding_undefined():
-        found = [(source, section) for source in sources for section in estimate(source)]
-        parts = [_names(own, s) | _columns(s.estimates, s.contrasts, ci) for own, s in found]
-        bases = [_columns(section.base, {}, ci) for _, section in found]
-    groups = [s.index.group if source.by else s.index.group + ALL_ROWS for source, s in found]
-    group = joined(groups)
-    order = group.argsort(kind="stable") if len(found) > len(sources) > 1 else None
+        found = [
+            (own, s, first) for own, first in sources if own.groups.size for s in estimate(own)
+        ]
+        parts = [
+            _names(own, s, names_breakdowns) | _columns(s.estimates, s.contrasts, ci)
+            for own, s, _ in found
+        ]
+        bases = [_columns(section.base, {}, ci) for _, section, _ in found]
+    groups = [section.index.group + first for _, section, first in found]
+    group, are_interleaved = (
+        joined(groups),
+        len(found) > 1 and found[1][2] == ALL_ROWS != found[-1][2],
+    )
+    order = group.argsort(kind="stable") if are_interleaved else None
     stack, integers, bounds, blank, ends = _Stack(list(map(len, groups)), order), set(), {}, {}, {}
     group = group if order is None else group[order]
-    table = Table({}, names_of(aggregate.by), aggregate.groups, group)
+    table = Table({}, segments, group, level=ci, is_resampled=bool(total.plan.resample))
     for name in max(parts, key=len):
         own = [part.get(name) for part in parts]
         values = table.columns[name] = stack.of([column and column.values for column in own])
@@ -77,21 +91,23 @@ def lay_out(aggregate: PartialAggregate, estimate: Estimator, ci: float | None) 
             )
         if any(column and column.bounds for column in own):
             bounds[name] = stack.of_pairs([c and (c.bounds or (c.values, c.values)) for c in own])
-        if ci not in (None, RANKING_LEVEL) and any(e and e.has_interval for e in estimates):
-            ends[name] = partial(stack.of_ranking_ends, estimates)
+        if ci is not None and any(e and e.has_interval for e in estimates):
+            ends[name] = partial(stack.of_ends, estimates)
         if any(estimates) and all(e.is_integer for e in estimates if e):
             integers.add(name)
             table.columns[name] = values if np.isnan(values).any() else values.astype(np.int64)
     names = {name for own in bases for name in own}
     base = {n: stack.of([own[n].values if n in own else None for own in bases]) for n in names}
-    table = table._replace(integers=frozenset(integers), bounds=bounds, blank=blank, base=base)
-    return table._replace(ranking_ends=ends) if table.by else table
+    table = table._replace(integers=frozenset(integers), bounds=bounds, blank=blank)
+    return table._replace(base=base, ends=ends)
 
 
-def _names(source: PartialAggregate, section: Section) -> dict[str, _Column]:
+def _names(source: PartialAggregate, section: Section, with_title: bool) -> dict[str, _Column]:
     """Return the columns that come before the metrics."""
     _, group, labels, covers_classes = section.index
     columns = {"model": objects([section.model]).repeat(len(group))}
+    if with_title:
+        columns["breakdown"] = objects([title_of(source.by) or None]).repeat(len(group))
     columns["n_rows"] = source.sizes if labels is None else source.sizes[group]
     if covers_classes or labels is not None:
         columns["label"] = np.full(len(group), None) if labels is None else labels.astype(object)
@@ -115,5 +131,11 @@ class _Stack(NamedTuple):
         first, second = zip(*(pair or (None, None) for pair in pairs), strict=True)
         return self.of(first), self.of(second)
 
-    def of_ranking_ends(self, estimates: list[Estimate | None]) -> Bounds:
-        return self.of_pairs([own.ends(RANKING_LEVEL)[:2] if own else None for own in estimates])
+    def of_ends(self, estimates: list[Estimate | None], level: float) -> Ends:
+        each = [own.ends(level) if own else None for own in estimates]
+        low, high = self.of_pairs([own and own[:2] for own in each])
+        if not any(own and own.low_bounds for own in each):
+            return Ends(low, high)
+        lows = self.of_pairs([own and (own.low_bounds or (own.low, own.low)) for own in each])
+        highs = self.of_pairs([own and (own.high_bounds or (own.high, own.high)) for own in each])
+        return Ends(low, high, lows, highs)

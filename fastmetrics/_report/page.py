@@ -76,7 +76,8 @@ def _extent(table: Table) -> str:
     totals = table.columns["n_rows"][table.group == ALL_ROWS]
     extent = f"{totals[0]:,} rows" if len(totals) else "Some rows"
     if n_segments := selection.count_segments(table):
-        extent += f". The report has {n_segments:,} segments by {printable(list(table.by))}"
+        by = " and by ".join(printable(list(names)) for names in table.segments.by)
+        extent += f". The report has {n_segments:,} segments by {by}"
     return f"{extent}."
 
 
@@ -87,7 +88,7 @@ def _leading_fields(table: Table, named: list[str]) -> list[str]:
     ranked = [name for name in table.directions if selection.has_direction(table, name)]
     if {"accuracy", "precision", "recall", "f1"} <= set(ranked):  # the defaults: lead with AUC
         ranked = ["roc_auc" if _is_defined(table, "roc_auc") else "f1"]
-    others = (name for name in table.columns if name not in (*NAMES, "n_rows"))
+    others = (name for name in table.columns if name not in (*NAMES, "n_rows", "threshold"))
     return gated[:_MOST_FIELDS] or ranked[:1] or [next(others, "n_rows")]
 
 
@@ -111,7 +112,7 @@ def _models(table: Table) -> str:
         return ""
     keys, cells = _cells(table, which)
     (_, *models), *metrics = zip(keys, *cells, strict=True)
-    shown = [line for line in metrics if line[0] not in ("label", "n_rows")]
+    shown = [line for line in metrics if line[0] not in (*NAMES, "n_rows")]
     return markup.section("All rows", markup.table(["", *models], shown, 1))
 
 

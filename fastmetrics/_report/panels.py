@@ -17,7 +17,8 @@ from fastmetrics._drawing.figures import Panel
 from fastmetrics._estimates.calibration import calibration_of, calibration_of_rare, lift_of
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._kernels.layout import Array
-from fastmetrics._report.building import ReportOptions, build_table
+from fastmetrics._plan.keys import Window
+from fastmetrics._report.building import ReportOptions, Scope, build_table
 from fastmetrics._report.charts import MOST_MODELS, as_dates
 from fastmetrics._report.table import Table
 from fastmetrics._states.anova import Anova
@@ -71,18 +72,25 @@ def of_lift(
 class Origin(NamedTuple):
     """What a report was computed from, which its page draws on."""
 
-    aggregate: PartialAggregate
+    scope: Scope
     options: ReportOptions
+    thresholds: Mapping[str, float]
+
+    def at_level(self, level: float) -> "Origin":
+        """Return that of a report with another `ci`."""
+        return self._replace(options=self.options._replace(ci=level))
 
     @property
     def remarks(self) -> list[str]:
         """The settings that a reader needs."""
-        plan, weights, options = self.aggregate.plan, self.aggregate.weights, self.options
+        plan, weights, options = self.scope.sets.plan, self.scope.sets.first.weights, self.options
         units = f", resampled by {', '.join(plan.units) or 'row'}" * bool(plan.resample)
+        cuts = ", ".join(f"{cut!r} for {name}" for name, cut in self.thresholds.items())
+        cuts = cuts if len(shared := set(self.thresholds.values())) > 1 else repr(*shared)
         remarks = {
-            f"The truth is {plan.truth.name}.": True,
+            f"The truth is {plan.truth_name}.": plan.truth_name,
             f"Rows are weighted by {plan.weight and plan.weight.name}.": weights is not None,
-            f"Scores are cut at {options.cut!r}.": plan.kind.needs_threshold(options.recipes(plan)),
+            f"Scores are cut at {cuts}.": plan.kind.needs_threshold(options.recipes(plan)),
             f"Brackets hold {100 * (options.ci or 0):g}% intervals{units}.": options.ci,
             f"Changes are from {options.baseline}.": options.baseline,
         }
@@ -90,10 +98,10 @@ class Origin(NamedTuple):
 
     def curves(self) -> list[Panel]:
         """Return those plots of all rows that can be read from what was kept."""
-        total = self.aggregate.collapsed().rolled_up(())
+        total = self.scope.collapsed().total
         names, panels = total.plan.model_names[:MOST_MODELS], []
         if keeps_state(total.plan):
-            panels = of_states(total, dict.fromkeys(names, self.options.cut))
+            panels = of_states(total, {name: self.thresholds[name] for name in names})
         together = [panel for panel in panels if panel.model is None]
         for view in (of_calibration, of_lift):
             if models := [name for name in names if _suits(view, total, name)]:
@@ -105,15 +113,22 @@ class Origin(NamedTuple):
         return together + single[:_MOST_SINGLE]
 
     def over_time(self) -> tuple[Table, Array] | None:
-        """Add the segments up by their first key of dates."""
-        for key, keys in zip(self.aggregate.by, self.aggregate.groups.columns, strict=True):
-            if all(as_dates(keys[[place]]) is None for place in (0, len(keys) // 2, -1)):
+        """Add the segments up by their first time window, or else their first key of dates."""
+        found = (
+            pair for a in self.scope.breakdowns for pair in zip(a.by, a.groups.columns, strict=True)
+        )
+        for key, keys in sorted(found, key=lambda pair: not isinstance(pair[0], Window)):
+            if not len(keys) or all(
+                as_dates(keys[[place]]) is None for place in (0, len(keys) // 2, -1)
+            ):
                 continue
             with suppress(ValueError):  # the parts of queries do not add up
-                source = self.aggregate.rolled_up((key,))
+                source = self.scope.sets.rolled_up((key,))
                 dates = as_dates(source.groups.columns[0])
                 if dates is not None and np.count_nonzero(~np.isnat(dates)) > 1:
-                    return build_table(source, self.options), dates
+                    return build_table(Scope(self.scope.sets, [source], False), self.options)[
+                        0
+                    ], dates
         return None
 
 

@@ -47,6 +47,8 @@ def for_reading(rows: list[Row], gap: int | None = None) -> tuple[list[str], lis
         keys.remove("segment")
 
     def cell(row: Row, key: str) -> str:
+        if key == "breakdown":
+            return printable(row[key] or "-")
         if key in NAMES:
             return _NO_NAME[key] if row[key] is None else _unmistakable(printable(row[key]))
         if row[key] is None:
@@ -84,11 +86,20 @@ def as_html(rows: list[Row], gap: int | None = None) -> str:
     return f'<table class="tex2jax_ignore mathjax_ignore">{content}</table>'
 
 
+def as_markdown_text(note: str) -> str:
+    """Escape a note, which may name columns. A colon before a space starts nothing."""
+    return _escaped(note).replace("\\: ", ": ")
+
+
+def _escaped(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\1", html.escape(text, quote=False))
+
+
 def as_markdown(rows: list[Row]) -> str:
     """Return a pipe table."""
     keys, cells = for_reading(rows)
     for line, index in product(cells, (i for i, key in enumerate(keys) if key in NAMES)):
-        line[index] = _MARKDOWN.sub(r"\\\1", html.escape(line[index], quote=False))
+        line[index] = _escaped(line[index])
     rule = ["---" if key in NAMES else "--:" for key in keys]
     return "\n".join(f"| {' | '.join(line)} |" for line in [keys, rule, *cells])
 

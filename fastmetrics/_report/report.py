@@ -1,5 +1,6 @@
 """A table of metrics."""
 
+import html
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -8,13 +9,20 @@ import numpy as np
 
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.errors import caution
+from fastmetrics._inputs.keys import printable
 from fastmetrics._inputs.options import check_count
+from fastmetrics._io.batches import Dropped
 from fastmetrics._kernels.layout import Array
 from fastmetrics._locations.writing import atomic_write
-from fastmetrics._report import frames, page, render, selection
-from fastmetrics._report import requirements as gates
+from fastmetrics._report import frames, gates, page, render, selection
+from fastmetrics._report.gates import CheckResult
 from fastmetrics._report.panels import Origin
-from fastmetrics._report.requirements import DROPPED_SHARE, Outcome, Requirement, RequirementError
+from fastmetrics._report.requirements import (
+    Outcome,
+    Requirement,
+    RequirementError,
+    describe_failures,
+)
 from fastmetrics._report.table import ALL_ROWS, Row, Table
 
 _PRINTED_ROWS, _FIRST_ROWS, _LAST_ROWS = 100, 20, 10
@@ -29,7 +37,9 @@ class Report:
     Attributes
     ----------
     dropped_rows : int
-        How many input rows ``missing="drop"`` left out.
+        How many input rows `missing` left out.
+    dropped_by_column : dict
+        How many of those lacked each column. A row may lack several.
     dropped_share : float
         Their share of all input rows that were read. A requirement may name it.
     skipped_rows : int
@@ -50,10 +60,12 @@ class Report:
 
     _origin: Origin | None = None
     _outcomes: Mapping[str, Outcome] = {}  # of each requirement that has been checked
+    _gate_notes: Sequence[str] = ()  # of the last check that had `false_alarms`
 
-    def __init__(self, table: Table, dropped_rows: int, origin: Origin | None = None) -> None:
-        self._table, self.dropped_rows, self.skipped_rows = table, dropped_rows, 0
-        self.dropped_share, self._origin = _share(dropped_rows, table), origin
+    def __init__(self, table: Table, dropped: Dropped, origin: Origin | None = None) -> None:
+        self._table, self.dropped_rows, self.skipped_rows = table, dropped.n_rows, 0
+        self.dropped_share, self._origin = _share(dropped.n_rows, table), origin
+        self.dropped_by_column = dict(dropped.by_column)
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -152,17 +164,45 @@ class Report:
         return self._some(selection.worst(self._table, metric, n), 0)
 
     def _some(self, which: Array, n_skipped: int) -> "Report":
-        report = Report(self._table.select(which), self.dropped_rows, self._origin)
+        dropped = Dropped(self.dropped_rows, self.dropped_by_column)
+        report = Report(self._table.select(which), dropped, self._origin)
+        report._gate_notes = self._gate_notes
         report.dropped_share, report._outcomes = self.dropped_share, self._outcomes
         report.skipped_rows = self.skipped_rows + n_skipped
         return report
 
-    def require(self, *requirements: str) -> Self:
-        """Raise `RequirementError` unless every row meets every condition.
+    def check(self, *requirements: str, false_alarms: float | None = None) -> CheckResult:
+        """Say whether every row meets every requirement, and which rows do not.
 
         A value that `max_bins` has left uncertain must meet it throughout its bounds. A row is
         spared where the field has no meaning, as a change has none for the baseline itself. A
         requirement that no row is left to meet raises `ValueError`.
+
+        Parameters
+        ----------
+        *requirements : str
+            Each is a field, a comparison and a number, such as ``"roc_auc_change_high>-0.005"``.
+        false_alarms : float, optional
+            The share of healthy runs that may fail. The ends of the intervals are then computed
+            again, at the level that allows for the number of rows. It needs `resample` and `ci`.
+
+        Returns
+        -------
+        CheckResult
+            It has `passed`, a dict for each of the `failures`, the `level` that was tested, and the
+            number of rows that were `unjudged` for lack of an interval.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> report = fm.evaluate({"y": [0, 1], "p": [0.9, 0.2]}, truth="y", score="p").report()
+        >>> report.check("roc_auc >= 0.9").failures
+        [{'requirement': 'roc_auc >= 0.9', 'model': 'p', 'segment': None, 'value': 0.0}]
+        """
+        return judge(self, list(map(Requirement.parse, requirements)), false_alarms).result
+
+    def require(self, *requirements: str, false_alarms: float | None = None) -> Self:
+        """Do as `check`, but raise `RequirementError` for a failure, and else return this report.
 
         Examples
         --------
@@ -171,9 +211,12 @@ class Report:
         >>> report.require("roc_auc >= 0.9").rows[0]["roc_auc"]
         1.0
         """
-        parsed = list(map(Requirement.parse, requirements))
-        if failures := gates.describe_failures(verdicts(self, parsed)):
-            raise RequirementError("\n".join(failures))
+        verdicts = judge(self, list(map(Requirement.parse, requirements)), false_alarms)
+        if failures := describe_failures(verdicts.each):
+            notes = self._gate_notes if false_alarms is not None else []
+            error = RequirementError("\n".join([*failures, *notes]))
+            error.result = verdicts.result
+            raise error
         return self
 
     def __repr__(self) -> str:
@@ -183,17 +226,22 @@ class Report:
     def _repr_html_(self) -> str:
         rows, gap, notes = excerpt(self, _PRINTED_ROWS)
         table = render.as_html(rows, gap) if rows else ""
-        return table + "".join(f"<p>{note}</p>" for note in notes)
+        return table + "".join(f"<p>{html.escape(note)}</p>" for note in notes)
 
     def __getstate__(self) -> dict[str, Any]:
         others = {key: value for key, value in vars(self).items() if not key.startswith("_")}
         outcomes = {text: (own.n_failures, own.examples) for text, own in self._outcomes.items()}
-        return others | {"lines": self._table.to_pickle(), "outcomes": outcomes}
+        return others | {
+            "lines": self._table.to_pickle(),
+            "outcomes": outcomes,
+            "notes": self._gate_notes,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         saved = state.pop("lines", None)  # the oldest pickles hold `rows` instead
         self._outcomes = {text: Outcome(*own) for text, own in state.pop("outcomes", {}).items()}
-        vars(self).update(state)
+        self._gate_notes = state.pop("notes", ())
+        vars(self).update({"dropped_by_column": {}} | state)
         self._table = Table.from_pickle(saved) if saved else Table.of_rows(self.rows)
         vars(self).setdefault("skipped_rows", 0)
         vars(self).setdefault("dropped_share", _share(self.dropped_rows, self._table))
@@ -208,9 +256,14 @@ def table_of(report: Report) -> Table:
     return report._table
 
 
+def thresholds_of(report: Report) -> Mapping[str, float]:
+    """Return where each model's scores were cut."""
+    return report._origin.thresholds if report._origin else {}
+
+
 def write_page(report: Report, path: str | os.PathLike[str], worst: tuple[str, int] | None) -> None:
     """Do as `Report.to_html`, perhaps with a metric and a number of its worst segments."""
-    notes, n_rows, n_total = _notes(report), _count_rows(report), len(report._table.group)
+    notes, n_rows, n_total = _notes(report), _rows_of(report).size, len(report._table.group)
     if n_rows != n_total:
         notes.append(f"rows was edited: requirements saw {n_rows:,} rows, of the {n_total:,} here")
     facts = report._outcomes, notes, report._origin, worst
@@ -230,87 +283,58 @@ def _built_rows(report: Report) -> list[Row] | None:
     return rows
 
 
-def _some_rows(report: Report, which: Array) -> list[Row]:
-    rows = _built_rows(report)
-    return report._table.rows(which) if rows is None else [rows[i] for i in which.tolist()]
+def _rows_of(report: Report) -> gates.ReportRows:
+    return gates.ReportRows(report._table, _built_rows(report))
 
 
-def _places(report: Report) -> Array:
-    """Return the place of each row in the table, or -1 if the user has added or renamed it."""
-    rows, table = _built_rows(report), report._table
-    needs_places = rows is not None and (table.blank or table.bounds)
-    return table.places_of(rows or ()) if needs_places else np.arange(_count_rows(report))
-
-
-def _count_rows(report: Report) -> int:
-    rows = _built_rows(report)
-    return len(report._table.group if rows is None else rows)
-
-
-def _judge(
-    report: Report, requirement: Requirement, places: Array
-) -> tuple[Array, list[list[float] | None]]:
-    """Return the rows that fail, each with its range if `max_bins` has left it one."""
-    table, rows, name = report._table, _built_rows(report), requirement.metric
-    requirement.check_name([*(rows[0] if rows else table.columns), DROPPED_SHARE])
-
-    def column(field: str) -> Array:
-        return table.columns[field] if rows is None else np.array([row[field] for row in rows])
-
-    values, bounds = column(name), table.bounds.get(name)
-    if bounds and (places < 0).any():
-        raise ValueError(f"rows were added or renamed, so the ranges of {name} no longer fit them")
-    bounds = bounds and (bounds[0][places], bounds[1][places])
-    judged = np.ones(len(values), bool)
-    if name in table.blank:
-        judged = ~(table.blank[name][places] & (places >= 0) & (values != values))
-    if not judged.any():
-        raise ValueError(
-            f"{requirement.text!r} has no row to judge, since {name} has a meaning on none of the "
-            f"{len(values):,} that are left; check it before where or worst leaves them out"
-        )
-    scale = requirement.scale(rows[0] if rows else table.columns, column)
-    failing = np.flatnonzero(requirement.failing(values, bounds, scale) & judged)
-    ends = np.column_stack(bounds)[failing].tolist() if bounds else [[0, 0]] * len(failing)
-    return failing, [[least, most] if least < most else None for least, most in ends]
-
-
-def verdicts(report: Report, requirements: Sequence[Requirement]) -> list[Row]:
+def judge(
+    report: Report, requirements: Sequence[Requirement], false_alarms: float | None
+) -> gates.Verdicts:
     """Check each requirement on every row. The report remembers how that went."""
-    places, results = _places(report), []
-    for requirement in requirements:
-        if (name := requirement.metric) == DROPPED_SHARE:
-            fails = requirement.failing(np.array(report.dropped_share), None)
-            results.append(requirement.verdict([({name: report.dropped_share}, None)] * int(fails)))
-            continue
-        failing, ranges = _judge(report, requirement, places)
-        results.append(requirement.verdict(zip(_some_rows(report, failing), ranges, strict=True)))
-    outcomes = {verdict["requirement"]: Outcome.of_verdict(verdict) for verdict in results}
+    verdicts = gates.judge(_rows_of(report), requirements, report.dropped_share, false_alarms)
+    outcomes = {own["requirement"]: Outcome.of_verdict(own) for own in verdicts.each}
     report._outcomes = {**report._outcomes, **outcomes}
-    return results
+    if false_alarms is not None:
+        report._gate_notes = [
+            f"Requirements allow false alarms in {100 * false_alarms:g}% of runs, and were tested "
+            f"at the level {verdicts.level:.6g}",
+            f"Rows not judged, for too little data to give an interval: {verdicts.unjudged:,}",
+        ]
+    return verdicts
 
 
-def worst_and_failing(report: Report, field: str, n: int, gate: Sequence[Requirement]) -> Report:
-    """Do as `Report.worst` for a report whose rows were not read, and add the rows that fail."""
-    table, places = report._table, _places(report)
-    failing = [_judge(report, r, places)[0] for r in gate if r.metric != DROPPED_SHARE]
-    which = np.concatenate([selection.worst(table, field, n), *failing])
+def at_level(report: Report, level: float) -> Report:
+    """Return a report that shows the intervals of another level."""
+    twin, table = report._some(np.arange(len(report._table.group)), 0), report._table
+    twin._table = twin._table.at_level(level, table.ends)
+    twin._origin = report._origin and report._origin.at_level(level)
+    return twin
+
+
+def worst_and_failing(report: Report, field: str, n: int, failing: Array) -> Report:
+    """Do as `Report.worst` for a report whose rows were not read, and add some that fail."""
+    which = np.concatenate([selection.worst(report._table, field, n), failing])
     return report._some(which[np.sort(np.unique(which, return_index=True)[1])], 0)
 
 
 def _shown_rows(report: Report, which: Array) -> list[Row]:
-    rows, table = _some_rows(report, which), report._table
+    rows, table = _rows_of(report).some(which), report._table
     if not table.blank:
         return rows
     return table.with_blanks(rows, which if _built_rows(report) is None else table.places_of(rows))
 
 
 def _notes(report: Report) -> list[str]:
-    counts = {
-        "Input rows dropped for missing values": report.dropped_rows,
-        "Rows skipped by where": report.skipped_rows,
-    }
-    return [f"{what}: {count:,}" for what, count in counts.items() if count]
+    notes = []
+    if report.dropped_rows:
+        counts = ", ".join(
+            f"{n:,} lack {printable(c)}" for c, n in report.dropped_by_column.items()
+        )
+        dropped = f"Input rows dropped for missing values: {report.dropped_rows:,}"
+        notes.append(dropped + f" ({counts})" * bool(counts))
+    if report.skipped_rows:
+        notes.append(f"Rows skipped by where: {report.skipped_rows:,}")
+    return [*notes, *report._gate_notes]
 
 
 class Excerpt(NamedTuple):
@@ -323,7 +347,7 @@ class Excerpt(NamedTuple):
 
 def excerpt(report: Report, most: int | None) -> Excerpt:
     """Take the first and last rows, if there are more than `most`."""
-    n_total, notes = _count_rows(report), _notes(report)
+    n_total, notes = _rows_of(report).size, _notes(report)
     if not n_total:
         return Excerpt([], None, ["This report has no rows", *notes])
     if most is None or n_total <= most:

@@ -29,7 +29,15 @@ DROPPED_SHARE = "dropped_share"
 
 
 class RequirementError(AssertionError):
-    """A report does not meet a requirement. The message lists the failures."""
+    """A report does not meet a requirement. The message lists the failures.
+
+    Attributes
+    ----------
+    result
+        What `Report.check` returns for the same requirements.
+    """
+
+    result: Any = None
 
 
 class Requirement(NamedTuple):
@@ -49,6 +57,11 @@ class Requirement(NamedTuple):
             form = "a metric, a comparison and a number, such as 'roc_auc>=0.9'"
             raise ValueError(f"a requirement is {form}, not {text!r}")
         return cls(text.strip(), match[1], match[2], float(match[3]))
+
+    @property
+    def looks_for_harm(self) -> bool:
+        """Whether it fails only if all of an interval lies on the wrong side of the limit."""
+        return (Field.parse(self.metric).end, self.comparison[0]) in (("high", ">"), ("low", "<"))
 
     def check_name(self, fields: Iterable[str]) -> None:
         """Refuse a requirement that names none of these fields."""

@@ -9,7 +9,7 @@ from fastmetrics._kernels import encoding
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics.fields import Field, interval_names
 from fastmetrics._report.requirements import Requirement, check_field
-from fastmetrics._report.table import ALL_ROWS, Table
+from fastmetrics._report.table import ALL_ROWS, RANKING_LEVEL, Table
 
 
 def meeting(table: Table, conditions: Sequence[Requirement]) -> Array:
@@ -89,8 +89,8 @@ def worst(table: Table, field: str, n: int) -> Array:
     """
     check_field(field, table.columns)
     direction, values = direction_of(field, dict(table.directions)), table.columns[field]
-    shown = (table.columns.get(name, values) for name in interval_names(field))
-    low, high = table.ranking_ends[field]() if field in table.ranking_ends else shown
+    ends = table.at_level(RANKING_LEVEL, table.ends.keys() & {field}).columns
+    low, high = (ends.get(name, values) for name in interval_names(field))
     merit, at_best = _merit(values, values, direction), _merit(low, high, direction)
     has_meaning, is_total = with_meaning(table, field), table.group == ALL_ROWS
     if not len(places := np.flatnonzero(~is_total & has_meaning)):

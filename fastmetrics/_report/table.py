@@ -1,42 +1,48 @@
 """A report as columns, from which rows are built only when they are read."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics._estimates.estimate import Bounds
+from fastmetrics._estimates.estimate import Bounds, Ends
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.keys import as_keys, objects
 from fastmetrics._kernels.layout import Array
+from fastmetrics._metrics.fields import interval_names
+from fastmetrics._report.segments import Segments
 
 Row: TypeAlias = dict[str, Any]
 
-NAMES = ("model", "segment", "label")
+NAMES = ("model", "breakdown", "segment", "label")
 """The fields that name a row. All others are numbers."""
 
 ALL_ROWS = -1
 """The group of a row that is about all input rows together."""
 
-_PICKLED = {name: name for name in ("columns", "by", "group", "blank", "directions")}
+RANKING_LEVEL = 0.95
+"""The level of the intervals by which segments are ranked, whatever the report's own."""
+
+_PICKLED = {name: name for name in ("columns", "group", "blank", "directions")}
 _PICKLED |= {"integers": "whole", "bounds": "ranges", "base": "baseline"}
 
 
 class Table(NamedTuple):
-    """An array for each field but `segment`, for which `group` points into `groups`."""
+    """An array for each field but `segment`, for which `group` points into `segments`."""
 
     columns: dict[str, Array]
-    by: tuple[str, ...]
-    groups: Groups
+    segments: Segments
     group: Array
     integers: frozenset[str] = frozenset()  # these fields are floats where some are undefined
     bounds: Mapping[str, Bounds] = {}
     blank: Mapping[str, Array] = {}  # marks the rows in which a field has no meaning
     directions: Mapping[str, str] = {}  # which values of each requested metric are better
-    ranking_ends: Mapping[str, Callable[[], Bounds]] = {}  # 95% intervals, beside another level
+    ends: Mapping[str, Callable[[float], Ends]] = {}  # each field's interval, at any level
     base: Mapping[str, Array] = {}  # the fields of each row's baseline that `where` also tests
+    level: float | None = None  # of the intervals that it shows
+    is_resampled: bool = False  # and so `ends` can serve a gate at any level
 
     def select(self, which: Array) -> "Table":
         """Return the rows at some places."""
@@ -44,17 +50,27 @@ class Table(NamedTuple):
         def of_pair(pair: Bounds) -> Bounds:
             return pair[0][which], pair[1][which]
 
-        def later(find: Callable[[], Bounds]) -> Callable[[], Bounds]:
-            return lambda: of_pair(find())
+        def of_ends(find: Callable[[float], Ends], level: float) -> Ends:
+            ends = find(level)
+            return Ends(*of_pair(ends[:2]), *(pair and of_pair(pair) for pair in ends[2:]))
 
         return self._replace(
             columns={name: column[which] for name, column in self.columns.items()},
             group=self.group[which],
             bounds={name: of_pair(pair) for name, pair in self.bounds.items()},
             blank={name: marks[which] for name, marks in self.blank.items()},
-            ranking_ends={name: later(find) for name, find in self.ranking_ends.items()},
+            ends={name: partial(of_ends, find) for name, find in self.ends.items()},
             base={name: column[which] for name, column in self.base.items()},
         )
+
+    def at_level(self, level: float, fields: Iterable[str]) -> "Table":
+        """Give some fields the intervals of another level."""
+        columns, bounds = dict(self.columns), dict(self.bounds)
+        for field in fields if level != self.level else ():
+            names, ends = interval_names(field), self.ends[field](level)
+            columns |= dict(zip(names, ends[:2], strict=True))
+            bounds |= {name: pair for name, pair in zip(names, ends[2:], strict=True) if pair}
+        return self._replace(columns=columns, bounds=bounds, level=level)
 
     @property
     def approximate(self) -> list[str]:
@@ -64,9 +80,10 @@ class Table(NamedTuple):
     def rows(self, which: Array | slice = slice(None)) -> list[Row]:
         """Build some rows."""
         group = self.group[which]
-        names = iter(self.groups.names(group[group != ALL_ROWS]) if self.by else ())
+        names = iter(self.segments.names(group[group != ALL_ROWS]))
         segments = [None if g == ALL_ROWS else next(names) for g in group.tolist()]
-        fields = {"model": [], "segment": segments}
+        fields: dict[str, list[Any]] = {name: [] for name in NAMES[:2] if name in self.columns}
+        fields["segment"] = segments
         for name, column in self.columns.items():
             values = column[which].tolist()
             if name in self.integers and column.dtype.kind == "f":
@@ -92,16 +109,26 @@ class Table(NamedTuple):
     def to_pickle(self) -> dict[str, Any]:
         """Return what the pickle of a report holds. Its keys cannot change."""
         saved = {key: getattr(self, name) for name, key in _PICKLED.items()}
-        ends = {name: find() for name, find in self.ranking_ends.items()}
-        return saved | {"groups": tuple(self.groups), "ranking_ends": ends}
+        ranked = self.ends if self.segments.by and self.level != RANKING_LEVEL else {}
+        ends = {name: tuple(find(RANKING_LEVEL)[:2]) for name, find in ranked.items()}
+        breakdowns = [(names, tuple(groups)) for names, groups in zip(*self.segments, strict=True)]
+        return saved | {"breakdowns": breakdowns, "ranking_ends": ends, "level": self.level}
 
     @classmethod
     def from_pickle(cls, saved: dict[str, Any]) -> "Table":
         """Undo `to_pickle`. The oldest pickles lack some keys."""
         fields = {name: saved[key] for name, key in _PICKLED.items() if key in saved}
-        ends = saved.get("ranking_ends", {})
-        ranking_ends = {name: partial(ends.get, name) for name in ends}
-        return cls(**fields, groups=Groups(*saved["groups"]), ranking_ends=ranking_ends)
+        ends = {
+            name: partial(_ranking_ends, own) for name, own in saved.get("ranking_ends", {}).items()
+        }
+        found = saved["breakdowns"] if "breakdowns" in saved else [(saved["by"], saved["groups"])]
+        by, groups = (names for names, _ in found if names), (Groups(*g) for n, g in found if n)
+        return cls(
+            **fields,
+            segments=Segments(tuple(by), tuple(groups)),
+            ends=ends,
+            level=saved.get("level"),
+        )
 
     @classmethod
     def of_rows(cls, rows: Sequence[Row]) -> "Table":
@@ -114,7 +141,13 @@ class Table(NamedTuple):
         group = np.where(has_segment, has_segment.cumsum() - 1, ALL_ROWS)
         columns = {n: objects(v) if n in NAMES else np.array(v) for n, v in fields.items()}
         by = tuple(f"segment_{i}" if len(keys) > 1 else "segment" for i in range(len(keys)))
-        return cls(columns, by, Groups(keys, tuple([] for _ in keys)), group)
+        groups = Groups(keys, tuple([] for _ in keys))
+        return cls(columns, Segments((by,), (groups,)) if by else Segments(), group)
+
+
+def _ranking_ends(pair: Bounds, _level: float) -> Ends:
+    """Stand in for `ends` in a copy, which has kept only those at `RANKING_LEVEL`."""
+    return Ends(*pair)
 
 
 def _names(row: Row) -> str:

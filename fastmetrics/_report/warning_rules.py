@@ -4,36 +4,39 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._accumulators.base import DEFAULT_THRESHOLD
 from fastmetrics._accumulators.by_class import CLASS_LIST
 from fastmetrics._accumulators.counts import CELLS
-from fastmetrics._accumulators.curves import Curves
-from fastmetrics._accumulators.tagged import Tagged
-from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
+from fastmetrics._accumulators.curves import CURVES, Curves
+from fastmetrics._aggregation.aggregate import PartialAggregate
 from fastmetrics._estimates.baselines import EarlierEvaluation
 from fastmetrics._inputs.errors import ApproximationWarning, caution, listing, warn, warn_of_unused
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field
-from fastmetrics._plan.kinds import DEFAULT_THRESHOLD
-from fastmetrics._report.building import ReportOptions
+from fastmetrics._plan.plan import Plan
+from fastmetrics._plan.thresholds import BY_MODEL, doubts_of_default
+from fastmetrics._report.building import ReportOptions, Scope
 from fastmetrics._report.table import Table
 
 
-def warn_of_report(
-    sets: GroupingSets, aggregate: PartialAggregate, options: ReportOptions, table: Table
-) -> None:
-    """Give all the warnings of the finished table of an aggregate that comes from `sets`."""
-    plan, earlier, recipes = aggregate.plan, options.earlier, options.recipes(aggregate.plan)
-    _warn_of_stray_classes(aggregate)
+def warn_of_report(scope: Scope, options: ReportOptions, table: Table) -> None:
+    """Give the warnings of a finished table."""
+    plan, earlier, recipes = scope.sets.plan, options.earlier, options.recipes(scope.sets.plan)
+    _warn_of_stray_classes(scope.sets.first)
     if "label" in table.columns:
         warn_of_positive_label(plan.pos_label)
     shown = (Field.parse(name) for name in table.approximate)
     hidden = [field.name for field in shown if field.end or field.at("min") not in table.columns]
     warn_of_binning(plan.max_bins or (earlier and earlier.plan.max_bins), hidden)
     if isinstance(options.baseline, EarlierEvaluation):
-        options.baseline.warn_of_unmatched(aggregate)
+        for aggregate in scope.breakdowns:
+            options.baseline.warn_of_unmatched(aggregate)
     if options.threshold is None and plan.kind.needs_threshold(recipes):
-        _warn_of_default_cuts(sets.first)  # whose curves are sorted already
-    plan.kind.warn_of_threshold(options.cut, recipes)
+        if plan.models[0].threshold is None:
+            _warn_of_default_cuts(scope.sets.first)  # whose curves are sorted already
+        if earlier:
+            _warn_of_other_thresholds(plan, earlier.plan)
+    plan.kind.warn_of_threshold(options.threshold, recipes)
     if options.ci is not None and not any(recipe.has_interval for recipe in recipes.values()):
         warn_of_unused("ci", options.ci, "on counts and psi, which have no interval")
 
@@ -67,18 +70,27 @@ def warn_of_positive_label(pos_label: Any) -> None:
 
 def warn_of_default_cut(name: str, scores: Array) -> None:
     """Doubt the default threshold if some of these scores cannot be probabilities."""
-    if scores.min(initial=0) < 0 or scores.max(initial=0) > 1:
-        caution(
-            f"{name} has values outside 0 to 1, but is cut at the default threshold of "
-            f"{DEFAULT_THRESHOLD} for metrics like f1; give a threshold, such as 0 for logits"
-        )
+    for message in doubts_of_default(name, scores):
+        caution(message)
+
+
+def _warn_of_other_thresholds(now: Plan, earlier: Plan) -> None:
+    """Tell of an earlier evaluation that fixed other thresholds, unless by the same alert rate."""
+    if now.threshold_rule == earlier.threshold_rule not in (None, BY_MODEL):
+        return
+    for name, cut in now.thresholds.items():
+        own, other = DEFAULT_THRESHOLD if cut is None else cut, earlier.thresholds.get(name)
+        if other not in (None, own):
+            caution(
+                f"{name!r} is cut at {own!r}, but the baseline fixed its threshold at {other!r}"
+            )
 
 
 def _warn_of_default_cuts(aggregate: PartialAggregate) -> None:
     """Doubt the default threshold of each model, by the two ends of each curve."""
     for name, values in aggregate.models.items():
-        for value in values.values():
-            if isinstance(value, Curves | Tagged):
+        for accumulator, value in values.items():
+            if accumulator.unbucketed == CURVES:
                 own = value.bins if isinstance(value, Curves) else value.entries
                 scores = value.bins.bin_max if isinstance(value, Curves) else value.entries.scores
                 ends = np.append(own.offsets, own.offsets - 1).clip(0, len(scores) - 1)

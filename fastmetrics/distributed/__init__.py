@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fastmetrics._aggregation.batches import with_rows
+from fastmetrics._aggregation.passes import run_plan
 from fastmetrics._evaluation.evaluation import Evaluation
-from fastmetrics._inputs.choices import ClassColumns, Columns, Missing
+from fastmetrics._inputs.choices import Breakdowns, ClassColumns, Columns, Missing
 from fastmetrics._inputs.containers import library_of
 from fastmetrics._plan.plan import Plan
 from fastmetrics.distributed import _steps
@@ -29,7 +29,7 @@ def _engine(frame: Any, plan: Plan) -> _steps.Engine:
 def evaluate(
     frame: Any,
     *,
-    truth: str,
+    truth: str | None = None,
     score: Columns | None = None,
     predicted: Columns | None = None,
     estimate: Columns | None = None,
@@ -45,6 +45,9 @@ def evaluate(
     metrics: Columns | None = None,
     fill: Mapping[str, Any] | None = None,
     resample: Columns | bool | None = None,
+    breakdowns: Breakdowns | None = None,
+    threshold: float | Mapping[str, float] | str | None = None,
+    value: Columns | None = None,
 ) -> Evaluation:
     """Do as `fastmetrics.evaluate` on each partition, and add the results in a tree.
 
@@ -57,10 +60,13 @@ def evaluate(
         The rows.
     truth, score, predicted, estimate, groups, weight, by, pos_label, missing, max_bins
         As for `fastmetrics.evaluate`.
-    probabilities, logits, metrics, fill, resample
+    probabilities, logits, metrics, fill, resample, breakdowns, value
         Likewise. Metrics that need no ranking bring only their sums to the driver.
     query : str or list of str, optional
         Likewise. The engine first shuffles the rows by query.
+    threshold : float, dict or str, optional
+        Likewise. An alert rate takes a first pass that brings every distinct score to the driver,
+        unless `max_bins` bounds them.
 
     Returns
     -------
@@ -75,7 +81,8 @@ def evaluate(
     0.75
     """
     plan = Plan.from_arguments(locals())
-    return Evaluation(with_rows(_engine(frame, plan).evaluate()))
+    plan = plan.matching(list(getattr(frame, "columns", ())))
+    return Evaluation(run_plan(plan, lambda own: _engine(frame, own).evaluate()))
 
 
 def _ranges(

@@ -22,7 +22,8 @@ def lightgbm(metric: str, *, logits: bool = False) -> Callable[..., Any]:
     ----------
     metric : str
         A name from `list_metrics` that has a direction. One that is best near some value, such as
-        "bias", becomes its distance from that, as "bias_gap".
+        "bias", becomes its distance from that, as "bias_gap". A formula such as
+        ``"cost:lower = 10 * fn + fp"`` works too, if it needs no further column.
     logits : bool
         Whether a classifier hands over raw margins, as it does under a custom objective.
 

@@ -21,12 +21,13 @@ class _BoosterMetric:
     def __init__(self, metric: str, logits: bool) -> None:
         check_flag("logits", logits)
         self._goal, self._logits = Goal(metric), logits
-        if logits and "estimate" in self._goal.inputs:
+        if logits and self._goal.of_estimates:
             raise ValueError(f"logits applies to classifiers, but {metric!r} judges estimates")
 
     def _measure(self, truth: Any, model: Any, weight: Any, sizes: Any) -> float:
         """Let what is undefined be the worst, since no later round could improve on a NaN."""
         goal, truth, model = self._goal, np.asarray(truth), np.asarray(model)
+        is_plain = not self._logits and model.size == truth.size  # so a formula takes it as it is
         if sizes is not None and "query" in goal.inputs:
             sizes = np.asarray(sizes, np.int64)
             queries = np.arange(len(sizes)).repeat(sizes)
@@ -35,7 +36,7 @@ class _BoosterMetric:
             value = goal.of_queries(truth, weight, model, queries)
         elif goal.inputs == {"query"}:
             raise ValueError(f"{goal.metric!r} needs data with query groups")
-        elif "estimate" in goal.inputs:
+        elif goal.of_estimates or ("estimate" in goal.inputs and is_plain):
             if model.size > truth.size:
                 raise ValueError(f"{goal.metric!r} judges estimates, not a value for each class")
             value = goal.of_rows(truth.reshape(model.shape), weight, "estimate", model)

@@ -35,7 +35,7 @@ class Scorer:
                 f"{goal.metric!r} needs the query of each row: turn on scikit-learn's metadata "
                 "routing, and pass params={'query': ...}"
             )
-        elif "estimate" in goal.inputs:
+        elif goal.of_estimates or ("estimate" in goal.inputs and not _classes(estimator)):
             self._warn_of_pos_label(f"on {goal.metric}, which judges estimates")
             value = goal.of_rows(y, sample_weight, "estimate", estimator.predict(X))
         else:

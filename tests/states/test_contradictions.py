@@ -44,9 +44,11 @@ def test_every_weight_and_every_sum_is_checked(kind, weighted, resample):
     assert load_with(members, "0.sizes.npy", np.copy).n_rows == len(FRAME)
     for name in members:
         field = name.removesuffix(".npy").rpartition(".")[2]
-        if field in ("weights", "weight", "blocks", "pos", "neg") and "row_curves" not in name:
+        if field == "pos" and "values_of" in name:
+            change = lambda a: 1 + a  # noqa: E731
+        elif field in ("weights", "weight", "blocks", "pos", "neg") and "row_curves" not in name:
             change = lambda a: 2 * a  # noqa: E731
-        elif field == "sums" and "sum_of_error" not in name:
+        elif field == "sums" and "sum_of_error" not in name and "expression" not in name:
             change = lambda a: -1 - a  # noqa: E731
         elif field == "within":
             change = lambda a: a * np.resize([1e6, 1], a.shape[1])  # noqa: E731

@@ -9,7 +9,6 @@ import signal
 import subprocess
 import sys
 import zipfile
-from dataclasses import replace
 from functools import reduce
 from itertools import product
 from operator import getitem
@@ -20,11 +19,7 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._aggregation.batches import accumulate
-from fastmetrics._io.frames import frame_batches
 from fastmetrics._locations.writing import atomic_write
-from fastmetrics._plan.keys import parse_breakdown
-from fastmetrics._plan.plan import Plan
 from tests.registry import assert_close, make_data
 from tests.states.examples import KINDS, fill, read
 from tests.tables.test_evaluate import assert_same_rows
@@ -205,7 +200,7 @@ def test_well_formed_files_with_false_content(kind, change, message, tmp_path):
         (["plan", "aggregates", 0, "decay"], 0.5, "the key 'decay'"),
         (["plan", "breakdowns", 0, 0, "type"], "geohash", "the kind of key 'geohash'"),
         (["plan", "models", 0, "columns", "exposure"], "days", "the key 'exposure'"),
-        (["breakdowns", 0, "keys", 0, "zone"], "UTC", "the key 'zone'"),
+        (["breakdowns", 0, "keys", 0, "unit"], "km", "the key 'unit'"),
         (["0.exposures.npy"], npy(np.ones(3)), "the key '0.exposures'"),
     ],
 )
@@ -220,17 +215,6 @@ def test_what_a_later_release_may_add_is_refused_by_name(place, value, message):
             new.writestr(member, content)
     with pytest.raises(ValueError, match=f"{message}, which only a newer fastmetrics"):
         fm.load(io.BytesIO(file.getvalue()))
-
-
-def test_a_plan_of_two_breakdowns_saves_and_adds():
-    task = {"truth": "label", "score": "score", "resample": "customer"}
-    breakdowns = parse_breakdown("class"), parse_breakdown(["day", "flag"])
-    plan = replace(Plan.from_keywords(**task), breakdowns=breakdowns)
-    both = fm.Evaluation(accumulate(frame_batches(KEYED, plan.request), plan))
-    both += pickle.loads(pickle.dumps(both))
-    for by in ("class", ["day", "flag"], "flag"):
-        alone = fm.evaluate(KEYED, **task, by=by)
-        assert_same_rows(both.report(by=by, ci=0.9).rows, (alone + alone).report(ci=0.9).rows)
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):

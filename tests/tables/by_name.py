@@ -179,7 +179,24 @@ def _huber(rows, text):
     )
 
 
+def quantile(pairs, text):
+    """The mean of the lowest and the highest value that has this share of the weight below it."""
+    wanted = Fraction(text) * sum(w for _, w in pairs)
+    if not pairs:
+        raise ZeroDivisionError
+    possible = [
+        x
+        for x, _ in pairs
+        if sum(w for y, w in pairs if y < x) <= wanted <= sum(w for y, w in pairs if y <= x)
+    ]
+    return (min(possible) + max(possible)) / 2
+
+
 OF_ROWS = {
+    "mean": lambda rows: _mean(rows, _truth),
+    "sum": lambda rows: _sum(rows, _truth),
+    "std": lambda rows: math.sqrt(_variance(rows, _truth)),
+    "quantile@": lambda rows, text: quantile([(t, w) for t, _, w in rows], text),
     "roc_auc": _area,
     "average_precision": _average_precision,
     "gini": lambda rows: 2 * _area(rows) - 1,
@@ -224,6 +241,72 @@ def _function(function, **options):
 
 def _method(state, method):
     return lambda *rows: getattr(state().update(*rows), method)()
+
+
+def _outcomes(rows):
+    """Each row as its truth, its model's value, its weight and its amount, with its outcome."""
+    for t, p, w, amount in rows:
+        flagged = p >= Fraction(1, 2)
+        yield w, amount, t and flagged, not t and flagged, t and not flagged, not (t or flagged)
+
+
+def _caught(rows):
+    caught = sum(w * amount * tp for w, amount, tp, *_ in _outcomes(rows))
+    return caught / sum(w * amount * t for t, _, w, amount in rows)
+
+
+def _cost(rows):
+    return sum(w * (amount * fn + 5 * fp) for w, amount, _, fp, fn, _ in _outcomes(rows))
+
+
+def _false_omission(rows):
+    fn, tn = (sum(row[0] * row[place] for row in _outcomes(rows)) for place in (4, 5))
+    return Fraction(fn) / (fn + tn)
+
+
+def _of_three(term):
+    return lambda rows: _mean([row[:3] for row in rows], term)
+
+
+FORMULAS = {
+    "caught:higher = sum(estimate * tp) / sum(estimate * truth)": ("score predicted", _caught),
+    'cost:lower = sum(col("estimate") * fn + 5 * fp)': ("score predicted", _cost),
+    "false_omission:lower = fn / (fn + tn)": ("score predicted", _false_omission),
+    "within:higher = mean(abs(prediction - truth) <= 0.25 * abs(truth))": (
+        "estimate",
+        _of_three(lambda t, p: abs(p - t) <= abs(t) / 4),
+    ),
+    "logic = mean(1 < truth <= 4 and not prediction > 3 or truth == prediction)": (
+        "estimate",
+        _of_three(lambda t, p: (1 < t <= 4 and not p > 3) or t == p),
+    ),
+    "functions = mean(where(truth > 2, log(truth - 2), -exp(prediction / 4)) + sqrt(truth) ** 3)": (
+        "estimate",
+        _of_three(lambda t, p: (math.log(t - 2) if t > 2 else -math.exp(p / 4)) + t**1.5),
+    ),
+    "clipped = mean(minimum(maximum(prediction, 1), 3) ** 2)": (
+        "estimate value",
+        _of_three(lambda t, p: min(max(p, 1), 3) ** 2),
+    ),
+    "over:lower = quantile(prediction - truth, 0.9)": (
+        "estimate score",
+        lambda rows: quantile([(p - t, w) for t, p, w, _ in rows], "0.9"),
+    ),
+    "skill:higher = 100 * (roc_auc - brier)": (
+        "score",
+        lambda rows: 100 * (_area(three := [row[:3] for row in rows]) - _mse(three)),
+    ),
+}
+"""Users' formulas, each with the kinds of input that it suits and its oracle."""
+
+
+def value_of_formula(entry, y, model, weights, amounts):
+    weights = np.ones(len(y)) if weights is None else weights
+    columns = map(exact, (y, model, weights, amounts))
+    try:
+        return float(FORMULAS[entry][1]([row for row in zip(*columns, strict=True) if row[2]]))
+    except ZeroDivisionError:
+        return math.nan
 
 
 OTHER_ROUTES = {

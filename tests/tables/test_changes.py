@@ -130,7 +130,7 @@ def test_bad_baselines():
             {"baseline": evaluate(metrics="brier")},
             "in the baseline, accuracy cannot be read",
         ),
-        (resampled, {"baseline": plain}, "no segments by 'shop'"),
+        (resampled, {"baseline": plain}, "baseline has no segments that add up to 'shop'"),
         (resampled, {"baseline": evaluate(by="shop", weight="w"), "ci": 0.9}, "in the baseline"),
     ]:
         with pytest.raises(ValueError, match=message):

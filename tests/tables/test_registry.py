@@ -29,6 +29,7 @@ MORE = {
     "probabilities": ["accuracy@1", "accuracy@2", "ece@3"],
     "logits": ["accuracy@2"],
     "query": ["ndcg@2", "map@2", "mrr@2", "precision@2", "recall@1", "hit_rate@1"],
+    "value": ["quantile@0.5", "quantile@0.25", "quantile@0", "quantile@1"],
 }
 NAMES = {
     kind: [m["name"] for m in fm.list_metrics() if kind in m["inputs"]] + MORE.get(kind, [])
@@ -41,8 +42,10 @@ TASKS = {
     "probabilities": {"truth": "class", "probabilities": "p_*"},
     "logits": {"truth": "class", "logits": "z_*"},
     "query": {"truth": "relevance", "score": "score", "query": "user"},
+    "value": {"value": "value"},
 }
 CASES = [(kind, name) for kind in NAMES for name in NAMES[kind]]
+FORMULAS = [(k, entry) for entry, (kinds, _) in by_name.FORMULAS.items() for k in kinds.split()]
 
 
 def make_frame(n=240):
@@ -66,7 +69,7 @@ def make_frame(n=240):
             "shop": shop,
             "day": random.integers(1, 4, n),
         }
-    )
+    ).assign(date=lambda frame: pd.Timestamp("2025-12-27") + pd.to_timedelta(frame["day"], "D"))
 
 
 def with_queries_and_classes(frame):
@@ -96,7 +99,9 @@ def task_for(kind, weighted):
 
 
 def definition(kind, name, part, task):
-    truth, weights = part[task["truth"]], task["weight"] and part[task["weight"]]
+    truth, weights = part[task.get("truth", kind)], task["weight"] and part[task["weight"]]
+    if name in by_name.FORMULAS:
+        return by_name.value_of_formula(name, truth, part[kind], weights, part["estimate"])
     if kind == "query":
         return by_query.value_of(name, part, task["weight"])
     if kind in ("probabilities", "logits"):
@@ -105,17 +110,23 @@ def definition(kind, name, part, task):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize(("kind", "name"), CASES)
-def test_every_route_gives_the_definition(kind, name, weighted, tmp_path):
-    task, frame = task_for(kind, weighted) | {"metrics": [name]}, FRAME
+@pytest.mark.parametrize(("kind", "entry"), CASES + FORMULAS)
+def test_every_route_gives_the_definition(kind, entry, weighted, tmp_path):
+    task, frame = task_for(kind, weighted) | {"metrics": [entry]}, FRAME
+    name = re.split(r"[: ]", entry)[0]
     if kind == "query":
         frame = frame.assign(score=frame["score"].round(1))
-    elif task["truth"] == "class":
+    elif task.get("truth") == "class":
         frame = frame[frame["shop"] != "single"]
     parts = [frame, *(part for _, part in frame.groupby("shop"))]
-    expected = [definition(kind, name, part, task) for part in parts]
+    expected = [definition(kind, entry, part, task) for part in parts]
+    by_amount = frame.groupby(
+        np.digitize(frame["w"] if kind == "query" else frame["value"], [1, 2])
+    )
+    by_week = frame.groupby(frame["day"] > 1)  # 2025-12-29 is a Monday
+    of_keys = [definition(kind, entry, part, task) for _, part in (*by_amount, *by_week)]
 
-    def check(evaluation, **options):
+    def check(evaluation, expected=expected, **options):
         columns = evaluation.report(**options).columns
         found = columns[name][pd.isna(columns["label"])] if "label" in columns else columns[name]
         np.testing.assert_allclose(found, expected[: len(found)], 1e-11, 1e-15)
@@ -125,7 +136,7 @@ def test_every_route_gives_the_definition(kind, name, weighted, tmp_path):
     fm.save(fine, tmp_path / "saved.fm")
     stream = pa.table(frame).to_reader(max_chunksize=37)
     shards = [shard for _, shard in frame.groupby(-frame["user"] // 20)]
-    everything = fm.evaluate(frame, by="shop", **task | {"metrics": NAMES[kind]})
+    everything = fm.evaluate(frame, by="shop", **task | {"metrics": [*NAMES[kind], entry]})
     assert check(fm.evaluate(frame, **task)) == check(fine, by=[]) == 1
     assert {
         check(fm.evaluate(frame, by="shop", **task)),
@@ -135,11 +146,24 @@ def test_every_route_gives_the_definition(kind, name, weighted, tmp_path):
         check(fm.load(tmp_path / "saved.fm"), by="shop"),
         check(pickle.loads(pickle.dumps(everything)), metrics=[name]),
     } == {len(parts)}
-    if kind == "query":
+    amount = "w" if kind == "query" else "value"
+    keys = ["shop", f"{amount}:1,2", "date:week"]
+    finer = [["shop", "date:day"], f"{amount}:1,1.5,2" if kind != "query" else keys[1]]
+    fm.save(fm.evaluate(frame, breakdowns=finer, **task, resample="user"), tmp_path / "finer.fm")
+    stream = pa.table(frame).to_reader(max_chunksize=37)
+    assert {
+        check(fm.evaluate(frame, breakdowns=keys, **task), expected + of_keys),
+        check(fm.evaluate(stream, breakdowns=keys, **task), expected + of_keys),
+        check(sum(fm.evaluate(own, breakdowns=keys, **task) for own in shards), expected + of_keys),
+        check(fm.load(tmp_path / "finer.fm"), expected + of_keys, breakdowns=keys),
+    } == {len(expected + of_keys)}
+    if kind == "score":
+        assert check(fm.evaluate(frame, by="shop", **task, threshold=0.5)) == len(parts)
+    if kind in ("query", "value") or "estimate" in entry:
         return
     model = frame[kind] if kind in frame else frame.filter(like=task[kind][:2]).to_numpy()
     truth, weights = frame[task["truth"]], frame.get(task["weight"])
-    loop = fm.Metrics(name)
+    loop = fm.Metrics(entry)
     for rows in np.array_split(np.arange(len(frame)), 3):
         own = weights.to_numpy()[rows] if weighted else None
         loop.update(truth.to_numpy()[rows], **{kind: np.asarray(model)[rows]}, weight=own)
@@ -242,7 +266,7 @@ def test_no_metric_lets_a_bad_value_through(kind, name, by):
     task = TASKS[kind] | {"weight": "w", "by": by, "metrics": name}
     model = task["score" if kind == "query" else kind].replace("*", "2")
     data = {column: FRAME[column].to_numpy() for column in FRAME}
-    for column, bad in product([task["truth"], model, "w"], [np.nan, np.inf]):
+    for column, bad in product([task.get("truth", model), model, "w"], [np.nan, np.inf]):
         changed = data | {"w": np.zeros(len(FRAME))}
         changed[column] = np.where(FRAME.index == 7, bad, data[column])
         with pytest.raises(ValueError, match=f"row 7: column '{column}' has (a missing|an inf)"):

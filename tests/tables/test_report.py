@@ -52,7 +52,7 @@ def test_a_coarser_breakdown(task):
         )
         pd.testing.assert_frame_equal(*frames, rtol=1e-11)
     with pytest.raises(
-        ValueError, match="by names 'shop', but the evaluation has segments by 'size'"
+        ValueError, match="no segments that add up to 'shop', only segments by 'size"
     ):
         fine.report(by="shop")
 

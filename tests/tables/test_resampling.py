@@ -54,11 +54,12 @@ def test_the_hash_is_fixed_and_ignores_types():
 def test_replicates_are_the_metrics_without_each_bucket(kind, weighted):
     task = task_for(kind, weighted) | {"metrics": NAMES[kind], "by": "day"}
     aggregate = sets_of(fm.evaluate(FRAME, **task, resample="customer")).first
-    positive = None if task["truth"] == "class" else 1
+    positive = None if task.get("truth") == "class" else 1
+    cuts = dict.fromkeys(aggregate.models, 0.5)
     own, checked = np.array(buckets(FRAME["customer"])), set()
     with np.errstate(all="ignore"):
         levels = [
-            sections_of(level, Question(aggregate.plan.metrics, 0.5, positive))
+            sections_of(level, Question(aggregate.plan.metrics, cuts, positive))
             for level in (aggregate.rolled_up(()), aggregate)
         ]
     for bucket in [*sorted(set(own))[::4], min(set(range(64)) - set(own))]:
@@ -69,12 +70,13 @@ def test_replicates_are_the_metrics_without_each_bucket(kind, weighted):
                 if positive is None:
                     lines = lines[lines["label"].isna() == (section.index.labels is None)]
                 for name, estimate in section.estimates.items():
-                    if not estimate.replicates:
+                    if not estimate.replicates or "quantile" in name:  # those are Woodruff's
                         continue
-                    found = estimate.replicates.values[bucket]
+                    found = estimate.replicates.values[bucket] * (63 / 64 if name == "sum" else 1)
                     np.testing.assert_allclose(found, lines[name], 1e-10, 1e-13, err_msg=name)
                     checked.add(name)
     without = {"tp", "fp", "fn", "tn", "n_positive", "n_negative", "max_error"}
+    without |= {name for name in NAMES[kind] if "quantile" in name}
     assert checked == set(NAMES[kind]) - without
 
 
@@ -87,7 +89,7 @@ def test_long_curves_are_shared_among_threads(name):
         for n_threads in (1, 3):
             fm.set_num_threads(n_threads)
             aggregate = sets_of(fm.evaluate(data, **task, resample="unit")).first
-            (section,) = sections_of(aggregate, Question(aggregate.plan.metrics, 0.5, 1))
+            (section,) = sections_of(aggregate, Question(aggregate.plan.metrics, {"score": 0.5}, 1))
             found.append(section.estimates[name].replicates.values.ravel().tolist())
     finally:
         fm.set_num_threads(None)
