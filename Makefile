@@ -62,6 +62,7 @@ bench-quick: .venv/built .venv/group-bench
 	$(PYTEST_BENCH) --rows 500000
 	$(BIN)/python -m bench.segments --rows 200000
 	$(BIN)/python -m bench.predictions --rows 200000
+	$(BIN)/python -m bench.questions --rows 200000
 	$(BIN)/python -m bench.cliffs --rows 200000
 	$(BIN)/python -m bench.scans --rows 50000
 	$(BIN)/python -m bench.growth --parts 3
@@ -75,6 +76,7 @@ bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(BIN)/python -m bench.scans --write
 	$(BIN)/python -m bench.segments --write
 	$(BIN)/python -m bench.predictions --write
+	$(BIN)/python -m bench.questions --write
 	$(BIN)/python -m bench.cliffs --write
 	$(BIN)/python -m bench.walk --write
 	$(BIN)/python -m bench.growth --write
@@ -82,6 +84,7 @@ bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(BIN)/python -m bench.resampling --write
 	$(BIN)/python -m bench.cluster --write
 	$(BIN)/python -m bench.coverage --write
+	$(BIN)/python -m bench.gates --write
 
 # Times the working tree against the commit BASE, and fails on a clear regression.
 compare: .venv/built .venv/group-bench

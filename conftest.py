@@ -21,6 +21,15 @@ def close_figures() -> Iterator[None]:
         pyplot.close("all")
 
 
+@pytest.fixture
+def offline_duckdb(monkeypatch: pytest.MonkeyPatch) -> None:
+    """Keep the connection of ``--sql`` from installing extensions."""
+    import duckdb
+
+    connect, offline = duckdb.connect, {"autoinstall_known_extensions": False}
+    monkeypatch.setattr(duckdb, "connect", lambda config: connect(config=config | offline))
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     """Add the flag that CI passes."""
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")

@@ -4,12 +4,14 @@ Rows are weighted and come in customers. Each customer has a risk, a size of amo
 under each model. The two models are equally good, unless the new one is harmed in one segment.
 """
 
+import re
 from functools import cache
 
 import numpy as np
 from scipy.special import expit
 
 import fastmetrics as fm
+from fastmetrics._metrics.fields import Field
 
 TASK = {"truth": "y", "score": ["new", "old"], "weight": "w", "threshold": 0.3}
 FORMULAS = {
@@ -21,13 +23,10 @@ FORMULAS = {
     "p95": "p95 = quantile(amount * prediction, 0.95)",
     "spread": "spread = quantile(prediction, 0.75) - quantile(prediction, 0.25)",
 }
-GATES = {
-    "roc_auc": ("roc_auc", "roc_auc_change_high>0"),
-    "log_loss": ("log_loss", "log_loss_change_low<0"),
-    "recall": ("recall", "recall_change_high>0"),
-    "caught": (FORMULAS["caught"], "caught_change_high>0"),
-    "cost": (FORMULAS["cost"], "cost_change_low<0"),
-}
+FORMULAS |= {"amount": "amount = mean(amount)"}
+CHANGES = "roc_auc_change_high>0", "log_loss_change_low<0", "caught_change_high>0"
+CHANGES += ("cost_change_low<0",)
+LIMITS = "roc_auc_high>", "log_loss_low<", "recall_high>", "caught_high>", "amount_high>"
 
 
 def draw(random, n_customers, n_segments=1, pareto=False, harm=0):
@@ -56,14 +55,18 @@ def draw(random, n_customers, n_segments=1, pareto=False, harm=0):
     return data
 
 
+def _metric(field):
+    name = Field.parse(field).metric
+    return FORMULAS.get(name, name)
+
+
 @cache
 def true_values(n_customers):
-    """Return them from a huge sample. That of a sum is for one customer."""
-    data = draw(np.random.default_rng(0), n_customers)
-    columns = fm.evaluate(data, **TASK, metrics=list(FORMULAS.values())).report().columns
-    return {
-        name: columns[name].mean() / (n_customers if name == "cost" else 1) for name in FORMULAS
-    }
+    """Return them from a huge sample. That of the sum is for one customer."""
+    data, names = draw(np.random.default_rng(0), n_customers), [*FORMULAS, "roc_auc", "log_loss"]
+    columns = fm.evaluate(data, **TASK, metrics=[*map(_metric, names), "recall"]).report().columns
+    found = {name: columns[name].mean() for name in [*names, "recall"]}
+    return found | {"cost": found["cost"] / n_customers}
 
 
 def coverage(n_customers, rounds, population=400_000):
@@ -76,20 +79,29 @@ def coverage(n_customers, rounds, population=400_000):
         data = draw(random, random.poisson(n_customers))
         evaluation = fm.evaluate(data, **TASK, metrics=list(FORMULAS.values()), resample="customer")
         row = evaluation.report(ci=0.95, baseline="old").rows[0]
-        wanted = truths | {"cost": truths["cost"] * n_customers}
+        wanted = {name: truths[name] * (n_customers if name == "cost" else 1) for name in FORMULAS}
         wanted |= {f"{name}_change": 0 for name in FORMULAS}
         held.append([row[f"{f}_low"] <= value <= row[f"{f}_high"] for f, value in wanted.items()])
     return dict(zip(wanted, np.mean(held, axis=0), strict=True))
 
 
-def alarms(n_segments, per_segment, rounds, pareto=False, harm=0, gates=GATES):
+def hardest_gates(population=400_000):
+    """Return requirements that a healthy night meets only just."""
+    truths = true_values(population)
+    return [*CHANGES, *(f"{text}{truths[Field.parse(text[:-1]).metric]}" for text in LIMITS)]
+
+
+def alarms(gates, n_segments, per_segment, rounds, pareto=False, harm=0):
     """Return the share of nights that fail each gate, and the mean share of rows not judged."""
     random, outcomes = np.random.default_rng([n_segments, per_segment]), []
-    task = TASK | {"by": "segment", "resample": "customer"}
+    metrics = [_metric(re.split("[<>]", text)[0]) for text in gates]
     for _ in range(rounds):
         data = draw(random, n_segments * per_segment, n_segments, pareto, harm)
-        evaluation = fm.evaluate(data, **task, metrics=[entry for entry, _ in gates.values()])
-        report = evaluation.report(ci=0.95, baseline="old").where("n_rows>=300")
-        results = [report.check(text, false_alarms=0.05) for _, text in gates.values()]
-        outcomes.append([(not own.passed, own.unjudged / (n_segments + 1)) for own in results])
-    return dict(zip(gates, np.mean(outcomes, axis=0).tolist(), strict=True))
+        evaluation = fm.evaluate(data, **TASK, by="segment", resample="customer", metrics=metrics)
+        report = evaluation.report(ci=0.95, baseline="old")
+        results = [report.check(text, false_alarms=0.05) for text in gates]
+        outcomes.append(
+            [*(not own.passed for own in results), results[0].unjudged / (n_segments + 1)]
+        )
+    *failed, unjudged = np.mean(outcomes, axis=0).tolist()
+    return failed, unjudged

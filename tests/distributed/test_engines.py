@@ -28,7 +28,7 @@ def test_evaluate_equals_one_machine(distribute, task):
         np.testing.assert_array_equal(ours.state().matrix(), expected.state().matrix())
 
 
-@pytest.mark.parametrize("kind", ["score", "estimate", "probabilities", "logits", "query"])
+@pytest.mark.parametrize("kind", ["score", "estimate", "probabilities", "logits", "query", "value"])
 def test_every_metric_by_name(distribute, kind):
     frame = test_registry.FRAME
     frame = frame.assign(shop=frame["shop"].mask(frame.index % 9 == 1))
@@ -38,7 +38,20 @@ def test_every_metric_by_name(distribute, kind):
     assert_same_report(ours, fm.evaluate(frame, **task))
 
 
-def test_blocks_do_not_depend_on_partitions(distribute):
+def test_breakdowns_formulas_and_an_alert_rate(distribute):
+    frame = test_registry.FRAME.assign(**{"day:week": lambda own: own["day"]})
+    frame = frame.assign(y=frame["y"].mask(frame.index % 9 == 1))
+    task = {"truth": "y", "score": ["estimate", "value"], "weight": "w", "resample": "user"}
+    task |= {"breakdowns": ["value:2,4", ["shop", "date:week"], "day:week"], "threshold": "top:30%"}
+    task |= {"missing": {"y": "drop"}}
+    task["metrics"] = ["recall", "cost = sum(value * fn + 5 * fp)", "q = quantile(value * tp, 0.9)"]
+    ours = fm.distributed.evaluate(distribute([frame[:9], frame[9:9], frame[9:]]), **task)
+    found, expected = (own.report(ci=0.9) for own in (ours, fm.evaluate(frame, **task)))
+    assert_same_rows(found.rows, expected.rows)
+    assert found.dropped_by_column == {"y": 27}
+
+
+def test_buckets_do_not_depend_on_partitions(distribute):
     data = test_resampling.DATA.sample(frac=1, random_state=0)
     frame = distribute([data[:900], data[900:900], data[900:]])
     for task, names in clustered.TASKS:

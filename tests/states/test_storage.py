@@ -31,6 +31,10 @@ DATA = {name: np.array(column) for name, column in ROWS.items()}
 KEYED = DATA | {
     "text": np.array(["a", "ö", None], object)[DATA["class"] % 3],
     "day": np.datetime64("2024-01-01") + DATA["call"],
+    "time": pd.Series(
+        pd.to_datetime(1.7e9 + 1e5 * np.arange(60), unit="s", utc=True)
+    ).dt.tz_convert("Asia/Tokyo"),
+    "late": np.where(np.arange(60) % 7, DATA["label"], np.nan),
     "flag": DATA["call"] > 0,
     "half": DATA["label"] / 2,
     "hash": DATA["class"].astype(np.uint64) + np.uint64(2**63),
@@ -43,6 +47,7 @@ REPORTS_2 = {
     for path in sorted(VERSION_2.glob("reports*.json"))
     for name, report in json.loads(path.read_text()).items()
 }
+REPORTS_3 = REPORTS_2 | json.loads((VERSION_3 / "reports.json").read_text())
 LOOPS = {
     "logits-metrics": lambda: fm.Metrics("accuracy@2", "brier", "roc_auc", ignore=3).update(
         DATA["class"], logits=np.column_stack([KEYED[f"z_{c}"] for c in range(4)])
@@ -74,10 +79,14 @@ def test_a_frozen_evaluation_opens():
 @pytest.mark.filterwarnings("ignore::fastmetrics.ApproximationWarning")
 @pytest.mark.parametrize(
     ("folder", "name"),
-    [*((FROZEN, name) for name in REPORTS), *product([VERSION_2, VERSION_3], REPORTS_2)],
+    [
+        *product([FROZEN], REPORTS),
+        *product([VERSION_2], REPORTS_2),
+        *product([VERSION_3], REPORTS_3),
+    ],
 )
 def test_frozen_evaluations_give_their_reports_and_still_add(folder, name):
-    expected = (REPORTS if folder == FROZEN else REPORTS_2)[name]
+    expected = (REPORTS if folder == FROZEN else REPORTS_3)[name]
     fresh = fm.evaluate(KEYED, **expected["keywords"])
     ci = 0.9 if "resample" in expected["keywords"] else None  # which shows that the buckets agree
     for evaluation in thawed(name, folder):
@@ -103,9 +112,10 @@ def test_a_frozen_columnar_report_opens(folder):
 
 
 @pytest.mark.filterwarnings("ignore::fastmetrics.ApproximationWarning")
-@pytest.mark.parametrize("name", REPORTS_2)
+@pytest.mark.parametrize("name", REPORTS_3)
 def test_false_arrays_in_an_evaluation_are_refused_or_harmless(name, tmp_path):
     changes = [lambda a: a[:-1], lambda a: a[::-1], lambda a: -1 - a.astype(float), np.zeros_like]
+    n_rows = REPORTS_3[name]["rows"][0]["n_rows"]
     with zipfile.ZipFile(VERSION_3 / f"{name}.fm") as old:
         members = {member: old.read(member) for member in old.namelist()}
     for member, change in product(members.keys() - {"header.json"}, changes):
@@ -121,7 +131,13 @@ def test_false_arrays_in_an_evaluation_are_refused_or_harmless(name, tmp_path):
             assert change is not changes[0]
             with contextlib.suppress(ValueError):
                 ci = 0.9 if "resampled" in name else None
-                assert evaluation.report(ci=ci).rows[0]["n_rows"] == 60
+                assert evaluation.report(ci=ci).rows[0]["n_rows"] == n_rows
+
+
+def test_a_frozen_report_of_breakdowns_opens():
+    report = pickle.loads((VERSION_3 / "report-of-breakdowns.pickle").read_bytes())
+    assert_same_rows(report.rows, REPORTS_3["resampled-formulas-evaluation"]["rows"])
+    assert report.dropped_by_column == {"late": 9} and report.check("cost>=0").passed
 
 
 def test_frozen_results_open():
