@@ -57,12 +57,19 @@ def breakdowns(data):
     return row(job, calls, "five calls", 0.5, "DuckDB's grouping sets")
 
 
-def beside_polars(data, metric, expression, target, **keywords):
+def beside_polars(data, metric, expression, target, oracle=None, **keywords):
+    """Time a metric beside Polars. ``oracle`` checks it, where Polars has another convention."""
     grouped = pl.DataFrame(data).lazy().group_by("k1000").agg(m=expression)
     calls = {"ours": partial(ours, data, metric, **keywords, by="k1000"), "mark": grouped.collect}
-    expected = grouped.collect().sort("k1000")["m"]
-    np.testing.assert_allclose(calls["ours"]()[1:], expected, 1e-9 if "=" in metric else 0.3)
+    expected = grouped.collect().sort("k1000")["m"] if oracle is None else oracle(data)
+    np.testing.assert_allclose(calls["ours"]()[1:], expected, 1e-9)
     return row(f"`{metric.rpartition('= ')[2]}` by 1,000 keys", calls, "Polars", target)
+
+
+def quantiles_by_numpy(data):
+    order = np.argsort(data["k1000"], kind="stable")
+    groups = np.split(data["amount"][order], np.cumsum(np.bincount(data["k1000"]))[:-1])
+    return [np.quantile(group, 0.95, method="averaged_inverted_cdf") for group in groups]
 
 
 def fixed_threshold(data):
@@ -80,7 +87,9 @@ def speeds(data):
         fixed_threshold(data),  # first, while no engine has left freed memory to reuse
         breakdowns(data),
         beside_polars(data, "cost = sum(amount * fn + 5 * fp)", cost, 0.7, **SCORES),
-        beside_polars(data, "quantile@0.95", amount.quantile(0.95), 1, value="amount"),
+        beside_polars(
+            data, "quantile@0.95", amount.quantile(0.95), 1, quantiles_by_numpy, value="amount"
+        ),
     ]
     return measure.table(["Job", "Time", "Ratio", "Target", "Yardstick", "Also"], rows)
 
