@@ -95,9 +95,10 @@ def alarms(gates, n_segments, per_segment, rounds, pareto=False, harm=0):
     """Return the share of nights that fail each gate, and the mean share of rows not judged."""
     random, outcomes = np.random.default_rng([n_segments, per_segment]), []
     metrics = [_metric(re.split("[<>]", text)[0]) for text in gates]
+    task = TASK | {"threshold": None} if metrics == ["roc_auc"] else TASK
     for _ in range(rounds):
         data = draw(random, n_segments * per_segment, n_segments, pareto, harm)
-        evaluation = fm.evaluate(data, **TASK, by="segment", resample="customer", metrics=metrics)
+        evaluation = fm.evaluate(data, **task, by="segment", resample="customer", metrics=metrics)
         report = evaluation.report(ci=0.95, baseline="old")
         results = [report.check(text, false_alarms=0.05) for text in gates]
         outcomes.append(

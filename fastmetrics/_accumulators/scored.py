@@ -17,7 +17,10 @@ from fastmetrics._kernels.status import BadRows, NotBinary
 
 T = TypeVar("T")
 
-FOR_CLASSES = "for a score of each of several classes, name their columns as probabilities="
+FOR_CLASSES = (
+    "with two classes, name the positive one as pos_label; "
+    "for a score of each of several classes, name their columns as probabilities="
+)
 
 
 class Scored(NamedTuple):

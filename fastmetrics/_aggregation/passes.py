@@ -15,6 +15,8 @@ from fastmetrics._metrics.thresholds import at_alert_rate
 from fastmetrics._plan.plan import Plan
 from fastmetrics._plan.thresholds import AlertRate
 
+_OR_KEEP_CURVE = ", or evaluate again with 'roc_auc' among the metrics"
+
 
 def aggregate_data(
     data: Any,
@@ -52,7 +54,7 @@ def alert_thresholds(total: PartialAggregate, rate: AlertRate) -> dict[str, floa
         if CURVES not in (values := total.collapsed_values(model)):
             raise ValueError(
                 f"threshold={str(rate)!r} cannot be found from what this evaluation kept; give it "
-                "to evaluate, or evaluate again with 'roc_auc' among the metrics"
+                f"to evaluate{'' if total.plan.sums_outcomes else _OR_KEEP_CURVE}"
             )
         bins = values[CURVES].bins
         found[model], flagged = at_alert_rate(bins.curve, share)

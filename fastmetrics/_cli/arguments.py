@@ -98,7 +98,9 @@ class _Threshold(_Once):
             value = (int if re.fullmatch(r"-?\d{16,20}", numeral) else float)(numeral)
         except ValueError:
             if equals or not text.startswith("top:"):
-                raise argparse.ArgumentError(self, f"{numeral!r} is not a number") from None
+                raise argparse.ArgumentError(
+                    self, f"{numeral!r} is not a number, nor a rate such as top:1%"
+                ) from None
             value = text
         earlier = options.threshold
         if equals and isinstance(earlier, dict) and model not in earlier:

@@ -141,6 +141,11 @@ def interval(
         share = doubtful * rule_of_three(replicates.effective_size, level)
         low = np.minimum(low, estimates - share * (estimates - least))
         high = np.maximum(high, estimates + share * (most - estimates))
+    if recipe.jackknife.may_be_share:  # the units that the sample lacks may have 0, or 1
+        share = rule_of_three(replicates.effective_size, level)
+        reach = np.where(error.standard == 0, share * np.maximum(np.abs(estimates), 1), np.nan)
+        low = np.where(varies, low, estimates - reach * (estimates != 0))
+        high = np.where(varies, high, estimates + reach * (np.abs(estimates - 1) > _ROUNDING))
     if replicates.optimism is not None:
         low = low * np.where(estimates > 0, 1 - replicates.optimism / estimates, 1)
     if replicates.extra_margin:

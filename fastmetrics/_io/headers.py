@@ -1,5 +1,6 @@
 """Matches the names that a user gives to the columns that a table has."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -52,6 +53,6 @@ def no_column(name: str, present: Sequence[Any], where: str) -> ValueError:
             ". After a colon, a key takes hour, day, week, month, quarter or year, or else up to "
             "1,000 ascending edges of bins, as in 'amount:10,50,200'"
         )
-    elif "+" in name and name.partition("+")[0].partition(":")[0] in present:
-        message += ". To cross keys, give a list of them"
+    elif re.split("[+,:]", name)[0] in present:
+        message += ". To cross keys, give a list of them, or repeat --by"
     return ValueError(message)

@@ -70,6 +70,7 @@ class JackknifeRules(NamedTuple):
     is_valid: bool = True  # False where the jackknife fails, as for a maximum
     is_total: bool = False  # so a replicate must be scaled up for the bucket that it lacks
     is_skewed: bool = False  # it may be, in a way that its range does not show
+    may_be_share: bool = False  # so values that are all equal still get an interval
     by_class: bool = True  # whether it needs enough rows of each of two classes
 
 
@@ -256,9 +257,10 @@ def sum_of(source: ExpressionSum) -> Recipe:
     return Recipe((source,), np.asarray, "sum", jackknife=rules)
 
 
-def mean_of(source: ExpressionSum) -> Recipe:
-    """Make its weighted mean."""
-    return Recipe((source, View.WEIGHT), np.divide, "mean", jackknife=_of_expression(source))
+def mean_of(source: ExpressionSum, may_be_share: bool = False) -> Recipe:
+    """Make its weighted mean. It `may_be_share` if the values may be marks of 0 and 1."""
+    rules = _of_expression(source)._replace(may_be_share=may_be_share)
+    return Recipe((source, View.WEIGHT), np.divide, "mean", jackknife=rules)
 
 
 def _of_expression(source: ExpressionSum) -> JackknifeRules:

@@ -147,6 +147,8 @@ def _suggestion(name: str, keywords: Sequence[str]) -> str:
     names = {e.stem: e.metric.name for e in sorted(suitable, key=lambda e: e.fits("@" in name))}
     if (metric := Field.parse(name).metric) in names.keys() - {name}:
         return f"; ask for {metric!r}, whose change and ends come with a baseline and ci"
+    if "(" in name:
+        return f"; a formula needs a name, as in {'cost = ' + name!r:.80}"
     stem = spelling.intended(name, names)
     hint = f"; did you mean {names[stem]!r}?" if stem else "."
     return f"{hint} `fastmetrics metrics` lists them all"

@@ -17,7 +17,7 @@ _STD = recipes.function_of_sums(
 _QUANTILE = "the value that this share of the weight lies below"
 
 METRICS = [
-    Metric("mean", "the weighted mean", "none", ANY, recipes.mean_of(VALUE_SUM)),
+    Metric("mean", "the weighted mean", "none", ANY, recipes.mean_of(VALUE_SUM, may_be_share=True)),
     Metric("sum", "the weighted sum", "none", ANY, recipes.sum_of(VALUE_SUM)),
     Metric("std", "the standard deviation, over n and not n - 1", "none", FROM_ZERO, _STD),
     Metric(

@@ -17,10 +17,11 @@ from typing import NoReturn
 from fastmetrics._accumulators import programs
 from fastmetrics._accumulators.expressions import COLUMN, ExpressionSum, ValueCurves
 from fastmetrics._accumulators.programs import ARITY, OUTCOMES, Steps
+from fastmetrics._inputs.errors import caution
 from fastmetrics._metrics import ranges, recipes
 from fastmetrics._metrics.fields import OTHER_FIELDS, Field
 from fastmetrics._metrics.metric import ANY, UNIT
-from fastmetrics._metrics.recipes import Direction, Recipe, Recipes
+from fastmetrics._metrics.recipes import Direction, Recipe, Recipes, View
 from fastmetrics._metrics.registry import find_recipe, is_built_in, refuse_drift
 from fastmetrics._plan.kinds import KINDS, Kind
 
@@ -42,9 +43,9 @@ _OPERATORS |= {
     ast.NotEq: "!=",
 }
 _HINTS: dict[type, str] = {
-    ast.BitAnd: "write and",
-    ast.BitOr: "write or",
-    ast.Invert: "write not",
+    ast.BitAnd: "write 'and'",
+    ast.BitOr: "write 'or'",
+    ast.Invert: "write 'not'",
     ast.BitXor: "write ** for a power",
     ast.MatMult: "a metric that takes a parameter cannot be part of a formula",
     ast.IfExp: "write where(condition, a, b)",
@@ -105,6 +106,19 @@ def suitable_kinds(entries: tuple[str, ...], keywords: Sequence[str]) -> dict[st
     return found
 
 
+def warn_of_named_models(metrics: Recipes, models: Sequence[str]) -> None:
+    """Doubt a formula that reads one of several models by its column, and never `prediction`."""
+    for name, recipe in metrics.items() if len(models) > 1 else ():
+        sources = (need for need in recipe.sources() if need is not View.WEIGHT)
+        read = {own for need in sources for own in getattr(need, "inputs", ["prediction"])}
+        named = [model for model in models if COLUMN + model in read]
+        if named and all(own.startswith(COLUMN) or own == "truth" for own in read):
+            caution(
+                f"the formula {name!r} is the same for every model, since it names the column "
+                f"{named[0]!r}; write prediction for each model's own column"
+            )
+
+
 def _formulas(entries: Sequence[str]) -> list[str]:
     return list(filter(is_formula, entries))
 
@@ -155,7 +169,8 @@ class _Parser:
             at = min((getattr(error, "offset", None) or len(self._text) + 1) - 1, len(self._text))
             where = f"at {self._text[at:]!r:.40}" if self._text[at:] else "at its end"
             hint = 'write col("any name") for a column whose name is not one plain word'
-            self._refuse(f"it cannot be read {where}; check its brackets, and {hint}", at)
+            hint = _HINTS[ast.MatMult] if "@" in self._text else f"check its brackets, and {hint}"
+            self._refuse(f"it cannot be read {where}; {hint}", at)
         if (comment := self._text.find("#", self._place(tree.end_col_offset or 0))) >= 0:
             self._refuse("it cannot hold a comment", comment)
         return tree

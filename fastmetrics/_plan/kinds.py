@@ -112,7 +112,9 @@ class Kind:
         """Say what to do about a missing value in a column, without harm to the result."""
         if Column(column, Role.KEY) in plan.request.by:
             return f"use fill to give {column!r} a value for such rows, such as 'unknown'"
-        return DROP_ADVICE
+        if column in plan.model_names:
+            return f"{DROP_ADVICE}, but that flatters a model that is silent where it is unsure"
+        return f"{DROP_ADVICE}, or drop them for this column alone, as --drop-missing does"
 
     def doubts(self, plan: "Plan", given: ColumnData, filled: ColumnData) -> list[str]:
         """Return any warnings about a batch, given its columns before and after `fill`."""
@@ -308,7 +310,7 @@ class RankedItems(Kind):
             return f"if such items were not retrieved, use fill to give {column!r} the score -inf"
         if column == plan.truth_name:
             return f"if such items are not relevant, use fill to give {column!r} the value 0"
-        if super().remedy(plan, column) == DROP_ADVICE:
+        if Column(column, Role.KEY) not in plan.request.by:
             return DROP_ADVICE
         return (
             "if it describes the query, join it on last, so that every item of the query has it; "

@@ -261,8 +261,9 @@ class Plan:
         return replace(simpler, metric_names=("roc_auc",), accumulators=(CURVES,))
 
     def warn_of_unused(self) -> None:
-        """Warn of `pos_label` and `max_bins` if they play no part."""
+        """Warn of `pos_label`, `max_bins` and the models themselves if they play no part."""
         self.kind.warn_of_pos_label(self.pos_label)
+        formulas.warn_of_named_models(self.metrics, self.model_names)
         if self.max_bins and not (self.keeps_curves or self.pending_alert_rate):
             warn_of_unused("max_bins", self.max_bins, "on these metrics, which keep no curve")
 
@@ -280,7 +281,8 @@ class Plan:
         for keyword, value in own.items():
             if keyword == "metrics" or (keyword != "missing" and value != others.get(keyword)):
                 both = f"{value!r} and {others.get(keyword)!r}"
-                raise ValueError(f"cannot add evaluations that differ in {keyword}: {both}")
+                hint = "; give each model the same number in both" * (keyword == "threshold")
+                raise ValueError(f"cannot add evaluations that differ in {keyword}: {both}{hint}")
         if self.metric_names == other.metric_names:
             return self
         more = (e for e in other.entries if formulas.name_of(e) not in self.metrics)

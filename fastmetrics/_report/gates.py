@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics._inputs.caching import cached_property
-from fastmetrics._inputs.errors import warn_of_unused
+from fastmetrics._inputs.errors import caution, warn_of_unused
 from fastmetrics._inputs.options import check_false_alarms
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field
@@ -129,7 +129,10 @@ def judge(
             values = rows.take(name, table.columns[name])
             if requirement.looks_for_harm:
                 spared = marks & np.isnan(values) & ~np.isnan(rows.column(estimate).astype(float))
+                spared &= rows.column("n_rows") > 0
                 marks, unjudged = marks & ~spared, unjudged | spared
+                if not marks.any():
+                    caution(f"{requirement.text!r} has judged no row, since none has an interval")
         bounds = table.bounds.get(name)
         bounds = bounds and (rows.take(name, bounds[0]), rows.take(name, bounds[1]))
         scale = requirement.scale(rows.fields, rows.column)

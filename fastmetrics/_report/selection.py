@@ -67,7 +67,7 @@ def direction_of(field: str, directions: dict[str, str]) -> str:
         ranked = [name for name, own in directions.items() if own != "none"]
         raise ValueError(
             f"no value of {field!r} is worse than another here; the metrics with a direction are "
-            f"{listing(ranked) or 'none'}"
+            f"{listing(ranked) or 'none'}. A formula gets one by name:lower or name:higher"
         )
     return direction
 

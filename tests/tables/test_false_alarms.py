@@ -101,3 +101,37 @@ def test_few_healthy_nights_fail(n_segments, pareto, rounds):
 @pytest.mark.slow
 def test_a_harmed_segment_is_caught():
     assert min(nights.alarms(nights.CHANGES[:2], 20, 300, 30, harm=2)[0]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("usual", "outage", "requirement"), [(1, 0, "mean_high>0.8"), (100, 30_000, "mean_low<800")]
+)
+def test_an_hour_in_which_every_call_fails_alike_is_judged(usual, outage, requirement):
+    hour = np.arange(3000) // 1000
+    data = {"x": np.where(hour == 1, outage, usual), "hour": hour}
+    report = fm.evaluate(data, value="x", by="hour", resample=True).report(ci=0.95)
+    result = report.check(requirement, false_alarms=0.05)
+    assert [own["segment"] for own in result.failures if own["segment"] is not None] == [1]
+    assert result.unjudged == 0
+
+
+def test_a_perfect_run_proves_a_pass_rate_only_if_it_is_long():
+    def row(n):
+        evaluation = fm.evaluate({"ok": np.ones(n, bool)}, value="ok", resample=True)
+        return evaluation.report(ci=0.95).rows[0]
+
+    assert row(10)["mean_low"] < 0.9 < row(300)["mean_low"] < row(300)["mean_high"] == 1
+
+
+def test_a_segment_that_lost_all_its_rows_is_not_spared():
+    data = {"x": np.r_[np.arange(500.0), np.nan], "week": [1] * 500 + [2]}
+    task = {"value": "x", "by": "week", "metrics": "sum", "resample": True, "missing": "drop"}
+    result = fm.evaluate(data, **task).report(ci=0.95).check("sum_high>0", false_alarms=0.05)
+    assert [own["segment"] for own in result.failures] == [2]
+
+
+def test_a_requirement_that_judges_no_row_warns():
+    data = {"x": [1.0, 2, 3, 4], "unit": [1, 1, 2, 2]}
+    report = fm.evaluate(data, value="x", resample="unit").report(ci=0.95)
+    with pytest.warns(UserWarning, match="has judged no row"):
+        assert report.check("mean_high>9", false_alarms=0.05).unjudged == 1

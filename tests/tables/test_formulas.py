@@ -39,7 +39,7 @@ def value(entry, data=FRAME, **task):
         ("x = tp + sum(value.real)", "character 14: 'value.real' is not allowed; write col"),
         ("x = sum([1][0])", "character 9: .* is not allowed"),
         ("x = sum(é + (lambda: 1))", "character 14: 'lambda: 1' is not allowed"),
-        ("x = sum(tp & fp)", "write and"),
+        ("x = sum(tp & fp)", "write 'and'"),
         ("x = sum(tp ^ 2)", r"write \*\*"),
         ("x = sum(1 if tp else 0)", "write where"),
         ("x = sum(tp in fp)", "is not allowed"),
@@ -387,3 +387,11 @@ def test_intervals_cover_on_clustered_rows():
     assert {name: share for name, share in found.items() if not 0.92 <= share <= 0.98} == {
         "amount_change": 1
     }
+
+
+def test_a_formula_that_names_one_of_the_models_warns():
+    data = {"a": [1, 5], "b": [4, 5]}
+    with pytest.warns(UserWarning, match="is the same for every model.*write prediction"):
+        fm.evaluate(data, value=["a", "b"], metrics="good = mean(a >= 4)")
+    report = fm.evaluate(data, value=["a", "b"], metrics="gain = mean(prediction - a)").report()
+    assert report.columns["gain"].tolist() == [0, 1.5]
