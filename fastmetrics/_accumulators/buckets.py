@@ -1,12 +1,12 @@
 """Any accumulator with the bucket as one more key of its group axis, and without each bucket."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fastmetrics._accumulators.base import Accumulator, Parts, Rows
+from fastmetrics._accumulators.base import Accumulator, Parts, Rows, T
 from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST, ClassCurves
 from fastmetrics._accumulators.curves import CURVES, ScoreCurves
 from fastmetrics._accumulators.queries import QueryMean, QuerySums
@@ -116,23 +116,26 @@ def others(weights: Floats) -> Floats:
 
 
 def left_out(accumulator: Accumulator[Any], value: Any, n_cells: int) -> Any:
-    """Do as `others` for any value by bucket.
-
-    Buckets are added in pairs, up a tree. What lies outside a node is then what lies outside its
-    parent, and its sibling.
-    """
+    """Do as `others` for any value by bucket."""
     if isinstance(value, Tagged):
         return LeftOutCurves(value.entries)
+    return complements(accumulator.combine, value, n_cells, N_BUCKETS)
+
+
+def complements(combine: Callable[[Parts[T], int], T], value: T, n_cells: int, width: int) -> T:
+    """For each cell, add up the others of its run of `width`, which is a power of two.
+
+    Cells are added in pairs, up a tree. What lies outside a node is then what lies outside its
+    parent, and its sibling.
+    """
     levels = [(value, n_cells)]
-    while (size := levels[-1][1]) > 2 * n_cells // N_BUCKETS:
-        parents = accumulator.combine([(levels[-1][0], _nodes(size) // 2)], size // 2)
-        levels.append((parents, size // 2))
-    outside: Any = None
-    while levels:
-        level, size = levels.pop()
-        halves = [] if outside is None else [(outside, _nodes(size)[i::2].copy()) for i in (0, 1)]
-        outside = accumulator.combine([*halves, (level, _nodes(size) ^ 1)], size)
-    return outside
+    while (size := levels[-1][1]) > 2 * n_cells // width:
+        levels.append((combine([(levels[-1][0], _nodes(size) // 2)], size // 2), size // 2))
+    halves: list[tuple[T, Array]] = []
+    for level, size in reversed(levels):
+        value = combine([*halves, (level, _nodes(size) ^ 1)], size)
+        halves = [(value, 2 * _nodes(size) + i) for i in (0, 1)]
+    return value
 
 
 def _nodes(size: int) -> Array:

@@ -19,7 +19,7 @@ from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._kernels import grouped, left_out, tagged
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
-from fastmetrics._kernels.ranks import Curve, Sweep
+from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.threads import SERIAL_ROWS, get_num_threads, map_rows, map_tasks
 from fastmetrics._results import Counts
 
@@ -39,11 +39,7 @@ class Entries(NamedTuple):
     def of_rows(cls, rows: Scored, codes: Codes | None) -> "Entries":
         """Sort rows whose labels are tags."""
         tags, n_rows = rows.positive, len(rows.scores)
-        if codes is None or codes.n_groups == 1:
-            scores, loads = Sweep(np.broadcast_to(False, n_rows), rows.scores, None, True).order()
-            offsets = np.array([0, n_rows], np.int64)
-        else:
-            scores, loads, offsets = grouped.order_by_group(rows.scores, codes)
+        scores, loads, offsets = grouped.order_by_group(rows.scores, codes)
         weights = None if rows.weights is None else np.require(rows.weights, np.float64, ["C", "A"])
         entries = cls(scores, np.empty(n_rows, np.uint8), loads, offsets)
         map_rows(tagged.gather, n_rows, tags, weights, entries.tags, loads, cost=4)

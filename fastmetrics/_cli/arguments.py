@@ -52,6 +52,8 @@ _BY = "a column, bins as in amount:10,50,200, or a time window as in day:week; k
 _FORMULA = "a name from 'fastmetrics metrics', or a formula such as 'cost:lower = 10 * fn + fp'"
 _THRESHOLD = "where scores are cut: a number (default: 0.5), MODEL=NUMBER for each, or top:1%%"
 _QUERY = "rank each query's scores apart; the truth is the relevance, and -inf means not retrieved"
+_REFERENCE = "add each segment's gap to KEY=VALUE, which may be repeated, to rest or to best"
+_DECOMPOSE = "split each change of --since into the mix of segments and the change within them"
 _IN_SAMPLE = "which hold only on the rows that the model was fitted to by least squares"
 _COMPARE = "test the first model minus the second; report --baseline does so for any metric"
 _INDEPENDENCE = (
@@ -107,6 +109,16 @@ class _Threshold(_Once):
             earlier[model] = value
         elif not (equals and isinstance(earlier, dict) and earlier[model] == value):
             super().__call__(parser, options, {model: value} if equals else value, name)
+
+
+class _Reference(_Once):
+    """Stores one word, or else gathers a value for each key. A value such as >=200 may hold =."""
+
+    def __call__(self, parser: Any, options: Any, text: Any, name: str | None = None) -> None:
+        key, equals, value = text.partition("=")
+        earlier = options.reference
+        if not (equals and isinstance(earlier, dict) and earlier.setdefault(key, value) == value):
+            super().__call__(parser, options, {key: value} if equals else text, name)
 
 
 def _breakdown(text: str) -> list[str]:
@@ -203,6 +215,9 @@ def build_parser() -> argparse.ArgumentParser:
     add("--resample", "the same for independent rows", action="store_const", const=True)
     add("--baseline MODEL", "add each other model's paired change from this one")
     add("--since FILE...", "add each model's change since the sum of some saved evaluations")
+    add("--reference SEGMENT", _REFERENCE, action=_Reference)
+    add("--ratio", "divide by the baseline or reference, and do not subtract", action="store_true")
+    add("--decompose", _DECOMPOSE, action="store_true")
     add("--where CONDITION...", "skip the segments that fail it, as in 'n_rows>=30'", default=[])
     add(
         "--false-alarms SHARE",

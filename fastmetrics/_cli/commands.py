@@ -8,7 +8,6 @@ from functools import partial
 from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.states import keeps_state, state_of
 from fastmetrics._cli import figures, inputs, output, targets
-from fastmetrics._estimates.baselines import baseline_of
 from fastmetrics._evaluation.comparison import NESTED_FITS, compare
 from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._evaluation.thresholds import threshold_table
@@ -16,7 +15,6 @@ from fastmetrics._inputs.errors import warn_of_unused
 from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.options import check_count, check_false_alarms, check_level
 from fastmetrics._io.sources import open_source
-from fastmetrics._metrics.fields import Field
 from fastmetrics._metrics.registry import list_metrics
 from fastmetrics._plan.kinds import Scores
 from fastmetrics._plan.plan import Plan
@@ -38,6 +36,17 @@ from fastmetrics._states.confusion import Confusion
 from fastmetrics._states.ranking import Ranking
 from fastmetrics._states.storage import save
 
+_OF_REPORT = (
+    "threshold",
+    "ci",
+    "n_predictors",
+    "metrics",
+    "by",
+    "breakdowns",
+    "reference",
+    "ratio",
+    "decompose",
+)
 _CONSTRAINTS = ("min_precision", "min_recall", "max_fpr", "confidence")
 
 
@@ -102,11 +111,12 @@ def _check_plan(
     plan.kind.check(plot=options.plot)
     if options.command != "report":
         return
-    baseline = baseline_of(earlier or options.baseline)
     if options.false_alarms is not None and not plan.resample:
         raise ValueError("--false-alarms needs intervals by --resample-by or --resample")
     threshold = parse_threshold(options.threshold, plan.model_names)
-    asked = ReportOptions(options.metrics, threshold, options.ci, options.n_predictors, baseline)
+    asked = ReportOptions(options.metrics, threshold, options.ci, options.n_predictors)
+    contrasts = options.reference, options.ratio, options.decompose
+    asked = asked.with_contrasts(earlier or options.baseline, *contrasts)
     table = dry_run(plan, options.by, options.breakdowns, asked, options.weight is not None)
     if options.worst:
         direction_of(_ranked_field(table), dict(table.directions))
@@ -127,15 +137,13 @@ def _cuts(report: Report, plan: Plan, options: Namespace) -> Mapping[str, float]
 def _ranked_field(table: Table) -> str:
     """Return the first metric, or its contrast if there is one and that has a direction."""
     metric = next(iter(table.directions), "statistic")
-    fields = (name for name in table.columns if Field.parse(name).metric == metric)
-    contrasts = (name for name in fields if Field.parse(name).operation)
+    fields = (name for name in table.columns if table.field(name).metric == metric)
+    contrasts = (name for name in fields if table.field(name).operation)
     return next((name for name in contrasts if has_direction(table, name)), metric)
 
 
 def _report(sets: GroupingSets, earlier: GroupingSets | None, options: Namespace) -> Report:
-    settings = inputs.given(
-        options, ("threshold", "ci", "n_predictors", "metrics", "by", "breakdowns")
-    )
+    settings = inputs.given(options, _OF_REPORT)
     baseline = Evaluation(earlier) if earlier else options.baseline
     report = Evaluation(sets).report(**settings, baseline=baseline)
     return report.where(*options.where) if options.where else report

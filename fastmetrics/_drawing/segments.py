@@ -26,10 +26,10 @@ def side_by_side(
     field: str,
     names: Sequence[Any],
     models: Mapping[str, Series],
-    marks_zero: bool,
+    parity: float | None,
     ax: Any = None,
 ) -> Any:
-    """Give each name a line, with a dot and an interval for each model."""
+    """Give each name a line, with a dot and an interval for each model. `parity` is marked."""
     ax = axes.prepared(ax, title=title, xlabel=field)
     for index, (model, own) in enumerate(models.items()):
         y = own.places + 0.6 * ((index + 0.5) / len(models) - 0.5)
@@ -38,8 +38,8 @@ def side_by_side(
         ax.axvline(own.overall, **axes.GUIDE | {"color": own.colour})
     if any(np.isfinite(own.overall) for own in models.values()):
         ax.plot([], [], **axes.GUIDE, label="all rows")
-    if marks_zero:
-        ax.axvline(0, color="black", linewidth=0.8, zorder=0)
+    if parity is not None:
+        ax.axvline(parity, color="black", linewidth=0.8, zorder=0)
     ax.set_yticks(range(len(names)), list(map(axes.as_plain_text, names)), size="small")
     ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
     axes.add_legend(ax)

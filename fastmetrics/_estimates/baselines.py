@@ -1,9 +1,9 @@
 """What a report's estimates are contrasted with: another model, or an earlier evaluation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._estimates.classes import labels_of
 from fastmetrics._estimates.estimate import Estimate
 from fastmetrics._estimates.inputs import MetricInputs
-from fastmetrics._estimates.operations import contrast
+from fastmetrics._estimates.operations import Dependence, contrast
 from fastmetrics._estimates.sections import Question, Section, sections_of
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.groups import Groups
@@ -22,35 +22,47 @@ from fastmetrics._plan.breakdowns import Breakdown, coarser_groups
 from fastmetrics._plan.plan import Plan
 
 
+@dataclass(kw_only=True)
 class Baseline(ABC):
     """A choice of the value that each value of a report is contrasted with. `str` names it."""
 
     operation: ClassVar[Operation] = "change"
-    is_paired: ClassVar[bool] = True  # whether both sides were resampled in the same buckets
+    dependence: ClassVar[Dependence] = "paired"
+    as_ratio: bool = False
 
     @abstractmethod
     def apply(self, source: PartialAggregate, sections: list[Section], question: Question) -> None:
         """Call `add_contrasts`. This runs once for all rows together, and once for the segments."""
 
-    def check(self, plan: Plan, by: Breakdown, ci: float | None) -> None:
+    def check(self, plan: Plan, by: Sequence[Breakdown], ci: float | None) -> None:
         """Refuse options that are invalid whatever the data."""
-        if self.is_paired and ci is not None and not plan.resample:
+        if self.dependence == "paired" and ci is not None and not plan.resample:
             raise ValueError(
                 f"an interval for the {self.operation} from {self} needs resample: the column "
                 "whose rows belong together, such as a customer's, or True if all are independent"
             )
 
-    def add_contrasts(self, section: Section, other: Section, places: Array) -> dict[str, Estimate]:
-        """Subtract the values at some `places` of `other`, and return those. -1 gives NaN."""
+    def add_contrasts(
+        self, section: Section, other: Section, places: Array, blank: Array | None = None
+    ) -> dict[str, Estimate]:
+        """Subtract the values at some `places` of `other`, and return those.
+
+        The place -1 gives NaN. That is undefined, unless `blank` marks it as having no meaning.
+        """
         base = {name: own.take(places, section.index) for name, own in other.estimates.items()}
         for name, estimate in section.estimates.items():
             if not estimate.recipe.is_descriptive:
-                found = contrast(estimate, base[name], self.is_paired)
-                section.contrasts[Field(name, self.operation)] = found
+                found = contrast(estimate, base[name], self.dependence, self.as_ratio)
+                section.contrasts[self.field_of(name)] = replace(found, blank=blank)
         return base
 
+    def field_of(self, metric: str) -> Field:
+        """Name the contrast of a metric."""
+        return Field(metric, "ratio" if self.as_ratio else self.operation)
 
-def _counterpart(section: Section, model: str, others: list[Section]) -> Section | None:
+
+def counterpart(section: Section, model: str, others: list[Section]) -> Section | None:
+    """Return a model's section among others that is by class if this one is."""
     by_class = section.index.labels is not None
     matches = (s for s in others if s.model == model and (s.index.labels is not None) == by_class)
     return next(matches, None)
@@ -65,7 +77,7 @@ class OtherModel(Baseline):
     def __str__(self) -> str:
         return self.model
 
-    def check(self, plan: Plan, by: Breakdown, ci: float | None) -> None:
+    def check(self, plan: Plan, by: Sequence[Breakdown], ci: float | None) -> None:
         if self.model not in plan.model_names or len(plan.model_names) < 2:
             hint = "; for a saved evaluation, load it or use --since" * self.model.endswith(".fm")
             raise ValueError(
@@ -76,7 +88,7 @@ class OtherModel(Baseline):
 
     def apply(self, source: PartialAggregate, sections: list[Section], question: Question) -> None:
         for section in sections:
-            if (other := _counterpart(section, self.model, sections)) and other is not section:
+            if (other := counterpart(section, self.model, sections)) and other is not section:
                 base = self.add_contrasts(section, other, section.index.places_in(other.index))
                 section.base = {name: own for name, own in base.items() if own.recipe.is_count}
 
@@ -87,12 +99,12 @@ class EarlierEvaluation(Baseline):
 
     sets: GroupingSets
     thresholds: Mapping[str, float] = field(default_factory=dict)  # of its own models
-    is_paired = False
+    dependence = "independent"
 
     def __str__(self) -> str:
         return "an earlier evaluation"
 
-    def check(self, plan: Plan, by: Breakdown, ci: float | None) -> None:
+    def check(self, plan: Plan, by: Sequence[Breakdown], ci: float | None) -> None:
         earlier = self.sets.plan
         for what, own, other in [
             ("kind of prediction", plan.kind.name, earlier.kind.name),
@@ -105,7 +117,8 @@ class EarlierEvaluation(Baseline):
                 f"the baseline has the models {listing(earlier.model_names)}, and none of "
                 f"{listing(plan.model_names)}; models are matched by name"
             )
-        self.sets.source_for(by, "the baseline")
+        for own in by:
+            self.sets.source_for(own, "the baseline")
 
     def apply(self, source: PartialAggregate, sections: list[Section], question: Question) -> None:
         with about_the_baseline():
@@ -116,7 +129,7 @@ class EarlierEvaluation(Baseline):
         places[theirs] = np.arange(len(theirs))
         places = places.take(own)
         for section in sections:
-            index, other = section.index, _counterpart(section, section.model, others)
+            index, other = section.index, counterpart(section, section.model, others)
             found = index.places_in(other.index, places) if other else np.full(len(index.group), -1)
             base = self.add_contrasts(section, other or section, found)
             n_rows = np.append(earlier.sizes, np.nan).take(places.take(index.group))
@@ -153,11 +166,11 @@ class EarlierEvaluation(Baseline):
             caution(f"only the baseline has these classes, which are not judged: {names}")
 
 
-def baseline_of(given: str | GroupingSets | None) -> Baseline | None:
+def baseline_of(given: str | GroupingSets | None, as_ratio: bool = False) -> Baseline | None:
     """Read the argument `baseline`."""
     if isinstance(given, GroupingSets):
-        return EarlierEvaluation(given)
-    return None if given is None else OtherModel(given)
+        return EarlierEvaluation(given, as_ratio=as_ratio)
+    return None if given is None else OtherModel(given, as_ratio=as_ratio)
 
 
 @contextmanager

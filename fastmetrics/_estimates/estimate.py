@@ -1,7 +1,7 @@
 """One metric over some groups, with all that its interval will need."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,6 +18,9 @@ from fastmetrics._results import Interval
 
 Bounds: TypeAlias = tuple[Floats, Floats]
 """Binning bounds: the least and the most that a number can be, once `max_bins` merged scores."""
+
+RANKING_LEVEL = 0.95
+"""The level of the intervals by which segments are ranked, whatever the report's own."""
 
 _PLAIN = description(np.asarray)
 
@@ -89,6 +92,7 @@ class Estimate:
     bounds: Bounds | None = None
     replicates: Replicates | None = None
     interval: Callable[[float], Ends] | None = None  # by level, in place of the jackknife's
+    blank: Array | None = None  # marks the values that have no meaning, and so are NaN
     _ends: dict[float, Ends] = field(default_factory=dict, init=False)
 
     @property
@@ -135,3 +139,28 @@ class Estimate:
 
         parts = self.bounds, self.replicates, self.ends if self.has_interval else None
         return Estimate(index, taken(self.value), self.recipe, self.is_integer, *taken(parts))
+
+    def detached(self, levels: Iterable[float]) -> "Estimate":
+        """Let go of the curves that an interval reads. Without replicates, keep some `levels`."""
+        if self.replicates or not self.interval:
+            return replace(self, interval=None)
+        return replace(self, interval={level: self.ends(level) for level in levels}.__getitem__)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Estimate"], index: Index) -> "Estimate":
+        """Put estimates of one metric end to end."""
+
+        def interval(level: float) -> Ends:
+            return Ends(*np.hstack([own.ends(level)[:2] for own in parts]))
+
+        first = parts[0]
+        result = cls(index, np.hstack([own.value for own in parts]), first.recipe, first.is_integer)
+        result.interval = interval if first.has_interval else None
+        if any(own.bounds for own in parts):
+            least, most = np.hstack([own.bounds or (own.value, own.value) for own in parts])
+            result.bounds = least, most
+        if each := [own.replicates for own in parts if own.replicates]:
+            values = np.hstack([own.values for own in each])
+            size = np.hstack([own.effective_size for own in each])
+            result.replicates = Replicates(values, size, None, each[0].units_are_rows)
+        return result

@@ -181,7 +181,7 @@ def paired(
         least = floor * if_independent
         return np.where(error.standard == 0, least, np.maximum(margin, np.nan_to_num(least)))
 
-    (down, up), (_, low, high) = error.margins(level, of_classes), independent(first, second)
+    (down, up), (_, low, high) = error.margins(level, of_classes), correlated(first, second)
     down, up = widened(down, 1, change - low), widened(up, -1, high - change)
     return Interval(change, change - down, change + up)
 
@@ -204,9 +204,28 @@ def _lean(interval: Interval) -> Floats:
     return lean
 
 
-def independent(first: Interval, second: Interval) -> Interval:
+def standardised(replicates: Replicates) -> Floats:
+    """Return the replicates such that the sum of the products of two is their correlation.
+
+    Different rows are independent if each is a unit, so then every correlation is 0. Otherwise it
+    stays as far from 1 as `paired` would keep it.
+    """
+    gaps = replicates.values - replicates.values.mean(axis=0)
+    gaps = gaps / np.abs(gaps).max(axis=0)
+    most = 1 - _least_share(replicates.effective_size, np.array(True)) ** 2
+    scale = np.sqrt(most / np.square(gaps).sum(axis=0)) * (not replicates.units_are_rows)
+    found: Floats = np.nan_to_num(gaps * scale, posinf=0, neginf=0)
+    return found
+
+
+def correlated(first: Interval, second: Interval, correlation: Floats | float = 0) -> Interval:
     """Return the interval of a difference from those of its two sides, as Zou and Donner do."""
+
+    def margin(a: Floats, b: Floats) -> Floats:
+        found = np.hypot(a - correlation * b, np.sqrt(1 - np.square(correlation)) * b)
+        return np.where(np.isinf(a + b), np.inf, found)
+
     change = first.estimate - second.estimate
-    down = np.hypot(first.estimate - first.low, second.high - second.estimate)
-    up = np.hypot(first.high - first.estimate, second.estimate - second.low)
+    down = margin(first.estimate - first.low, second.high - second.estimate)
+    up = margin(first.high - first.estimate, second.estimate - second.low)
     return Interval(change, change - down, change + up)

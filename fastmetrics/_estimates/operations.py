@@ -1,18 +1,22 @@
 """The two operations on estimates. Each gives another estimate, with its own interval."""
 
 from dataclasses import replace
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fastmetrics._accumulators.classes import sum_by
 from fastmetrics._estimates import jackknife
-from fastmetrics._estimates.estimate import Ends, Estimate, Index
+from fastmetrics._estimates.estimate import Bounds, Ends, Estimate, Index
 from fastmetrics._estimates.jackknife import Replicates
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._metrics.recipes import Reduction
+from fastmetrics._metrics.recipes import Recipe, Reduction
+from fastmetrics._results import Interval
 
 Axis: TypeAlias = Literal["class"] | int
+
+Dependence: TypeAlias = Literal["paired", "correlated", "independent"]
+"""Whether two estimates share their rows, only their buckets, or nothing."""
 
 
 def reduce(estimate: Estimate, over: Axis, present: Array | None = None) -> Estimate:
@@ -59,25 +63,67 @@ def _combine(values: Floats, at: Array, size: int, how: Reduction, marks: Array 
     return total if how == "sum" else total / sum_by(at, counted.astype(np.float64), size)
 
 
-def contrast(estimate: Estimate, base: Estimate, paired: bool) -> Estimate:
-    """Subtract an estimate of the same index. They are `paired` if they share their buckets."""
-    recipe, change = estimate.recipe, estimate.value - base.value
-    if recipe.is_count:  # the same weights may have been added in another order
-        change = np.where(np.abs(change) < 1e-13 * estimate.value, 0, change)
-    reach, bounds = recipe.range[1] - recipe.range[0], None
+def contrast(
+    estimate: Estimate, base: Estimate, dependence: Dependence, as_ratio: bool = False
+) -> Estimate:
+    """Subtract an estimate of the same index, or divide by it where both are positive."""
+    recipe, scale = estimate.recipe, Scale(as_ratio)
+    value, reach, bounds = scale.contrast(estimate.value, base.value), scale.range(recipe), None
+    if recipe.is_count and not as_ratio:  # the same weights may have been added in another order
+        value = np.where(np.abs(value) < 1e-13 * estimate.value, 0, value)
     if estimate.bounds or base.bounds:
         own, other = (side.bounds or (side.value,) * 2 for side in (estimate, base))
-        bounds = own[0] - other[1], own[1] - other[0]
+        bounds = scale.contrast(own[0], other[1]), scale.contrast(own[1], other[0])
 
     def interval(level: float) -> Ends:
-        sides = estimate.sampling_interval(level), base.sampling_interval(level)
-        if paired and estimate.replicates and base.replicates:
+        first, second = scale.interval(estimate, level), scale.interval(base, level)
+        both = [own for side in (estimate, base) if (own := scale.replicates(side))]
+        if len(both) < 2 or dependence == "independent":
+            found = jackknife.correlated(first, second)
+        elif dependence == "paired":
             is_mean = estimate.index.covers_classes and not recipe.jackknife.max_bias
-            found = jackknife.paired(*sides, (estimate.replicates, base.replicates), level, is_mean)
+            found = jackknife.paired(first, second, both, level, is_mean)
         else:
-            found = jackknife.independent(*sides)
-        return Ends.around(found, bounds).clip(-reach, reach)
+            products = jackknife.standardised(both[0]) * jackknife.standardised(both[1])
+            found = jackknife.correlated(first, second, products.sum(axis=0))
+        return scale.ends(value, found.low, found.high, bounds).clip(*reach)
 
-    value, is_integer = change.clip(-reach, reach), estimate.is_integer and base.is_integer
-    result = Estimate(estimate.index, value, replace(recipe, range=(-reach, reach)), is_integer)
+    is_integer = estimate.is_integer and base.is_integer and not as_ratio
+    result = Estimate(estimate.index, value.clip(*reach), replace(recipe, range=reach), is_integer)
     return replace(result, bounds=bounds, interval=interval if estimate.has_interval else None)
+
+
+class Scale(NamedTuple):
+    """The scale on which a contrast is a difference: the plain one, or else the logarithm."""
+
+    as_ratio: bool
+
+    def contrast(self, values: Floats, base: Floats) -> Floats:
+        """Return the differences or the ratios."""
+        if self.as_ratio:
+            return np.where((values > 0) & (base > 0), values / base, np.nan)
+        return values - base
+
+    def range(self, recipe: Recipe) -> tuple[float, float]:
+        """Return the least and the most that those can be."""
+        reach = recipe.range[1] - recipe.range[0]
+        return (0, np.inf) if self.as_ratio else (-reach, reach)
+
+    def of(self, values: Floats) -> Floats:
+        """Return some values of one side on this scale."""
+        return np.log(np.maximum(values, 0)) if self.as_ratio else values
+
+    def interval(self, estimate: Estimate, level: float) -> Interval:
+        """Return the sampling interval of one side on this scale."""
+        return Interval(*map(self.of, estimate.sampling_interval(level)))
+
+    def replicates(self, estimate: Estimate) -> Replicates | None:
+        """Return its replicates on this scale."""
+        own = estimate.replicates
+        return own and own._replace(values=self.of(own.values))
+
+    def ends(self, value: Floats, low: Floats, high: Floats, bounds: Bounds | None) -> Ends:
+        """Bring the interval of a contrast back from this scale."""
+        if self.as_ratio:
+            low, high = (np.where(value == value, np.exp(end), np.nan) for end in (low, high))
+        return Ends.around(Interval(value, low, high), bounds)

@@ -8,6 +8,7 @@ from fastmetrics._aggregation.aggregate import PartialAggregate
 from fastmetrics._estimates.classes import of_all_classes, of_positive_class
 from fastmetrics._estimates.estimate import Estimate, Index
 from fastmetrics._estimates.inputs import MetricInputs
+from fastmetrics._inputs.groups import Groups
 from fastmetrics._metrics.arithmetic import only_if
 from fastmetrics._metrics.fields import Field
 from fastmetrics._metrics.recipes import Recipes, View
@@ -19,6 +20,7 @@ class Question(NamedTuple):
     recipes: Recipes
     thresholds: Mapping[str, float]  # by model
     positive: Any  # the positive label, or None to estimate each class
+    level: float | None = None  # of the intervals that will be shown
 
 
 @dataclass
@@ -39,14 +41,19 @@ def sections_of(aggregate: PartialAggregate, question: Question) -> list[Section
         inputs = MetricInputs.of_model(
             aggregate, model, question.thresholds[model], question.positive
         )
-        index = Index.of_groups(aggregate.groups, covers_classes=question.positive is None)
-        if index.covers_classes:
-            sections += _by_class(model, inputs, index, question.recipes)
-            continue
-        recipes = question.recipes.items()
-        estimates = {name: of_positive_class(inputs, index, name, own) for name, own in recipes}
-        sections.append(Section(model, index, estimates))
+        sections += sections_of_model(model, inputs, aggregate.groups, question.recipes)
     return sections
+
+
+def sections_of_model(
+    model: str, inputs: MetricInputs, groups: Groups, recipes: Recipes
+) -> list[Section]:
+    """Do the same for one model's inputs."""
+    index = Index.of_groups(groups, covers_classes=inputs.positive is None)
+    if index.covers_classes:
+        return _by_class(model, inputs, index, recipes)
+    estimates = {name: of_positive_class(inputs, index, name, own) for name, own in recipes.items()}
+    return [Section(model, index, estimates)]
 
 
 def _by_class(model: str, inputs: MetricInputs, index: Index, recipes: Recipes) -> list[Section]:

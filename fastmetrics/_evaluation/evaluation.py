@@ -8,7 +8,6 @@ from fastmetrics._accumulators.stored import Arrays, Header, require
 from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._aggregation.merging import CheckedBuffer
 from fastmetrics._aggregation.states import state_of
-from fastmetrics._estimates.baselines import baseline_of
 from fastmetrics._estimates.calibration import Binned, calibration_of, lift_of
 from fastmetrics._evaluation import format3
 from fastmetrics._evaluation.formats import read_sets
@@ -155,6 +154,9 @@ class Evaluation(State, saved_as="Evaluation"):
         by: Columns | None = None,
         baseline: "str | Evaluation | None" = None,
         breakdowns: Breakdowns | None = None,
+        reference: Mapping[str, Any] | str | None = None,
+        ratio: bool = False,
+        decompose: bool = False,
     ) -> Report:
         """Return the metrics of each model and segment.
 
@@ -180,6 +182,15 @@ class Evaluation(State, saved_as="Evaluation"):
             independent, and allows the metric "psi".
         breakdowns : list, optional
             Several values of `by`, to show in one report.
+        reference : dict, "rest" or "best", optional
+            Adds fields such as ``recall_gap``: each segment less the one that has some value, as
+            in ``{"sex": "Male"}``, and the same other keys; less all other rows; or less the best
+            of at most 1,000 segments.
+        ratio : bool
+            Divide by the baseline or the reference, which gives fields such as ``recall_ratio``.
+        decompose : bool
+            With an earlier evaluation as `baseline`, split each change of all rows into a field
+            such as ``roc_auc_mix``, for the shift between segments, and ``roc_auc_within``.
 
         Returns
         -------
@@ -202,7 +213,8 @@ class Evaluation(State, saved_as="Evaluation"):
             raise TypeError(f"baseline must be a model's name or an Evaluation, not {given}")
         other = baseline._sets if isinstance(baseline, Evaluation) else baseline
         cuts = parse_threshold(threshold, (sets := self._sets).plan.model_names)
-        options = ReportOptions(metrics, cuts, ci, n_predictors, baseline_of(other))
+        options = ReportOptions(metrics, cuts, ci, n_predictors)
+        options = options.with_contrasts(other, reference, ratio, decompose)
         scope = Scope.of(sets, by, breakdowns)
         check_total_weight(sets.first.total_weight)
         table, thresholds = build_table(scope, options)

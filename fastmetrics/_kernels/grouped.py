@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmetrics._kernels import encoding, ordering, tables, threads
 from fastmetrics._kernels.layout import Array, Codes, Floats
-from fastmetrics._kernels.ranks import Curve, curve_dtype
+from fastmetrics._kernels.ranks import Curve, Sweep, curve_dtype
 from fastmetrics._kernels.runs import close_gaps
 from fastmetrics._kernels.threads import SERIAL_ROWS, map_rows, map_tasks, share
 
@@ -153,9 +153,12 @@ def sort_by_group(
     return Curve(*close_gaps(keys, [*few], [*many], runs)), offsets_of(lengths)
 
 
-def order_by_group(scores: Array, codes: Codes) -> tuple[Array, Floats, Array]:
+def order_by_group(scores: Array, codes: Codes | None) -> tuple[Array, Floats, Array]:
     """Do as `Sweep.order` within each group, and return their offsets too."""
-    ranges = partition(np.broadcast_to(False, len(scores)), scores, None, codes, numbered=True)
+    labels = np.broadcast_to(False, len(scores))
+    if codes is None or codes.n_groups == 1:
+        return *Sweep(labels, scores, None, True).order(), np.array([0, len(scores)], np.int64)
+    ranges = partition(labels, scores, None, codes, numbered=True)
     lengths = np.zeros(codes.n_groups, np.int64)
     share(lambda tasks: ranges.write_order(tasks, lengths), ranges.n_ranges)
     return ranges.keys.view(curve_dtype(scores)), np.asarray(ranges.loads), offsets_of(lengths)

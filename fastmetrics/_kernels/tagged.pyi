@@ -18,3 +18,8 @@ def add_buckets(entries: Any) -> tuple[tuple[Array, Floats, Floats], Array]:
 
 def counts_at(entries: Any, threshold: float | None) -> Floats:
     """Return the weight below a threshold and from it up, by group and tag. None is above all."""
+
+def reweigh(
+    offsets: Array, scores: Array, cells: Array, weights: Floats, factors: Floats
+) -> tuple[tuple[Array, Floats, Floats], Array]:
+    """Do as `add_buckets` for sorted rows, each times its cell's factor. Odd cells are positive."""

@@ -1,6 +1,6 @@
 """Makes the entries of `entries.pxd` from sorted rows, and adds them up."""
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
 from fastmetrics._kernels.codes cimport check_offsets
@@ -117,3 +117,33 @@ def counts_at(entries, threshold):
                 above = reachable & (in_order(own.scores[i], type) >= cut)
                 cells[above, group, own.tags[i] % TAGS] += own.weights[i]
     return result
+
+
+def reweigh(
+    const int64_t[::1] offsets, scores, const int32_t[::1] cells, const double[::1] weights,
+    const double[::1] factors,
+):
+    cdef const int64_t[::1] given = scores.view(np.int64)
+    cdef Py_ssize_t group, i, last, n = given.shape[0]
+    cdef double weight, positive, p = 0, q = 0
+    cdef bint is_new
+    check_offsets(offsets, min(n, cells.shape[0], weights.shape[0]))
+    arrays = np.empty(n + 1, np.int64), np.empty(n + 1), np.empty(n + 1)
+    result = np.zeros(offsets.shape[0], np.int64)
+    cdef int64_t[::1] kept = arrays[0], edges = result
+    cdef double[::1] pos = arrays[1], neg = arrays[2]
+    with nogil:
+        for group in range(offsets.shape[0] - 1):
+            last, p, q = edges[group], 0, 0
+            for i in range(offsets[group], offsets[group + 1]):
+                if <uint64_t>cells[i] >= <uint64_t>factors.shape[0]:
+                    raise IndexError("a cell has no factor")
+                is_new = i > offsets[group] and given[i] != given[i - 1]
+                last += is_new & (p + q > 0)  # so a score that has no weight is overwritten
+                weight = weights[i] * factors[cells[i]]
+                positive = weight * (cells[i] & 1)
+                p, q = (0 if is_new else p) + positive, (0 if is_new else q) + (weight - positive)
+                kept[last], pos[last], neg[last] = given[i], p, q
+            edges[group + 1] = last + (p + q > 0)
+    n = edges[offsets.shape[0] - 1]
+    return (arrays[0][:n].view(scores.dtype), arrays[1][:n], arrays[2][:n]), result

@@ -1,17 +1,20 @@
 """The name of a column of a report, such as ``f1_change_low``. It is built and parsed only here."""
 
 import re
+from collections.abc import Container
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
-Operation: TypeAlias = Literal["change"]
-"""What a contrast calls its result."""
+Operation: TypeAlias = Literal["change", "gap", "ratio", "mix", "within"]
+"""What a contrast calls its result, or a part of it."""
 
 End: TypeAlias = Literal["low", "high", "min", "max"]
 """An end of the confidence interval, or of the hard bounds that `max_bins` leaves."""
 
+WEIGHT_SHARE = "weight_share"
+
 OTHER_FIELDS = {"model", "breakdown", "segment", "label"}
-OTHER_FIELDS |= {"n_rows", "threshold", "support", "dropped_share"}
+OTHER_FIELDS |= {"n_rows", "threshold", "support", "dropped_share", WEIGHT_SHARE}
 """What a report or a requirement may name beside its metrics."""
 
 _SUFFIXES = (f"(?:_({'|'.join(get_args(part))}))?" for part in (Operation, End))
@@ -26,12 +29,14 @@ class Field(NamedTuple):
     end: End | None = None
 
     @staticmethod
-    @lru_cache(maxsize=1024)
-    def parse(name: str) -> "Field":
-        """Undo `name`. Any text is the name of some field."""
-        match = _NAME.fullmatch(name)
-        assert match is not None
-        return Field._make(match.groups())
+    def parse(name: str, metrics: Container[str] = ()) -> "Field":
+        """Undo `name`. Any text is the name of some field.
+
+        A metric such as ``calibration_ratio`` ends like an operation. So a caller that needs more
+        than the `end` must give the `metrics` of the report.
+        """
+        field = _parsed(name)
+        return Field(stem, None, field.end) if (stem := field.at(None)) in metrics else field
 
     @property
     def name(self) -> str:
@@ -46,6 +51,13 @@ class Field(NamedTuple):
     def at(self, end: End | None) -> str:
         """Return the name of another end, or for None that of the estimate itself."""
         return Field(self.metric, self.operation, end).name
+
+
+@lru_cache(maxsize=1024)
+def _parsed(name: str) -> Field:
+    match = _NAME.fullmatch(name)
+    assert match is not None
+    return Field._make(match.groups())
 
 
 @lru_cache(maxsize=1024)

@@ -145,8 +145,8 @@ def _either(keywords: Sequence[str]) -> str:
 def _suggestion(name: str, keywords: Sequence[str]) -> str:
     suitable = [entry for entry in reversed(_requestable()) if set(keywords) & set(entry.inputs)]
     names = {e.stem: e.metric.name for e in sorted(suitable, key=lambda e: e.fits("@" in name))}
-    if (metric := Field.parse(name).metric) in names.keys() - {name}:
-        return f"; ask for {metric!r}, whose change and ends come with a baseline and ci"
+    if (metric := Field.parse(name, names).metric) in names.keys() - {name}:
+        return f"; ask for {metric!r}, whose other fields come with a baseline, a reference or ci"
     if "(" in name:
         return f"; a formula needs a name, as in {'cost = ' + name!r:.80}"
     stem = spelling.intended(name, names)

@@ -149,7 +149,7 @@ class _Parser:
         name, field = self._name, Field.parse(self._name)
         if is_built_in(name, self._kind.name) or name in OTHER_FIELDS or keyword.iskeyword(name):
             self._refuse("that name is taken; choose another")
-        if field.metric != name:
+        if field.end or field.operation == "change":
             self._refuse(f"reports use that name for a part of {field.metric!r}; choose another")
         if len(self._text) > MAX_LENGTH:
             self._refuse(f"it has {len(self._text):,} characters, and the limit is {MAX_LENGTH:,}")

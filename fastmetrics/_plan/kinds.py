@@ -217,6 +217,7 @@ class AnovaGroups(Kind):
         "resample": "the F-test of groups has no interval, so it takes no resample",
         "ci": "ci applies to metrics, not to the F-test of groups",
         "baseline": "the F-test of groups takes no baseline",
+        "reference": "the F-test of groups takes no reference",
         "formulas": "the F-test of groups takes no formula",
     }
 

@@ -1,6 +1,7 @@
 """From partial aggregates and the options of `Evaluation.report` to a table."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +9,19 @@ import numpy as np
 from fastmetrics._accumulators.base import DEFAULT_THRESHOLD
 from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._estimates import thresholds
-from fastmetrics._estimates.baselines import Baseline, EarlierEvaluation, about_the_baseline
+from fastmetrics._estimates.baselines import (
+    Baseline,
+    EarlierEvaluation,
+    about_the_baseline,
+    baseline_of,
+)
 from fastmetrics._estimates.classes import labels_of, positive_label
+from fastmetrics._estimates.decomposition import Decomposition, can_be_reweighted
 from fastmetrics._estimates.estimate import Estimate
+from fastmetrics._estimates.references import Reference, reference_of
 from fastmetrics._estimates.sections import Question, Section, sections_of
 from fastmetrics._inputs.errors import listing
-from fastmetrics._inputs.options import check_count, check_level
+from fastmetrics._inputs.options import check_count, check_flag, check_level
 from fastmetrics._metrics.intervals import refuse_weights
 from fastmetrics._metrics.recipes import Recipes
 from fastmetrics._metrics.registry import implied_recipes, refuse_drift
@@ -62,6 +70,26 @@ class ReportOptions(NamedTuple):
     ci: float | None = None
     n_predictors: int | None = None
     baseline: Baseline | None = None
+    reference: Reference | None = None
+    decompose: bool = False
+
+    def with_contrasts(
+        self, baseline: str | GroupingSets | None, reference: Any, ratio: Any, decompose: Any
+    ) -> "ReportOptions":
+        """Read the arguments that say what the values are set against."""
+        check_flag("ratio", ratio)
+        check_flag("decompose", decompose)
+        if ratio and (baseline is None) == (reference is None):
+            raise ValueError("ratio needs a baseline or a reference, but not both")
+        if decompose and not isinstance(baseline, GroupingSets):
+            raise ValueError("decompose needs an earlier evaluation as baseline, or --since")
+        if decompose and ratio:
+            raise ValueError("give decompose or ratio, but not both; the parts add up to a change")
+        return self._replace(
+            baseline=baseline_of(baseline, ratio),
+            reference=reference_of(reference, ratio),
+            decompose=decompose,
+        )
 
     @property
     def earlier(self) -> GroupingSets | None:
@@ -88,12 +116,24 @@ class ReportOptions(NamedTuple):
         if self.n_predictors is not None:
             check_count("n_predictors", self.n_predictors, 1)
             refuse_weights(weighted, "adjusted R²")
-        for own in by if self.baseline else ():
-            self.baseline.check(plan, own, self.ci)  # type: ignore[union-attr]
+        plan.kind.check(reference=self.reference)
+        for own in filter(None, [self.baseline, self.reference]):
+            own.check(plan, by, self.ci)
+        if self.decompose:
+            _check_decomposition(by, recipes)
         if earlier := self.earlier:
             with about_the_baseline():
                 options = ReportOptions(threshold=self.threshold, ci=self.ci)
                 options.check(earlier.plan, by, recipes, earlier.first.weights is not None)
+
+
+def _check_decomposition(by: Sequence[Breakdown], recipes: Recipes) -> None:
+    if len(by) > 1 or not by[0]:
+        raise ValueError("decompose needs the segments of one breakdown; name their keys as by")
+    if not any(map(can_be_reweighted, recipes.values())):
+        raise ValueError(
+            f"decompose needs a metric that can be reweighted, unlike {listing(recipes)}"
+        )
 
 
 def _check_closed_forms(plan: Plan, recipes: Recipes, weighted: bool) -> None:
@@ -112,24 +152,25 @@ def build_table(scope: Scope, options: ReportOptions) -> tuple[Table, Mapping[st
     scope = scope if options.ci else scope.collapsed()
     cuts = thresholds.thresholds_of(total := scope.total, options.threshold)
     thresholds.check_kept(plan, cuts, requested)
-    if earlier := options.earlier:
-        earlier = earlier if options.ci else earlier.mapped(PartialAggregate.collapsed)
+    earlier, parts = options.earlier, None
+    if isinstance(baseline, EarlierEvaluation):
+        earlier = baseline.sets if options.ci else baseline.sets.mapped(PartialAggregate.collapsed)
         with about_the_baseline():
             given = thresholds.for_earlier(earlier.plan, plan, options.threshold, cuts)
-            baseline = EarlierEvaluation(
-                earlier, thresholds.thresholds_of(earlier.rolled_up(()), given)
-            )
-            thresholds.check_kept(earlier.plan, baseline.thresholds, requested)
+            own_cuts = thresholds.thresholds_of(earlier.rolled_up(()), given)
+            thresholds.check_kept(earlier.plan, own_cuts, requested)
+        baseline = replace(baseline, sets=earlier, thresholds=own_cuts)
+        parts = Decomposition.of(scope.breakdowns[0], baseline) if options.decompose else None
     positive = positive_label(first, labels_of(earlier.first) if earlier else ())
     leading = implied_recipes("leading", plan.kind.name)
-    question = Question({**leading, **requested}, cuts, positive)
+    question = Question({**leading, **requested}, cuts, positive, options.ci)
     tests = implied_recipes("trailing", plan.kind.name, options.n_predictors)
     rule = plan.threshold_rule if options.threshold is None else rule_of(options.threshold)
 
     def estimate(source: PartialAggregate) -> list[Section]:
         sections = sections_of(source, question._replace(recipes={**question.recipes, **tests}))
-        if baseline:
-            baseline.apply(source, sections, question)
+        for step in filter(None, [baseline, parts, options.reference]):
+            step.apply(source, sections, question)
         for own in sections if rule else ():
             cut = cuts[own.model]
             column = np.full(len(own.index.group), cut, object if type(cut) is int else float)
@@ -145,7 +186,7 @@ def dry_run(plan: Plan, by: Any, breakdowns: Any, options: ReportOptions, weight
     """Build the table of no rows, so that a wrong option is refused before any are read."""
     if plan.pending_alert_rate:
         plan = plan.with_threshold(DEFAULT_THRESHOLD).with_metrics(plan.metric_names)
-    if earlier := options.earlier:
-        nothing = GroupingSets.empty(earlier.plan, earlier.first.weights is not None)
-        options = options._replace(baseline=EarlierEvaluation(nothing))
+    if isinstance(baseline := options.baseline, EarlierEvaluation):
+        nothing = GroupingSets.empty(baseline.sets.plan, baseline.sets.first.weights is not None)
+        options = options._replace(baseline=replace(baseline, sets=nothing))
     return build_table(Scope.of(GroupingSets.empty(plan, weighted), by, breakdowns), options)[0]

@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics._drawing import segments
 from fastmetrics._drawing.figures import Panel
 from fastmetrics._kernels.layout import Array
-from fastmetrics._metrics.fields import Field, interval_names
+from fastmetrics._metrics.fields import interval_names
 from fastmetrics._report import selection
 from fastmetrics._report.table import ALL_ROWS, Table
 
@@ -46,8 +46,9 @@ def of_segments(table: Table, field: str, groups: Array) -> Panel:
     if len(groups) < n_all:
         which = "worst" if selection.has_direction(table, field) else "first"
         title = f"The {which} {len(groups):,} of {n_all:,} segments"
-    names, is_contrast = table.segments.captions(groups), bool(Field.parse(field).operation)
-    draw = partial(segments.side_by_side, title, field, names, models, is_contrast)
+    names, operation = table.segments.captions(groups), table.field(field).operation
+    parity = float(operation == "ratio") if operation else None
+    draw = partial(segments.side_by_side, title, field, names, models, parity)
     return Panel(draw, inches=(7, 1.8 + len(groups) * (0.16 + 0.06 * min(len(models), 4))))
 
 

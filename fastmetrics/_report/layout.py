@@ -26,14 +26,15 @@ class _Column(NamedTuple):
     values: Array
     bounds: Bounds | None = None
     estimate: Estimate | None = None  # unless these are its ends
+    blank: Array | None = None
 
 
 def _of_estimate(field: Field, own: Estimate, ci: float | None) -> Iterator[tuple[str, _Column]]:
-    yield field.name, _Column(own.value, own.bounds, own)
+    yield field.name, _Column(own.value, own.bounds, own, own.blank)
     if ci is not None and own.has_interval:
         low, high, low_bounds, high_bounds = own.ends(ci)
-        yield field.at("low"), _Column(low, low_bounds)
-        yield field.at("high"), _Column(high, high_bounds)
+        yield field.at("low"), _Column(low, low_bounds, None, own.blank)
+        yield field.at("high"), _Column(high, high_bounds, None, own.blank)
 
 
 def _columns(
@@ -44,6 +45,11 @@ def _columns(
     for name, estimate in estimates.items():
         columns.update(_of_estimate(Field(name), estimate, ci))
         for field, contrast in contrasts.items():
+            if field.name in estimates:
+                raise ValueError(
+                    f"{field.name!r} is both a metric and the {field.operation} of "
+                    f"{field.metric!r}; give the formula another name"
+                )
             columns.update(_of_estimate(field, contrast, ci) if field.metric == name else ())
         if estimate.recipe.binning.hard_bounds and estimate.bounds:
             least, most = map(_Column, estimate.bounds)
@@ -85,10 +91,8 @@ def lay_out(
         own = [part.get(name) for part in parts]
         values = table.columns[name] = stack.of([column and column.values for column in own])
         estimates = [column and column.estimate for column in own]
-        if not all(own):
-            blank[name] = stack.of(
-                [np.full(len(g), not c) for c, g in zip(own, groups, strict=True)]
-            )
+        if not all(column and column.blank is None for column in own):
+            blank[name] = stack.of(list(map(_blanks, own, stack.lengths)))
         if any(column and column.bounds for column in own):
             bounds[name] = stack.of_pairs([c and (c.bounds or (c.values, c.values)) for c in own])
         if ci is not None and any(e and e.has_interval for e in estimates):
@@ -100,6 +104,10 @@ def lay_out(
     base = {n: stack.of([own[n].values if n in own else None for own in bases]) for n in names}
     table = table._replace(integers=frozenset(integers), bounds=bounds, blank=blank)
     return table._replace(base=base, ends=ends)
+
+
+def _blanks(column: _Column | None, length: int) -> Array:
+    return np.full(length, not column) if not column or column.blank is None else column.blank
 
 
 def _names(source: PartialAggregate, section: Section, with_title: bool) -> dict[str, _Column]:

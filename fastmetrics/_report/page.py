@@ -136,7 +136,7 @@ def _trends(origin: Origin | None, fields: list[str]) -> str:
     if not origin or not (found := origin.over_time()):
         return ""
     table, dates = found
-    levels = [Field.parse(field).metric for field in fields]
+    levels = [table.field(field).metric for field in fields]
     shown = [name for name in dict.fromkeys([*levels, *fields]) if _is_defined(table, name)]
     plots = [charts.of_trend(table, name, dates) for name in shown[:_MOST_FIELDS]]
     scope = markup.paragraph("Each date has all its rows, also those of skipped segments.")

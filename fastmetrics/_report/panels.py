@@ -87,12 +87,14 @@ class Origin(NamedTuple):
         units = f", resampled by {', '.join(plan.units) or 'row'}" * bool(plan.resample)
         cuts = ", ".join(f"{cut!r} for {name}" for name, cut in self.thresholds.items())
         cuts = cuts if len(shared := set(self.thresholds.values())) > 1 else repr(*shared)
+        are_ratios = options.baseline and options.baseline.as_ratio
+        contrasts = "Ratios are to" if are_ratios else "Changes are from"
         remarks = {
             f"The truth is {plan.truth_name}.": plan.truth_name,
             f"Rows are weighted by {plan.weight and plan.weight.name}.": weights is not None,
             f"Scores are cut at {cuts}.": plan.kind.needs_threshold(options.recipes(plan)),
             f"Brackets hold {100 * (options.ci or 0):g}% intervals{units}.": options.ci,
-            f"Changes are from {options.baseline}.": options.baseline,
+            f"{contrasts} {options.baseline}.": options.baseline,
         }
         return [remark for remark, applies in remarks.items() if applies]
 
@@ -126,9 +128,8 @@ class Origin(NamedTuple):
                 source = self.scope.sets.rolled_up((key,))
                 dates = as_dates(source.groups.columns[0])
                 if dates is not None and np.count_nonzero(~np.isnat(dates)) > 1:
-                    return build_table(Scope(self.scope.sets, [source], False), self.options)[
-                        0
-                    ], dates
+                    options = self.options._replace(reference=None, decompose=False)
+                    return build_table(Scope(self.scope.sets, [source], False), options)[0], dates
         return None
 
 

@@ -20,6 +20,12 @@ _FORM = re.compile(
     rf"\s*(\w+(?:@[\w.%+-]+)?)\s*({'|'.join(_COMPARISONS)})\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*",
     re.ASCII,
 )
+_NEEDS = {
+    "change": "a baseline",
+    "gap": "a reference",
+    "ratio": "ratio, with a baseline or reference",
+}
+_NEEDS |= dict.fromkeys(["mix", "within"], "decompose, and a metric that can be reweighted")
 _LISTED_FAILURES = 100
 _ROUNDING = 2.0**-49  # eight units in the last place
 _DIFFERENCES_FROM_ONE = "r2", "adjusted_r2", "explained_variance", "gini", "kappa", "mcc"
@@ -72,9 +78,10 @@ class Requirement(NamedTuple):
             if field.end and field.at(None) in metrics:
                 hint = "it needs ci, and a metric that has an interval"
             elif field.operation and (
-                field.metric in metrics or not any(Field.parse(name).operation for name in metrics)
+                field.metric in metrics
+                or not any(Field.parse(name).operation == field.operation for name in metrics)
             ):
-                hint = "it needs a baseline"
+                hint = f"it needs {_NEEDS[field.operation]}"
             elif intended := spelling.intended(self.metric, metrics):
                 hint = f"did you mean {intended!r}?"
             problem = f"names no metric of this report, which has {listing(metrics, 30)}"
@@ -84,7 +91,8 @@ class Requirement(NamedTuple):
         """Return the size of what was subtracted to give the field, whose rounding it has kept."""
         metric, operation, _ = Field.parse(self.metric)
         scale = float(metric in _DIFFERENCES_FROM_ONE or metric == "difference")
-        return scale + 2 * np.abs(column(metric)) if operation and metric in fields else scale
+        is_difference = operation not in (None, "ratio") and metric in fields
+        return scale + 2 * np.abs(column(metric)) if is_difference else scale
 
     def failing(self, values: Array, bounds: Bounds | None, scale: Array | float = 0) -> Array:
         """Mark the rows that fail. A value with binning bounds must pass throughout them.

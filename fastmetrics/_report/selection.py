@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fastmetrics._estimates.best import merit_of
+from fastmetrics._estimates.estimate import RANKING_LEVEL
 from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels import encoding
-from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field, interval_names
 from fastmetrics._report.requirements import Requirement, check_field
-from fastmetrics._report.table import ALL_ROWS, RANKING_LEVEL, Table
+from fastmetrics._report.table import ALL_ROWS, Table
 
 
 def meeting(table: Table, conditions: Sequence[Requirement]) -> Array:
@@ -61,7 +63,7 @@ def has_direction(table: Table, field: str) -> bool:
 
 def direction_of(field: str, directions: dict[str, str]) -> str:
     """Return which values of a metric, its change or one of their ends are better."""
-    metric, operation, end = Field.parse(field)
+    metric, operation, end = Field.parse(field, directions)
     direction = "none" if end in ("min", "max") else directions.get(metric, "none")
     if direction == "none" or (direction.startswith("nearest") and operation):
         ranked = [name for name, own in directions.items() if own != "none"]
@@ -70,15 +72,6 @@ def direction_of(field: str, directions: dict[str, str]) -> str:
             f"{listing(ranked) or 'none'}. A formula gets one by name:lower or name:higher"
         )
     return direction
-
-
-def _merit(low: Floats, high: Floats, direction: str) -> Floats:
-    """Score the best value from `low` to `high`, so that more is better."""
-    if direction in ("higher", "lower"):
-        return high if direction == "higher" else -low
-    best = float(direction.removeprefix("nearest "))
-    merit: Floats = -np.abs(np.clip(best, low, high) - best)
-    return merit
 
 
 def worst(table: Table, field: str, n: int) -> Array:
@@ -91,7 +84,7 @@ def worst(table: Table, field: str, n: int) -> Array:
     direction, values = direction_of(field, dict(table.directions)), table.columns[field]
     ends = table.at_level(RANKING_LEVEL, table.ends.keys() & {field}).columns
     low, high = (ends.get(name, values) for name in interval_names(field))
-    merit, at_best = _merit(values, values, direction), _merit(low, high, direction)
+    merit, at_best = merit_of(values, values, direction), merit_of(low, high, direction)
     has_meaning, is_total = with_meaning(table, field), table.group == ALL_ROWS
     if not len(places := np.flatnonzero(~is_total & has_meaning)):
         return np.flatnonzero(is_total)

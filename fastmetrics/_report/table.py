@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics._estimates.estimate import Bounds, Ends
+from fastmetrics._estimates.estimate import RANKING_LEVEL, Bounds, Ends
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.keys import as_keys, objects
 from fastmetrics._kernels.layout import Array
-from fastmetrics._metrics.fields import interval_names
+from fastmetrics._metrics.fields import Field, interval_names
 from fastmetrics._report.segments import Segments
 
 Row: TypeAlias = dict[str, Any]
@@ -21,9 +21,6 @@ NAMES = ("model", "breakdown", "segment", "label")
 
 ALL_ROWS = -1
 """The group of a row that is about all input rows together."""
-
-RANKING_LEVEL = 0.95
-"""The level of the intervals by which segments are ranked, whatever the report's own."""
 
 _PICKLED = {name: name for name in ("columns", "group", "blank", "directions")}
 _PICKLED |= {"integers": "whole", "bounds": "ranges", "base": "baseline"}
@@ -62,6 +59,10 @@ class Table(NamedTuple):
             ends={name: partial(of_ends, find) for name, find in self.ends.items()},
             base={name: column[which] for name, column in self.base.items()},
         )
+
+    def field(self, name: str) -> Field:
+        """Take the name of a column apart."""
+        return Field.parse(name, self.directions)
 
     def at_level(self, level: float, fields: Iterable[str]) -> "Table":
         """Give some fields the intervals of another level."""
