@@ -80,6 +80,8 @@ from fastmetrics._metrics.registry import list_metrics
 from fastmetrics._report.report import Report
 from fastmetrics._report.requirements import RequirementError
 from fastmetrics._results import Counts, FTest, Interval, PairedTest
+from fastmetrics._slices.find import find_slices
+from fastmetrics._slices.results import Slice, Slices
 from fastmetrics._states.anova import Anova
 from fastmetrics._states.confusion import Confusion
 from fastmetrics._states.ranking import Ranking
@@ -107,6 +109,8 @@ __all__ = [
     "RequirementError",
     "Residuals",
     "RowError",
+    "Slice",
+    "Slices",
     "UndefinedMetricWarning",
     "__version__",
     "accuracy_score",
@@ -138,6 +142,7 @@ __all__ = [
     "f_oneway",
     "f_regression",
     "fbeta_score",
+    "find_slices",
     "get_num_threads",
     "hamming_loss",
     "hinge_loss",

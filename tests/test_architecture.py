@@ -22,6 +22,7 @@ FLOORS = [
     "_aggregation",
     "_estimates",
     "_report",
+    "_slices",
     "_evaluation",
     "_config",
     "plot",

@@ -32,9 +32,9 @@ class Replicates(NamedTuple):
     extra_margin: Callable[[float], Floats] | None = None  # by level, for rare classes
 
 
-def effective_buckets(weights: Floats) -> Floats:
+def effective_buckets(weights: Floats, n_buckets: int = N_BUCKETS) -> Floats:
     """Return Kish's effective sample size for each group, counted in buckets."""
-    table = weights.reshape(-1, N_BUCKETS)
+    table = weights.reshape(-1, n_buckets)
     shares = table / table.sum(axis=1, keepdims=True)
     number: Floats = np.nan_to_num(1 / (shares * shares).sum(axis=1))
     return number
@@ -52,7 +52,7 @@ def rule_of_three(effective_size: Floats, level: float) -> Floats:
     return share
 
 
-class _Error(NamedTuple):
+class StandardError(NamedTuple):
     """The standard error, which is 0 if no bucket matters; its degrees of freedom; and the bias."""
 
     standard: Floats
@@ -61,9 +61,10 @@ class _Error(NamedTuple):
     skewness: Floats  # of what the buckets add to the estimate
 
     @classmethod
-    def of(cls, estimates: Floats, replicates: Replicates, size: Floats) -> "_Error":
-        """Where a few buckets make most of the variance, Satterthwaite's rule counts only those.
+    def of(cls, estimates: Floats, replicates: Replicates, size: Floats) -> "StandardError":
+        """Estimate it. `size` is that of the numbers whose rounding the replicates have.
 
+        Where a few buckets make most of the variance, Satterthwaite's rule counts only those.
         Few buckets also leave an estimate skewed and biased. Simulations set the factor for that.
         """
         gaps = replicates.values - estimates
@@ -72,13 +73,13 @@ class _Error(NamedTuple):
         widest = np.abs(gaps).max(axis=0)
         squares = np.square(gaps / widest)
         total = squares.sum(axis=0)
-        df = 2 / np.maximum(np.square(squares / total).sum(axis=0) - 1 / N_BUCKETS, 0)
+        df = 2 / np.maximum(np.square(squares / total).sum(axis=0) - 1 / len(gaps), 0)
         n_buckets = replicates.effective_size
-        standard = widest * np.sqrt(total * (1 - 1 / N_BUCKETS)) * (1 + (3 / n_buckets) ** 2)
+        standard = widest * np.sqrt(total * (1 - 1 / len(gaps))) * (1 + (3 / n_buckets) ** 2)
         standard = np.where(widest <= _ROUNDING * size, 0, standard)
         standard = np.where(n_buckets >= MIN_EFFECTIVE_SIZE - 1e-9, standard, np.nan)
         skewness = np.nan_to_num(-(squares * (gaps / widest)).sum(axis=0) / total**1.5)
-        return cls(standard, np.fmin(df, n_buckets - 1), (N_BUCKETS - 1) * shift, skewness)
+        return cls(standard, np.fmin(df, n_buckets - 1), (len(gaps) - 1) * shift, skewness)
 
     def for_skew(self, margin: Floats, side: int, level: float, effective_size: Floats) -> Floats:
         """Lengthen a margin on the long side, by the first term of Edgeworth's expansion.
@@ -119,7 +120,7 @@ def interval(
 ) -> Interval:
     """Return the interval of a metric. `of_classes` says that it covers several classes."""
     least, most = recipe.range
-    error = _Error.of(estimates, replicates, np.abs(estimates))
+    error = StandardError.of(estimates, replicates, np.abs(estimates))
     down, up = error.margins(level, of_classes and not recipe.jackknife.max_bias)
     if recipe.jackknife.max_bias:
         down = down + recipe.jackknife.max_bias(replicates.effective_size) * error.standard
@@ -166,7 +167,7 @@ def paired(
     gaps = own.values - other.values
     effective_size = np.minimum(own.effective_size, other.effective_size)
     replicates = Replicates(gaps, effective_size)
-    error = _Error.of(change, replicates, np.abs(first.estimate) + np.abs(second.estimate))
+    error = StandardError.of(change, replicates, np.abs(first.estimate) + np.abs(second.estimate))
     gaps = (gaps - gaps.mean(axis=0)) / error.standard
     squares = (gaps * gaps).sum(axis=0)
     part = (gaps * (own.values - first.estimate) / error.standard).sum(axis=0)

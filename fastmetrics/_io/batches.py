@@ -11,7 +11,7 @@ import numpy as np
 from fastmetrics._inputs.coded import Coded, encode_in_library
 from fastmetrics._inputs.containers import plain_column, to_array
 from fastmetrics._inputs.groups import Grouping, Groups, Queries
-from fastmetrics._inputs.keys import bytes_as_text
+from fastmetrics._inputs.keys import bytes_as_text, objects
 from fastmetrics._inputs.labels import as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_scores
 from fastmetrics._io.class_names import Outputs
@@ -109,8 +109,8 @@ def make_batch(given: ColumnData, request: Request, locate: Locate, is_last: boo
 def _rows_to_drop(columns: ColumnData, request: Request) -> tuple[Array | None, Dropped]:
     """Mark the rows that lack a column whose missing values are dropped, if there are any."""
     marks: dict[str, Array] = {}
-    for (name, _), values in columns.items():
-        if request.drops(name) and (own := missing_rows(values)).any():
+    for (name, role), values in columns.items():
+        if role is not Role.FEATURE and request.drops(name) and (own := missing_rows(values)).any():
             marks[name] = own | marks[name] if name in marks else own
     if not marks:
         return None, NONE_DROPPED
@@ -125,6 +125,8 @@ def _count_rows(columns: ColumnData) -> int:
 
 def _unpacked(values: Any, column: Column, request: Request, by: list[Column]) -> Any:
     name, role = column
+    if role is Role.FEATURE:
+        return objects(values) if type(values) is list else values
     values = plain_column(values, name)
     if role is Role.OUTPUTS:
         values = unpack_lists(values, name)
@@ -152,6 +154,8 @@ def _converted(columns: ColumnData, column: Column, request: Request) -> Any:
         parts = [_converted(columns, Column(own, Role.NUMBER), request) for own in classes]
         return Outputs.of_columns(parts, list(classes.values()), list(classes))
     values = columns[column]
+    if role is Role.FEATURE:
+        return values
     if not role.is_numeric:
         return as_labels(values, name)
     if isinstance(values, Coded):

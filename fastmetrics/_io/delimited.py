@@ -84,7 +84,7 @@ class _DelimitedFile:
         found = find_columns(request.names, header.cells, where, optional)
         self._wanted = {name: header.row_names + index for name, index in found.items()}
         present = [(name, role) for name, role in request.columns if name in found]
-        self._measured = {name: role for name, role in present if not role.is_key}
+        self._measured = {name: role for name, role in present if role.is_measured}
         self._numeric = {name for name, role in present if role.is_numeric}
         self._lists = {name for name, role in present if role is Role.OUTPUTS}
 

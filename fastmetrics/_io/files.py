@@ -18,7 +18,7 @@ from fastmetrics._io.batches import Batch
 from fastmetrics._io.chunks import Chunk, RawChunk, Reread
 from fastmetrics._io.contents import Contents, RemoteContents
 from fastmetrics._io.key_limit import KeyCounts
-from fastmetrics._io.paths import find_files, values_of_folders
+from fastmetrics._io.paths import find_files, keys_of_folders, values_of_folders
 from fastmetrics._io.reading import Reading
 from fastmetrics._io.request import Progress, Request, Role
 from fastmetrics._kernels.ahead import Jobs, run_ahead
@@ -146,7 +146,10 @@ def _jobs(files: list[_File], reading: Reading) -> Jobs[_Decoded]:
             return _Decoded._make([file, *facts, partial(raw.finish, raw.decode())])
 
     names = reading.request.names + reading.request.derived_keys
-    of_folders = values_of_folders([file.path for file in files], names)
+    paths = [file.path for file in files]
+    if reading.request.features_but is not None:
+        names += keys_of_folders(paths)
+    of_folders = values_of_folders(paths, names)
     for index, (file, constants) in enumerate(zip(files, of_folders, strict=True)):
         with _naming(file):
             for raw in _raw_chunks(file, reading, constants):

@@ -16,6 +16,7 @@ from fastmetrics._io.scans import scan, stream_tables
 
 _BATCH_ROWS = 1 << 25  # more than there may be segments, so that an identifier fails at once
 _WIDE_BATCH_ROWS = 1 << 20
+_FEATURE_BATCH_ROWS = 1 << 19
 
 
 def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
@@ -39,11 +40,13 @@ def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
 def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterator[Batch]:
     """Yield the rows of some tables in memory."""
     done, step = 0, _WIDE_BATCH_ROWS if request.has_outputs else _BATCH_ROWS
+    step = _FEATURE_BATCH_ROWS if request.has_features else step
     for table in tables:
         present = column_names(table) or list(table)
         own = request.matching(present, where)
         wanted = own.columns
         names, wide = own.names, {name for name, role in wanted if role is Role.OUTPUTS}
+        wide |= set(names) - {name for name, role in wanted if role is not Role.FEATURE}
         named = {
             name: _sliceable(table[actual], name, name in wide)
             for name, actual in actual_names(names, present, where).items()

@@ -41,7 +41,7 @@ def raw_chunks(
     head: bytes, stream: Any, where: str, request: Request, optional: Collection[str]
 ) -> Iterator[RawChunk]:
     """Yield the wanted fields of a file that starts with `head`: numbers, or else strings."""
-    if (request.has_outputs or request.derived_keys) and head.strip():
+    if (request.has_outputs or request.derived_keys or request.has_features) and head.strip():
         first = [_object(line, f"{where}, row {i}") for i, line in _first_lines(head)]
         request = request.matching([*{key: None for row in first for key in row}, *optional], where)
     file = _JsonFile(where, request)
@@ -64,8 +64,10 @@ class _JsonFile:
     def __init__(self, where: str, request: Request) -> None:
         self._where, self._request, self._names = where, request, request.names
         self._labels = {name for name, role in request.columns if not role.is_numeric}
-        self._classes = {n for n, r in request.columns if not r.is_numeric and not r.is_key}
+        self._classes = {n for n, r in request.columns if not r.is_numeric and r.is_measured}
         self._lists = {name for name, role in request.columns if role is Role.OUTPUTS}
+        self._features = {name for name, role in request.columns if role is Role.FEATURE}
+        self._features -= {name for name, role in request.columns if role is not Role.FEATURE}
         self._folded = set(map(folded, self._names))
         self._keys: dict[str, None] = {}
         self._read_as: dict[str, str] = {}  # the key of each name, in the chunks so far
@@ -155,7 +157,10 @@ class _JsonFile:
                 continue
             if column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= 2**53:
                 raise _Unsteady  # integers may have been rounded
-            columns[name] = _as_strings(column) if name in self._labels else column
+            is_number = name in self._features and column.type in (pa.int64(), pa.float64())
+            columns[name] = (
+                _as_strings(column) if name in self._labels and not is_number else column
+            )
         return columns, len(table)
 
     def _line_by_line(self, lines: bytes, first_line: int) -> tuple[dict[str, Any], int]:

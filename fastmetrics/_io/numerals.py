@@ -90,6 +90,11 @@ class Marks:
         if self._misread:
             raise Reread
 
+    def forget(self, name: str, place: Place) -> None:
+        """Drop what a column has shown, since it is text after all."""
+        self._guesses.pop((place.where, name), None)
+        self._known[place.where].pop(name, None)
+
     def start_again(self) -> None:
         """Forget the guesses of a pass that was broken off."""
         self._guesses, self._misread = {}, False

@@ -101,11 +101,20 @@ def values_of_folders(files: Sequence[Location], names: list[str]) -> list[dict[
     return found
 
 
+def keys_of_folders(files: Sequence[Location]) -> list[str]:
+    """Return the columns that the folders of some files name."""
+    return list(dict.fromkeys(key for file in files for key in _partition_of(file)))
+
+
 def _folder_values(file: Location, wanted: dict[str, str]) -> dict[str, str]:
+    values = {folded(key): value for key, value in _partition_of(file).items()}
+    return {name: values[key] for name, key in wanted.items() if key in values}
+
+
+def _partition_of(file: Location) -> dict[str, str]:
     folder = file.absolute().parent if isinstance(file, Path) else file.parent
     if isinstance(folder, Path) and ".." in folder.parts:  # which may follow a link
         last = len(folder.parts) - folder.parts[::-1].index("..")
         folder = Path(*folder.parts[:last]).resolve().joinpath(*folder.parts[last:])
     pairs = (part.split("=", 1) for part in folder.parts if "=" in part)
-    values = {folded(unquote(k)): "" if v == _HIVE_NULL else unquote(v) for k, v in pairs}
-    return {name: values[key] for name, key in wanted.items() if key in values}
+    return {unquote(key): "" if value == _HIVE_NULL else unquote(value) for key, value in pairs}

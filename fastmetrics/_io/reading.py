@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from fastmetrics._inputs.coded import Coded
 from fastmetrics._inputs.containers import plain_column
-from fastmetrics._inputs.errors import caution, listing
+from fastmetrics._inputs.errors import RowError, caution, listing
 from fastmetrics._inputs.keys import INTEGER
 from fastmetrics._io import numerals, times
 from fastmetrics._io.batches import Batch, make_batch
@@ -122,6 +122,8 @@ class Reading:
             if isinstance(column, pa.ChunkedArray):
                 column = column.combine_chunks()
             return self._numbers(column, plain_numerals(column), name, role, place)
+        if role is Role.FEATURE:
+            return self._feature(column, name, place)
         if role is Role.TIME:
             return read_names(times.to_the_hour(column), (*MISSING, "NaT"))
         if role is Role.KEY and _key(name, role) not in self._text:
@@ -153,6 +155,24 @@ class Reading:
             return labels
         return Coded(labels.codes, [label and as_integer(label) for label in labels.values])
 
+    def _feature(self, column: Any, name: str, place: Place) -> Any:
+        """Read numbers for as long as all values are such. NA may be Namibia, but is no date."""
+        column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        if _key(name, Role.FEATURE) not in self._text:
+            with suppress(RowError):
+                if _kind(column) == "text":
+                    column = read_numbers(column, plain_numerals(column), name, place, self.marks)
+                self._is_text(name, Role.FEATURE, place, False)
+                return column
+            self.marks.forget(name, place)
+            self._is_text(name, Role.FEATURE, place, True)
+        names = read_names(
+            times.to_the_hour(column) if _kind(column) == "text" else column.cast("string")
+        )
+        if not any(map(times.is_iso, names.values[:100])):
+            return names
+        return Coded(names.codes, [None if x in (*MISSING, "NaT") else x for x in names.values])
+
     def _numbers(self, column: Any, plain: Any, name: str, role: Role, place: Place) -> Any:
         if role is Role.VALUE and plain is None:
             column = numerals.truth_values_as_digits(column)
@@ -160,6 +180,8 @@ class Reading:
 
     def _typed(self, column: Any, name: str, role: Role, place: Place) -> Any:
         """Take a column as its file has it, but for what it must share with the other files."""
+        if role is Role.FEATURE:
+            return column
         kind = _kind(column := plain_column(column, name))
         if role.is_numeric or role is Role.TIME or column.null_count == len(column):
             return column

@@ -1,5 +1,6 @@
 """What is asked of a source, and how its errors say where they are."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import StrEnum, auto
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -22,6 +23,7 @@ class Role(StrEnum):
     GROUP = auto()  # a label of the F-test
     KEY = auto()  # what names a segment, a query or a unit of resampling
     TIME = auto()  # what a time window is cut from
+    FEATURE = auto()  # what slices are cut from. It is handed over as it is, with its gaps
 
     @property
     def is_numeric(self) -> bool:
@@ -30,8 +32,13 @@ class Role(StrEnum):
 
     @property
     def is_key(self) -> bool:
-        """Whether its values name something, and are not measured."""
+        """Whether its values name something."""
         return self in (Role.KEY, Role.TIME)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether metrics are computed from its values, so that not all are valid."""
+        return not self.is_key and self is not Role.FEATURE
 
 
 DROP_ADVICE = "set missing to 'drop' to leave such rows out"
@@ -95,6 +102,7 @@ class Request(NamedTuple):
     fill: Mapping[str, Any]  # by column, what stands for a missing value
     advisor: Advisor
     screened: tuple[Column, ...] = ()  # read only to drop the rows that they lack
+    features_but: Collection[str] | None = None  # if given, all other columns are features too
 
     @property
     def columns(self) -> list[Column]:
@@ -132,8 +140,16 @@ class Request(NamedTuple):
         """Whether rows may be wide."""
         return any(role is Role.OUTPUTS for _, role in self.values)
 
+    @property
+    def has_features(self) -> bool:
+        """Whether it may take very many columns."""
+        return self.features_but is not None or any(r is Role.FEATURE for _, r in self.values)
+
     def matching(self, present: Sequence[Any], where: str) -> "Request":
-        """Find the columns that a table has for each pattern, and for the name of any key."""
+        """Find the columns that a table has for each pattern, key's name and unnamed feature."""
+        if self.features_but is not None:
+            request = self._replace(features_but=None).matching(present, where)
+            return request._with_features(present, self.features_but)
         if (derived := self.derived_keys) and (
             real := {*map(folded, derived)} & {*map(folded, present)}
         ):
@@ -153,6 +169,13 @@ class Request(NamedTuple):
             own = [name for name in free if not any(fits(other, name) for other in narrower)]
             found[pattern] = match_pattern(pattern, own, where)
         return self._replace(class_columns=found)
+
+    def _with_features(self, present: Sequence[Any], skipped: Collection[str]) -> "Request":
+        """Add the columns that it does not read yet, and whose names are clear."""
+        taken, counts = {*map(folded, self.names), ""}, Counter(present)
+        names = (name for name, n in counts.items() if n == 1 and isinstance(name, str))
+        others = (name for name in names if name not in skipped and folded(name) not in taken)
+        return self._replace(values=(*self.values, *(Column(n, Role.FEATURE) for n in others)))
 
 
 def counting_from(where: str, first: int) -> Locate:

@@ -22,6 +22,7 @@ WINDOWS = "hour", "day", "week", "month", "quarter", "year"
 
 _HOUR = "^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]([01][0-9]|2[0-3])"
 _PAST_THE_HOUR = r":[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)?( ?(Z|UTC|[+-][0-9]{2}(:?[0-9]{2})?))?$"
+_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _MONTH = re.compile(r"[0-9]{4}-[0-9]{2}")
 _OFFSET = re.compile(r"(?:UTC)?([+-])([0-9]{2}):([0-9]{2})")
 _SHORT_DICTIONARY = 1 << 12
@@ -70,6 +71,19 @@ def local_times(column: Any, name: str) -> Any:
         local = [x.replace(tzinfo=None) if isinstance(x, datetime) else x for x in coded.values]
         return Coded(coded.codes, local)
     return column
+
+
+def is_iso(value: Any) -> bool:
+    """Say whether a value is text that starts as a date such as 2026-03-01 does."""
+    return isinstance(value, str) and bool(_DAY.match(value))
+
+
+def times_of_text(texts: Sequence[str]) -> Array | None:
+    """Return the hour that each ISO text shows, or None if any is something else."""
+    if not all(map(is_iso, texts)):
+        return None
+    found = [_parsed(text, "hour") for text in texts]
+    return None if None in found else np.array(found, "M8[h]")
 
 
 def _may_hold_objects(column: Any) -> bool:

@@ -11,8 +11,8 @@ from fastmetrics._kernels.cpu import has_avx2
 
 _MODULES = """
     bins columns counting curves encoding expressions indicators left_out lists losses measures
-    ordering quantiles queries quotes rare records selection softmax sums sweep tables tagged units
-    variance
+    ordering quantiles queries quotes rare records selection slices softmax sums sweep tables tagged
+    units variance
 """.split()  # noqa: SIM905
 
 

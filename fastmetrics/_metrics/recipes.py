@@ -100,6 +100,7 @@ class Recipe:
     is_descriptive: bool = False  # so it has neither an interval nor a change
     drift: Callable[..., tuple[Floats, Floats, Floats]] | None = None
     quantile: float | None = None  # the share, if it is one
+    row_power: int | None = None  # to this power it is the mean of its values on single rows
     steps: Steps = ()  # of a user's formula, whose needs are then its operands
     direction: Direction = "none"  # the registry copies these two from the metric
     range: tuple[float, float] = (-math.inf, math.inf)
@@ -164,6 +165,7 @@ def proportion(
     `pooled` may give the two terms for several classes together, in place of a macro average.
     """
     recipe = count_ratio(rate, lambda _, level, counts: wilson(*rate.terms(*counts), level))
+    recipe = replace(recipe, row_power=1)
     if pooled is None:
         return recipe
     return _with_pooled(
@@ -220,7 +222,7 @@ def one_vs_rest(of_curves: Recipe) -> Recipe:
 
 def mean_loss(loss: LossSum) -> Recipe:
     """Make the weighted mean of a pointwise loss."""
-    return function_of_sums(np.divide, loss, View.WEIGHT)
+    return function_of_sums(np.divide, loss, View.WEIGHT, row_power=1)
 
 
 def function_of_sums(
@@ -229,10 +231,11 @@ def function_of_sums(
     reduction: Literal["mean", "mean of defined"] = "mean",
     max_bias: Callable[[Floats], Any] | None = None,
     is_skewed: bool = False,
+    row_power: int | None = None,
 ) -> Recipe:
     """Make a smooth function of some sums over the rows, such as R²."""
     rules = JackknifeRules(max_bias=max_bias, is_skewed=is_skewed)
-    return Recipe(sums, formula, reduction, jackknife=rules)
+    return Recipe(sums, formula, reduction, jackknife=rules, row_power=row_power)
 
 
 def maximum(formula: Callable[[Any], Floats], source: Accumulator[Any]) -> Recipe:
@@ -260,7 +263,7 @@ def sum_of(source: ExpressionSum) -> Recipe:
 def mean_of(source: ExpressionSum, may_be_share: bool = False) -> Recipe:
     """Make its weighted mean. It `may_be_share` if the values may be marks of 0 and 1."""
     rules = _of_expression(source)._replace(may_be_share=may_be_share)
-    return Recipe((source, View.WEIGHT), np.divide, "mean", jackknife=rules)
+    return Recipe((source, View.WEIGHT), np.divide, "mean", jackknife=rules, row_power=1)
 
 
 def _of_expression(source: ExpressionSum) -> JackknifeRules:
@@ -290,6 +293,8 @@ def arithmetic(steps: Steps, operands: Recipes, direction: Direction) -> Recipe:
     interval = needs[0].interval if recipe.has_one_operand else None
     by_class = all(own.is_macro_average for own in needs)
     multiclass = Multiclass() if by_class else None
+    if {*steps[1:]} == {"defined"}:  # it only renames its operand
+        recipe = replace(recipe, row_power=needs[0].row_power)
     return replace(
         recipe, interval=interval, multiclass=multiclass, direction=direction, range=own_range
     )

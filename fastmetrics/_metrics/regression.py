@@ -28,11 +28,11 @@ def _mean(loss: str, setting: float = 0) -> Recipe:
 
 
 def _mean_square(squares: SquaredLoss) -> Recipe:
-    return function_of_sums(fit.mean_square, squares, View.WEIGHT)
+    return function_of_sums(fit.mean_square, squares, View.WEIGHT, row_power=1)
 
 
 def _root_mean_square(squares: SquaredLoss) -> Recipe:
-    return function_of_sums(fit.root_mean_square, squares, View.WEIGHT)
+    return function_of_sums(fit.root_mean_square, squares, View.WEIGHT, row_power=2)
 
 
 def _bias(sums: Fields) -> Floats:
@@ -60,6 +60,7 @@ _MAPE = function_of_sums(
     LossSum("relative", sys.float_info.epsilon),
     LossSum("zero_truth"),
     View.WEIGHT,
+    row_power=1,
 )
 _WAPE = function_of_sums(
     lambda total, size: only_if(size > 0, total / size), ABSOLUTE, LossSum("truth_size")

@@ -61,6 +61,7 @@ class Kind:
     accumulator: ClassVar[Accumulator[Any]]  # what that state holds
     always: ClassVar[tuple[Accumulator[Any], ...]] = ()  # kept whatever the metrics
     default_metrics: ClassVar[tuple[str, ...]] = ()
+    slice_metric: ClassVar[str | None] = None  # the default of `find_slices`
     accepts: ClassVar[tuple[str, ...]] = ()  # of the options that only some kinds have
     refusals: ClassVar[dict[str, str]] = {}  # of any others, each with its message
     variables: ClassVar[tuple[str, ...]] = ("truth", "prediction")  # of a row, in a formula
@@ -144,6 +145,7 @@ class Scores(Kind):
     roles = Role.OUTCOME, Role.SCORE
     state, accumulator = Ranking, CURVES
     default_metrics = *_RATES, "roc_auc"
+    slice_metric = "roc_auc"
     accepts = "query", "max_bins", "calibration", "lift", "own_thresholds"
     variables, has_binary_truth = ("truth", "prediction", *OUTCOMES), True
     n_bucket_weights, takes_matrix = 2, True
@@ -170,7 +172,7 @@ class PredictedLabels(Kind):
     name = keyword = "predicted"
     roles = Role.CLASS, Role.CLASS
     state, accumulator, always = Confusion, CELLS, (CELLS,)
-    default_metrics = _RATES
+    default_metrics, slice_metric = _RATES, "accuracy"
     variables = "truth", "prediction", *OUTCOMES
 
     def preprocess(self, columns: Inputs, weights: Any, batch: Batch, plan: "Plan") -> Inputs:
@@ -202,6 +204,7 @@ class Regression(Kind):
     roles = Role.NUMBER, Role.NUMBER
     state, accumulator = Residuals, ERRORS
     default_metrics = "rmse", "mae", "bias", "r2"
+    slice_metric = "mae"
     accepts = ("n_predictors",)
     takes_matrix = plots_rows = True
 
@@ -232,6 +235,7 @@ class Probabilities(Kind):
     roles = Role.CLASS, Role.OUTPUTS
     state, accumulator, always = Confusion, CELLS, (CELLS, CLASS_LIST)
     default_metrics = *_RATES, "log_loss", "brier", "ece"
+    slice_metric = "log_loss"
     accepts = "max_bins", "calibration"
     refusals: ClassVar = {"threshold": "threshold applies to score alone, not to {}"}
     variables = "truth", *OUTCOMES

@@ -15,6 +15,7 @@ from fastmetrics._inputs.keys import printable
 from fastmetrics._metrics.fields import Field, interval_names
 from fastmetrics._report.table import NAMES, Row
 
+_TEXT = (*NAMES, "slice")
 _NO_NAME = {"segment": "(all)", "label": "(macro)"}
 _MARKDOWN = re.compile(r"([\\`*_\[\]|~$!#@:])")
 _FORMULA = re.compile(r"'*\s*[=+@-]")  # an apostrophe of its own gets another, so that none is lost
@@ -43,13 +44,13 @@ def for_reading(rows: list[Row], gap: int | None = None) -> tuple[list[str], lis
     A line of dots comes before the row at `gap`, for those that are left out.
     """
     keys = [key for key in rows[0] if not Field.parse(key).is_interval_end]
-    if all(row["segment"] is None for row in rows):
+    if all(row.get("segment", "") is None for row in rows):
         keys.remove("segment")
 
     def cell(row: Row, key: str) -> str:
         if key == "breakdown":
             return printable(row[key] or "-")
-        if key in NAMES:
+        if key in _TEXT:
             return _NO_NAME[key] if row[key] is None else _unmistakable(printable(row[key]))
         if row[key] is None:
             return "-"
@@ -69,7 +70,7 @@ def as_text(rows: list[Row], gap: int | None = None) -> str:
     """Return aligned columns."""
     keys, cells = for_reading(rows, gap)
     widths = [max(map(len, column)) for column in zip(keys, *cells, strict=True)]
-    aligners = [str.ljust if key in NAMES else str.rjust for key in keys]
+    aligners = [str.ljust if key in _TEXT else str.rjust for key in keys]
     lines = (map(operator.call, aligners, line, widths) for line in [keys, *cells])
     return "\n".join(map("  ".join, lines))
 
@@ -98,9 +99,9 @@ def _escaped(text: str) -> str:
 def as_markdown(rows: list[Row]) -> str:
     """Return a pipe table."""
     keys, cells = for_reading(rows)
-    for line, index in product(cells, (i for i, key in enumerate(keys) if key in NAMES)):
+    for line, index in product(cells, (i for i, key in enumerate(keys) if key in _TEXT)):
         line[index] = _escaped(line[index])
-    rule = ["---" if key in NAMES else "--:" for key in keys]
+    rule = ["---" if key in _TEXT else "--:" for key in keys]
     return "\n".join(f"| {' | '.join(line)} |" for line in [keys, rule, *cells])
 
 

@@ -33,7 +33,7 @@ def warn_of_report(scope: Scope, options: ReportOptions, table: Table) -> None:
             options.baseline.warn_of_unmatched(aggregate)
     if options.threshold is None and plan.kind.needs_threshold(recipes):
         if plan.models[0].threshold is None:
-            _warn_of_default_cuts(scope.sets.first)  # whose curves are sorted already
+            warn_of_default_cuts(scope.sets.first)  # whose curves are sorted already
         if earlier:
             _warn_of_other_thresholds(plan, earlier.plan)
     plan.kind.warn_of_threshold(options.threshold, recipes)
@@ -86,7 +86,7 @@ def _warn_of_other_thresholds(now: Plan, earlier: Plan) -> None:
             )
 
 
-def _warn_of_default_cuts(aggregate: PartialAggregate) -> None:
+def warn_of_default_cuts(aggregate: PartialAggregate) -> None:
     """Doubt the default threshold of each model, by the two ends of each curve."""
     for name, values in aggregate.models.items():
         for accumulator, value in values.items():

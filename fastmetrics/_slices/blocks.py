@@ -1,0 +1,117 @@
+"""The binned rows that the search passes over, and the sums that it takes of them.
+
+Every sum is a function of one block, and those of all blocks add. So the blocks may lie in memory,
+in a temporary file or on a cluster.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastmetrics._io.batches import Batch
+from fastmetrics._io.units import buckets_of_rows
+from fastmetrics._kernels import slices
+from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
+from fastmetrics._kernels.threads import map_tasks
+from fastmetrics._metrics.arithmetic import quietly
+from fastmetrics._slices.binning import MISSING, Binning
+from fastmetrics._slices.features import features_of
+from fastmetrics._slices.losses import HALF, Loss
+
+MAX_DEPTH = 3
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class Span(NamedTuple):
+    """Some neighbouring fine bins of one column."""
+
+    column: int
+    first: int
+    last: int
+
+
+Box: TypeAlias = tuple[Span, ...]
+"""The rows that lie in each of some spans, whose columns ascend. With none, all rows."""
+
+
+class Half(NamedTuple):
+    """The rows of a block that are searched, or those that are held out, sorted by bucket."""
+
+    codes: Array  # by column and row
+    offsets: Array  # of the buckets
+    weights: Array
+    residuals: Array
+
+    def rows_in(self, box: Box, removed: Sequence[Box] = ()) -> Array:
+        """List the rows of a box that lie in none of some others."""
+        if not len(self.weights):
+            return np.empty(0, np.int32)
+        padded = [
+            [*own, *[Span(0, 0, MISSING)] * (MAX_DEPTH - len(own))] for own in (box, *removed)
+        ]
+        return slices.select(self.codes, np.array(padded, np.int32))
+
+    def by_bucket(self, rows: Array) -> Floats:
+        """Return the cell of some rows in each bucket."""
+        return slices.sum_buckets(rows, self.offsets, self.weights, self.residuals)
+
+    def by_column(self, rows: Array, columns: Iterable[int]) -> Floats:
+        """Return their cells by column and fine bin."""
+        places = np.fromiter(columns, np.int32)
+        if not len(rows):
+            return np.zeros((len(places), MISSING + 1, 4))
+        return slices.fill_columns(self.codes, rows, self.weights, self.residuals, places)
+
+    def by_pair(self, rows: Array, columns: Array, lookups: Array) -> Floats:
+        """Return their cells by the coarse bins of each pair of columns."""
+        codes = self.codes if len(rows) else np.zeros((len(self.codes), 1), np.uint8)
+        return slices.fill_pairs(codes, rows, self.weights, self.residuals, columns, lookups)
+
+
+class Block(NamedTuple):
+    """The rows of one batch."""
+
+    searched: Half
+    held_out: Half
+    exact: tuple[Array, ...]  # what `Loss.sums` reads
+
+    @property
+    def n_bytes(self) -> int:
+        """About the memory that it takes."""
+        return sum(own.nbytes for own in (*self.searched, *self.held_out, *self.exact))
+
+
+def blocks_of(
+    columns: Sequence[Binning], loss: Loss, batches: Iterable[Batch], first_row: int = 0
+) -> Iterator[Block]:
+    """Bin some batches. Where rows are the units, they count from `first_row`."""
+    for batch in (own for own in batches if own.n_rows):
+        buckets = batch.buckets
+        buckets = buckets_of_rows(first_row, batch.n_rows) if buckets is None else buckets
+        first_row += batch.n_rows
+        yield _block(columns, loss, batch, buckets)
+
+
+def _block(columns: Sequence[Binning], loss: Loss, batch: Batch, buckets: Array) -> Block:
+    places, offsets = slices.order_by_bucket(buckets, N_BUCKETS)
+    codes, features = np.empty((len(columns), batch.n_rows), np.uint8), features_of(batch)
+    terms, middle = np.empty((2, batch.n_rows), np.float32), int(offsets[HALF])
+
+    def write(task: int) -> tuple[Array, ...]:
+        if task:
+            own = columns[task - 1]
+            own.write(features.get(own.name), places, codes[task - 1])
+            return ()
+        with quietly():
+            *found, exact = loss.of_rows(batch, places, middle)
+        for values, out in zip(found, terms, strict=True):
+            np.clip(values, -_LARGEST, _LARGEST, out=out)
+        return exact
+
+    exact = map_tasks(write, 1 + len(columns))[0]
+    searched = Half(codes[:, :middle], offsets[: HALF + 1], *terms[:, :middle])
+    return Block(
+        searched, Half(codes[:, middle:], offsets[HALF:] - middle, *terms[:, middle:]), exact
+    )

@@ -1,0 +1,116 @@
+"""How the search gets at the rows: the interface, and the passes over data on this machine."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from threading import Lock
+from typing import IO, Any, Protocol, TypeAlias, TypeVar
+
+from fastmetrics._aggregation.aggregate import GroupingSets
+from fastmetrics._aggregation.batches import accumulate
+from fastmetrics._inputs.containers import column_names
+from fastmetrics._io.batches import Batch
+from fastmetrics._io.request import Progress, Request
+from fastmetrics._io.scans import rereadable
+from fastmetrics._io.sources import Source, open_source
+from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.threads import get_num_threads, map_tasks
+from fastmetrics._plan.plan import Plan
+from fastmetrics._slices.blocks import Block
+from fastmetrics._slices.features import Profile, profile_batches
+
+T = TypeVar("T")
+
+Sums: TypeAlias = list[Array]
+Summation: TypeAlias = Callable[[Callable[[Block], Sums]], Sums]
+"""Adds up what a function gives for each block."""
+
+BlockMaker: TypeAlias = Callable[[Iterable[Batch], int], Iterator[Block]]
+"""Is given some batches, and the number of their first row."""
+
+_HELD_BYTES = 1 << 25  # of blocks, where the data is not in memory
+
+
+class Passes(Protocol):
+    """The three passes over the data. Every later one is over the blocks."""
+
+    def evaluate(self, plan: Plan) -> GroupingSets:
+        """Run a plan."""
+
+    def profile(self, request: Request) -> dict[str, Profile]:
+        """Add up `profile_batches`."""
+
+    def blocks(self, request: Request, make: BlockMaker) -> AbstractContextManager[Summation]:
+        """Make the blocks, and keep them for a while."""
+
+
+def add_sums(parts: Iterable[Sums]) -> Sums:
+    """Add up the sums of some blocks, in their order. No blocks give an empty list."""
+    total: Sums = []
+    for part in filter(None, parts):
+        for own, more in zip(total, part, strict=False):
+            own += more
+        total = total or [own.copy() for own in part]
+    return total
+
+
+class LocalPasses:
+    """Reads a source, and keeps its blocks in memory or, past some size, in a temporary file."""
+
+    def __init__(self, read: Source, is_in_memory: bool) -> None:
+        self._read, self._room = read, float("inf") if is_in_memory else _HELD_BYTES
+
+    def evaluate(self, plan: Plan) -> GroupingSets:
+        """Run a plan."""
+        return self._read(plan.request, partial(accumulate, plan=plan))
+
+    def profile(self, request: Request) -> dict[str, Profile]:
+        """Profile each feature."""
+        return self._read(request, profile_batches)
+
+    @contextmanager
+    def blocks(self, request: Request, make: BlockMaker) -> Iterator[Summation]:
+        """Make the blocks, and keep them for a while."""
+        with ExitStack() as cleanup:
+
+            def keep(batches: Iterator[Batch]) -> list[Callable[[], Block]]:
+                cleanup.close()  # of a pass that was broken off
+                loaders, room, file, lock = list[Callable[[], Block]](), self._room, None, Lock()
+                for block in make(batches, 0):
+                    if (room := room - block.n_bytes) >= 0:
+                        loaders.append(partial(Block, *block))
+                        continue
+                    file = file or cleanup.enter_context(tempfile.TemporaryFile())
+                    loaders.append(partial(_loaded, file, lock, file.tell()))
+                    pickle.dump(block, file, protocol=5)
+                return loaders
+
+            yield partial(_total, self._read(request, keep))
+
+
+def _loaded(file: IO[bytes], lock: Lock, start: int) -> Block:
+    with lock:
+        file.seek(start)
+        block: Block = pickle.load(file)
+    return block
+
+
+def _total(loaders: list[Callable[[], Block]], function: Callable[[Block], Sums]) -> Sums:
+    def each() -> Iterator[Sums]:
+        for start in range(0, len(loaders), step := 4 * get_num_threads()):
+            some = loaders[start : start + step]
+            yield from map_tasks(lambda i, some=some: function(some[i]()), len(some))  # type: ignore[misc]
+
+    return add_sums(each())
+
+
+@contextmanager
+def local_passes(
+    data: Any, request: Request, progress: Progress | None, filesystem: Any
+) -> Iterator[Passes]:
+    """Open whatever `evaluate` takes. `request` has all the columns that any pass will read."""
+    is_in_memory = isinstance(data, Mapping) or column_names(data) is not None
+    with open_source(rereadable(data, request), progress, filesystem) as read:
+        yield LocalPasses(read, is_in_memory)

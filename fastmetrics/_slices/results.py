@@ -1,0 +1,239 @@
+"""What `find_slices` returns."""
+
+import html
+import operator
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from itertools import groupby
+from typing import Any, overload
+
+import numpy as np
+
+from fastmetrics._drawing import segments
+from fastmetrics._drawing.figures import Panel
+from fastmetrics._inputs.containers import column_names, to_maskable_array
+from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.keys import objects, printable, segment_name, spellings
+from fastmetrics._inputs.optional import need
+from fastmetrics._io.headers import actual_names
+from fastmetrics._kernels.layout import Array
+from fastmetrics._locations.writing import atomic_write
+from fastmetrics._report import markup, render
+from fastmetrics._report.table import Row
+from fastmetrics._slices.binning import Condition
+from fastmetrics._slices.features import Feature, microseconds
+
+FIELDS = "n_rows", "share", "value", "rest", "gap", "gap_low", "gap_high"
+
+_COMPARISONS = {"=": operator.eq, "<": operator.lt, ">=": operator.ge}
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Some rows on which a model is worse than on the others. `str` gives the conditions in words.
+
+    Attributes
+    ----------
+    conditions : tuple
+        Each has a column, a comparison and a value, such as ``("age", "<", 30)``. The comparisons
+        are ``"="``, ``"<"`` and ``">="``, and with the value None ``"is"`` and ``"is not"``.
+    n_rows : int
+        How many of all the rows meet them.
+    share : float
+        The share of all rows that this is, whatever their weights.
+    value, rest : float
+        The metric inside the slice and outside it, on the held-out rows. With a baseline, both are
+        changes from that model.
+    gap, gap_low, gap_high : float
+        `value` less `rest`, and its 95% interval.
+    """
+
+    __module__ = "fastmetrics"  # pickles name it there
+
+    conditions: tuple[Condition, ...]
+    n_rows: int
+    share: float
+    value: float
+    rest: float
+    gap: float
+    gap_low: float
+    gap_high: float
+
+    def __str__(self) -> str:
+        columns = groupby(self.conditions, operator.itemgetter(0))
+        return " and ".join(_in_words(*own) for _, own in columns)
+
+    def mask(self, frame: Any) -> Array:
+        """Mark the rows of a data frame, an Arrow table or a dict of arrays that lie in the slice.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> data = {"age": list(range(20, 70)) * 40}
+        >>> data["error"] = [1 + (age < 30) for age in data["age"]]
+        >>> found = fm.find_slices(data, value="error", metric="e:lower = mean(prediction)")
+        >>> found[0].mask({"age": [25, 35, None]})
+        array([ True, False, False])
+        """
+        if (present := list(frame) if isinstance(frame, Mapping) else column_names(frame)) is None:
+            raise TypeError(
+                f"frame must be a frame or a dict of arrays, not {type(frame).__name__}"
+            )
+        names = actual_names([name for name, _, _ in self.conditions], present, "the frame")
+        marks = (_meets(frame[names[own[0]]], *own) for own in self.conditions)
+        mask: Array = np.logical_and.reduce(list(marks))
+        return mask
+
+
+def _in_words(first: Condition, second: Condition | None = None) -> str:
+    name, sign, value = first
+    if second:
+        return f"{segment_name(value)} <= {name} < {segment_name(second[2])}"
+    return f"{name} {sign} {'missing' if value is None else segment_name(value)}"
+
+
+def _meets(column: Any, name: str, sign: str, value: Any) -> Array:
+    try:
+        column = objects(column) if isinstance(column, list | tuple) else column
+        is_array = hasattr(column, "dtype") or hasattr(column, "type")
+        kind, numbers, coded = Feature.read(
+            column if is_array else to_maskable_array(column, name), name
+        )
+    except TypeError as error:
+        raise ValueError(f"column {name!r} of the frame cannot be compared: {error}") from None
+    if value is None:
+        gaps = np.isnan(numbers) if numbers is not None else coded.rows_with(coded.missing_codes())  # type: ignore[union-attr]
+        return gaps ^ (sign != "is")
+    is_time = isinstance(value, date)
+    if coded is not None and sign == "=" and not is_time:
+        same = (value in spellings(own) or own in spellings(value) for own in coded.values)
+        return coded.rows_with(np.flatnonzero(list(same)).tolist())
+    if numbers is None or isinstance(value, str) or is_time != (kind == "time"):
+        if numbers is not None and np.isnan(numbers).all():
+            return np.zeros(len(numbers), bool)
+        raise ValueError(f"column {name!r} of the frame has another type than {value!r}")
+    limit = microseconds(np.array(value, "M8[us]")) if is_time else np.float64(value)
+    marks: Array = _COMPARISONS[sign](numbers, limit)
+    return marks
+
+
+@dataclass(frozen=True, repr=False)
+class Slices(Sequence[Slice]):
+    """The slices that `find_slices` has confirmed, with the best evidence first. It may be empty.
+
+    Attributes
+    ----------
+    n_tried : int
+        How many slices the first round of the search compared.
+    metric, model, baseline
+        What the search was about.
+    columns : tuple of str
+        The columns that were searched.
+    skipped_columns : dict
+        For each other column that `over` would have taken, the reason why it did not.
+    dropped_rows : int
+        How many rows `missing` left out.
+    """
+
+    __module__ = "fastmetrics"
+
+    _found: tuple[Slice, ...]
+    n_tried: int
+    metric: str
+    model: str
+    baseline: str | None
+    columns: tuple[str, ...]
+    skipped_columns: Mapping[str, str]
+    dropped_rows: int
+    _units: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def __iter__(self) -> Iterator[Slice]:
+        return iter(self._found)
+
+    @overload
+    def __getitem__(self, index: int) -> Slice: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Slice]: ...
+    def __getitem__(self, index: int | slice) -> Slice | Sequence[Slice]:
+        return self._found[index]
+
+    def to_pandas(self) -> Any:
+        """Return a pandas frame with a row for each: its words as `slice`, and its numbers."""
+        return need("pandas", "to_pandas").DataFrame(rows_of(self), columns=["slice", *FIELDS])
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write one page that holds all it needs. It needs Matplotlib.
+
+        Parameters
+        ----------
+        path : path-like or URL
+            A failed write leaves an old file as it was.
+        """
+        content = markup.document("Slices", section_of(self))
+        with atomic_write(path) as file:
+            file.write(content.encode())
+
+    def __repr__(self) -> str:
+        headline, *notes = sentences_of(self)
+        return "\n".join([headline, *([render.as_text(rows_of(self))] if self else []), *notes])
+
+    def _repr_html_(self) -> str:
+        headline, *notes = (f"<p>{html.escape(own)}</p>" for own in sentences_of(self))
+        return "".join([headline, render.as_html(rows_of(self)) if self else "", *notes])
+
+
+def rows_of(found: Slices) -> list[Row]:
+    """Return a flat dict for each slice."""
+    return [{"slice": str(own)} | {name: getattr(own, name) for name in FIELDS} for own in found]
+
+
+def sentences_of(found: Slices) -> list[str]:
+    """Return what the result says, and then what a reader must know of it."""
+    subject = f"the {found.metric} of {found.model}"
+    subject = f"the change in {subject} from {found.baseline}" if found.baseline else subject
+    count = _counted(len(found), "slice") if found else "no slice"
+    tried = f"{_counted(found.n_tried, 'slice')} of {_counted(len(found.columns), 'column')}"
+    sentences = [f"Confirmed {count} in which {subject} is worse, after trying {tried}"]
+    if found:
+        units = ", ".join(found._units)
+        units = f"values of {units}" if units else "rows, taken as independent"
+        sentences.append(
+            f"value, rest and gap [95% interval] are from a held-out half of the {units}"
+        )
+    if found.skipped_columns:
+        sentences.append(f"Columns not searched: {listing(found.skipped_columns)}")
+    if found.dropped_rows:
+        sentences.append(f"Input rows dropped for missing values: {found.dropped_rows:,}")
+    return list(map(printable, sentences))
+
+
+def _counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def section_of(found: Slices) -> str:
+    """Return the part of a page that shows the slices."""
+    headline, *notes = map(markup.paragraph, sentences_of(found))
+    if not found:
+        return markup.section("Slices", headline, *notes)
+    need("matplotlib", "a page")
+    first, numbers = found[0], [f"{i}. {own}" for i, own in enumerate(found, 1)]
+    field = f"the change in {found.metric}" if found.baseline else found.metric
+    lead = (
+        f"Where {first}, which is {first.share:.1%} of the rows, {field} is "
+        f"{render.number(first.value)}; elsewhere it is {render.number(first.rest)}."
+    )
+    gap, low, high = (np.array([getattr(own, name) for own in found]) for name in FIELDS[-3:])
+    series = {found.model: segments.Series(np.arange(len(found)), gap, low, high, np.nan, "C0")}
+    draw = partial(segments.side_by_side, "Each slice less the rest", field, numbers, series, 0)
+    plot = markup.pictures([Panel(draw, inches=(7, 1.8 + 0.25 * len(found)))])
+    table = markup.table(*render.for_reading(rows_of(found)), 1)
+    return markup.section(
+        "Slices", markup.paragraph(printable(lead)), plot, table, headline, *notes
+    )
