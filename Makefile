@@ -63,6 +63,7 @@ bench-quick: .venv/built .venv/group-bench
 	$(BIN)/python -m bench.segments --rows 200000
 	$(BIN)/python -m bench.predictions --rows 200000
 	$(BIN)/python -m bench.questions --rows 200000
+	$(BIN)/python -m bench.slices --rows 100000
 	$(BIN)/python -m bench.cliffs --rows 200000
 	$(BIN)/python -m bench.scans --rows 50000
 	$(BIN)/python -m bench.growth --parts 3
@@ -77,6 +78,7 @@ bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(BIN)/python -m bench.segments --write
 	$(BIN)/python -m bench.predictions --write
 	$(BIN)/python -m bench.questions --write
+	$(BIN)/python -m bench.slices --write
 	$(BIN)/python -m bench.cliffs --write
 	$(BIN)/python -m bench.walk --write
 	$(BIN)/python -m bench.growth --write
@@ -85,6 +87,7 @@ bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(BIN)/python -m bench.cluster --write
 	$(BIN)/python -m bench.coverage --write
 	$(BIN)/python -m bench.gates --write
+	$(BIN)/python -m bench.explanations --write
 
 # Times the working tree against the commit BASE, and fails on a clear regression.
 compare: .venv/built .venv/group-bench
@@ -119,4 +122,5 @@ clean:
 	for peer in $$($(BIN)/python -c "import tomllib; \
 	  print(*tomllib.load(open('pyproject.toml', 'rb'))['dependency-groups']['peers'])"); \
 	  do $(PIP) $$peer || true; done
+	$(PIP) --no-deps pysubgroup || true
 	touch $@

@@ -5,7 +5,8 @@ from typing import Any
 from fastmetrics._drawing.axes import expect
 from fastmetrics._drawing.rankings import precision_recall, roc, thresholds
 from fastmetrics._drawing.summaries import confusion, groups, residuals
-from fastmetrics._evaluation.evaluation import Evaluation, models_at
+from fastmetrics._evaluation.evaluation import Evaluation, models_at, segments_by
+from fastmetrics._inputs.choices import Columns
 from fastmetrics._inputs.options import check_count
 from fastmetrics._report import charts, panels, selection
 from fastmetrics._report.report import Report, has_segments, table_of
@@ -22,6 +23,7 @@ def calibration(
     model: str | None = None,
     segment: Any = None,
     bins: int | None = None,
+    by: Columns | None = None,
 ) -> Any:
     """Draw how often the outcome came about against its mean probability, bin by bin.
 
@@ -37,6 +39,8 @@ def calibration(
         As for `Evaluation.calibration`, but by default all models are overlaid.
     bins : int, optional
         How many equal bins. By default there are ten, or finer ones where positives are rare.
+    by : str or list of str, optional
+        Overlay one model's segments by these keys, of which there may be ten.
 
     Examples
     --------
@@ -46,6 +50,11 @@ def calibration(
     'Calibration'
     """
     expect(evaluation, Evaluation)
+    if by is not None:
+        if segment is not None:
+            raise ValueError("give by or segment, but not both")
+        aggregate, model = segments_by(evaluation, model, by)
+        return panels.of_calibration_by_segment(aggregate, model, bins).draw(ax=ax)
     return panels.of_calibration(*models_at(evaluation, model, segment), bins).draw(ax=ax)
 
 

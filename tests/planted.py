@@ -4,7 +4,6 @@ Rows are weighted and come in customers, whose errors resemble each other. Of th
 are floats and a quarter are text, and a third describe the customer and not the row.
 """
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -102,13 +101,12 @@ def true_gap(data, task, mask):
     return values[2] - values[1]
 
 
-@cache
-def harm_for(name, plant, n_customers, z=5):
+def harm_for(name, plant, n_customers=4000, z=5):
     """Return the harm whose gap is `z` times its standard error on half of the customers."""
 
     def z_of(harm):
         random = np.random.default_rng(0)
-        halves = (draw(random, n_customers // 2, plant, harm) for _ in range(300))
+        halves = (draw(random, n_customers // 2, plant, harm) for _ in range(1000))
         gaps = [true_gap(data, NULLS[name], plant.mask(data)) for data in halves]
         return abs(np.mean(gaps)) / np.std(gaps)
 
@@ -118,17 +116,12 @@ def harm_for(name, plant, n_customers, z=5):
     return harm
 
 
-def power(name, plant, rounds, n_customers=4000, z=5):
+def power(name, plant, harm, rounds, n_customers=4000):
     """Return the shares of runs in which the slice comes first, and of those that have a second.
 
     It counts as found if it has the two columns, and over half of the rows of either lie in both.
     """
-    random, harm, first, second = (
-        np.random.default_rng(1),
-        harm_for(name, plant, n_customers, z),
-        0,
-        0,
-    )
+    random, first, second = np.random.default_rng(1), 0, 0
     for _ in range(rounds):
         found = search(data := draw(random, n_customers, plant, harm), NULLS[name])
         if found and {name for name, _, _ in found[0].conditions} == set(plant[:2]):

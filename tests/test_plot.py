@@ -125,3 +125,13 @@ def test_segments_show_the_worst_with_their_intervals():
         fm.plot.segments(report, "auc")
     with pytest.raises(ValueError, match="has no segments"):
         fm.plot.segments(rare_evaluation().report(), "roc_auc")
+
+
+def test_calibration_by_segment():
+    data = {"y": [0, 1, 1, 0], "p": [0.1, 0.9, 0.1, 0.9], "g": list("aabb"), "day": [1, 2, 1, 2]}
+    evaluation = fm.evaluate(data, truth="y", score="p", by=["g", "day"])
+    first, second, _ = fm.plot.calibration(evaluation, by="g").lines
+    assert (first.get_label(), list(first.get_ydata())) == (" a", [0, 1])
+    assert (second.get_label(), list(second.get_ydata())) == (" b", [1, 0])
+    with pytest.raises(ValueError, match="give by or segment"):
+        fm.plot.calibration(evaluation, by="g", segment=["a", 1])

@@ -27,6 +27,10 @@ _EXAMPLES = {
         "s3://bucket/scored/ --truth label --score p --by day --html report.html",
         "demand.csv --truth sold --estimate forecast --n-predictors 4",
     ],
+    "slices": [
+        "scored/ --truth label --score p --metric log_loss --resample-by customer",
+        "scored/ --truth label --score new --score old --baseline old --over channel --over age",
+    ],
     "threshold": [
         "scored/ --truth label --score p --maximize recall --min-precision 0.9",
         "monday.fm --cost-fp 1 --cost-fn 20",
@@ -47,18 +51,19 @@ _MODELS = {
     "value": "plain numbers that have no truth, such as a judge's scores or latencies",
 }
 _OF_SOME_COMMANDS = "query weight max_bins save plot metrics resample baseline since worst html"
-_OF_SOME_COMMANDS += " breakdowns threshold false_alarms"
+_OF_SOME_COMMANDS += " breakdowns threshold false_alarms slices over by"
 _BY = "a column, bins as in amount:10,50,200, or a time window as in day:week; keys are crossed"
 _FORMULA = "a name from 'fastmetrics metrics', or a formula such as 'cost:lower = 10 * fn + fp'"
 _THRESHOLD = "where scores are cut: a number (default: 0.5), MODEL=NUMBER for each, or top:1%%"
 _QUERY = "rank each query's scores apart; the truth is the relevance, and -inf means not retrieved"
 _REFERENCE = "add each segment's gap to KEY=VALUE, which may be repeated, to rest or to best"
 _DECOMPOSE = "split each change of --since into the mix of segments and the change within them"
+_OVER = "a column to cut slices from (default: all others but identifiers)"
 _IN_SAMPLE = "which hold only on the rows that the model was fitted to by least squares"
 _COMPARE = "test the first model minus the second; report --baseline does so for any metric"
 _INDEPENDENCE = (
     "Intervals and tests assume independent rows. Where many rows come from one customer\n"
-    "or session, intervals are too narrow and p-values too small: use report --resample-by."
+    "or session, intervals are too narrow and p-values too small: use --resample-by."
 )
 _EXIT_CODES = "exit codes: 0 done, 1 a requirement failed, 2 bad input or usage"
 
@@ -143,7 +148,7 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
     description, epilog = f"{summary}\n\n{_INDEPENDENCE}", _examples(name)
     parser = commands.add_parser(name, help=summary, description=description, epilog=epilog)
     parser.set_defaults(**dict.fromkeys([*_MODELS, *_OF_SOME_COMMANDS.split()]), where=[])
-    saved = "" if name == "compare" else "; or saved evaluations"
+    saved = "" if name in ("compare", "slices") else "; or saved evaluations"
     paths = f"files, folders, globs, URLs or - for standard input{saved}"
     parser.add_argument("paths", nargs="*", metavar="PATH", help=paths)
     _option(parser, "--sql QUERY", "read the result of a DuckDB query, in place of files of data")
@@ -153,7 +158,8 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
         add(f"--{model} COLUMN...", _MODELS[model])
     if name == "report":
         add("--query COLUMN...", _QUERY)
-    add("--by KEY...", f"split into segments, or add saved ones up, by {_BY}")
+    if name != "slices":
+        add("--by KEY...", f"split into segments, or add saved ones up, by {_BY}")
     add("--pos-label LABEL", "the positive label (default: 1)", type=_label)
     add("--missing", "what to do with missing values (default: raise)", choices=["raise", "drop"])
     add("--drop-missing COLUMN...", "leave out only the rows that lack this column")
@@ -161,12 +167,15 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
     output = partial(_option, parser.add_argument_group("output"))
     formats = ["table", "json", "csv", "markdown"]
     output("--format", "how to write the report (default: table)", choices=formats, default="table")
+    if name != "compare":
+        add("--weight COLUMN", "the sample weights")
+    if name == "slices":
+        return partial(_option, parser.add_argument_group(name))
     output("--require CONDITION...", "exit 1 unless each row meets it, as in 'f1>=0.8'", default=[])
     output("--ci LEVEL", "the confidence level of intervals, such as 0.95", type=float)
     if name != "compare":
         several = "one of several breakdowns, such as country+day:week, in place of --by"
         add("--breakdown KEYS...", several, dest="breakdowns", type=_breakdown)
-        add("--weight COLUMN", "the sample weights")
         add("--max-bins N", "bound the memory that scores take", type=int)
         output("--save FILE", "save the evaluation, to add to others later")
         output("--plot FILE", "draw to a .png, .svg or .pdf file")
@@ -225,7 +234,23 @@ def build_parser() -> argparse.ArgumentParser:
         type=float,
     )
     add("--html FILE", "write a page with the verdict, the worst segments and plots")
+    add("--slices", "add to the page the slices in which a model is worse", action="store_true")
+    add("--over COLUMN...", _OVER)
     add("--worst N", "show any row that fails, and the N worst by the first metric", type=int)
+
+    models = [name for name in _MODELS if name != "groups"]
+    add = _add_command(commands, "slices", "find where a model is worse", models)
+    add("--metric NAME", "a mean over rows, such as log_loss, or rmse or roc_auc", dest="metrics")
+    add("--over COLUMN...", _OVER)
+    add("--baseline MODEL", "find where the other model's change from this one is worse")
+    add("--resample-by COLUMN...", "the rows of one value belong together, as a customer's do")
+    add(
+        "--resample", "rows are independent, which is the default", action="store_const", const=True
+    )
+    add("--threshold CUT", _THRESHOLD, action=_Threshold)
+    add("--depth N", "the most columns in a slice, up to 3 (default: 2)", type=int, default=2)
+    add("--n N", "the most slices to show (default: 5)", type=int, default=5)
+    add("--html FILE", "write a page with the slices and a plot")
 
     add = _add_command(commands, "threshold", "choose where to cut scores", ["score"])
     add("--maximize", "the metric to maximise (default: f1)", choices=list(OBJECTIVES))

@@ -7,7 +7,7 @@ from functools import partial
 
 from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.states import keeps_state, state_of
-from fastmetrics._cli import figures, inputs, output, targets
+from fastmetrics._cli import figures, inputs, output, slices, targets
 from fastmetrics._evaluation.comparison import NESTED_FITS, compare
 from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._evaluation.thresholds import threshold_table
@@ -55,6 +55,9 @@ def run(options: Namespace) -> int:
     if options.command == "metrics":
         output.write_metrics(list_metrics(), options.format)
         return 0
+    if options.command == "slices":
+        targets.check(options)
+        return slices.run(options)
     requirements = [Requirement.parse(text) for text in options.require]
     conditions = [Requirement.parse(text) for text in options.where]
     _check_before_reading(options)
@@ -81,8 +84,8 @@ def run(options: Namespace) -> int:
         if sets and options.plot:
             cuts = _cuts(full_report, sets.plan, options)
             outputs.callback(figures.write, sets.first.collapsed(), sample, cuts, options.plot)
-        if options.html:
-            outputs.callback(write_page, full_report, options.html, worst)
+        if sets and options.html:
+            outputs.callback(_write_page, full_report, sets.plan, worst, options)
         for failure in reversed(failures):
             outputs.callback(output.tell, failure)
         shown = _matrices(sets, full_report, options) if sets and options.format == "table" else {}
@@ -92,7 +95,20 @@ def run(options: Namespace) -> int:
     return 1 if failures else 0
 
 
+def _write_page(
+    report: Report, plan: Plan, worst: tuple[str, int] | None, options: Namespace
+) -> None:
+    """Write the page, even if the search for slices fails."""
+    found = ""
+    try:
+        if options.slices:
+            found = slices.sections_for_page(plan, thresholds_of(report), options)
+    finally:
+        write_page(report, options.html, worst, found)
+
+
 def _check_before_reading(options: Namespace) -> None:
+    slices.check_for_page(options)
     if options.ci is not None:
         check_level("--ci", options.ci)
     if options.false_alarms is not None:
@@ -118,6 +134,8 @@ def _check_plan(
     contrasts = options.reference, options.ratio, options.decompose
     asked = asked.with_contrasts(earlier or options.baseline, *contrasts)
     table = dry_run(plan, options.by, options.breakdowns, asked, options.weight is not None)
+    if options.slices:
+        slices.tasks_for_page(plan, None, options)
     if options.worst:
         direction_of(_ranked_field(table), dict(table.directions))
         if not table.segments.by:

@@ -11,13 +11,14 @@ from importlib.util import find_spec
 from itertools import product
 from typing import Any
 
-from fastmetrics._inputs.keys import printable
+from fastmetrics._inputs.keys import printable, segment_name
 from fastmetrics._io.request import Progress
 from fastmetrics._locations.writing import write_all
 from fastmetrics._report import render
 from fastmetrics._report.gates import Verdicts
 from fastmetrics._report.report import Excerpt, Report, excerpt
 from fastmetrics._report.table import NAMES
+from fastmetrics._slices.results import FIELDS, Slices, rows_of, sentences_of
 from fastmetrics._states.confusion import Confusion
 
 _MATRIX_LABELS = 20
@@ -68,8 +69,7 @@ def write_report(
     style = options.format
     shown = excerpt(report, _TABLE_ROWS if style == "table" else None)
     rows, notes = shown.rows, shown.notes + ["Any other --format has them all"] * bool(shown.gap)
-    if style != "table" and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # these are files, whatever the locale
+    _prepare_for(style)
     if style == "json":
         document = {
             "rows": rows,
@@ -91,6 +91,32 @@ def write_report(
             [table, *map(render.as_markdown_text if style == "markdown" else str, notes)]
         )
     _write(sys.stdout, text + "\n")
+
+
+def write_slices(found: Slices, style: str) -> None:
+    """Write the findings of a search in one of the formats."""
+    rows, (headline, *notes) = rows_of(found), sentences_of(found)
+    _prepare_for(style)
+    if style == "json":
+        conditions = ([[*c[:2], c[2] and segment_name(c[2])] for c in s.conditions] for s in found)
+        slices = [row | {"conditions": own} for row, own in zip(rows, conditions, strict=True)]
+        about = {name: value for name, value in vars(found).items() if not name.startswith("_")}
+        text = render.as_json({"slices": slices} | about)
+    elif style == "csv":
+        text = render.as_csv(rows) if rows else ",".join(["slice", *FIELDS])
+        for note in (headline, *notes):
+            tell(note)
+    elif style == "markdown":
+        headline, *notes = map(render.as_markdown_text, [headline, *notes])
+        text = "\n\n".join([headline, *([render.as_markdown(rows)] if rows else []), *notes])
+    else:
+        text = repr(found)
+    _write(sys.stdout, text + "\n")
+
+
+def _prepare_for(style: str) -> None:
+    if style != "table" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # these are files, whatever the locale
 
 
 def write_metrics(metrics: list[dict[str, Any]], style: str) -> None:

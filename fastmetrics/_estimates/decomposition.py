@@ -19,7 +19,7 @@ from fastmetrics._estimates.reweighting import Periods, Reweighting
 from fastmetrics._estimates.sections import Question, Section, sections_of_model
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
-from fastmetrics._metrics.fields import WEIGHT_SHARE, Field
+from fastmetrics._metrics.fields import PARTS, WEIGHT_SHARE, Field
 from fastmetrics._metrics.recipes import Recipe, Recipes
 
 
@@ -119,4 +119,4 @@ def _add_parts(section: Section, name: str, differences: Floats) -> None:
             values = (now.replicates.values - before.replicates.values + sign * differences[1:]) / 2
             size = np.minimum(now.replicates.effective_size, before.replicates.effective_size)
             part.replicates = Replicates(values, size)
-    section.contrasts[Field(name, "mix")], section.contrasts[Field(name, "within")] = parts
+    section.contrasts |= {Field(name, own): part for own, part in zip(PARTS, parts, strict=True)}

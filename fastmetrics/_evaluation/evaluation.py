@@ -15,6 +15,7 @@ from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.choices import Breakdowns, Columns
 from fastmetrics._inputs.errors import check_total_weight, listing
 from fastmetrics._inputs.keys import segment_name, spellings
+from fastmetrics._inputs.options import column_names
 from fastmetrics._plan.breakdowns import Breakdown, parse_breakdown
 from fastmetrics._plan.thresholds import parse_threshold
 from fastmetrics._report.building import ReportOptions, Scope, build_table
@@ -259,3 +260,9 @@ def models_at(
     names = list(evaluation._sets.plan.model_names) if model is None else [model]
     aggregate, _, group = evaluation._locate(names[0], segment)
     return aggregate, names, group
+
+
+def segments_by(evaluation: Evaluation, model: str | None, by: Any) -> tuple[PartialAggregate, str]:
+    """Return the aggregate of some keys, and the name of one model."""
+    keys = parse_breakdown(column_names("by", by), evaluation._sets.plan.keys)
+    return evaluation._segments(keys)[0], evaluation._locate(model, None)[1]

@@ -235,3 +235,8 @@ def column_names(data: Any) -> list[Any] | None:
     if library_of(data) not in _READERS or not hasattr(data, "columns"):
         return None
     return list(data.column_names if library_of(data) == "pyarrow" else data.columns)
+
+
+def is_eager_frame(data: Any) -> bool:
+    """Say whether this is a frame whose rows are in memory. Asking a lazy one for names warns."""
+    return not hasattr(type(data), "collect") and column_names(data) is not None

@@ -20,7 +20,7 @@ MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>",
 _NUMBER = r"^[+-]?((\d+|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)([{1}]\d*)?|[{1}]\d+)([eE][+-]?\d+)?$"
 _PATTERNS = {".": _NUMBER.format(",", "."), ",": _NUMBER.format(".", ",")}
 _SEPARATORS = ".,' "
-_MINUS_INFINITY = "^-((?i)inf|infinity|\N{INFINITY})$"  # the score of what was not retrieved
+_INFINITY = "^-?((?i)inf|infinity|\N{INFINITY})$"  # a feature, or a score that is not retrieved
 _EITHER_WAY = r"^[+-]?[1-9]\d{{0,2}}[{}]\d{{3}}([eE][+-]?\d+)?$"
 _AMBIGUOUS = (
     "an ambiguous number ({!r}: does its mark separate decimals or thousands? "
@@ -153,7 +153,7 @@ def read_numbers(column: Any, plain: Numerals | None, name: str, place: Place, m
         return _keeping_digits(plain.text, plain.numbers, name) if plain.is_wide else plain.numbers
     text = _tidy(column)
     mark = marks.of(name, text, place)
-    bad = pc.invert(pc.match_substring_regex(text, f"{_PATTERNS[mark]}|{_MINUS_INFINITY}"))
+    bad = pc.invert(pc.match_substring_regex(text, f"{_PATTERNS[mark]}|{_INFINITY}"))
     if error := _first(name, text, bad, "{!r} in place of a number"):
         raise error
     text = pc.replace_substring_regex(text, f"[{_SEPARATORS.replace(mark, '')}]", "")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.containers import column_names, library_of
+from fastmetrics._inputs.containers import is_eager_frame, library_of
 from fastmetrics._inputs.optional import need
 from fastmetrics._io.headers import find_columns
 from fastmetrics._io.request import Request
@@ -36,19 +36,19 @@ def scan(data: Any, request: Request) -> Iterable[Any] | None:
         need("pyarrow", "reading a DuckDB relation")
         relation = data.project(", ".join(f"#{place + 1}" for place in places(data.columns)))
         reader = getattr(relation, "to_arrow_reader", None) or relation.fetch_record_batch
-        return _joined(reader(n_rows))
+        return joined_tables(reader(n_rows))
     if library == "deltalake" and hasattr(data, "to_pyarrow_dataset"):
         arrow = need("pyarrow", "reading a Delta table")
         if hasattr(data, "scan"):  # which alone knows of deletion vectors
             columns = wanted([field.name for field in data.schema().fields])
-            return _joined(arrow.RecordBatchReader.from_stream(data.scan(columns=columns)))
+            return joined_tables(arrow.RecordBatchReader.from_stream(data.scan(columns=columns)))
         return scan(data.to_pyarrow_dataset(), request)
     if library == "pyarrow" and hasattr(data, "scanner"):
         ahead = {"batch_readahead": 2, "fragment_readahead": 2}
         data = data.scanner(columns=wanted(data.schema.names), batch_size=n_rows, **ahead)
     if library == "pyarrow" and hasattr(data, "projected_schema"):
         names = wanted(data.projected_schema.names)
-        return _joined(batch.select(names) for batch in data.to_batches())
+        return joined_tables(batch.select(names) for batch in data.to_batches())
     return None
 
 
@@ -56,9 +56,7 @@ def rereadable(data: Any, request: Request) -> Any:
     """Hold the wanted columns of a stream in memory. Other data can be read again as it is."""
     if library_of(data) == "pyarrow" and hasattr(data, "projected_schema"):
         data = data.to_reader()
-    is_table = (
-        column_names(data) is not None or hasattr(data, "project") or hasattr(data, "collect")
-    )
+    is_table = is_eager_frame(data) or hasattr(data, "project") or hasattr(data, "collect")
     if is_table or hasattr(data, "dtype") or not hasattr(data, "__arrow_c_stream__"):
         return data
     arrow = need("pyarrow", "reading an Arrow stream")
@@ -80,10 +78,11 @@ def stream_tables(stream: Any) -> Iterator[Any]:
 
 
 def _joined_copies(batches: Iterable[Any]) -> Iterator[Any]:
-    return _joined(batch.take(np.arange(len(batch))) for batch in batches)
+    return joined_tables(batch.take(np.arange(len(batch))) for batch in batches)
 
 
-def _joined(batches: Iterable[Any]) -> Iterator[Any]:
+def joined_tables(batches: Iterable[Any]) -> Iterator[Any]:
+    """Join runs of small batches, whose buffers must stay as they are."""
     from pyarrow import Table
 
     return (Table.from_batches(run) if len(run) > 1 else run[0] for run in small_joined(batches))

@@ -8,6 +8,9 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 Operation: TypeAlias = Literal["change", "gap", "ratio", "mix", "within"]
 """What a contrast calls its result, or a part of it."""
 
+PARTS: tuple[Operation, Operation] = "mix", "within"
+"""The operations whose results add up to a change."""
+
 End: TypeAlias = Literal["low", "high", "min", "max"]
 """An end of the confidence interval, or of the hard bounds that `max_bins` leaves."""
 

@@ -221,6 +221,7 @@ class AnovaGroups(Kind):
         "ci": "ci applies to metrics, not to the F-test of groups",
         "baseline": "the F-test of groups takes no baseline",
         "reference": "the F-test of groups takes no reference",
+        "slices": "the F-test of groups has no slices",
         "formulas": "the F-test of groups takes no formula",
     }
 
@@ -300,6 +301,7 @@ class RankedItems(Kind):
         "max_bins": "max_bins does not apply with query, which keeps no curves",
         "state": "an evaluation of queries keeps only sums, so it has no state",
         "plot": "--plot has nothing to draw for queries",
+        "slices": "slices are sets of rows, so they cannot be found for queries",
     }
 
     def warn_of_pos_label(self, pos_label: Any) -> None:

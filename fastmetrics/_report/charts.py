@@ -37,14 +37,14 @@ def _series(table: Table, field: str, places: Array) -> dict[str, segments.Serie
     return found
 
 
-def of_segments(table: Table, field: str, groups: Array) -> Panel:
-    """Return the plot of some segments, from the top down."""
+def of_segments(table: Table, field: str, groups: Array, which: str = "") -> Panel:
+    """Return the plot of some segments, from the top down. `which` says how they were chosen."""
     places = np.full(table.segments.offsets[-1], -1)
     places[groups] = np.arange(len(groups))
     models, n_all = _series(table, field, places), selection.count_segments(table)
     title = "By segment"
     if len(groups) < n_all:
-        which = "worst" if selection.has_direction(table, field) else "first"
+        which = which or ("worst" if selection.has_direction(table, field) else "first")
         title = f"The {which} {len(groups):,} of {n_all:,} segments"
     names, operation = table.segments.captions(groups), table.field(field).operation
     parity = float(operation == "ratio") if operation else None

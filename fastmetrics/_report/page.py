@@ -9,8 +9,8 @@ from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.keys import printable
 from fastmetrics._inputs.optional import need
 from fastmetrics._kernels.layout import Array
-from fastmetrics._metrics.fields import Field, interval_names
-from fastmetrics._report import charts, markup, render, selection
+from fastmetrics._metrics.fields import PARTS, Field, interval_names
+from fastmetrics._report import charts, explanations, markup, render, selection
 from fastmetrics._report.panels import Origin
 from fastmetrics._report.requirements import Outcome, Requirement
 from fastmetrics._report.table import ALL_ROWS, NAMES, Table
@@ -27,6 +27,7 @@ def page_of(
     notes: Sequence[str],
     origin: Origin | None,
     worst: tuple[str, int] | None,
+    slices: str = "",
 ) -> str:
     """Return the file's text. What would be a warning becomes a note on it.
 
@@ -42,6 +43,9 @@ def page_of(
         warnings.filterwarnings("ignore", "Glyph|Matplotlib|constrained_layout|AutoDateLocator")
         sections = [
             _models(table),
+            explanations.of_decomposition(table, fields),
+            explanations.of_gaps(table, fields, origin),
+            slices,
             *(_segments(table, field, n_worst) for field in fields),
             markup.section("Over time", _trends(origin, fields)),
             markup.section("Curves", markup.pictures(origin.curves() if origin else [])),
@@ -84,6 +88,11 @@ def _extent(table: Table) -> str:
 def _leading_fields(table: Table, named: list[str]) -> list[str]:
     """Choose the fields that were named, or else the first metric that has a direction."""
     stems = dict.fromkeys(Field.parse(name).at(None) for name in named)
+    parts = (table.field(name) for name in stems)  # which segments lack, unlike their sum
+    stems = dict.fromkeys(
+        own._replace(operation="change").name if own.operation in PARTS else own.name
+        for own in parts
+    )
     gated = [n for n in stems if n in table.columns and selection.has_direction(table, n)]
     ranked = [name for name in table.directions if selection.has_direction(table, name)]
     if {"accuracy", "precision", "recall", "f1"} <= set(ranked):  # the defaults: lead with AUC

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from fastmetrics._drawing.axes import STEPS
 from fastmetrics._drawing.figures import Panel
 from fastmetrics._estimates.calibration import calibration_of, calibration_of_rare, lift_of
 from fastmetrics._inputs.errors import caution, listing
+from fastmetrics._inputs.keys import printable
 from fastmetrics._kernels.layout import Array
 from fastmetrics._plan.keys import Window
 from fastmetrics._report.building import ReportOptions, Scope, build_table
@@ -53,10 +55,32 @@ def of_calibration(
     aggregate: PartialAggregate, models: Sequence[str], group: int, n_bins: int | None
 ) -> Panel:
     """Return the calibration of some models in one group."""
-    rare = _rare_share(aggregate, group)
+    lines = {model: (model, group) for model in models}
+    return Panel(_calibration(aggregate, lines, _rare_share(aggregate, group), n_bins))
+
+
+def of_calibration_by_segment(aggregate: PartialAggregate, model: str, n_bins: int | None) -> Panel:
+    """Return the calibration of one model, with a line for each segment."""
+    if aggregate.groups.size > MOST_MODELS:
+        count = f"{MOST_MODELS} segments, but there are {aggregate.groups.size:,}"
+        raise ValueError(f"calibration can overlay {count}")
+    names = enumerate(map(printable, aggregate.groups.names()))
+    lines = {name: (model, group) for group, name in names if aggregate.weight[group]}
+    rare = _rare_share(aggregate.rolled_up(()), 0)
+    return Panel(_calibration(aggregate, lines, rare, n_bins), model)
+
+
+def _calibration(
+    aggregate: PartialAggregate,
+    lines: Mapping[str, tuple[str, int]],
+    rare: float | None,
+    n_bins: int | None,
+) -> Callable[..., Any]:
+    """Return what draws a line for each of some pairs of a model and a group."""
     table = calibration_of_rare if rare and n_bins is None else calibration_of
-    tables = {m: table(aggregate, m, group, _BINS if n_bins is None else n_bins) for m in models}
-    return Panel(partial(bins.calibration, tables, rare, CLASS_LIST in aggregate.plan.unbucketed))
+    n_bins = _BINS if n_bins is None else n_bins
+    tables = {name: table(aggregate, *own, n_bins) for name, own in lines.items()}
+    return partial(bins.calibration, tables, rare, CLASS_LIST in aggregate.plan.unbucketed)
 
 
 def of_lift(
@@ -113,6 +137,16 @@ class Origin(NamedTuple):
         if len(single := [panel for panel in panels if panel.model is not None]) > _MOST_SINGLE:
             caution(f"Only the first {_MOST_SINGLE} models have plots of their own")
         return together + single[:_MOST_SINGLE]
+
+    def calibration_by_segment(self) -> list[Panel]:
+        """Return it for the first models and the first breakdown with gaps, where possible."""
+        reference, found = self.options.reference, list[Panel]()
+        suitable = (own for own in self.scope.breakdowns if reference and reference.suits(own.by))
+        for aggregate in (own.collapsed() for own in islice(suitable, 1)):
+            for model in aggregate.plan.model_names[:_MOST_SINGLE]:
+                with suppress(ValueError):
+                    found.append(of_calibration_by_segment(aggregate, model, None))
+        return found
 
     def over_time(self) -> tuple[Table, Array] | None:
         """Add the segments up by their first time window, or else their first key of dates."""

@@ -261,12 +261,14 @@ def thresholds_of(report: Report) -> Mapping[str, float]:
     return report._origin.thresholds if report._origin else {}
 
 
-def write_page(report: Report, path: str | os.PathLike[str], worst: tuple[str, int] | None) -> None:
-    """Do as `Report.to_html`, perhaps with a metric and a number of its worst segments."""
+def write_page(
+    report: Report, path: str | os.PathLike[str], worst: tuple[str, int] | None, slices: str = ""
+) -> None:
+    """Do as `Report.to_html`, with any metric and number of worst segments, and HTML of slices."""
     notes, n_rows, n_total = _notes(report), _rows_of(report).size, len(report._table.group)
     if n_rows != n_total:
         notes.append(f"rows was edited: requirements saw {n_rows:,} rows, of the {n_total:,} here")
-    facts = report._outcomes, notes, report._origin, worst
+    facts = report._outcomes, notes, report._origin, worst, slices
     content = page.page_of(report._table, *facts)
     with atomic_write(path) as file:
         file.write(content.encode())

@@ -12,7 +12,7 @@ from fastmetrics._estimates.estimate import Bounds
 from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import spelling
-from fastmetrics._metrics.fields import Field
+from fastmetrics._metrics.fields import PARTS, Field
 from fastmetrics._report.table import NAMES, Row
 
 _COMPARISONS = {">=": ge, "<=": le, "==": eq, "!=": ne, ">": gt, "<": lt}
@@ -25,7 +25,7 @@ _NEEDS = {
     "gap": "a reference",
     "ratio": "ratio, with a baseline or reference",
 }
-_NEEDS |= dict.fromkeys(["mix", "within"], "decompose, and a metric that can be reweighted")
+_NEEDS |= dict.fromkeys(PARTS, "decompose, and a metric that can be reweighted")
 _LISTED_FAILURES = 100
 _ROUNDING = 2.0**-49  # eight units in the last place
 _DIFFERENCES_FROM_ONE = "r2", "adjusted_r2", "explained_variance", "gini", "kappa", "mcc"

@@ -31,8 +31,7 @@ def z_of_losses(inside: Floats, total: Floats, modelled_error: float) -> float:
     own, rest = (_with_left_out(cells) for cells in (inside, total - inside))
     gaps = own[:, 1] / own[:, 0] - rest[:, 1] / rest[:, 0]
     variance, modelled = gaps[1:].var() * (HALF - 1), modelled_error**2
-    from fastmetrics._slices.histograms import K
-    z = gaps[0] / np.sqrt(np.maximum(modelled, K.get("j", 0.5) * variance + K.get("m", 0.5) * modelled))
+    z = gaps[0] / np.sqrt(np.maximum(modelled, (variance + modelled) / 2))
     return float(z) if z > 0 else 0
 
 

@@ -12,7 +12,7 @@ from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.options import check_count, column_names
 from fastmetrics._io.request import Column, Progress, Request, Role
 from fastmetrics._metrics.arithmetic import quietly
-from fastmetrics._plan.kinds import KEYWORDS, kind_of
+from fastmetrics._plan.kinds import KEYWORDS, Kind, kind_of
 from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.binning import choose_columns
 from fastmetrics._slices.blocks import MAX_DEPTH, blocks_of
@@ -40,16 +40,16 @@ class Task(NamedTuple):
         baseline, metric, over, depth, n = (arguments[name] for name in _OWN)
         keywords = {name: value for name, value in arguments.items() if name not in _OWN}
         kinds = [kind_of(name, None) for name in KEYWORDS if keywords.get(name) is not None]
-        if metric is None and len(kinds) == 1:
-            metric = kinds[0].slice_metric or kinds[0].default_metrics[0]
-        if kinds and not isinstance(metric, str | None):
+        metric = default_metric(kinds[0]) if metric is None and kinds else metric
+        if not isinstance(metric, str | None):
             raise TypeError(f"metric must be one name or formula, not {type(metric).__name__}")
         plan = Plan.from_arguments(keywords | {"metrics": metric})
         return cls.of(plan, baseline, over, depth, n)
 
     @classmethod
-    def of(cls, plan: Plan, baseline: Any, over: Any, depth: Any, n: Any) -> "Task":
+    def of(cls, plan: Plan, baseline: Any, over: Any, depth: Any = 2, n: Any = 5) -> "Task":
         """Check the arguments that `evaluate` lacks, given a plan with one metric."""
+        plan.kind.check(slices=True)
         check_metric(*next(iter(plan.metrics.items())))
         names = plan.model_names
         if baseline is not None and (not isinstance(baseline, str) or baseline not in names):
@@ -120,6 +120,11 @@ class Task(NamedTuple):
         """Search whatever `evaluate` takes."""
         with local_passes(data, self.request({}), progress, filesystem) as passes:
             return self.run(passes)
+
+
+def default_metric(kind: Kind) -> str:
+    """Return what to search by. Plain values have only their mean, which has no direction."""
+    return kind.slice_metric or "mean"
 
 
 def find_slices(

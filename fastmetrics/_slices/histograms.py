@@ -20,9 +20,7 @@ from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._slices.binning import MISSING, Binning
 from fastmetrics._slices.blocks import Box, Span
 
-import os
-K = eval(os.environ.get("K", "{}"))
-_ONE_EDGE, _TWO_EDGES = K.get("one", 1.5), K.get("two", 5.0)  # penalties of a range that has half the weight
+_ONE_EDGE, _TWO_EDGES = 1.5, 5.0  # the least penalties of such ranges, as simulations set them
 _MIN_ROWS = 20  # effective ones, inside a box and outside it
 _MOST_PLACES = 600  # coarse bins of all the columns that are paired
 
@@ -51,7 +49,8 @@ class Ranges(NamedTuple):
     traits: Floats
 
 
-_ALL_ROWS = Ranges(*np.zeros((2, 1, 2), np.int32), np.array([[0.0, 0, 1, 1]]))
+_ONE_BIN = np.zeros((1, 2), np.int32)
+_ALL_ROWS = Ranges(_ONE_BIN, _ONE_BIN, np.array([[0.0, 0, 1, 1]]))
 
 
 @lru_cache(maxsize=512)
@@ -87,7 +86,7 @@ def _penalties(column: Binning, fine_bins: Array, shares: Floats) -> Floats:
 
 def excess_variance(cells: Floats) -> float:
     """Return a column's design effect less 1, given its cells by bucket and coarse bin."""
-    weights, residuals, _, squares = cells.T
+    weights, residuals = cells.T[:2]
     shares = weights.sum(axis=1, keepdims=True) / weights.sum()
     means = np.nan_to_num(residuals.sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True))
     centred = residuals - means * weights
@@ -104,7 +103,7 @@ class Marginals:
         self.columns, self.cells, self.total = columns, cells, cells[0].sum(axis=0)
         self._excesses, self._excess = excesses, excesses.max()
         self._prefixes = np.concatenate([0 * cells[:, :1], cells.cumsum(axis=1)], axis=1)
-        self._per_column = K.get("col", 2 * math.log(max(len(columns) / 2, 3)))
+        self._per_column = 2 * math.log(max(len(columns) / 2, 3))
         self._of_all = np.array([-self._per_column, _variance_of(self.total), 1, 1])
         self._least = _MIN_ROWS * self.total[2] / self.total[0] ** 2
         self._ranges: dict[tuple[int, bool], Ranges] = {}

@@ -10,7 +10,7 @@ from typing import IO, Any, Protocol, TypeAlias, TypeVar
 
 from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.batches import accumulate
-from fastmetrics._inputs.containers import column_names
+from fastmetrics._inputs.containers import is_eager_frame
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.request import Progress, Request
 from fastmetrics._io.scans import rereadable
@@ -111,6 +111,6 @@ def local_passes(
     data: Any, request: Request, progress: Progress | None, filesystem: Any
 ) -> Iterator[Passes]:
     """Open whatever `evaluate` takes. `request` has all the columns that any pass will read."""
-    is_in_memory = isinstance(data, Mapping) or column_names(data) is not None
+    is_in_memory = isinstance(data, Mapping) or is_eager_frame(data)
     with open_source(rereadable(data, request), progress, filesystem) as read:
         yield LocalPasses(read, is_in_memory)

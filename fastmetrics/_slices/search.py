@@ -21,14 +21,14 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._slices.binning import MISSING, Binning
 from fastmetrics._slices.blocks import Block, Box
 from fastmetrics._slices.evidence import Measurement, least_error, z_of_losses
-from fastmetrics._slices.histograms import K, Marginals, Pairing, Scored, best_of, excess_variance
+from fastmetrics._slices.histograms import Marginals, Pairing, Scored, best_of, excess_variance
 from fastmetrics._slices.losses import Loss
 from fastmetrics._slices.passes import Summation, Sums
 
 LEVEL = 0.95  # of the intervals that are shown
 
-_FALSE_ALARMS = K.get("a", 0.04)  # of a round
-_N_SINGLES, _N_PAIRS, _N_REFINED = K.get("ns", 8), K.get("np", 32), K.get("nr", 6)
+_FALSE_ALARMS = 0.05  # of a round
+_N_SINGLES, _N_PAIRS, _N_REFINED = 8, 32, 6
 _PROMISING = 1.8  # a held-out z below which a box will not pass, however it is refined
 
 
@@ -47,7 +47,7 @@ class Evidence(NamedTuple):
     @property
     def joint_score(self) -> float:
         """That of both halves."""
-        return float(np.float32((self.searched + self.held_out) ** 2 / 2 - K.get("jp", 1) * self.penalty))
+        return float(np.float32((self.searched + self.held_out) ** 2 / 2 - self.penalty))
 
 
 class Finding(NamedTuple):
@@ -110,7 +110,10 @@ class Search:
         for box, both in zip(new, each, strict=True):
             traits = self._searched.traits(box)
             halves = zip((self._searched, self._held_out), both, totals, strict=True)
-            z = [z_of_losses(own, all_, half.error(own.sum(axis=0), half.traits(box))) for half, own, all_ in halves]
+            z = [
+                z_of_losses(own, all_, half.error(own.sum(axis=0), half.traits(box)))
+                for half, own, all_ in halves
+            ]
             self._evidence[box] = Evidence(z[0], z[1], traits[0])
 
     def _ranked(self, boxes: Iterable[Box], jointly: bool) -> list[Box]:
@@ -165,7 +168,9 @@ class Search:
         found = self._measured(list(rates), self._removed)
         if not any(found[box].measurement.is_worse(rate) for box, rate in rates.items()):
             return None
-        for box in self._ranked([*rates, *(p for own in rates for p in _simpler(own))], jointly=True):
+        for box in self._ranked(
+            [*rates, *(p for own in rates for p in _simpler(own))], jointly=True
+        ):
             own = found.get(box) or self._measured([box], self._removed)[box]
             if own.measurement.is_worse((1 - LEVEL) / 2):
                 whole = self._measured([box], ())[box] if self._removed else own
@@ -193,7 +198,10 @@ class Search:
             for span in found
         )
         searched, held_out = self._total(partial(_marginals, box, self._removed))
-        self._searched, self._held_out = self._searched.less(searched), self._held_out.less(held_out)
+        self._searched, self._held_out = (
+            self._searched.less(searched),
+            self._held_out.less(held_out),
+        )
         self._pairs = self._pairs - self._pairs_in(box)
         self._removed, self._evidence = (*self._removed, box), {}
 
@@ -216,7 +224,11 @@ def _first_marginals(starts: Sequence[Array], block: Block) -> Sums:
     for start, stop in pairwise(half.offsets.tolist()):
         total += (cells := half.by_column(np.arange(start, stop, dtype=np.int32), columns))
         by_bucket.append(np.add.reduceat(cells.reshape(-1, 4), firsts))
-    return [total, block.held_out.by_column(block.held_out.rows_in(()), columns), np.array(by_bucket)]
+    return [
+        total,
+        block.held_out.by_column(block.held_out.rows_in(()), columns),
+        np.array(by_bucket),
+    ]
 
 
 def _pairs(box: Box, removed: Sequence[Box], columns: Array, lookups: Array, block: Block) -> Sums:

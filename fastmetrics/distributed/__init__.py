@@ -1,6 +1,6 @@
 """Exact metrics of a Dask or PySpark DataFrame, computed on its own cluster."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from fastmetrics._aggregation.passes import run_plan
@@ -8,22 +8,29 @@ from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._inputs.choices import Breakdowns, ClassColumns, Columns, Missing
 from fastmetrics._inputs.containers import library_of
 from fastmetrics._plan.plan import Plan
+from fastmetrics._slices.find import Task
+from fastmetrics._slices.passes import Passes
+from fastmetrics._slices.results import Slices
 from fastmetrics.distributed import _steps
 
-__all__ = ["average_precision_score", "evaluate", "roc_auc_score"]
+__all__ = ["average_precision_score", "evaluate", "find_slices", "roc_auc_score"]
+
+
+def _adapters(frame: Any) -> tuple[Callable[[Any, Plan], _steps.Engine], Callable[[Any], Passes]]:
+    library = library_of(frame)
+    if library in ("dask", "dask_expr") and hasattr(frame, "columns"):
+        from fastmetrics.distributed._dask import Dask, DaskPasses
+
+        return Dask, DaskPasses
+    if library == "pyspark" and hasattr(frame, "mapInArrow"):
+        from fastmetrics.distributed._spark import Spark, SparkPasses
+
+        return Spark, SparkPasses
+    raise TypeError(f"frame must be a Dask or PySpark DataFrame, not {type(frame).__name__}")
 
 
 def _engine(frame: Any, plan: Plan) -> _steps.Engine:
-    library = library_of(frame)
-    if library in ("dask", "dask_expr") and hasattr(frame, "columns"):
-        from fastmetrics.distributed._dask import Dask
-
-        return Dask(frame, plan)
-    if library == "pyspark" and hasattr(frame, "mapInArrow"):
-        from fastmetrics.distributed._spark import Spark
-
-        return Spark(frame, plan)
-    raise TypeError(f"frame must be a Dask or PySpark DataFrame, not {type(frame).__name__}")
+    return _adapters(frame)[0](frame, plan)
 
 
 def evaluate(
@@ -83,6 +90,57 @@ def evaluate(
     plan = Plan.from_arguments(locals())
     plan = plan.matching(list(getattr(frame, "columns", ())))
     return Evaluation(run_plan(plan, lambda own: _engine(frame, own).evaluate()))
+
+
+def find_slices(
+    frame: Any,
+    *,
+    truth: str | None = None,
+    score: Columns | None = None,
+    predicted: Columns | None = None,
+    estimate: Columns | None = None,
+    probabilities: ClassColumns | None = None,
+    logits: ClassColumns | None = None,
+    value: Columns | None = None,
+    baseline: str | None = None,
+    metric: str | None = None,
+    over: Columns | None = None,
+    weight: str | None = None,
+    resample: Columns | bool | None = None,
+    depth: int = 2,
+    n: int = 5,
+    threshold: float | Mapping[str, float] | str | None = None,
+    pos_label: Any = 1,
+    missing: Missing = "raise",
+    fill: Mapping[str, Any] | None = None,
+) -> Slices:
+    """Do as `fastmetrics.find_slices`, with only histograms coming to the driver.
+
+    The frame is read three times. The workers then keep its binned rows until the search ends.
+
+    Parameters
+    ----------
+    frame : Dask or PySpark DataFrame
+        The rows.
+    truth, score, predicted, estimate, probabilities, logits, value, baseline, metric, over
+        As for `fastmetrics.find_slices`.
+    weight, resample, depth, n, threshold, pos_label, missing, fill
+        Likewise. With `resample`, the partitions do not affect which slices are found.
+
+    Returns
+    -------
+    Slices
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> import dask.dataframe as dd
+    >>> data = {"shop": list("abcd") * 500, "y": [1] * 2000, "p": [0, 1, 1, 1] * 500}
+    >>> frame = dd.from_dict(data, npartitions=2)
+    >>> str(fm.distributed.find_slices(frame, truth="y", predicted="p")[0])
+    'shop = a'
+    """
+    return Task.from_arguments(locals()).run(_adapters(frame)[1](frame))
 
 
 def _ranges(

@@ -1,6 +1,9 @@
 """Runs the steps on a Dask DataFrame."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import dask
@@ -13,8 +16,12 @@ from fastmetrics._aggregation.merging import merge
 from fastmetrics._estimates.classes import labels_of
 from fastmetrics._inputs.errors import caution
 from fastmetrics._io.headers import actual_names
+from fastmetrics._io.request import Request
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._plan.plan import Plan
+from fastmetrics._slices.blocks import Block
+from fastmetrics._slices.features import Profile, add_profiles
+from fastmetrics._slices.passes import BlockMaker, Summation, Sums, add_sums
 from fastmetrics.distributed import _steps
 
 T = TypeVar("T")
@@ -24,25 +31,16 @@ class Dask:
     """The `Engine` of a Dask DataFrame."""
 
     def __init__(self, frame: Any, plan: Plan) -> None:
-        present = list(frame.columns)
-        wanted = plan.request.matching(present, "the frame").names
-        self._names = actual_names(wanted, present, "the frame")
-        self._frame, self._plan = frame[list(dict.fromkeys(self._names.values()))], plan
+        (self._frame, self._names), self._plan = _selected(frame, plan.request), plan
         if plan.query:
             self._frame = self._frame.shuffle([self._names[name] for name in plan.query])
 
     def evaluate(self) -> GroupingSets:
         """Add up the partitions in a tree."""
-        level = [
-            dask.delayed(_evaluate)(partition, _Opaque(self._plan), number)
-            for number, partition in enumerate(self._frame.to_delayed())
-        ]
-        while len(level) > 1:
-            starts = range(0, len(level), _steps.FAN_IN)
-            level = [dask.delayed(_add)(level[i : i + _steps.FAN_IN]) for i in starts]
-        total: _Opaque[GroupingSets] = level[0].compute()
-        _warn_of_converted_labels(total.content)
-        return total.content
+        step = partial(_steps.evaluate_partition, self._plan)
+        total: GroupingSets = _added(merge, _on_partitions(step, self._frame))
+        _warn_of_converted_labels(total)
+        return total
 
     def sample(self) -> tuple[Floats, int, int]:
         """Sample each partition at the same rate."""
@@ -62,8 +60,64 @@ class Dask:
         return [_steps.Range(*result) for result in results if result]
 
 
+class DaskPasses:
+    """The `Passes` of a search for slices. The blocks stay on the workers."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+
+    def evaluate(self, plan: Plan) -> GroupingSets:
+        """Run a plan."""
+        return Dask(self._frame, plan).evaluate()
+
+    def profile(self, request: Request) -> dict[str, Profile]:
+        """Profile each feature."""
+        step, (frame, _) = (
+            partial(_steps.profile_partition, request),
+            _selected(self._frame, request),
+        )
+        profiles: dict[str, Profile] = _added(add_profiles, _on_partitions(step, frame))
+        return profiles
+
+    @contextmanager
+    def blocks(self, request: Request, make: BlockMaker) -> Iterator[Summation]:
+        """Make the blocks, and keep them for a while."""
+        step, (frame, _) = (
+            partial(_steps.blocks_of_partition, request, make),
+            _selected(self._frame, request),
+        )
+        kept = dask.persist(*_on_partitions(step, frame))
+
+        def total(function: Callable[[Block], Sums]) -> Sums:
+            step = _Opaque(partial(_steps.sum_blocks, function))
+            sums: Sums = _added(add_sums, [dask.delayed(_call)(step, own) for own in kept])
+            return sums
+
+        yield total
+
+
+def _selected(frame: Any, request: Request) -> tuple[Any, dict[str, Any]]:
+    """Return the wanted columns, and what the frame calls each."""
+    present = list(frame.columns)
+    names = actual_names(request.matching(present, "the frame").names, present, "the frame")
+    return frame[list(dict.fromkeys(names.values()))], names
+
+
+def _on_partitions(step: Callable[[Iterable[Any], int], Any], frame: Any) -> list[Any]:
+    each = enumerate(frame.to_delayed())
+    return [dask.delayed(_on_partition)(_Opaque(step), own, number) for number, own in each]
+
+
+def _added(add: Callable[[list[Any]], Any], level: list[Any]) -> Any:
+    """Compute some delayed results, and add them up in a tree."""
+    while len(level) > 1:
+        starts = range(0, len(level), _steps.FAN_IN)
+        level = [dask.delayed(_add)(_Opaque(add), level[i : i + _steps.FAN_IN]) for i in starts]
+    return level[0].compute().content
+
+
 class _Opaque(Generic[T]):
-    """Carries a plan or an aggregate past Dask, which takes tuples apart."""
+    """Carries a step or its result past Dask, which takes tuples apart."""
 
     def __init__(self, content: T) -> None:
         self.content = content
@@ -80,12 +134,16 @@ def _warn_of_converted_labels(sets: GroupingSets) -> None:
         )
 
 
-def _add(parts: list[_Opaque[GroupingSets]]) -> _Opaque[GroupingSets]:
-    return _Opaque(merge([part.content for part in parts]))
+def _on_partition(step: _Opaque[Any], partition: Any, number: int) -> _Opaque[Any]:
+    return _Opaque(step.content([partition], number))
 
 
-def _evaluate(partition: Any, opaque: _Opaque[Plan], number: int) -> _Opaque[GroupingSets]:
-    return _Opaque(_steps.evaluate_partition([partition], opaque.content, number))
+def _call(step: _Opaque[Any], given: _Opaque[Any]) -> _Opaque[Any]:
+    return _Opaque(step.content(given.content))
+
+
+def _add(add: _Opaque[Any], parts: list[_Opaque[Any]]) -> _Opaque[Any]:
+    return _Opaque(add.content([part.content for part in parts]))
 
 
 def _sample(scores: Any) -> tuple[Floats, int]:

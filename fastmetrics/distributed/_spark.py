@@ -5,9 +5,10 @@ It uses no RDD and no SparkContext, which Spark Connect lacks.
 
 import pickle
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -20,9 +21,13 @@ from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.batches import accumulate
 from fastmetrics._aggregation.merging import merge
 from fastmetrics._io.headers import actual_names
-from fastmetrics._io.request import Role
+from fastmetrics._io.request import Request, Role
+from fastmetrics._io.scans import joined_tables
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._plan.plan import Plan
+from fastmetrics._slices.blocks import Block
+from fastmetrics._slices.features import Profile, add_profiles
+from fastmetrics._slices.passes import BlockMaker, Summation, Sums, add_sums
 from fastmetrics.distributed import _steps
 
 _REFUSAL = re.compile(rf"^\s*{re.escape(__name__)}\.Refusal: (.+)$", re.MULTILINE)
@@ -62,26 +67,49 @@ def _binary_type(frame: Any) -> Any:
     return pa.large_binary() if setting.lower() == "true" else pa.binary()
 
 
-def _as_pieces(sets: GroupingSets, number: int, binary: Any) -> Any:
-    """Pickle an aggregate as rows, each far below the limit on a message of Spark Connect."""
-    blob = memoryview(pickle.dumps(sets))
+def _as_pieces(content: Any, number: int, binary: Any) -> Any:
+    """Pickle a result as rows, each far below the limit on a message of Spark Connect."""
+    blob = memoryview(pickle.dumps(content))
     starts = range(0, len(blob), _PIECE_BYTES)
     columns = {"number": [number] * len(starts), "branch": [number // _FAN_IN] * len(starts)}
     pieces = pa.array([bytes(blob[at:][:_PIECE_BYTES]) for at in starts], binary)
     return pa.table(columns | {"start": starts, "piece": pieces})
 
 
-def _from_pieces(rows: Iterable[tuple[int, int, bytes]]) -> list[GroupingSets]:
+def _from_pieces(rows: Iterable[tuple[int, int, bytes]]) -> list[Any]:
     """Undo `_as_pieces`, given each number, start and piece, and keep the partitions in order."""
     blobs = groupby(sorted(rows), itemgetter(0))
     return [pickle.loads(b"".join(piece for _, _, piece in own)) for _, own in blobs]
 
 
-def _add_branch(table: pa.Table) -> pa.Table:
-    rows = zip(*(table[name].to_pylist() for name in _PIECE_FIELDS), strict=True)
-    with _refusing():
-        total = merge(_from_pieces(rows))
-    return _as_pieces(total, table["branch"][0].as_py(), table["piece"].type)
+def _pieces_in(table: Any) -> Iterator[tuple[int, int, bytes]]:
+    return zip(*(table[name].to_pylist() for name in _PIECE_FIELDS), strict=True)
+
+
+def _on_partitions(step: Callable[[Iterator[Any], int], Any], frame: Any) -> Any:
+    """Return a frame of the pieces of a step's result for each partition."""
+    binary = _binary_type(frame)
+
+    def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
+        with _refusing():
+            result = step(batches, _partition_number())
+        yield from _as_pieces(result, _partition_number(), binary).to_batches(1)
+
+    return frame.mapInArrow(on_partition, _PIECE_SCHEMA)
+
+
+def _collected(add: Callable[[list[Any]], Any], pieces: Any, n_levels: int = 2) -> list[Any]:
+    """Add up results in a tree, and bring those that are left to the driver."""
+
+    def add_branch(table: pa.Table) -> pa.Table:
+        with _refusing():
+            total = add(_from_pieces(_pieces_in(table)))
+        return _as_pieces(total, table["branch"][0].as_py(), table["piece"].type)
+
+    for _ in range(n_levels):
+        pieces = pieces.groupBy("branch").applyInArrow(add_branch, _PIECE_SCHEMA)
+    with _readable_errors():
+        return _from_pieces(pieces.select(*_PIECE_FIELDS).collect())
 
 
 def _named(batches: Iterator[Any], names: list[str]) -> Iterator[Any]:
@@ -96,48 +124,88 @@ def _column(name: str) -> Any:
     return functions.col("`" + name.replace("`", "``") + "`")
 
 
+def _selected(frame: Any, request: Request) -> tuple[Any, list[str]]:
+    """Return the wanted columns and their names.
+
+    They travel under their numbers, since mapInArrow takes a dot in a name for a field.
+    """
+    request = request.matching(frame.columns, "the frame")
+    names = actual_names(request.names, frame.columns, "the frame")
+    columns = {name: _column(actual) for name, actual in names.items()}
+    for name, actual in names.items():
+        if frame.schema[actual].dataType.simpleString() != "vector":
+            continue
+        if {(name, Role.OUTPUTS), (name, Role.FEATURE)}.isdisjoint(request.columns):
+            raise ValueError(
+                f"column {name!r} holds ML vectors; name it as probabilities=, or make a "
+                "column of one class's probability with "
+                f"pyspark.ml.functions.vector_to_array({actual!r})[1]"
+            )
+        from pyspark.ml.functions import vector_to_array
+
+        own = columns[name]
+        columns[name] = functions.when(own.isNotNull(), vector_to_array(own))
+    return frame.select(*(c.alias(f"c{i}") for i, c in enumerate(columns.values()))), request.names
+
+
+class SparkPasses:
+    """The `Passes` of a search for slices. The blocks stay on the executors."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+
+    def evaluate(self, plan: Plan) -> GroupingSets:
+        """Run a plan."""
+        return Spark(self._frame, plan).evaluate()
+
+    def _run(self, step: Callable[..., Any], request: Request) -> Any:
+        frame, names = _selected(self._frame, request)
+
+        def on_tables(batches: Iterator[Any], number: int) -> Any:
+            return step(joined_tables(_named(batches, names)), number)
+
+        return _on_partitions(on_tables, frame)
+
+    def profile(self, request: Request) -> dict[str, Profile]:
+        """Profile each feature."""
+        pieces = self._run(partial(_steps.profile_partition, request), request)
+        return add_profiles(_collected(add_profiles, pieces, 1))
+
+    @contextmanager
+    def blocks(self, request: Request, make: BlockMaker) -> Iterator[Summation]:
+        """Make the blocks, and keep them for a while."""
+        kept = self._run(partial(_steps.blocks_of_partition, request, make), request).persist()
+
+        def total(function: Callable[[Block], Sums]) -> Sums:
+            def of_partition(batches: Iterator[Any], _: int) -> Sums:
+                lists = _from_pieces(chain.from_iterable(map(_pieces_in, batches)))
+                return _steps.sum_blocks(function, chain.from_iterable(lists))
+
+            return add_sums(_collected(add_sums, _on_partitions(of_partition, kept), 1))
+
+        try:
+            yield total
+        finally:
+            kept.unpersist()
+
+
 class Spark:
     """The `Engine` of a PySpark DataFrame."""
 
     def __init__(self, frame: Any, plan: Plan) -> None:
-        request = plan.request.matching(frame.columns, "the frame")
-        names = actual_names(request.names, frame.columns, "the frame")
-        columns = {name: _column(actual) for name, actual in names.items()}
-        for name, actual in names.items():
-            if frame.schema[actual].dataType.simpleString() != "vector":
-                continue
-            if (name, Role.OUTPUTS) not in request.columns:
-                raise ValueError(
-                    f"column {name!r} holds ML vectors; name it as probabilities=, or make a "
-                    "column of one class's probability with "
-                    f"pyspark.ml.functions.vector_to_array({actual!r})[1]"
-                )
-            from pyspark.ml.functions import vector_to_array
-
-            own = columns[name]
-            columns[name] = functions.when(own.isNotNull(), vector_to_array(own))
-        # mapInArrow takes a dot in a name for a field, so the columns travel under their numbers.
-        self._frame = frame.select(*(c.alias(f"c{i}") for i, c in enumerate(columns.values())))
-        self._plan, self._names = plan, request.names
+        (self._frame, self._names), self._plan = _selected(frame, plan.request), plan
         if plan.query:
             self._frame = self._frame.repartition(*(f"c{self._names.index(q)}" for q in plan.query))
 
     def evaluate(self) -> GroupingSets:
         """Add up the partitions in a tree of two levels, and on the driver."""
-        plan, names, binary = self._plan, self._names, _binary_type(self._frame)
+        plan, names = self._plan, self._names
 
-        def on_partition(batches: Iterator[Any]) -> Iterator[Any]:
-            with _refusing():
-                tables = _named(batches, names)
-                sets = _steps.evaluate_partition(tables, plan, _partition_number())
-            yield from _as_pieces(sets, _partition_number(), binary).to_batches(1)
+        def of_partition(batches: Iterator[Any], number: int) -> GroupingSets:
+            return _steps.evaluate_partition(plan, _named(batches, names), number)
 
-        pieces = self._frame.mapInArrow(on_partition, _PIECE_SCHEMA)
-        for _ in range(2):
-            pieces = pieces.groupBy("branch").applyInArrow(_add_branch, _PIECE_SCHEMA)
-        with _readable_errors():
-            rows = pieces.select(*_PIECE_FIELDS).collect()
-        return merge(_from_pieces(rows)) if rows else accumulate([], plan)
+        parts = _collected(merge, _on_partitions(of_partition, self._frame))
+        return merge(parts) if parts else accumulate([], plan)
 
     def sample(self) -> tuple[Floats, int, int]:
         """Count and sample in one pass inside the JVM. Each partition's first row is taken too."""

@@ -10,7 +10,7 @@ Every step is a pure function of its input, so an engine may retry any of them.
 
 import math
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -22,16 +22,22 @@ from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.batches import accumulate
 from fastmetrics._inputs.errors import holding_undefined, listing
 from fastmetrics._io.frames import table_batches
+from fastmetrics._io.request import Request
 from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._kernels.long_curves import total_of
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import curve as formulas
 from fastmetrics._plan.plan import Plan
+from fastmetrics._slices.blocks import Block
+from fastmetrics._slices.features import Profile, profile_batches
+from fastmetrics._slices.passes import BlockMaker, Sums, add_sums
 
 RANGE_ROWS = 2_000_000
 SAMPLES_PER_RANGE = 200
 FAN_IN = 8
+
+_MOST_ROWS = 1 << 40  # of a partition, so that each row has a number of its own
 
 
 class Range(NamedTuple):
@@ -57,10 +63,29 @@ class Engine(Protocol):
         """Shuffle the output of `parcels` by range, and return `sweep_range` of each."""
 
 
-def evaluate_partition(tables: Iterable[Any], plan: Plan, number: int) -> GroupingSets:
+def evaluate_partition(plan: Plan, tables: Iterable[Any], number: int) -> GroupingSets:
     """Run the kernels on the tables of one partition."""
     where = f"partition {number}" + " after the shuffle by query" * bool(plan.query)
-    return accumulate(table_batches(tables, plan.request, where), plan, first_row=number << 40)
+    return accumulate(
+        table_batches(tables, plan.request, where), plan, first_row=number * _MOST_ROWS
+    )
+
+
+def profile_partition(request: Request, tables: Iterable[Any], number: int) -> dict[str, Profile]:
+    """Profile the features of one partition, for a search for slices."""
+    return profile_batches(table_batches(tables, request, f"partition {number}"))
+
+
+def blocks_of_partition(
+    request: Request, make: BlockMaker, tables: Iterable[Any], number: int
+) -> list[Block]:
+    """Bin its rows."""
+    return list(make(table_batches(tables, request, f"partition {number}"), number * _MOST_ROWS))
+
+
+def sum_blocks(function: Callable[[Block], Sums], blocks: Iterable[Block]) -> Sums:
+    """Add up what a function gives for some blocks."""
+    return add_sums(map(function, blocks))
 
 
 def count_ranges(n_rows: int, n_partitions: int) -> int:
@@ -83,7 +108,7 @@ def parcels(
     tables: Iterable[Any], plan: Plan, number: int, splitters: Floats
 ) -> Iterator[tuple[int, bytes]]:
     """Yield a parcel of one partition for each range, from the highest scores down."""
-    aggregate = evaluate_partition(tables, plan, number).first
+    aggregate = evaluate_partition(plan, tables, number).first
     if not aggregate.n_rows:
         return
     scores, pos, neg = aggregate.models[plan.models[0].name][CURVES].bins.curve

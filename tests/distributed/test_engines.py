@@ -10,7 +10,7 @@ import pytest
 import fastmetrics as fm
 from tests import clustered
 from tests.registry import make_data
-from tests.tables import test_registry, test_resampling
+from tests.tables import test_registry, test_resampling, test_slices
 from tests.tables.test_evaluate import TASKS, assert_same_report, assert_same_rows
 
 FRAME = pd.DataFrame(make_data(6000)).assign(shop=np.resize(["b", "a", "c"], 6000))
@@ -260,3 +260,14 @@ def test_spark_with_large_types(spark_session):
         assert fm.distributed.roc_auc_score(frame, **task) == 0.75
     finally:
         spark_session.conf.unset(setting)
+
+
+@pytest.mark.parametrize("name", ["change in roc_auc", "probabilities"])
+def test_slices_are_those_of_one_machine(distribute, name):
+    frame, task = test_slices.FRAME, test_slices.TASKS[name] | test_slices.OVER
+    if name == "probabilities":
+        frame, task = frame.drop(columns=["guess"]), task | {"over": None}
+    parts = distribute([frame[:5000], frame[5000:5000], frame[5000:]])
+    test_slices.same(fm.distributed.find_slices(parts, **task), fm.find_slices(frame, **task))
+    with pytest.raises(ValueError, match="has no column 'nowhere'"):
+        fm.distributed.find_slices(parts, **task | {"over": "nowhere"})

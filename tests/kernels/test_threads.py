@@ -24,6 +24,8 @@ from fastmetrics._kernels.ahead import run_ahead
 from fastmetrics._kernels.threads import cgroup_cpus
 from tests.registry import METRICS, flatten, make_all_data, make_data
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # the wheel's job has no conftest.py
+
 
 def fingerprints():
     data, prints = make_all_data(600_000), {}

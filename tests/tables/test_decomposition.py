@@ -5,7 +5,7 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics._io.units import buckets_of_units
-from tests import nights
+from tests import gaps, nights
 
 
 def period(seed, segments):
@@ -150,3 +150,9 @@ def test_refusals():
     ]:
         with pytest.raises(ValueError, match=message):
             evaluation.report(**{"baseline": evaluation, "decompose": True} | options)
+
+
+@pytest.mark.slow
+def test_intervals_cover():
+    for part in gaps.part_coverage(600, 80):
+        assert 0.92 <= part.mean() <= 0.99

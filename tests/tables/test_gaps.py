@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from tests import nights
+from tests import gaps, nights
 
 DATA = nights.draw(np.random.default_rng(0), 600, n_segments=3)
 DATA["group"] = np.array(["a", "b", "c"])[DATA["segment"]]
@@ -85,10 +85,14 @@ def test_rates_differences_and_ratios_are_those_of_fairlearn():
         sample_params={name: {"sample_weight": DATA["w"]} for name in rates},
     )
     evaluation = fm.evaluate(DATA, **SCORES | {"metrics": list(rates)}, by="group", weight="w")
-    gaps, ratios = (evaluation.report(reference="best", ratio=r).columns for r in (False, True))
+    differences, ratios = (
+        evaluation.report(reference="best", ratio=r).columns for r in (False, True)
+    )
     for name in rates:
-        assert gaps[name][1:] == pytest.approx(theirs.by_group[name].to_numpy())
-        assert np.abs(gaps[f"{name}_gap"][1:]).max() == pytest.approx(theirs.difference()[name])
+        assert differences[name][1:] == pytest.approx(theirs.by_group[name].to_numpy())
+        assert np.abs(differences[f"{name}_gap"][1:]).max() == pytest.approx(
+            theirs.difference()[name]
+        )
         own = ratios[f"{name}_ratio"][1:]
         assert np.minimum(own, 1 / own).min() == pytest.approx(theirs.ratio()[name])
 
@@ -249,3 +253,10 @@ def test_limits_on_the_segments():
             evaluation.report(reference=reference)
     sums = fm.evaluate(data, value="p", by="g").report(reference="rest").columns
     assert sums["mean_gap"][1] == pytest.approx(data["p"][:4].mean() - data["p"][4:].mean())
+
+
+@pytest.mark.slow
+def test_intervals_cover_and_equal_segments_are_seldom_told_apart():
+    for contrast in ("a named segment, as a ratio", "the best"):
+        assert 0.92 <= np.mean(gaps.gap_coverage(contrast, True, 600, 150)) <= 0.99
+    assert gaps.told_apart(10, 100, 100).mean() <= 0.07

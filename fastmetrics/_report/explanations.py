@@ -1,0 +1,95 @@
+"""The sections of a page that say why a metric moved, and which segments are behind."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from fastmetrics._drawing import segments
+from fastmetrics._drawing.figures import Panel
+from fastmetrics._inputs.keys import printable
+from fastmetrics._metrics.fields import PARTS, Field, interval_names
+from fastmetrics._report import charts, markup, render, selection
+from fastmetrics._report.panels import Origin
+from fastmetrics._report.table import ALL_ROWS, Table
+
+_MOST_METRICS, _MOST_SEGMENTS = 3, 15
+
+
+def _metrics_with(table: Table, fields: Sequence[str], operation: Field) -> list[str]:
+    """Return the leading metrics that have a contrast, or else the first that has."""
+    leading, all_ = (
+        [name for name in names if operation._replace(metric=name).name in table.columns]
+        for names in (dict.fromkeys(table.field(own).metric for own in fields), table.directions)
+    )
+    return leading[:_MOST_METRICS] or all_[:1]
+
+
+def _subject(table: Table, metric: str, row: int) -> str:
+    models = table.columns["model"]
+    return f"{metric} of {models[row]}" if (models != models[0]).any() else metric
+
+
+def of_decomposition(table: Table, fields: Sequence[str]) -> str:
+    """Say how much of each change is the mix of the segments."""
+    rows = np.flatnonzero((table.group == ALL_ROWS) & selection.with_meaning(table, "model"))
+    rows, keys, parts = rows[: charts.MOST_MODELS], table.segments.by[:1], list[str]()
+    for metric in _metrics_with(table, fields, Field("", "mix")) if len(rows) else ():
+        names = [Field(metric, operation).name for operation in ("change", *PARTS)]
+        models = {}
+        for index, row in enumerate(rows.tolist()):
+            numbers = [
+                [table.columns[own][row] if own in table.columns else np.nan for own in each]
+                for each in ((name, *interval_names(name)) for name in names)
+            ]
+            values, low, high = np.array(numbers, float).T
+            series = segments.Series(np.arange(3), values, low, high, np.nan, f"C{index}")
+            models[table.columns["model"][row]] = series
+            sentence = _decomposed(
+                _subject(table, metric, row), " and ".join(*keys), *values.tolist()
+            )
+            parts.append(markup.paragraph(printable(sentence)))
+        labels = ["whole change", "mix of segments", "within segments"]
+        draw = partial(segments.side_by_side, "Mix and within", names[0], labels, models, 0)
+        parts.append(markup.pictures([Panel(draw, inches=(7, 2.8))]))
+    return markup.section("Why it moved", *parts)
+
+
+def _decomposed(subject: str, keys: str, change: float, mix: float, within: float) -> str:
+    if np.isnan(mix):
+        return f"The change in {subject} cannot be split, since it is undefined on one side."
+    moved = f"{subject} {'fell' if change < 0 else 'rose'} by {render.number(abs(change))}"
+    if mix * change >= 0 and within * change >= 0:
+        return f"{moved}; {render.number(abs(mix))} of that is the mix of {keys}."
+    how = [
+        f"{'lowered' if own < 0 else 'raised'} it by {render.number(abs(own))}"
+        for own in (mix, within)
+    ]
+    return f"{moved}. The mix of {keys} {how[0]}, and changes within the segments {how[1]}."
+
+
+def of_gaps(table: Table, fields: Sequence[str], origin: Origin | None) -> str:
+    """Name the segment that is farthest from the reference."""
+    reference = origin.options.reference if origin else None
+    operation, parts = reference.field_of("") if reference else Field("", "gap"), list[str]()
+    for metric in _metrics_with(table, fields, operation):
+        name = operation._replace(metric=metric).name
+        values = table.columns[name].astype(float)
+        distances = np.abs(np.log(values) if operation.operation == "ratio" else values)
+        rows = np.flatnonzero(selection.with_meaning(table, name) & np.isfinite(distances))
+        if not len(rows := rows[np.argsort(-distances[rows], kind="stable")]):
+            continue
+        headings, (cells,) = render.for_reading(table.rows(rows[:1]))
+        (segment,) = table.segments.captions(table.group[rows[:1]])
+        sentence = (
+            f"In {_subject(table, metric, rows[0])}, the segment {printable(segment)} is farthest "
+            f"from {reference or 'the reference'}: its {operation.operation} is "
+            f"{cells[headings.index(name)]}."
+        )
+        groups = table.group[rows]
+        groups = groups[np.sort(np.unique(groups, return_index=True)[1])[:_MOST_SEGMENTS]]
+        plot = charts.of_segments(table, name, groups, "farthest")
+        parts += [markup.paragraph(printable(sentence)), markup.pictures([plot])]
+    if parts and origin:
+        parts.append(markup.pictures(origin.calibration_by_segment()))
+    return markup.section("Gaps between segments", *parts)

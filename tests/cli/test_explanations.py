@@ -1,0 +1,131 @@
+"""Slices, gaps and the decomposition, on the command line and on the page."""
+
+import html
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+from fastmetrics._cli import main
+from tests.cli.test_commands import rows, run  # noqa: F401
+from tests.tables.test_slices import BOTH, FRAME, OVER
+
+MODELS = "a.parquet --truth y --score new --score old"
+SEARCH = "--over channel --over age --over amount --weight w --resample-by customer"
+
+
+@pytest.fixture
+def command(run):  # noqa: F811
+    FRAME.to_parquet("a.parquet")
+    return run
+
+
+def page():
+    return html.unescape(Path("a.html").read_text("utf-8"))
+
+
+def test_slices_as_json_are_those_of_python(command):
+    expected = fm.find_slices(FRAME, **BOTH, **OVER, baseline="old", metric="log_loss")
+    code, out, _ = command(
+        f"slices {MODELS} {SEARCH} --baseline old --metric log_loss --format json"
+    )
+    document, (own,) = json.loads(out), expected
+    (found,) = document.pop("slices")
+    assert (code, found.pop("conditions")) == (0, list(map(list, own.conditions)))
+    assert found == pytest.approx(expected.to_pandas().iloc[0].to_dict())
+    assert document == {
+        "n_tried": expected.n_tried,
+        "metric": "log_loss",
+        "model": "new",
+        "baseline": "old",
+        "columns": OVER["over"],
+        "skipped_columns": {},
+        "dropped_rows": 0,
+    }
+
+
+@pytest.mark.parametrize("style", ["table", "csv", "markdown"])
+def test_each_format_says_what_was_tried_and_keeps_names_inert(command, style):
+    FRAME.rename(columns={"channel": "=<b>|"}).to_parquet("a.parquet")
+    search = f"slices a.parquet --truth zero --over '=<b>|' --format {style} --html a.html"
+    code, out, err = command(f"{search} --estimate error")
+    assert (code, "Confirmed 1 slice" in out + err) == (0, True)
+    assert {"table": "=<b>|", "csv": "'=<b>|", "markdown": r"=&lt;b&gt;\|"}[style] + " = app" in out
+    assert "Where =&lt;b&gt;| = app, which is 3" in Path("a.html").read_text("utf-8")
+    code, out, err = command(f"{search} --estimate other")
+    assert (code, "Confirmed no slice" in out + err) == (0, True)
+
+
+def test_a_failed_report_has_its_slices_on_the_page(command):
+    gate = "--metric f1 --metric recall --threshold top:30% --require 'recall_change>0.5'"
+    code, *_ = command(f"report {MODELS} {SEARCH} --baseline old {gate} --slices --html a.html")
+    assert code == 1
+    assert "the change in the recall of new from old is worse" in page()
+    assert "Where channel = app and age <" in page()
+
+
+def test_the_page_is_written_although_the_search_fails(command):
+    code, _, err = command(f"report {MODELS} --slices --over nowhere --html a.html")
+    assert (code, "no column 'nowhere'" in err, "All rows" in page()) == (2, True, True)
+
+
+def test_gaps(command):
+    line = "report a.parquet --truth y --score new --by channel --by kind --metric recall"
+    found = rows(
+        command(f"{line} --reference channel=web --reference kind=1 --ratio --format json")
+    )
+    base = next(row["recall"] for row in found if row["segment"] == ["web", 1])
+    assert found[1]["recall_ratio"] == pytest.approx(found[1]["recall"] / base)
+    line = (
+        "report a.parquet --truth y --score new --by channel --resample-by customer --html a.html"
+    )
+    gate = "--metric roc_auc --false-alarms 0.05 --require 'roc_auc_gap_high>-0.01'"
+    for reference in ("best", "rest", "channel=web"):
+        code, _, err = command(f"{line} {gate} --reference {reference} --worst 1")
+        assert (code, err.count("fails"), "segment 'app'" in err) == (1, 1, True)
+        assert "In roc_auc, the segment app is farthest from" in page()
+        assert "new: calibration" in page()
+
+
+def test_a_decomposition(command):
+    line = "--truth zero --estimate error --by channel --metric mae --resample-by customer"
+    FRAME[(FRAME["channel"] != "app") | (np.arange(len(FRAME)) % 5 == 0)].to_parquet("b.parquet")
+    command(f"report b.parquet {line} --save b.fm")
+    gate = "--since b.fm --decompose --ci 0.95 --html a.html --format json --require"
+    total = rows(command(f"report a.parquet {line} {gate} 'mae_within_low<0'"))[0]
+    assert f"mae rose by {total['mae_change']:.4f}" in page()
+    assert "mix of channel" in page()
+    assert command(f"report a.parquet {line} {gate} 'mae_mix_low<0'")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"slices {MODELS}", "one model, or for two"),
+        ("slices a.fm", "which a saved evaluation no longer has"),
+        (f"slices {MODELS} --baseline old --depth 4", "depth must be at most 3"),
+        (f"slices {MODELS} --baseline old --html a.parquet", "it is one of the inputs"),
+        (f"report {MODELS} --slices", "--slices adds to the page"),
+        (f"report {MODELS} --over age", "--over names the columns of --slices"),
+        ("report - --truth y --score new --slices --html a.html", "not standard input"),
+        (f"report {MODELS} --query age --slices --html a.html", "cannot be found for queries"),
+        (f"report {MODELS} --by age --reference first", "--reference sex=Male"),
+        (f"report {MODELS} --by age --require 'f1_gap>0'", "it needs a reference"),
+        (f"report {MODELS} --by age --decompose", "decompose needs an earlier evaluation"),
+        (f"report {MODELS} --ratio", "ratio needs a baseline or a reference"),
+    ],
+)
+def test_refusals(command, line, message):
+    code, out, err = command(line)
+    assert (code, out, message in err) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    "twice", ["best --reference rest", "a=1 --reference a=2", "a=1 --reference best"]
+)
+def test_two_references_that_disagree(twice, capsys):
+    with pytest.raises(SystemExit):
+        main(f"report {MODELS} --reference {twice}".split())
+    assert "it takes one value" in capsys.readouterr().err
