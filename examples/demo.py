@@ -60,6 +60,9 @@ def breast_cancer():
         confusion_matrix=fm.confusion_matrix(y, called).tolist(),
         radius_by_class=f_text(fm.f_oneway(X[y == 0, 0], X[y == 1, 0])),
     )
+    print("\n== Breast cancer: for which tumours is the log loss worse?")
+    table = dict(zip(datasets.load_breast_cancer().feature_names.tolist(), X.T, strict=True))
+    print(fm.find_slices(table | {"y": y, "p": p}, truth="y", score="p", metric="log_loss"))
     size = np.array(["small", "medium", "large"])[np.digitize(X[:, 0], [12.5, 15])]
     for name in set(size):
         columns = [column[size == name].tolist() for column in (y, p, bayes)]
@@ -93,6 +96,10 @@ def diabetes():
     names = ["rmse", "bias", "wape", "pinball@0.9"]
     by_both = fm.evaluate(table, truth="y", estimate="forecast", by=["sex", "older"], metrics=names)
     print(by_both.report())
+    print("\n== Diabetes: for whom are the forecasts worse?")
+    features = datasets.load_diabetes(scaled=False)
+    table = dict(zip(features.feature_names, features.data.T, strict=True))
+    print(fm.find_slices(table | {"y": y, "forecast": forecast}, truth="y", estimate="forecast"))
     small, full = (LinearRegression().fit(X[:, :k], y).predict(X[:, :k]) for k in (4, 10))
     show(
         "Diabetes, fitted to all rows, as F-tests require",

@@ -76,7 +76,7 @@ def test_the_suffixes_of_fields_are_in_one_file():
 
 def test_the_architecture_page_names_each_file_of_the_engine():
     page = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text("utf-8")
-    for folder in ("_plan", "_aggregation", "_estimates", "_report", "_evaluation"):
+    for folder in ("_plan", "_aggregation", "_estimates", "_report", "_slices", "_evaluation"):
         cells = "".join(re.findall(rf"^\| (`{folder}/\w+\.py.*?) \|", page, re.M))
         files = {path.name for path in (ROOT / folder).glob("[a-z]*.py")}
         assert set(re.findall(r"\w+\.py", cells)) == files

@@ -11,9 +11,9 @@ import pytest
 import fastmetrics as fm
 from fastmetrics._accumulators import described
 from fastmetrics._estimates import baselines
-from fastmetrics._evaluation import evaluation
 from fastmetrics._metrics import classification, registry
 from fastmetrics._plan import keys
+from fastmetrics._report import building
 from tests.registry import make_data
 
 TEXT = (Path(__file__).parents[1] / "CONTRIBUTING.md").read_text("utf-8")
@@ -56,7 +56,7 @@ def test_the_key(monkeypatch):
 @pytest.mark.parametrize(("truth", "predicted"), [("label", "call"), ("class", "guess")])
 def test_the_contrast(truth, predicted, monkeypatch):
     exec(CONTRAST, names := dict(vars(baselines)))
-    monkeypatch.setattr(evaluation, "baseline_of", lambda _: names["AllRows"]())
+    monkeypatch.setattr(building, "baseline_of", lambda *_: names["AllRows"]())
     data = make_data(3000) | {"shop": np.arange(3000) % 3}
     task = {"truth": truth, "predicted": predicted, "by": "shop", "resample": True}
     rows = fm.evaluate(data, **task, metrics="f1").report(ci=0.9).rows

@@ -28,7 +28,9 @@ def commands(text):
     return [
         shlex.split(line)
         for line in re.findall(
-            r"^ *fastmetrics ((?:report|threshold|compare) .*)", text.replace("\\\n", ""), re.M
+            r"^ *fastmetrics ((?:report|slices|threshold|compare) .*)",
+            text.replace("\\\n", ""),
+            re.M,
         )
     ]
 
@@ -56,7 +58,7 @@ def test_the_nightly_gate(tmp_path, monkeypatch, capsys):
         countries = np.take(np.array([*"ABCDEFG", None]), frame["customer"] % 8)
         frame = frame.assign(new=frame["p_new"], old=frame["p_old"], country=countries)
         frame.loc[:11, ["country", "y"]] = "tiny", False
-        frame.loc[50:55, "new"] = np.nan
+        frame["y"] = frame["y"].astype(float).mask(frame.index.isin(range(50, 56)))
         change(frame).to_parquet("scored/part-0.parquet")
         codes = [main(command) for command in commands(PAGES["gates.md"])]
         return codes, re.findall(
@@ -73,7 +75,7 @@ def test_the_nightly_gate(tmp_path, monkeypatch, capsys):
     assert night(1) == night(2) == ([0, 0], [])
     codes, segments = night(3, worse_in_c)
     assert (codes, [name for name in segments if name]) == ([1, 1], ["C", "C"])
-    assert night(4, lambda frame: frame.assign(w=frame["w"].mask(frame.index % 9 == 0)))[0] == [
+    assert night(4, lambda frame: frame.assign(y=frame["y"].mask(frame.index % 9 == 0)))[0] == [
         1,
         0,
     ]
@@ -87,6 +89,7 @@ def test_other_commands_parse():
     )
     assert {parser.parse_args(command).command for command in examples} == {
         "report",
+        "slices",
         "threshold",
         "compare",
     }

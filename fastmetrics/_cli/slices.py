@@ -63,8 +63,8 @@ def tasks_for_page(plan: Plan, cuts: Mapping[str, float] | None, options: Namesp
         with suppress(ValueError):
             check_metric(*next(iter(plan.with_metrics(entry).metrics.items())))
             metric = entry
-    plan = replace(plan, breakdowns=((),), names_breakdowns=False)
-    plan = plan.with_threshold(dict(cuts)) if cuts and plan.kind.allows("own_thresholds") else plan
+    plan = replace(plan, breakdowns=((),), names_breakdowns=False).with_metrics(metric)
+    plan = plan.with_threshold(cuts) if cuts and plan.kind.needs_threshold(plan.metrics) else plan
     others = [own for own in plan.models if own.name == options.baseline]
     each = (replace(plan, models=(own, *others)) for own in plan.models if own not in others)
     tasks = [Task.of(own.with_metrics(metric), options.baseline, options.over) for own in each]

@@ -14,8 +14,8 @@ from fastmetrics._io.request import Column, Progress, Request, Role
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._plan.kinds import KEYWORDS, Kind, kind_of
 from fastmetrics._plan.plan import Plan
+from fastmetrics._slices.binned import MAX_DEPTH, bin_batches
 from fastmetrics._slices.binning import choose_columns
-from fastmetrics._slices.blocks import MAX_DEPTH, blocks_of
 from fastmetrics._slices.features import MAX_COLUMNS
 from fastmetrics._slices.losses import check_metric, loss_of
 from fastmetrics._slices.passes import Passes, local_passes
@@ -98,7 +98,7 @@ class Task(NamedTuple):
             )
             raise ValueError(f"the data has no other column to cut slices from{reasons}")
         with (
-            passes.blocks(self.request(skipped), partial(blocks_of, columns, loss)) as total,
+            passes.binned(self.request(skipped), partial(bin_batches, columns, loss)) as total,
             quietly(),
         ):
             search, found = Search(total, columns, loss, self.depth), []

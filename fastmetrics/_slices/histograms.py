@@ -17,8 +17,8 @@ from fastmetrics._kernels import slices
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.threads import map_tasks
 from fastmetrics._metrics.arithmetic import quietly
+from fastmetrics._slices.binned import Box, Span
 from fastmetrics._slices.binning import MISSING, Binning
-from fastmetrics._slices.blocks import Box, Span
 
 _ONE_EDGE, _TWO_EDGES = 1.5, 5.0  # the least penalties of such ranges, as simulations set them
 _MIN_ROWS = 20  # effective ones, inside a box and outside it

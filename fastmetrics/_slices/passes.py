@@ -18,23 +18,23 @@ from fastmetrics._io.sources import Source, open_source
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.threads import get_num_threads, map_tasks
 from fastmetrics._plan.plan import Plan
-from fastmetrics._slices.blocks import Block
+from fastmetrics._slices.binned import BinnedBatch
 from fastmetrics._slices.features import Profile, profile_batches
 
 T = TypeVar("T")
 
 Sums: TypeAlias = list[Array]
-Summation: TypeAlias = Callable[[Callable[[Block], Sums]], Sums]
-"""Adds up what a function gives for each block."""
+Summation: TypeAlias = Callable[[Callable[[BinnedBatch], Sums]], Sums]
+"""Adds up what a function gives for each binned batch."""
 
-BlockMaker: TypeAlias = Callable[[Iterable[Batch], int], Iterator[Block]]
+Binner: TypeAlias = Callable[[Iterable[Batch], int], Iterator[BinnedBatch]]
 """Is given some batches, and the number of their first row."""
 
-_HELD_BYTES = 1 << 25  # of blocks, where the data is not in memory
+_HELD_BYTES = 1 << 25  # of binned rows, where the data is not in memory
 
 
 class Passes(Protocol):
-    """The three passes over the data. Every later one is over the blocks."""
+    """The three passes over the data. Every later one is over the binned rows."""
 
     def evaluate(self, plan: Plan) -> GroupingSets:
         """Run a plan."""
@@ -42,12 +42,12 @@ class Passes(Protocol):
     def profile(self, request: Request) -> dict[str, Profile]:
         """Add up `profile_batches`."""
 
-    def blocks(self, request: Request, make: BlockMaker) -> AbstractContextManager[Summation]:
-        """Make the blocks, and keep them for a while."""
+    def binned(self, request: Request, make: Binner) -> AbstractContextManager[Summation]:
+        """Bin the rows, and keep them for a while."""
 
 
 def add_sums(parts: Iterable[Sums]) -> Sums:
-    """Add up the sums of some blocks, in their order. No blocks give an empty list."""
+    """Add up the sums of some batches, in their order. None give an empty list."""
     total: Sums = []
     for part in filter(None, parts):
         for own, more in zip(total, part, strict=False):
@@ -57,7 +57,7 @@ def add_sums(parts: Iterable[Sums]) -> Sums:
 
 
 class LocalPasses:
-    """Reads a source, and keeps its blocks in memory or, past some size, in a temporary file."""
+    """Reads a source, and keeps its binned rows in memory or, past some size, in a file."""
 
     def __init__(self, read: Source, is_in_memory: bool) -> None:
         self._read, self._room = read, float("inf") if is_in_memory else _HELD_BYTES
@@ -71,33 +71,40 @@ class LocalPasses:
         return self._read(request, profile_batches)
 
     @contextmanager
-    def blocks(self, request: Request, make: BlockMaker) -> Iterator[Summation]:
-        """Make the blocks, and keep them for a while."""
+    def binned(self, request: Request, make: Binner) -> Iterator[Summation]:
+        """Bin the rows, and keep them for a while."""
         with ExitStack() as cleanup:
 
-            def keep(batches: Iterator[Batch]) -> list[Callable[[], Block]]:
+            def keep(batches: Iterator[Batch]) -> list[Callable[[], BinnedBatch]]:
                 cleanup.close()  # of a pass that was broken off
-                loaders, room, file, lock = list[Callable[[], Block]](), self._room, None, Lock()
-                for block in make(batches, 0):
-                    if (room := room - block.n_bytes) >= 0:
-                        loaders.append(partial(Block, *block))
+                loaders, room, file, lock = (
+                    list[Callable[[], BinnedBatch]](),
+                    self._room,
+                    None,
+                    Lock(),
+                )
+                for binned in make(batches, 0):
+                    if (room := room - binned.n_bytes) >= 0:
+                        loaders.append(partial(BinnedBatch, *binned))
                         continue
                     file = file or cleanup.enter_context(tempfile.TemporaryFile())
                     loaders.append(partial(_loaded, file, lock, file.tell()))
-                    pickle.dump(block, file, protocol=5)
+                    pickle.dump(binned, file, protocol=5)
                 return loaders
 
             yield partial(_total, self._read(request, keep))
 
 
-def _loaded(file: IO[bytes], lock: Lock, start: int) -> Block:
+def _loaded(file: IO[bytes], lock: Lock, start: int) -> BinnedBatch:
     with lock:
         file.seek(start)
-        block: Block = pickle.load(file)
-    return block
+        binned: BinnedBatch = pickle.load(file)
+    return binned
 
 
-def _total(loaders: list[Callable[[], Block]], function: Callable[[Block], Sums]) -> Sums:
+def _total(
+    loaders: list[Callable[[], BinnedBatch]], function: Callable[[BinnedBatch], Sums]
+) -> Sums:
     def each() -> Iterator[Sums]:
         for start in range(0, len(loaders), step := 4 * get_num_threads()):
             some = loaders[start : start + step]

@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics._kernels.layout import Array
+from fastmetrics._slices.binned import BinnedBatch, Box
 from fastmetrics._slices.binning import MISSING, Binning
-from fastmetrics._slices.blocks import Block, Box
 from fastmetrics._slices.evidence import Measurement, least_error, z_of_losses
 from fastmetrics._slices.histograms import Marginals, Pairing, Scored, best_of, excess_variance
 from fastmetrics._slices.losses import Loss
@@ -139,7 +139,7 @@ class Search:
         wanted = defaultdict[Box, set[int]](set)
         for box in boxes:
             wanted[box].update(self._unused(box))
-            for span, others in zip(box, _simpler(box), strict=False):
+            for span, others in zip(box, _parts(box), strict=False):
                 wanted[others].add(span.column)
         jobs = [(box, sorted(columns)) for box, columns in wanted.items() if columns]
         found = self._total(partial(_columns, jobs, self._removed)) if jobs else []
@@ -150,7 +150,7 @@ class Search:
         }
 
         def from_one(box: Box) -> list[Box]:
-            pairs = zip(box, _simpler(box), strict=False)
+            pairs = zip(box, _parts(box), strict=False)
             fitted = best_of(best[others, span.column] for span, others in pairs)
             moved = {span.column: span for own in fitted for span in own.box if span not in box}
             longer = best_of((best[box, column] for column in self._unused(box)), 1)
@@ -164,19 +164,26 @@ class Search:
         return [column for column in columns if all(column != span.column for span in box)]
 
     def _confirmed(self, rates: dict[Box, float]) -> Finding | None:
-        """Test some boxes, each at its rate. If any passes, it or a part of it is the finding."""
+        """Test some boxes, each at its rate. If any passes, it or a simpler one is the finding."""
         found = self._measured(list(rates), self._removed)
         if not any(found[box].measurement.is_worse(rate) for box, rate in rates.items()):
             return None
-        for box in self._ranked(
-            [*rates, *(p for own in rates for p in _simpler(own))], jointly=True
-        ):
+        simpler = (own for box in rates for own in (*_parts(box), *self._opened(box)))
+        for box in self._ranked([*rates, *simpler], jointly=True):
             own = found.get(box) or self._measured([box], self._removed)[box]
             if own.measurement.is_worse((1 - LEVEL) / 2):
                 whole = self._measured([box], ())[box] if self._removed else own
                 if 2 * own.n_rows >= whole.n_rows and whole.measurement.is_worse((1 - LEVEL) / 2):
                     return whole
         return None
+
+    def _opened(self, box: Box) -> Iterator[Box]:
+        """Yield the box with each edge taken off each range that has two."""
+        for place, span in enumerate(box):
+            column = self._columns[span.column]
+            if column.edges is not None and 0 < span.first <= span.last < column.n_bins - 1:
+                for wider in (span._replace(first=0), span._replace(last=column.n_bins - 1)):
+                    yield (*box[:place], wider, *box[place + 1 :])
 
     def _measured(self, boxes: list[Box], removed: Sequence[Box]) -> dict[Box, Finding]:
         half = self._held_out if removed else self._all_held_out
@@ -206,19 +213,19 @@ class Search:
         self._removed, self._evidence = (*self._removed, box), {}
 
 
-def _simpler(box: Box) -> list[Box]:
+def _parts(box: Box) -> list[Box]:
     """Return the box without each of its conditions, if it has several."""
     return [box[:i] + box[i + 1 :] for i in range(len(box)) if len(box) > 1]
 
 
-def _marginals(box: Box, removed: Sequence[Box], block: Block) -> Sums:
-    columns = range(len(block.searched.codes))
-    return [half.by_column(half.rows_in(box, removed), columns) for half in block[:2]]
+def _marginals(box: Box, removed: Sequence[Box], binned: BinnedBatch) -> Sums:
+    columns = range(len(binned.searched.codes))
+    return [half.by_column(half.rows_in(box, removed), columns) for half in binned[:2]]
 
 
-def _first_marginals(starts: Sequence[Array], block: Block) -> Sums:
+def _first_marginals(starts: Sequence[Array], binned: BinnedBatch) -> Sums:
     """Do as `_marginals` for all rows, and add the searched ones by bucket and coarse bin."""
-    half, columns = block.searched, range(len(starts))
+    half, columns = binned.searched, range(len(starts))
     firsts = np.concatenate([(MISSING + 1) * i + own for i, own in enumerate(starts)])
     total, by_bucket = np.zeros((len(starts), MISSING + 1, 4)), []
     for start, stop in pairwise(half.offsets.tolist()):
@@ -226,30 +233,36 @@ def _first_marginals(starts: Sequence[Array], block: Block) -> Sums:
         by_bucket.append(np.add.reduceat(cells.reshape(-1, 4), firsts))
     return [
         total,
-        block.held_out.by_column(block.held_out.rows_in(()), columns),
+        binned.held_out.by_column(binned.held_out.rows_in(()), columns),
         np.array(by_bucket),
     ]
 
 
-def _pairs(box: Box, removed: Sequence[Box], columns: Array, lookups: Array, block: Block) -> Sums:
-    return [block.searched.by_pair(block.searched.rows_in(box, removed), columns, lookups)]
+def _pairs(
+    box: Box, removed: Sequence[Box], columns: Array, lookups: Array, binned: BinnedBatch
+) -> Sums:
+    return [binned.searched.by_pair(binned.searched.rows_in(box, removed), columns, lookups)]
 
 
-def _buckets(boxes: Sequence[Box], removed: Sequence[Box], block: Block) -> Sums:
-    return [np.array([h.by_bucket(h.rows_in(box, removed)) for h in block[:2]]) for box in boxes]
+def _buckets(boxes: Sequence[Box], removed: Sequence[Box], binned: BinnedBatch) -> Sums:
+    return [np.array([h.by_bucket(h.rows_in(box, removed)) for h in binned[:2]]) for box in boxes]
 
 
-def _columns(jobs: Sequence[tuple[Box, list[int]]], removed: Sequence[Box], block: Block) -> Sums:
-    half = block.searched
+def _columns(
+    jobs: Sequence[tuple[Box, list[int]]], removed: Sequence[Box], binned: BinnedBatch
+) -> Sums:
+    half = binned.searched
     return [half.by_column(half.rows_in(box, removed), columns) for box, columns in jobs]
 
 
-def _held_out(loss: Loss, boxes: Sequence[Box], removed: Sequence[Box], block: Block) -> Sums:
+def _held_out(
+    loss: Loss, boxes: Sequence[Box], removed: Sequence[Box], binned: BinnedBatch
+) -> Sums:
     """Return for each box the exact sums and the cell of its held-out rows, and all its rows."""
-    half, found = block.held_out, []
+    half, found = binned.held_out, []
     for box in boxes:
         rows = half.rows_in(box, removed)
-        n_rows = len(rows) + len(block.searched.rows_in(box, removed))
-        exact = loss.sums(block.exact, half.offsets, rows)
+        n_rows = len(rows) + len(binned.searched.rows_in(box, removed))
+        exact = loss.sums(binned.exact, half.offsets, rows)
         found += [exact, half.by_bucket(rows).sum(axis=0), np.array(n_rows)]
     return found

@@ -19,9 +19,9 @@ from fastmetrics._io.headers import actual_names
 from fastmetrics._io.request import Request
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._plan.plan import Plan
-from fastmetrics._slices.blocks import Block
+from fastmetrics._slices.binned import BinnedBatch
 from fastmetrics._slices.features import Profile, add_profiles
-from fastmetrics._slices.passes import BlockMaker, Summation, Sums, add_sums
+from fastmetrics._slices.passes import Binner, Summation, Sums, add_sums
 from fastmetrics.distributed import _steps
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class Dask:
 
 
 class DaskPasses:
-    """The `Passes` of a search for slices. The blocks stay on the workers."""
+    """The `Passes` of a search for slices. The binned rows stay on the workers."""
 
     def __init__(self, frame: Any) -> None:
         self._frame = frame
@@ -80,16 +80,16 @@ class DaskPasses:
         return profiles
 
     @contextmanager
-    def blocks(self, request: Request, make: BlockMaker) -> Iterator[Summation]:
-        """Make the blocks, and keep them for a while."""
+    def binned(self, request: Request, make: Binner) -> Iterator[Summation]:
+        """Bin the rows, and keep them for a while."""
         step, (frame, _) = (
-            partial(_steps.blocks_of_partition, request, make),
+            partial(_steps.bin_partition, request, make),
             _selected(self._frame, request),
         )
         kept = dask.persist(*_on_partitions(step, frame))
 
-        def total(function: Callable[[Block], Sums]) -> Sums:
-            step = _Opaque(partial(_steps.sum_blocks, function))
+        def total(function: Callable[[BinnedBatch], Sums]) -> Sums:
+            step = _Opaque(partial(_steps.sum_binned, function))
             sums: Sums = _added(add_sums, [dask.delayed(_call)(step, own) for own in kept])
             return sums
 

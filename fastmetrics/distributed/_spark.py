@@ -25,9 +25,9 @@ from fastmetrics._io.request import Request, Role
 from fastmetrics._io.scans import joined_tables
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._plan.plan import Plan
-from fastmetrics._slices.blocks import Block
+from fastmetrics._slices.binned import BinnedBatch
 from fastmetrics._slices.features import Profile, add_profiles
-from fastmetrics._slices.passes import BlockMaker, Summation, Sums, add_sums
+from fastmetrics._slices.passes import Binner, Summation, Sums, add_sums
 from fastmetrics.distributed import _steps
 
 _REFUSAL = re.compile(rf"^\s*{re.escape(__name__)}\.Refusal: (.+)$", re.MULTILINE)
@@ -149,7 +149,7 @@ def _selected(frame: Any, request: Request) -> tuple[Any, list[str]]:
 
 
 class SparkPasses:
-    """The `Passes` of a search for slices. The blocks stay on the executors."""
+    """The `Passes` of a search for slices. The binned rows stay on the executors."""
 
     def __init__(self, frame: Any) -> None:
         self._frame = frame
@@ -172,14 +172,14 @@ class SparkPasses:
         return add_profiles(_collected(add_profiles, pieces, 1))
 
     @contextmanager
-    def blocks(self, request: Request, make: BlockMaker) -> Iterator[Summation]:
-        """Make the blocks, and keep them for a while."""
-        kept = self._run(partial(_steps.blocks_of_partition, request, make), request).persist()
+    def binned(self, request: Request, make: Binner) -> Iterator[Summation]:
+        """Bin the rows, and keep them for a while."""
+        kept = self._run(partial(_steps.bin_partition, request, make), request).persist()
 
-        def total(function: Callable[[Block], Sums]) -> Sums:
+        def total(function: Callable[[BinnedBatch], Sums]) -> Sums:
             def of_partition(batches: Iterator[Any], _: int) -> Sums:
                 lists = _from_pieces(chain.from_iterable(map(_pieces_in, batches)))
-                return _steps.sum_blocks(function, chain.from_iterable(lists))
+                return _steps.sum_binned(function, chain.from_iterable(lists))
 
             return add_sums(_collected(add_sums, _on_partitions(of_partition, kept), 1))
 

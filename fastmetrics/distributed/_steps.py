@@ -29,9 +29,9 @@ from fastmetrics._kernels.long_curves import total_of
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import curve as formulas
 from fastmetrics._plan.plan import Plan
-from fastmetrics._slices.blocks import Block
+from fastmetrics._slices.binned import BinnedBatch
 from fastmetrics._slices.features import Profile, profile_batches
-from fastmetrics._slices.passes import BlockMaker, Sums, add_sums
+from fastmetrics._slices.passes import Binner, Sums, add_sums
 
 RANGE_ROWS = 2_000_000
 SAMPLES_PER_RANGE = 200
@@ -76,16 +76,16 @@ def profile_partition(request: Request, tables: Iterable[Any], number: int) -> d
     return profile_batches(table_batches(tables, request, f"partition {number}"))
 
 
-def blocks_of_partition(
-    request: Request, make: BlockMaker, tables: Iterable[Any], number: int
-) -> list[Block]:
+def bin_partition(
+    request: Request, make: Binner, tables: Iterable[Any], number: int
+) -> list[BinnedBatch]:
     """Bin its rows."""
     return list(make(table_batches(tables, request, f"partition {number}"), number * _MOST_ROWS))
 
 
-def sum_blocks(function: Callable[[Block], Sums], blocks: Iterable[Block]) -> Sums:
-    """Add up what a function gives for some blocks."""
-    return add_sums(map(function, blocks))
+def sum_binned(function: Callable[[BinnedBatch], Sums], batches: Iterable[BinnedBatch]) -> Sums:
+    """Add up what a function gives for some binned batches."""
+    return add_sums(map(function, batches))
 
 
 def count_ranges(n_rows: int, n_partitions: int) -> int:

@@ -2,15 +2,19 @@
 
 import html
 import json
+import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.special import expit
 
 import fastmetrics as fm
 from fastmetrics._cli import main
 from tests.cli.test_commands import rows, run  # noqa: F401
 from tests.tables.test_slices import BOTH, FRAME, OVER
+from tests.test_docs import PAGES, commands
 
 MODELS = "a.parquet --truth y --score new --score old"
 SEARCH = "--over channel --over age --over amount --weight w --resample-by customer"
@@ -129,3 +133,37 @@ def test_two_references_that_disagree(twice, capsys):
     with pytest.raises(SystemExit):
         main(f"report {MODELS} --reference {twice}".split())
     assert "it takes one value" in capsys.readouterr().err
+
+
+def decisions(seed, shares, is_broken=False):
+    """Brazil is harder than the other countries. The new model may fail for young app accounts."""
+    random, n = np.random.default_rng(seed), 60_000
+    frame = pd.DataFrame({"id": np.arange(n), "customer": random.integers(0, 15_000, n)})
+    frame["country"] = frame["region"] = random.choice(["BR", "DE", "US"], n, p=shares)
+    frame["channel"], frame["account_age"] = (
+        random.choice(["app", "web"], n),
+        random.integers(0, 99, n),
+    )
+    signal = random.normal(0, np.where(frame["country"] == "BR", 0.5, 2))
+    frame["y"], frame["old"] = random.random(n) < expit(signal - 1), expit(signal - 1)
+    fails = is_broken & (frame["channel"] == "app") & (frame["account_age"] < 30)
+    frame["new"] = expit(signal - 1 + random.normal(0, 0.1 + 3 * fails))
+    frame.to_parquet("scored/part.parquet")
+
+
+def test_from_a_failed_gate_to_its_cause(command, capsys):
+    (gate, search), usual = commands(PAGES["causes.md"]), [0.1, 0.4, 0.5]
+    Path("scored").mkdir()
+    decisions(0, usual)
+    command(f"{' '.join(gate[: gate.index('--since')])} --save last_week.fm")
+    decisions(1, [0.4, 0.3, 0.3])
+    assert main(gate) == 0
+    assert re.search(
+        r"roc_auc fell by 0.0[45].* mix of country", Path("why.html").read_text("utf-8")
+    )
+    assert (main(search), "Confirmed no slice" in capsys.readouterr().out) == (0, True)
+    decisions(2, usual, is_broken=True)
+    assert (main(gate), main(search)) == (1, 0)
+    assert "channel = app and account_age < 30" in capsys.readouterr().out
+    assert [main(own) for own in commands(PAGES["groups.md"])] == [1]
+    assert "segment 'BR'" in capsys.readouterr().err

@@ -140,6 +140,12 @@ def test_a_frozen_report_of_breakdowns_opens():
     assert report.dropped_by_column == {"late": 9} and report.check("cost>=0").passed
 
 
+def test_frozen_slices_open():
+    (found,) = slices = pickle.loads((VERSION_3 / "slices.pickle").read_bytes())
+    assert (str(found), found.n_rows, found.gap) == ("age < 30", 400, -1)
+    assert "Confirmed 1 slice in which the accuracy of guess is worse" in repr(slices)
+
+
 def test_frozen_results_open():
     results = pickle.loads((FROZEN / "results.pickle").read_bytes())
     assert_same_rows(

@@ -1,6 +1,6 @@
 """The binned rows that the search passes over, and the sums that it takes of them.
 
-Every sum is a function of one block, and those of all blocks add. So the blocks may lie in memory,
+Every sum is a function of one binned batch, and those of all batches add. So they may lie in memory,
 in a temporary file or on a cluster.
 """
 
@@ -37,7 +37,7 @@ Box: TypeAlias = tuple[Span, ...]
 
 
 class Half(NamedTuple):
-    """The rows of a block that are searched, or those that are held out, sorted by bucket."""
+    """The rows of a batch that are searched, or those that are held out, sorted by bucket."""
 
     codes: Array  # by column and row
     offsets: Array  # of the buckets
@@ -70,7 +70,7 @@ class Half(NamedTuple):
         return slices.fill_pairs(codes, rows, self.weights, self.residuals, columns, lookups)
 
 
-class Block(NamedTuple):
+class BinnedBatch(NamedTuple):
     """The rows of one batch."""
 
     searched: Half
@@ -83,18 +83,18 @@ class Block(NamedTuple):
         return sum(own.nbytes for own in (*self.searched, *self.held_out, *self.exact))
 
 
-def blocks_of(
+def bin_batches(
     columns: Sequence[Binning], loss: Loss, batches: Iterable[Batch], first_row: int = 0
-) -> Iterator[Block]:
+) -> Iterator[BinnedBatch]:
     """Bin some batches. Where rows are the units, they count from `first_row`."""
     for batch in (own for own in batches if own.n_rows):
         buckets = batch.buckets
         buckets = buckets_of_rows(first_row, batch.n_rows) if buckets is None else buckets
         first_row += batch.n_rows
-        yield _block(columns, loss, batch, buckets)
+        yield _binned(columns, loss, batch, buckets)
 
 
-def _block(columns: Sequence[Binning], loss: Loss, batch: Batch, buckets: Array) -> Block:
+def _binned(columns: Sequence[Binning], loss: Loss, batch: Batch, buckets: Array) -> BinnedBatch:
     places, offsets = slices.order_by_bucket(buckets, N_BUCKETS)
     codes, features = np.empty((len(columns), batch.n_rows), np.uint8), features_of(batch)
     terms, middle = np.empty((2, batch.n_rows), np.float32), int(offsets[HALF])
@@ -112,6 +112,6 @@ def _block(columns: Sequence[Binning], loss: Loss, batch: Batch, buckets: Array)
 
     exact = map_tasks(write, 1 + len(columns))[0]
     searched = Half(codes[:, :middle], offsets[: HALF + 1], *terms[:, :middle])
-    return Block(
+    return BinnedBatch(
         searched, Half(codes[:, middle:], offsets[HALF:] - middle, *terms[:, middle:]), exact
     )
