@@ -16,6 +16,7 @@ from scipy.special import expit
 
 import fastmetrics as fm
 from bench import measure
+from bench.predictions import SORTS
 from bench.segments import verdict
 from tests.planted import COLUMNS, SIZES
 
@@ -51,7 +52,7 @@ def speeds(n):
         call, is_deep = partial(search, data, **job), "depth" in job
         memory = measure.extra_bytes(call) / n
         best = measure.best_of({"ours": call, "sort": measure.sort(data["new"])}, 5, 10)
-        ratio = verdict(best["ours"] / best["sort"], 0 if is_deep else 20, "sort")
+        ratio = verdict(best["ours"] / best["sort"], 0 if is_deep else 20 * SORTS, "sort")
         memory = f"{memory:.0f}" + " **missed**" * (memory >= 50)
         rows.append([name, measure.duration(best["ours"]), *ratio, memory])
     tenth = {name: column[: n // 10] for name, column in data.items()}

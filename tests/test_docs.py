@@ -66,7 +66,9 @@ def test_the_nightly_gate(tmp_path, monkeypatch, capsys):
         )
 
     def worse_in_c(frame):
-        return frame.assign(new=frame["new"].mask(frame["country"] == "C", frame["new"].shift(99)))
+        return frame.assign(
+            new=frame["new"].mask(frame["country"] == "C", np.roll(frame["new"], 99))
+        )
 
     monkeypatch.chdir(tmp_path)
     os.mkdir("scored")

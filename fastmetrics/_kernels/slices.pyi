@@ -2,11 +2,13 @@ from typing import Any
 
 from fastmetrics._kernels.layout import Array, Floats
 
-def order_by_bucket(buckets: Array, n_buckets: int) -> tuple[Array, Array]:
-    """Return each row's place once the rows are sorted by bucket, and the buckets' offsets."""
+def order_by_bucket(buckets: Array) -> tuple[Array, Array]:
+    """Return the rows in the order of their buckets, and where each of the 256 would start."""
 
-def write_bins(values: Array, edges: Floats, missing: int, places: Array, out: Array) -> None:
-    """Write at each row's place how many edges its value has reached, or for NaN `missing`."""
+def write_bins(
+    values: Array, edges: Floats, missing: int, order: Array, offsets: Array, out: Array
+) -> None:
+    """Write how many edges each value has reached, or for NaN `missing`, in the order by bucket."""
 
 def select(codes: Array, boxes: Array) -> Array:
     """List the rows that lie in the first box and in no other.
@@ -14,20 +16,26 @@ def select(codes: Array, boxes: Array) -> Array:
     `codes` has a line for each column. A box has lines of a column, its first bin and its last.
     """
 
-def sum_buckets(rows: Array, offsets: Array, weights: Array, residuals: Array) -> Floats:
+def sum_buckets(rows: Array, offsets: Array, weights: Floats, residuals: Floats) -> Floats:
     """Return the cell of some ascending rows in each bucket."""
 
-def fill_columns(
-    codes: Array, rows: Array, weights: Array, residuals: Array, columns: Array
+def sum_boxes(
+    codes: Array, offsets: Array, weights: Array, residuals: Array, boxes: Array, n_boxes: int
 ) -> Floats:
-    """Return the cells of some rows by column and bin."""
+    """Return the cells of the first boxes by bucket, without the rows of the other boxes."""
 
-def fill_pairs(
-    codes: Array, rows: Array, weights: Array, residuals: Array, columns: Array, lookups: Array
+def fill(
+    codes: Array,
+    rows: Array,
+    weights: Array,
+    residuals: Array,
+    columns: Array,
+    lookups: Array | None,
 ) -> Floats:
-    """Return a square of cells, whose upper blocks are the histograms of each pair of columns.
+    """Return the cells of some rows by column and bin.
 
-    `lookups` gives each bin of each column its place along a side of that square.
+    With `lookups`, return a square whose upper blocks are the histograms of each pair of columns.
+    They give each bin of each column its place along a side of that square.
     """
 
 def modelled_error(cell: Floats, totals: Floats, traits: Floats, excess: float) -> float:

@@ -6,13 +6,14 @@ are marked for a tile at a time, and then listed from the bits of the marks.
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.math cimport INFINITY, ceil, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from fastmetrics._kernels.codes cimport check_offsets
 from fastmetrics._kernels.intrinsics cimport bit_length
 from fastmetrics._kernels.reader cimport (
-    BLOCK, Reader, attach, block_size, fetch_block, read_doubles,
+    BLOCK, I64, Reader, attach, block_size, fetch_block, read_doubles, read_labels,
 )
 
 import numpy as np
@@ -21,15 +22,15 @@ cnp.import_array()
 
 cdef enum:
     TILE = 4096
+    SHORT_TILE = 1024
+    LONG_TILE = 1 << 14
+    STRIDE = TILE + 32  # between the places of two columns
     N_BINS = 256
+    N_SLOTS = 1 << 16
 
 ctypedef fused code:
     uint8_t
     uint16_t
-
-ctypedef fused real:
-    float
-    double
 
 cdef struct Cell:
     double w, r, ww, rr
@@ -72,55 +73,149 @@ cdef inline Cell minus(Cell a, Cell b) noexcept nogil:
     return Cell(a.w - b.w, a.r - b.r, a.ww - b.ww, a.rr - b.rr)
 
 
-def order_by_bucket(const uint8_t[::1] buckets, Py_ssize_t n_buckets):
+cdef inline void add_cells(
+    Cell* table, const uint16_t* lines, Py_ssize_t width, const uint16_t* places, int n_columns,
+    const Cell* added, Py_ssize_t n,
+) noexcept nogil:
+    """Add each row's cell at its places in a constant number of columns, along any line of its own.
+
+    Places are read a row early, and so have room for one more. Where a load may not pass a store
+    whose address is unknown, as in many virtual machines, each row would else wait for the last.
+    """
+    cdef Py_ssize_t[4] now, later
+    cdef Py_ssize_t i, j, line = lines[0] * width if lines != NULL else 0
+    cdef Cell own
+    cdef Cell* cells
+    for j in range(n_columns):
+        later[j] = places[j * STRIDE]
+    for i in range(n):
+        own, cells = added[i], table + line
+        line = lines[i + 1] * width if lines != NULL else 0
+        for j in range(n_columns):
+            now[j], later[j] = later[j], places[j * STRIDE + i + 1]
+        for j in range(n_columns):
+            cells[now[j]] = plus(cells[now[j]], own)
+
+
+cdef inline void add_columns(
+    Cell* table, const uint16_t* lines, Py_ssize_t width, const uint16_t* places,
+    Py_ssize_t n_columns, const Cell* added, Py_ssize_t n,
+) noexcept nogil:
+    while n_columns >= 4:
+        add_cells(table, lines, width, places, 4, added, n)
+        places, n_columns = places + 4 * STRIDE, n_columns - 4
+    if n_columns == 3:
+        add_cells(table, lines, width, places, 3, added, n)
+    elif n_columns == 2:
+        add_cells(table, lines, width, places, 2, added, n)
+    elif n_columns:
+        add_cells(table, lines, width, places, 1, added, n)
+
+
+def order_by_bucket(const uint8_t[::1] buckets):
     cdef int64_t[N_BINS + 1] starts
     cdef Py_ssize_t i, n = buckets.shape[0]
-    result = np.empty(n, np.int32)
-    cdef int32_t[::1] places = result
+    result = np.empty(n, np.int64)
+    cdef int64_t[::1] order = result
     memset(starts, 0, sizeof(starts))
     with nogil:
         for i in range(n):
             starts[buckets[i] + 1] += 1
         for i in range(N_BINS):
             starts[i + 1] += starts[i]
-    offsets = np.array(starts, np.int64)[:n_buckets + 1]
+    offsets = np.array(starts, np.int64)
     with nogil:
         for i in range(n):
-            places[i] = starts[buckets[i]]
+            order[starts[buckets[i]]] = i
             starts[buckets[i]] += 1
     return result, offsets
 
 
+cdef inline uint32_t slot_of(double x) noexcept nogil:
+    """The leading 16 bits of a number as float32, in the order of the numbers."""
+    cdef float narrow = <float>x + <float>0
+    cdef int32_t bits
+    memcpy(&bits, &narrow, 4)
+    return (<uint32_t>bits ^ (<uint32_t>(bits >> 31) | 0x80000000U)) >> 16
+
+
+cdef inline uint32_t slot_of_integer(int64_t x, int64_t first) noexcept nogil:
+    return <uint32_t>(min(max(x, first), first + N_SLOTS - 1) - first)
+
+
 def write_bins(
-    values, const double[::1] edges, int missing, const int32_t[::1] places, code[::1] out
+    values, const double[::1] edges, int missing, const int64_t[::1] order,
+    const int64_t[::1] offsets, code[::1] out,
 ):
+    """A table gives the edges below a value's slot, and a binary search those within it.
+
+    Rows are binned a tile at a time, from which each bucket takes its own while it is in the cache.
+    """
     cdef Reader reader
     cdef const double* x
-    cdef const int32_t* own
-    cdef int64_t[BLOCK] bins
-    cdef Py_ssize_t i, j, n, step, row = 0, n_edges = edges.shape[0], stop = places.shape[0]
+    cdef const int64_t* integers
+    cdef uint32_t[BLOCK] bins
+    cdef code[LONG_TILE] unsorted
+    cdef Py_ssize_t i, n, row, size, start = 0, n_edges = edges.shape[0], stop = order.shape[0]
+    cdef uint32_t step, slot = 0, crowd = 0, most = 0
     attach(&reader, values, stop)
-    check_below(places, out.shape[0])
-    cdef Py_ssize_t half = 1 << bit_length(n_edges | 1) >> 1
-    cdef const double[::1] padded = np.append(edges, np.full(2 * half - n_edges, np.nan))
+    check_offsets(offsets, min(stop, out.shape[0]))
+    cdef const double[::1] padded = np.append(edges, np.full(2 * n_edges + 1, np.nan))
     cdef const double* edge = &padded[0]
+    cdef code[::1] table = np.empty(N_SLOTS, np.asarray(out).dtype)
+    cdef int64_t[::1] cursors = np.array(offsets)
+    cdef code* below = &table[0]
+    cdef bint are_few = reader.type <= I64 and n_edges and edge[n_edges - 1] - edge[0] < N_SLOTS - 3
+    are_few = are_few and -1e15 < edge[0] < 1e15  # so each integer among the edges has a slot
+    cdef int64_t first = <int64_t>ceil(edge[0]) - 1 if are_few else 0
     with nogil:
-        while row < stop:
-            n = block_size(row, stop)
-            x, own = read_doubles(&reader, row, n), &places[row]
-            fetch_block(&reader, row)
-            memset(bins, 0, sizeof(bins))
-            step = half if n_edges > 16 else 0
-            for j in range(0 if step else n_edges):
+        for i in range(n_edges):
+            n = <int64_t>ceil(edge[i]) - first if are_few else slot_of(edge[i]) + 1
+            crowd = crowd + 1 if n == slot else 1
+            most = max(most, crowd)
+            while slot < n:
+                below[slot], slot = <code>i, slot + 1
+        for i in range(slot, N_SLOTS):
+            below[i] = <code>n_edges
+        while start < stop:
+            size, row = min(LONG_TILE, stop - start), 0
+            while row < size:
+                n = block_size(row, size)
+                fetch_block(&reader, start + row)
+                if are_few:
+                    integers = read_labels(&reader, start + row, n)
+                    for i in range(n):
+                        unsorted[row + i] = below[slot_of_integer(integers[i], first)]
+                    row += n
+                    continue
+                x = read_doubles(&reader, start + row, n)
                 for i in range(n):
-                    bins[i] += 1 if x[i] >= edge[j] else 0
-            while step:  # a binary search for all rows at once, so that none waits for a load
+                    bins[i] = slot_of(x[i])
                 for i in range(n):
-                    bins[i] += step & -<int64_t>(x[i] >= edge[bins[i] + step - 1])
-                step >>= 1
-            for i in range(n):
-                out[own[i]] = <code>(bins[i] if x[i] == x[i] else missing)
-            row += n
+                    bins[i] = below[bins[i]]
+                step = 1 << bit_length(most) >> 1
+                while step:
+                    for i in range(n):
+                        bins[i] += step & -<uint32_t>(x[i] >= edge[<size_t>bins[i] + step - 1])
+                    step >>= 1
+                for i in range(n):
+                    unsorted[row + i] = <code>(bins[i] if x[i] == x[i] else <uint32_t>missing)
+                row += n
+            for i in range(offsets.shape[0] - 1):
+                cursors[i] = take_run(
+                    &unsorted[0], start, size, &order[0], cursors[i], offsets[i + 1], &out[0]
+                )
+            start += size
+
+
+cdef inline int64_t take_run(
+    const code* tile, Py_ssize_t start, Py_ssize_t size, const int64_t* order, int64_t at,
+    int64_t stop, code* out,
+) noexcept nogil:
+    """Follow an order for as long as its rows lie in a tile, and say where it left off."""
+    while at < stop and <uint64_t>(order[at] - start) < <uint64_t>size:
+        out[at], at = tile[order[at] - start], at + 1
+    return at
 
 
 cdef inline void mark(
@@ -137,24 +232,39 @@ cdef inline void mark(
             marks[i] &= <uint8_t>(x[i] - low) <= span
 
 
+cdef int check_boxes(const int32_t[:, :, ::1] boxes, Codes codes) except -1:
+    if not boxes.shape[0] or not boxes.shape[1] or boxes.shape[2] != 3:
+        raise IndexError("need a box of columns, each with its first and last bin")
+    return check_below(np.asarray(boxes)[:, :, 0].flatten(), codes.n_columns)
+
+
+cdef inline void mark_outside(
+    Codes codes, const int32_t* boxes, Py_ssize_t n_boxes, Py_ssize_t depth, Py_ssize_t row,
+    Py_ssize_t n, uint8_t* marks,
+) noexcept nogil:
+    """Clear the marks of the rows that lie in any of some boxes."""
+    cdef uint8_t[TILE] inside
+    cdef Py_ssize_t i, j
+    for j in range(n_boxes):
+        mark(codes, boxes + 3 * depth * j, depth, row, n, inside)
+        for i in range(n):
+            marks[i] &= <uint8_t>(inside[i] - 1)
+
+
 def select(const uint8_t[:, :] given, const int32_t[:, :, ::1] boxes):
     cdef Codes codes = codes_of(given)
-    cdef uint8_t[TILE] marks, others
+    cdef uint8_t[TILE] marks
     cdef uint64_t bits, eight
     cdef Py_ssize_t i, j, n, row = 0, found = 0, depth = boxes.shape[1]
-    if not boxes.shape[0] or not depth or boxes.shape[2] != 3:
-        raise IndexError("need a box of columns, each with its first and last bin")
-    check_below(np.asarray(boxes)[:, :, 0].flatten(), codes.n_columns)
+    check_boxes(boxes, codes)
+    cdef const int32_t* box = &boxes[0, 0, 0]
     result = np.empty(codes.n_rows, np.int32)
     cdef int32_t[::1] rows = result
     with nogil:
         while row < codes.n_rows:
             n = min(TILE, codes.n_rows - row)
-            mark(codes, &boxes[0, 0, 0], depth, row, n, marks)
-            for j in range(1, boxes.shape[0]):
-                mark(codes, &boxes[j, 0, 0], depth, row, n, others)
-                for i in range(n):
-                    marks[i] &= ~others[i]
+            mark(codes, box, depth, row, n, marks)
+            mark_outside(codes, box + 3 * depth, boxes.shape[0] - 1, depth, row, n, marks)
             memset(marks + n, 0, TILE - n)
             for i in range(0, n, 64):
                 bits = 0
@@ -169,8 +279,8 @@ def select(const uint8_t[:, :] given, const int32_t[:, :, ::1] boxes):
 
 
 def sum_buckets(
-    const int32_t[::1] rows, const int64_t[::1] offsets, const real[::1] weights,
-    const real[::1] residuals,
+    const int32_t[::1] rows, const int64_t[::1] offsets, const double[::1] weights,
+    const double[::1] residuals,
 ):
     cdef Py_ssize_t i, bucket, n_buckets = offsets.shape[0] - 1
     cdef const int64_t[::1] edges = np.asarray(rows).searchsorted(np.asarray(offsets, np.int32))
@@ -187,92 +297,120 @@ def sum_buckets(
     return result
 
 
-cdef inline void write_cells(
-    const int32_t* rows, Py_ssize_t n, const float* weights, const float* residuals, Cell* out
+def sum_boxes(
+    const uint8_t[:, :] given, const int64_t[::1] offsets, const float[::1] weights,
+    const float[::1] residuals, const int32_t[:, :, ::1] boxes, Py_ssize_t n_boxes,
+):
+    """Eight boxes make a byte for each row, whose histogram has all their sums."""
+    cdef Codes codes = codes_of(given)
+    cdef uint8_t[TILE] kept, marks, bits
+    cdef Py_ssize_t i, j, box, bucket, n, row, depth = boxes.shape[1], n_bytes = (n_boxes + 7) // 8
+    cdef uint16_t* own
+    check_boxes(boxes, codes)
+    check_offsets(offsets, min(codes.n_rows, weights.shape[0], residuals.shape[0]))
+    if not 0 < n_boxes <= min(boxes.shape[0], 8 * N_BINS):
+        raise IndexError("no such boxes")
+    result = new_cells(8 * n_bytes * (offsets.shape[0] - 1))
+    room = new_cells(TILE + n_bytes * N_BINS)
+    cdef Cell* sums = <Cell*>cnp.PyArray_DATA(result)
+    cdef Cell* added = <Cell*>cnp.PyArray_DATA(room)
+    cdef Cell* table = added + TILE
+    cdef const int32_t* first = &boxes[0, 0, 0]
+    cdef uint16_t[:, ::1] places = np.zeros((n_bytes, STRIDE), np.uint16)
+    with nogil:
+        for bucket in range(offsets.shape[0] - 1):
+            memset(table, 0, n_bytes * N_BINS * sizeof(Cell))
+            row = offsets[bucket]
+            while row < offsets[bucket + 1]:
+                n = min(SHORT_TILE, offsets[bucket + 1] - row)
+                memset(kept, 255, n)
+                box = boxes.shape[0] - n_boxes
+                mark_outside(codes, first + 3 * depth * n_boxes, box, depth, row, n, kept)
+                for j in range(n_bytes):
+                    memset(bits, 0, n)
+                    for box in range(8 * j, min(8 * j + 8, n_boxes)):
+                        mark(codes, first + 3 * depth * box, depth, row, n, marks)
+                        set_bit(bits, marks, 1 << box % 8, n)
+                    own = &places[j, 0]
+                    for i in range(n):
+                        own[i] = <uint16_t>(j * N_BINS) + (bits[i] & kept[i])
+                write_cells(NULL, n, &weights[row], &residuals[row], added)
+                add_columns(table, NULL, 0, &places[0, 0], n_bytes, added, n)
+                row += n
+            for j in range(n_bytes):
+                sum_by_bit(table + j * N_BINS, sums + 8 * (bucket * n_bytes + j))
+    return result.reshape(-1, 8 * n_bytes, 4)[:, :n_boxes].swapaxes(0, 1)
+
+
+cdef inline void set_bit(
+    uint8_t* bits, const uint8_t* marks, uint8_t bit, Py_ssize_t n
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        out[i] = cell_of(weights[rows[i]], residuals[rows[i]])
+        bits[i] |= bit & <uint8_t>-marks[i]
 
 
-def fill_columns(
-    const uint8_t[:, :] given, const int32_t[::1] rows, const float[::1] weights,
-    const float[::1] residuals, const int32_t[::1] columns,
-):
-    cdef Codes codes = codes_of(given)
-    cdef Cell[BLOCK] added
-    cdef Cell* cell
-    cdef const uint8_t* x
-    cdef const int32_t* own
-    cdef Py_ssize_t i, j, n, start = 0
-    check_below(rows, min(codes.n_rows, weights.shape[0], residuals.shape[0]))
-    check_below(columns, codes.n_columns)
-    result = new_cells(columns.shape[0] * N_BINS)
-    cdef Cell* cells = <Cell*>cnp.PyArray_DATA(result)
-    with nogil:
-        while start < rows.shape[0]:
-            n, own = block_size(start, rows.shape[0]), &rows[start]
-            write_cells(own, n, &weights[0], &residuals[0], added)
-            for j in range(columns.shape[0]):
-                x = codes.data + columns[j] * codes.stride
-                for i in range(n):
-                    cell = cells + j * N_BINS + x[own[i]]
-                    cell[0] = plus(cell[0], added[i])
-            start += n
-    return result.reshape(-1, N_BINS, 4)
+cdef inline void sum_by_bit(Cell* table, Cell* sums) noexcept nogil:
+    """For each bit, add up the cells whose place has it. The table is folded in the process."""
+    cdef Py_ssize_t i, bit
+    for bit in range(7, -1, -1):
+        for i in range(1 << bit):
+            sums[bit] = plus(sums[bit], table[i + (1 << bit)])
+            table[i] = plus(table[i], table[i + (1 << bit)])
 
 
-cdef inline void add_pairs(
-    Cell* table, Py_ssize_t width, const uint16_t* first, const uint16_t* others, int n_others,
-    const Cell* added, Py_ssize_t n,
+cdef inline void write_cells(
+    const int32_t* rows, Py_ssize_t n, const float* weights, const float* residuals, Cell* out
 ) noexcept nogil:
-    """With a constant `n_others`, a row's cell stays in a register for all of them."""
-    cdef Cell own
-    cdef Cell* line
-    cdef Cell* cell
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i, row
     for i in range(n):
-        own, line = added[i], table + first[i] * width
-        for j in range(n_others):
-            cell = line + others[j * TILE + i]
-            cell[0] = plus(cell[0], own)
+        row = i if rows == NULL else rows[i]
+        out[i] = cell_of(weights[row], residuals[row])
 
 
-def fill_pairs(
+def fill(
     const uint8_t[:, :] given, const int32_t[::1] rows, const float[::1] weights,
     const float[::1] residuals, const int32_t[::1] columns, const uint16_t[:, ::1] lookups,
 ):
     cdef Codes codes = codes_of(given)
     cdef const uint8_t* x
+    cdef const uint16_t* lookup
     cdef const int32_t* own
-    cdef Py_ssize_t i, a, b, n, start = 0, n_columns = columns.shape[0]
+    cdef uint16_t* out
+    cdef bint in_pairs = lookups is not None
+    cdef Py_ssize_t i, a, n, start = 0, n_columns = columns.shape[0], width = N_BINS
     check_below(rows, min(codes.n_rows, weights.shape[0], residuals.shape[0]))
     check_below(columns, codes.n_columns)
-    if lookups.shape[0] != n_columns or lookups.shape[1] != N_BINS:
+    if in_pairs and (lookups.shape[0] != n_columns or lookups.shape[1] != N_BINS):
         raise IndexError("need a place for each bin of each column")
-    cdef Py_ssize_t width = (int(np.max(lookups)) + 1) | 1  # an odd one spreads over the cache
-    result, room = new_cells(width * width), new_cells(TILE)
+    if in_pairs:
+        width = (int(np.max(lookups)) + 1) | 1  # an odd one spreads over the cache
+    result, room = new_cells(width * (width if in_pairs else n_columns)), new_cells(TILE)
     cdef Cell* table = <Cell*>cnp.PyArray_DATA(result)
     cdef Cell* added = <Cell*>cnp.PyArray_DATA(room)
-    cdef uint16_t[:, ::1] places = np.empty((n_columns, TILE), np.uint16)
+    cdef uint16_t[:, ::1] places = np.zeros((n_columns + 1 if in_pairs else 4, STRIDE), np.uint16)
     with nogil:
         while start < rows.shape[0]:
             n, own = min(TILE, rows.shape[0] - start), &rows[start]
             write_cells(own, n, &weights[0], &residuals[0], added)
             for a in range(n_columns):
                 x = codes.data + columns[a] * codes.stride
+                out = &places[a if in_pairs else a % 4, 0]
+                if in_pairs:
+                    lookup = &lookups[a, 0]
+                    for i in range(n):
+                        out[i] = lookup[x[own[i]]]
+                    continue
                 for i in range(n):
-                    places[a, i] = lookups[a, x[own[i]]]
-            for a in range(n_columns):
-                b = a + 1
-                while b + 3 <= n_columns:
-                    add_pairs(table, width, &places[a, 0], &places[b, 0], 3, added, n)
-                    b += 3
-                while b < n_columns:
-                    add_pairs(table, width, &places[a, 0], &places[b, 0], 1, added, n)
-                    b += 1
+                    out[i] = x[own[i]] + a % 4 * N_BINS
+                if a % 4 == 3 or a == n_columns - 1:
+                    out = &places[0, 0]
+                    add_columns(table + a // 4 * 4 * N_BINS, NULL, 0, out, a % 4 + 1, added, n)
+            for a in range(n_columns if in_pairs else 0):
+                out = &places[a, 0]
+                add_columns(table, out, width, out + STRIDE, n_columns - a - 1, added, n)
             start += n
-    return result.reshape(width, width, 4)
+    return result.reshape(-1, width, 4)
 
 
 cdef inline double squares_about_mean(Cell own) noexcept nogil:

@@ -1,7 +1,7 @@
 """The binned rows that the search passes over, and the sums that it takes of them.
 
-Every sum is a function of one binned batch, and those of all batches add. So they may lie in memory,
-in a temporary file or on a cluster.
+Every sum is a function of one binned batch, and those of all batches add. So they may lie in
+memory, in a temporary file or on a cluster.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,12 +12,12 @@ import numpy as np
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.units import buckets_of_rows
 from fastmetrics._kernels import slices
-from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
+from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.threads import map_tasks
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._slices.binning import MISSING, Binning
 from fastmetrics._slices.features import features_of
-from fastmetrics._slices.losses import HALF, Loss
+from fastmetrics._slices.losses import HALF, Loss, Order
 
 MAX_DEPTH = 3
 
@@ -48,26 +48,30 @@ class Half(NamedTuple):
         """List the rows of a box that lie in none of some others."""
         if not len(self.weights):
             return np.empty(0, np.int32)
-        padded = [
-            [*own, *[Span(0, 0, MISSING)] * (MAX_DEPTH - len(own))] for own in (box, *removed)
-        ]
-        return slices.select(self.codes, np.array(padded, np.int32))
+        return slices.select(self.codes, _as_array([box, *removed]))
 
-    def by_bucket(self, rows: Array) -> Floats:
-        """Return the cell of some rows in each bucket."""
-        return slices.sum_buckets(rows, self.offsets, self.weights, self.residuals)
+    def by_bucket(self, boxes: Sequence[Box], removed: Sequence[Box]) -> Floats:
+        """Return the cells of such rows by box and bucket."""
+        if not len(self.weights):
+            return np.zeros((len(boxes), HALF, 4))
+        return slices.sum_boxes(*self, _as_array([*boxes, *removed]), len(boxes))
 
     def by_column(self, rows: Array, columns: Iterable[int]) -> Floats:
-        """Return their cells by column and fine bin."""
+        """Return the cells of some rows by column and fine bin."""
         places = np.fromiter(columns, np.int32)
         if not len(rows):
             return np.zeros((len(places), MISSING + 1, 4))
-        return slices.fill_columns(self.codes, rows, self.weights, self.residuals, places)
+        return slices.fill(self.codes, rows, self.weights, self.residuals, places, None)
 
     def by_pair(self, rows: Array, columns: Array, lookups: Array) -> Floats:
         """Return their cells by the coarse bins of each pair of columns."""
         codes = self.codes if len(rows) else np.zeros((len(self.codes), 1), np.uint8)
-        return slices.fill_pairs(codes, rows, self.weights, self.residuals, columns, lookups)
+        return slices.fill(codes, rows, self.weights, self.residuals, columns, lookups)
+
+
+def _as_array(boxes: Sequence[Box]) -> Array:
+    everything = [Span(0, 0, MISSING)] * MAX_DEPTH
+    return np.array([[*box, *everything[len(box) :]] for box in boxes], np.int32)
 
 
 class BinnedBatch(NamedTuple):
@@ -95,23 +99,25 @@ def bin_batches(
 
 
 def _binned(columns: Sequence[Binning], loss: Loss, batch: Batch, buckets: Array) -> BinnedBatch:
-    places, offsets = slices.order_by_bucket(buckets, N_BUCKETS)
+    order = Order.of(buckets)
     codes, features = np.empty((len(columns), batch.n_rows), np.uint8), features_of(batch)
-    terms, middle = np.empty((2, batch.n_rows), np.float32), int(offsets[HALF])
+    terms, middle = np.empty((2, batch.n_rows), np.float32), order.first_held_out
 
     def write(task: int) -> tuple[Array, ...]:
         if task:
             own = columns[task - 1]
-            own.write(features.get(own.name), places, codes[task - 1])
+            own.write(features.get(own.name), order, codes[task - 1])
             return ()
         with quietly():
-            *found, exact = loss.of_rows(batch, places, middle)
+            *found, exact = loss.of_rows(batch, order)
         for values, out in zip(found, terms, strict=True):
             np.clip(values, -_LARGEST, _LARGEST, out=out)
         return exact
 
     exact = map_tasks(write, 1 + len(columns))[0]
-    searched = Half(codes[:, :middle], offsets[: HALF + 1], *terms[:, :middle])
+    searched = Half(codes[:, :middle], order.offsets[: HALF + 1], *terms[:, :middle])
     return BinnedBatch(
-        searched, Half(codes[:, middle:], offsets[HALF:] - middle, *terms[:, middle:]), exact
+        searched,
+        Half(codes[:, middle:], order.offsets[HALF:] - middle, *terms[:, middle:]),
+        exact,
     )

@@ -17,6 +17,7 @@ from fastmetrics._io.integer_labels import NUMERAL
 from fastmetrics._kernels import slices
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._slices.features import Feature, Profile
+from fastmetrics._slices.losses import Order
 
 Condition: TypeAlias = tuple[str, str, Any]
 
@@ -47,15 +48,15 @@ class Binning:
         """Whether a true edge is likely to lie inside a bin."""
         return self.edges is not None and self.only_values is None and self.n_bins > 100
 
-    def write(self, column: Any, places: Array, out: Array) -> None:
-        """Write the bin of each row at its place. A file may lack the column."""
+    def write(self, column: Any, order: Order, out: Array) -> None:
+        """Write the bins of the rows in some order. A file may lack the column."""
         feature = None if column is None else Feature.read(column, self.name)
         if feature and self.edges is not None and feature.numbers is not None:
-            slices.write_bins(feature.numbers, self.edges, MISSING, places, out)
+            slices.write_bins(feature.numbers, self.edges, MISSING, *order, out)
         elif feature and self.edges is None and (coded := feature.categories) is not None:
             bins = {name: i for i, name in enumerate(self.categories)} | {None: MISSING}
             table = np.array([bins.get(name, OTHER) for name in coded.values], np.uint8)
-            out[places] = table.take(coded.codes)
+            table.take(coded.codes).take(order.rows, out=out)
         else:
             out[:] = MISSING
 

@@ -32,6 +32,24 @@ HALF = N_BUCKETS // 2  # the buckets from here on are held out
 _SCORE_BINS = 2048
 
 
+class Order(NamedTuple):
+    """The rows of a batch in the order of their buckets, and where each bucket starts."""
+
+    rows: Array
+    offsets: Array
+
+    @classmethod
+    def of(cls, buckets: Array) -> "Order":
+        """Sort rows."""
+        rows, offsets = slices.order_by_bucket(buckets)
+        return cls(rows, offsets[: N_BUCKETS + 1])
+
+    @property
+    def first_held_out(self) -> int:
+        """The place of the first row that is held out."""
+        return int(self.offsets[HALF])
+
+
 class RowLosses(NamedTuple):
     """The rows of a batch, in the order of their buckets."""
 
@@ -60,8 +78,8 @@ class Loss(ABC):
         return np.array([1.0, -1.0][: len(self.plan.models)])
 
     @abstractmethod
-    def of_rows(self, batch: Batch, places: Array, first_held_out: int) -> RowLosses:
-        """Return the losses of a batch, given the place of each row in the order of the buckets."""
+    def of_rows(self, batch: Batch, order: Order) -> RowLosses:
+        """Return the losses of a batch, given the order that sorts its rows by bucket."""
 
     @abstractmethod
     def sums(self, held_out: Sequence[Array], offsets: Array, rows: Array) -> Floats:
@@ -79,15 +97,9 @@ class Loss(ABC):
         """Return how far the value of some rows can be from the exact one, given their total."""
         return 0
 
-    def _weights(self, batch: Batch, places: Array) -> Floats:
+    def _weights(self, batch: Batch, order: Order) -> Array:
         given = self.plan.weight
-        return _placed(batch.values[given], places) if given else np.ones(batch.n_rows)
-
-
-def _placed(values: Array, places: Array) -> Floats:
-    moved = np.empty(len(values))
-    moved[places] = values
-    return moved
+        return batch.values[given].take(order.rows) if given else np.ones(batch.n_rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,25 +114,30 @@ class MeanLoss(Loss):
         (recipe,) = self.plan.metrics.values()
         return recipe.row_power or 1
 
-    def of_rows(self, batch: Batch, places: Array, first_held_out: int) -> RowLosses:
+    def of_rows(self, batch: Batch, order: Order) -> RowLosses:
         numbers = np.arange(n_rows := batch.n_rows)
-        rows = Grouping(Groups((numbers,), ([],)), Codes(places, n_rows), np.ones(n_rows, np.int64))
+        rows = Grouping(
+            Groups((numbers,), ([],)), Codes(numbers, n_rows), np.broadcast_to(1, n_rows)
+        )
         plan = replace(self.plan, weight=None, breakdowns=((Key("row"),),))
         by_row = summarise(batch._replace(groupings=[rows], buckets=None), plan, self.neg_label)
-        given, power = self._weights(batch, places) / self.mean_weight, self._power
+        given, power = self._weights(batch, order) / np.float64(self.mean_weight), self._power
         weights, residuals, held_out = np.zeros(n_rows), np.zeros(n_rows), list[Array]()
         each = zip(_values(by_row.first, self.positive), self.overall, self.signs, strict=True)
         for values, overall, sign in each:
-            own, losses = given, (values / self.unit) ** power
+            own, losses = given, (values.take(order.rows) / self.unit) ** power
             if (are_undefined := np.isnan(losses)).any():  # as recall is on a negative row
                 own, losses = np.where(are_undefined, 0, given), np.where(are_undefined, 0, losses)
             centre = (overall / self.unit) ** power
             slope = 1 if power == 1 or not centre else 0.5 / np.sqrt(centre)
             residuals += (self.sign * sign * slope) * own * (losses - centre)
             np.maximum(weights, own, out=weights)
-            kept = own[first_held_out:]
+            kept = own[order.first_held_out :]
             is_shared = held_out and np.array_equal(held_out[0], kept)
-            held_out += [held_out[0] if is_shared else kept.copy(), kept * losses[first_held_out:]]
+            held_out += [
+                held_out[0] if is_shared else kept.copy(),
+                kept * losses[order.first_held_out :],
+            ]
         return RowLosses(weights, residuals, tuple(held_out))
 
     def sums(self, held_out: Sequence[Array], offsets: Array, rows: Array) -> Floats:
@@ -174,19 +191,25 @@ class AucLoss(Loss):
     def unit(self) -> float:
         return 2  # AUC moves with the mean loss of each class
 
-    def of_rows(self, batch: Batch, places: Array, first_held_out: int) -> RowLosses:
-        plan, positive = self.plan, np.empty(batch.n_rows, np.uint16)
-        truth = batch.values[plan.models[0].columns["truth"]]
-        positive[places] = plan.kind.prepare_truth(truth, plan, self.neg_label)[0]
-        weights = self._weights(batch, places) / self.mean_weights.take(positive)
-        losses, held_out = np.zeros(batch.n_rows), list[Array]([weights[first_held_out:].copy()])
+    def of_rows(self, batch: Batch, order: Order) -> RowLosses:
+        plan, truth = self.plan, batch.values[self.plan.models[0].columns["truth"]]
+        positive = (
+            plan.kind.prepare_truth(truth, plan, self.neg_label)[0]
+            .astype(np.uint8)
+            .take(order.rows)
+        )
+        weights = self._weights(batch, order) / self.mean_weights.take(positive)
+        losses, held_out = (
+            np.zeros(batch.n_rows),
+            list[Array]([weights[order.first_held_out :].copy()]),
+        )
         for i, model in enumerate(plan.models):
             cells = np.empty(batch.n_rows, np.uint16)
             scores = batch.values[model.columns["prediction"]]
-            slices.write_bins(scores, self.edges[i], 0, places, cells)
+            slices.write_bins(scores, self.edges[i], 0, *order, cells)
             cells += cells + positive
             losses += (self.signs[i] * (self.wrong[i] - (1 - self.overall[i]))).take(cells)
-            held_out.append(cells[first_held_out:].copy())
+            held_out.append(cells[order.first_held_out :].copy())
         return RowLosses(weights, weights * losses, tuple(held_out))
 
     def sums(self, held_out: Sequence[Array], offsets: Array, rows: Array) -> Floats:

@@ -106,7 +106,7 @@ def _total(
     loaders: list[Callable[[], BinnedBatch]], function: Callable[[BinnedBatch], Sums]
 ) -> Sums:
     def each() -> Iterator[Sums]:
-        for start in range(0, len(loaders), step := 4 * get_num_threads()):
+        for start in range(0, len(loaders), step := 2 * get_num_threads()):
             some = loaders[start : start + step]
             yield from map_tasks(lambda i, some=some: function(some[i]()), len(some))  # type: ignore[misc]
 

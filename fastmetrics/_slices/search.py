@@ -67,6 +67,7 @@ class Search:
         self._total, self._columns, self._loss, self._depth = total, columns, loss, depth
         self._removed: tuple[Box, ...] = ()
         self._evidence: dict[Box, Evidence] = {}
+        self._sums: dict[tuple[Box, tuple[Box, ...]], Sums] = {}  # of `_held_out`
         starts = [own.starts for own in columns]
         *halves, by_bucket = total(partial(_first_marginals, starts))
         each = np.split(by_bucket, np.cumsum(list(map(len, starts)))[:-1], axis=1)
@@ -106,7 +107,7 @@ class Search:
         """Find the evidence of any boxes that are new to this round."""
         if not (new := [box for box in dict.fromkeys(boxes) if box not in self._evidence]):
             return
-        totals, *each = self._total(partial(_buckets, [(), *new], self._removed))
+        ((totals, *each),) = self._total(partial(_buckets, [(), *new], self._removed))
         for box, both in zip(new, each, strict=True):
             traits = self._searched.traits(box)
             halves = zip((self._searched, self._held_out), both, totals, strict=True)
@@ -165,14 +166,13 @@ class Search:
 
     def _confirmed(self, rates: dict[Box, float]) -> Finding | None:
         """Test some boxes, each at its rate. If any passes, it or a simpler one is the finding."""
-        found = self._measured(list(rates), self._removed)
-        if not any(found[box].measurement.is_worse(rate) for box, rate in rates.items()):
+        each = ((self._measured(box, self._removed), rate) for box, rate in rates.items())
+        if not any(own.measurement.is_worse(rate) for own, rate in each):
             return None
         simpler = (own for box in rates for own in (*_parts(box), *self._opened(box)))
         for box in self._ranked([*rates, *simpler], jointly=True):
-            own = found.get(box) or self._measured([box], self._removed)[box]
-            if own.measurement.is_worse((1 - LEVEL) / 2):
-                whole = self._measured([box], ())[box] if self._removed else own
+            if (own := self._measured(box, self._removed)).measurement.is_worse((1 - LEVEL) / 2):
+                whole = self._measured(box, ())
                 if 2 * own.n_rows >= whole.n_rows and whole.measurement.is_worse((1 - LEVEL) / 2):
                     return whole
         return None
@@ -185,16 +185,14 @@ class Search:
                 for wider in (span._replace(first=0), span._replace(last=column.n_bins - 1)):
                     yield (*box[:place], wider, *box[place + 1 :])
 
-    def _measured(self, boxes: list[Box], removed: Sequence[Box]) -> dict[Box, Finding]:
+    def _measured(self, box: Box, removed: tuple[Box, ...]) -> Finding:
         half = self._held_out if removed else self._all_held_out
-        sums = self._total(partial(_held_out, self._loss, [(), *boxes], removed))
-        (total, *exact), (_, *cells), (_, *sizes) = (sums[i::3] for i in range(3))
-
-        def finding(box: Box, inside: Array, cell: Array, size: Array) -> Finding:
-            least = least_error(cell, half.total, half.traits(box)[1])
-            return Finding(box, int(size), Measurement.of(self._loss, inside, total, least))
-
-        return dict(zip(boxes, map(finding, boxes, exact, cells, sizes), strict=True))
+        for own in {box, ()}:
+            if (own, removed) not in self._sums:
+                self._sums[own, removed] = self._total(partial(_held_out, self._loss, own, removed))
+        (inside, cell, n_rows), (total, *_) = self._sums[box, removed], self._sums[(), removed]
+        least = least_error(cell, half.total, half.traits(box)[1])
+        return Finding(box, int(n_rows), Measurement.of(self._loss, inside, total, least))
 
     def _remove(self, found: Box) -> None:
         """Take a bin more at each edge, or what is left of that bin would be the next finding."""
@@ -210,7 +208,7 @@ class Search:
             self._held_out.less(held_out),
         )
         self._pairs = self._pairs - self._pairs_in(box)
-        self._removed, self._evidence = (*self._removed, box), {}
+        self._removed, self._evidence, self._sums = (*self._removed, box), {}, {}
 
 
 def _parts(box: Box) -> list[Box]:
@@ -245,7 +243,7 @@ def _pairs(
 
 
 def _buckets(boxes: Sequence[Box], removed: Sequence[Box], binned: BinnedBatch) -> Sums:
-    return [np.array([h.by_bucket(h.rows_in(box, removed)) for h in binned[:2]]) for box in boxes]
+    return [np.stack([half.by_bucket(boxes, removed) for half in binned[:2]], axis=1)]
 
 
 def _columns(
@@ -255,14 +253,9 @@ def _columns(
     return [half.by_column(half.rows_in(box, removed), columns) for box, columns in jobs]
 
 
-def _held_out(
-    loss: Loss, boxes: Sequence[Box], removed: Sequence[Box], binned: BinnedBatch
-) -> Sums:
-    """Return for each box the exact sums and the cell of its held-out rows, and all its rows."""
-    half, found = binned.held_out, []
-    for box in boxes:
-        rows = half.rows_in(box, removed)
-        n_rows = len(rows) + len(binned.searched.rows_in(box, removed))
-        exact = loss.sums(binned.exact, half.offsets, rows)
-        found += [exact, half.by_bucket(rows).sum(axis=0), np.array(n_rows)]
-    return found
+def _held_out(loss: Loss, box: Box, removed: Sequence[Box], binned: BinnedBatch) -> Sums:
+    """Return the exact sums and the cell of a box's held-out rows, and count all its rows."""
+    half, rows = binned.held_out, binned.held_out.rows_in(box, removed)
+    n_rows = len(rows) + len(binned.searched.rows_in(box, removed))
+    cell = half.by_column(rows, [0])[0].sum(axis=0)
+    return [loss.sums(binned.exact, half.offsets, rows), cell, np.array(n_rows)]
