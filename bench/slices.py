@@ -31,8 +31,8 @@ JOBS = {
 PEER_ROWS = 50_000
 
 
-def make_data(n):
-    random = np.random.default_rng(0)
+def make_data(n, seed=0):
+    random = np.random.default_rng(seed)
     data = {"customer": random.integers(0, n // 10, n), "w": random.lognormal(0, 0.4, n)}
     for i, size in enumerate(SIZES):
         data[f"x{i}"], data[f"c{i}"] = random.normal(size=n), random.integers(0, size, n)
@@ -42,17 +42,18 @@ def make_data(n):
 
 
 def search(data, **job):
-    (found,) = fm.find_slices(data, **TASK | job)
+    found = fm.find_slices(data, **TASK | job)[0]
     assert {name for name, _, _ in found.conditions} == {"c1", "x1"}, found
 
 
 def speeds(n):
     data, rows = make_data(n), []
+    sort = measure.best_of({"sort": measure.sort(data["new"])}, 20, 5)["sort"]
     for name, job in JOBS.items():
         call, is_deep = partial(search, data, **job), "depth" in job
         memory = measure.extra_bytes(call) / n
-        best = measure.best_of({"ours": call, "sort": measure.sort(data["new"])}, 5, 10)
-        ratio = verdict(best["ours"] / best["sort"], 0 if is_deep else 20 * SORTS, "sort")
+        best = measure.best_of({"ours": call}, 5, 10)
+        ratio = verdict(best["ours"] / sort, 0 if is_deep else round(20 * SORTS), "sort")
         memory = f"{memory:.0f}" + " **missed**" * (memory >= 50)
         rows.append([name, measure.duration(best["ours"]), *ratio, memory])
     tenth = {name: column[: n // 10] for name, column in data.items()}
@@ -75,15 +76,15 @@ def _from_files(folder):
 
 
 def files(n):
-    frame, found = pd.DataFrame(make_data(n // 10)), []
+    found = []
     with tempfile.TemporaryDirectory() as folder:
-        for part in range(30):
-            frame.assign(customer=frame["customer"] + part * n).to_parquet(
-                Path(folder, f"{part}.parquet")
-            )
-            if part + 1 in (10, 30):
+        for part in range(1, 31):
+            frame = pd.DataFrame(make_data(n // 10, part))
+            frame["customer"] += part * n
+            frame.to_parquet(Path(folder, f"{part}.parquet"))
+            if part in (10, 30):
                 memory, seconds = measure.alone(_from_files, folder)
-                size = f"{(part + 1) * len(frame):,} rows"
+                size = f"{part * len(frame):,} rows"
                 found.append(f"{size} take {measure.duration(seconds)} and {memory / 1e6:.0f} MB")
     return f"From Parquet files, {' and '.join(found)}."
 

@@ -8,7 +8,7 @@ from libc.math cimport NAN, fabs, log, log1p
 from libc.stdint cimport int64_t
 
 from fastmetrics._kernels.deviance cimport deviances
-from fastmetrics._kernels.elementary cimport Split, brought_near, log_from
+from fastmetrics._kernels.elementary cimport Split, brought_near, log_from, log_of
 from fastmetrics._kernels.reader cimport BLOCK, Reader, read_doubles
 
 
@@ -97,7 +97,7 @@ cdef inline void log_loss(Block rows) noexcept nogil:
     cdef double chance, lost = 0
     for i in range(rows.n):
         chance = chance_of(rows.t[i], rows.p[i], rows.setting, &lost)
-        rows.e[i] = -log(chance) - lost
+        rows.e[i] = (chance - chance) - log_of(chance) - lost  # the first keeps a NaN
 
 
 cdef inline void truth_size(Block rows) noexcept nogil:
