@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from fastmetrics._cli import inputs, output
+from fastmetrics._inputs.errors import caution
 from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.find import Task, default_metric
 from fastmetrics._slices.losses import check_metric
@@ -73,4 +74,10 @@ def tasks_for_page(plan: Plan, cuts: Mapping[str, float] | None, options: Namesp
 
 def sections_for_page(plan: Plan, cuts: Mapping[str, float], options: Namespace) -> str:
     """Search for each model, and return those parts of the page."""
-    return "".join(section_of(_search(own, options)) for own in tasks_for_page(plan, cuts, options))
+    tasks = tasks_for_page(plan, cuts, options)
+    (metric,) = tasks[0].plan.metrics
+    if options.metrics and metric not in plan.look_up(options.metrics):
+        caution(f"--slices cannot search by any of these metrics, and takes {metric}")
+    if options.since:
+        caution("--slices searches these rows alone, since a saved evaluation has none")
+    return "".join(section_of(_search(own, options)) for own in tasks)

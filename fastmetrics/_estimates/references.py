@@ -25,6 +25,7 @@ from fastmetrics._plan.plan import Plan
 MAX_COMPARED = 1000
 """How many segments there may be where the work for each grows with all the others."""
 
+_FLAGS = {"true": True, "false": False}
 _MAX_CELLS = 1 << 26  # of confusion matrices, in the complements of all segments at once
 
 
@@ -96,7 +97,8 @@ class NamedSegment(Reference):
         matches = (
             place
             for place, name in enumerate(names)
-            if wanted in (*spellings(name), str(name)) or name in spellings(wanted)
+            if wanted in (*spellings(name), str(name))
+            or name in spellings(_FLAGS.get(wanted, wanted))
         )
         if (place := names.index(wanted) if wanted in names else next(matches, None)) is None:
             raise ValueError(f"reference gives {key!r} as {wanted!r}, but it has {listing(names)}")

@@ -23,7 +23,8 @@ def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
     """Yield the rows of anything but paths."""
     library = library_of(data)
     if library in ("dask", "pyspark"):
-        raise TypeError("data is a distributed frame; pass it to fastmetrics.distributed.evaluate")
+        advice = "pass it to fastmetrics.distributed.evaluate, or to the find_slices there"
+        raise TypeError(f"data is a distributed frame; {advice}")
     if (tables := scan(data, request)) is not None:
         return table_batches(tables, request, "the data")
     if isinstance(data, Mapping) or column_names(data) is not None:

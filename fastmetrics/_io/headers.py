@@ -54,5 +54,5 @@ def no_column(name: str, present: Sequence[Any], where: str) -> ValueError:
             "1,000 ascending edges of bins, as in 'amount:10,50,200'"
         )
     elif re.split("[+,:]", name)[0] in present:
-        message += ". To cross keys, give a list of them, or repeat --by"
+        message += ". To cross keys, give a list of them, or repeat the option"
     return ValueError(message)

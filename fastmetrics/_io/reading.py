@@ -159,11 +159,9 @@ class Reading:
         """Read numbers for as long as all values are such. NA may be Namibia, but is no date."""
         column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
         if _key(name, Role.FEATURE) not in self._text:
-            with suppress(RowError):
-                if _kind(column) == "text":
-                    column = read_numbers(column, plain_numerals(column), name, place, self.marks)
+            if (numbers := self._feature_numbers(column, name, place)) is not None:
                 self._is_text(name, Role.FEATURE, place, False)
-                return column
+                return numbers
             self.marks.forget(name, place)
             self._is_text(name, Role.FEATURE, place, True)
         names = read_names(
@@ -172,6 +170,16 @@ class Reading:
         if not any(map(times.is_iso, names.values[:100])):
             return names
         return Coded(names.codes, [None if x in (*MISSING, "NaT") else x for x in names.values])
+
+    def _feature_numbers(self, column: Any, name: str, place: Place) -> Any:
+        """Return None for words, and for codes such as 01234."""
+        if _kind(column) != "text":
+            return column
+        if pc.any(pc.match_substring_regex(column.cast(_value_type(column)), "^0[0-9]+$")).as_py():
+            return None
+        with suppress(RowError):
+            return read_numbers(column, plain_numerals(column), name, place, self.marks)
+        return None
 
     def _numbers(self, column: Any, plain: Any, name: str, role: Role, place: Place) -> Any:
         if role is Role.VALUE and plain is None:

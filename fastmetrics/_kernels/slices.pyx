@@ -79,22 +79,23 @@ cdef inline void add_cells(
 ) noexcept nogil:
     """Add each row's cell at its places in a constant number of columns, along any line of its own.
 
-    Places are read a row early, and so have room for one more. Where a load may not pass a store
-    whose address is unknown, as in many virtual machines, each row would else wait for the last.
+    Places count doubles and not cells, so that an address takes no arithmetic. They are read a row
+    early, and so have room for one more. Where a load may not pass a store whose address is
+    unknown, as in many virtual machines, each row would else wait for the last.
     """
     cdef Py_ssize_t[4] now, later
     cdef Py_ssize_t i, j, line = lines[0] * width if lines != NULL else 0
     cdef Cell own
-    cdef Cell* cells
+    cdef double* sums
     for j in range(n_columns):
         later[j] = places[j * STRIDE]
     for i in range(n):
-        own, cells = added[i], table + line
+        own, sums = added[i], <double*>table + line
         line = lines[i + 1] * width if lines != NULL else 0
         for j in range(n_columns):
             now[j], later[j] = later[j], places[j * STRIDE + i + 1]
         for j in range(n_columns):
-            cells[now[j]] = plus(cells[now[j]], own)
+            (<Cell*>(sums + now[j]))[0] = plus((<Cell*>(sums + now[j]))[0], own)
 
 
 cdef inline void add_columns(
@@ -308,7 +309,7 @@ def sum_boxes(
     cdef uint16_t* own
     check_boxes(boxes, codes)
     check_offsets(offsets, min(codes.n_rows, weights.shape[0], residuals.shape[0]))
-    if not 0 < n_boxes <= min(boxes.shape[0], 8 * N_BINS):
+    if not 0 < n_boxes <= min(boxes.shape[0], 512):
         raise IndexError("no such boxes")
     result = new_cells(8 * n_bytes * (offsets.shape[0] - 1))
     room = new_cells(TILE + n_bytes * N_BINS)
@@ -333,7 +334,7 @@ def sum_boxes(
                         set_bit(bits, marks, 1 << box % 8, n)
                     own = &places[j, 0]
                     for i in range(n):
-                        own[i] = <uint16_t>(j * N_BINS) + (bits[i] & kept[i])
+                        own[i] = <uint16_t>(4 * j * N_BINS) + 4 * (bits[i] & kept[i])
                 write_cells(NULL, n, &weights[row], &residuals[row], added)
                 add_columns(table, NULL, 0, &places[0, 0], n_bytes, added, n)
                 row += n
@@ -399,10 +400,10 @@ def fill(
                 if in_pairs:
                     lookup = &lookups[a, 0]
                     for i in range(n):
-                        out[i] = lookup[x[own[i]]]
+                        out[i] = 4 * lookup[x[own[i]]]
                     continue
                 for i in range(n):
-                    out[i] = x[own[i]] + a % 4 * N_BINS
+                    out[i] = 4 * (x[own[i]] + a % 4 * N_BINS)
                 if a % 4 == 3 or a == n_columns - 1:
                     out = &places[0, 0]
                     add_columns(table + a // 4 * 4 * N_BINS, NULL, 0, out, a % 4 + 1, added, n)

@@ -80,9 +80,12 @@ class ReportOptions(NamedTuple):
         check_flag("ratio", ratio)
         check_flag("decompose", decompose)
         if ratio and (baseline is None) == (reference is None):
-            raise ValueError("ratio needs a baseline or a reference, but not both")
+            both = ", but not both" * (baseline is not None)
+            raise ValueError(f"ratio needs a baseline or a reference{both}")
         if decompose and not isinstance(baseline, GroupingSets):
-            raise ValueError("decompose needs an earlier evaluation as baseline, or --since")
+            raise ValueError(
+                "decompose needs an earlier evaluation as baseline: load one, or use --since"
+            )
         if decompose and ratio:
             raise ValueError("give decompose or ratio, but not both; the parts add up to a change")
         return self._replace(

@@ -60,7 +60,8 @@ def _decomposed(subject: str, keys: str, change: float, mix: float, within: floa
         return f"The change in {subject} cannot be split, since it is undefined on one side."
     moved = f"{subject} {'fell' if change < 0 else 'rose'} by {render.number(abs(change))}"
     if mix * change >= 0 and within * change >= 0:
-        return f"{moved}; {render.number(abs(mix))} of that is the mix of {keys}."
+        rest = f"and {render.number(abs(within))} is change within the segments"
+        return f"{moved}; {render.number(abs(mix))} of that is the mix of {keys}, {rest}."
     how = [
         f"{'lowered' if own < 0 else 'raised'} it by {render.number(abs(own))}"
         for own in (mix, within)

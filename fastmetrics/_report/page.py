@@ -107,7 +107,8 @@ def _cells(table: Table, which: Array) -> tuple[list[str], list[list[str]]]:
 
 def _html_table(table: Table, which: Array, first: str = "") -> str:
     keys, cells = _cells(table, which[:_MAX_ROWS])
-    names = sorted(range(len(keys)), key=lambda i: (keys[i] not in NAMES, keys[i] != first))
+    used = (i for i, key in enumerate(keys) if key in NAMES or any(own[i] != "-" for own in cells))
+    names = sorted(used, key=lambda i: (keys[i] not in NAMES, keys[i] != first))
     keys, *cells = ([line[i] for i in names] for line in [keys, *cells])
     more = len(which) - _MAX_ROWS
     ending = markup.paragraph(f"{more:,} more rows are not shown.") if more > 0 else ""
@@ -121,7 +122,7 @@ def _models(table: Table) -> str:
         return ""
     keys, cells = _cells(table, which)
     (_, *models), *metrics = zip(keys, *cells, strict=True)
-    shown = [line for line in metrics if line[0] not in (*NAMES, "n_rows")]
+    shown = [line for line in metrics if line[0] not in (*NAMES, "n_rows") and {*line[1:]} != {"-"}]
     return markup.section("All rows", markup.table(["", *models], shown, 1))
 
 

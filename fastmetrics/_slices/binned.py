@@ -10,13 +10,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from fastmetrics._io.batches import Batch
-from fastmetrics._io.units import buckets_of_rows
 from fastmetrics._kernels import slices
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.threads import map_tasks
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._slices.binning import MISSING, Binning
-from fastmetrics._slices.features import features_of
+from fastmetrics._slices.features import features_of, with_buckets
 from fastmetrics._slices.losses import HALF, Loss, Order
 
 MAX_DEPTH = 3
@@ -91,11 +90,7 @@ def bin_batches(
     columns: Sequence[Binning], loss: Loss, batches: Iterable[Batch], first_row: int = 0
 ) -> Iterator[BinnedBatch]:
     """Bin some batches. Where rows are the units, they count from `first_row`."""
-    for batch in (own for own in batches if own.n_rows):
-        buckets = batch.buckets
-        buckets = buckets_of_rows(first_row, batch.n_rows) if buckets is None else buckets
-        first_row += batch.n_rows
-        yield _binned(columns, loss, batch, buckets)
+    return (_binned(columns, loss, *pair) for pair in with_buckets(batches, first_row))
 
 
 def _binned(columns: Sequence[Binning], loss: Loss, batch: Batch, buckets: Array) -> BinnedBatch:

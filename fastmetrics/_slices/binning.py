@@ -16,12 +16,12 @@ from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._io.integer_labels import NUMERAL
 from fastmetrics._kernels import slices
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._slices.features import Feature, Profile
+from fastmetrics._slices.features import MAX_VALUES, Feature, Profile, as_precise_as
 from fastmetrics._slices.losses import Order
 
 Condition: TypeAlias = tuple[str, str, Any]
 
-OTHER, MISSING = 254, 255  # the bins of all rarer categories, and of missing values
+OTHER, MISSING = MAX_VALUES, 255  # the bins of all rarer categories, and of missing values
 
 _COARSE_CATEGORIES = 31
 _COARSE_SHARES = np.array([1, 3, 7, 13, 21, 30, 40, 50, 60, 70, 79, 87, 93, 97, 99]) / 100
@@ -52,7 +52,8 @@ class Binning:
         """Write the bins of the rows in some order. A file may lack the column."""
         feature = None if column is None else Feature.read(column, self.name)
         if feature and self.edges is not None and feature.numbers is not None:
-            slices.write_bins(feature.numbers, self.edges, MISSING, *order, out)
+            edges = as_precise_as(feature.numbers, self.edges)
+            slices.write_bins(feature.numbers, edges, MISSING, *order, out)
         elif feature and self.edges is None and (coded := feature.categories) is not None:
             bins = {name: i for i, name in enumerate(self.categories)} | {None: MISSING}
             table = np.array([bins.get(name, OTHER) for name in coded.values], np.uint8)
@@ -95,14 +96,14 @@ def binning_of(name: str, profile: Profile) -> Binning:
 
 
 def _of_numbers(name: str, profile: Profile) -> Binning:
-    sketch, is_time = profile.sketch, "time" in profile.kinds
+    sketch, is_time = profile.exact or profile.sketch, "time" in profile.kinds
     lowest, highest, sizes = (
         x[::-1] for x in (sketch.curve.scores, sketch.bin_max, sketch.curve.neg)
     )
     shares, only_values = sizes.cumsum() / max(sizes.sum(), 1), None
     if len(lowest) <= OTHER:
         edges = _roundest(highest[:-1], lowest[1:], is_time)
-        are_whole = sketch.dropped is None and not (lowest % (_DAY if is_time else 1)).any()
+        are_whole = profile.exact and not (lowest % (_DAY if is_time else 1)).any()
         only_values = lowest if are_whole and len(lowest) else None
     else:
         marks = lowest[
@@ -123,10 +124,11 @@ def _roundest(above: Floats, up_to: Floats, is_time: bool) -> Floats:
         size = np.ceil(np.log10(np.maximum(np.abs(above), np.abs(up_to))))
         steps = _TIME_STEPS[:, None] + 0 * up_to if is_time else np.outer(_DECIMAL_STEPS, 10**size)
         multiples = np.floor(up_to / steps + 1e-9) * steps
+        fits = (multiples > above) & (multiples.astype(np.float32) != above)
     edges = up_to.copy()
-    for place, step in enumerate((multiples > above).argmax(axis=0).tolist()):
+    for place, step in enumerate(fits.argmax(axis=0).tolist()):
         edge = multiples[step, place] if is_time else float(f"{multiples[step, place]:.15g}")
-        if above[place] < edge <= up_to[place]:
+        if fits[step, place] and above[place] < edge <= up_to[place]:
             edges[place] = edge + 0.0
     return edges
 

@@ -1,7 +1,7 @@
 """Reads a column of any container as numbers, times or categories, and sums up what it holds."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from decimal import Decimal
 from numbers import Real
@@ -18,14 +18,18 @@ from fastmetrics._io import times
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.gaps import missing_rows, rows_of
 from fastmetrics._io.request import Role
+from fastmetrics._io.units import buckets_of_rows
 from fastmetrics._kernels import grouped
-from fastmetrics._kernels.layout import Array, Codes
+from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes
 from fastmetrics._kernels.threads import map_tasks
 
 MAX_COLUMNS = 1000
 MAX_CATEGORIES = 100_000
+MAX_VALUES = 254  # that each get a bin
 
 _SKETCH_BINS = 4096
+_SAMPLED_ROWS = 1 << 20
+_NO_VALUES = SortedCurves.empty(1)
 _CATEGORICAL = "category", "dictionary"
 
 
@@ -60,7 +64,7 @@ class Feature(NamedTuple):
         def spread(values: Array, filler: float) -> Array:
             if len(values) == len(gaps):
                 return values
-            full = np.full(len(gaps), filler)
+            full = np.full(len(gaps), filler, np.float32 if values.dtype == np.float32 else None)
             full[~gaps] = values
             return full
 
@@ -107,12 +111,19 @@ def microseconds(moments: Array) -> Array:
     return moments.astype("M8[us]").view(np.int64).astype(np.float64)
 
 
+def as_precise_as(numbers: Array, edges: Array) -> Array:
+    """Round edges for a column of float32, so that its 0.7 is not below 0.7."""
+    with np.errstate(over="ignore"):
+        return edges.astype(np.float32).astype(np.float64) if numbers.dtype == np.float32 else edges
+
+
 class Profile(NamedTuple):
     """What a column holds. Profiles add, and the sum does not depend on the order of the rows."""
 
     kinds: frozenset[str] = frozenset()
-    n_known: int = 0  # rows
-    sketch: SortedCurves = SortedCurves.empty(1)  # of the finite numbers
+    n_known: int = 0  # rows; for floats, only whether there are any is certain
+    exact: SortedCurves | None = _NO_VALUES  # the finite numbers, while few differ
+    sketch: SortedCurves = _NO_VALUES  # bins of them; for floats, only of the sampled rows
     counts: Mapping[Any, int] = {}  # of each category
     problem: str | None = None  # why no slice can be cut from it
 
@@ -120,54 +131,67 @@ class Profile(NamedTuple):
         """Add that of other rows."""
         if self.problem or other.problem:
             return Profile(problem=min(filter(None, [self.problem, other.problem])))
-        counts = Counter(self.counts)
+        counts, kinds = Counter(self.counts), self.kinds | other.kinds
         counts.update(other.counts)
-        kinds, sketch = self.kinds | other.kinds, self.sketch.merge(other.sketch, _SKETCH_BINS)
         if len(counts) > MAX_CATEGORIES and "category" in kinds:
             return Profile(problem=f"it has more than {MAX_CATEGORIES:,} categories")
         counts = counts if len(counts) <= MAX_CATEGORIES else Counter()
-        return Profile(kinds, self.n_known + other.n_known, sketch, counts)
+        exact = self.exact and other.exact and _if_few(self.exact.merge(other.exact, None))
+        sketch = self.sketch.merge(other.sketch, _SKETCH_BINS)
+        return Profile(kinds, self.n_known + other.n_known, exact, sketch, counts)
 
-    def with_rows(self, column: Any, name: str) -> "Profile":
-        """Add some rows."""
+    def with_rows(self, column: Any, name: str, sampled: Array | None = None) -> "Profile":
+        """Add some rows, of which perhaps only some are `sampled`."""
         if self.problem:
             return self
         try:
             kind, numbers, coded = Feature.read(column, name)
         except TypeError as error:
             return Profile(problem=str(error))
-        n_known, sketch, counts = 0, SortedCurves.empty(1), Counter[Any]()
-        if numbers is not None:
-            n_known = len(numbers)
-            if numbers.dtype.kind == "f" and not (are_finite := np.isfinite(numbers)).all():
-                n_known, numbers = n_known - int(np.isnan(numbers).sum()), numbers[are_finite]
-            sketch = _sketch_of(numbers, self.sketch.dropped) if len(numbers) else sketch
+        new = Profile() if numbers is None else self._of_numbers(numbers, sampled)
         if coded is not None:
-            sizes = grouped.weigh(Codes(coded.codes, len(coded.values)))
-            for code, size in zip(
-                sizes.nonzero()[0].tolist(), sizes[sizes > 0].tolist(), strict=True
-            ):
-                counts[coded.values[code]] += size
-            n_known = len(coded) - counts.pop(None, 0)
-        return self.plus(Profile(frozenset([kind] * bool(n_known)), n_known, sketch, counts))
+            sizes, counts = grouped.weigh(Codes(coded.codes, len(coded.values))), Counter[Any]()
+            for code in sizes.nonzero()[0].tolist():
+                counts[coded.values[code]] += int(sizes[code])
+            new = new._replace(n_known=len(coded) - counts.pop(None, 0), counts=counts)
+        return self.plus(new._replace(kinds=frozenset([kind] * bool(new.n_known))))
+
+    def _of_numbers(self, numbers: Array, sampled: Array | None) -> "Profile":
+        is_sampled = sampled is not None and numbers.dtype.kind == "f"
+        some = numbers.take(sampled) if is_sampled else numbers  # type: ignore[arg-type]
+        sketch = _sketch_of(some, self.sketch.dropped)
+        exact = _if_few(sketch)
+        if exact and is_sampled:
+            some, exact = numbers, self.exact and _if_few(_sketch_of(numbers, None))
+        n_missing = np.count_nonzero(np.isnan(some)) if some.dtype.kind == "f" else 0
+        return Profile(n_known=len(some) - int(n_missing), exact=exact, sketch=sketch)
+
+
+def _if_few(values: SortedCurves) -> SortedCurves | None:
+    return values if values.dropped is None and len(values.bin_max) <= MAX_VALUES else None
 
 
 def _sketch_of(numbers: Array, least: Array | None) -> SortedCurves:
-    if numbers.dtype.kind != "f" or numbers.dtype.itemsize not in (4, 8):
-        low, high = (
-            (int(numbers.min()), int(numbers.max())) if numbers.dtype.kind != "f" else (0, 1 << 62)
-        )
-        if low > -(1 << 31) and high < 1 << 31 and high - low < _SKETCH_BINS:
-            codes = numbers if 0 <= low <= high < _SKETCH_BINS else numbers.astype(np.int32) - low
-            first = 0 if codes is numbers else low
-            sizes = grouped.weigh(Codes(codes, high - first + 1))
-            values = np.flatnonzero(sizes)
-            rows = Scored(np.zeros(len(values), bool), values + float(first), sizes[values] + 0.0)
-            return SortedCurves.exact_floats(rows)
-        numbers = numbers.astype(np.float64)
-    return SortedCurves.within(
-        Scored(np.zeros(len(numbers), bool), numbers, None), _SKETCH_BINS, least
-    )
+    """Bin the finite ones of some numbers, as `max_bins` bins scores."""
+    if numbers.dtype.kind != "f" and (counted := _counted(numbers)):
+        return counted
+    numbers = numbers if numbers.dtype in ("f4", "f8") else numbers.astype(np.float64)
+    numbers = numbers if (are_finite := np.isfinite(numbers)).all() else numbers[are_finite]
+    rows = Scored(np.zeros(len(numbers), bool), numbers, None)
+    return SortedCurves.within(rows, _SKETCH_BINS, least) if len(numbers) else _NO_VALUES
+
+
+def _counted(integers: Array) -> SortedCurves | None:
+    """Count integers that lie close together. Those from 0 up take only one pass."""
+    low, sizes = 0, grouped.count_rows(Codes(integers, _SKETCH_BINS))
+    if sizes is None and -(2**31) < (low := int(integers.min())) <= integers.max() < min(
+        low + _SKETCH_BINS, 2**31
+    ):
+        sizes = grouped.count_rows(Codes(integers.astype(np.int32) - low, _SKETCH_BINS))
+    if sizes is None:
+        return None
+    values = np.flatnonzero(sizes)
+    return SortedCurves.exact_floats(Scored(values < 0, values + float(low), sizes[values] + 0.0))
 
 
 def features_of(batch: Batch) -> dict[str, Any]:
@@ -181,18 +205,35 @@ def features_of(batch: Batch) -> dict[str, Any]:
     return found
 
 
-def profile_batches(batches: Iterable[Batch]) -> dict[str, Profile]:
-    """Return the profile of each feature."""
-    profiles: dict[str, Profile] = {}
+def profile_batches(
+    n_rows: int, batches: Iterable[Batch], first_row: int = 0
+) -> dict[str, Profile]:
+    """Return the profile of each feature, given the number of rows of all batches anywhere.
 
-    def add(columns: dict[str, Any]) -> None:
+    Of very many rows, those of some buckets are enough to place the edges of bins.
+    """
+    profiles: dict[str, Profile] = {}
+    n_buckets = max(N_BUCKETS * _SAMPLED_ROWS // n_rows, N_BUCKETS // 8)
+
+    def add(columns: dict[str, Any], sampled: Array | None) -> None:
         jobs = [(profiles.get(name, Profile()), own, name) for name, own in columns.items()]
-        found = map_tasks(lambda i: Profile.with_rows(*jobs[i]), len(jobs))
+        found = map_tasks(lambda i: Profile.with_rows(*jobs[i], sampled), len(jobs))
         profiles.update(zip(columns, found, strict=True))
 
-    for batch in batches:
-        add(features_of(batch) if batch.n_rows else {})
+    for batch, buckets in with_buckets(batches, first_row):
+        add(
+            features_of(batch),
+            np.flatnonzero(buckets < n_buckets) if n_buckets < N_BUCKETS else None,
+        )
     return profiles
+
+
+def with_buckets(batches: Iterable[Batch], first_row: int) -> Iterator[tuple[Batch, Array]]:
+    """Yield the batches that have rows. Where rows are the units, they count from `first_row`."""
+    for batch in (own for own in batches if own.n_rows):
+        buckets = batch.buckets
+        yield batch, buckets_of_rows(first_row, batch.n_rows) if buckets is None else buckets
+        first_row += batch.n_rows
 
 
 def add_profiles(parts: list[dict[str, Profile]]) -> dict[str, Profile]:

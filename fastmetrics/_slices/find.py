@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fastmetrics._aggregation.passes import run_plan
 from fastmetrics._inputs.choices import ClassColumns, Columns, Missing
-from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.options import check_count, column_names
 from fastmetrics._io.request import Column, Progress, Request, Role
 from fastmetrics._metrics.arithmetic import quietly
@@ -54,7 +54,8 @@ class Task(NamedTuple):
         names = plan.model_names
         if baseline is not None and (not isinstance(baseline, str) or baseline not in names):
             raise ValueError(
-                f"baseline must name one of the models {listing(names)}, not {baseline!r:.60}"
+                f"baseline must name one of the models {listing(names)}, not {baseline!r:.60}; "
+                "list it among them too"
             )
         if len(names) != 1 + (baseline is not None):
             raise ValueError(
@@ -91,7 +92,9 @@ class Task(NamedTuple):
         """Search some rows."""
         sets = run_plan(self.first_plan, passes.evaluate)
         loss, n_rows, n_dropped = loss_of(sets.first), sets.first.n_rows, sets.dropped.n_rows
-        columns, skipped = choose_columns(passes.profile(self.request({})), self.over is not None)
+        columns, skipped = choose_columns(
+            passes.profile(self.request({}), n_rows), self.over is not None
+        )
         if not columns:
             reasons = "".join(
                 f"; not {name!r}, since {why}" for name, why in islice(skipped.items(), 5)
@@ -110,9 +113,15 @@ class Task(NamedTuple):
                 found.append(
                     Slice(conditions, size, size / n_rows, own.value, own.rest, own.gap, *ends)
                 )
+            if not found and not search.has_enough_units:
+                units = f"values of {listing(self.plan.units)}" if self.plan.units else "rows"
+                caution(f"there are too few {units} to confirm a slice, or a few have most weight")
         model, baseline, *_ = *self.plan.model_names, None
+        overall = float(loss.overall @ loss.signs)
         about = next(iter(self.plan.metrics)), model, baseline, tuple(own.name for own in columns)
-        return Slices(tuple(found), search.n_tried, *about, skipped, n_dropped, self.plan.units)
+        return Slices(
+            tuple(found), search.n_tried, overall, *about, skipped, n_dropped, self.plan.units
+        )
 
     def run_locally(
         self, data: Any, progress: Progress | None = None, filesystem: Any = None

@@ -122,22 +122,27 @@ class MeanLoss(Loss):
         plan = replace(self.plan, weight=None, breakdowns=((Key("row"),),))
         by_row = summarise(batch._replace(groupings=[rows], buckets=None), plan, self.neg_label)
         given, power = self._weights(batch, order) / np.float64(self.mean_weight), self._power
-        weights, residuals, held_out = np.zeros(n_rows), np.zeros(n_rows), list[Array]()
+        weights, residuals, held_out = given, np.zeros(n_rows), list[Array]()
         each = zip(_values(by_row.first, self.positive), self.overall, self.signs, strict=True)
         for values, overall, sign in each:
-            own, losses = given, (values.take(order.rows) / self.unit) ** power
+            own, losses = given, values.take(order.rows)
+            losses /= self.unit
+            losses **= power
             if (are_undefined := np.isnan(losses)).any():  # as recall is on a negative row
                 own, losses = np.where(are_undefined, 0, given), np.where(are_undefined, 0, losses)
             centre = (overall / self.unit) ** power
             slope = 1 if power == 1 or not centre else 0.5 / np.sqrt(centre)
-            residuals += (self.sign * sign * slope) * own * (losses - centre)
-            np.maximum(weights, own, out=weights)
+            weights = own if not held_out or own is weights else np.maximum(weights, own)
             kept = own[order.first_held_out :]
             is_shared = held_out and np.array_equal(held_out[0], kept)
             held_out += [
                 held_out[0] if is_shared else kept.copy(),
                 kept * losses[order.first_held_out :],
             ]
+            losses -= centre
+            losses *= own
+            losses *= self.sign * sign * slope
+            residuals += losses
         return RowLosses(weights, residuals, tuple(held_out))
 
     def sums(self, held_out: Sequence[Array], offsets: Array, rows: Array) -> Floats:
@@ -253,6 +258,11 @@ def is_auc(name: str, recipe: Recipe) -> bool:
 
 def check_metric(name: str, recipe: Recipe) -> None:
     """Refuse a metric that slices cannot be searched by."""
+    if recipe.direction.startswith("nearest"):
+        raise ValueError(
+            f"slices cannot be searched by {name!r}, which can be worse in two directions; give "
+            "one as a formula, such as 'over:lower = mean(prediction - truth)'"
+        )
     if not (recipe.row_power or is_auc(name, recipe)):
         raise ValueError(
             f"slices cannot be searched by {name!r}; metric must be a mean over rows, such as "

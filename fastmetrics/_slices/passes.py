@@ -39,7 +39,7 @@ class Passes(Protocol):
     def evaluate(self, plan: Plan) -> GroupingSets:
         """Run a plan."""
 
-    def profile(self, request: Request) -> dict[str, Profile]:
+    def profile(self, request: Request, n_rows: int) -> dict[str, Profile]:
         """Add up `profile_batches`."""
 
     def binned(self, request: Request, make: Binner) -> AbstractContextManager[Summation]:
@@ -66,9 +66,9 @@ class LocalPasses:
         """Run a plan."""
         return self._read(plan.request, partial(accumulate, plan=plan))
 
-    def profile(self, request: Request) -> dict[str, Profile]:
+    def profile(self, request: Request, n_rows: int) -> dict[str, Profile]:
         """Profile each feature."""
-        return self._read(request, profile_batches)
+        return self._read(request, partial(profile_batches, n_rows))
 
     @contextmanager
     def binned(self, request: Request, make: Binner) -> Iterator[Summation]:

@@ -5,7 +5,7 @@ import operator
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, time
 from functools import partial
 from itertools import groupby
 from typing import Any, overload
@@ -14,7 +14,7 @@ import numpy as np
 
 from fastmetrics._drawing import segments
 from fastmetrics._drawing.figures import Panel
-from fastmetrics._inputs.containers import column_names, to_maskable_array
+from fastmetrics._inputs.containers import column_names, is_eager_frame, to_maskable_array
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.keys import objects, printable, segment_name, spellings
 from fastmetrics._inputs.optional import need
@@ -24,7 +24,7 @@ from fastmetrics._locations.writing import atomic_write
 from fastmetrics._report import markup, render
 from fastmetrics._report.table import Row
 from fastmetrics._slices.binning import Condition
-from fastmetrics._slices.features import Feature, microseconds
+from fastmetrics._slices.features import Feature, as_precise_as, microseconds
 
 FIELDS = "n_rows", "share", "value", "rest", "gap", "gap_low", "gap_high"
 
@@ -78,10 +78,12 @@ class Slice:
         >>> found[0].mask({"age": [25, 35, None]})
         array([ True, False, False])
         """
-        if (present := list(frame) if isinstance(frame, Mapping) else column_names(frame)) is None:
+        if not isinstance(frame, Mapping) and not is_eager_frame(frame):
             raise TypeError(
-                f"frame must be a frame or a dict of arrays, not {type(frame).__name__}"
+                "mask needs rows in memory: a frame of pandas, Polars or Arrow, or a dict of "
+                "arrays. Read, collect or compute them first"
             )
+        present = column_names(frame) or list(frame)
         names = actual_names([name for name, _, _ in self.conditions], present, "the frame")
         marks = (_meets(frame[names[own[0]]], *own) for own in self.conditions)
         mask: Array = np.logical_and.reduce(list(marks))
@@ -115,8 +117,10 @@ def _meets(column: Any, name: str, sign: str, value: Any) -> Array:
         if numbers is not None and np.isnan(numbers).all():
             return np.zeros(len(numbers), bool)
         raise ValueError(f"column {name!r} of the frame has another type than {value!r}")
-    limit = microseconds(np.array(value, "M8[us]")) if is_time else np.float64(value)
-    marks: Array = _COMPARISONS[sign](numbers, limit)
+    if coded is not None and isinstance(value, datetime) and value.time() != time(value.hour):
+        raise ValueError(f"column {name!r} is text, which is read to the hour; make times of it")
+    limit = microseconds(np.array(value, "M8[us]")) if is_time else np.array(value, np.float64)
+    marks: Array = _COMPARISONS[sign](numbers, as_precise_as(numbers, limit))
     return marks
 
 
@@ -128,6 +132,8 @@ class Slices(Sequence[Slice]):
     ----------
     n_tried : int
         How many slices the first round of the search compared.
+    overall : float
+        The metric on all rows, or its change. A model that is worse everywhere has no slice.
     metric, model, baseline
         What the search was about.
     columns : tuple of str
@@ -142,6 +148,7 @@ class Slices(Sequence[Slice]):
 
     _found: tuple[Slice, ...]
     n_tried: int
+    overall: float
     metric: str
     model: str
     baseline: str | None
@@ -161,6 +168,8 @@ class Slices(Sequence[Slice]):
     @overload
     def __getitem__(self, index: slice) -> Sequence[Slice]: ...
     def __getitem__(self, index: int | slice) -> Slice | Sequence[Slice]:
+        if not self._found and not isinstance(index, slice):
+            raise IndexError("no slice was confirmed")
         return self._found[index]
 
     def to_pandas(self) -> Any:
@@ -175,7 +184,7 @@ class Slices(Sequence[Slice]):
         path : path-like or URL
             A failed write leaves an old file as it was.
         """
-        content = markup.document("Slices", section_of(self))
+        content = markup.document("Slices", f"<h1>Where the model is worse</h1>{section_of(self)}")
         with atomic_write(path) as file:
             file.write(content.encode())
 
@@ -199,13 +208,12 @@ def sentences_of(found: Slices) -> list[str]:
     subject = f"the change in {subject} from {found.baseline}" if found.baseline else subject
     count = _counted(len(found), "slice") if found else "no slice"
     tried = f"{_counted(found.n_tried, 'slice')} of {_counted(len(found.columns), 'column')}"
-    sentences = [f"Confirmed {count} in which {subject} is worse, after trying {tried}"]
+    sentences = [f"Confirmed {count} in which {subject} is worse, after trying {tried}."]
+    sentences.append(f"On all rows it is {render.number(found.overall)}.")
     if found:
-        units = ", ".join(found._units)
-        units = f"values of {units}" if units else "rows, taken as independent"
-        sentences.append(
-            f"value, rest and gap [95% interval] are from a held-out half of the {units}"
-        )
+        units = " and ".join(found._units)
+        units = f"split by {units}" if units else "which are taken as independent"
+        sentences.append(f"Values and gaps [95% interval] are from the held-out rows, {units}.")
     if found.skipped_columns:
         sentences.append(f"Columns not searched: {listing(found.skipped_columns)}")
     if found.dropped_rows:
@@ -231,7 +239,9 @@ def section_of(found: Slices) -> str:
     )
     gap, low, high = (np.array([getattr(own, name) for own in found]) for name in FIELDS[-3:])
     series = {found.model: segments.Series(np.arange(len(found)), gap, low, high, np.nan, "C0")}
-    draw = partial(segments.side_by_side, "Each slice less the rest", field, numbers, series, 0)
+    draw = partial(
+        segments.side_by_side, "Each slice less the rest", f"gap in {field}", numbers, series, 0
+    )
     plot = markup.pictures([Panel(draw, inches=(7, 1.8 + 0.25 * len(found)))])
     table = markup.table(*render.for_reading(rows_of(found)), 1)
     return markup.section(

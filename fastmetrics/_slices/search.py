@@ -17,8 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._estimates.jackknife import MIN_EFFECTIVE_SIZE, effective_buckets
 from fastmetrics._kernels.layout import Array
-from fastmetrics._slices.binned import BinnedBatch, Box
+from fastmetrics._slices.binned import BinnedBatch, Box, Span
 from fastmetrics._slices.binning import MISSING, Binning
 from fastmetrics._slices.evidence import Measurement, least_error, z_of_losses
 from fastmetrics._slices.histograms import Marginals, Pairing, Scored, best_of, excess_variance
@@ -29,6 +30,7 @@ LEVEL = 0.95  # of the intervals that are shown
 
 _FALSE_ALARMS = 0.05  # of a round
 _N_SINGLES, _N_PAIRS, _N_REFINED = 8, 32, 6
+_PER_EDGE = 0.97  # the discount for each edge or category after the first
 _PROMISING = 1.8  # a held-out z below which a box will not pass, however it is refined
 
 
@@ -38,16 +40,19 @@ class Evidence(NamedTuple):
     searched: float  # the z of each half
     held_out: float
     penalty: float
+    discount: float  # of its z², or under a huge one any trimming of a few rows would pay
 
     @property
     def score(self) -> float:
         """That of the searched half. It is rounded, so that the order of the rows breaks no tie."""
-        return float(np.float32(self.searched**2 - self.penalty))
+        return float(np.float32(self.searched**2 * self.discount - self.penalty))
 
     @property
     def joint_score(self) -> float:
         """That of both halves."""
-        return float(np.float32((self.searched + self.held_out) ** 2 / 2 - self.penalty))
+        return float(
+            np.float32((self.searched + self.held_out) ** 2 / 2 * self.discount - self.penalty)
+        )
 
 
 class Finding(NamedTuple):
@@ -78,6 +83,12 @@ class Search:
         self._pairs = self._pairs_in(())
         self.n_tried = sum(self._searched.count(range(len(columns)), coarse=False))
         self.n_tried += self._pairing.n_boxes if self._pairing else 0
+
+    @property
+    def has_enough_units(self) -> bool:
+        """Whether both a slice and the rest can have the held-out buckets that a test needs."""
+        weights = self._total(partial(_buckets, [()], ()))[0][0, 1, :, 0]
+        return bool(effective_buckets(weights, len(weights)).item() >= 2 * MIN_EFFECTIVE_SIZE)
 
     def findings(self) -> Iterator[Finding]:
         """Yield them, until a round confirms none."""
@@ -110,12 +121,13 @@ class Search:
         ((totals, *each),) = self._total(partial(_buckets, [(), *new], self._removed))
         for box, both in zip(new, each, strict=True):
             traits = self._searched.traits(box)
+            n_edges = len(box) - 1 + sum(map(self._has_two_edges, box))
             halves = zip((self._searched, self._held_out), both, totals, strict=True)
             z = [
                 z_of_losses(own, all_, half.error(own.sum(axis=0), half.traits(box)))
                 for half, own, all_ in halves
             ]
-            self._evidence[box] = Evidence(z[0], z[1], traits[0])
+            self._evidence[box] = Evidence(z[0], z[1], traits[0], _PER_EDGE**n_edges)
 
     def _ranked(self, boxes: Iterable[Box], jointly: bool) -> list[Box]:
         """Put the best first: by the searched half, or by both."""
@@ -125,12 +137,15 @@ class Search:
         return [own.box for own in best_of(map(Scored, scores, boxes))]
 
     def _refined(self, boxes: list[Box]) -> dict[Box, Box]:
-        """Improve each of some boxes for as long as the searched rows find a better one."""
+        """Improve each of some boxes on the searched rows, by a few steps.
+
+        Edges go by the modelled z alone, since the jackknife's noise would hide a small gain.
+        """
         best = {box: box for box in boxes}
         for _ in range(self._depth * (self._depth > 1)):
             steps = self._steps(boxes)
             self._weigh(box for own in steps.values() for box in own)
-            moves = {box: self._ranked([box, *own], jointly=False)[0] for box, own in steps.items()}
+            moves = {box: self._ranked(own, jointly=False)[0] for box, own in steps.items()}
             best = {box: moves.get(own, own) for box, own in best.items()}
             boxes = [new for new in dict.fromkeys(moves.values()) if new not in moves]
         return best
@@ -173,16 +188,20 @@ class Search:
         for box in self._ranked([*rates, *simpler], jointly=True):
             if (own := self._measured(box, self._removed)).measurement.is_worse((1 - LEVEL) / 2):
                 whole = self._measured(box, ())
-                if 2 * own.n_rows >= whole.n_rows and whole.measurement.is_worse((1 - LEVEL) / 2):
+                if _is_new(own, whole) and whole.measurement.is_worse((1 - LEVEL) / 2):
                     return whole
         return None
+
+    def _has_two_edges(self, span: Span) -> bool:
+        column = self._columns[span.column]
+        return column.edges is not None and 0 < span.first <= span.last < column.n_bins - 1
 
     def _opened(self, box: Box) -> Iterator[Box]:
         """Yield the box with each edge taken off each range that has two."""
         for place, span in enumerate(box):
-            column = self._columns[span.column]
-            if column.edges is not None and 0 < span.first <= span.last < column.n_bins - 1:
-                for wider in (span._replace(first=0), span._replace(last=column.n_bins - 1)):
+            if self._has_two_edges(span):
+                last = self._columns[span.column].n_bins - 1
+                for wider in (span._replace(first=0), span._replace(last=last)):
                     yield (*box[:place], wider, *box[place + 1 :])
 
     def _measured(self, box: Box, removed: tuple[Box, ...]) -> Finding:
@@ -209,6 +228,12 @@ class Search:
         )
         self._pairs = self._pairs - self._pairs_in(box)
         self._removed, self._evidence, self._sums = (*self._removed, box), {}, {}
+
+
+def _is_new(left: Finding, whole: Finding) -> bool:
+    """Say whether earlier findings have left half of a box's rows, and half of its excess loss."""
+    excess, whole_excess = (abs(own.measurement.gap) * own.n_rows for own in (left, whole))
+    return 2 * left.n_rows >= whole.n_rows and 2 * excess >= whole_excess
 
 
 def _parts(box: Box) -> list[Box]:

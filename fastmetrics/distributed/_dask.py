@@ -70,10 +70,10 @@ class DaskPasses:
         """Run a plan."""
         return Dask(self._frame, plan).evaluate()
 
-    def profile(self, request: Request) -> dict[str, Profile]:
+    def profile(self, request: Request, n_rows: int) -> dict[str, Profile]:
         """Profile each feature."""
         step, (frame, _) = (
-            partial(_steps.profile_partition, request),
+            partial(_steps.profile_partition, request, n_rows),
             _selected(self._frame, request),
         )
         profiles: dict[str, Profile] = _added(add_profiles, _on_partitions(step, frame))

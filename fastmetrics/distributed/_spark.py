@@ -166,9 +166,9 @@ class SparkPasses:
 
         return _on_partitions(on_tables, frame)
 
-    def profile(self, request: Request) -> dict[str, Profile]:
+    def profile(self, request: Request, n_rows: int) -> dict[str, Profile]:
         """Profile each feature."""
-        pieces = self._run(partial(_steps.profile_partition, request), request)
+        pieces = self._run(partial(_steps.profile_partition, request, n_rows), request)
         return add_profiles(_collected(add_profiles, pieces, 1))
 
     @contextmanager

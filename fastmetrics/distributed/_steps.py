@@ -71,9 +71,12 @@ def evaluate_partition(plan: Plan, tables: Iterable[Any], number: int) -> Groupi
     )
 
 
-def profile_partition(request: Request, tables: Iterable[Any], number: int) -> dict[str, Profile]:
+def profile_partition(
+    request: Request, n_rows: int, tables: Iterable[Any], number: int
+) -> dict[str, Profile]:
     """Profile the features of one partition, for a search for slices."""
-    return profile_batches(table_batches(tables, request, f"partition {number}"))
+    batches = table_batches(tables, request, f"partition {number}")
+    return profile_batches(n_rows, batches, number * _MOST_ROWS)
 
 
 def bin_partition(

@@ -41,6 +41,7 @@ def test_slices_as_json_are_those_of_python(command):
     assert found == pytest.approx(expected.to_pandas().iloc[0].to_dict())
     assert document == {
         "n_tried": expected.n_tried,
+        "overall": pytest.approx(expected.overall),
         "metric": "log_loss",
         "model": "new",
         "baseline": "old",

@@ -14,7 +14,7 @@ from scipy.special import expit
 import fastmetrics as fm
 from fastmetrics._io import frames
 from fastmetrics._io.units import buckets_of_units
-from fastmetrics._slices import passes
+from fastmetrics._slices import features, passes
 from fastmetrics._slices.binning import binning_of
 from fastmetrics._slices.features import Profile
 from tests import planted
@@ -92,6 +92,9 @@ def test_the_numbers_are_those_of_the_held_out_rows(name):
     rest, value = report[report["label"].isna()][field] if "label" in report else report[field]
     tolerance = 2e-4 if found.metric == "roc_auc" else 1e-12
     assert (own.value, own.rest) == pytest.approx((value, rest), abs=tolerance)
+    total = fm.evaluate(FRAME, **task, weight="w", metrics=metric).report(baseline=baseline)
+    total = total.columns[field]
+    assert found.overall == pytest.approx(total[~np.isnan(total)][0], abs=tolerance)
     assert own.gap == own.value - own.rest
     assert own.gap_low < own.gap < own.gap_high
     assert own.gap_low * own.gap_high > 0
@@ -132,6 +135,7 @@ def test_n_tried_counts_each_condition_and_pair():
 
 
 def test_neither_threads_nor_order_nor_batches_change_the_result(monkeypatch, tmp_path):
+    monkeypatch.setattr(features, "_SAMPLED_ROWS", 5000)
     (frame := make_frame(40_000)).to_parquet(tmp_path, partition_cols=["channel"])
     for task in (TASKS["change in roc_auc"], TASKS["log_loss"]):
         expected = fm.find_slices(frame, **task, **OVER)
@@ -163,6 +167,7 @@ COLUMNS = {
     "x is not missing": (np.where(_STEP > 9, np.nan, _STEP % 2), _STEP <= 9),
     "x = NA": (np.where(_STEP < 3, "NA", "DE"), _STEP < 3),
     "x is missing ": (np.where(_STEP < 3, None, np.where(_STEP % 2, "a", "b")), _STEP < 3),
+    "x = 01234": (np.where(_STEP < 3, "01234", "90210"), _STEP < 3),
     "x = True": (_STEP < 3, _STEP < 3),
     "x = 7": (_STEP, _STEP == 7),
     "x = -2": (pd.array(np.where(_STEP > 20, None, _STEP - 9), "Int64"), _STEP == 7),
@@ -232,6 +237,11 @@ def test_rarer_types(column, condition):
     (found,) = fm.find_slices(frame := with_error_where(column, _STEP < 3), **ERRORS)
     assert found.conditions == (condition,)
     assert found.mask(frame).tolist() == (_STEP < 3).tolist()
+
+
+def test_a_value_that_the_sample_lacks_still_has_its_own_bin():
+    column = np.r_[np.arange(1000) % 3, 1.5]
+    assert binning_of("x", Profile().with_rows(column, "x", np.arange(100))).n_bins == 4
 
 
 def test_a_tied_column_has_two_bins_and_a_constant_one_gives_no_condition():
@@ -309,6 +319,31 @@ def test_two_slices_come_in_order_and_a_sharp_edge_leaves_no_sliver():
     assert second.conditions == (("z", ">=", 0.8),)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_huge_effect_gets_its_edge_and_no_needless_condition_or_wider_copy(seed):
+    frame = make_frame(60_000, seed)
+    for is_bad, words in [
+        ((frame["channel"] == "app") & (frame["amount"] >= 50), ["channel = app and amount >= 50"]),
+        (frame["channel"] != "app", ["channel = shop", "channel = web"]),
+    ]:
+        frame["new"] = np.where(is_bad, 1 - frame["old"], frame["old"])
+        found = fm.find_slices(frame, **TASKS["change in brier"], **OVER)
+        assert sorted(map(str, found)) == words
+
+
+def test_a_mask_agrees_across_precisions_or_says_why_not(tmp_path):
+    frame = with_error_where(_STEP.astype("f4") / 10, _STEP == 7)
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    for source in (frame, tmp_path / "a.csv"):
+        assert fm.find_slices(source, **ERRORS)[0].mask(frame).tolist() == (_STEP == 7).tolist()
+    frame = with_error_where(_STEP.astype("M8[m]").astype("M8[s]"), _STEP < 7)
+    (found,) = fm.find_slices(frame, **ERRORS)
+    with pytest.raises(ValueError, match="is text, which is read to the hour"):
+        found.mask(frame.astype(str))
+    with pytest.raises(TypeError, match="mask needs rows in memory"):
+        found.mask(pl.from_pandas(frame).lazy())
+
+
 def test_one_bad_customer_is_no_slice():
     random = np.random.default_rng(0)
     customer = np.r_[random.integers(0, 2000, 10_000), [5000] * 1000]
@@ -325,9 +360,10 @@ def test_scores_that_are_only_shifted_are_no_slice_by_auc():
     assert "channel = app" not in map(str, found)
 
 
-@pytest.mark.parametrize("n_rows", [1, 2, 7, 50])
+@pytest.mark.parametrize("n_rows", [1, 2, 7, 20])
 def test_a_few_rows_confirm_nothing(n_rows):
-    assert not fm.find_slices(FRAME[:n_rows], **ERRORS, **OVER, depth=3)
+    with pytest.warns(UserWarning, match="too few values of 'customer' to confirm a slice"):
+        assert not fm.find_slices(FRAME[:n_rows], **ERRORS, **OVER, depth=3)
 
 
 @pytest.mark.parametrize("factor", [1e-140, 1e140])
