@@ -48,20 +48,18 @@ def search(data, **job):
 
 def speeds(n):
     data, rows = make_data(n), []
-    sort = measure.best_of({"sort": measure.sort(data["new"])}, 20, 5)["sort"]
-    for name, job in JOBS.items():
-        call, is_deep = partial(search, data, **job), "depth" in job
-        memory = measure.extra_bytes(call) / n
-        best = measure.best_of({"ours": call}, 5, 10)
-        ratio = verdict(best["ours"] / sort, 0 if is_deep else round(20 * SORTS), "sort")
-        memory = f"{memory:.0f}" + " **missed**" * (memory >= 50)
-        rows.append([name, measure.duration(best["ours"]), *ratio, memory])
     tenth = {name: column[: n // 10] for name, column in data.items()}
-    sizes = {"all": data, "tenth": tenth}
-    best = measure.best_of(
-        {k: partial(search, v, metric="log_loss") for k, v in sizes.items()}, 5, 10
-    )
-    growth = best["all"] / best["tenth"]
+    calls = {name: partial(search, data, **job) for name, job in JOBS.items()}
+    others = {"sort": measure.sort(data["new"]), "tenth": partial(search, tenth, metric="log_loss")}
+    best = measure.best_of(others | calls, 5, 15)
+    for name, job in JOBS.items():
+        ratio = verdict(
+            best[name] / best["sort"], 0 if "depth" in job else round(20 * SORTS), "sort"
+        )
+        memory = measure.extra_bytes(calls[name]) / n
+        memory = f"{memory:.0f}" + " **missed**" * (memory >= 50)
+        rows.append([name, measure.duration(best[name]), *ratio, memory])
+    growth = best["`log_loss`"] / best["tenth"]
     headings = ["Search by", "Time", "Ratio", "Target", "Extra bytes for each row"]
     return (
         f"{measure.table(headings, rows)}\n\nTen times the rows take {growth:.1f} times as long "

@@ -32,7 +32,7 @@ def fill(
     columns: Array,
     lookups: Array | None,
 ) -> Floats:
-    """Return the cells of some rows by column and bin.
+    """Return the cells of some ascending rows by column and bin.
 
     With `lookups`, return a square whose upper blocks are the histograms of each pair of columns.
     They give each bin of each column its place along a side of that square.

@@ -32,6 +32,10 @@ ctypedef fused code:
     uint8_t
     uint16_t
 
+ctypedef fused item:
+    uint8_t
+    float
+
 cdef struct Cell:
     double w, r, ww, rr
 
@@ -77,21 +81,21 @@ cdef inline void add_cells(
     Cell* table, const uint16_t* lines, Py_ssize_t width, const uint16_t* places, int n_columns,
     const Cell* added, Py_ssize_t n,
 ) noexcept nogil:
-    """Add each row's cell at its places in a constant number of columns, along any line of its own.
+    """Add each row's cell at its places in a constant number of columns, along its own line.
 
     Places count doubles and not cells, so that an address takes no arithmetic. They are read a row
     early, and so have room for one more. Where a load may not pass a store whose address is
     unknown, as in many virtual machines, each row would else wait for the last.
     """
     cdef Py_ssize_t[4] now, later
-    cdef Py_ssize_t i, j, line = lines[0] * width if lines != NULL else 0
+    cdef Py_ssize_t i, j, line = lines[0] * width
     cdef Cell own
     cdef double* sums
     for j in range(n_columns):
         later[j] = places[j * STRIDE]
     for i in range(n):
         own, sums = added[i], <double*>table + line
-        line = lines[i + 1] * width if lines != NULL else 0
+        line = lines[i + 1] * width
         for j in range(n_columns):
             now[j], later[j] = later[j], places[j * STRIDE + i + 1]
         for j in range(n_columns):
@@ -335,8 +339,9 @@ def sum_boxes(
                     own = &places[j, 0]
                     for i in range(n):
                         own[i] = <uint16_t>(4 * j * N_BINS) + 4 * (bits[i] & kept[i])
-                write_cells(NULL, n, &weights[row], &residuals[row], added)
-                add_columns(table, NULL, 0, &places[0, 0], n_bytes, added, n)
+                write_cells(n, &weights[row], &residuals[row], added)
+                own = &places[0, 0]
+                add_columns(table, own, 0, own, n_bytes, added, n)
                 row += n
             for j in range(n_bytes):
                 sum_by_bit(table + j * N_BINS, sums + 8 * (bucket * n_bytes + j))
@@ -361,12 +366,23 @@ cdef inline void sum_by_bit(Cell* table, Cell* sums) noexcept nogil:
 
 
 cdef inline void write_cells(
-    const int32_t* rows, Py_ssize_t n, const float* weights, const float* residuals, Cell* out
+    Py_ssize_t n, const float* weights, const float* residuals, Cell* out
 ) noexcept nogil:
-    cdef Py_ssize_t i, row
+    cdef Py_ssize_t i
     for i in range(n):
-        row = i if rows == NULL else rows[i]
-        out[i] = cell_of(weights[row], residuals[row])
+        out[i] = cell_of(weights[i], residuals[i])
+
+
+cdef inline const item* gathered(
+    const item* values, const int32_t* rows, Py_ssize_t n, item* room
+) noexcept nogil:
+    """The values of some ascending rows, in place if those follow one another."""
+    cdef Py_ssize_t i
+    if rows[n - 1] - rows[0] == n - 1:
+        return values + rows[0]
+    for i in range(n):
+        room[i] = values[rows[i]]
+    return room
 
 
 def fill(
@@ -377,6 +393,9 @@ def fill(
     cdef const uint8_t* x
     cdef const uint16_t* lookup
     cdef const int32_t* own
+    cdef const float* w
+    cdef float[TILE] some_weights, some_residuals
+    cdef uint8_t[TILE] some_codes
     cdef uint16_t* out
     cdef bint in_pairs = lookups is not None
     cdef Py_ssize_t i, a, n, start = 0, n_columns = columns.shape[0], width = N_BINS
@@ -393,20 +412,21 @@ def fill(
     with nogil:
         while start < rows.shape[0]:
             n, own = min(TILE, rows.shape[0] - start), &rows[start]
-            write_cells(own, n, &weights[0], &residuals[0], added)
+            w = gathered(&weights[0], own, n, &some_weights[0])
+            write_cells(n, w, gathered(&residuals[0], own, n, &some_residuals[0]), added)
             for a in range(n_columns):
-                x = codes.data + columns[a] * codes.stride
+                x = gathered(codes.data + columns[a] * codes.stride, own, n, &some_codes[0])
                 out = &places[a if in_pairs else a % 4, 0]
                 if in_pairs:
                     lookup = &lookups[a, 0]
                     for i in range(n):
-                        out[i] = 4 * lookup[x[own[i]]]
+                        out[i] = 4 * lookup[x[i]]
                     continue
                 for i in range(n):
-                    out[i] = 4 * (x[own[i]] + a % 4 * N_BINS)
+                    out[i] = 4 * x[i] + <uint16_t>(a % 4 * 4 * N_BINS)
                 if a % 4 == 3 or a == n_columns - 1:
                     out = &places[0, 0]
-                    add_columns(table + a // 4 * 4 * N_BINS, NULL, 0, out, a % 4 + 1, added, n)
+                    add_columns(table + a // 4 * 4 * N_BINS, out, 0, out, a % 4 + 1, added, n)
             for a in range(n_columns if in_pairs else 0):
                 out = &places[a, 0]
                 add_columns(table, out, width, out + STRIDE, n_columns - a - 1, added, n)
