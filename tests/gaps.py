@@ -18,6 +18,7 @@ CONTRASTS = {
     "a named segment, as a ratio": ({"reference": {"segment": 1}, "ratio": True}, "ratio"),
     "the rest": ({"reference": "rest"}, "gap"),
     "the best": ({"reference": "best"}, "gap"),
+    "the best, from the second segment": ({"reference": "best"}, "gap"),
 }
 _MANY = 600_000
 
@@ -31,9 +32,9 @@ def groups(random, n_customers, by_row):
     return data | {"new": odds * data["new"] / (odds * data["new"] + 1 - data["new"])}
 
 
-def _first_segment(data, contrast, ci=None):
+def _row_of(data, contrast, ci=None):
     evaluation = fm.evaluate(data, **TASK, by="segment", resample=ci and "customer")
-    return evaluation.report(ci=ci, **CONTRASTS[contrast][0]).rows[1]
+    return evaluation.report(ci=ci, **CONTRASTS[contrast][0]).rows[1 + ("second" in contrast)]
 
 
 def _covered(rows, truth, fields):
@@ -46,15 +47,13 @@ def _covered(rows, truth, fields):
 
 @cache
 def _true_gaps(contrast, by_row):
-    return _first_segment(groups(np.random.default_rng(0), _MANY, by_row), contrast)
+    return _row_of(groups(np.random.default_rng(0), _MANY, by_row), contrast)
 
 
 def gap_coverage(contrast, by_row, n_customers, rounds):
-    """Return for each metric the share of 95% intervals that hold the first segment's true gap."""
+    """Return for each metric the share of 95% intervals that hold one segment's true gap."""
     random, fields = np.random.default_rng(1), [f"{m}_{CONTRASTS[contrast][1]}" for m in METRICS]
-    rows = (
-        _first_segment(groups(random, n_customers, by_row), contrast, 0.95) for _ in range(rounds)
-    )
+    rows = (_row_of(groups(random, n_customers, by_row), contrast, 0.95) for _ in range(rounds))
     return _covered(rows, _true_gaps(contrast, by_row), fields)
 
 
