@@ -107,7 +107,9 @@ class Periods:
         factors = self.factors(how, [own.weight for own in self.parts])
         weight = _weighted_sum(factors, [own.weight for own in self.parts])
         positive = self._whole[1].positive
-        return _Reweighted({}, weight, True, positive=positive, periods=self, how=how, of=factors)
+        return _Reweighted(
+            {}, weight, True, positive=positive, periods=self, how=how, factors=factors
+        )
 
     def factors(self, how: Reweighting, weights: Sequence[Floats]) -> Floats:
         """Return the factor of each period's cells, given what they weigh."""
@@ -145,7 +147,7 @@ def _weighted_sum(factors: Floats, tables: Sequence[Floats]) -> Floats:
 class _Reweighted(MetricInputs):
     periods: Periods
     how: Reweighting
-    of: Floats  # the factor of each period's cells
+    factors: Floats  # of each period's cells
 
     def _find(self, need: Need, metric: str) -> Any:
         if isinstance(need, Recipe) or need is View.WEIGHT:
@@ -158,9 +160,11 @@ class _Reweighted(MetricInputs):
             return self.periods.curves(need, metric, self.how)
         values = [own.get(need, metric) for own in self.periods.parts]
         if isinstance(need, View):
-            return Counts(*(_weighted_sum(self.of, cell) for cell in zip(*values, strict=True)))
-        only_group = np.zeros(self.of.shape[1], np.int64)
-        scaled = map(_scaled, values, self.of)
+            return Counts(
+                *(_weighted_sum(self.factors, cell) for cell in zip(*values, strict=True))
+            )
+        only_group = np.zeros(self.factors.shape[1], np.int64)
+        scaled = map(_scaled, values, self.factors)
         return need.combine([(own, only_group) for own in scaled], 1)
 
 

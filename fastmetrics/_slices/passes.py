@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from threading import Lock
-from typing import IO, Any, Protocol, TypeAlias, TypeVar
+from typing import IO, Any, Protocol, TypeAlias
 
 from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.batches import accumulate
@@ -20,8 +20,6 @@ from fastmetrics._kernels.threads import get_num_threads, map_tasks
 from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.binned import BinnedBatch
 from fastmetrics._slices.features import Profile, profile_batches
-
-T = TypeVar("T")
 
 Sums: TypeAlias = list[Array]
 Summation: TypeAlias = Callable[[Callable[[BinnedBatch], Sums]], Sums]
@@ -77,12 +75,8 @@ class LocalPasses:
 
             def keep(batches: Iterator[Batch]) -> list[Callable[[], BinnedBatch]]:
                 cleanup.close()  # of a pass that was broken off
-                loaders, room, file, lock = (
-                    list[Callable[[], BinnedBatch]](),
-                    self._room,
-                    None,
-                    Lock(),
-                )
+                loaders: list[Callable[[], BinnedBatch]] = []
+                room, file, lock = self._room, None, Lock()
                 for binned in make(batches, 0):
                     if (room := room - binned.n_bytes) >= 0:
                         loaders.append(partial(BinnedBatch, *binned))
@@ -105,12 +99,13 @@ def _loaded(file: IO[bytes], lock: Lock, start: int) -> BinnedBatch:
 def _total(
     loaders: list[Callable[[], BinnedBatch]], function: Callable[[BinnedBatch], Sums]
 ) -> Sums:
-    def each() -> Iterator[Sums]:
-        for start in range(0, len(loaders), step := 2 * get_num_threads()):
-            some = loaders[start : start + step]
-            yield from map_tasks(lambda i, some=some: function(some[i]()), len(some))  # type: ignore[misc]
+    step = 2 * get_num_threads()
 
-    return add_sums(each())
+    def sums_from(start: int) -> list[Sums]:
+        some = loaders[start : start + step]
+        return map_tasks(lambda i: function(some[i]()), len(some))
+
+    return add_sums(own for start in range(0, len(loaders), step) for own in sums_from(start))
 
 
 @contextmanager

@@ -72,20 +72,16 @@ class DaskPasses:
 
     def profile(self, request: Request, n_rows: int) -> dict[str, Profile]:
         """Profile each feature."""
-        step, (frame, _) = (
-            partial(_steps.profile_partition, request, n_rows),
-            _selected(self._frame, request),
-        )
+        frame, _ = _selected(self._frame, request)
+        step = partial(_steps.profile_partition, request, n_rows)
         profiles: dict[str, Profile] = _added(add_profiles, _on_partitions(step, frame))
         return profiles
 
     @contextmanager
     def binned(self, request: Request, make: Binner) -> Iterator[Summation]:
         """Bin the rows, and keep them for a while."""
-        step, (frame, _) = (
-            partial(_steps.bin_partition, request, make),
-            _selected(self._frame, request),
-        )
+        frame, _ = _selected(self._frame, request)
+        step = partial(_steps.bin_partition, request, make)
         kept = dask.persist(*_on_partitions(step, frame))
 
         def total(function: Callable[[BinnedBatch], Sums]) -> Sums:
