@@ -159,7 +159,7 @@ def find_slices(
     fill: Mapping[str, Any] | None = None,
     filesystem: Any = None,
 ) -> Slices:
-    """Find where a model is worse, and confirm each finding on rows that the search did not see.
+    """Find where a model is worse, and confirm each finding on a held-out half of the rows.
 
     Parameters
     ----------
