@@ -197,6 +197,11 @@ class SortedCurves(NamedTuple):
             curve = Curve(scores[np.append(starts[1:], len(scores)) - 1], *weights)
         return type(self)(curve, offsets, np.maximum.reduceat(self.bin_max, starts), dropped)
 
+    def middles(self) -> Array:
+        """Return the score of each entry, letting a bin of merged scores stand at its middle."""
+        lowest: Array = self.curve.scores
+        return lowest if self.dropped is None else lowest / 2 + self.bin_max / 2
+
     def at_bin_max(self) -> Self:
         """Return the exact curves whose rows all have the highest score of their bin."""
         return self.exact(self.curve._replace(scores=self.bin_max), self.offsets)

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from fastmetrics._accumulators.base import DEFAULT_THRESHOLD, Rows
+from fastmetrics._accumulators.base import Rows
 from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate, checked_weights
 from fastmetrics._aggregation.merging import StreamBuffer, detached, merge
 from fastmetrics._inputs import errors
@@ -90,7 +90,7 @@ def summarise(batch: Batch, plan: Plan, neg_label: Any, names_columns: bool = Tr
                 codes.append((grouping.codes, bucket_codes))
             inputs = plan.kind.preprocess(columns, weights, batch, plan)
             inputs = {**inputs, **shared} if shared else inputs
-            cut = DEFAULT_THRESHOLD if model.threshold is None else model.threshold
+            cut = model.threshold_or_default
             given, settings = (inputs, batch.n_rows, weights), (plan.max_bins, cut, batch.buckets)
             rows = [Rows(*given, own, *settings, by_bucket) for own, by_bucket in codes]
             each = {a: a.summarise_each(rows) for a in plan.accumulators}

@@ -37,8 +37,7 @@ def _curve(aggregate: PartialAggregate, model: str, group: int, table: str) -> C
         message = f"max_bins={aggregate.plan.max_bins} merged scores, so {table} is approximate"
         warn(message, ApproximationWarning)
     curve: Curve = bins.curve
-    middles = curve.scores if bins.dropped is None else curve.scores / 2 + bins.bin_max / 2
-    return curve._replace(scores=middles)
+    return curve._replace(scores=bins.middles())
 
 
 def calibration_of(aggregate: PartialAggregate, model: str, group: int, bins: int) -> Binned:

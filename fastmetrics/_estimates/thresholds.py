@@ -32,23 +32,20 @@ def for_earlier(
         given = parse_threshold(now.threshold_rule, ())
     if isinstance(given, AlertRate):
         return given
-    own = {
-        name: DEFAULT_THRESHOLD if cut is None else cut for name, cut in earlier.thresholds.items()
-    }
-    return {name: thresholds.get(name, cut) for name, cut in own.items()}
+    return {own.name: thresholds.get(own.name, own.threshold_or_default) for own in earlier.models}
 
 
 def check_kept(plan: Plan, thresholds: Mapping[str, float], recipes: Recipes) -> None:
     """Refuse a threshold other than the one at which the rows were summed up."""
     in_formula = [name for name, recipe in recipes.items() if recipe.sums_outcomes]
-    for model, fixed in plan.thresholds.items():
-        own = DEFAULT_THRESHOLD if fixed is None else fixed
-        if thresholds[model] == own:
+    for model in plan.models:
+        own = model.threshold_or_default
+        if thresholds[model.name] == own:
             continue
         if in_formula:
             raise ValueError(
                 f"the formula {in_formula[0]!r} was summed up at the threshold {own}, and only "
                 "there; give the threshold to evaluate"
             )
-        if fixed is not None and CURVES not in plan.unbucketed:
+        if model.threshold is not None and CURVES not in plan.unbucketed:
             raise ValueError(f"these scores were counted at the threshold {own}, and only there")

@@ -16,7 +16,8 @@ def of_groups(curves: Curves, share: float) -> Floats:
     """Return one quantile of each group."""
     if (pooled := curves.pooled()) and (found := _without_sorting(pooled, share)) is not None:
         return found
-    values, weights = _values(bins := curves.bins), bins.curve.neg
+    bins = curves.bins
+    values, weights = bins.middles(), bins.curve.neg
 
     def find(offsets: Array, part: slice) -> Floats:
         shares = np.broadcast_to(float(share), len(offsets) - 1)
@@ -30,13 +31,7 @@ def of_groups(curves: Curves, share: float) -> Floats:
 def at_shares(bins: SortedCurves, shares: Floats) -> Floats:
     """Return each group's quantile at a share of its own."""
     weights = bins.curve.neg.astype(float, copy=False)
-    return quantiles.find(bins.offsets, _values(bins), weights, shares)
-
-
-def _values(bins: SortedCurves) -> Floats:
-    """Let a bin of merged values stand at its middle."""
-    lowest = bins.curve.scores
-    return lowest if bins.dropped is None else lowest / 2 + bins.bin_max / 2
+    return quantiles.find(bins.offsets, bins.middles(), weights, shares)
 
 
 def _without_sorting(pooled: SortedCurves, share: float) -> Floats | None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from fastmetrics._accumulators.base import DEFAULT_THRESHOLD
 from fastmetrics._io.request import Column
 
 
@@ -13,3 +14,8 @@ class Model(NamedTuple):
     columns: Mapping[str, Column]
     classes: tuple[tuple[Any, str], ...] = ()  # each with its column, where a dict gave them
     threshold: float | None = None  # if it is fixed in advance, so that counts need no curve
+
+    @property
+    def threshold_or_default(self) -> float:
+        """Where its scores are cut, unless a report names another threshold."""
+        return DEFAULT_THRESHOLD if self.threshold is None else self.threshold

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._accumulators.base import DEFAULT_THRESHOLD
 from fastmetrics._accumulators.by_class import CLASS_LIST
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.curves import CURVES, Curves
@@ -78,8 +77,9 @@ def _warn_of_other_thresholds(now: Plan, earlier: Plan) -> None:
     """Tell of an earlier evaluation that fixed other thresholds, unless by the same alert rate."""
     if now.threshold_rule == earlier.threshold_rule not in (None, BY_MODEL):
         return
-    for name, cut in now.thresholds.items():
-        own, other = DEFAULT_THRESHOLD if cut is None else cut, earlier.thresholds.get(name)
+    for model in now.models:
+        name, own = model.name, model.threshold_or_default
+        other = earlier.thresholds.get(name)
         if other not in (None, own):
             caution(
                 f"{name!r} is cut at {own!r}, but the baseline fixed its threshold at {other!r}"
