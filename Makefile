@@ -63,6 +63,7 @@ bench-quick: .venv/built .venv/group-bench
 	$(BIN)/python -m bench.segments --rows 200000
 	$(BIN)/python -m bench.predictions --rows 200000
 	$(BIN)/python -m bench.questions --rows 200000
+	$(BIN)/python -m bench.units --rows 200000
 	$(BIN)/python -m bench.slices --rows 100000
 	$(BIN)/python -m bench.cliffs --rows 200000
 	$(BIN)/python -m bench.scans --rows 50000
@@ -78,6 +79,7 @@ bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(BIN)/python -m bench.segments --write
 	$(BIN)/python -m bench.predictions --write
 	$(BIN)/python -m bench.questions --write
+	$(BIN)/python -m bench.units --write
 	$(BIN)/python -m bench.slices --write
 	$(BIN)/python -m bench.cliffs --write
 	$(BIN)/python -m bench.walk --write

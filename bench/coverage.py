@@ -3,7 +3,7 @@
 from bench import measure
 from bench.large import main
 from bench.limits import limits, of_gates
-from tests import simulations, tails
+from tests import simulations, tails, units
 
 ROUNDS = 2000
 SIZES = [(5, 5), (5, 1000), (10, 1000), (30, 30), (50, 1000), (150, 350), (1000, 30), (500, 5000)]
@@ -42,5 +42,22 @@ def each_tail():
     return "\n\n".join(map(table, tails.LEVELS))
 
 
+def unit_means():
+    def cell(metric, n_units):
+        return " / ".join(f"{100 * own:.1f}" for own in units.coverage(metric, n_units, ROUNDS))
+
+    sizes = 20, 50, 200, 2000
+    rows = [[f"`{metric}`", *(cell(metric, n) for n in sizes)] for metric in units.JOBS]
+    return measure.table(["Metric", *(f"{n:,} units" for n in sizes)], rows)
+
+
 if __name__ == "__main__":
-    main({"coverage": coverage, "tails": each_tail, "limits": limits, "power": of_gates})
+    main(
+        {
+            "coverage": coverage,
+            "tails": each_tail,
+            "limits": limits,
+            "power": of_gates,
+            "unit means": unit_means,
+        }
+    )

@@ -6,6 +6,7 @@ from fastmetrics import distributed, integrations, plot
 from fastmetrics._config import show_config
 from fastmetrics._evaluation.evaluate import evaluate
 from fastmetrics._evaluation.evaluation import Evaluation
+from fastmetrics._evaluation.history import naive_errors
 from fastmetrics._evaluation.metrics import Metrics
 from fastmetrics._functions.classification import (
     accuracy_score,
@@ -84,6 +85,7 @@ from fastmetrics._slices.find import find_slices
 from fastmetrics._slices.results import Slice, Slices
 from fastmetrics._states.anova import Anova
 from fastmetrics._states.confusion import Confusion
+from fastmetrics._states.naive_errors import NaiveErrors
 from fastmetrics._states.ranking import Ranking
 from fastmetrics._states.residuals import Residuals
 from fastmetrics._states.storage import load, save
@@ -103,6 +105,7 @@ __all__ = [
     "FTest",
     "Interval",
     "Metrics",
+    "NaiveErrors",
     "PairedTest",
     "Ranking",
     "Report",
@@ -167,6 +170,7 @@ __all__ = [
     "median_absolute_error",
     "metric_at_thresholds",
     "multilabel_confusion_matrix",
+    "naive_errors",
     "ndcg_score",
     "nested_f_test",
     "plot",

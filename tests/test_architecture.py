@@ -41,7 +41,7 @@ def lines_with(pattern, outside):
     return [
         f"{path.name}: {line.strip()}"
         for path in ROOT.rglob("*.py")
-        if path != ROOT / outside
+        if not path.match(outside)
         for line in path.read_text("utf-8").splitlines()
         if re.search(pattern, line)
     ]
@@ -63,7 +63,7 @@ def test_imports_point_down():
 def test_few_lines_outside_the_kinds_ask_which_kind_it_is():
     identity = r"isinstance\((\w+\.)*kind,|kind\.(name|keyword|state) (==|!=|in|is|or)\b"
     trait = r"\[(\w+\.)*kind\.name\]|kind\.(allows|takes_matrix|plots_rows)"
-    assert 0 < len(lines_with(f"{identity}|{trait}", "_plan/kinds.py")) < 20
+    assert 0 < len(lines_with(f"{identity}|{trait}", "_plan/*kind*.py")) < 20
 
 
 def test_only_the_typed_constructors_make_a_recipe():

@@ -248,7 +248,13 @@ def test_the_positive_class_of_a_scorer():
 def test_every_name_with_a_direction_is_taken(make):
     for metric in fm.list_metrics():
         if metric["direction"] == "none":
-            with pytest.raises(ValueError, match="cannot be a goal|needs value="):
+            with pytest.raises(ValueError, match="cannot be a goal|needs (value|quantiles)="):
+                make(metric["name"])
+        elif (
+            metric["inputs"][0] in ("scale", "quantiles", "average_over")
+            and "pinball@" not in metric["name"]
+        ):
+            with pytest.raises(ValueError, match="needs"):
                 make(metric["name"])
         else:
             assert repr(make(metric["name"])) == f"{make.__name__}({metric['name']!r})"

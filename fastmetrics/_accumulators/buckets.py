@@ -9,6 +9,8 @@ import numpy as np
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows, T
 from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST, ClassCurves
 from fastmetrics._accumulators.curves import CURVES, ScoreCurves
+from fastmetrics._accumulators.forecasts import LEVELS
+from fastmetrics._accumulators.pairs import LeftOutPairs, Pairs
 from fastmetrics._accumulators.queries import QueryMean, QuerySums
 from fastmetrics._accumulators.stored import Arrays, Header, Totals
 from fastmetrics._accumulators.tagged import LeftOutCurves, Tagged, TaggedCurves
@@ -96,7 +98,7 @@ class QueriesInBuckets(InBuckets, saved_as="queries_by_bucket", parameters=("inn
 
 def in_buckets(accumulator: Accumulator[Any], binned: bool) -> list[Accumulator[Any]]:
     """Return what keeps an accumulator by bucket. Binned curves stay too, for their `bin_max`."""
-    if accumulator == CLASS_LIST:
+    if accumulator in (CLASS_LIST, LEVELS):
         return [accumulator]
     if isinstance(accumulator, ScoreCurves):
         return [TaggedCurves(accumulator), *[accumulator] * binned]
@@ -119,6 +121,8 @@ def left_out(accumulator: Accumulator[Any], value: Any, n_cells: int) -> Any:
     """Do as `others` for any value by bucket."""
     if isinstance(value, Tagged):
         return LeftOutCurves(value.entries)
+    if isinstance(value, Pairs):
+        return LeftOutPairs(value)
     return complements(accumulator.combine, value, n_cells, N_BUCKETS)
 
 

@@ -1,7 +1,7 @@
 """The accumulators of a user's expression of each row: its weighted sum, or all its values."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,10 +13,10 @@ from fastmetrics._accumulators.curves import ScoreCurves, decisions
 from fastmetrics._accumulators.losses import Sums
 from fastmetrics._accumulators.programs import OUTCOMES, Program, Steps
 from fastmetrics._accumulators.scored import Scored
-from fastmetrics._accumulators.stored import Totals, require
+from fastmetrics._accumulators.stored import Totals, are_integers, require
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.labels import Labels
-from fastmetrics._kernels import expressions, grouped, ordering
+from fastmetrics._kernels import by_query, expressions, grouped, ordering
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows
@@ -112,6 +112,32 @@ class ExpressionSum(Expression, Sums, saved_as="expression_sum", parameters=("st
 
     def check(self, value: Floats, totals: Totals) -> None:
         require(not value[totals.weight == 0].any(), "sums")
+
+
+@dataclass(frozen=True)
+class PassCount(ExpressionSum, saved_as="passes"):
+    """The rows whose value is 1, where all others must have 0."""
+
+    @property
+    def name(self) -> str:
+        return "passes"
+
+    def summarise_each(self, breakdowns: Sequence[Rows]) -> list[Floats]:
+        (values,) = self.read(breakdowns[0])
+        try:
+            if by_query.are_indicators(values):
+                return super().summarise_each(breakdowns)
+        except BadRows:
+            pass
+        raise errors.find_bad_row(y_pred=(values, _pass_or_fail))
+
+    def check(self, value: Floats, totals: Totals) -> None:
+        require(are_integers(value) and ((value >= 0) & (value <= totals.sizes)).all(), "counts")
+
+
+def _pass_or_fail(values: Array) -> Iterator[tuple[Array, str]]:
+    yield from errors.finite(values)
+    yield (values != 0) & (values != 1), "a value ({}) that is neither 0 nor 1, as pass@k needs,"
 
 
 @dataclass(frozen=True)

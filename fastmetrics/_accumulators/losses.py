@@ -120,7 +120,9 @@ class LossSum(Sums, saved_as="loss_sum", parameters=_PARAMETERS):
         if self.source(weighted) in kept:
             absolute: Floats = kept[ERRORS]["absolute"]
             return absolute
-        if CURVES not in kept or (bins := kept[CURVES].bins).dropped is not None:
+        if self.inputs != Accumulator.inputs or CURVES not in kept:
+            return None
+        if (bins := kept[CURVES].bins).dropped is not None:
             return None
         if not len(bins.bin_max):
             return self.combine([], bins.n_groups)

@@ -11,10 +11,9 @@ from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.classes import sum_by
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.groups import Grouping
-from fastmetrics._inputs.numbering import joint_codes, number_integers
+from fastmetrics._inputs.groups import Grouping, crossed
 from fastmetrics._kernels import by_query, grouped
-from fastmetrics._kernels.by_query import Measure
+from fastmetrics._kernels.by_query import Lists, Measure
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.status import BadRows
 
@@ -26,6 +25,26 @@ class QueryValues(NamedTuple):
     weights: Floats
     groups: Array
     buckets: Array | None
+
+
+class Wanted(NamedTuple):
+    """What the kernel must find, and whether a query with nothing relevant then counts as 0."""
+
+    measures: Sequence[Measure]
+    counts_empty: bool
+
+    @classmethod
+    def of(cls, accumulators: Iterable[Accumulator[Any]], empty_queries: str) -> "Wanted":
+        """Serve some accumulators, among which is `QUERY_COUNTS`."""
+        measures = [(a.formula, a.k) for a in accumulators if isinstance(a, QueryMean)]
+        return cls(measures, empty_queries == "zero")
+
+    def by_measure(self, table: Floats) -> dict[Measure, Floats]:
+        """Name the rows of the kernel's table."""
+        values = dict(zip(self.measures, table, strict=True))
+        if self.counts_empty:
+            table[:, values[QUERY_COUNTS.formula, QUERY_COUNTS.k] == 0] = 0
+        return values
 
 
 def relevance(values: Array) -> Iterator[tuple[Array, str]]:
@@ -43,10 +62,10 @@ def retrieval_score(values: Array) -> Iterator[tuple[Array, str]]:
 class RankedQueries:
     """The input of these accumulators: the measures of each query of a batch that has all rows."""
 
-    def __init__(self, rows: Rows, queries: Grouping, measures: Sequence[Measure]) -> None:
+    def __init__(self, rows: Rows, queries: Grouping, wanted: Wanted) -> None:
         codes = queries.codes
         assert codes is not None
-        self._columns, self._codes, self._measures = rows.columns, codes, measures
+        self._columns, self._codes, self._wanted = rows.columns, codes, wanted
         self._last: tuple[Codes, QueryValues] | None = None
         n_queries = len(queries.sizes)
         weights = np.ones(n_queries) if rows.weights is None else _weights(rows.weights, codes)
@@ -63,9 +82,9 @@ class RankedQueries:
         return self._last[1]
 
     def _split(self, groups: Codes) -> QueryValues:
-        pairs, codes, sizes = number_integers(joint_codes(self._codes, groups), len(groups.array))
-        (query, group), (_, weights, _, buckets) = np.divmod(pairs, groups.n_groups), self.unsplit
-        if len(pairs) == len(weights):
+        pairs, codes, sizes = crossed(self._codes, groups)
+        (query, group), (_, weights, _, buckets) = pairs.columns, self.unsplit
+        if codes is None or pairs.size == len(weights):
             return self.unsplit._replace(groups=group)
         buckets = None if buckets is None else buckets.take(query)
         return QueryValues(self._measured(codes, sizes), weights.take(query), group, buckets)
@@ -73,11 +92,27 @@ class RankedQueries:
     def _measured(self, codes: Codes, sizes: Array) -> dict[Measure, Floats]:
         truth, scores = self._columns["truth"], self._columns["prediction"]
         try:
-            table = by_query.measure_queries(self._measures, truth, scores, codes, sizes)
+            table = by_query.measure_queries(self._wanted.measures, truth, scores, codes, sizes)
         except BadRows:
             suspects = {"y_true": (truth, relevance), "y_score": (scores, retrieval_score)}
             raise errors.find_bad_row(**suspects) from None
-        return dict(zip(self._measures, table, strict=True))
+        return self._wanted.by_measure(table)
+
+
+class RankedLists:
+    """Does as `RankedQueries` where each row is a query, so that no group can split one."""
+
+    def __init__(self, rows: Rows, relevant: Lists, ranked: Lists, wanted: Wanted) -> None:
+        values = wanted.by_measure(by_query.measure_lists(wanted.measures, relevant, ranked))
+        weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights.astype(np.float64)
+        self.unsplit = QueryValues(values, weights, np.zeros(rows.n_rows, np.int64), rows.buckets)
+
+    def within(self, groups: Codes | None) -> QueryValues:
+        """Return the values of each query, with its group."""
+        if groups is None:
+            return self.unsplit
+        places = np.empty(len(groups.array), np.int64)
+        return self.unsplit._replace(groups=grouped.write_codes(groups, places))
 
 
 def _first_to_differ(values: Array, queries: Codes) -> tuple[int, Any]:
@@ -145,7 +180,7 @@ class QueryMean(Accumulator[QuerySums], saved_as="query_mean", parameters=("form
 
     def _terms(self, values: Floats, weights: Floats) -> tuple[Array, Array]:
         weights = weights * (values == values)
-        return np.nan_to_num(values) * weights, weights
+        return np.fmax(values, 0) * weights, weights  # no measure is negative
 
     def combine(self, parts: Parts[QuerySums], n_groups: int) -> QuerySums:
         within = np.zeros((n_groups, 2 * self.n_buckets))
@@ -196,8 +231,3 @@ class QueryCounts(QueryMean, saved_as="query_counts"):
 
 
 QUERY_COUNTS = QueryCounts()
-
-
-def measures_for(accumulators: Iterable[Accumulator[Any]]) -> list[Measure]:
-    """Return what the kernel must find for these."""
-    return [(a.formula, a.k) for a in accumulators if isinstance(a, QueryMean)]

@@ -35,7 +35,8 @@ def cannot_overflow(table: Array) -> bool:
     return bool(np.abs(table.ravel().view(np.float64)).max(initial=0) < 1e80)
 
 
-def _sum_errors(columns: list[Any], rows: Rows, fields: tuple[str, ...], loss: str) -> Array:
+def sum_errors(columns: list[Any], rows: Rows, fields: tuple[str, ...], loss: str) -> Array:
+    """Return `records.SUMS` by group, with at least these fields; or raise `BadRows`."""
     (truth, estimates), codes = columns, rows.codes
     n_rows, arguments = len(truth), (records.SUMS, truth, estimates, rows.weights)
     if codes is None:
@@ -70,7 +71,7 @@ class ErrorSums(_Records, saved_as="errors"):
 
     def summarise(self, rows: Rows) -> Array:
         try:
-            return _sum_errors(self.read(rows), rows, ALL_FIELDS, "error")
+            return sum_errors(self.read(rows), rows, ALL_FIELDS, "error")
         except BadRows:
             truth, estimates = self.read(rows)
             raise find_bad_input(truth, estimates, rows.weights) from None
@@ -118,7 +119,7 @@ class SquaredLoss(_Records, saved_as="squared_loss", parameters=("loss",)):
         try:
             if rows.codes and (table := self._plain(truth, estimates, rows)) is not None:
                 return table
-            table = _sum_errors(columns, rows, ("squared",), self.loss)
+            table = sum_errors(columns, rows, ("squared",), self.loss)
             return np.ascontiguousarray(table["squared"])
         except BadRows:
             raise find_bad_input(truth, estimates, rows.weights, self.domain) from None

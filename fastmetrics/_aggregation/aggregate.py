@@ -5,20 +5,34 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics._accumulators.base import Accumulator, Parts
+from fastmetrics._accumulators.base import Accumulator, Parts, joined
+from fastmetrics._accumulators.buckets import check_buckets
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.groups import Groups, UnitKeys, crossed
 from fastmetrics._io.batches import NONE_DROPPED, Dropped
 from fastmetrics._io.times import shared_zones
-from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels import grouped
+from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._plan.breakdowns import Breakdown, coarser_groups, follows_from, not_kept
 from fastmetrics._plan.plan import Plan
+from fastmetrics._plan.units import BY_UNIT
 
 Values: TypeAlias = dict[Accumulator[Any], Any]
 
 
+class Units(NamedTuple):
+    """What `average_over` keeps: the distinct units, and the values of each in each segment."""
+
+    keys: Groups  # by the plan's `unit_columns`
+    aggregate: "PartialAggregate"  # by `BY_UNIT`
+
+
 class PartialAggregate(NamedTuple):
-    """The groups of one breakdown, with their rows, their weight and each model's values."""
+    """The groups of one breakdown, with their rows, their weight and each model's values.
+
+    With `average_over`, the models have no values here, but in `units`.
+    """
 
     plan: Plan
     by: Breakdown
@@ -29,14 +43,24 @@ class PartialAggregate(NamedTuple):
     neg_label: Any = None  # of scores, once a negative row has been seen
     bucket_weights: Floats | None = None  # with `resample`, by group, bucket and true class
     zones: Mapping[str, str] = {}  # as for `Batch`
+    units: Units | None = None
 
     @classmethod
     def empty(cls, plan: Plan, by: Breakdown, groups: Groups) -> "PartialAggregate":
         """Return the aggregate of groups that have no rows."""
-        values = {own: own.combine([], groups.size) for own in plan.accumulators}
+        values = {own: own.combine([], groups.size) for own in plan.accumulators_by_segment}
         models, sizes = dict.fromkeys(plan.model_names, values), np.zeros(groups.size, np.int64)
-        by_bucket = np.zeros(plan.bucket_shape(groups.size)) if plan.resample else None
-        return cls(plan, by, groups, sizes, None, models, None, by_bucket)
+        by_bucket = np.zeros(plan.bucket_shape(groups.size)) if plan.keeps_buckets else None
+        empty = cls(plan, by, groups, sizes, None, models, None, by_bucket)
+        if not plan.average_over:
+            return empty
+        inner = cls.empty(plan.within_units, BY_UNIT, Groups.empty(len(BY_UNIT)))
+        return empty._replace(units=Units(Groups.empty(len(plan.unit_columns)), inner))
+
+    @property
+    def finest(self) -> "PartialAggregate":
+        """The aggregate that has the values: that of the units, or else this one."""
+        return self.units.aggregate if self.units else self
 
     @property
     def n_rows(self) -> int:
@@ -55,11 +79,20 @@ class PartialAggregate(NamedTuple):
 
     def mapped(self, change: Callable[[Any], Any]) -> "PartialAggregate":
         """Apply a function to the value of each accumulator."""
-        models = {name: {a: change(v) for a, v in own.items()} for name, own in self.models.items()}
-        return self._replace(models=models)
+        return self.with_values(self.plan, lambda own: {a: change(v) for a, v in own.items()})
+
+    def with_values(self, plan: Plan, change: Callable[[Values], Values]) -> "PartialAggregate":
+        """Replace the plan, and the values of each model."""
+        if self.units:
+            inner = self.units.aggregate.with_values(plan.within_units, change)
+            return self._replace(plan=plan, units=self.units._replace(aggregate=inner))
+        return self._replace(plan=plan, models={m: change(own) for m, own in self.models.items()})
 
     def collapsed_values(self, model: str) -> Values:
-        """Return one model's values with any buckets added up."""
+        """Return one model's values with any buckets, or any units, added up."""
+        if self.units:
+            segments, by_unit = self.finest.groups.columns[0], self.finest.models[model].items()
+            return {a: a.combine([(value, segments)], self.groups.size) for a, value in by_unit}
         values = self.models[model]
         if self.bucket_weights is None:
             return values
@@ -128,11 +161,10 @@ class GroupingSets(NamedTuple):
             return self
         plan = self.plan.with_metrics(metrics)
 
-        def kept(own: PartialAggregate) -> PartialAggregate:
-            models = {m: {a: v[a] for a in plan.accumulators} for m, v in own.models.items()}
-            return own._replace(plan=plan, models=models)
+        def kept(values: Values) -> Values:
+            return {a: values[a] for a in plan.accumulators}
 
-        return self.mapped(kept)
+        return self.mapped(lambda own: own.with_values(plan, kept))
 
 
 def one_negative(labels: Sequence[Any]) -> Any:
@@ -171,7 +203,48 @@ def combine(
         for a in aggregates[0].models[name]:
             values[a] = a.combine([(own.models[name][a], at) for own, at in parts], groups.size)
     zones = shared_zones([own.zones for own in aggregates if own.groups.size]) if by else {}
-    return PartialAggregate(plan, by, groups, sizes, weights, models, neg_label, by_bucket, zones)
+    total = PartialAggregate(plan, by, groups, sizes, weights, models, neg_label, by_bucket, zones)
+    units = [(own.units, mapping) for own, mapping in parts if own.units]
+    return with_units(total, _combine_units(units, plan, groups.size)) if units else total
+
+
+def _combine_units(parts: Parts[Units], plan: Plan, n_segments: int) -> Units:
+    """Add up the values of each unit that the parts have in the same new segment."""
+    keys, places = parts[0][0].keys, None
+    if any(own.keys is not keys for own, _ in parts):
+        keys, places = UnitKeys.union([own.keys for own, _ in parts])
+    segments, units = [], []
+    for index, (own, mapping) in enumerate(parts):
+        segment, unit = own.aggregate.groups.columns
+        segments.append(mapping.take(segment))
+        units.append(unit if places is None else places[index].take(unit))
+    groups, at = Groups.empty(len(BY_UNIT)), np.empty(sum(map(len, units)), np.int64)
+    if len(at):
+        groups, codes, _ = crossed(
+            Codes(joined(segments), n_segments), Codes(joined(units), keys.size)
+        )
+        assert codes is not None
+        grouped.write_codes(codes, at)
+    mappings = np.split(at, np.cumsum([len(own) for own in units[:-1]], dtype=np.int64))
+    inner = [(own.aggregate, mapping) for (own, _), mapping in zip(parts, mappings, strict=True)]
+    return Units(keys, combine(inner, plan.within_units, BY_UNIT, groups))
+
+
+def with_units(aggregate: PartialAggregate, units: Units) -> PartialAggregate:
+    """Give an aggregate its units, unless they cannot be resampled as its plan says."""
+    plan, columns = aggregate.plan, units.keys.columns
+    if plan.resample:
+        check_buckets(aggregate.groups.size)
+    if len(columns) > (width := len(plan.average_over)):
+        repeats = np.all([keys[1:] == keys[:-1] for keys in columns[:width]], axis=0)
+        if repeats.any():
+            first, second = units.keys.names(np.argmax(repeats) + np.arange(2))
+            raise ValueError(
+                f"resample={list(plan.units)} splits a unit of average_over: "
+                f"{listing(first[:width])} has rows with {listing(first[width:])} and with "
+                f"{listing(second[width:])}; resample by the units or by something coarser"
+            )
+    return aggregate._replace(units=units)
 
 
 def checked_weights(weights: Any) -> Floats:

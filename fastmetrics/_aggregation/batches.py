@@ -1,6 +1,6 @@
 """Runs a plan's accumulators over batches of rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, cast
@@ -8,17 +8,24 @@ from typing import Any, cast
 import numpy as np
 
 from fastmetrics._accumulators.base import Rows
-from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate, checked_weights
+from fastmetrics._accumulators.classes import sum_by
+from fastmetrics._aggregation.aggregate import (
+    GroupingSets,
+    PartialAggregate,
+    Units,
+    Values,
+    checked_weights,
+    with_units,
+)
 from fastmetrics._aggregation.merging import StreamBuffer, detached, merge
 from fastmetrics._inputs import errors
-from fastmetrics._inputs.groups import Grouping
+from fastmetrics._inputs.groups import Grouping, Groups, crossed
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.units import buckets_of_rows
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._plan.plan import Plan
-from fastmetrics._plan.thresholds import doubts_of_default
 
 _AS_RAISED = nullcontext()
 
@@ -29,8 +36,8 @@ def accumulate(batches: Iterable[Batch], plan: Plan, first_row: int = 0) -> Grou
     for batch in plan.kind.regroup(batches):
         if batch.breakdowns and batch.breakdowns != plan.breakdowns:  # a column has a key's name
             plan = replace(plan, breakdowns=cast(Any, batch.breakdowns))
-        if plan.sums_outcomes and plan.kind.allows("own_thresholds"):
-            batch = batch._replace(warnings=(*batch.warnings, *_doubts_of_default(batch, plan)))
+        if doubts := tuple(plan.kind.batch_warnings(batch, plan)):
+            batch = batch._replace(warnings=(*batch.warnings, *doubts))
         if plan.resample and not plan.units:
             batch = batch._replace(buckets=buckets_of_rows(first_row, batch.n_rows))
             first_row += batch.n_rows
@@ -41,13 +48,6 @@ def accumulate(batches: Iterable[Batch], plan: Plan, first_row: int = 0) -> Grou
         buffer = buffer.plus(new, copy) if buffer else StreamBuffer(merge([new]))
         del new  # before the next is made
     return buffer.flushed().total if buffer else merge([GroupingSets.empty(plan)])
-
-
-def _doubts_of_default(batch: Batch, plan: Plan) -> Iterator[str]:
-    """Look at a sample of the scores, where a formula cuts them at the default threshold."""
-    for model in (own for own in plan.models if own.threshold is None):
-        sample = batch.values[model.columns["prediction"]][:: batch.n_rows // 1024 + 1]
-        yield from doubts_of_default(f"column {model.name!r}", sample)
 
 
 def with_rows(sets: GroupingSets) -> GroupingSets:
@@ -70,8 +70,13 @@ def summarise(batch: Batch, plan: Plan, neg_label: Any, names_columns: bool = Tr
         empty = (PartialAggregate.empty(plan, by, own.groups) for by, own in breakdowns)
         found = tuple(own._replace(neg_label=neg_label) for own in empty)
         return GroupingSets(found, batch.dropped, batch.warnings)
+    if plan.average_over:
+        return _summarise_units(batch, plan, neg_label)
     weights = batch.values.get(plan.weight) if plan.weight else None
     shared = {name: batch.values[column] for name, column in plan.formula_columns.items()}
+    if plan.scale:
+        with plan.rewrite_errors(batch.locate, plan.models[0]):
+            shared |= plan.scale.of_rows(batch)
     aggregates: list[PartialAggregate] = []
     codes: list[tuple[Codes | None, Codes | None]] = []
     truths: dict[Any, Any] = {None: None}
@@ -97,6 +102,29 @@ def summarise(batch: Batch, plan: Plan, neg_label: Any, names_columns: bool = Tr
         for place, own in enumerate(aggregates):
             own.models[model.name] = {a: values[place] for a, values in each.items()}
     return GroupingSets(tuple(aggregates), batch.dropped, batch.warnings)
+
+
+def _summarise_units(batch: Batch, plan: Plan, neg_label: Any) -> GroupingSets:
+    """Let each unit of each segment be a group, and give the segments only their totals."""
+    keys, codes, sizes = batch.identified[plan.unit_columns]
+    assert codes is not None
+    places = np.zeros(keys.size, np.int64), np.arange(keys.size)
+    whole = Grouping(Groups(places, ([], [])), codes, sizes)
+    by_unit = [crossed(own.codes, codes) if own.codes else whole for own in batch.groupings]
+    inner = summarise(batch._replace(groupings=by_unit, zones={}), plan.within_units, neg_label)
+    aggregates = []
+    for by, (groups, _, sizes), own in zip(
+        plan.breakdowns, batch.groupings, inner.aggregates, strict=True
+    ):
+        weights = (
+            None if own.weights is None else sum_by(own.groups.columns[0], own.weights, groups.size)
+        )
+        models: dict[str, Values] = {name: {} for name in plan.model_names}
+        totals = PartialAggregate(
+            plan, by, groups, sizes, weights, models, own.neg_label, zones=batch.zones
+        )
+        aggregates.append(with_units(totals, Units(keys, own)))
+    return inner._replace(aggregates=tuple(aggregates))
 
 
 def _weigh(

@@ -14,8 +14,10 @@ from fastmetrics._accumulators.base import Accumulator
 from fastmetrics._accumulators.by_class import CLASS_LIST, ClassCurves, CurvesByClass
 from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.curves import Curves
+from fastmetrics._accumulators.forecasts import LEVELS
 from fastmetrics._accumulators.losses import MAX_CELLS
 from fastmetrics._accumulators.moments import LabelledMoments
+from fastmetrics._accumulators.pairs import Pairs
 from fastmetrics._accumulators.queries import QuerySums
 from fastmetrics._accumulators.scored import Scored
 from fastmetrics._accumulators.sorted_curves import GROWTH, SortedCurves
@@ -40,6 +42,8 @@ def size(value: Any) -> int:
             return _n_waiting(value) if value.sorted is None else len(value.sorted.scores)
         case CurvesByClass():
             return int(value.curves.n_groups) + size(value.curves)
+        case Pairs():
+            return value.n_rows
         case list():
             return sum(len(rows.scores) for rows, _ in value)
     return 0
@@ -63,7 +67,7 @@ def signature(accumulator: Accumulator[Any], value: Any) -> tuple[Hashable, int]
     """Return a value's merge signature or None, and the most groups for which that holds."""
     found: Hashable = None
     match value:
-        case np.ndarray() if accumulator.name == CLASS_LIST.name:
+        case np.ndarray() if accumulator in (CLASS_LIST, LEVELS):
             found = _classes(value)
         case np.ndarray():
             n_bins = value.shape[1] if value.ndim == 2 else 1
@@ -79,6 +83,8 @@ def signature(accumulator: Accumulator[Any], value: Any) -> tuple[Hashable, int]
             return scores and (_classes(value.classes), scores), most
         case LabelledMoments() if cannot_overflow(value.moments):
             found = is_text(value.labels)
+        case Pairs():
+            found = True
         case QuerySums():
             found = cannot_overflow(value.within) or None
     return found, sys.maxsize

@@ -37,7 +37,7 @@ def merge(parts: Sequence[GroupingSets]) -> GroupingSets:
 def detached(sets: GroupingSets) -> GroupingSets:
     """In a new batch's aggregates, copy the rows that their source may reuse."""
     for own in sets.aggregates:
-        for values in own.models.values():
+        for values in own.finest.models.values():
             values.update({a: buffering.detached(value) for a, value in values.items()})
     return sets
 
@@ -51,8 +51,10 @@ class StreamBuffer(MergeBuffer[GroupingSets]):
     def size(self, part: GroupingSets) -> int:
         size = 0
         for own in part.aggregates:
-            size += _PART_COST + own.groups.size * (N_BUCKETS if own.plan.resample else 1)
-            for values in own.models.values():
+            size += _PART_COST + own.finest.groups.size * (
+                N_BUCKETS if own.plan.keeps_buckets else 1
+            )
+            for values in own.finest.models.values():
                 size += sum(map(buffering.size, values.values()))
         return size
 
@@ -74,19 +76,21 @@ class CheckedBuffer(StreamBuffer):
     def signature(self, part: GroupingSets) -> _Signature | None:
         plan, types, n_groups = part.plan, list[Hashable](), 0
         max_groups = MAX_RESAMPLED_GROUPS if plan.resample else Groups.limit()[0]
+        if plan.unit_columns != plan.average_over:  # so the sum may split a unit
+            return None
         for own in part.aggregates:
             if own.weights is not None and own.weights.max(initial=0) > _MAX_WEIGHT:
                 return None
             types.append(own.by)
-            for keys in own.groups.columns:
+            for keys in own.groups.columns + (own.units.keys.columns if own.units else ()):
                 are_mixed = keys.dtype == object and set(map(type, keys)) != {str}
                 types.append(None if are_mixed else keys.dtype.str)
-            for values in own.models.values():
+            for values in own.finest.models.values():
                 for accumulator, value in values.items():
                     found, most = buffering.signature(accumulator, value)
                     types.append(found)
                     max_groups = min(max_groups, most)
-            n_groups = max(n_groups, own.groups.size)
+            n_groups = max(n_groups, own.groups.size, own.finest.groups.size)
         signature = _Signature(plan, types, part.first.neg_label, n_groups, max_groups)
         return None if None in types else signature
 

@@ -16,13 +16,24 @@ from fastmetrics._states.base import Contents, ModelState, contents_of, holding
 
 def keeps_state(plan: Plan) -> bool:
     """Say whether the metrics needed all that the public state holds."""
-    return plan.kind.allows("state") and plan.kind.accumulator in plan.unbucketed
+    is_kept = plan.kind.accumulator in plan.unbucketed and not plan.average_over
+    return plan.kind.allows("state") and is_kept
+
+
+def refuse_units(plan: Plan) -> None:
+    """Refuse what would pool the rows of all units, and so disagree with the report."""
+    if plan.average_over:
+        raise ValueError(
+            "states, their plots, calibration, lift and the search for a threshold pool all rows; "
+            "evaluate without average_over for those"
+        )
 
 
 def state_of(aggregate: PartialAggregate, model: str, group: int) -> Any:
     """Return the state of one model in one group of an aggregate that has no buckets."""
     plan, kind, n_rows = aggregate.plan, aggregate.plan.kind, int(aggregate.sizes[group])
     kind.check(state=True)
+    refuse_units(plan)
     assert kind.state is not None
     if not keeps_state(plan):
         raise ValueError(

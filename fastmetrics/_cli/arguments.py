@@ -21,6 +21,10 @@ _EXAMPLES = {
         "--baseline old --require 'roc_auc_change_high>0'",
         "scored/ --truth label --score new --score old --threshold top:1% --drop-missing label "
         "--breakdown country --breakdown day:week --metric 'cost:lower = sum(amount * fn + fp)'",
+        "backtest.csv --truth y --estimate theta --average-over unique_id --history train.csv "
+        "--time ds --season 12",
+        "users.parquet --truth clicked --ranked new --ranked old --metric ndcg@10",
+        "samples.jsonl --value passed --average-over question --metric pass@5",
         "calls.parquet --value latency --by time:hour --metric quantile@0.95",
         "tonight.fm --since last_week.fm --metric roc_auc --metric psi --worst 10",
         "monday.fm tuesday.fm --require 'roc_auc>=0.9' --format json",
@@ -49,13 +53,18 @@ _MODELS = {
     "or CLASS=COLUMN repeated for each class",
     "logits": "the same as logits",
     "value": "plain numbers that have no truth, such as a judge's scores or latencies",
+    "quantiles": "a model's quantile forecasts: a pattern such as 'theta-*', whose star is a level "
+    "such as 0.9, 90 or hi-80, or LEVEL=COLUMN repeated for each level",
+    "ranked": "a model's list of item ids for each query; the truth lists the relevant ones",
 }
 _OF_SOME_COMMANDS = "query weight max_bins save plot metrics resample baseline since worst html"
 _OF_SOME_COMMANDS += " breakdowns threshold false_alarms slices over by"
+_OF_SOME_COMMANDS += " average_over scale history time season empty_queries"
 _BY = "a column, bins as in amount:10,50,200, or a time window as in day:week; keys are crossed"
 _FORMULA = "a name from 'fastmetrics metrics', or a formula such as 'cost:lower = 10 * fn + fp'"
 _THRESHOLD = "where scores are cut: a number (default: 0.5), MODEL=NUMBER for each, or top:1%%"
 _QUERY = "rank each query's scores apart; the truth is the relevance, and -inf means not retrieved"
+_EMPTY = "what a query with nothing relevant counts as (default: skip)"
 _REFERENCE = "add each segment's gap to KEY=VALUE, which may be repeated, to rest or to best"
 _DECOMPOSE = "split each change of --since into the mix of segments and the change within them"
 _OVER = "a column to cut slices from (default: all others but identifiers)"
@@ -158,6 +167,17 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
         add(f"--{model} COLUMN...", _MODELS[model])
     if name == "report":
         add("--query COLUMN...", _QUERY)
+        add("--empty-queries", _EMPTY, choices=["skip", "zero"])
+        add(
+            "--average-over COLUMN...",
+            "take each metric for each series or user, and then the mean",
+        )
+        add("--scale COLUMN", "what mase and rmsse divide the errors by")
+        add(
+            "--history PATH...", "or else the past of the series, whose naive errors are the scales"
+        )
+        add("--time COLUMN", "the dates, times or numbers of --history")
+        add("--season N", "the lag of its naive forecast, in rows (default: 1)", type=int)
     if name != "slices":
         add("--by KEY...", f"split into segments, or add saved ones up, by {_BY}")
     add("--pos-label LABEL", "the positive label (default: 1)", type=_label)
@@ -193,9 +213,15 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         return options
     if not options.paths and options.sql is None:
         parser.error("the following arguments are required: PATH, or else --sql")
-    for first, second in [("--by", "--breakdown"), ("--ci", "--false-alarms")]:
+    for first, second in [
+        ("--by", "--breakdown"),
+        ("--scale", "--history"),
+        ("--ci", "--false-alarms"),
+    ]:
         if {first, second} <= {word.partition("=")[0] for word in joined}:
             parser.error(f"give {first} or {second}, but not both")
+    if not options.history and (options.time is not None or options.season is not None):
+        parser.error("--time and --season go with --history")
     if options.drop_missing:
         if options.missing == "drop":
             parser.error("give --missing drop or --drop-missing, but not both")
@@ -238,7 +264,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--over COLUMN...", _OVER)
     add("--worst N", "show any row that fails, and the N worst by the first metric", type=int)
 
-    models = [name for name in _MODELS if name != "groups"]
+    models = [name for name in _MODELS if name not in ("groups", "quantiles", "ranked")]
     add = _add_command(commands, "slices", "find where a model is worse", models)
     add("--metric NAME", "a mean over rows, such as log_loss, or rmse or roc_auc", dest="metrics")
     add("--over COLUMN...", _OVER)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from fastmetrics._aggregation.aggregate import GroupingSets
-from fastmetrics._aggregation.states import keeps_state, state_of
+from fastmetrics._aggregation.states import keeps_state, refuse_units, state_of
 from fastmetrics._cli import figures, inputs, output, slices, targets
 from fastmetrics._evaluation.comparison import NESTED_FITS, compare
 from fastmetrics._evaluation.evaluation import Evaluation
@@ -16,7 +16,7 @@ from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.options import check_count, check_false_alarms, check_level
 from fastmetrics._io.sources import open_source
 from fastmetrics._metrics.registry import list_metrics
-from fastmetrics._plan.kinds import Scores
+from fastmetrics._plan.class_kinds import Scores
 from fastmetrics._plan.plan import Plan
 from fastmetrics._plan.thresholds import parse_threshold
 from fastmetrics._report.building import ReportOptions, Scope, dry_run
@@ -125,6 +125,8 @@ def _check_plan(
 ) -> None:
     """Refuse wrong options before any row is read, by trying them on a table of no rows."""
     plan.kind.check(plot=options.plot)
+    if options.plot or options.command != "report":
+        refuse_units(plan)
     if options.command != "report":
         return
     if options.false_alarms is not None and not plan.resample:

@@ -48,7 +48,8 @@ def check_target(path: str) -> str:
 
 def drawable(plan: Plan) -> Plan:
     """Return a plan that also keeps the state which the plots show."""
-    if plan.kind.plots_rows or not plan.kind.state or plan.kind.accumulator in plan.unbucketed:
+    has_none = plan.kind.plots_rows or plan.average_over or not plan.kind.state
+    if has_none or plan.kind.accumulator in plan.unbucketed:
         return plan
     return plan.with_metrics([*plan.entries, plan.kind.default_metrics[-1]])
 

@@ -15,6 +15,7 @@ from fastmetrics._aggregation.passes import aggregate_data
 from fastmetrics._aggregation.states import sets_of_state
 from fastmetrics._cli import figures, output, sql
 from fastmetrics._evaluation.evaluation import Evaluation, sets_of
+from fastmetrics._evaluation.history import History, read_history
 from fastmetrics._evaluation.metrics import Metrics, ignored_class, sets_of_metrics
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._io.batches import Batch
@@ -25,10 +26,12 @@ from fastmetrics._locations.urls import as_location, locate, matches_of
 from fastmetrics._plan.breakdowns import follows_from, not_kept, parse_breakdowns
 from fastmetrics._plan.kinds import KEYWORDS
 from fastmetrics._plan.plan import Plan
+from fastmetrics._plan.scales import Scale
+from fastmetrics._states.naive_errors import NaiveErrors, joined
 from fastmetrics._states.storage import load_from
 
 _OPTIONS = "query", "weight", "by", "breakdowns", "pos_label", "missing", "max_bins", "resample"
-_KEYWORDS = "truth", *KEYWORDS, *_OPTIONS
+_KEYWORDS = "truth", *KEYWORDS, *_OPTIONS, "average_over", "scale", "empty_queries"
 _BOOLS = {"true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 
@@ -44,21 +47,49 @@ def plan_of(options: Namespace) -> Plan:
     if not keywords.keys() & {"truth", "value"} or len(keywords.keys() & set(KEYWORDS)) != 1:
         raise ValueError(
             "data needs --truth, and one of --score, --predicted, --estimate, --groups, "
-            "--probabilities or --logits; or else --value alone"
+            "--probabilities, --logits, --quantiles or --ranked; or else --value alone"
         )
-    for kind in keywords.keys() & {"probabilities", "logits"}:
+    for kind in keywords.keys() & {"probabilities", "logits", "quantiles"}:
         keywords[kind] = _by_class(kind, keywords[kind])
+    if options.history:
+        keywords["scale"] = _naive_errors(options)
     return _with_fill(Plan.from_keywords(**keywords, metrics=options.metrics), options)
 
 
 def _by_class(kind: str, values: list[str]) -> list[str] | dict[Any, str]:
-    """Read CLASS=COLUMN for each class, or leave the names of models as they are."""
-    if len(values) < 2 or not all("=" in value for value in values):
+    """Read CLASS=COLUMN or LEVEL=COLUMN for each, or leave the names of models as they are."""
+    if (len(values) < 2 and kind != "quantiles") or not all("=" in value for value in values):
         return values
     names, _, columns = zip(*(value.partition("=") for value in values), strict=True)
     if len(set(names)) < len(names):
         raise ValueError(f"--{kind} names a class twice: {listing(names)}")
-    return dict(zip(classes_named(names), columns, strict=True))
+    if kind != "quantiles":
+        return dict(zip(classes_named(names), columns, strict=True))
+    try:
+        return dict(zip(map(float, names), columns, strict=True))
+    except ValueError:
+        raise ValueError(
+            f"--quantiles takes LEVEL=COLUMN, as in 0.9=p90, not {listing(values)}"
+        ) from None
+
+
+def _naive_errors(options: Namespace) -> NaiveErrors:
+    """Read ``--history``: data whose series are the units of the means, or saved naive errors."""
+    if all(map(is_saved, options.history)):
+        saved = [load_from(file) for file in saved_files(options.history)]
+        if any(type(own) is not NaiveErrors for own in saved):
+            raise ValueError("--history needs data, or saved naive errors, and not an evaluation")
+        if options.time is not None or options.season is not None:
+            raise ValueError("--time and --season cannot change saved naive errors")
+        return joined(saved)
+    if options.time is None or not options.average_over or not options.estimate:
+        raise ValueError(
+            "--history needs --estimate, --time, and --average-over to name the series"
+        )
+    season = 1 if options.season is None else options.season
+    history = History.of(options.truth, options.time, options.average_over, season)
+    with output.progress_bar() as progress:
+        return read_history(options.history, history, progress)
 
 
 def _with_fill(plan: Plan, options: Namespace) -> Plan:
@@ -108,6 +139,8 @@ def earlier_sets(options: Namespace) -> GroupingSets | None:
 
 
 def _sets(saved: Any) -> GroupingSets:
+    if isinstance(saved, NaiveErrors):
+        raise ValueError("saved naive errors are no evaluation; give them as --history")
     if isinstance(saved, Metrics):
         if (ignored := ignored_class(saved)) is not None:
             caution(
@@ -130,10 +163,12 @@ def _check_unchanged(plan: Plan, options: Namespace) -> None:
             continue
         if isinstance(saved := plan.keywords.get(name), dict) and name != "missing":
             value = _by_class(name, value)
+        if name == "scale":
+            value = Scale(value)
         if saved != (tuple(value) if isinstance(value, list) else value):
             raise ValueError(f"--{name.replace('_', '-')} cannot change a saved evaluation")
-    if options.fill:
-        raise ValueError("--fill cannot change a saved evaluation")
+    for name in given(options, ("fill", "history")):
+        raise ValueError(f"--{name} cannot change a saved evaluation")
 
 
 def aggregate_paths(
@@ -152,6 +187,8 @@ def aggregate_paths(
         return (total := merge(parts)), total.plan.metric_names
     if parts and keywords.keys() <= {"missing", "by", "breakdowns"}:
         plan = _with_fill(parts[0].plan, options)
+        if options.history:
+            raise ValueError("beside --history, give the options that the saved evaluation had too")
     else:
         plan = plan_of(options)
         if parts:

@@ -59,6 +59,8 @@ def check_for_page(options: Namespace) -> None:
 def tasks_for_page(plan: Plan, cuts: Mapping[str, float] | None, options: Namespace) -> list[Task]:
     """Return a search for each model of a report, by its first metric that allows one."""
     plan.kind.check(slices=True)
+    if plan.average_over:
+        raise ValueError("--slices searches means over rows, so it cannot go with --average-over")
     metric = default_metric(plan.kind)
     for entry in reversed(options.metrics or ()):
         with suppress(ValueError):

@@ -110,6 +110,9 @@ class EarlierEvaluation(Baseline):
         for what, own, other in [
             ("kind of prediction", plan.kind.name, earlier.kind.name),
             ("pos_label", plan.pos_label, earlier.pos_label),
+            ("average_over", plan.average_over, earlier.average_over),
+            ("empty_queries", plan.empty_queries, earlier.empty_queries),
+            ("scale", plan.scale, earlier.scale),
         ]:
             if own != other:
                 raise ValueError(f"the baseline has another {what}: {other!r}, and not {own!r}")

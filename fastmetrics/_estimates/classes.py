@@ -27,13 +27,15 @@ from fastmetrics._metrics.recipes import Recipe, View
 
 def labels_of(aggregate: PartialAggregate) -> set[Any]:
     """Return the classes that occur, or that the models have values for. Other kinds have none."""
-    pairs = ((a, own) for own in aggregate.models.values() for a in own if a.unbucketed == CELLS)
+    pairs = (
+        (a, own) for own in aggregate.finest.models.values() for a in own if a.unbucketed == CELLS
+    )
     return {label for a, own in pairs for label in own.get(CLASS_LIST, own[a].labels).tolist()}
 
 
 def positive_label(aggregate: PartialAggregate, listed: Iterable[Any] = ()) -> Any:
     """Return the label that a two-class report is about, or None to report each class."""
-    given, (values, *_) = aggregate.plan.pos_label, aggregate.models.values()
+    given, (values, *_) = aggregate.plan.pos_label, aggregate.finest.models.values()
     classes = values.get(CLASS_LIST, ())
     labels = labels_of(aggregate).union(listed)
     positive = str(given) if str(given) in labels else given
@@ -75,7 +77,7 @@ def of_all_classes(
         assert class_index.labels is not None
         table = _of_class_curves(inputs, index, name, recipe)
         each = _some_classes(table, inputs, class_index, class_index.labels)
-        return _with_rare_classes(reduce(table, "class"), each), each
+        return _with_rare_classes(reduce(table), each), each
     if recipe.multiclass is None:
         return compute(inputs, index, name, recipe), None
     each = compute(inputs.by_class, class_index, name, recipe)
@@ -85,7 +87,7 @@ def of_all_classes(
     if averaged := recipe.multiclass.averaged:
         parts = compute(inputs.by_class, class_index, name, averaged)
     present = inputs.classes_without_each_bucket() if parts.replicates else None
-    overall = replace(reduce(parts, "class", present), recipe=recipe, interval=None)
+    overall = replace(reduce(parts, present=present), recipe=recipe, interval=None)
     if recipe.steps and not inputs.buckets:  # the ends of the classes do not average
         overall.interval = each.interval and overall.undefined_ends
     elif inputs.buckets and overall.replicates:

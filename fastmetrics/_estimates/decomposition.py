@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics._accumulators.curves import ROW_CURVES
+from fastmetrics._accumulators.pairs import PAIRS
 from fastmetrics._aggregation.aggregate import PartialAggregate, combine
 from fastmetrics._estimates.baselines import EarlierEvaluation, counterpart
 from fastmetrics._estimates.estimate import Estimate
@@ -24,9 +25,10 @@ from fastmetrics._metrics.recipes import Recipe, Recipes
 
 
 def can_be_reweighted(recipe: Recipe) -> bool:
-    """Say no for an extreme, which weights do not move, and for a cut at a number of rows."""
+    """Say no for an extreme, which weights do not move, a cut at a number of rows, and ranks."""
     are_smooth = all(own.jackknife.is_valid for own in (recipe, *recipe.operands.values()))
-    return are_smooth and not recipe.is_descriptive and ROW_CURVES not in recipe.sources()
+    has_weights = {ROW_CURVES, PAIRS}.isdisjoint(recipe.sources())
+    return are_smooth and has_weights and not recipe.is_descriptive
 
 
 class Decomposition(NamedTuple):

@@ -13,25 +13,27 @@ from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics.recipes import Recipe, Reduction
 from fastmetrics._results import Interval
 
-Axis: TypeAlias = Literal["class"] | int
-
 Dependence: TypeAlias = Literal["paired", "correlated", "independent"]
 """Whether two estimates share their rows, only their buckets, or nothing."""
 
 
-def reduce(estimate: Estimate, over: Axis, present: Array | None = None) -> Estimate:
-    """Combine the values over the classes of each group, or over the key at one place of `by`.
+class Coarser(NamedTuple):
+    """The index that is left without one key, and the place there of each value."""
+
+    target: Index
+    places: Array
+
+
+def reduce(
+    estimate: Estimate, onto: Coarser | None = None, present: Array | None = None
+) -> Estimate:
+    """Combine the values over a key, or by default over the classes of each group.
 
     The recipe's `reduction` says how. Replicates are combined bucket by bucket, and `present` may
     mark those that still exist without their bucket.
     """
-    index, how = estimate.index, estimate.recipe.reduction
-    if over == "class":
-        index, mapping = Index.of_groups(index.groups, covers_classes=True), index.group
-    else:
-        others = [place for place in range(len(index.groups.columns)) if place != over]
-        groups, places = index.groups.coarser(others)
-        index, mapping = Index.of_groups(groups), places.take(index.group)
+    own, how = estimate.index, estimate.recipe.reduction
+    index, mapping = onto or Coarser(Index.of_groups(own.groups, covers_classes=True), own.group)
 
     def combined(values: Floats, how: Reduction = how, present: Array | None = None) -> Floats:
         marks = None if present is None else present.T
@@ -40,11 +42,11 @@ def reduce(estimate: Estimate, over: Axis, present: Array | None = None) -> Esti
     result = Estimate(index, combined(estimate.value), estimate.recipe, estimate.is_integer)
     if estimate.bounds:
         result.bounds = combined(estimate.bounds[0]), combined(estimate.bounds[1])
-    if own := estimate.replicates:
-        size = combined(own.effective_size, "mean of defined")
-        optimism = None if own.optimism is None else combined(own.optimism)
-        values = combined(own.values, present=present)
-        result.replicates = Replicates(values, size, optimism, own.units_are_rows)
+    if each := estimate.replicates:
+        size = combined(each.effective_size, "mean of defined")
+        optimism = None if each.optimism is None else combined(each.optimism)
+        values = combined(each.values, present=present)
+        result.replicates = Replicates(values, size, optimism, each.units_are_rows)
     elif estimate.interval:
         result.interval = result.undefined_ends  # ends do not average
     return result

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Parts
 from fastmetrics._accumulators.buckets import complements
+from fastmetrics._accumulators.pairs import PAIRS
 from fastmetrics._aggregation.aggregate import PartialAggregate, combine
 from fastmetrics._estimates.baselines import Baseline
 from fastmetrics._estimates.best import gap_to_best
@@ -117,7 +118,8 @@ class Rest(Reference):
         self, source: PartialAggregate, sections: list[Section], question: Question
     ) -> None:
         is_large = source.groups.size * len(labels_of(source)) ** 2 > _MAX_CELLS
-        rests = _one_by_one if source.plan.keeps_curves or is_large else _all_at_once
+        holds_rows = source.plan.keeps_curves or source.units or PAIRS in source.plan.unbucketed
+        rests = _one_by_one if holds_rows or is_large else _all_at_once
         for section, other in zip(sections, rests(source, question), strict=True):
             self.add_contrasts(section, other, section.index.places_in(other.index))
 
@@ -135,7 +137,9 @@ def _all_at_once(source: PartialAggregate, question: Question) -> list[Section]:
 
 def _one_by_one(source: PartialAggregate, question: Question) -> list[Section]:
     """Hold only one complement at a time, since each is about as large as the source."""
-    _check_size(source, "reference='rest' with scores, quantiles or many classes")
+    _check_size(
+        source, "reference='rest' with scores, quantiles, ranks, average_over or many classes"
+    )
     groups, levels = np.arange(source.groups.size), {question.level, RANKING_LEVEL}
 
     def without(group: int) -> list[Section]:

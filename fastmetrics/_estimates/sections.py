@@ -8,6 +8,7 @@ from fastmetrics._aggregation.aggregate import PartialAggregate
 from fastmetrics._estimates.classes import of_all_classes, of_positive_class
 from fastmetrics._estimates.estimate import Estimate, Index
 from fastmetrics._estimates.inputs import MetricInputs
+from fastmetrics._estimates.unit_means import UnitMeans
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._metrics.arithmetic import only_if
 from fastmetrics._metrics.fields import Field
@@ -36,12 +37,12 @@ class Section:
 
 def sections_of(aggregate: PartialAggregate, question: Question) -> list[Section]:
     """Return a section for each model, and with several classes a second that has each of them."""
-    sections = []
+    sections, source = [], aggregate.finest
+    means = UnitMeans(aggregate, question.level is not None) if aggregate.units else None
     for model in aggregate.models:
-        inputs = MetricInputs.of_model(
-            aggregate, model, question.thresholds[model], question.positive
-        )
-        sections += sections_of_model(model, inputs, aggregate.groups, question.recipes)
+        inputs = MetricInputs.of_model(source, model, question.thresholds[model], question.positive)
+        for own in sections_of_model(model, inputs, source.groups, question.recipes):
+            sections.append(Section(model, *means.of(own.index, own.estimates)) if means else own)
     return sections
 
 

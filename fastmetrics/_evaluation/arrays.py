@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics._accumulators.scored import are_wide
 from fastmetrics._inputs.containers import to_array
-from fastmetrics._inputs.errors import RowError, listing
+from fastmetrics._inputs.errors import RowError, caution, listing
 from fastmetrics._inputs.groups import Grouping, Groups
 from fastmetrics._inputs.labels import as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_scores, count_rows
@@ -18,8 +18,10 @@ from fastmetrics._io.batches import Batch
 from fastmetrics._io.class_names import Outputs
 from fastmetrics._io.request import Role
 from fastmetrics._kernels.layout import Array, Codes
-from fastmetrics._plan.kinds import Kind
+from fastmetrics._plan.kind import Kind
 from fastmetrics._plan.plan import Plan
+
+_TELLING_ROWS = 16  # so many seldom have one label each by chance
 
 
 def _as_exact_scores(values: Array, name: str) -> Array:
@@ -35,6 +37,7 @@ class Flat(NamedTuple):
     """One batch, cell by cell. A model's classes stay as a second axis."""
 
     kind: Kind
+    name: str  # of the argument that the model's values came as
     truth: Array
     model: Array
     weights: Array | None
@@ -43,9 +46,11 @@ class Flat(NamedTuple):
     kept: Array | None = None  # marks the cells that are not ignored, if some are
 
     @classmethod
-    def read(cls, kind: Kind, truth: Any, model: Any, weight: Any, axis: int | None) -> "Flat":
+    def read(
+        cls, kind: Kind, truth: Any, model: Any, weight: Any, axis: int | None, name: str
+    ) -> "Flat":
         """Pair up the cells. `axis` is where earlier batches had their classes."""
-        name, role = kind.keyword, kind.roles[1]
+        role = kind.roles[1]
         true, values = to_array(_unsqueezed(truth), "truth"), to_array(_unsqueezed(model), name)
         count_rows("truth", true, name, values, allow_empty=True)
         check_pairing(("truth", name, "weight"), truth, model, weight)
@@ -58,7 +63,7 @@ class Flat(NamedTuple):
             raise ValueError(shapes + hint)
         weights = None if weight is None else _cell_weights(to_array(weight, "weight"), true)
         flat = values.reshape(true.size, *values.shape[true.ndim :])
-        return cls(kind, true.reshape(-1), flat, weights, true.shape, axis)
+        return cls(kind, name, true.reshape(-1), flat, weights, true.shape, axis)
 
     @property
     def n_columns(self) -> int:
@@ -86,7 +91,7 @@ class Flat(NamedTuple):
 
     def batch(self, plan: Plan, labels: Array | None, given: Any) -> Batch:
         """Convert the values. `labels` names the columns of a matrix, which came as `given`."""
-        name, n_rows, columns = self.kind.keyword, len(self.truth), plan.models[0].columns
+        name, n_rows, columns = self.name, len(self.truth), plan.models[0].columns
         truth, prediction = columns["truth"], columns["prediction"]
         values = {truth: _READERS.get(truth.role, as_labels)(self.truth, "truth")}
         if prediction.role is Role.OUTPUTS:
@@ -114,7 +119,7 @@ class Flat(NamedTuple):
         except RowError as error:
             names = {"y_true": "truth", "sample_weight": "weight"}
             name = names.get(error.argument, error.argument)
-            name = self.kind.keyword if name.startswith("y_") else name
+            name = self.name if name.startswith("y_") else name
             cell = error.row if self.kept is None else np.flatnonzero(self.kept)[error.row]
             row, *inner = map(int, np.unravel_index(cell, self.shape))
             column, cause = error.column, error.cause
@@ -125,6 +130,34 @@ class Flat(NamedTuple):
             elif inner:
                 cause = f"{cause.rstrip(',')} in cell {(row, *inner)},"
             raise RowError(name, cause, row, column) from None
+
+
+def _shape(data: Any, name: str) -> tuple[int, ...]:
+    return tuple(data.shape if hasattr(data, "shape") else to_array(data, name).shape)
+
+
+def have_one_shape(truth: Any, logits: Any) -> bool:
+    """Say whether both are matrices of the same two or more columns."""
+    shape = _shape(truth, "truth")
+    return len(shape) == 2 and shape[1] > 1 and shape == _shape(logits, "logits")
+
+
+def check_multilabel(name: str, truth: Any, is_told: bool) -> None:
+    """Require a column for each label. Unless the user has said so, doubt a one-hot truth."""
+    if name == "estimate":
+        raise ValueError("multilabel=True needs predicted, score, probabilities or logits")
+    if len(shape := _shape(truth, "truth")) != 2:
+        raise ValueError(
+            f"multilabel=True needs a column for each label, but truth has shape {shape}; move the "
+            "labels to the last axis, and reshape both to a matrix"
+        )
+    if not is_told and shape[0] >= _TELLING_ROWS:
+        true = to_array(truth, "truth")
+        if true.dtype.kind in "biuf" and ((true == 1).sum(axis=1) == 1).all():
+            caution(
+                "logits in the shape of the truth are read as multilabel, but each row has exactly "
+                "one label. For a one-hot truth, pass its argmax; or else set multilabel=True"
+            )
 
 
 def _unsqueezed(data: Any) -> Any:
@@ -157,8 +190,8 @@ def _classes_last(
     hint = "it needs one more axis, the second or the last, for the classes"
     if true.shape == values.shape:
         hint = (
-            "for a one-hot truth, pass its argmax; for several labels in a row, or for a mask of "
-            "two classes, pass probabilities as score="
+            "for a one-hot truth, pass its argmax; for several labels in a row, set "
+            "multilabel=True; for a mask of two classes, pass probabilities as score="
         )
     raise ValueError(f"truth has shape {true.shape}, and {name} has shape {values.shape}; {hint}")
 

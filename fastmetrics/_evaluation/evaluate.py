@@ -1,12 +1,13 @@
 """From a table to an evaluation."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from fastmetrics._aggregation.passes import aggregate_data
 from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._inputs.choices import Breakdowns, ClassColumns, Columns, Missing
 from fastmetrics._plan.plan import Plan
+from fastmetrics._states.naive_errors import NaiveErrors
 
 
 def evaluate(
@@ -32,6 +33,11 @@ def evaluate(
     breakdowns: Breakdowns | None = None,
     threshold: float | Mapping[str, float] | str | None = None,
     value: Columns | None = None,
+    average_over: Columns | None = None,
+    scale: str | NaiveErrors | None = None,
+    quantiles: ClassColumns | None = None,
+    ranked: Columns | None = None,
+    empty_queries: Literal["skip", "zero"] = "skip",
 ) -> Evaluation:
     """Score a frame or some files in one pass, for each model and segment.
 
@@ -45,7 +51,7 @@ def evaluate(
         The column of true labels or values. Only `value` goes without one.
     score, predicted, estimate : str or list of str
         The columns of models that rank, classify or regress. Give one of these, of the next three,
-        or `value`.
+        or `value`, `quantiles` or `ranked`.
     groups : str
         The column of groups, across which `truth` is tested.
     probabilities, logits : dict, str or list of str
@@ -88,6 +94,20 @@ def evaluate(
         number, or an alert rate such as ``"top:1%"``, for which the data is read twice.
     value : str or list of str
         Columns of plain numbers that have no truth, such as a judge's scores or latencies.
+    average_over : str or list of str, optional
+        The columns that name series, users or questions. Each metric is taken for each of these
+        units, and then averaged. ``resample=True`` resamples them. At most 20 million.
+    scale : str or NaiveErrors, optional
+        With `estimate`, what "mase" and "rmsse" divide the errors by: a column, or the result of
+        `naive_errors`.
+    quantiles : dict, str or list of str
+        A model's forecast of each quantile: a dict from level to column, or a pattern such as
+        ``"theta-*"``, whose star is a level such as 0.9, 90 or hi-80. A list names several models.
+    ranked : str or list of str
+        Columns that have a list of item ids for each query, with the best first. Each row is a
+        query, and `truth` lists its relevant items.
+    empty_queries : {"skip", "zero"}
+        Whether a query with nothing relevant is left out of the means, or counts as 0.
 
     Returns
     -------

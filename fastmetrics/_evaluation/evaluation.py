@@ -7,7 +7,7 @@ from typing import Any, Self
 from fastmetrics._accumulators.stored import Arrays, Header, require
 from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._aggregation.merging import CheckedBuffer
-from fastmetrics._aggregation.states import state_of
+from fastmetrics._aggregation.states import refuse_units, state_of
 from fastmetrics._estimates.calibration import Binned, calibration_of, lift_of
 from fastmetrics._evaluation import format3
 from fastmetrics._evaluation.formats import read_sets
@@ -140,6 +140,7 @@ class Evaluation(State, saved_as="Evaluation"):
 
     def _segments(self, by: Breakdown) -> tuple[PartialAggregate, dict[Any, int]]:
         """Return an aggregate with no buckets, and the place of each of its segments by name."""
+        refuse_units(self._sets.plan)
         if by not in self._found:
             aggregate = self._sets.source_for(by).collapsed().rolled_up(by)
             names = enumerate(aggregate.groups.names())

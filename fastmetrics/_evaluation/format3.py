@@ -20,6 +20,7 @@ from fastmetrics._io.batches import Dropped
 from fastmetrics._plan.keys import Key
 from fastmetrics._plan.kinds import KINDS
 from fastmetrics._plan.plan import Plan
+from fastmetrics._plan.scales import Scale
 from fastmetrics._plan.thresholds import BY_MODEL, parse_threshold
 
 _AS_GIVEN = "weight", "resample", "metrics", "pos_label", "max_bins"
@@ -74,7 +75,15 @@ def _describe(plan: Plan) -> Header:
         "missing": plan.missing,
         "fill": {name: _spelt_out(value) for name, value in plan.fill.items()},
         "max_bins": plan.max_bins,
-    } | _in_use({"names_breakdowns": plan.names_breakdowns, "threshold_rule": plan.threshold_rule})
+    } | _in_use(
+        {
+            "names_breakdowns": plan.names_breakdowns,
+            "threshold_rule": plan.threshold_rule,
+            "average_over": list(plan.average_over),
+            "scale": plan.scale and plan.scale.describe(),
+            "empty_queries": plan.empty_queries != "skip" and plan.empty_queries,
+        }
+    )
 
 
 def _spelt_out(value: Any) -> Any:
@@ -97,6 +106,11 @@ def _read_plan(stored: Header) -> Plan:
     if first["threshold"] is not None:
         keywords["threshold"] = {n: float(x) if type(x) is str else x for n, x in cuts.items()}
     keywords |= {"truth": first["columns"].get("truth"), "query": stored["query"] or None}
+    keywords |= {name: stored[name] for name in ("average_over", "empty_queries") if name in stored}
+    keywords |= {
+        "scale": Scale.from_description(stored.get("scale")),
+        "multilabel": kind.is_multilabel,
+    }
     plan, rule = Plan.from_keywords(**keywords), stored.get("threshold_rule")
     if rule is not None:
         require(
@@ -114,7 +128,7 @@ def _read_plan(stored: Header) -> Plan:
     plan = plan.with_missing(stored["missing"], stored["fill"])
     refuse_unknown_keys(stored, _describe(plan), compare=True)
     needed = {*kind.always, *plan.unbucketed}
-    if plan.resample:
+    if plan.keeps_buckets:
         needed = {kept for own in needed for kept in in_buckets(own, bool(plan.max_bins))}
     names = {own.name for own in accumulators}
     require(set(accumulators) == needed and len(names) == len(accumulators) > 0, "aggregates")

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Literal, NamedTuple, Self, overload
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args, overload
 
 import numpy as np
 
@@ -13,30 +13,34 @@ from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.stored import Arrays, Header, require
 from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._estimates.classes import labels_of, positive_label
-from fastmetrics._estimates.sections import Question, sections_of
+from fastmetrics._estimates.estimate import Estimate
+from fastmetrics._estimates.inputs import MetricInputs
+from fastmetrics._estimates.sections import Question, Section, sections_of
 from fastmetrics._evaluation import averaging, format3
-from fastmetrics._evaluation.arrays import Flat
+from fastmetrics._evaluation.arrays import Flat, check_multilabel, have_one_shape
 from fastmetrics._evaluation.formats import read_sets
 from fastmetrics._evaluation.metrics_state import LoopState
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.containers import to_array
 from fastmetrics._inputs.labels import as_label, as_label_list
-from fastmetrics._inputs.options import check_choice, check_max_bins, check_range
+from fastmetrics._inputs.options import check_choice, check_flag, check_max_bins, check_range
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._metrics.recipes import View
 from fastmetrics._plan.formulas import suitable_kinds
-from fastmetrics._plan.kinds import KINDS, Kind
+from fastmetrics._plan.kind import Kind
+from fastmetrics._plan.kinds import kind_of
 from fastmetrics._plan.plan import Plan
 from fastmetrics._report import warning_rules
 from fastmetrics._states.base import State, require_rows
 
 _KINDS = "predicted", "score", "probabilities", "logits", "estimate"
+_Average: TypeAlias = Literal["auto", "macro", "micro", "weighted"]
 _SAMPLE = 1024  # scores from the first batches, which show whether they are probabilities
 _MATRIX_AS_MASK = (
     "predicted is a matrix of 0 and 1, which is read as a mask: the classes are the values 0 and "
-    "1, and not the columns. For a label in each column pass it as score=; for a mask, set "
-    "labels=[0, 1]"
+    "1, and not the columns. For a label in each column set multilabel=True, or pass it as "
+    "score=; for a mask, set labels=[0, 1]"
 )
 _THIRD_CLASS = (
     "ignore=2 leaves the classes 0 and 1, so the values are those of class 1 alone. For the mean "
@@ -57,6 +61,7 @@ class _Settings(NamedTuple):
     ignore: Any
     ignores_nan: bool
     max_bins: int | None
+    multilabel: bool
 
 
 class Metrics(State, saved_as="Metrics"):
@@ -79,6 +84,9 @@ class Metrics(State, saved_as="Metrics"):
         Leave out whatever has this truth, such as -100 or NaN.
     max_bins : int, optional
         Bound the memory of each ranking, as for `Ranking`.
+    multilabel : bool
+        The truth and the predictions have a column for each label. Each logit then stands alone,
+        and `threshold` is a probability.
 
     Examples
     --------
@@ -88,6 +96,10 @@ class Metrics(State, saved_as="Metrics"):
     {'accuracy': 0.5, 'accuracy@2': 1.0}
     """
 
+    _loop: LoopState | None
+    _class_axis: int | None
+    _took_matrix: bool
+
     def __init__(
         self,
         *names: str,
@@ -96,10 +108,12 @@ class Metrics(State, saved_as="Metrics"):
         threshold: float | None = None,
         ignore: Any = None,
         max_bins: int | None = None,
+        multilabel: bool = False,
     ) -> None:
         if not all(isinstance(name, str) for name in names):
             raise TypeError("give each metric's name by itself, as in Metrics('f1', 'roc_auc')")
         suitable_kinds(names, _KINDS)
+        check_flag("multilabel", multilabel)
         if ignore is not None and not isinstance(ignore, str | Real | np.bool_):
             raise TypeError(f"ignore must be one number or text, not {type(ignore).__name__}")
         if ignore in (math.inf, -math.inf):
@@ -115,10 +129,9 @@ class Metrics(State, saved_as="Metrics"):
             None if ignore is None or ignore != ignore else to_array([ignore], "ignore").item(),
             bool(ignore != ignore),
             check_max_bins(max_bins),
+            bool(multilabel),
         )
-        self._loop: LoopState | None = None
-        self._class_axis: int | None = None
-        self._took_matrix = False
+        self.reset()
 
     def update(
         self,
@@ -144,7 +157,7 @@ class Metrics(State, saved_as="Metrics"):
             shape is read cell by cell.
         probabilities, logits : array-like
             With one more axis for the classes, the second or the last. For two classes, a vector
-            may stand for the second.
+            may stand for the second. A matrix of logits in the truth's own shape is multilabel.
         weight : array-like, optional
             A non-negative weight for each row, or for each cell.
         """
@@ -153,7 +166,13 @@ class Metrics(State, saved_as="Metrics"):
         if len(given) != 1:
             raise ValueError(f"give exactly one of {', '.join(_KINDS)}, not {len(given)}")
         ((keyword, model),), settings = given, self._settings
-        flat = Flat.read(kind := KINDS[keyword], truth, model, weight, self._class_axis)
+        is_multilabel = settings.multilabel or (
+            keyword == "logits" and have_one_shape(truth, model)
+        )
+        if is_multilabel:
+            check_multilabel(keyword, truth, is_told=settings.multilabel or bool(self._loop))
+        kind = kind_of(keyword, multilabel=is_multilabel)
+        flat = Flat.read(kind, truth, model, weight, self._class_axis, keyword)
         if settings.ignores_nan or settings.ignore is not None:
             flat = flat.without(math.nan if settings.ignores_nan else settings.ignore)
         n_columns = flat.n_columns
@@ -164,7 +183,7 @@ class Metrics(State, saved_as="Metrics"):
                 batch = flat.batch(loop.plan, self._listed, model)
                 loop = loop.with_batch(batch, self._listed, settings.ignore)
             is_early = self._checks_range and self._n_rows < _SAMPLE
-            if is_early and kind.needs_threshold(loop.plan.metrics):
+            if is_early and not kind.is_multilabel and kind.needs_threshold(loop.plan.metrics):
                 scores = batch.values[loop.plan.models[0].columns["prediction"]]
                 warning_rules.warn_of_default_cut(keyword, scores[:: batch.n_rows // _SAMPLE + 1])
             self._loop, self._class_axis = loop, flat.class_axis
@@ -187,8 +206,9 @@ class Metrics(State, saved_as="Metrics"):
         settings = self._settings
         keywords: dict[str, Any] = {kind.keyword: kind.keyword, "by": ["column"] * bool(n_columns)}
         keywords |= {"pos_label": settings.pos_label, "metrics": settings.names or None}
-        keywords |= {"threshold": float(settings.threshold), "weight": "weight"}  # if any has one
-        plan = Plan.from_keywords("truth", **keywords)
+        keywords |= {"threshold": kind.cut_for(float(settings.threshold))}
+        keywords |= {"weight": "weight"}  # if any batch has one
+        plan = Plan.from_keywords("truth", **keywords, multilabel=kind.is_multilabel)
         is_bounded = plan.keeps_curves or kind.allows("max_bins")
         return replace(plan, max_bins=settings.max_bins) if is_bounded else plan
 
@@ -205,25 +225,39 @@ class Metrics(State, saved_as="Metrics"):
         (values,) = sets_of_metrics(self).first.models.values()
         return np.array(values[CLASS_LIST] if CLASS_LIST in values else values[CELLS].labels)
 
+    def reset(self) -> Self:
+        """Forget all batches and keep the settings, as for a new epoch. Return this state.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> m = fm.Metrics("accuracy").update([0, 1], predicted=[1, 0])
+        >>> m.reset().update([0, 1], predicted=[0, 1]).compute()
+        {'accuracy': 1.0}
+        """
+        self._loop, self._class_axis, self._took_matrix, self._n_rows = None, None, False, 0
+        return self
+
     @overload
-    def compute(self, average: Literal["auto", "macro"] = ...) -> dict[str, float]: ...
+    def compute(self, average: _Average = ...) -> dict[str, float]: ...
     @overload
     def compute(self, average: None) -> dict[str, Array]: ...
-    def compute(self, average: Literal["auto", "macro"] | None = "auto") -> dict[str, Any]:
+    def compute(self, average: _Average | None = "auto") -> dict[str, Any]:
         """Return each metric of all batches so far. What is undefined is NaN.
 
         Parameters
         ----------
-        average : {"auto", "macro", None}
+        average : {"auto", "macro", "micro", "weighted", None}
             "macro" takes the mean over the classes, labels or outputs. So does "auto", except that
-            of two classes it takes `pos_label`. None gives arrays in the order of `labels`.
+            of two classes it takes `pos_label`. "weighted" weights that mean by the true rows of
+            each, and "micro" pools them all. None gives arrays in the order of `labels`.
 
         Returns
         -------
         dict
             A number, or an array, for each name.
         """
-        check_choice("average", average, ("auto", "macro", None))
+        check_choice("average", average, (*get_args(_Average), None))
         aggregate, settings = sets_of_metrics(self).first, self._settings
         if not aggregate.total_weight:
             raise ValueError("weight is zero in every row")
@@ -231,13 +265,17 @@ class Metrics(State, saved_as="Metrics"):
         plan, recipes, found = aggregate.plan, aggregate.plan.metrics, labels_of(aggregate)
         positive = self._positive(aggregate, found, average) if found else settings.pos_label
         counts = any(View.COUNTS in recipe.sources() for recipe in recipes.values())
-        margins = plan.look_up(["n_positive", "fp"]) if aggregate.by and counts else {}
-        if average == "macro" and counts and not (found or aggregate.by):
+        if average not in ("auto", None) and counts and not (found or aggregate.by):
             raise ValueError(
                 "score= is about pos_label alone, unless it is a matrix with a column for each "
                 "label; for the mean over both classes, pass predicted= or probabilities="
             )
-        cuts = dict.fromkeys(plan.model_names, float(settings.threshold))
+        if positive is None and any(map(warning_rules.reads_order_of_classes, recipes.values())):
+            warning_rules.warn_of_class_order(found)
+        aggregate = aggregate.rolled_up(()) if average == "micro" else aggregate
+        needs_support = counts or (average == "weighted" and plan.kind.has_binary_truth)
+        margins = plan.look_up(["n_positive", "fp"]) if aggregate.by and needs_support else {}
+        cuts = {model.name: model.threshold_or_default for model in plan.models}
         with quietly(), errors.holding_undefined():
             question = Question({**margins, **recipes}, cuts, positive)
             overall, *each = sections = sections_of(aggregate, question)
@@ -246,15 +284,23 @@ class Metrics(State, saved_as="Metrics"):
             elif average is None:
                 values = {name: averaging.typed(overall.estimates[name]).copy() for name in recipes}
             else:
-                estimates = overall.estimates
-                estimates |= (
-                    averaging.over_columns(overall, aggregate.weight > 0) if aggregate.by else {}
-                )
-                estimates |= averaging.without_class(each[0], settings.ignore) if each else {}
-                values = {name: averaging.typed(estimates[name]).item() for name in recipes}
+                overall.estimates |= self._averages(aggregate, sections, average)
+                values = {name: averaging.typed(overall.estimates[name]).item() for name in recipes}
         approximate = [name for name in recipes if averaging.is_approximate(sections, name)]
         warning_rules.warn_of_binning(plan.max_bins, approximate)
         return values
+
+    def _averages(
+        self, aggregate: PartialAggregate, sections: list[Section], average: str
+    ) -> dict[str, Estimate]:
+        """Return the estimates that take the place of those in the first section."""
+        (overall, *each), ignored = sections, self._settings.ignore
+        if aggregate.by:
+            return averaging.over_columns(overall, aggregate.weight, average)
+        if each and average == "micro":
+            inputs = MetricInputs.of_model(aggregate, overall.model, DEFAULT_THRESHOLD, None)
+            return averaging.pooled_classes(inputs, aggregate.plan.metrics, ignored)
+        return averaging.over_classes(each[0], average, ignored) if each else {}
 
     def _positive(self, aggregate: PartialAggregate, found: set[Any], average: str | None) -> Any:
         """Return the one class that the values are about, or None for all classes."""
@@ -292,6 +338,7 @@ class Metrics(State, saved_as="Metrics"):
         settings = self._settings
         saved = {name: getattr(settings, name) for name in _SAVED_SETTINGS}
         shapes = {"class_axis": self._class_axis, "took_matrix": self._took_matrix}
+        saved |= {"multilabel": True} if settings.multilabel else {}
         return saved | shapes | {"evaluation": header}, arrays
 
     @classmethod
@@ -299,7 +346,7 @@ class Metrics(State, saved_as="Metrics"):
         options = {name: header[name] for name in ("labels", "pos_label", "max_bins")}
         ignore = math.nan if header["ignores_nan"] else header["ignore"]
         options |= {"threshold": float(header["threshold"]), "ignore": ignore}
-        state = cls(*header["names"], **options)
+        state = cls(*header["names"], **options, multilabel=header.get("multilabel", False))
         require(header["class_axis"] in (None, 1, -1), "axis")
         stored = header["tally" if header["version"] == 2 else "evaluation"]
         require((stored is None) == (header["n_rows"] == 0), "counts")

@@ -14,7 +14,8 @@ from fastmetrics._inputs.groups import Grouping
 from fastmetrics._inputs.labels import class_columns, positions
 from fastmetrics._io.batches import Batch
 from fastmetrics._kernels.layout import Array
-from fastmetrics._plan.kinds import Kind, PredictedLabels, Probabilities
+from fastmetrics._plan.class_kinds import PredictedLabels, Probabilities
+from fastmetrics._plan.kind import Kind
 from fastmetrics._plan.plan import Plan
 
 _FEW_ROWS = 1 << 12  # smaller batches of softmax statistics wait, since calls would dominate
@@ -40,11 +41,14 @@ class LoopState(NamedTuple):
     def check_shape(self, kind: Kind, n_columns: int) -> None:
         """Refuse another kind of prediction, or another number of columns."""
         if kind.name != self.plan.kind.name:
-            earlier = self.plan.kind.name
-            raise ValueError(f"earlier batches gave {earlier}=, so this cannot give {kind.name}=")
+            earlier, new = (
+                f"{'multilabel ' if own.is_multilabel else ''}{own.keyword}="
+                for own in (self.plan.kind, kind)
+            )
+            raise ValueError(f"earlier batches gave {earlier}, so this cannot give {new}")
         if n_columns != self.n_columns:
             raise ValueError(
-                f"{kind.name} has {n_columns or 1} columns, but earlier batches had "
+                f"{kind.keyword} has {n_columns or 1} columns, but earlier batches had "
                 f"{self.n_columns or 1}; a matrix has one for each label or output, so flatten it "
                 "if its cells are all alike"
             )

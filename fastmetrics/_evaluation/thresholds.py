@@ -13,7 +13,7 @@ from fastmetrics._estimates.sections import Section
 from fastmetrics._inputs.errors import caution, check_total_weight
 from fastmetrics._inputs.keys import objects
 from fastmetrics._metrics.intervals import refuse_weights
-from fastmetrics._plan.kinds import PredictedLabels
+from fastmetrics._plan.class_kinds import PredictedLabels
 from fastmetrics._report.building import Scope
 from fastmetrics._report.layout import lay_out
 from fastmetrics._report.table import Table

@@ -315,17 +315,20 @@ def cohen_kappa_score(
     else:
         if listed is None:
             _check_category_order(cells.labels.tolist(), y1=y1, y2=y2)
-        kappa = _kappa_by_distance(first, second, counts, size, 1 if weights == "linear" else 2)
+        if weights == "linear":
+            kappa = _linear_kappa(first, second, counts, size)
+        else:
+            kappa = rates.quadratic_kappa(np.zeros_like(first), first, second, counts, 1).item()
     if math.isnan(kappa):
         reason = "y1 and y2 have at most one label between them"
         return undefined("Cohen's kappa", reason, float(replace_undefined_by))
     return kappa
 
 
-def _kappa_by_distance(first: Array, second: Array, counts: Floats, size: int, power: int) -> float:
+def _linear_kappa(first: Array, second: Array, counts: Floats, size: int) -> float:
     shares = counts / (counts.sum() or 1)
-    by_chance = sum_by(first, shares, size) @ _distances(sum_by(second, shares, size), power)
-    observed = shares @ np.abs(first - second) ** power
+    by_chance = sum_by(first, shares, size) @ _distances(sum_by(second, shares, size))
+    observed = shares @ np.abs(first - second)
     return float(1 - observed / by_chance) if by_chance else math.nan
 
 
@@ -343,12 +346,11 @@ def _check_category_order(classes: list[Any], **arguments: Any) -> None:
     return None
 
 
-def _distances(shares: Floats, power: int) -> Floats:
-    """Return the mean of ``|i - j| ** power`` over j != i for each i, without a square table."""
+def _distances(shares: Floats) -> Floats:
+    """Return the mean of ``|i - j|`` over j for each i, without a square table."""
 
     def from_below(side: Floats) -> Floats:
-        result = np.append(0, side[:-1].cumsum()).cumsum()
-        return 2 * result.cumsum() - result if power == 2 else result
+        return np.append(0, side[:-1].cumsum()).cumsum()
 
     return from_below(shares) + from_below(shares[::-1])[::-1]
 

@@ -91,6 +91,8 @@ def encode_in_library(data: Any) -> Coded | None:
             return encode_arrow(data)
     elif library == "polars" and hasattr(data, "dtype"):
         polars = sys.modules["polars"]
+        if data.dtype == polars.String and len(data) >= SERIAL_ROWS and "pyarrow" in sys.modules:
+            return encode_arrow(data.to_arrow())  # which is several times as fast
         if data.dtype in (polars.String, polars.Categorical, polars.Enum):
             ordered = data.dtype == polars.Enum
             distinct = data.dtype.categories if ordered else data.unique().drop_nulls()

@@ -10,7 +10,7 @@ from fastmetrics._inputs.numbering import Numbered, TooMany, joint_codes, number
 from fastmetrics._kernels import encoding, grouped
 from fastmetrics._kernels.layout import Array, Codes
 
-MAX_SEGMENTS = 20_000_000
+MAX_SEGMENTS = MAX_UNITS = 20_000_000
 MAX_QUERIES = 1_000_000_000
 
 
@@ -126,6 +126,20 @@ class Queries(Groups):
     @staticmethod
     def limit() -> tuple[int, str]:
         return MAX_QUERIES, "query gives more than {:,} queries, the limit of one call"
+
+
+class UnitKeys(Groups):
+    """The keys of the units that a metric is averaged over, or of series."""
+
+    @staticmethod
+    def limit() -> tuple[int, str]:
+        return MAX_UNITS, "average_over or by gives more than {:,} units, which is the limit"
+
+
+def crossed(first: Codes, second: Codes) -> Grouping:
+    """Group some rows by two sets of codes, which then serve as the keys."""
+    pairs, codes, sizes = number_integers(joint_codes(first, second), len(first.array))
+    return Grouping(Groups(np.divmod(pairs, second.n_groups), ([], [])), codes, sizes)
 
 
 def _number(column: Keys, most: int) -> Numbered:

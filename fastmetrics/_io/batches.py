@@ -10,12 +10,14 @@ import numpy as np
 
 from fastmetrics._inputs.coded import Coded, encode_in_library
 from fastmetrics._inputs.containers import plain_column, to_array
-from fastmetrics._inputs.groups import Grouping, Groups, Queries
+from fastmetrics._inputs.errors import finite, first_fault
+from fastmetrics._inputs.groups import Grouping, Groups, Queries, UnitKeys
 from fastmetrics._inputs.keys import bytes_as_text, objects
 from fastmetrics._inputs.labels import as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_scores
 from fastmetrics._io.class_names import Outputs
 from fastmetrics._io.gaps import any_missing, filled, missing_rows, rows_of
+from fastmetrics._io.item_lists import read_item_lists
 from fastmetrics._io.key_limit import check_keys
 from fastmetrics._io.lists import unpack_lists
 from fastmetrics._io.request import (
@@ -27,8 +29,8 @@ from fastmetrics._io.request import (
     Role,
     rewrite_errors,
 )
-from fastmetrics._io.segments import read_identifiers
-from fastmetrics._io.times import local_times, zone_of
+from fastmetrics._io.segments import read_identifiers, read_keys
+from fastmetrics._io.times import instants, local_times, zone_of
 from fastmetrics._io.units import buckets_of_units, plain_strings
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import Array
@@ -57,7 +59,7 @@ NONE_DROPPED = Dropped()
 class Batch(NamedTuple):
     """Some rows of the requested columns."""
 
-    values: dict[Column, Any]  # arrays, `Labels` or `Outputs`
+    values: dict[Column, Any]  # arrays, or what their role makes of them, such as `Labels`
     n_rows: int  # that are left
     groupings: Sequence[Grouping]  # by each breakdown, with groups whose rows were all dropped
     locate: Locate = str
@@ -69,13 +71,14 @@ class Batch(NamedTuple):
     is_own: bool = False  # its arrays were made for it, so it may be held without a copy
     breakdowns: Sequence[Sequence[KeyReader]] = ()  # as the data's own columns have decided them
     zones: Mapping[str, str] = {}  # of the keys that are times, which are now in UTC
+    identified: Mapping[tuple[str, ...], Grouping] = {}  # by each of the request's `identifiers`
 
 
 def make_batch(given: ColumnData, request: Request, locate: Locate, is_last: bool = False) -> Batch:
     """Convert the columns of a request."""
     by, advisor = request.by, request.advisor
     with rewrite_errors(locate, advisor):
-        plain = {column: _unpacked(values, column, request, by) for column, values in given.items()}
+        plain = {column: _unpacked(values, column, request) for column, values in given.items()}
         columns = dict(plain)
         for column in (column for column in plain if column.name in request.fill):
             columns[column] = filled(plain[column], request.fill[column.name], column.name)
@@ -101,16 +104,31 @@ def make_batch(given: ColumnData, request: Request, locate: Locate, is_last: boo
         if request.units:
             units = [columns[Column(name, Role.KEY)] for name in request.units]
             buckets = buckets_of_units(units, request.units)
-    found = [own or Grouping.of_all(n_rows) for own in groupings]
-    facts = dropped, queries, buckets, warnings, is_last, False, request.breakdowns, zones
-    return Batch(values, n_rows, found, locate, *facts)
+        identified = {
+            names: UnitKeys.encode([read_keys(columns[Column(n, Role.KEY)], n) for n in names])
+            for names in request.identifiers
+        }
+    return Batch(
+        values,
+        n_rows,
+        [own or Grouping.of_all(n_rows) for own in groupings],
+        locate,
+        dropped,
+        queries,
+        buckets,
+        warnings,
+        is_last=is_last,
+        breakdowns=request.breakdowns,
+        zones=zones,
+        identified=identified,
+    )
 
 
 def _rows_to_drop(columns: ColumnData, request: Request) -> tuple[Array | None, Dropped]:
     """Mark the rows that lack a column whose missing values are dropped, if there are any."""
     marks: dict[str, Array] = {}
     for (name, role), values in columns.items():
-        if role is not Role.FEATURE and request.drops(name) and (own := missing_rows(values)).any():
+        if not role.has_gaps and request.drops(name) and (own := missing_rows(values)).any():
             marks[name] = own | marks[name] if name in marks else own
     if not marks:
         return None, NONE_DROPPED
@@ -123,20 +141,22 @@ def _count_rows(columns: ColumnData) -> int:
     return len(next(iter(columns.values())))
 
 
-def _unpacked(values: Any, column: Column, request: Request, by: list[Column]) -> Any:
+def _unpacked(values: Any, column: Column, request: Request) -> Any:
     name, role = column
-    if role is Role.FEATURE:
-        return objects(values) if type(values) is list else values
+    if role is Role.FEATURE or role.has_ids:
+        values = objects(values) if type(values) is list else values
+        return plain_column(values, name) if role.has_ids else values
     values = plain_column(values, name)
     if role is Role.OUTPUTS:
         values = unpack_lists(values, name)
     elif role is Role.TIME:
         values = local_times(values, name)
-    elif role is Role.KEY and column in by:
-        check_keys(values)
-    is_unit = role is Role.KEY and column not in by and name not in (*request.query, *request.fill)
-    if is_unit and plain_strings(values) is not None:
-        return values  # to be hashed as they are
+    elif role is Role.KEY and column in request.keys:
+        check_keys(values, Groups if column in request.by else UnitKeys)
+    elif role is Role.KEY and name in request.units:
+        is_only_hashed = name not in (*request.query, *request.fill)
+        if is_only_hashed and plain_strings(values) is not None:
+            return values
     return _encoded_if_text(values)
 
 
@@ -150,12 +170,21 @@ def _encoded_if_text(column: Any) -> Any:
 
 def _converted(columns: ColumnData, column: Column, request: Request) -> Any:
     name, role = column
-    if role is Role.OUTPUTS and (classes := request.class_columns.get(name)):
+    if role.has_parts and (classes := request.class_columns.get(name)):
         parts = [_converted(columns, Column(own, Role.NUMBER), request) for own in classes]
-        return Outputs.of_columns(parts, list(classes.values()), list(classes))
+        if role is Role.OUTPUTS:
+            return Outputs.of_columns(parts, list(classes.values()), list(classes))
+        for own, part in zip(classes, parts, strict=True):
+            if fault := first_fault(own, part, finite):
+                raise fault
+        return dict(zip(classes.values(), parts, strict=True))
     values = columns[column]
     if role is Role.FEATURE:
         return values
+    if role.has_ids:
+        return read_item_lists(values, name, role is Role.RANKING)
+    if role is Role.INSTANT:
+        return instants(read_keys(values, name), name)
     if not role.is_numeric:
         return as_labels(values, name)
     if isinstance(values, Coded):

@@ -87,6 +87,7 @@ class _DelimitedFile:
         self._measured = {name: role for name, role in present if role.is_measured}
         self._numeric = {name for name, role in present if role.is_numeric}
         self._lists = {name for name, role in present if role is Role.OUTPUTS}
+        self._ids = {name for name, role in present if role.has_ids}
 
     def start(self, of_header: Scans) -> None:
         """Check the quotes of the header."""
@@ -134,7 +135,7 @@ class _DelimitedFile:
         if len(rows) and _blank(columns.values()).any():
             keep = ~_blank(map(_in_one, self._table(records, ())[0].columns))
             columns, rows = {name: c.filter(keep) for name, c in columns.items()}, rows[keep]
-        for name in columns.keys() - self._numeric:
+        for name in columns.keys() - self._numeric - self._ids:
             columns[name] = _encoded(columns[name])
         numerals = {name: plain_numerals(columns[name]) for name in self._numeric - self._lists}
         return _Parsed(columns, numerals, rows, n_records)

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.groups import Groups, UnitKeys
 from fastmetrics._io import columnar, delimited, json_lines, text_files
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.chunks import Chunk, RawChunk, Reread
@@ -84,7 +84,8 @@ def _until_many_keys(batches: Iterator[Batch]) -> Iterator[Batch]:
     counts, many = KeyCounts(), Groups.limit()[0] // 10
     waiting, n_waiting = list[list[Any]](), 0
     for batch in batches:
-        columns = [keys for grouping in batch.groupings for keys in grouping.groups.columns]
+        groupings = *batch.groupings, *batch.identified.values()
+        columns = [keys for grouping in groupings for keys in grouping.groups.columns]
         if sizes := [len(keys) for keys in columns if keys.dtype == object]:
             waiting.append(columns)
             n_waiting += max(sizes)
@@ -99,12 +100,13 @@ def _until_many_keys(batches: Iterator[Batch]) -> Iterator[Batch]:
 
 def _count_keys(files: list[_File], reading: Reading) -> bool:
     """Refuse too many segments. Return False if the files must first be read in another way."""
-    counts, by = KeyCounts(), reading.request.by
+    counts, by = KeyCounts(), reading.request.keys
+    kind = UnitKeys if reading.request.identifiers else Groups
     with suppress(Reread), run_ahead(_jobs(files, reading)) as decoded:
         for chunk, _ in _chunks(decoded, len(files), None):
             counts.add([chunk.columns.get(name) for name, role in by if role is Role.KEY])
-            counts.check(lazily=True)
-        counts.check()
+            counts.check(kind, lazily=True)
+        counts.check(kind)
         return True
     return False
 

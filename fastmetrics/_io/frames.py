@@ -46,8 +46,11 @@ def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterat
         present = column_names(table) or list(table)
         own = request.matching(present, where)
         wanted = own.columns
-        names, wide = own.names, {name for name, role in wanted if role is Role.OUTPUTS}
-        wide |= set(names) - {name for name, role in wanted if role is not Role.FEATURE}
+        names, wide = (
+            own.names,
+            {name for name, role in wanted if role is Role.OUTPUTS or role.has_ids},
+        )
+        wide |= own.only_features
         named = {
             name: _sliceable(table[actual], name, name in wide)
             for name, actual in actual_names(names, present, where).items()

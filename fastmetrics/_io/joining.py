@@ -1,4 +1,4 @@
-"""Puts batches end to end, since the rows of a query may lie in any of them."""
+"""Puts batches end to end, since the rows of a query or a series may lie in any of them."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -30,15 +30,22 @@ def joined_batches(batches: Iterable[Batch]) -> list[Batch]:
 
     by_breakdown = zip(*(batch.groupings for batch in held), strict=True)
     groupings = [_joined_groups(parts, starts) for parts in by_breakdown]
-    queries = _joined_groups([batch.queries for batch in held if batch.queries], starts)
+    of_queries = [batch.queries for batch in held if batch.queries]
+    queries = _joined_groups(of_queries, starts) if of_queries else None
+    identified = {
+        names: _joined_groups([batch.identified[names] for batch in held], starts)
+        for names in held[0].identified
+    }
     runs = {column: [batch.values[column] for batch in held] for column in held[0].values}
     buckets = [batch.buckets for batch in held if batch.buckets is not None]
     warnings = tuple(dict.fromkeys(text for batch in held for text in batch.warnings))
     del held  # so that each column is freed once it is joined
     values = {column: _joined_values(runs.pop(column)) for column in list(runs)}
     units = np.concatenate(buckets) if buckets else None
-    facts = dropped, queries, units, warnings, True, False, breakdowns, zones
-    return [Batch(values, starts[-1], groupings, locate, *facts)]
+    joined = Batch(values, starts[-1], groupings, locate, dropped, queries, units, warnings)
+    return [
+        joined._replace(is_last=True, breakdowns=breakdowns, zones=zones, identified=identified)
+    ]
 
 
 def _copied(batch: Batch) -> Batch:
@@ -53,13 +60,20 @@ def _copied(batch: Batch) -> Batch:
 
     values = {column: array.copy() for column, array in batch.values.items()}
     groupings, queries = list(map(own, batch.groupings)), batch.queries and own(batch.queries)
-    return batch._replace(values=values, groupings=groupings, queries=queries)
+    identified = {names: own(grouping) for names, grouping in batch.identified.items()}
+    return batch._replace(
+        values=values, groupings=groupings, queries=queries, identified=identified
+    )
 
 
 def _joined_values(runs: list[Array]) -> Array:
     runs = [run for run in runs if len(run)] or runs
-    floats = all(run.dtype.kind == "f" for run in runs)
-    return np.concatenate(runs if floats else in_one_dtype(runs))
+    kinds = {run.dtype.kind for run in runs}
+    if len(kinds) > 1 and kinds & {"M", "m"}:
+        raise ValueError(
+            "a column holds times in some rows and numbers in others; give it one type"
+        )
+    return np.concatenate(runs if kinds in ({"f"}, {"M"}, {"m"}) else in_one_dtype(runs))
 
 
 def _joined_groups(parts: Sequence[Grouping], starts: list[int]) -> Grouping:

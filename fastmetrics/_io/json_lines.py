@@ -41,7 +41,7 @@ def raw_chunks(
     head: bytes, stream: Any, where: str, request: Request, optional: Collection[str]
 ) -> Iterator[RawChunk]:
     """Yield the wanted fields of a file that starts with `head`: numbers, or else strings."""
-    if (request.has_outputs or request.derived_keys or request.has_features) and head.strip():
+    if (request.has_parts or request.derived_keys or request.has_features) and head.strip():
         first = [_object(line, f"{where}, row {i}") for i, line in _first_lines(head)]
         request = request.matching([*{key: None for row in first for key in row}, *optional], where)
     file = _JsonFile(where, request)
@@ -66,8 +66,8 @@ class _JsonFile:
         self._labels = {name for name, role in request.columns if not role.is_numeric}
         self._classes = {n for n, r in request.columns if not r.is_numeric and r.is_measured}
         self._lists = {name for name, role in request.columns if role is Role.OUTPUTS}
-        self._features = {name for name, role in request.columns if role is Role.FEATURE}
-        self._features -= {name for name, role in request.columns if role is not Role.FEATURE}
+        self._ids = {name for name, role in request.columns if role.has_ids}
+        self._features = request.only_features
         self._folded = set(map(folded, self._names))
         self._keys: dict[str, None] = {}
         self._read_as: dict[str, str] = {}  # the key of each name, in the chunks so far
@@ -134,11 +134,7 @@ class _JsonFile:
         if any(key != name and f'"{name}"'.encode() in lines for name, key in keys.items()):
             raise _Unsteady  # the exact name may come later
         types = {
-            key: pa.list_(pa.float64())
-            if name in self._lists and any(type(value) is list for value in values)
-            else _type_of(values, name in self._labels)
-            for name, key in keys.items()
-            for values in [[row.get(key) for row in sample]]
+            key: self._type(name, [row.get(key) for row in sample]) for name, key in keys.items()
         }
         table = pa.json.read_json(
             pa.py_buffer(lines),
@@ -158,10 +154,17 @@ class _JsonFile:
             if column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= 2**53:
                 raise _Unsteady  # integers may have been rounded
             is_number = name in self._features and column.type in (pa.int64(), pa.float64())
-            columns[name] = (
-                _as_strings(column) if name in self._labels and not is_number else column
-            )
+            is_spelt = name in self._labels and not (is_number or pa.types.is_list(column.type))
+            columns[name] = _as_strings(column) if is_spelt else column
         return columns, len(table)
+
+    def _type(self, name: str, values: list[Any]) -> Any:
+        lists = [value for value in values if type(value) is list]
+        if lists and name in self._lists:
+            return pa.list_(pa.float64())
+        if lists and name in self._ids:
+            return pa.list_(_type_of([item for own in lists for item in own], True))
+        return _type_of(values, name in self._labels)
 
     def _line_by_line(self, lines: bytes, first_line: int) -> tuple[dict[str, Any], int]:
         wanted: dict[str, bool] = {}

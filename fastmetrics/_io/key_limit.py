@@ -39,23 +39,23 @@ class KeyCounts:
                     return True
         return False
 
-    def check(self, lazily: bool = False) -> None:
-        """Refuse more keys than there may be segments."""
-        most, refusal = Groups.limit()
+    def check(self, kind: type[Groups], lazily: bool = False) -> None:
+        """Refuse more keys than there may be groups of a kind."""
+        most, refusal = kind.limit()
         if self.exceed(most, lazily):
             raise ValueError(refusal.format(most))
 
 
-def check_keys(column: Any) -> None:
+def check_keys(column: Any, kind: type[Groups]) -> None:
     """Refuse a column in memory, if it is longer than the limit and a sample has few repeats."""
-    if len(column) <= Groups.limit()[0]:
+    if len(column) <= kind.limit()[0]:
         return
     sample, all_keys = KeyCounts(), KeyCounts()
     rows = getattr(column, "iloc", column)[:: len(column) // _SAMPLE + 1]
     sample.add([rows])
     if sample.exceed(len(rows) // 2):
         all_keys.add([column])
-        all_keys.check()
+        all_keys.check(kind)
 
 
 def _hashes(column: Any) -> list[Array]:

@@ -122,8 +122,12 @@ class Reading:
             if isinstance(column, pa.ChunkedArray):
                 column = column.combine_chunks()
             return self._numbers(column, plain_numerals(column), name, role, place)
+        if role.has_ids:
+            return _with_nulls(column) if _kind(column) == "text" else column
         if role is Role.FEATURE:
             return self._feature(column, name, place)
+        if role is Role.INSTANT:
+            return read_names(column, (*MISSING, "NaT"))
         if role is Role.TIME:
             return read_names(times.to_the_hour(column), (*MISSING, "NaT"))
         if role is Role.KEY and _key(name, role) not in self._text:
@@ -188,10 +192,10 @@ class Reading:
 
     def _typed(self, column: Any, name: str, role: Role, place: Place) -> Any:
         """Take a column as its file has it, but for what it must share with the other files."""
-        if role is Role.FEATURE:
+        if role is Role.FEATURE or role.has_ids:
             return column
         kind = _kind(column := plain_column(column, name))
-        if role.is_numeric or role is Role.TIME or column.null_count == len(column):
+        if role.is_numeric or role in (Role.TIME, Role.INSTANT) or column.null_count == len(column):
             return column
         if role is Role.KEY:
             self._note_spelling(name, Style.INTEGER if kind == "number" else Style.OTHER)
@@ -251,6 +255,12 @@ class Reading:
         if key not in self._text:
             self._given_as_numbers.add(key)
         return key in self._text
+
+
+def _with_nulls(column: Any) -> Any:
+    """Make a null of each text that stands for a missing value."""
+    text = column.cast(_value_type(column))
+    return pc.if_else(pc.is_in(text, pa.array([*MISSING, "None"]).cast(text.type)), None, text)
 
 
 def _as_integers(column: Any) -> Any:

@@ -9,6 +9,7 @@ from fastmetrics._inputs.errors import Cause, FormulaError, RowError
 from fastmetrics._inputs.groups import Keys
 from fastmetrics._io.class_names import fits, match_pattern
 from fastmetrics._io.headers import folded
+from fastmetrics._io.levels import match_levels
 
 
 class Role(StrEnum):
@@ -18,27 +19,46 @@ class Role(StrEnum):
     VALUE = auto()  # a number, for which true and false may stand
     SCORE = auto()  # a number that must keep its order among the others
     OUTPUTS = auto()  # a number for each class: a column of lists, or several columns
+    QUANTILES = auto()  # a number for each level, in several columns
+    ITEMS = auto()  # a list of the ids that are relevant
+    RANKING = auto()  # a list of ids in their order. A missing one is empty
     CLASS = auto()  # a label, of one type with all other classes
     OUTCOME = auto()  # one of two labels
     GROUP = auto()  # a label of the F-test
     KEY = auto()  # what names a segment, a query or a unit of resampling
     TIME = auto()  # what a time window is cut from
+    INSTANT = auto()  # a time or a number, by which the rows of a series are put in order
     FEATURE = auto()  # what slices are cut from. It is handed over as it is, with its gaps
 
     @property
     def is_numeric(self) -> bool:
         """Whether its values are numbers, and never text."""
-        return self in (Role.NUMBER, Role.VALUE, Role.SCORE, Role.OUTPUTS)
+        return self in (Role.NUMBER, Role.VALUE, Role.SCORE, Role.OUTPUTS, Role.QUANTILES)
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether several columns, or a pattern, may stand for it."""
+        return self in (Role.OUTPUTS, Role.QUANTILES)
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether each of its values is a list of ids."""
+        return self in (Role.ITEMS, Role.RANKING)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether a missing value has a meaning, so that it is neither refused nor dropped."""
+        return self in (Role.FEATURE, Role.RANKING)
 
     @property
     def is_key(self) -> bool:
         """Whether its values name something."""
-        return self in (Role.KEY, Role.TIME)
+        return self in (Role.KEY, Role.TIME, Role.INSTANT)
 
     @property
     def is_measured(self) -> bool:
         """Whether metrics are computed from its values, so that not all are valid."""
-        return not self.is_key and self is not Role.FEATURE
+        return not (self.is_key or self.has_ids or self is Role.FEATURE)
 
 
 DROP_ADVICE = "set missing to 'drop' to leave such rows out"
@@ -96,28 +116,35 @@ class Request(NamedTuple):
     breakdowns: Sequence[Sequence[KeyReader]]
     query: tuple[str, ...]
     units: tuple[str, ...]  # of resampling
-    class_columns: Mapping[str, Mapping[str, Any]]  # for outputs in several: the class of each
+    class_columns: Mapping[str, Mapping[str, Any]]  # of a model in several: each's class or level
     pos_label: Any
     droppable: Collection[str] | None  # the columns whose missing values drop a row; None for all
     fill: Mapping[str, Any]  # by column, what stands for a missing value
     advisor: Advisor
     screened: tuple[Column, ...] = ()  # read only to drop the rows that they lack
     features_but: Collection[str] | None = None  # if given, all other columns are features too
+    identifiers: tuple[tuple[str, ...], ...] = ()  # sets of columns that name series or other units
 
     @property
     def columns(self) -> list[Column]:
         """The distinct columns that the data must have."""
         found = []
         for column in self.values:
-            parts = self.class_columns.get(column.name) if column.role is Role.OUTPUTS else None
+            parts = self.class_columns.get(column.name) if column.role.has_parts else None
             found += [Column(name, Role.NUMBER) for name in parts] if parts else [column]
         found += [Column(name, Role.KEY) for name in (*self.query, *self.units)]
-        return list(dict.fromkeys([*found, *self.by, *self.screened]))
+        return list(dict.fromkeys([*found, *self.keys, *self.screened]))
 
     @property
     def by(self) -> list[Column]:
         """Those that segments are made from."""
-        return list(dict.fromkeys(key.source for keys in self.breakdowns for key in keys))
+        return list(dict.fromkeys(key.source for own in self.breakdowns for key in own))
+
+    @property
+    def keys(self) -> list[Column]:
+        """Those whose values are kept as keys: of segments, and of `identifiers`."""
+        others = (Column(name, Role.KEY) for names in self.identifiers for name in names)
+        return list(dict.fromkeys([*self.by, *others]))
 
     @property
     def names(self) -> list[str]:
@@ -141,9 +168,19 @@ class Request(NamedTuple):
         return any(role is Role.OUTPUTS for _, role in self.values)
 
     @property
+    def has_parts(self) -> bool:
+        """Whether a pattern may stand for some columns."""
+        return any(role.has_parts for _, role in self.values)
+
+    @property
     def has_features(self) -> bool:
         """Whether it may take very many columns."""
         return self.features_but is not None or any(r is Role.FEATURE for _, r in self.values)
+
+    @property
+    def only_features(self) -> set[str]:
+        """The names of the columns that it reads in no other role."""
+        return set(self.names) - {name for name, role in self.columns if role is not Role.FEATURE}
 
     def matching(self, present: Sequence[Any], where: str) -> "Request":
         """Find the columns that a table has for each pattern, key's name and unnamed feature."""
@@ -158,7 +195,7 @@ class Request(NamedTuple):
                 for keys in self.breakdowns
             )
             return self._replace(breakdowns=breakdowns).matching(present, where)
-        if self.class_columns or not self.has_outputs:
+        if self.class_columns or not self.has_parts:
             return self
         taken = set(map(folded, self.names))
         free = [name for name in present if folded(name) not in taken]
@@ -168,6 +205,8 @@ class Request(NamedTuple):
             narrower = [other for other in patterns if other != pattern and fits(pattern, other)]
             own = [name for name in free if not any(fits(other, name) for other in narrower)]
             found[pattern] = match_pattern(pattern, own, where)
+        for pattern in (name for name, role in self.values if role is Role.QUANTILES):
+            found[pattern] = match_levels(pattern, free, where)
         return self._replace(class_columns=found)
 
     def _with_features(self, present: Sequence[Any], skipped: Collection[str]) -> "Request":

@@ -1,5 +1,6 @@
 """Columns of dates and times: their own clock, and the start of the window that each lies in."""
 
+import math
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -24,9 +25,11 @@ _HOUR = "^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]([01][0-9]|2[0-3])"
 _PAST_THE_HOUR = r":[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)?( ?(Z|UTC|[+-][0-9]{2}(:?[0-9]{2})?))?$"
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _MONTH = re.compile(r"[0-9]{4}-[0-9]{2}")
+_QUARTER = re.compile(r"([0-9]{4})-?Q([1-4])")
 _OFFSET = re.compile(r"(?:UTC)?([+-])([0-9]{2}):([0-9]{2})")
 _SHORT_DICTIONARY = 1 << 12
 _ADVICE = "a time window needs dates or times, or ISO text such as 2026-03-01"
+_FOR_A_SERIES = "a series needs dates, times or numbers, or ISO text such as 2026-03-01"
 
 
 def zone_of(column: Any) -> str | None:
@@ -142,6 +145,31 @@ def windows(keys: Keys, window: str, name: str) -> Keys:
     return Keys(_starts(times, window), codes, [])
 
 
+def instants(keys: Keys, name: str) -> Array:
+    """Return a time or a number for each row. Text is read as either, and a zone gives UTC."""
+    values, codes = keys.values, keys.codes
+    if values.dtype == object:
+        found = list(map(_instant, values.tolist()))
+        are_times = any(isinstance(own, datetime) for own in found)
+        is_bad = np.array([not isinstance(own, datetime if are_times else float) for own in found])
+        if is_bad.any() and (marks := is_bad if codes is None else is_bad.take(codes)).any():
+            row = int(np.argmax(marks))
+            cause = _cause(str(values[row if codes is None else codes[row]]), "time")
+            raise RowError(name, Cause.advising(cause, _FOR_A_SERIES), row)
+        usable = [None if bad else own for own, bad in zip(found, is_bad, strict=True)]
+        values = np.array(usable, "M8[us]" if are_times else np.float64)
+    return values if codes is None else values.take(codes)
+
+
+def _instant(value: Any) -> datetime | float | None:
+    with suppress(ValueError):
+        return number if math.isfinite(number := float(value)) else None
+    if quarter := _QUARTER.fullmatch(value):
+        value = f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}"
+    time = _parsed_with_zone(value, "month")
+    return time.astimezone(UTC).replace(tzinfo=None) if time and time.tzinfo else time
+
+
 def _floored(times: Array, unit: str) -> Array:
     own_unit, count = np.datetime_data(times.dtype)
     if own_unit not in ("h", "m", "s", "ms", "us", "ns") or count > 1 or not times.dtype.isnative:
@@ -153,13 +181,17 @@ def _floored(times: Array, unit: str) -> Array:
 
 
 def _parsed(value: Any, window: str) -> datetime | None:
+    return (time := _parsed_with_zone(value, window)) and time.replace(tzinfo=None)
+
+
+def _parsed_with_zone(value: Any, window: str) -> datetime | None:
     text = str(value).removesuffix(".0" * (type(value) is float)).removesuffix(" UTC")
     if _MONTH.fullmatch(text) and window in WINDOWS[3:]:
         text += "-01"
     if text.isdecimal() and not (len(text) == 8 and "1900" <= text < "3"):
         return None
     with suppress(ValueError):
-        return datetime.fromisoformat(text).replace(tzinfo=None)
+        return datetime.fromisoformat(text)
     return None
 
 

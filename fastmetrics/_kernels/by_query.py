@@ -33,6 +33,28 @@ class Job(NamedTuple):
         return cls(measures, longest, depth, queries.discounts(depth))
 
 
+class Lists(NamedTuple):
+    """A list of int64 ids for each query, end to end. The first offset need not be 0."""
+
+    items: Array
+    offsets: Array
+
+
+def measure_lists(measures: Sequence[Measure], relevant: Lists, ranked: Lists) -> Floats:
+    """Return each measure of each query, given its relevant items and those that were ranked."""
+    longest = max(1, *(int(np.diff(own.offsets).max()) for own in (relevant, ranked)))
+    job, values = Job.of(measures, longest), np.empty((len(measures), len(ranked.offsets) - 1))
+    edges = split_rows(values.shape[1], _ROW_COST * job.depth)
+
+    def work(pieces: Iterator[int]) -> None:
+        ranker = queries.Ranker(job, values)
+        for piece in pieces:
+            ranker.measure_lists(relevant, ranked, edges[piece], edges[piece + 1])
+
+    share(work, len(edges) - 1)
+    return values
+
+
 def measure_runs(job: Job, relevance: Array, scores: Array, offsets: Array) -> Floats:
     """Return each measure of each query, whose rows lie between two offsets."""
     values = np.empty((len(job.measures), len(offsets) - 1))
@@ -53,10 +75,9 @@ def measure_queries(
     """Return each measure of each query, whose rows may lie anywhere. All have some."""
     job = Job.of(measures, int(sizes.max()))._replace(allows_unretrieved=True)
     values = np.empty((len(measures), len(sizes)))
-    if (starts := _runs(codes)) is not None:
-        firsts = codes._replace(array=codes.array[starts])
-        order = grouped.write_codes(firsts, np.empty_like(starts))
-        values[:, order] = measure_runs(job, relevance, scores, np.append(starts, len(scores)))
+    if (runs := find_runs(codes)) is not None:
+        offsets, order = runs
+        values[:, order] = measure_runs(job, relevance, scores, offsets)
         return values
     no_labels = np.broadcast_to(False, len(scores))
     ranges = grouped.partition(no_labels, scores, relevance, codes, allows_unretrieved=True)
@@ -68,13 +89,16 @@ def measure_queries(
     return values
 
 
-def _runs(codes: Codes) -> Array | None:
-    """Return the first row of each query in the order of the rows, if none is interrupted."""
+def find_runs(codes: Codes) -> tuple[Array, Array] | None:
+    """Return the offsets of the runs of rows and the group of each, if no group is interrupted."""
     n_rows = len(codes.array)
     pieces = grouped.map_pieces(queries.find_runs, n_rows, grouped.pieces_by_thread(n_rows), codes)
     found = [piece for piece in pieces if piece is not None]
-    together = len(found) == len(pieces) and sum(map(len, found)) == codes.n_groups
-    return np.concatenate(found) if together else None
+    if len(found) < len(pieces) or sum(map(len, found)) != codes.n_groups:
+        return None
+    starts = np.concatenate(found)
+    groups = grouped.write_codes(codes._replace(array=codes.array[starts]), np.empty_like(starts))
+    return np.append(starts, n_rows), groups
 
 
 def are_indicators(values: Array) -> bool:

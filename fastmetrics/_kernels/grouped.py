@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastmetrics._kernels import encoding, ordering, tables, threads
+from fastmetrics._kernels import correlation, encoding, ordering, tables, threads
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve, Sweep, curve_dtype
 from fastmetrics._kernels.runs import close_gaps
@@ -116,6 +116,22 @@ def write_codes(codes: Codes, out: Array, factor: int = 0) -> Array:
     return out
 
 
+def spread(values: Array, codes: Codes | None, n_rows: int) -> Array:
+    """Give each row the value of its group."""
+    if codes is None:
+        return np.broadcast_to(values, n_rows)
+    found = np.empty(n_rows, values.dtype)
+    by_code = values if codes.table is None else values.take(codes.table)
+
+    def fill(start: int, stop: int) -> None:
+        by_code.take(
+            codes.array[start:stop].astype(np.intp, copy=False), out=found[start:stop], mode="clip"
+        )
+
+    map_rows(fill, n_rows, cost=2)
+    return found
+
+
 def offsets_of(lengths: Array) -> Array:
     """Return the edges of runs that have these lengths."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
@@ -153,15 +169,19 @@ def sort_by_group(
     return Curve(*close_gaps(keys, [*few], [*many], runs)), offsets_of(lengths)
 
 
-def order_by_group(scores: Array, codes: Codes | None) -> tuple[Array, Floats, Array]:
+def order_by_group(scores: Array, codes: Codes | None) -> "Order":
     """Do as `Sweep.order` within each group, and return their offsets too."""
     labels = np.broadcast_to(False, len(scores))
     if codes is None or codes.n_groups == 1:
-        return *Sweep(labels, scores, None, True).order(), np.array([0, len(scores)], np.int64)
+        return Order(
+            *Sweep(labels, scores, None, True).order(), np.array([0, len(scores)], np.int64)
+        )
     ranges = partition(labels, scores, None, codes, numbered=True)
     lengths = np.zeros(codes.n_groups, np.int64)
     share(lambda tasks: ranges.write_order(tasks, lengths), ranges.n_ranges)
-    return ranges.keys.view(curve_dtype(scores)), np.asarray(ranges.loads), offsets_of(lengths)
+    return Order(
+        ranges.keys.view(curve_dtype(scores)), np.asarray(ranges.loads), offsets_of(lengths)
+    )
 
 
 def rank_by_group(labels: Array, scores: Array, codes: Codes, ranks: Floats, sign: int) -> Floats:
@@ -194,3 +214,24 @@ def map_curves(kernel: Callable[..., Array], offsets: Array, curve: Curve, *more
         return kernel(own, pos, neg, *(array[part] for array in more))
 
     return map_stretches(task, offsets)
+
+
+class Order(NamedTuple):
+    """Rows by group and falling value, as `order_by_group` returns them."""
+
+    values: Array
+    rows: Floats
+    offsets: Array
+
+    def centred_ranks(self, weights: Floats | None) -> Floats:
+        """Return the weight below each row in its group, less the weight above it."""
+        ranks, keys = np.empty(len(self.rows)), self.values.view(np.int64)
+
+        def write(offsets: Array, part: slice) -> Array:
+            rows = self.rows[part]
+            loads = None if weights is None else weights.take(rows.astype(np.intp))
+            correlation.write_ranks(offsets, keys[part], rows, loads, ranks)
+            return ranks[:0]
+
+        map_stretches(write, self.offsets)
+        return ranks

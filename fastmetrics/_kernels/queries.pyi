@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from fastmetrics._kernels.by_query import Job
+from fastmetrics._kernels.by_query import Job, Lists
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.ordering import Ranges
 
@@ -12,6 +12,8 @@ class Ranker:
         self, relevance: Array, scores: Array, offsets: Array, first: int, last: int
     ) -> None:
         """Measure the queries from `first` to `last`, whose rows lie between their offsets."""
+    def measure_lists(self, relevant: Lists, ranked: Lists, first: int, last: int) -> None:
+        """Do the same for lists of ids. An item that is repeated is a miss at its later places."""
     def measure_ranges(self, ranges: Ranges, offsets: Array, indices: Iterator[int]) -> None:
         """Measure the queries of some ranges, whose loads are the gains."""
 

@@ -1,7 +1,8 @@
 """Ranks the items of each query, and applies the formulas of `ranked.pxd` to it.
 
 Queries whose rows lie together are read where they are. Others come partitioned into ranges that
-fit the cache. Only the items that can reach the deepest cut are sorted.
+fit the cache. Only the items that can reach the deepest cut are sorted. Lists of ids are in order
+already, and each of their items is looked up in a hash table of the query's relevant ones.
 """
 
 cimport numpy as cnp
@@ -9,11 +10,12 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
+from fastmetrics._kernels.coder cimport scramble
 from fastmetrics._kernels.codes cimport (
     Grouping, attach_codes, check_codes, check_offsets, read_codes,
 )
 from fastmetrics._kernels.elementary cimport log_of
-from fastmetrics._kernels.intrinsics cimport bits_of
+from fastmetrics._kernels.intrinsics cimport bit_length, bits_of
 from fastmetrics._kernels.keys cimport are_integers, read_keys, read_retrieved_keys
 from fastmetrics._kernels.ranked cimport Formula, Query, Tie, find_formula
 from fastmetrics._kernels.reader cimport (
@@ -33,6 +35,10 @@ cdef struct Wanted:
     Formula formula
     double k
 
+cdef struct Slot:  # of the table of relevant items, which is never cleared
+    int64_t item
+    int64_t mark  # twice the number of the query that it is in use for, plus 1 once it was found
+
 
 cdef inline int64_t bound_of(
     const int64_t* keys, Py_ssize_t n, Py_ssize_t depth, int64_t* lanes
@@ -50,6 +56,19 @@ cdef inline int64_t bound_of(
     for j in range(depth):
         bound = max(bound, lanes[j])
     return bound
+
+
+cdef inline Slot* find_slot(Slot* slots, int bits, int64_t item, int64_t mark) noexcept nogil:
+    """Return the slot that has an item under this mark, or else a free one."""
+    cdef Py_ssize_t at = scramble(item) >> (64 - bits)
+    while (slots[at].mark >= mark) & (slots[at].item != item):
+        at = (at + 1) & ((1LL << bits) - 1)
+    return slots + at
+
+
+cdef inline int bits_for(Py_ssize_t n_items) noexcept nogil:
+    """A small table is kept very sparse, because a collision costs a mispredicted branch."""
+    return max(bit_length(n_items) + 1, 10)
 
 
 cdef class Ranker:
@@ -147,8 +166,46 @@ cdef class Ranker:
             query.n_ties = self.find_ties(keys, gains, n)
         if relevant and self.needs_ideal:
             query.n_ideal = self.find_ideal(gains, n)
+        self.apply_formulas(&query, index)
+
+    cdef inline void apply_formulas(self, const Query* query, Py_ssize_t index) noexcept nogil:
+        cdef Py_ssize_t i
         for i in range(self.n_wanted):
-            self.values[i, index] = self.wanted[i].formula(&query, self.wanted[i].k)
+            self.values[i, index] = self.wanted[i].formula(query, self.wanted[i].k)
+
+    def measure_lists(self, relevant, ranked, Py_ssize_t first, Py_ssize_t last):
+        cdef const int64_t[::1] wanted = relevant.items, wanted_at = relevant.offsets
+        cdef const int64_t[::1] given = ranked.items, given_at = ranked.offsets
+        cdef Py_ssize_t i, index, n_relevant, n_hits, depth = self.depth
+        cdef int64_t mark, is_hit
+        cdef int bits
+        cdef Slot* slot
+        if not 0 <= first <= last < min(len(wanted_at), len(given_at), self.values.shape[1] + 1):
+            raise IndexError("no such queries")
+        check_offsets(wanted_at[first:last + 1], wanted.shape[0])
+        check_offsets(given_at[first:last + 1], given.shape[0])
+        cdef int64_t[::1] table = np.zeros(2 << bits_for(self.longest), np.int64)
+        cdef const int64_t[::1] ideal = np.full(depth, -bits_of(1.0))
+        cdef Query query = Query(NULL, NULL, self.ties, &ideal[0], &self.discounts[0], 0, 0, 0, 0)
+        with nogil:
+            for index in range(first, last):
+                if wanted_at[index + 1] - wanted_at[index] > self.longest:
+                    raise IndexError("a query is longer than the longest")
+                bits, mark = bits_for(wanted_at[index + 1] - wanted_at[index]), 2 * index + 2
+                n_relevant = n_hits = 0
+                for i in range(wanted_at[index], wanted_at[index + 1]):
+                    slot = find_slot(<Slot*>&table[0], bits, wanted[i], mark)
+                    n_relevant += slot.mark < mark
+                    slot[0] = Slot(wanted[i], mark)
+                query.n_ties = min(given_at[index + 1] - given_at[index], depth)
+                for i in range(query.n_ties):
+                    slot = find_slot(<Slot*>&table[0], bits, given[given_at[index] + i], mark)
+                    is_hit = slot.mark == mark
+                    self.ties[i] = Tie(i, 1, is_hit, n_hits, is_hit)
+                    slot.mark += is_hit
+                    n_hits += is_hit
+                query.relevant, query.n_ideal = n_relevant, min(n_relevant, depth)
+                self.apply_formulas(&query, index)
 
     def measure_runs(
         self, relevance, scores, const int64_t[::1] offsets, Py_ssize_t first, Py_ssize_t last

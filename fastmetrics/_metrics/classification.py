@@ -42,6 +42,10 @@ def _balanced(counts: Counts) -> Floats:
 
 _ACCURACY, _RECALL = proportion(rates.ACCURACY, _hits), proportion(rates.RECALL)
 _SELECTION_RATE = proportion(rates.SELECTION_RATE)
+_QUADRATIC_KAPPA = recipes.ordinal_agreement(
+    rates.kappa, lambda cells, size: rates.quadratic_kappa(*cells.split(), cells.weights, size)
+)
+_OF_ORDERED = "`kappa` that charges the squared distance between the places of the sorted classes"
 _F_BETA = "the F-score that values recall β times as much as precision"
 
 METRICS = [
@@ -52,10 +56,12 @@ METRICS = [
     share("fbeta@2", _F_BETA, _f_beta, POSITIVE),
     share("specificity", "TN / (TN + FP)", proportion(rates.SPECIFICITY)),
     Metric("fpr", "FP / (TN + FP)", "lower", UNIT, proportion(rates.FALL_OUT)),
+    Metric("fnr", "FN / (TP + FN)", "lower", UNIT, recipes.error_rate(rates.MISS_RATE)),
     share("npv", "TN / (TN + FN)", proportion(rates.NPV)),
     share("jaccard", "TP / (TP + FP + FN)", proportion(rates.JACCARD)),
     Metric("mcc", "Matthews' correlation", "higher", SIGNED, _matthews()),
     Metric("kappa", "Cohen's agreement beyond chance", "higher", SIGNED, agreement(rates.kappa)),
+    Metric("quadratic_kappa", _OF_ORDERED, "higher", SIGNED, _QUADRATIC_KAPPA),
     share("balanced_accuracy", "the mean recall of the classes", class_mean(_balanced, _RECALL)),
     Metric("selection_rate", "the share predicted positive", "none", UNIT, _SELECTION_RATE),
     Metric("prevalence", "the share that is positive", "none", UNIT, proportion(rates.PREVALENCE)),

@@ -16,6 +16,9 @@ End: TypeAlias = Literal["low", "high", "min", "max"]
 
 WEIGHT_SHARE = "weight_share"
 
+UNIT_COUNTS = "n_units", "n_undefined_units"
+"""What each row of a report gains with `average_over`."""
+
 OTHER_FIELDS = {"model", "breakdown", "segment", "label"}
 OTHER_FIELDS |= {"n_rows", "threshold", "support", "dropped_share", WEIGHT_SHARE}
 """What a report or a requirement may name beside its metrics."""

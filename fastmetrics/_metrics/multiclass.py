@@ -1,8 +1,11 @@
 """The metrics of a probability or a logit for each class. Most are namesakes of those of scores."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from fastmetrics._accumulators.by_class import CLASS_BRIER, CLASS_LOSS
 from fastmetrics._accumulators.losses import LossSum
@@ -26,6 +29,8 @@ def _calibration_error(n_bins: int) -> Recipe:
     return function_of_sums(error, *sums, View.WEIGHT, max_bias=bias)
 
 
+_PERPLEXITY = function_of_sums(lambda loss, weight: np.exp(loss / weight), CLASS_LOSS, View.WEIGHT)
+
 METRICS = [
     share(
         "accuracy@5",
@@ -34,6 +39,7 @@ METRICS = [
         POSITIVE_INTEGER,
     ),
     _like("log_loss", mean_loss(CLASS_LOSS)),
+    Metric("perplexity", "exp(`log_loss`)", "lower", (1.0, math.inf), _PERPLEXITY),
     _like("brier", mean_loss(CLASS_BRIER))._replace(range=(0.0, 2.0)),
     _like("ece", _calibration_error),
     _like("roc_auc", one_vs_rest(ranking.ROC_AUC)),

@@ -1,9 +1,11 @@
 """The metrics of scores that are probabilities of the positive class."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
+from fastmetrics._accumulators.by_class import CLASS_LOSS
 from fastmetrics._accumulators.domains import PROBABILITY
 from fastmetrics._accumulators.losses import LogLossSum, LossSum
 from fastmetrics._kernels.layout import Floats
@@ -13,7 +15,6 @@ from fastmetrics._metrics.calibration import MAX_BINS
 from fastmetrics._metrics.metric import FROM_ZERO, UNIT, Metric, Parameter
 from fastmetrics._metrics.recipes import Recipe, View, function_of_sums, mean_loss
 
-_LOG_LOSS = LogLossSum("log_loss", domain=PROBABILITY)
 _POSITIVES, _NEGATIVES = LossSum("truth_size"), LossSum("zero_truth")
 _BINS = Parameter(f"a number of bins from 1 to {MAX_BINS:,}", lambda n: 1 <= n <= MAX_BINS, 10, int)
 
@@ -23,10 +24,11 @@ def _normalized(loss: Floats, positives: Floats, negatives: Floats) -> Floats:
     return loss / (positives * np.log1p(1 / odds) + negatives * np.log1p(odds))
 
 
-def _calibration_error(n_bins: int) -> Recipe:
-    gaps = LossSum("error", domain=PROBABILITY, n_bins=n_bins)
+def _calibration_error(sums: Callable[..., LossSum], n_bins: int) -> Recipe:
     bias = partial(calibration.max_bias, n_bins)
-    return function_of_sums(calibration.error, gaps, View.WEIGHT, max_bias=bias)
+    return function_of_sums(
+        calibration.error, sums("error", n_bins=n_bins), View.WEIGHT, max_bias=bias
+    )
 
 
 def _ratio(expected: Floats, positives: Floats) -> Floats:
@@ -35,18 +37,26 @@ def _ratio(expected: Floats, positives: Floats) -> Floats:
 
 
 _of_defined = partial(function_of_sums, reduction="mean of defined")
-_ENTROPY = _of_defined(_normalized, _LOG_LOSS, _POSITIVES, _NEGATIVES)
-_RATIO = _of_defined(_ratio, LossSum("prediction", domain=PROBABILITY), _POSITIVES)
-_BRIER = mean_loss(LossSum("error", domain=PROBABILITY, squared=True))
 _OF_LOG_LOSS = "the mean negative log of the probability of the true class"
+_OF_BRIER = "the mean squared error of the probability"
 _OF_ENTROPY = "the log loss, over that of predicting the prevalence"
 _OF_RATIO = "the mean score, over the prevalence"
 _OF_ECE = "the mean gap between score and outcome in 10 equal bins; `ece@15` has 15"
 
-METRICS = [
-    Metric("log_loss", _OF_LOG_LOSS, "lower", FROM_ZERO, mean_loss(_LOG_LOSS)),
-    Metric("brier", "the mean squared error of the probability", "lower", UNIT, _BRIER),
-    Metric("normalized_entropy", _OF_ENTROPY, "lower", FROM_ZERO, _ENTROPY),
-    Metric("calibration_ratio", _OF_RATIO, "nearest 1", FROM_ZERO, _RATIO),
-    Metric("ece", _OF_ECE, "lower", UNIT, _calibration_error, _BINS),
-]
+
+def _metrics(log_loss: LossSum, probability: str) -> list[Metric]:
+    """List them, given the sum of the log loss and the input that has the probabilities."""
+    sums = partial(LossSum, domain=PROBABILITY, inputs=("truth", probability))
+    entropy = _of_defined(_normalized, log_loss, _POSITIVES, _NEGATIVES)
+    ratio = _of_defined(_ratio, sums("prediction"), _POSITIVES)
+    return [
+        Metric("log_loss", _OF_LOG_LOSS, "lower", FROM_ZERO, mean_loss(log_loss)),
+        Metric("brier", _OF_BRIER, "lower", UNIT, mean_loss(sums("error", squared=True))),
+        Metric("normalized_entropy", _OF_ENTROPY, "lower", FROM_ZERO, entropy),
+        Metric("calibration_ratio", _OF_RATIO, "nearest 1", FROM_ZERO, ratio),
+        Metric("ece", _OF_ECE, "lower", UNIT, partial(_calibration_error, sums), _BINS),
+    ]
+
+
+METRICS = _metrics(LogLossSum("log_loss", domain=PROBABILITY), "prediction")
+OF_LOGITS = _metrics(CLASS_LOSS, "probability")

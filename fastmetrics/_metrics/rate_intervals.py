@@ -87,11 +87,15 @@ def average_interval(
     return interval
 
 
-def macro_interval(estimates: Floats, level: float, classes: Classes, rate: Rate) -> Interval:
-    """Return the `average_interval` of a macro average in each group."""
+def macro_interval(
+    estimates: Floats, level: float, classes: Classes, rate: Rate, of_defined: bool = False
+) -> Interval:
+    """Return the `average_interval` of a macro average in each group, or of its defined classes."""
 
     def of_group(group: int) -> Interval:
         cells = CELLS.select(classes.cells, group)
-        return average_interval(estimates[group], cells, None, rate, "macro", level)
+        each = cells.by_class()
+        labels = each.labels[rate.terms(*each.counts)[1] > 0] if of_defined else None
+        return average_interval(estimates[group], cells, labels, rate, "macro", level)
 
     return intervals.one_by_one(of_group, estimates)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._accumulators.classes import ByClass
+from fastmetrics._accumulators.classes import ByClass, sum_by
 from fastmetrics._inputs.errors import listing, warn
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics.arithmetic import clip, quietly
@@ -30,6 +30,7 @@ PRECISION = Rate("precision", lambda tp, fp, fn, tn: (tp, tp + fp), "predicted p
 RECALL = Rate("recall", lambda tp, fp, fn, tn: (tp, tp + fn), "actual positives")
 SPECIFICITY = Rate("specificity", lambda tp, fp, fn, tn: (tn, tn + fp), "actual negatives")
 FALL_OUT = Rate("false positive rate", lambda tp, fp, fn, tn: (fp, tn + fp), "actual negatives")
+MISS_RATE = Rate("false negative rate", lambda tp, fp, fn, tn: (fn, tp + fn), "actual positives")
 NPV = Rate("negative predictive value", lambda tp, fp, fn, tn: (tn, tn + fn), "predicted negatives")
 SELECTION_RATE = Rate("selection rate", lambda tp, fp, fn, tn: (tp + fp, tp + tn + fp + fn), "rows")
 PREVALENCE = Rate("prevalence", lambda tp, fp, fn, tn: (tp + fn, tp + tn + fp + fn), "rows")
@@ -91,6 +92,25 @@ def kappa(counts: Counts, add_up: AddUp = np.add.reduce) -> Floats:
     by_chance = add_up((tp + fn) * (tn + fn) + (tn + fp) * (tp + fp))
     with quietly():
         result: Floats = 2 * add_up(tp * tn - fp * fn) / by_chance
+    return result
+
+
+def quadratic_kappa(groups: Array, true: Array, pred: Array, weights: Floats, size: int) -> Floats:
+    """Return the kappa of each of `size` groups, given cells whose classes are places on a scale.
+
+    It is 1 less the mean squared distance, over what two independent raters would have.
+    """
+    with quietly():
+        shares = weights / sum_by(groups, weights, size).take(groups)
+        pivots = np.zeros(size)
+        pivots[groups[shares > 0]] = true[shares > 0]  # so that a single class leaves exactly 0
+        sides = [side - pivots.take(groups) for side in (true, pred)]
+        means = [sum_by(groups, shares * side, size) for side in sides]
+        spread = sum(
+            (side - mean.take(groups)) ** 2 for side, mean in zip(sides, means, strict=True)
+        )
+        by_chance = sum_by(groups, shares * spread, size) + (means[0] - means[1]) ** 2
+        result: Floats = 1 - sum_by(groups, shares * (true - pred) ** 2, size) / by_chance
     return result
 
 

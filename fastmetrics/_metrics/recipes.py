@@ -16,10 +16,13 @@ import numpy as np
 from fastmetrics._accumulators import programs
 from fastmetrics._accumulators.base import Accumulator
 from fastmetrics._accumulators.by_class import CLASS_CURVES
+from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.classes import Classes
+from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.curves import CURVES, ROW_CURVES, Curves, ScoreCurves
 from fastmetrics._accumulators.expressions import Expression, ExpressionSum, ValueCurves
-from fastmetrics._accumulators.losses import LossSum
+from fastmetrics._accumulators.losses import Sums
+from fastmetrics._accumulators.pairs import PAIRS
 from fastmetrics._accumulators.programs import Steps
 from fastmetrics._accumulators.queries import QueryMean
 from fastmetrics._kernels.layout import Array, Floats
@@ -101,6 +104,7 @@ class Recipe:
     drift: Callable[..., tuple[Floats, Floats, Floats]] | None = None
     quantile: float | None = None  # the share, if it is one
     row_power: int | None = None  # to this power it is the mean of its values on single rows
+    needs_units: bool = False  # of `average_over`, whose rows it counts
     steps: Steps = ()  # of a user's formula, whose needs are then its operands
     direction: Direction = "none"  # the registry copies these two from the metric
     range: tuple[float, float] = (-math.inf, math.inf)
@@ -148,11 +152,7 @@ def count(formula: Callable[[Counts], Floats]) -> Recipe:
 
 def count_ratio(rate: Rate, interval: ClosedForm | None = None) -> Recipe:
     """Make a ratio of counts, such as an F-score. Several classes get its macro average."""
-
-    def of_macro(estimates: Floats, level: float, classes: Classes) -> Interval:
-        return macro_interval(estimates, level, classes, rate)
-
-    multiclass = Multiclass(interval=of_macro if interval else None)
+    multiclass = Multiclass(interval=partial(macro_interval, rate=rate) if interval else None)
     rules = JackknifeRules(lambda counts: rate.terms(*counts)[1:])
     return Recipe(_COUNTS, partial(divide, rate), "mean with zeros", interval, multiclass, rules)
 
@@ -173,6 +173,12 @@ def proportion(
     )
 
 
+def error_rate(rate: Rate) -> Recipe:
+    """Make a `proportion` that leaves a class out where it is undefined, since 0 would flatter."""
+    multiclass = Multiclass(interval=partial(macro_interval, rate=rate, of_defined=True))
+    return replace(proportion(rate), reduction="mean of defined", multiclass=multiclass)
+
+
 def agreement(
     formula: Callable[[Counts, AddUp], Floats],
     interval: ClosedForm | None = None,
@@ -181,6 +187,15 @@ def agreement(
     """Make a formula that takes all classes together, such as Cohen's kappa."""
     recipe = _of_both_classes(lambda counts: formula(counts, np.asarray), interval, None)
     return _with_pooled(recipe, lambda c: formula(c.each.counts, c.add_up), pooled_interval)
+
+
+def ordinal_agreement(
+    of_two: Callable[[Counts, AddUp], Floats], formula: Callable[[Cells, int], Floats]
+) -> Recipe:
+    """Make a formula of the cells of each group, which for two classes is an `agreement`."""
+    needs = CELLS, View.WEIGHT
+    pooled = Recipe(needs, lambda cells, weight: formula(cells, len(weight)), "mean with zeros")
+    return replace(agreement(of_two), multiclass=Multiclass(pooled))
 
 
 def class_mean(formula: Callable[[Counts], Floats], averaged: Recipe) -> Recipe:
@@ -220,9 +235,14 @@ def one_vs_rest(of_curves: Recipe) -> Recipe:
     return replace(of_curves, needs=(CLASS_CURVES,))
 
 
-def mean_loss(loss: LossSum) -> Recipe:
+def mean_loss(loss: Sums) -> Recipe:
     """Make the weighted mean of a pointwise loss."""
     return function_of_sums(np.divide, loss, View.WEIGHT, row_power=1)
+
+
+def row_share(marks: Sums) -> Recipe:
+    """Make the share of the weight whose rows are marked with 1."""
+    return replace(mean_loss(marks), jackknife=JackknifeRules(lambda _, weight: [weight]))
 
 
 def function_of_sums(
@@ -243,10 +263,29 @@ def maximum(formula: Callable[[Any], Floats], source: Accumulator[Any]) -> Recip
     return Recipe((source,), formula, "max", jackknife=JackknifeRules(is_valid=False))
 
 
+def rank_statistic(formula: Callable[[Any], Floats], leaves_out: bool) -> Recipe:
+    """Make a function of each group's `Pairs`. For an interval, it must take `LeftOutPairs`."""
+    return Recipe((PAIRS,), formula, "mean", jackknife=JackknifeRules(is_valid=leaves_out))
+
+
 def query_mean(measure: str, k: int = 0) -> Recipe:
     """Make the weighted mean over queries of a formula of `ranked.pxd`, perhaps cut at `k`."""
     rules, needs = JackknifeRules(lambda sums: [sums.within[:, 1]]), (QueryMean(measure, k),)
     return Recipe(needs, lambda sums: np.divide(*sums.within.T), "mean of defined", jackknife=rules)
+
+
+def of_each_unit(formula: Callable[[Floats, Floats], Floats], sums: Sums) -> Recipe:
+    """Make a function of a unit's sum and its rows, which only `average_over` gives a meaning."""
+    return replace(function_of_sums(formula, sums, View.WEIGHT), needs_units=True)
+
+
+def mean_over_units(recipe: Recipe) -> Recipe:
+    """Describe the plain mean of a metric over the units for which it is defined."""
+    rules = JackknifeRules(is_skewed=True, may_be_share=recipe.jackknife.may_be_share)
+    mean = Recipe(
+        recipe.needs, recipe.formula, "mean of defined", None, None, rules, recipe.binning
+    )
+    return replace(mean, direction=recipe.direction, range=recipe.range)
 
 
 def description(formula: Callable[..., Any], *needs: Need, is_count: bool = False) -> Recipe:

@@ -7,7 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from fastmetrics._metrics import (
     classification,
+    correlations,
     drift,
+    forecasts,
     ftests,
     multiclass,
     probability,
@@ -26,12 +28,13 @@ class Entry(NamedTuple):
     """A metric, the kinds of input that it can score, and how it gets into a report.
 
     A "listed" metric is asked for by name, and so is a "drift", which needs an earlier evaluation.
+    An "unlisted" one is a namesake, for a kind of input that only `Metrics` has.
     The "leading" and "trailing" ones come unasked, before and after those.
     """
 
     metric: Metric
     inputs: tuple[str, ...]
-    usage: Literal["listed", "drift", "leading", "trailing"] = "listed"
+    usage: Literal["listed", "unlisted", "drift", "leading", "trailing"] = "listed"
 
     @property
     def stem(self) -> str:
@@ -44,16 +47,32 @@ class Entry(NamedTuple):
         return bool(parameter) if has_parameter else not parameter or bool(parameter.default)
 
 
+_OF_LABEL_LOGITS = *classification.METRICS, *ranking.METRICS, *probability.OF_LOGITS
+_SPELLINGS = {
+    "query": "score= with query=",
+    "scale": "estimate= with scale=",
+    "average_over": "value= with average_over=",
+    "label_logits": "multilabel logits=",
+}
+
+# Released versions let a formula have these names, so they are not reserved. Add any new name.
+_UNRESERVED = {"fnr", "quadratic_kappa", "perplexity", "median_absolute_error", "mase", "rmsse"}
+_UNRESERVED |= {"pearson", "spearman", "normalized_gini"}
+
 ENTRIES = [
     *(Entry(m, ("predicted", "score", "probabilities", "logits")) for m in classification.METRICS),
     *(Entry(m, ("score",)) for m in (*ranking.METRICS, *probability.METRICS)),
     *(Entry(m, ("probabilities", "logits")) for m in multiclass.METRICS),
-    *(Entry(m, ("estimate",)) for m in regression.METRICS),
-    *(Entry(m, ("query",)) for m in retrieval.METRICS),
+    *(Entry(m, ("estimate",)) for m in (*regression.METRICS, *correlations.METRICS)),
+    *(Entry(m, ("scale",)) for m in forecasts.SCALED),
+    *(Entry(m, ("quantiles",)) for m in forecasts.OF_QUANTILES),
+    *(Entry(m, ("query", "ranked")) for m in retrieval.METRICS),
     *(Entry(m, ("value",)) for m in values.METRICS),
+    *(Entry(m, ("average_over",)) for m in values.OF_UNITS),
+    *(Entry(m, ("label_logits",), "unlisted") for m in _OF_LABEL_LOGITS),
     Entry(drift.OF_SCORES, ("score",), "drift"),
     Entry(drift.OF_VALUES, ("value",), "drift"),
-    *(Entry(m, ("query",), "leading") for m in retrieval.COUNTS),
+    *(Entry(m, ("query", "ranked"), "leading") for m in retrieval.COUNTS),
     *(Entry(m, ("groups",), "trailing") for m in ftests.ONE_WAY),
     *(Entry(m, ("estimate",), "trailing") for m in ftests.OF_FIT),
 ]
@@ -66,9 +85,9 @@ def list_metrics() -> list[dict[str, Any]]:
     -------
     list of dict
         Each has `name`, with an example of any parameter after its ``@``; `inputs`, the keywords
-        of `evaluate` that suit it, where "query" stands for `score` with `query`; `direction`,
-        which says what is better: "higher", "lower", "nearest 0", "nearest 1" or "none"; and
-        `summary`.
+        of `evaluate` that suit it, where "query" goes with `score`, "scale" with `estimate`, and
+        "average_over" with `value`; `direction`, which says what is better: "higher", "lower",
+        "nearest 0", "nearest 1" or "none"; and `summary`.
 
     Examples
     --------
@@ -88,14 +107,18 @@ def list_metrics() -> list[dict[str, Any]]:
 def find_recipe(name: str, *keywords: str) -> Recipe:
     """Return how to compute a metric for one of some kinds of input, or say why it cannot be."""
     stem, has_parameter, text = name.partition("@")
-    namesakes = [entry for entry in _requestable() if entry.stem == stem]
+    namesakes = [entry for entry in _requestable(keywords) if entry.stem == stem]
     if not namesakes:
         raise ValueError(f"there is no metric {name!r}{_suggestion(name, keywords)}")
-    namesakes = [entry for entry in namesakes if entry.fits(bool(has_parameter))] or namesakes
+    fitting = [entry for entry in namesakes if entry.fits(bool(has_parameter))]
+    if not has_parameter and not any(set(keywords) & set(entry.inputs) for entry in fitting):
+        fitting = [e for e in namesakes if set(keywords) & set(e.inputs)] or fitting
+    namesakes = fitting or namesakes
     metric = next((m for m, inputs, _ in namesakes if set(keywords) & set(inputs)), None)
     if metric is None:
         suitable = _either([keyword for entry in namesakes for keyword in entry.inputs])
-        given = _either(keywords) + _suggestion(name, keywords)
+        given = _either([own for own in keywords if own == keywords[0] or own not in _SPELLINGS])
+        given += _suggestion(name, keywords)
         raise ValueError(f"metric {name!r} needs {suitable}, not {given}")
     if isinstance(metric.recipe, Recipe):
         if has_parameter:
@@ -118,20 +141,24 @@ def refuse_drift(recipes: Recipes) -> Recipes:
 
 
 @lru_cache(maxsize=64)
-def implied_recipes(usage: str, keyword: str, parameter: int | None = None) -> dict[str, Recipe]:
+def implied_recipes(
+    usage: str, keywords: tuple[str, ...], parameter: int | None = None
+) -> dict[str, Recipe]:
     """Return the "leading" or "trailing" metrics of a kind. Some come only with a parameter."""
-    metrics = [m for m, inputs, own in ENTRIES if own == usage and keyword in inputs]
+    metrics = [m for m, inputs, own in ENTRIES if own == usage and set(keywords) & set(inputs)]
     found = ((m.name, m.recipe) for m in metrics if parameter or not m.parameter)
     return {name: own if isinstance(own, Recipe) else own(parameter) for name, own in found}
 
 
-def is_built_in(name: str, keyword: str) -> bool:
-    """Say whether a kind of input has a metric or a field of exactly this name."""
-    return any(e.stem == name and keyword in e.inputs and e.fits(False) for e in ENTRIES)
+def is_reserved(name: str, keywords: Sequence[str]) -> bool:
+    """Say whether a kind of input has a metric or a field whose name no formula may take."""
+    own = (entry for entry in ENTRIES if set(keywords) & set(entry.inputs) and entry.fits(False))
+    return name not in _UNRESERVED and any(entry.stem == name for entry in own)
 
 
-def _requestable() -> list[Entry]:
-    return [entry for entry in ENTRIES if entry.usage in ("listed", "drift")]
+def _requestable(keywords: Sequence[str]) -> list[Entry]:
+    own = (e for e in ENTRIES if e.usage == "unlisted" and set(keywords) & set(e.inputs))
+    return [*(entry for entry in ENTRIES if entry.usage in ("listed", "drift")), *own]
 
 
 def _completed(recipe: Recipe, metric: Metric) -> Recipe:
@@ -139,11 +166,13 @@ def _completed(recipe: Recipe, metric: Metric) -> Recipe:
 
 
 def _either(keywords: Sequence[str]) -> str:
-    return " or ".join("score= with " * (name == "query") + f"{name}=" for name in keywords)
+    return " or ".join(_SPELLINGS.get(own, f"{own}=") for own in keywords)
 
 
 def _suggestion(name: str, keywords: Sequence[str]) -> str:
-    suitable = [entry for entry in reversed(_requestable()) if set(keywords) & set(entry.inputs)]
+    suitable = [
+        entry for entry in reversed(_requestable(keywords)) if set(keywords) & set(entry.inputs)
+    ]
     names = {e.stem: e.metric.name for e in sorted(suitable, key=lambda e: e.fits("@" in name))}
     if (metric := Field.parse(name, names).metric) in names.keys() - {name}:
         return f"; ask for {metric!r}, whose other fields come with a baseline, a reference or ci"

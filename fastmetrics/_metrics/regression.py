@@ -7,14 +7,23 @@ from functools import partial
 from typing import Any
 
 from fastmetrics._accumulators.domains import HIGHEST, LOWEST, Domain, above
+from fastmetrics._accumulators.expressions import ValueCurves
 from fastmetrics._accumulators.losses import ABSOLUTE, LossSum
+from fastmetrics._accumulators.programs import Steps
 from fastmetrics._accumulators.squares import ERRORS, SquaredLoss
 from fastmetrics._inputs.errors import NO_LOGARITHM
 from fastmetrics._kernels.layout import Fields, Floats
 from fastmetrics._metrics import fit
 from fastmetrics._metrics.arithmetic import only_if
 from fastmetrics._metrics.metric import ANY, FROM_ZERO, POSITIVE, SHARE, Metric, Parameter
-from fastmetrics._metrics.recipes import Recipe, View, function_of_sums, maximum, mean_loss
+from fastmetrics._metrics.recipes import (
+    Recipe,
+    View,
+    function_of_sums,
+    maximum,
+    mean_loss,
+    quantile_of,
+)
 
 _SQUARED = SquaredLoss()
 _ABOVE_MINUS_ONE = Domain(above(-1), above(-1), HIGHEST, NO_LOGARITHM, NO_LOGARITHM)
@@ -76,6 +85,10 @@ def _share_explained(name: str, summary: str, formula: Callable[[Fields], Floats
     return Metric(name, summary, "higher", (-math.inf, 1.0), recipe)
 
 
+ERROR: Steps = "$prediction", "$truth", "-"
+_error_quantile = partial(
+    quantile_of, ValueCurves(steps=(*ERROR, "abs"), title="the absolute error")
+)
 _LARGEST = maximum(lambda sums: only_if(sums["weight"] > 0, sums["largest"]), ERRORS)
 _PINBALL = partial(_mean, "pinball")
 _SMAPE = "the mean of 2 abs(error) / (abs(truth) + abs(estimate)), with 0/0 as 0"
@@ -87,6 +100,8 @@ METRICS = [
     _loss("mae", "the mean absolute error", _mean("absolute")),
     Metric("bias", "the mean error", "nearest 0", ANY, function_of_sums(_bias, ERRORS)),
     _loss("max_error", "the largest absolute error", _LARGEST),
+    _loss("median_absolute_error", "the median of abs(error)", _error_quantile(0.5)),
+    _loss("abs_error@0.9", "this quantile of abs(error)", _error_quantile, SHARE),
     _share_explained("r2", "1 less the squared error over the truth's variance", fit.r2),
     _share_explained("explained_variance", "R² with the bias forgiven", fit.explained_variance),
     _loss("mape", "the mean of abs(error / truth); undefined if a truth is 0", _MAPE),

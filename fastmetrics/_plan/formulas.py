@@ -22,8 +22,9 @@ from fastmetrics._metrics import ranges, recipes
 from fastmetrics._metrics.fields import OTHER_FIELDS, Field
 from fastmetrics._metrics.metric import ANY, UNIT
 from fastmetrics._metrics.recipes import Direction, Recipe, Recipes, View
-from fastmetrics._metrics.registry import find_recipe, is_built_in, refuse_drift
-from fastmetrics._plan.kinds import KINDS, Kind
+from fastmetrics._metrics.registry import find_recipe, is_reserved, refuse_drift
+from fastmetrics._plan.kind import Kind
+from fastmetrics._plan.kinds import KINDS
 
 MAX_LENGTH = 1000
 MAX_STEPS = 10_000  # once earlier formulas, and chains of comparisons, are written out
@@ -76,7 +77,7 @@ def look_up(entries: tuple[str, ...], kind: Kind, earlier: tuple[str, ...] = ())
         if is_formula(entry):
             recipe = known[name] = _Parser(entry, kind, known).recipe()
         else:
-            recipe = known.get(name) or find_recipe(name, kind.name)
+            recipe = known.get(name) or find_recipe(name, *kind.inputs)
         if not same_definition(found.setdefault(name, recipe), recipe):
             raise ValueError(f"metrics gives {name!r} two definitions")
     return found
@@ -147,7 +148,7 @@ class _Parser:
     def recipe(self) -> Recipe:
         """Check the name and the formula, and return how to compute it."""
         name, field = self._name, Field.parse(self._name)
-        if is_built_in(name, self._kind.name) or name in OTHER_FIELDS or keyword.iskeyword(name):
+        if is_reserved(name, self._kind.inputs) or name in OTHER_FIELDS or keyword.iskeyword(name):
             self._refuse("that name is taken; choose another")
         if field.end or field.operation == "change":
             self._refuse(f"reports use that name for a part of {field.metric!r}; choose another")
@@ -261,7 +262,7 @@ class _Parser:
             self._operands |= earlier.operands
             return earlier.steps
         try:
-            recipe = find_recipe(name, self._kind.name)
+            recipe = find_recipe(name, *self._kind.inputs)
         except ValueError as error:
             hint = "a column must lie inside sum(), mean() or quantile()"
             self._refuse_node(node, f"is no earlier formula, and {hint}; {error}")

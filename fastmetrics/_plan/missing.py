@@ -49,8 +49,9 @@ def checked_fill(plan: "Plan", name: str, value: Any) -> Any:
         return special[str(value)]
     roles = {column.role for column in columns}
     takes_text = not any(role.is_numeric for role in roles)
-    if name in plan.query or Role.OUTPUTS in roles:
-        what = "queries" if name in plan.query else "a value for each class"
+    if name in plan.query or any(role.has_parts or role.has_ids for role in roles):
+        what = "queries" if name in plan.query else "several values for each row"
+        what = "a value for each class" if Role.OUTPUTS in roles else what
         raise ValueError(f"fill cannot apply to {name!r}, which gives {what}")
     is_number = type(value) in (int, bool) or (type(value) is float and math.isfinite(value))
     if is_number or (isinstance(value, str) and takes_text):

@@ -12,7 +12,9 @@ class Model(NamedTuple):
 
     name: str
     columns: Mapping[str, Column]
-    classes: tuple[tuple[Any, str], ...] = ()  # each with its column, where a dict gave them
+    classes: tuple[
+        tuple[Any, str], ...
+    ] = ()  # or levels: each with its column, if a dict gave them
     threshold: float | None = None  # if it is fixed in advance, so that counts need no curve
 
     @property

@@ -22,12 +22,14 @@ from fastmetrics._inputs.options import check_choice, check_max_bins, column_nam
 from fastmetrics._io.request import Column, ColumnData, Locate, Request, Role, rewrite_errors
 from fastmetrics._kernels.layout import N_BUCKETS
 from fastmetrics._metrics.recipes import Recipes, View
-from fastmetrics._plan import formulas
+from fastmetrics._plan import formulas, units
 from fastmetrics._plan.breakdowns import Breakdown, names_of, parse_breakdowns
 from fastmetrics._plan.keys import Key
-from fastmetrics._plan.kinds import KEYWORDS, Kind, kind_of
+from fastmetrics._plan.kind import Kind
+from fastmetrics._plan.kinds import KEYWORDS, kind_of
 from fastmetrics._plan.missing import checked_fill, checked_missing, droppable
 from fastmetrics._plan.model import Model
+from fastmetrics._plan.scales import Scale
 from fastmetrics._plan.thresholds import AlertRate, by_model, parse_threshold, rule_of
 
 _SOURCE = "data", "frame", "filesystem"
@@ -52,6 +54,9 @@ class Plan:
     names_breakdowns: bool = False  # whether they came as `breakdowns`, so that rows name theirs
     threshold_rule: str | None = None  # how the models got thresholds of their own, if they did
     screened: tuple[Column, ...] = ()  # of `Request`; only a plan that is never saved has any
+    average_over: tuple[str, ...] = ()  # the columns that name the units which metrics are taken in
+    scale: Scale | None = None
+    empty_queries: str = "skip"
 
     @classmethod
     def from_keywords(
@@ -68,16 +73,22 @@ class Plan:
         resample: Any = None,
         threshold: Any = None,
         breakdowns: Any = None,
+        average_over: Any = None,
+        scale: Any = None,
+        empty_queries: Any = "skip",
+        multilabel: bool = False,
         **models: Any,
     ) -> "Plan":
         """Check the keywords. Exactly one of `models` picks the kind."""
         given = [keyword for keyword, columns in models.items() if columns is not None]
         if len(given) != 1:
             raise ValueError(f"name exactly one of {', '.join(KEYWORDS)}, not {len(given)}")
-        kind = kind_of(given[0], query)
+        kind = kind_of(given[0], query, scale, multilabel)
         is_flag = resample is None or isinstance(resample, bool | np.bool_)
         resample = bool(resample) if is_flag else column_names("resample", resample)
-        kind.check(weight=weight, resample=resample)
+        check_choice("empty_queries", empty_queries, ("skip", "zero"))
+        kind.check(weight=weight, resample=resample, average_over=average_over)
+        kind.check(empty_queries=empty_queries == "zero")
         (weight,) = [None] if weight is None else column_names("weight", weight, most=1)
         plan = cls(
             kind,
@@ -89,6 +100,9 @@ class Plan:
             resample=resample,
             pos_label=as_label(pos_label, "pos_label"),
             max_bins=check_max_bins(max_bins),
+            average_over=() if average_over is None else column_names("average_over", average_over),
+            scale=Scale.of(scale),
+            empty_queries=empty_queries,
         )
         plan = plan.with_threshold(threshold).with_metrics(metrics).with_missing(missing, fill)
         kind.check(max_bins=None if plan.keeps_curves else max_bins)
@@ -119,6 +133,9 @@ class Plan:
             "query": self.query,
             "threshold": [model.threshold for model in self.models],
             "resample": self.resample,
+            "average_over": self.average_over,
+            "scale": self.scale,
+            "empty_queries": self.empty_queries,
         }
 
     @property
@@ -155,8 +172,33 @@ class Plan:
 
     @property
     def units(self) -> tuple[str, ...]:
-        """The columns that name the units of resampling. Beside queries, a row cannot be one."""
-        return self.resample if isinstance(self.resample, tuple) else self.query * self.resample
+        """The columns that name the units of resampling, unless each row can be one."""
+        if isinstance(self.resample, tuple):
+            return self.resample
+        return (self.average_over or self.query) if self.resample else ()
+
+    @property
+    def unit_columns(self) -> tuple[str, ...]:
+        """With `average_over`, its columns and then any others that name units of resampling."""
+        return tuple(dict.fromkeys([*self.average_over, *self.units])) if self.average_over else ()
+
+    @property
+    def keeps_buckets(self) -> bool:
+        """Whether each accumulator is kept by bucket. An averaged unit lies in just one."""
+        return bool(self.resample) and not self.average_over
+
+    @property
+    def accumulators_by_segment(self) -> tuple[Accumulator[Any], ...]:
+        """The accumulators, unless they are kept for each unit."""
+        return () if self.average_over else self.accumulators
+
+    @cached_property
+    def within_units(self) -> "Plan":
+        """With `average_over`, the plan whose groups are the units of each segment."""
+        by_unit = (units.BY_UNIT,) * len(self.breakdowns)
+        return replace(
+            self, breakdowns=by_unit, average_over=(), resample=False, missing="raise", fill={}
+        )
 
     @cached_property
     def metrics(self) -> Recipes:
@@ -204,22 +246,24 @@ class Plan:
         """Return the metrics that an argument names, or for None this plan's own."""
         if metrics is None:
             return self.metrics
-        return formulas.look_up(_entries(metrics), self.kind, self.metric_names or ())
+        recipes = formulas.look_up(_entries(metrics), self.kind, self.metric_names or ())
+        return units.checked_metrics(self, recipes)
 
     def with_metrics(self, metrics: Any) -> "Plan":
         """Return the plan that keeps the fewest accumulators that serve some metrics."""
         kind, entries = self.kind, None if metrics is None else _entries(metrics)
         kind.check(formulas=any(map(formulas.is_formula, entries or ())))
         recipes = formulas.look_up(entries or kind.default_metrics, kind)
+        units.checked_metrics(self, recipes)
         is_cut = any(model.threshold is not None for model in self.models)
         wanted = [kind.accumulator]
-        if metrics is not None or kind.always or is_cut:
+        if metrics is not None or kind.always or is_cut or self.scale:
             counts, weighted = CELLS_AT_THRESHOLD if is_cut else kind.accumulator, bool(self.weight)
             needs = [*kind.always, *(need for own in recipes.values() for need in own.sources())]
             found = {counts if isinstance(n, View) else n for n in needs if n is not View.WEIGHT}
             needed = (own for own in found if own.source(weighted) not in found)
             wanted = sorted(needed, key=lambda own: own.name)
-        if self.resample:
+        if self.keeps_buckets:
             wanted = [kept for a in wanted for kept in in_buckets(a, bool(self.max_bins))]
         return replace(self, metric_names=entries, accumulators=tuple(wanted))
 
@@ -257,13 +301,15 @@ class Plan:
         """Return the plan of a first pass, which keeps only the curves of the same rows."""
         request = self.request
         screened = tuple(column for column in request.columns if request.drops(column.name))
-        simpler = replace(self, breakdowns=((),), resample=False, screened=screened)
+        simpler = replace(self, breakdowns=((),), resample=False, average_over=())
+        simpler = replace(simpler, screened=screened)
         return replace(simpler, metric_names=("roc_auc",), accumulators=(CURVES,))
 
     def warn_of_unused(self) -> None:
         """Warn of `pos_label`, `max_bins` and the models themselves if they play no part."""
         self.kind.warn_of_pos_label(self.pos_label)
         formulas.warn_of_named_models(self.metrics, self.model_names)
+        units.warn_of_scale(self)
         if self.max_bins and not (self.keeps_curves or self.pending_alert_rate):
             warn_of_unused("max_bins", self.max_bins, "on these metrics, which keep no curve")
 
@@ -297,11 +343,27 @@ class Plan:
     def request(self) -> Request:
         """What to ask of a source."""
         values = [column for model in self.models for column in model.columns.values()]
-        others = self.weight, *self.formula_columns.values()
+        others = (
+            self.weight,
+            self.scale.source if self.scale else None,
+            *self.formula_columns.values(),
+        )
         columns = tuple(dict.fromkeys(filter(None, [*values, *others])))
         classes = {m.name: {name: c for c, name in m.classes} for m in self.models if m.classes}
-        keys, missing = (self.breakdowns, self.query, self.units), (droppable(self), self.fill)
-        return Request(columns, *keys, classes, self.pos_label, *missing, self, self.screened)
+        identifiers = self.unit_columns, self.scale.by if self.scale else ()
+        return Request(
+            columns,
+            self.breakdowns,
+            self.query,
+            self.units if self.keeps_buckets else (),
+            classes,
+            self.pos_label,
+            droppable(self),
+            self.fill,
+            self,
+            self.screened,
+            identifiers=tuple(dict.fromkeys(filter(None, identifiers))),
+        )
 
     def remedy(self, column: str) -> str:
         """Serve as the request's `Advisor`."""

@@ -112,6 +112,8 @@ class ReportOptions(NamedTuple):
         is_moved = self.threshold not in (None, DEFAULT_THRESHOLD)
         plan.kind.check(threshold=is_moved, own_thresholds=rule_of(self.threshold), ci=self.ci)
         plan.kind.check(n_predictors=self.n_predictors, baseline=self.baseline)
+        if plan.average_over:
+            _check_unit_means(plan, self)
         if self.ci is not None:
             check_level("ci", self.ci)
             if not plan.resample:
@@ -128,6 +130,17 @@ class ReportOptions(NamedTuple):
             with about_the_baseline():
                 options = ReportOptions(threshold=self.threshold, ci=self.ci)
                 options.check(earlier.plan, by, recipes, earlier.first.weights is not None)
+
+
+def _check_unit_means(plan: Plan, options: ReportOptions) -> None:
+    if options.ci is not None and not plan.resample:
+        raise ValueError(
+            "ci has no interval for a mean over units as it stands; evaluate with resample=True "
+            "(--resample), which resamples the units of average_over"
+        )
+    if options.decompose or options.n_predictors is not None:
+        option = "decompose" if options.decompose else "n_predictors"
+        raise ValueError(f"{option} is about all rows together, so it cannot go with average_over")
 
 
 def _check_decomposition(by: Sequence[Breakdown], recipes: Recipes) -> None:
@@ -165,9 +178,9 @@ def build_table(scope: Scope, options: ReportOptions) -> tuple[Table, Mapping[st
         baseline = replace(baseline, sets=earlier, thresholds=own_cuts)
         parts = Decomposition.of(scope.breakdowns[0], baseline) if options.decompose else None
     positive = positive_label(first, labels_of(earlier.first) if earlier else ())
-    leading = implied_recipes("leading", plan.kind.name)
+    leading = implied_recipes("leading", plan.kind.inputs)
     question = Question({**leading, **requested}, cuts, positive, options.ci)
-    tests = implied_recipes("trailing", plan.kind.name, options.n_predictors)
+    tests = implied_recipes("trailing", plan.kind.inputs, options.n_predictors)
     rule = plan.threshold_rule if options.threshold is None else rule_of(options.threshold)
 
     def estimate(source: PartialAggregate) -> list[Section]:

@@ -116,6 +116,7 @@ class Origin(NamedTuple):
         remarks = {
             f"The truth is {plan.truth_name}.": plan.truth_name,
             f"Rows are weighted by {plan.weight and plan.weight.name}.": weights is not None,
+            f"Each metric is a mean over {', '.join(plan.average_over)}.": plan.average_over,
             f"Scores are cut at {cuts}.": plan.kind.needs_threshold(options.recipes(plan)),
             f"Brackets hold {100 * (options.ci or 0):g}% intervals{units}.": options.ci,
             f"{contrasts} {options.baseline}.": options.baseline,

@@ -1,5 +1,6 @@
 """When a report warns: of arguments that play no part, and of results that may mislead."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,14 @@ import numpy as np
 from fastmetrics._accumulators.by_class import CLASS_LIST
 from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.curves import CURVES, Curves
-from fastmetrics._aggregation.aggregate import PartialAggregate
+from fastmetrics._accumulators.forecasts import LEVELS, PinballSum
+from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
 from fastmetrics._estimates.baselines import EarlierEvaluation
+from fastmetrics._estimates.classes import labels_of
 from fastmetrics._inputs.errors import ApproximationWarning, caution, listing, warn, warn_of_unused
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field
+from fastmetrics._metrics.recipes import Recipe
 from fastmetrics._plan.plan import Plan
 from fastmetrics._plan.thresholds import BY_MODEL, doubts_of_default
 from fastmetrics._report.building import ReportOptions, Scope
@@ -21,7 +25,10 @@ from fastmetrics._report.table import Table
 def warn_of_report(scope: Scope, options: ReportOptions, table: Table) -> None:
     """Give the warnings of a finished table."""
     plan, earlier, recipes = scope.sets.plan, options.earlier, options.recipes(scope.sets.plan)
-    _warn_of_stray_classes(scope.sets.first)
+    _warn_of_stray_classes(scope.sets.first.finest)
+    _warn_of_other_levels(scope.sets, earlier)
+    if "label" in table.columns and any(map(reads_order_of_classes, recipes.values())):
+        warn_of_class_order(labels_of(scope.sets.first))
     if "label" in table.columns:
         warn_of_positive_label(plan.pos_label)
     shown = (Field.parse(name) for name in table.approximate)
@@ -32,7 +39,7 @@ def warn_of_report(scope: Scope, options: ReportOptions, table: Table) -> None:
             options.baseline.warn_of_unmatched(aggregate)
     if options.threshold is None and plan.kind.needs_threshold(recipes):
         if plan.models[0].threshold is None:
-            warn_of_default_cuts(scope.sets.first)  # whose curves are sorted already
+            warn_of_default_cuts(scope.sets.first.finest)  # whose curves are sorted already
         if earlier:
             _warn_of_other_thresholds(plan, earlier.plan)
     plan.kind.warn_of_threshold(options.threshold, recipes)
@@ -58,6 +65,35 @@ def _warn_of_stray_classes(aggregate: PartialAggregate) -> None:
                     f"{model!r} also gives the classes {listing(sorted(words))}, though every true "
                     "class is a number; if those columns are no classes, name the others by a dict"
                 )
+
+
+def _warn_of_other_levels(sets: GroupingSets, earlier: GroupingSets | None) -> None:
+    """Tell of quantile forecasts whose losses are means over different levels."""
+    if PinballSum() not in sets.plan.unbucketed:
+        return
+    models = (own.first.finest.models.values() for own in filter(None, [sets, earlier]))
+    levels = list({tuple(values[LEVELS].tolist()): 0 for own in models for values in own})
+    if len(levels) > 1:
+        caution(
+            "pinball and wql cannot be compared between these models, since they have different "
+            f"levels: {listing(levels[0], 20)} and {listing(levels[1], 20)}"
+        )
+
+
+def reads_order_of_classes(recipe: Recipe) -> bool:
+    """Say whether a metric, or one in a formula, charges by the distance between classes."""
+    rules = (own.multiclass for own in (recipe, *recipe.operands.values()))
+    return any(own and own.pooled and CELLS in own.pooled.needs for own in rules)
+
+
+def warn_of_class_order(labels: Collection[Any]) -> None:
+    """Doubt the scale that sorting makes of some classes, unless they are evenly spaced numbers."""
+    ordered = sorted(labels)
+    if isinstance(ordered[0], str) or len(set(np.diff(ordered).tolist())) > 1:
+        caution(
+            f"quadratic_kappa takes these classes as evenly spaced, in this order: "
+            f"{listing(ordered, 20)}; for another order, replace them by numbers"
+        )
 
 
 def warn_of_positive_label(pos_label: Any) -> None:

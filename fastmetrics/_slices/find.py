@@ -12,7 +12,8 @@ from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.options import check_count, column_names
 from fastmetrics._io.request import Column, Progress, Request, Role
 from fastmetrics._metrics.arithmetic import quietly
-from fastmetrics._plan.kinds import KEYWORDS, Kind, kind_of
+from fastmetrics._plan.kind import Kind
+from fastmetrics._plan.kinds import KEYWORDS, kind_of
 from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.binned import MAX_DEPTH, bin_batches
 from fastmetrics._slices.binning import choose_columns
@@ -39,7 +40,7 @@ class Task(NamedTuple):
         """Check all the arguments of a call."""
         baseline, metric, over, depth, n = (arguments[name] for name in _OWN)
         keywords = {name: value for name, value in arguments.items() if name not in _OWN}
-        kinds = [kind_of(name, None) for name in KEYWORDS if keywords.get(name) is not None]
+        kinds = [kind_of(name) for name in KEYWORDS if keywords.get(name) is not None]
         metric = default_metric(kinds[0]) if metric is None and kinds else metric
         if not isinstance(metric, str | None):
             raise TypeError(f"metric must be one name or formula, not {type(metric).__name__}")

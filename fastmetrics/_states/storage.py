@@ -30,7 +30,7 @@ def save(state_or_evaluation: State, path: str | os.PathLike[str] | IO[bytes]) -
 
     Parameters
     ----------
-    state_or_evaluation : Confusion, Ranking, Residuals, Anova, Metrics or Evaluation
+    state_or_evaluation : Confusion, Ranking, Residuals, Anova, Metrics, NaiveErrors or Evaluation
         What to save.
     path : path-like, URL or open binary file
         Used as given; ``.fm`` is the usual suffix. A failed write leaves an old file or object as

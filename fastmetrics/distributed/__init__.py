@@ -1,36 +1,44 @@
 """Exact metrics of a Dask or PySpark DataFrame, computed on its own cluster."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from fastmetrics._aggregation.passes import run_plan
 from fastmetrics._evaluation.evaluation import Evaluation
+from fastmetrics._evaluation.history import History, with_rows
 from fastmetrics._inputs.choices import Breakdowns, ClassColumns, Columns, Missing
 from fastmetrics._inputs.containers import library_of
 from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.find import Task
 from fastmetrics._slices.passes import Passes
 from fastmetrics._slices.results import Slices
+from fastmetrics._states.naive_errors import NaiveErrors
 from fastmetrics.distributed import _steps
 
-__all__ = ["average_precision_score", "evaluate", "find_slices", "roc_auc_score"]
+__all__ = ["average_precision_score", "evaluate", "find_slices", "naive_errors", "roc_auc_score"]
 
 
-def _adapters(frame: Any) -> tuple[Callable[[Any, Plan], _steps.Engine], Callable[[Any], Passes]]:
+class _Adapter(NamedTuple):
+    engine: Callable[[Any, Plan], _steps.Engine]
+    passes: Callable[[Any], Passes]
+    naive_errors: Callable[[Any, History], NaiveErrors]
+
+
+def _adapter(frame: Any) -> _Adapter:
     library = library_of(frame)
     if library in ("dask", "dask_expr") and hasattr(frame, "columns"):
-        from fastmetrics.distributed._dask import Dask, DaskPasses
+        from fastmetrics.distributed import _dask
 
-        return Dask, DaskPasses
+        return _Adapter(_dask.Dask, _dask.DaskPasses, _dask.naive_errors)
     if library == "pyspark" and hasattr(frame, "mapInArrow"):
-        from fastmetrics.distributed._spark import Spark, SparkPasses
+        from fastmetrics.distributed import _spark
 
-        return Spark, SparkPasses
+        return _Adapter(_spark.Spark, _spark.SparkPasses, _spark.naive_errors)
     raise TypeError(f"frame must be a Dask or PySpark DataFrame, not {type(frame).__name__}")
 
 
 def _engine(frame: Any, plan: Plan) -> _steps.Engine:
-    return _adapters(frame)[0](frame, plan)
+    return _adapter(frame).engine(frame, plan)
 
 
 def evaluate(
@@ -55,6 +63,11 @@ def evaluate(
     breakdowns: Breakdowns | None = None,
     threshold: float | Mapping[str, float] | str | None = None,
     value: Columns | None = None,
+    average_over: Columns | None = None,
+    scale: str | NaiveErrors | None = None,
+    quantiles: ClassColumns | None = None,
+    ranked: Columns | None = None,
+    empty_queries: Literal["skip", "zero"] = "skip",
 ) -> Evaluation:
     """Do as `fastmetrics.evaluate` on each partition, and add the results in a tree.
 
@@ -74,6 +87,8 @@ def evaluate(
     threshold : float, dict or str, optional
         Likewise. An alert rate takes a first pass that brings every distinct score to the driver,
         unless `max_bins` bounds them.
+    average_over, scale, quantiles, ranked, empty_queries
+        Likewise. The sums of each unit come to the driver, and naive errors go to each worker.
 
     Returns
     -------
@@ -90,6 +105,34 @@ def evaluate(
     plan = Plan.from_arguments(locals())
     plan = plan.matching(list(getattr(frame, "columns", ())))
     return Evaluation(run_plan(plan, lambda own: _engine(frame, own).evaluate()))
+
+
+def naive_errors(
+    history: Any, *, truth: str, time: str, by: Columns | None = None, season: int = 1
+) -> NaiveErrors:
+    """Do as `fastmetrics.naive_errors`, after the engine has shuffled the rows by series.
+
+    Parameters
+    ----------
+    history : Dask or PySpark DataFrame
+        The rows that the models were fitted to.
+    truth, time, by, season
+        As for `fastmetrics.naive_errors`.
+
+    Returns
+    -------
+    NaiveErrors
+
+    Examples
+    --------
+    >>> import fastmetrics as fm
+    >>> import dask.dataframe as dd
+    >>> frame = dd.from_dict({"item": ["a"] * 3, "day": [1, 2, 3], "y": [0, 2, 4]}, npartitions=2)
+    >>> fm.distributed.naive_errors(frame, truth="y", time="day", by="item").mae
+    array([2.])
+    """
+    task = History.of(truth, time, by, season)
+    return with_rows(_adapter(history).naive_errors(history, task))
 
 
 def find_slices(
@@ -140,7 +183,7 @@ def find_slices(
     >>> str(fm.distributed.find_slices(frame, truth="y", predicted="p")[0])
     'shop = a'
     """
-    return Task.from_arguments(locals()).run(_adapters(frame)[1](frame))
+    return Task.from_arguments(locals()).run(_adapter(frame).passes(frame))
 
 
 def _ranges(

@@ -14,6 +14,7 @@ import pyarrow as pa
 from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.merging import merge
 from fastmetrics._estimates.classes import labels_of
+from fastmetrics._evaluation.history import History
 from fastmetrics._inputs.errors import caution
 from fastmetrics._io.headers import actual_names
 from fastmetrics._io.request import Request
@@ -22,6 +23,7 @@ from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.binned import BinnedBatch
 from fastmetrics._slices.features import Profile, add_profiles
 from fastmetrics._slices.passes import Binner, Summation, Sums, add_sums
+from fastmetrics._states.naive_errors import NaiveErrors, joined
 from fastmetrics.distributed import _steps
 
 T = TypeVar("T")
@@ -90,6 +92,16 @@ class DaskPasses:
             return sums
 
         yield total
+
+
+def naive_errors(frame: Any, history: History) -> NaiveErrors:
+    """Bring the rows of each series together, and gather the errors."""
+    frame, names = _selected(frame, history.request)
+    by = [names[name] for name in history.by]
+    frame = frame.shuffle(by) if by else frame.repartition(npartitions=1)
+    step = partial(_steps.naive_errors_of_partition, history)
+    found: NaiveErrors = _added(joined, _on_partitions(step, frame))
+    return found
 
 
 def _selected(frame: Any, request: Request) -> tuple[Any, dict[str, Any]]:

@@ -20,6 +20,7 @@ from pyspark.sql import functions
 from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.batches import accumulate
 from fastmetrics._aggregation.merging import merge
+from fastmetrics._evaluation.history import History
 from fastmetrics._io.headers import actual_names
 from fastmetrics._io.request import Request, Role
 from fastmetrics._io.scans import joined_tables
@@ -28,6 +29,7 @@ from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.binned import BinnedBatch
 from fastmetrics._slices.features import Profile, add_profiles
 from fastmetrics._slices.passes import Binner, Summation, Sums, add_sums
+from fastmetrics._states.naive_errors import NaiveErrors, joined
 from fastmetrics.distributed import _steps
 
 _REFUSAL = re.compile(rf"^\s*{re.escape(__name__)}\.Refusal: (.+)$", re.MULTILINE)
@@ -146,6 +148,19 @@ def _selected(frame: Any, request: Request) -> tuple[Any, list[str]]:
         own = columns[name]
         columns[name] = functions.when(own.isNotNull(), vector_to_array(own))
     return frame.select(*(c.alias(f"c{i}") for i, c in enumerate(columns.values()))), request.names
+
+
+def naive_errors(frame: Any, history: History) -> NaiveErrors:
+    """Bring the rows of each series together, and gather the errors."""
+    frame, names = _selected(frame, history.request)
+    by = [f"c{names.index(name)}" for name in history.by]
+    frame = frame.repartition(*by) if by else frame.repartition(1)
+
+    def of_partition(batches: Iterator[Any], number: int) -> NaiveErrors:
+        return _steps.naive_errors_of_partition(history, _named(batches, names), number)
+
+    parts = _collected(joined, _on_partitions(of_partition, frame), 1)
+    return joined(parts) if parts else history.naive_errors([])
 
 
 class SparkPasses:

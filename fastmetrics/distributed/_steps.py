@@ -20,6 +20,7 @@ from fastmetrics._accumulators.scored import in_one_dtype
 from fastmetrics._accumulators.sorted_curves import rows_of_curve
 from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.batches import accumulate
+from fastmetrics._evaluation.history import History
 from fastmetrics._inputs.errors import holding_undefined, listing
 from fastmetrics._io.frames import table_batches
 from fastmetrics._io.request import Request
@@ -32,6 +33,7 @@ from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.binned import BinnedBatch
 from fastmetrics._slices.features import Profile, profile_batches
 from fastmetrics._slices.passes import Binner, Sums, add_sums
+from fastmetrics._states.naive_errors import NaiveErrors
 
 RANGE_ROWS = 2_000_000
 SAMPLES_PER_RANGE = 200
@@ -69,6 +71,12 @@ def evaluate_partition(plan: Plan, tables: Iterable[Any], number: int) -> Groupi
     return accumulate(
         table_batches(tables, plan.request, where), plan, first_row=number * _MOST_ROWS
     )
+
+
+def naive_errors_of_partition(history: History, tables: Iterable[Any], number: int) -> NaiveErrors:
+    """Take a partition that has all the rows of its series."""
+    where = f"partition {number} after the shuffle by series"
+    return history.naive_errors(table_batches(tables, history.request, where))
 
 
 def profile_partition(

@@ -27,7 +27,8 @@ def single_options():
 
 @pytest.mark.parametrize(("command", "option", "values"), list(single_options()))
 def test_an_option_takes_one_value(command, option, values, capsys):
-    start = [command, *["a.csv"] * (command != "metrics"), option, values[0], option]
+    needed = ["--history", "b.csv"] * (option in ("--time", "--season"))
+    start = [command, *["a.csv"] * (command != "metrics"), *needed, option, values[0], option]
     assert vars(parse([*start, values[0]])) == vars(parse(start[:-1]))
     with pytest.raises(SystemExit, match="2"):
         parse([*start, values[1]])

@@ -10,7 +10,7 @@ import pytest
 import fastmetrics as fm
 from tests import clustered
 from tests.registry import make_data
-from tests.tables import test_registry, test_resampling, test_slices
+from tests.tables import test_forecasts, test_lists, test_registry, test_resampling, test_slices
 from tests.tables.test_evaluate import TASKS, assert_same_report, assert_same_rows
 
 FRAME = pd.DataFrame(make_data(6000)).assign(shop=np.resize(["b", "a", "c"], 6000))
@@ -28,7 +28,7 @@ def test_evaluate_equals_one_machine(distribute, task):
         np.testing.assert_array_equal(ours.state().matrix(), expected.state().matrix())
 
 
-@pytest.mark.parametrize("kind", ["score", "estimate", "probabilities", "logits", "query", "value"])
+@pytest.mark.parametrize("kind", [kind for kind in test_registry.NAMES if kind != "predicted"])
 def test_every_metric_by_name(distribute, kind):
     frame = test_registry.FRAME
     frame = frame.assign(shop=frame["shop"].mask(frame.index % 9 == 1))
@@ -36,6 +36,47 @@ def test_every_metric_by_name(distribute, kind):
     task |= {"metrics": test_registry.NAMES[kind], "fill": {"shop": "unknown"}}
     ours = fm.distributed.evaluate(distribute([frame[:9], frame[9:9], frame[9:]]), **task)
     assert_same_report(ours, fm.evaluate(frame, **task))
+
+
+def test_a_back_test_whose_series_lie_in_several_partitions(distribute):
+    history, ahead = (
+        own.sample(frac=1, random_state=0) for own in (test_forecasts.HISTORY, test_forecasts.AHEAD)
+    )
+    scale = fm.distributed.naive_errors(
+        distribute([history[:900], history[900:]]), **test_forecasts.OF_HISTORY
+    )
+    assert scale.series == test_forecasts.SCALE.series
+    np.testing.assert_allclose(scale.rmse, test_forecasts.SCALE.rmse, 1e-13)
+    task = test_forecasts.TASK | {
+        "estimate": "theta",
+        "scale": scale,
+        "by": "ds:quarter",
+        "resample": True,
+    }
+    both = (
+        fm.distributed.evaluate(distribute([ahead[:99], ahead[99:99], ahead[99:]]), **task),
+        fm.evaluate(ahead, **task),
+    )
+    assert_same_rows(*(own.report(ci=0.9).rows for own in both))
+    with pytest.raises(ValueError, match="which the series 'item_.*' has already"):
+        fm.distributed.naive_errors(distribute([history, history[:1]]), **test_forecasts.OF_HISTORY)
+
+
+def test_lists_against_the_ranking_metrics_of_spark(spark_session):
+    from pyspark.mllib.evaluation import RankingMetrics
+
+    pairs = list(
+        zip(*(test_lists.users(repeats=False)[name] for name in ("top", "clicked")), strict=True)
+    )
+    theirs = RankingMetrics(spark_session.sparkContext.parallelize(pairs))
+    expected = {"precision@5": theirs.precisionAt(5), "recall@5": theirs.recallAt(5)}
+    expected |= {"ndcg@5": theirs.ndcgAt(5), "map@3": theirs.meanAveragePrecisionAt(3)}
+    expected["map"] = theirs.meanAveragePrecision
+    frame = spark_session.createDataFrame(pairs, "top array<long>, clicked array<long>")
+    ours = fm.distributed.evaluate(
+        frame, **test_lists.TASK, empty_queries="zero", metrics=list(expected)
+    )
+    assert {name: ours.report().rows[0][name] for name in expected} == pytest.approx(expected)
 
 
 def test_breakdowns_formulas_and_an_alert_rate(distribute):

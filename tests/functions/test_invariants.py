@@ -10,6 +10,7 @@ from tests.registry import LABEL_COLUMNS, METRICS, assert_close, flatten, make_a
 
 DATA = make_all_data(700)
 NOT_METRICS = {
+    "naive_errors",
     "find_slices",
     "evaluate",
     "list_metrics",

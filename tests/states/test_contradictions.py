@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 
 import fastmetrics as fm
 from tests.tables.test_registry import FRAME, NAMES, task_for
+
+ONLY_SUMS = "query", "ranked", "scale", "quantiles"  # which hold no weight to check the file's by
 
 
 def members_of(state):
@@ -48,21 +51,23 @@ def test_every_weight_and_every_sum_is_checked(kind, weighted, resample):
             change = lambda a: 1 + a  # noqa: E731
         elif field in ("weights", "weight", "blocks", "pos", "neg") and "row_curves" not in name:
             change = lambda a: 2 * a  # noqa: E731
-        elif field == "sums" and "sum_of_error" not in name and "expression" not in name:
+        elif field == "sums" and not re.search("sum_of_error|expression|width", name):
             change = lambda a: -1 - a  # noqa: E731
         elif field == "within":
             change = lambda a: a * np.resize([1e6, 1], a.shape[1])  # noqa: E731
-        elif field == "sizes" and not weighted and kind != "query":
+        elif name == "0.sizes.npy" and not weighted and (kind not in ONLY_SUMS or resample):
             change = moved
+        elif "by_unit.by." in name:
+            change = lambda a: a + 1  # noqa: E731
         else:
             continue
-        if kind == "query" and field in ("weights", "blocks") and not resample:
+        if kind in ONLY_SUMS and field in ("weights", "blocks") and not resample:
             change = np.zeros_like
         with pytest.raises(ValueError, match="damaged"):
             load_with(members, name, change)
             pytest.fail(f"{name} was taken")
         n_refused += 1
-    assert n_refused > 1
+    assert n_refused > (kind != "scale")
 
 
 @pytest.mark.parametrize(

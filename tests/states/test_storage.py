@@ -40,6 +40,9 @@ KEYED = DATA | {
     "hash": DATA["class"].astype(np.uint64) + np.uint64(2**63),
     "customer": np.char.add("c", (np.arange(60) // 2).astype(str)),
     **{f"z_{c}": DATA["rough"] * (DATA["guess"] == c) / 4 + c * DATA["score"] for c in range(4)},
+    **{f"q{level}": DATA["estimate"] + level / 100 - 0.5 for level in (10, 50, 90)},
+    "clicked": [[c, 4][:n] for c, n in zip(DATA["class"], DATA["guess"], strict=True)],
+    "top": np.column_stack([DATA["guess"], DATA["call"] + 3]),
 }
 REPORTS = json.loads((FROZEN / "reports.json").read_text())
 REPORTS_2 = {
@@ -47,7 +50,11 @@ REPORTS_2 = {
     for path in sorted(VERSION_2.glob("reports*.json"))
     for name, report in json.loads(path.read_text()).items()
 }
-REPORTS_3 = REPORTS_2 | json.loads((VERSION_3 / "reports.json").read_text())
+REPORTS_3 = REPORTS_2 | {
+    name: report
+    for path in sorted(VERSION_3.glob("reports*.json"))
+    for name, report in json.loads(path.read_text()).items()
+}
 LOOPS = {
     "logits-metrics": lambda: fm.Metrics("accuracy@2", "brier", "roc_auc", ignore=3).update(
         DATA["class"], logits=np.column_stack([KEYED[f"z_{c}"] for c in range(4)])
@@ -56,6 +63,22 @@ LOOPS = {
         DATA["label"].reshape(-1, 2), score=DATA["score"].reshape(-1, 2), weight=DATA["weight"][:30]
     ),
 }
+LOOPS_3 = {
+    "label-logits-metrics": lambda: fm.Metrics(
+        "f1", "roc_auc", "log_loss", "ece", threshold=0.3
+    ).update(DATA["label"].reshape(-1, 2), logits=DATA["rough"].reshape(-1, 2) - 10),
+    "label-decisions-metrics": lambda: fm.Metrics(multilabel=True).update(
+        DATA["label"].reshape(-1, 2), predicted=DATA["call"].reshape(-1, 2)
+    ),
+}
+
+
+def naive_errors():
+    return fm.naive_errors(KEYED, truth="value", time="time", by=["flag", "class"], season=2)
+
+
+def scaled_by(scale):
+    return fm.evaluate(KEYED, truth="value", estimate="rough", average_over="class", scale=scale)
 
 
 def thawed(name, folder=FROZEN):
@@ -96,10 +119,20 @@ def test_frozen_evaluations_give_their_reports_and_still_add(folder, name):
         )
 
 
-@pytest.mark.parametrize("name", LOOPS)
+def test_frozen_naive_errors_open_and_so_does_what_they_scaled():
+    fresh = scaled_by(naive_errors())
+    for scale, evaluation in zip(
+        *(thawed(n, VERSION_3) for n in ("naive-errors", "naive-evaluation")), strict=True
+    ):
+        assert_same_rows(
+            (scaled_by(scale) + evaluation).report().rows, (fresh + fresh).report().rows
+        )
+
+
+@pytest.mark.parametrize("name", LOOPS | LOOPS_3)
 def test_frozen_loops_open_and_still_add(name):
-    fresh = LOOPS[name]()
-    for state in (*thawed(name, VERSION_2), *thawed(name, VERSION_3)):
+    fresh = (LOOPS | LOOPS_3)[name]()
+    for state in (*(thawed(name, VERSION_2) if name in LOOPS else ()), *thawed(name, VERSION_3)):
         assert state.compute() == pytest.approx(fresh.compute())
         assert (state + fresh).n_rows == 2 * fresh.n_rows
 

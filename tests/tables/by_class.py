@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import partial
 
 import numpy as np
 from sklearn import metrics
@@ -12,6 +13,8 @@ OF_ALL_CLASSES = {
     "accuracy": metrics.accuracy_score,
     "mcc": metrics.matthews_corrcoef,
     "kappa": metrics.cohen_kappa_score,
+    "quadratic_kappa": partial(metrics.cohen_kappa_score, weights="quadratic", labels=range(4)),
+    "fnr": lambda *rows, **more: 1 - metrics.balanced_accuracy_score(*rows, **more),
     "balanced_accuracy": metrics.balanced_accuracy_score,
 }
 COUNTS = "n_positive", "n_negative", "tp", "fp", "fn", "tn"
@@ -32,6 +35,8 @@ def value_of(name, y, p, weights=None):
         return np.average([np.mean(at < int(name[9:])) for at in places], weights=w)
     if name == "log_loss":
         return np.average(-np.log(own), weights=w)
+    if name == "perplexity":
+        return math.exp(value_of("log_loss", y, p, w))
     if name == "brier":
         return np.average(((p - np.eye(p.shape[1])[y]) ** 2).sum(axis=1), weights=w)
     if stem == "ece":

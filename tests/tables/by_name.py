@@ -6,7 +6,8 @@ makes it undefined.
 
 import math
 from fractions import Fraction
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 
 import numpy as np
 from sklearn import metrics
@@ -44,12 +45,14 @@ OF_COUNTS = {
     "fbeta@": lambda tp, fp, fn, tn, b: (1 + b * b) * tp / ((1 + b * b) * tp + b * b * fn + fp),
     "specificity": lambda tp, fp, fn, tn: tn / (tn + fp),
     "fpr": lambda tp, fp, fn, tn: fp / (tn + fp),
+    "fnr": lambda tp, fp, fn, tn: fn / (tp + fn),
     "npv": lambda tp, fp, fn, tn: tn / (tn + fn),
     "jaccard": lambda tp, fp, fn, tn: tp / (tp + fp + fn),
     "mcc": lambda tp, fp, fn, tn: (
         (tp * tn - fp * fn) / math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
     ),
     "kappa": _kappa,
+    "quadratic_kappa": _kappa,
     "balanced_accuracy": lambda tp, fp, fn, tn: (tp / (tp + fn) + tn / (tn + fp)) / 2,
     "selection_rate": lambda tp, fp, fn, tn: (tp + fp) / (tp + fp + fn + tn),
     "prevalence": lambda tp, fp, fn, tn: (tp + fn) / (tp + fp + fn + tn),
@@ -192,7 +195,52 @@ def quantile(pairs, text):
     return (min(possible) + max(possible)) / 2
 
 
+def pearson(rows):
+    true, pred = _mean(rows, _truth), _mean(rows, lambda t, p: p)
+    covariance = _mean(rows, lambda t, p: (t - true) * (p - pred))
+    square = covariance**2 / _variance(rows, _truth) / _variance(rows, lambda t, p: p)
+    return math.copysign(math.sqrt(square), covariance)
+
+
+def _mean_ranks(rows, side):
+    ranks, below = {}, 0
+    for value, tied in groupby(sorted(rows, key=itemgetter(side)), itemgetter(side)):
+        weight = sum(w for *_, w in tied)
+        ranks[value], below = below + weight / 2, below + weight
+    return ranks
+
+
+def _spearman(rows):
+    true, pred = _mean_ranks(rows, 0), _mean_ranks(rows, 1)
+    return pearson([(true[t], pred[p], w) for t, p, w in rows])
+
+
+def _lorenz_area(rows, side):
+    """Between the diagonal and the curve of cumulative truth, which runs straight through ties."""
+    area = height = width = 0
+    for _, tied in groupby(sorted(rows, key=itemgetter(side), reverse=True), itemgetter(side)):
+        tied = list(tied)
+        step, rise = sum(w for *_, w in tied), _sum(tied, _truth)
+        area, height, width = area + step * (height + rise / 2), height + rise, width + step
+    return area - Fraction(height * width) / 2
+
+
+def _pass_at(rows, text):
+    n, n_passed, k = len(rows), sum(p == 1 for _, p, _ in rows), int(text)
+    return 1 - Fraction(math.comb(n - n_passed, k), math.comb(n, k))
+
+
+def _error_quantile(rows, text="0.5"):
+    return quantile([(abs(p - t), w) for t, p, w in rows], text)
+
+
 OF_ROWS = {
+    "pearson": pearson,
+    "spearman": _spearman,
+    "normalized_gini": lambda rows: _lorenz_area(rows, 1) / _lorenz_area(rows, 0),
+    "median_absolute_error": _error_quantile,
+    "abs_error@": _error_quantile,
+    "pass@": _pass_at,
     "mean": lambda rows: _mean(rows, _truth),
     "sum": lambda rows: _sum(rows, _truth),
     "std": lambda rows: math.sqrt(_variance(rows, _truth)),
@@ -319,6 +367,8 @@ OTHER_ROUTES = {
     "jaccard": [_function(fm.jaccard_score)],
     "mcc": [_function(fm.matthews_corrcoef), _method(fm.Confusion, "mcc")],
     "kappa": [_function(fm.cohen_kappa_score)],
+    "quadratic_kappa": [_function(fm.cohen_kappa_score, weights="quadratic")],
+    "median_absolute_error": [_function(fm.median_absolute_error)],
     "balanced_accuracy": [_function(fm.balanced_accuracy_score)],
     "roc_auc": [_function(fm.roc_auc_score), _method(fm.Ranking, "roc_auc")],
     "average_precision": [

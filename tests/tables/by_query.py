@@ -69,3 +69,26 @@ def value_of(name, frame, weight=None):
             own = rows[weight].iloc[0] if weight else 1
             total, weights = total + own * value, weights + own
     return total / weights if weights else math.nan
+
+
+def of_lists(name, relevant, ranked):
+    """One query, in which an item that is repeated is a miss at its later places."""
+    if not (relevant := set(relevant)):
+        return math.nan
+    ranked = list(ranked)
+    gains = [item in relevant and item not in ranked[:at] for at, item in enumerate(ranked)]
+    missed = len(relevant) - sum(gains)
+    if name == "query_auc":
+        if all(gains):
+            return sum(gains) / len(relevant) if missed else math.nan
+        return _area(gains + [True] * missed, None)
+    scores = [*range(len(gains), 0, -1), *[-math.inf] * missed]
+    return of_retrieved(name, gains + [True] * missed, scores)
+
+
+def value_of_lists(name, frame, weights):
+    each = [of_lists(name, *own) for own in zip(frame["clicked"], frame["top"], strict=True)]
+    weights = [1] * len(each) if weights is None else weights
+    pairs = [(value, w) for value, w in zip(each, weights, strict=True) if not math.isnan(value)]
+    total = sum(w for _, w in pairs)
+    return sum(value * w for value, w in pairs) / total if total else math.nan

@@ -89,9 +89,10 @@ def test_the_order_of_the_metrics_does_not_matter():
         ("precison", {"predicted": "y"}, "precision"),
         ("neg_mean_absolute_error", {"estimate": "p"}, "mae"),
         ("rsme", {"estimate": "p"}, "rmse"),
-        *((name, {"score": "p"}, None) for name in ["fnr", "fdr", "recall_at_fnr@0.1", "f2"]),
-        *((name, {"estimate": "p"}, None) for name in ["mase", "rmsse", "mdape", "medae", "auc"]),
-        ("median_absolute_error", {"estimate": "p"}, None),
+        *((name, {"score": "p"}, None) for name in ["for", "fdr", "recall_at_fnr@0.1", "f2"]),
+        *((name, {"estimate": "p"}, None) for name in ["mase", "rmsse", "mdape", "auc"]),
+        ("medae", {"estimate": "p"}, "median_absolute_error"),
+        ("miss_rate", {"score": "p"}, "fnr"),
         ("auroc", {"predicted": "y"}, None),
     ],
 )

@@ -12,7 +12,7 @@ import pytest
 from sklearn import metrics
 
 import fastmetrics as fm
-from tests.tables import by_class, by_name, by_query
+from tests.tables import by_class, by_forecast, by_name, by_query
 
 MORE = {
     "score": [
@@ -30,6 +30,9 @@ MORE = {
     "logits": ["accuracy@2"],
     "query": ["ndcg@2", "map@2", "mrr@2", "precision@2", "recall@1", "hit_rate@1"],
     "value": ["quantile@0.5", "quantile@0.25", "quantile@0", "quantile@1"],
+    "quantiles": ["coverage@0.5", "interval_score@0.5", "pinball@0.25"],
+    "ranked": ["ndcg@2", "map@2", "mrr@2", "precision@2", "recall@1", "hit_rate@1"],
+    "average_over": ["pass@1", "pass@2"],
 }
 NAMES = {
     kind: [m["name"] for m in fm.list_metrics() if kind in m["inputs"]] + MORE.get(kind, [])
@@ -43,6 +46,10 @@ TASKS = {
     "logits": {"truth": "class", "logits": "z_*"},
     "query": {"truth": "relevance", "score": "score", "query": "user"},
     "value": {"value": "value"},
+    "scale": {"truth": "value", "estimate": "estimate", "scale": "scale"},
+    "quantiles": {"truth": "value", "quantiles": "f-*"},
+    "ranked": {"truth": "clicked", "ranked": "top"},
+    "average_over": {"value": "y", "average_over": "user"},
 }
 CASES = [(kind, name) for kind in NAMES for name in NAMES[kind]]
 FORMULAS = [(k, entry) for entry, (kinds, _) in by_name.FORMULAS.items() for k in kinds.split()]
@@ -89,19 +96,43 @@ def with_queries_and_classes(frame):
     )
 
 
-FRAME = with_queries_and_classes(make_frame())
+def with_forecasts_and_lists(frame):
+    """Shop "c" has a scale of 0. Some truths lie on an end, and some lists are empty or repeat."""
+    random, n = np.random.default_rng(2), len(frame)
+    factors = dict(zip(by_forecast.LEVELS.values(), [0.6, 0.8, 1, 1.25, 1.7], strict=True))
+    middle = frame["estimate"].mask(frame.index % 9 == 0, frame["value"] / 0.8)
+    scale = random.lognormal(size=n) * (frame.index != (frame["shop"] == "c").idxmax())
+    clicked, top = (
+        [random.integers(0, 12, k).tolist() for k in random.integers(0, most, n)] for most in (5, 9)
+    )
+    forecasts = {name: middle * factor for name, factor in factors.items()}
+    return frame.assign(scale=scale, clicked=clicked, top=top, **forecasts)
+
+
+FRAME = with_forecasts_and_lists(with_queries_and_classes(make_frame()))
 
 
 def task_for(kind, weighted):
+    weighted &= kind != "average_over"  # pass@k counts rows
     return TASKS[kind] | {
         "weight": ("user_weight" if kind == "query" else "w") if weighted else None
     }
 
 
 def definition(kind, name, part, task):
+    if units := task.get("average_over"):
+        within = task | {"average_over": None}
+        each = [definition(kind, name, own, within) for _, own in part.groupby(units)]
+        return pd.Series(each, dtype=float).mean()
+    if kind == "average_over":
+        return by_name.value_of(name, part["y"], part["y"], None)
     truth, weights = part[task.get("truth", kind)], task["weight"] and part[task["weight"]]
     if name in by_name.FORMULAS:
         return by_name.value_of_formula(name, truth, part[kind], weights, part["estimate"])
+    if kind in ("scale", "quantiles"):
+        return by_forecast.value_of(name, part, weights)
+    if kind == "ranked":
+        return by_query.value_of_lists(name, part, weights)
     if kind == "query":
         return by_query.value_of(name, part, task["weight"])
     if kind in ("probabilities", "logits"):
@@ -159,7 +190,9 @@ def test_every_route_gives_the_definition(kind, entry, weighted, tmp_path):
     } == {len(expected + of_keys)}
     if kind == "score":
         assert check(fm.evaluate(frame, by="shop", **task, threshold=0.5)) == len(parts)
-    if kind in ("query", "value") or "estimate" in entry:
+    if kind not in ("predicted", "score", "estimate", "probabilities", "logits"):
+        return
+    if "estimate" in entry:
         return
     model = frame[kind] if kind in frame else frame.filter(like=task[kind][:2]).to_numpy()
     truth, weights = frame[task["truth"]], frame.get(task["weight"])
@@ -171,6 +204,30 @@ def test_every_route_gives_the_definition(kind, entry, weighted, tmp_path):
     if kind in frame and (kind != "score" or name not in NAMES["predicted"]):
         for route in by_name.OTHER_ROUTES.get(name, []):
             assert route(truth, model, weights) == pytest.approx(expected[0], rel=1e-11)
+
+
+@pytest.mark.parametrize("kind", NAMES)
+def test_every_metric_has_a_mean_over_units(kind, tmp_path):
+    """The days cut across the shops, and each has rows in every batch and shard."""
+    entries = NAMES[kind] + [entry for own, entry in FORMULAS if own == kind]
+    task = task_for(kind, True) | {"average_over": "day", "metrics": entries}
+    frame = FRAME[FRAME["shop"].isin(["a", "b", "c"])]
+    frame = frame.assign(score=frame["score"].round(1 if kind == "query" else 2))
+    stream = pa.table(frame).to_reader(max_chunksize=37)
+    shards = [shard for _, shard in frame.groupby(frame["user"] % 3)]
+    fm.save(fm.evaluate(frame, by=["shop", "w"][: 1 + (kind != "query")], **task), tmp_path / "a")
+    reports = [
+        fm.evaluate(stream, by="shop", **task, resample=True).report(ci=0.9),
+        sum(fm.evaluate(shard, by="shop", **task) for shard in shards).report(),
+        fm.load(tmp_path / "a").report(by="shop"),
+    ]
+    parts = [frame, *(part for _, part in frame.groupby("shop"))]
+    for entry in entries:
+        expected = [definition(kind, entry, part, task) for part in parts]
+        for columns in (report.columns for report in reports):
+            found = columns[re.split(r"[: ]", entry)[0]]
+            found = found[pd.isna(columns["label"])] if "label" in columns else found
+            np.testing.assert_allclose(found, expected, 1e-11, 1e-15, err_msg=entry)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -187,10 +244,13 @@ def test_several_classes(labels, weight):
     part = frame[frame["shop"] == "c"]
     given, w = (part["true"], part["guess"]), weight and part[weight]
     assert [row["label"] for row in rows] == [None, *sorted({*given[0], *given[1]})]
+    ordinal = {"weights": "quadratic", "labels": sorted({*true, *guess})}
     for name, function, options in [
         ("accuracy", metrics.accuracy_score, {}),
         ("mcc", metrics.matthews_corrcoef, {}),
         ("kappa", metrics.cohen_kappa_score, {}),
+        ("quadratic_kappa", metrics.cohen_kappa_score, ordinal),
+        ("fnr", lambda *rows, **more: 1 - metrics.balanced_accuracy_score(*rows, **more), {}),
         ("balanced_accuracy", metrics.balanced_accuracy_score, {}),
         ("precision", metrics.precision_score, {"average": "macro"}),
         ("jaccard", metrics.jaccard_score, {"average": "macro"}),
@@ -263,10 +323,14 @@ def test_a_value_outside_the_domain_is_located(kind, name, y, model, message, by
 @pytest.mark.parametrize("by", [None, "shop"])
 @pytest.mark.parametrize(("kind", "name"), CASES)
 def test_no_metric_lets_a_bad_value_through(kind, name, by):
-    task = TASKS[kind] | {"weight": "w", "by": by, "metrics": name}
-    model = task["score" if kind == "query" else kind].replace("*", "2")
+    task = task_for(kind, kind != "query") | {"by": by, "metrics": name}
+    task |= {"weight": "w"} if kind == "query" else {}
+    named = (
+        task.get(own) for own in (*NAMES, "truth", "weight") if own not in ("query", "average_over")
+    )
+    numbers = [own.replace("f-*", "f-hi-50").replace("*", "2") for own in named if own]
     data = {column: FRAME[column].to_numpy() for column in FRAME}
-    for column, bad in product([task.get("truth", model), model, "w"], [np.nan, np.inf]):
+    for column, bad in product(["w"] if kind == "ranked" else numbers, [np.nan, np.inf]):
         changed = data | {"w": np.zeros(len(FRAME))}
         changed[column] = np.where(FRAME.index == 7, bad, data[column])
         with pytest.raises(ValueError, match=f"row 7: column '{column}' has (a missing|an inf)"):

@@ -50,12 +50,15 @@ def test_the_hash_is_fixed_and_ignores_types():
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("kind", NAMES)
+@pytest.mark.parametrize("kind", [kind for kind in NAMES if kind != "average_over"])
 def test_replicates_are_the_metrics_without_each_bucket(kind, weighted):
     task = task_for(kind, weighted) | {"metrics": NAMES[kind], "by": "day"}
     aggregate = sets_of(fm.evaluate(FRAME, **task, resample="customer")).first
     positive = None if task.get("truth") == "class" else 1
     cuts = dict.fromkeys(aggregate.models, 0.5)
+    woodruffs = {
+        name for name, recipe in aggregate.plan.metrics.items() if recipe.quantile is not None
+    }
     own, checked = np.array(buckets(FRAME["customer"])), set()
     with np.errstate(all="ignore"):
         levels = [
@@ -70,13 +73,13 @@ def test_replicates_are_the_metrics_without_each_bucket(kind, weighted):
                 if positive is None:
                     lines = lines[lines["label"].isna() == (section.index.labels is None)]
                 for name, estimate in section.estimates.items():
-                    if not estimate.replicates or "quantile" in name:  # those are Woodruff's
+                    if not estimate.replicates or name in woodruffs:
                         continue
                     found = estimate.replicates.values[bucket] * (63 / 64 if name == "sum" else 1)
                     np.testing.assert_allclose(found, lines[name], 1e-10, 1e-13, err_msg=name)
                     checked.add(name)
-    without = {"tp", "fp", "fn", "tn", "n_positive", "n_negative", "max_error"}
-    without |= {name for name in NAMES[kind] if "quantile" in name}
+    without = {"tp", "fp", "fn", "tn", "n_positive", "n_negative", "max_error", "spearman"}
+    without |= woodruffs
     assert checked == set(NAMES[kind]) - without
 
 
