@@ -74,10 +74,10 @@ class LevelList(Accumulator[Floats], saved_as="levels"):
         return first
 
     def to_arrays(self, value: Floats) -> tuple[Header, Arrays]:
-        return {}, {"levels": value}
+        return {"n_levels": len(value)}, {"levels": value}
 
     def from_arrays(self, header: Header, arrays: Arrays, n_groups: int) -> Floats:
-        return stored.read_array(arrays, "levels", "f8", None)
+        return stored.read_array(arrays, "levels", "f8", header["n_levels"])
 
     def check(self, value: Floats, totals: Totals) -> None:
         require((np.diff([0, *value, 1]) > 0).all(), "levels")

@@ -230,20 +230,26 @@ def _combine_units(parts: Parts[Units], plan: Plan, n_segments: int) -> Units:
     return Units(keys, combine(inner, plan.within_units, BY_UNIT, groups))
 
 
+def first_split_unit(keys: Groups, plan: Plan) -> int | None:
+    """Return the place of an averaged unit that the next key repeats with another resampled one."""
+    if len(keys.columns) == (width := len(plan.average_over)):
+        return None
+    repeats = np.all([own[1:] == own[:-1] for own in keys.columns[:width]], axis=0)
+    return int(np.argmax(repeats)) if repeats.any() else None
+
+
 def with_units(aggregate: PartialAggregate, units: Units) -> PartialAggregate:
     """Give an aggregate its units, unless they cannot be resampled as its plan says."""
-    plan, columns = aggregate.plan, units.keys.columns
+    plan, width = aggregate.plan, len(aggregate.plan.average_over)
     if plan.resample:
         check_buckets(aggregate.groups.size)
-    if len(columns) > (width := len(plan.average_over)):
-        repeats = np.all([keys[1:] == keys[:-1] for keys in columns[:width]], axis=0)
-        if repeats.any():
-            first, second = units.keys.names(np.argmax(repeats) + np.arange(2))
-            raise ValueError(
-                f"resample={list(plan.units)} splits a unit of average_over: "
-                f"{listing(first[:width])} has rows with {listing(first[width:])} and with "
-                f"{listing(second[width:])}; resample by the units or by something coarser"
-            )
+    if (place := first_split_unit(units.keys, plan)) is not None:
+        first, second = units.keys.names(place + np.arange(2))
+        raise ValueError(
+            f"resample={list(plan.units)} splits a unit of average_over: "
+            f"{listing(first[:width])} has rows with {listing(first[width:])} and with "
+            f"{listing(second[width:])}; resample by the units or by something coarser"
+        )
     return aggregate._replace(units=units)
 
 

@@ -59,7 +59,7 @@ _MODELS = {
 }
 _OF_SOME_COMMANDS = "query weight max_bins save plot metrics resample baseline since worst html"
 _OF_SOME_COMMANDS += " breakdowns threshold false_alarms slices over by"
-_OF_SOME_COMMANDS += " average_over scale history time season empty_queries"
+_OF_SOME_COMMANDS += " average_over scale history history_by time season empty_queries"
 _BY = "a column, bins as in amount:10,50,200, or a time window as in day:week; keys are crossed"
 _FORMULA = "a name from 'fastmetrics metrics', or a formula such as 'cost:lower = 10 * fn + fp'"
 _THRESHOLD = "where scores are cut: a number (default: 0.5), MODEL=NUMBER for each, or top:1%%"
@@ -176,6 +176,7 @@ def _add_command(commands: Any, name: str, summary: str, models: list[str]) -> A
         add(
             "--history PATH...", "or else the past of the series, whose naive errors are the scales"
         )
+        add("--history-by COLUMN...", "the series of --history (default: --average-over)")
         add("--time COLUMN", "the dates, times or numbers of --history")
         add("--season N", "the lag of its naive forecast, in rows (default: 1)", type=int)
     if name != "slices":
@@ -220,8 +221,10 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     ]:
         if {first, second} <= {word.partition("=")[0] for word in joined}:
             parser.error(f"give {first} or {second}, but not both")
-    if not options.history and (options.time is not None or options.season is not None):
-        parser.error("--time and --season go with --history")
+    if not options.history and any(
+        own is not None for own in (options.history_by, options.time, options.season)
+    ):
+        parser.error("--history-by, --time and --season go with --history")
     if options.drop_missing:
         if options.missing == "drop":
             parser.error("give --missing drop or --drop-missing, but not both")

@@ -74,20 +74,22 @@ def _by_class(kind: str, values: list[str]) -> list[str] | dict[Any, str]:
 
 
 def _naive_errors(options: Namespace) -> NaiveErrors:
-    """Read ``--history``: data whose series are the units of the means, or saved naive errors."""
+    """Read ``--history``: the past of some series, or saved naive errors."""
     if all(map(is_saved, options.history)):
         saved = [load_from(file) for file in saved_files(options.history)]
         if any(type(own) is not NaiveErrors for own in saved):
             raise ValueError("--history needs data, or saved naive errors, and not an evaluation")
-        if options.time is not None or options.season is not None:
-            raise ValueError("--time and --season cannot change saved naive errors")
+        if given(options, ("history_by", "time", "season")):
+            raise ValueError("--history-by, --time and --season cannot change saved naive errors")
         return joined(saved)
-    if options.time is None or not options.average_over or not options.estimate:
+    by = options.history_by or options.average_over
+    if options.time is None or not by or not options.estimate:
         raise ValueError(
-            "--history needs --estimate, --time, and --average-over to name the series"
+            "--history needs --estimate, --time, "
+            "and --history-by or --average-over to name the series"
         )
     season = 1 if options.season is None else options.season
-    history = History.of(options.truth, options.time, options.average_over, season)
+    history = History.of(options.truth, options.time, by, season)
     with output.progress_bar() as progress:
         return read_history(options.history, history, progress)
 
@@ -147,7 +149,12 @@ def _sets(saved: Any) -> GroupingSets:
                 f"this Metrics ignores the class {ignored!r}, which a report treats like any "
                 "other, so its means over the classes may differ from those of compute()"
             )
-        return sets_of_metrics(saved)
+        if (sets := sets_of_metrics(saved)).first.by:
+            caution(
+                "this Metrics has several labels or outputs, which the (all) row pools as "
+                "compute(average='micro') does; the other rows have one each"
+            )
+        return sets
     return sets_of(saved) if isinstance(saved, Evaluation) else sets_of_state(saved)
 
 

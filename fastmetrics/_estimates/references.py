@@ -10,13 +10,13 @@ import numpy as np
 from fastmetrics._accumulators.base import Parts
 from fastmetrics._accumulators.buckets import complements
 from fastmetrics._accumulators.pairs import PAIRS
-from fastmetrics._aggregation.aggregate import PartialAggregate, combine
+from fastmetrics._aggregation.aggregate import PartialAggregate, Units, combine
 from fastmetrics._estimates.baselines import Baseline
 from fastmetrics._estimates.best import gap_to_best
 from fastmetrics._estimates.classes import labels_of
 from fastmetrics._estimates.estimate import RANKING_LEVEL, Estimate
 from fastmetrics._estimates.sections import Question, Section, sections_of
-from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.keys import segment_name, spellings
 from fastmetrics._kernels.layout import Array
@@ -27,6 +27,7 @@ MAX_COMPARED = 1000
 """How many segments there may be where the work for each grows with all the others."""
 
 _FLAGS = {"true": True, "false": False}
+_MOST_UNITS = 0.5  # two segments that share more are probably meant to share all
 _MAX_CELLS = 1 << 26  # of confusion matrices, in the complements of all segments at once
 
 
@@ -87,6 +88,8 @@ class NamedSegment(Reference):
         named = np.full(strata.size, -1)
         named[stratum[is_named]] = np.flatnonzero(is_named)
         others = np.where(is_named, -1, named.take(stratum))
+        if source.units:
+            _warn_of_lost_units(source, source.units, others)
         for section in sections:
             places = section.index.places_in(section.index, others)
             self.add_contrasts(section, section, places, is_named.take(section.index.group))
@@ -105,6 +108,23 @@ class NamedSegment(Reference):
             raise ValueError(f"reference gives {key!r} as {wanted!r}, but it has {listing(names)}")
         marks: Array = places == place
         return marks
+
+
+def _warn_of_lost_units(source: PartialAggregate, units: Units, references: Array) -> None:
+    """Warn where a segment and its reference share most of their units, but not all."""
+    group, unit = units.aggregate.groups.columns
+    pairs, wanted = group * units.keys.size + unit, references[group] * units.keys.size + unit
+    is_shared = pairs.take(pairs.searchsorted(wanted), mode="clip") == wanted
+    n_shared = np.bincount(group[is_shared], minlength=len(references))
+    sizes = np.bincount(group, minlength=len(references))
+    n_either = sizes + sizes[references] - n_shared
+    if (is_odd := (n_shared < n_either) & (n_shared > _MOST_UNITS * n_either)).any():
+        place = np.flatnonzero(is_odd)[:1]
+        caution(
+            f"the segment {source.groups.names(place)[0]!r:.60} and its reference share only "
+            f"{n_shared[place[0]]:,} of their {n_either[place[0]]:,} units, so the gap may come "
+            "from those that one of them lacks; give both the same units"
+        )
 
 
 @dataclass

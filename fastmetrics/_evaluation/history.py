@@ -43,7 +43,7 @@ class History(NamedTuple):
 
     def remedy(self, column: str) -> str:
         """Say what to do about a missing value."""
-        return "fill it in, since lags count rows and a row that is left out would shift them"
+        return "write a value there, since lags count rows and dropping one would shift them"
 
     def doubts(self, given: ColumnData, filled: ColumnData) -> list[str]:
         """Have none."""

@@ -9,7 +9,13 @@ from fastmetrics._accumulators.by_class import CLASS_LIST, CurvesByClass
 from fastmetrics._accumulators.cells import Cells
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._accumulators.stored_keys import read_groups, write_groups
-from fastmetrics._aggregation.aggregate import PartialAggregate, Units, Values, with_units
+from fastmetrics._aggregation.aggregate import (
+    PartialAggregate,
+    Units,
+    Values,
+    first_split_unit,
+    with_units,
+)
 from fastmetrics._inputs.groups import Groups, Queries, UnitKeys
 from fastmetrics._plan.breakdowns import Breakdown
 from fastmetrics._plan.plan import Plan
@@ -68,6 +74,7 @@ def read(
     require(len(header["units"]) == len(plan.unit_columns), "units")
     keys = read_groups(UnitKeys, header["units"], nested["units"], len(nested["units"]["by.0"]))
     inner = read(plan.within_units, BY_UNIT, neg_label, header["by_unit"], nested["by_unit"])
+    require(first_split_unit(keys, plan) is None, "units")
     return with_units(found, Units(keys, inner))
 
 

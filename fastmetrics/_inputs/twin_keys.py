@@ -22,7 +22,7 @@ def warn_of_twins(keys: list[str]) -> None:
         if (other := plain if plain in known else spelt.setdefault(plain, text)) != text:
             caution(
                 f"the keys {other!r} and {text!r} count as two segments or queries; if they are "
-                "one, write them alike in every source"
+                "one, write them alike in every row and source"
             )
             return
 

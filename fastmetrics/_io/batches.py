@@ -80,7 +80,9 @@ def make_batch(given: ColumnData, request: Request, locate: Locate, is_last: boo
     with rewrite_errors(locate, advisor):
         plain = {column: _unpacked(values, column, request) for column, values in given.items()}
         columns = dict(plain)
-        for column in (column for column in plain if column.name in request.fill):
+        for column in (
+            column for column in plain if column.name in request.fill and not column.role.has_ids
+        ):
             columns[column] = filled(plain[column], request.fill[column.name], column.name)
     warnings = tuple(advisor.doubts(plain, columns))
     zones = {c.name: z for c in by if c.role is Role.KEY and (z := zone_of(plain[c])) is not None}
@@ -128,7 +130,8 @@ def _rows_to_drop(columns: ColumnData, request: Request) -> tuple[Array | None, 
     """Mark the rows that lack a column whose missing values are dropped, if there are any."""
     marks: dict[str, Array] = {}
     for (name, role), values in columns.items():
-        if not role.has_gaps and request.drops(name) and (own := missing_rows(values)).any():
+        may_lack = not role.has_gaps and name not in request.fill
+        if may_lack and request.drops(name) and (own := missing_rows(values)).any():
             marks[name] = own | marks[name] if name in marks else own
     if not marks:
         return None, NONE_DROPPED
@@ -182,7 +185,7 @@ def _converted(columns: ColumnData, column: Column, request: Request) -> Any:
     if role is Role.FEATURE:
         return values
     if role.has_ids:
-        return read_item_lists(values, name, role is Role.RANKING)
+        return read_item_lists(values, name, role is Role.RANKING, name in request.fill)
     if role is Role.INSTANT:
         return instants(read_keys(values, name), name)
     if not role.is_numeric:

@@ -23,7 +23,7 @@ def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
     """Yield the rows of anything but paths."""
     library = library_of(data)
     if library in ("dask", "pyspark"):
-        advice = "pass it to fastmetrics.distributed.evaluate, or to the find_slices there"
+        advice = "pass it to evaluate, find_slices or naive_errors in fastmetrics.distributed"
         raise TypeError(f"data is a distributed frame; {advice}")
     if (tables := scan(data, request)) is not None:
         return table_batches(tables, request, "the data")

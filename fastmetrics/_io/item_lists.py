@@ -15,7 +15,7 @@ from fastmetrics._inputs.errors import MISSING_VALUE, Cause, RowError, row_error
 from fastmetrics._inputs.groups import Keys
 from fastmetrics._inputs.keys import INTEGRAL_FLOAT, bytes_as_text, join_keys, objects
 from fastmetrics._inputs.optional import need
-from fastmetrics._io.gaps import missing_rows
+from fastmetrics._io.gaps import missing_rows, rows_of
 from fastmetrics._io.segments import read_identifiers
 from fastmetrics._kernels import encoding, grouped
 from fastmetrics._kernels.by_query import Lists
@@ -40,17 +40,21 @@ class ItemLists(NamedTuple):
 
     items: Keys
     offsets: Array
+    doubt: RowError | None = None  # about a single id such as "a,b", which may be a list
 
 
-def read_item_lists(column: Any, name: str, is_ranking: bool) -> ItemLists:
-    """Read a column. A missing ranking is empty. One relevant id may stand for a list."""
+def read_item_lists(column: Any, name: str, is_ranking: bool, is_filled: bool) -> ItemLists:
+    """Read a column. One relevant id may stand for a list.
+
+    A missing list is empty if it is a ranking, or if `fill` says so.
+    """
     gaps = missing_rows(column) if getattr(column, "ndim", 1) == 1 else np.zeros(len(column), bool)
-    if not is_ranking and gaps.any():
+    if not (is_ranking or is_filled) and gaps.any():
         raise row_error(name, MISSING_VALUE.format("null"), gaps)
     found = ([], np.zeros(len(gaps), np.int64)) if gaps.all() else _flattened(column, gaps, name)
     if found is None and is_ranking:
         raise row_error(name, Cause.advising("a value that is no list", _IN_BRACKETS), ~gaps)
-    items, lengths = found or (column, np.ones(len(gaps), np.int64))
+    items, lengths = found or (rows_of(column, ~gaps), (~gaps).astype(np.int64))
     if is_ranking and getattr(column, "dtype", None) == np.dtype(object):
         _refuse_sets(column, name)
     lists = ItemLists(Keys(np.empty(0, np.int64), None, []), grouped.offsets_of(lengths))
@@ -62,9 +66,11 @@ def read_item_lists(column: Any, name: str, is_ranking: bool) -> ItemLists:
             Cause.advising("a missing item", "take it out of its list") if is_gap else _NOT_AN_ID
         )
         raise RowError(name, cause, _row_of(error.row, lists.offsets)) from None
-    if found is None:
-        _refuse_joined_ids(keys, name)
-    return lists._replace(items=keys)
+    if found is None and (marks := _may_be_several(keys)).any():
+        cause = Cause.advising("a text that may hold several ids", _IN_BRACKETS)
+        doubt = RowError(name, cause, _row_of(int(np.argmax(marks)), lists.offsets))
+        return ItemLists(keys, lists.offsets, doubt)
+    return ItemLists(keys, lists.offsets)
 
 
 def _row_of(item: int, offsets: Array) -> int:
@@ -77,15 +83,11 @@ def _refuse_sets(column: Any, name: str) -> None:
         raise row_error(name, "a set, which has no order,", are_sets)
 
 
-def _refuse_joined_ids(keys: Keys, name: str) -> None:
-    """Doubt a single text such as "a,b", which would match no item."""
+def _may_be_several(keys: Keys) -> Array:
+    """Mark the items that have a separator or a bracket in them."""
     if keys.values.dtype != object or keys.codes is None:
-        return
-    marks = np.array([bool(_SEVERAL.search(str(own))) for own in keys.values]).take(keys.codes)
-    if marks.any():
-        raise row_error(
-            name, Cause.advising("a text that may hold several ids", _IN_BRACKETS), marks
-        )
+        return np.zeros(0, bool)
+    return np.array([bool(_SEVERAL.search(str(own))) for own in keys.values]).take(keys.codes)
 
 
 def _as_ids(items: Any, name: str) -> Keys:
@@ -216,9 +218,11 @@ def _unquoted(item: bytes) -> Any:
     return None if text in _NO_ITEM else text
 
 
-def with_shared_ids(first: ItemLists, second: ItemLists) -> list[Lists]:
+def with_shared_ids(relevant: ItemLists, ranked: ItemLists) -> list[Lists]:
     """Give the items int64 ids that agree between two columns. The text "7" is the number 7."""
-    keys = first.items, second.items
+    if relevant.doubt and len(ranked.items.values) and not _may_be_several(ranked.items).any():
+        raise relevant.doubt
+    keys = relevant.items, ranked.items
     if all(own.codes is None and np.can_cast(own.values, np.int64) for own in keys):
         ids = [np.require(own.values, np.int64, ["C", "A"]) for own in keys]
     else:
@@ -230,7 +234,7 @@ def with_shared_ids(first: ItemLists, second: ItemLists) -> list[Lists]:
             else grouped.spread(at, Codes(own.codes, len(at)), len(own.codes))
             for own, at in zip(keys, places, strict=True)
         ]
-    return [Lists(own, lists.offsets) for own, lists in zip(ids, (first, second), strict=True)]
+    return [Lists(own, lists.offsets) for own, lists in zip(ids, (relevant, ranked), strict=True)]
 
 
 def _numbered(keys: Array) -> Array:

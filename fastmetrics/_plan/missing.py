@@ -48,6 +48,10 @@ def checked_fill(plan: "Plan", name: str, value: Any) -> Any:
     if str(value) in special:  # a saved file spells it out
         return special[str(value)]
     roles = {column.role for column in columns}
+    if all(role.has_ids for role in roles):
+        if str(value) not in ("[]", "()"):
+            raise ValueError(f"fill must give column {name!r} an empty list, not {value!r}")
+        return "[]"
     takes_text = not any(role.is_numeric for role in roles)
     if name in plan.query or any(role.has_parts or role.has_ids for role in roles):
         what = "queries" if name in plan.query else "several values for each row"

@@ -44,7 +44,9 @@ class ListsOfIds(Retrieval):
 
     def remedy(self, plan: "Plan", column: str) -> str:
         if column == plan.truth_name:
-            return f"if nothing is relevant there, give it an empty list; or else {DROP_ADVICE}"
+            return (
+                f"if nothing is relevant there, fill it with an empty list; or else {DROP_ADVICE}"
+            )
         return super().remedy(plan, column)
 
     def preprocess(self, columns: Inputs, weights: Any, batch: Batch, plan: "Plan") -> Inputs:

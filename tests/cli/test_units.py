@@ -114,11 +114,15 @@ def test_the_trec_page_gives_the_values_of_trec_eval(run, capsys):
                 query[0],
                 query[1]
                 .replace("'new.run'", "'old.run'")
-                .replace("a.score, '-inf'", "null, '-inf'::double"),
+                .replace("a.number, '-inf'", "null, '-inf'::double"),
             ),
         )[0]
         == 1
     )
+    Path("old.run").write_text("1 Q0 d7 1 2 x\n1 Q0 d7 2 1 x")
+    (command,) = commands(PAGES["trec.md"])
+    assert main([query[1] if word == query[0] else word for word in command]) == 2
+    assert "old.run repeats d7" in capsys.readouterr().err
 
 
 @pytest.fixture
@@ -146,6 +150,21 @@ def test_scales_and_quantiles_in_each_form(forecasts):
         twice = rows(forecasts(f"report a.fm ahead.csv {options} --by ds:month --format json"))
         assert (twice[0]["n_rows"], twice[0]["n_units"]) == (2 * len(AHEAD), 60)
         assert "Each metric is a mean over unique_id." in Path("a.html").read_text("utf-8")
+
+
+def test_a_history_may_have_coarser_series_than_the_units(forecasts):
+    line = f"report ahead.csv {SCALED} --average-over ds --history-by unique_id --format json"
+    task = TASK | {"average_over": ["unique_id", "ds"]}
+    expected = fm.evaluate(AHEAD, **task, estimate="theta", scale=SCALE).report().rows
+    assert_same_rows(rows(forecasts(line)), expected)
+
+
+def test_the_command_says_that_it_pools_the_labels_of_saved_metrics(run):
+    metrics = fm.Metrics("f1").update([[1, 0], [1, 1], [1, 0]], score=[[1, 1], [1, 0], [1, 0]])
+    fm.save(metrics, "labels.fm")
+    result = run("report labels.fm --format json")
+    assert "which the (all) row pools" in result[2]
+    assert rows(result)[0]["f1"] == metrics.compute(average="micro")["f1"] == 0.75
 
 
 @pytest.mark.parametrize(

@@ -196,3 +196,20 @@ def test_the_same_bits_with_any_threads():
 def test_refusals(clicked, top, message):
     with pytest.raises(ValueError, match=message):
         line({"clicked": clicked, "top": top})
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table, dict])
+@pytest.mark.parametrize("clicked", [[[2], None], [2, None], ["2", None]])
+@pytest.mark.parametrize("missing", ["raise", "drop"])
+def test_fill_makes_a_null_truth_empty(container, clicked, missing, tmp_path):
+    data = container({"clicked": clicked, "top": [[1, 2], [1, 2]]})
+    fm.save(fm.evaluate(data, **TASK, fill={"clicked": []}, missing=missing), tmp_path / "a.fm")
+    (row,) = fm.load(tmp_path / "a.fm").report(metrics="mrr").rows
+    assert (row["n_rows"], row["n_empty_queries"], row["mrr"]) == (2, 1, 0.5)
+    with pytest.raises(ValueError, match="give column 'clicked' an empty list, not 0"):
+        fm.evaluate(data, **TASK, fill={"clicked": 0})
+
+
+def test_a_single_id_may_have_spaces_if_ranked_ids_have():
+    data = {"clicked": ["The Thing", "Up"], "top": [["Up", "The Thing"], ["Up"]]}
+    assert fm.evaluate(data, **TASK).report(metrics="mrr").rows[0]["mrr"] == 0.75

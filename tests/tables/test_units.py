@@ -3,6 +3,7 @@
 import io
 import pickle
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -214,3 +215,15 @@ def test_a_segment_whose_rows_are_all_dropped_has_no_units():
     frame = FRAME.assign(value=FRAME["value"].mask(FRAME["shop"] == "b"))
     rows = report(frame, 0.9, by="shop", missing="drop", resample=True, metrics="mae").rows
     assert (rows[2]["segment"], rows[2]["n_units"], np.isnan(rows[2]["mae"])) == ("b", 0, True)
+
+
+@pytest.mark.parametrize(("first", "warns"), [(0, False), (1, True), (8, False)])
+def test_a_reference_that_lacks_a_few_units_is_warned_of(first, warns):
+    questions = [*range(10), *range(first, 10)]
+    data = {"q": questions, "model": ["new"] * 10 + ["old"] * (10 - first), "x": questions}
+    scores = fm.evaluate(data, value="x", by="model", average_over="q")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        scores.report(metrics="mean", reference={"model": "old"})
+    found = ["'new' and its reference share only 9 of their 10" in str(w.message) for w in caught]
+    assert found == [True] * warns
