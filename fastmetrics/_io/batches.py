@@ -80,10 +80,9 @@ def make_batch(given: ColumnData, request: Request, locate: Locate, is_last: boo
     with rewrite_errors(locate, advisor):
         plain = {column: _unpacked(values, column, request) for column, values in given.items()}
         columns = dict(plain)
-        for column in (
-            column for column in plain if column.name in request.fill and not column.role.has_ids
-        ):
-            columns[column] = filled(plain[column], request.fill[column.name], column.name)
+        for column, values in plain.items():
+            if column.name in request.fill and not column.role.has_ids:
+                columns[column] = filled(values, request.fill[column.name], column.name)
     warnings = tuple(advisor.doubts(plain, columns))
     zones = {c.name: z for c in by if c.role is Role.KEY and (z := zone_of(plain[c])) is not None}
     gaps, dropped = _rows_to_drop(columns, request)

@@ -12,9 +12,7 @@ class Model(NamedTuple):
 
     name: str
     columns: Mapping[str, Column]
-    classes: tuple[
-        tuple[Any, str], ...
-    ] = ()  # or levels: each with its column, if a dict gave them
+    classes: tuple[tuple[Any, str], ...] = ()  # or levels, each with its column, as a dict gave
     threshold: float | None = None  # if it is fixed in advance, so that counts need no curve
 
     @property
