@@ -10,10 +10,11 @@ from fastmetrics._accumulators.base import Accumulator, Parts, Rows, T
 from fastmetrics._accumulators.by_class import CLASS_CURVES, CLASS_LIST, ClassCurves
 from fastmetrics._accumulators.curves import CURVES, ScoreCurves
 from fastmetrics._accumulators.forecasts import LEVELS
+from fastmetrics._accumulators.left_out import LeftOutCurves
 from fastmetrics._accumulators.pairs import LeftOutPairs, Pairs
 from fastmetrics._accumulators.queries import QueryMean, QuerySums
 from fastmetrics._accumulators.stored import Arrays, Header, Totals
-from fastmetrics._accumulators.tagged import LeftOutCurves, Tagged, TaggedCurves
+from fastmetrics._accumulators.tagged import Tagged, TaggedCurves
 from fastmetrics._kernels.layout import MAX_BUCKETS, N_BUCKETS, Array, Floats
 
 MAX_RESAMPLED_GROUPS = MAX_BUCKETS // N_BUCKETS
@@ -120,7 +121,7 @@ def others(weights: Floats) -> Floats:
 def left_out(accumulator: Accumulator[Any], value: Any, n_cells: int) -> Any:
     """Do as `others` for any value by bucket."""
     if isinstance(value, Tagged):
-        return LeftOutCurves(value.entries)
+        return LeftOutCurves(value.sweeps)
     if isinstance(value, Pairs):
         return LeftOutPairs(value)
     return complements(accumulator.combine, value, n_cells, N_BUCKETS)

@@ -117,6 +117,10 @@ class Curves:
         is_sorted = "bins" in vars(self)
         return bins if bins.n_groups > 1 and len(bins.bin_max) and not is_sorted else None
 
+    def head(self, n_entries: int) -> SortedCurves:
+        """Return a copy of the first entries of each curve."""
+        return self.bins.head(n_entries)
+
     def measure(
         self, name: str, setting: float = 0, rows: "Curves | None" = None, swap: bool = False
     ) -> Floats:

@@ -5,68 +5,21 @@ A tag is twice the bucket, plus 1 for a positive. So the scores are sorted once 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
-from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics._accumulators import curves, stored
 from fastmetrics._accumulators.base import Accumulator, Parts, Rows
 from fastmetrics._accumulators.curves import Curves, ScoreCurves, Waiting
+from fastmetrics._accumulators.entries import Entries
+from fastmetrics._accumulators.left_out import AllBuckets, Sweeps
 from fastmetrics._accumulators.scored import Scored
 from fastmetrics._accumulators.sorted_curves import EXACT, SortedCurves
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.caching import cached_property
-from fastmetrics._kernels import grouped, left_out, tagged
-from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
-from fastmetrics._kernels.ranks import Curve
-from fastmetrics._kernels.threads import SERIAL_ROWS, get_num_threads, map_rows, map_tasks
+from fastmetrics._kernels import tagged
+from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes
 from fastmetrics._results import Counts
-
-_TASK_ENTRIES = 1 << 16
-
-
-class Entries(NamedTuple):
-    """As `entries.pxd` lays them out. Under `max_bins`, each has the lowest score of its bin."""
-
-    scores: Array
-    tags: Array
-    weights: Floats
-    offsets: Array
-    dropped: Array | None = None  # as for `SortedCurves`
-
-    @classmethod
-    def of_rows(cls, rows: Scored, codes: Codes | None) -> "Entries":
-        """Sort rows whose labels are tags."""
-        tags, n_rows = rows.positive, len(rows.scores)
-        scores, loads, offsets = grouped.order_by_group(rows.scores, codes)
-        weights = None if rows.weights is None else np.require(rows.weights, np.float64, ["C", "A"])
-        entries = cls(scores, np.empty(n_rows, np.uint8), loads, offsets)
-        map_rows(tagged.gather, n_rows, tags, weights, entries.tags, loads, cost=4)
-        return entries._collapsed()
-
-    def _collapsed(self) -> "Entries":
-        size = tagged.collapse(self)
-        is_sparse = size < 0.9 * len(self.scores)
-        scores, tags, weights = (a[:size].copy() if is_sparse else a[:size] for a in self[:3])
-        return self._replace(scores=scores, tags=tags, weights=weights)
-
-    def added_up(self) -> SortedCurves:
-        """Return the curves of all buckets together."""
-        curve, offsets = tagged.add_buckets(self)
-        return SortedCurves.exact(Curve(*curve), offsets)
-
-    def binned(self, max_bins: int, least: Array | None) -> "Entries":
-        """Merge scores in place, as `SortedCurves.coarsen` does."""
-        bins = self.added_up().coarsen(max_bins, least)
-        if bins.dropped is None:
-            return self
-        tagged.snap(self.offsets, self.scores, bins.offsets, bins.curve.scores)
-        return self._replace(dropped=bins.dropped)._collapsed()
-
-    def groups(self, mapping: Array) -> Array:
-        """Return what `mapping` gives for the group of each entry."""
-        return np.repeat(mapping.astype(np.int32), np.diff(self.offsets))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +40,13 @@ class Tagged:
         if not self.waiting:
             nothing = np.empty(0), np.empty(0, np.uint8), np.empty(0)
             return Entries(*nothing, np.zeros(self.n_groups + 1, np.int64))
-        entries = Entries.of_rows(*curves.join_waiting(self.waiting, self.n_groups))
+        entries = Entries.of_rows(self.waiting, self.n_groups)
         return entries.binned(self.max_bins, self.dropped) if self.max_bins else entries
+
+    @cached_property
+    def sweeps(self) -> Sweeps:
+        """What measures its curves."""
+        return Sweeps(self.entries)
 
     @cached_property
     def bins(self) -> SortedCurves:
@@ -102,35 +60,9 @@ class Tagged:
 
     def counts_at(self, threshold: float) -> Counts:
         """Return the counts of each bucket of each group."""
-        cut = curves.least_reaching(threshold, self.entries.scores.dtype)
+        cut = curves.least_reaching(threshold, self.entries.curve_dtype)
         below, above = tagged.counts_at(self.entries, cut).reshape(2, -1, 2)
         return Counts(tp=above[:, 1], fp=above[:, 0], fn=below[:, 1], tn=below[:, 0])
-
-
-class LeftOutCurves(NamedTuple):
-    """Stands in for `Curves` that have a group for each bucket that is left out of a group."""
-
-    entries: Entries
-
-    def pooled(self) -> None:
-        """Decline that short cut of `Curves`."""
-
-    def measure(
-        self, name: str, setting: float = 0, rows: "LeftOutCurves | None" = None, swap: bool = False
-    ) -> Floats:
-        """Do as `Curves.measure`. Threads share the groups, or the buckets of a long one."""
-        entries, offsets = self.entries, self.entries.offsets
-        sizes = None if rows is None or rows.entries is entries else rows.entries.weights
-        values = np.empty((len(offsets) - 1, N_BUCKETS))
-        cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], _TASK_ENTRIES))
-        groups = list(pairwise(np.unique([0, *cuts, len(values)]).tolist()))
-        alone = len(groups) == 1 and offsets[-1] > SERIAL_ROWS and name not in ("area", "positives")
-        n_pieces = min(get_num_threads(), 4) if alone else 1
-        buckets = pairwise(grouped.equal_edges(N_BUCKETS, n_pieces))
-        tasks = [(*these, *those) for these, those in product(groups, buckets)]
-        job = name, setting, swap, entries, sizes, values
-        map_tasks(lambda i: left_out.measure(*job, *tasks[i]), len(tasks))
-        return values.ravel()
 
 
 @dataclass(frozen=True)
@@ -175,10 +107,11 @@ class TaggedCurves(Accumulator[Tagged], saved_as="curves_by_bucket", parameters=
         return self.inner
 
     def collapse(self, value: Tagged, n_groups: int) -> Curves:
-        return Curves.holding(value.entries.added_up(), value.max_bins)
+        return AllBuckets(value.sweeps, value.max_bins)
 
     def to_arrays(self, value: Tagged) -> tuple[Header, Arrays]:
         scores, tags, weights, offsets, dropped = value.entries
+        scores = scores.astype(value.entries.curve_dtype, copy=False)
         arrays = {"scores": scores, "tags": tags, "weights": weights, "offsets": offsets}
         arrays |= {} if dropped is None else {"dropped": dropped}
         return {"max_bins": value.max_bins}, arrays

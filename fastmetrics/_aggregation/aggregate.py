@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmetrics._accumulators.base import Accumulator, Parts, joined
 from fastmetrics._accumulators.buckets import check_buckets
+from fastmetrics._aggregation.buffering import flushed
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.groups import Groups, UnitKeys, crossed
@@ -105,7 +106,7 @@ class PartialAggregate(NamedTuple):
         if self.bucket_weights is None:
             return self
         models = {name: self.collapsed_values(name) for name in self.models}
-        return self._replace(models=models, bucket_weights=None)
+        return self._replace(models=models, bucket_weights=None).mapped(flushed)
 
     def rolled_up(self, by: Breakdown) -> "PartialAggregate":
         """Add the groups up to those of a coarser breakdown."""

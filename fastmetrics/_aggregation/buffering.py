@@ -37,9 +37,9 @@ def size(value: Any) -> int:
             return len(value.keys)
         case Curves():
             sizes = [_curve_size(curves, value.max_bins) for curves, _ in value.parts]
-            return sum(sizes) + _n_waiting(value)
+            return sum(sizes) + _n_waiting(value) // GROWTH
         case Tagged():
-            return _n_waiting(value) if value.sorted is None else len(value.sorted.scores)
+            return _tagged_size(value)
         case CurvesByClass():
             return int(value.curves.n_groups) + size(value.curves)
         case Pairs():
@@ -50,7 +50,15 @@ def size(value: Any) -> int:
 
 
 def _n_waiting(value: Curves | Tagged) -> int:
-    return sum([len(rows.scores) for rows, _ in value.waiting]) // GROWTH
+    return sum([len(rows.scores) for rows, _ in value.waiting])
+
+
+def _tagged_size(value: Tagged) -> int:
+    """Without `max_bins`, sorting seldom frees any memory, so rows may wait much longer."""
+    size = _n_waiting(value) if value.sorted is None else len(value.sorted.scores)
+    if value.max_bins:
+        return size
+    return size // GROWTH if value.sorted is None else size * GROWTH
 
 
 def _curve_size(curves: SortedCurves, max_bins: int | None) -> int:

@@ -84,7 +84,8 @@ def _entries(curves: Curves | Tagged) -> tuple[Array, Array, Floats, Array]:
     """Return scores, tags, weights and groups."""
     groups = np.arange(curves.n_groups)
     if isinstance(curves, Tagged):
-        return *curves.entries[:3], curves.entries.groups(groups)
+        own = curves.entries
+        return own.scores.astype(own.curve_dtype), own.tags, own.weights, own.groups(groups)
     (positive, scores, weights), codes = curves.bins.as_rows(groups, len(groups))
     weights = np.ones(len(scores)) if weights is None else weights.astype(np.float64)
     return scores, positive, weights, codes.array if codes else np.zeros(len(scores), np.int32)

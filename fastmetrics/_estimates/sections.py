@@ -1,9 +1,11 @@
 """All the estimates of an aggregate, in the sections that become the rows of a report."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from fastmetrics._accumulators.tagged import Tagged
 from fastmetrics._aggregation.aggregate import PartialAggregate
 from fastmetrics._estimates.classes import of_all_classes, of_positive_class
 from fastmetrics._estimates.estimate import Estimate, Index
@@ -40,10 +42,17 @@ def sections_of(aggregate: PartialAggregate, question: Question) -> list[Section
     sections, source = [], aggregate.finest
     means = UnitMeans(aggregate, question.level is not None) if aggregate.units else None
     for model in aggregate.models:
-        inputs = MetricInputs.of_model(source, model, question.thresholds[model], question.positive)
+        kept = {a: _uncached(value) for a, value in source.models[model].items()}
+        alone = source._replace(models={model: kept})
+        inputs = MetricInputs.of_model(alone, model, question.thresholds[model], question.positive)
         for own in sections_of_model(model, inputs, source.groups, question.recipes):
             sections.append(Section(model, *means.of(own.index, own.estimates)) if means else own)
     return sections
+
+
+def _uncached(value: Any) -> Any:
+    """Let what is sorted for one model be freed before the next."""
+    return copy.copy(value) if isinstance(value, Tagged) else value
 
 
 def sections_of_model(

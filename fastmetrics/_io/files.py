@@ -28,7 +28,7 @@ from fastmetrics._locations.urls import Location
 T = TypeVar("T")
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-_MANY_ROWS = 1 << 24
+_MANY_BYTES = 100_000_000
 
 
 class _File(NamedTuple):
@@ -65,7 +65,7 @@ def _read(
         try:
             with run_ahead(_jobs(files, reading)) as decoded:
                 batches = reading.batches(_chunks(decoded, len(files), progress))
-                result = consume(batches if are_counted else _until_many_keys(batches))
+                result = _freeing(consume, batches if are_counted else _until_many_keys(batches))
             reading.finish()
         except _ManyKeys:
             are_counted = _count_keys(files, reading)
@@ -171,8 +171,22 @@ def _chunks(
             if progress:
                 progress(n_rows, n_finished, n_files)
             yield chunk, constants
-    if n_rows > _MANY_ROWS:  # the sort of a ranking may come next
-        pa.default_memory_pool().release_unused()
+
+
+def _freeing(consume: Callable[[Iterator[Batch]], T], batches: Iterator[Batch]) -> T:
+    """If many rows wait to be sorted, have Arrow give back its spare memory before and after."""
+    pool, before, holds_many = pa.default_memory_pool(), pa.total_allocated_bytes(), False
+
+    def watched() -> Iterator[Batch]:
+        nonlocal holds_many
+        yield from batches
+        if holds_many := pa.total_allocated_bytes() > before + _MANY_BYTES:
+            pool.release_unused()
+
+    result = consume(watched())
+    if holds_many:
+        pool.release_unused()
+    return result
 
 
 def _raw_chunks(file: _File, reading: Reading, constants: dict[str, str]) -> Iterator[RawChunk]:

@@ -14,6 +14,7 @@ from fastmetrics._io.runs import in_runs
 _ROWS = 1 << 20
 _MOST_ROWS = 1 << 22  # worth it for many segments, since those of each batch are sorted
 _MOST_VALUES = 1 << 24
+_BUFFER_BYTES = 1 << 20  # so that a column is not held both packed and unpacked
 _FEW_BITS = 13  # for each value on disk; plain strings take at least 32
 
 # Spark's INT96 times overflow nanoseconds, which are PyArrow's default, from the year 2262 on.
@@ -51,6 +52,7 @@ def decoders(
             metadata=metadata,
             read_dictionary=coded,
             pre_buffer=contents.fetches_ahead,
+            buffer_size=0 if contents.fetches_ahead else _BUFFER_BYTES,
             page_checksum_verification=True,
         )
 

@@ -87,15 +87,18 @@ cdef inline double tied_share(Curve curve, double _) noexcept nogil:
     return share
 
 
+cdef inline double lead(double tp, double fp, Curve curve) noexcept nogil:
+    return tp / curve.positives - fp / curve.negatives
+
+
 cdef inline double ks(Curve curve, double _) noexcept nogil:
     cdef Total tp = Total(0, 0), fp = Total(0, 0)
-    cdef double lead, widest = 0
+    cdef double widest = 0
     cdef Py_ssize_t i
     if not curve.positives or not curve.negatives:
         return NAN
     for i in range(curve.n):
-        lead = step(&tp, curve.pos[i]) / curve.positives - step(&fp, curve.neg[i]) / curve.negatives
-        widest = max(widest, fabs(lead))
+        widest = max(widest, fabs(lead(step(&tp, curve.pos[i]), step(&fp, curve.neg[i]), curve)))
     return min(1.0, widest)
 
 
@@ -133,6 +136,10 @@ cdef inline double recall_at_fpr(Curve curve, double most) noexcept nogil:
     return 1
 
 
+cdef inline bint is_precise(double tp, double fp, double least) noexcept nogil:
+    return fp == 0 or (least < 1 and tp >= (tp + fp) * least * (1 - rounding()))
+
+
 cdef inline double recall_at_precision(Curve curve, double least) noexcept nogil:
     cdef Total hits = Total(0, 0), alarms = Total(0, 0)
     cdef double tp, fp, best = 0
@@ -141,7 +148,7 @@ cdef inline double recall_at_precision(Curve curve, double least) noexcept nogil
         return NAN
     for i in range(curve.n):
         tp, fp = step(&hits, curve.pos[i]), step(&alarms, curve.neg[i])
-        if fp == 0 or (least < 1 and tp >= (tp + fp) * least * (1 - rounding())):
+        if is_precise(tp, fp, least):
             best = tp
     return min(1.0, best / curve.positives)
 
@@ -153,7 +160,7 @@ cdef inline double hits_within(Curve curve, const double* sizes, double room) no
     cdef Py_ssize_t i
     for i in range(curve.n):
         size = curve.pos[i] + curve.neg[i] if sizes == NULL else sizes[i]
-        if size >= left:
+        if size and size >= left:
             return step(&tp, curve.pos[i] * (left / size))
         add(&tp, curve.pos[i])
         left = room - step(&taken, size)

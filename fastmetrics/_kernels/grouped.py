@@ -192,12 +192,17 @@ def rank_by_group(labels: Array, scores: Array, codes: Codes, ranks: Floats, sig
     return totals
 
 
+def stretch_edges(offsets: Array) -> list[int]:
+    """Cut the groups into stretches that each make a task."""
+    cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], _CURVE_ENTRIES))
+    return sorted({0, *cuts.tolist(), len(offsets) - 1})
+
+
 def map_stretches(task: Callable[[Array, slice], Array], offsets: Array) -> Array:
     """Join ``task(offsets, entries)`` over stretches of the groups, each counted from 0."""
     if len(offsets) <= 2 or offsets[-1] <= _CURVE_ENTRIES:
         return task(offsets, slice(None))
-    cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], _CURVE_ENTRIES))
-    edges = np.unique(np.append(cuts, len(offsets) - 1)).tolist()
+    edges = stretch_edges(offsets)
 
     def on_stretch(i: int) -> Array:
         own = offsets[edges[i] : edges[i + 1] + 1]

@@ -1,21 +1,27 @@
 from typing import Any
 
-from fastmetrics._kernels.layout import Floats
+from fastmetrics._kernels.layout import Array, Floats
+
+STRETCH_ENTRIES: int
+STRETCH_DOUBLES: int
+
+def weigh_stretches(entries: Any, firsts: Array, table: Floats, start: int, stop: int) -> None:
+    """Fill some rows of a table with the weights of the stretches that start at `firsts`."""
 
 def measure(
     name: str,
     setting: float,
     swap: bool,
-    entries: Any,
-    sizes: Floats | None,
-    values: Floats,
+    sweeps: Any,
+    rows: Any,
     start: int,
     stop: int,
-    first: int,
-    last: int,
+    piece: int,
+    n_pieces: int,
+    fractions: Floats,
 ) -> None:
-    """Fill ``values[start:stop, first:last]``: each group's measure without each bucket.
+    """For some groups, write one piece's part of the numerator and denominator of each lane.
 
-    With `swap`, the classes change places. `sizes` gives the rows of each entry, for a cut at a
-    number of rows.
+    With `swap`, the classes change places. `rows` is `sweeps` itself, or for a cut at a number of
+    rows has the same entries with their rows as weights.
     """

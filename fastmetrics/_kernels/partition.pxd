@@ -102,19 +102,19 @@ cdef inline void fit_lines(
         base += map.lines[i].slope
 
 
-cdef inline void choose_lists(
-    const Map* map, const int64_t* keys, const int64_t* labels, uint32_t* lists, Py_ssize_t n
+cdef inline void choose_bands(
+    const Map* map, const int64_t* keys, uint32_t* bands, Py_ssize_t n
 ) noexcept nogil:
     cdef int64_t low = map.low, high = map.high
     cdef int zoom = map.zoom
     cdef Line[BLOCK] lines
     cdef Py_ssize_t i
     for i in range(n):
-        lists[i] = place_of(keys[i], low, high, zoom)
+        bands[i] = place_of(keys[i], low, high, zoom)
     for i in range(n):
-        lines[i] = map.lines[lists[i] >> 16]
+        lines[i] = map.lines[bands[i] >> 16]
     for i in range(n):
-        lists[i] = 2 * band_at(lines[i], lists[i]) + <uint32_t>(labels[i] & 1)
+        bands[i] = band_at(lines[i], bands[i])
 
 
 cdef inline bint fill_piece(
@@ -140,7 +140,9 @@ cdef inline bint fill_piece(
         if any_bits(classes, n) > 1:
             return False
         read_keys(scores, row, n, keys)
-        choose_lists(map, keys, classes, chosen, n)
+        choose_bands(map, keys, chosen, n)
+        for i in range(n):
+            chosen[i] = 2 * chosen[i] + <uint32_t>(classes[i] & 1)
         next_labels, next_scores = ahead_of(labels, row), ahead_of(scores, row)
         for i in range(n):
             fetch(next_labels, i)

@@ -6,7 +6,8 @@ from libc.stdint cimport int64_t, uint8_t
 from fastmetrics._kernels.along_curve cimport rounding, step, total_of
 from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.codes cimport check_offsets
-from fastmetrics._kernels.entries cimport BUCKETS, TAGS, Entries, entries_of, group_of
+from fastmetrics._kernels.entries cimport BUCKETS, TAGS, Entries, entries_of, group_of, score_at
+from fastmetrics._kernels.intrinsics cimport double_of
 
 import numpy as np
 
@@ -103,17 +104,17 @@ def gather_between(
 def weigh_around(entries, const double[:] cuts):
     cdef const int64_t[::1] offsets = entries.offsets
     cdef Entries own, table = entries_of(entries, offsets)
-    cdef const double* values
+    cdef double value
     cdef Py_ssize_t group, i, side
-    if cuts.shape[0] != offsets.shape[0] - 1 or entries.scores.dtype != np.float64:
+    if cuts.shape[0] != offsets.shape[0] - 1 or entries.curve_dtype != np.float64:
         raise IndexError("need float64 values, and a cut for each group")
     result = np.zeros((3, cuts.shape[0], BUCKETS))
     cdef double[:, :, ::1] cells = result
     with nogil:
         for group in range(cuts.shape[0]):
             own = group_of(table, &offsets[group])
-            values = <const double*>own.scores
             for i in range(own.n):
-                side = (values[i] >= cuts[group]) + (values[i] > cuts[group])
+                value = double_of(score_at(own, i))
+                side = (value >= cuts[group]) + (value > cuts[group])
                 cells[side, group, own.tags[i] % TAGS // 2] += own.weights[i]
     return result

@@ -1,68 +1,25 @@
-"""Makes the entries of `entries.pxd` from sorted rows, and adds them up."""
+"""Bins the entries of `entries.pxd`, and adds them up."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from fastmetrics._kernels.codes cimport check_offsets
 from fastmetrics._kernels.entries cimport (
-    TAGS, Entries, end_of_tie, entries_of, group_of, write_curve,
+    TAGS, Entries, between, collapse, entries_of, group_of, score_at, starts_tie,
 )
-from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.keys cimport in_order
 from fastmetrics._kernels.reader cimport F64, I64, U64, Type
 
 import numpy as np
 
-cdef enum:
-    LEAD = 48  # how many rows ahead a weight is fetched
 
-
-def gather(
-    const uint8_t[::1] tags, const double[::1] weights, uint8_t[::1] out, double[::1] rows,
-    Py_ssize_t start, Py_ssize_t stop,
-):
-    cdef Py_ssize_t i, row, n = tags.shape[0]
-    cdef bint weighted = weights is not None
-    if not 0 <= start <= stop <= min(out.shape[0], rows.shape[0]) or weighted and len(weights) < n:
-        raise IndexError("no such rows")
-    with nogil:
-        for i in range(start, stop):
-            row = <Py_ssize_t>rows[min(i + LEAD, stop - 1)]
-            prefetch(&tags[0], row)
-            if weighted:
-                prefetch(&weights[0], 8 * row)
-            row = <Py_ssize_t>rows[i]
-            if <uint64_t>row >= <uint64_t>n:
-                raise IndexError("no such row")
-            out[i], rows[i] = tags[row], weights[row] if weighted else 1
-
-
-def collapse(entries):
-    cdef int64_t[::1] offsets = entries.offsets, scores = entries.scores.view(np.int64)
-    cdef uint8_t[::1] tags = entries.tags
-    cdef double[::1] weights = entries.weights
+def collapse_ties(entries):
+    cdef int64_t[::1] offsets = entries.offsets
     cdef Entries own, table = entries_of(entries, offsets)
-    cdef double[TAGS] sums
-    cdef Py_ssize_t group, i, j, end, kept = 0
-    memset(sums, 0, sizeof(sums))
+    cdef Py_ssize_t group, kept = 0
     with nogil:
         for group in range(offsets.shape[0] - 1):
-            own, i = group_of(table, &offsets[group]), 0
-            offsets[group] = kept
-            while i < own.n:
-                end = end_of_tie(own, i)
-                if end == i + 1:
-                    scores[kept], tags[kept] = own.scores[i], own.tags[i]
-                    weights[kept] = own.weights[i]
-                    kept += weights[kept] > 0
-                else:
-                    for j in range(i, end):
-                        sums[own.tags[j] % TAGS] += own.weights[j]
-                    for j in range(TAGS):
-                        if sums[j]:
-                            scores[kept], tags[kept], weights[kept] = own.scores[i], j, sums[j]
-                            kept, sums[j] = kept + 1, 0
-                i = end
+            own, offsets[group] = group_of(table, &offsets[group]), kept
+            kept += collapse(own, between(table, kept, table.n))
         offsets[offsets.shape[0] - 1] = kept
     return kept
 
@@ -85,25 +42,45 @@ def snap(
                 scores[i] = lowest[at]
 
 
-def add_buckets(entries):
+cdef inline Py_ssize_t write_curve(
+    Entries entries, Py_ssize_t most, int64_t* scores, double* pos, double* neg
+) noexcept nogil:
+    cdef double p = 0, q = 0, positive
+    cdef Py_ssize_t i, last = -1
+    for i in range(entries.n):
+        if starts_tie(entries, i):
+            if last + 1 == most:
+                break
+            last, p, q = last + 1, 0, 0
+        positive = entries.weights[i] * (entries.tags[i] & 1)
+        p, q = p + positive, q + (entries.weights[i] - positive)
+        scores[last], pos[last], neg[last] = score_at(entries, i), p, q
+    return last + 1
+
+
+def add_buckets(entries, Py_ssize_t most):
     cdef const int64_t[::1] offsets = entries.offsets
-    cdef Entries table = entries_of(entries, offsets)
+    cdef Entries own, table = entries_of(entries, offsets)
     cdef Py_ssize_t group, at = 0
-    arrays = np.empty(table.n + 1, np.int64), np.empty(table.n + 1), np.empty(table.n + 1)
+    if most < 0:
+        raise IndexError("a curve cannot have fewer than no entries")
+    size = np.minimum(np.diff(offsets), most).sum() + 1
+    arrays = np.empty(size, np.int64), np.empty(size), np.empty(size)
     result = np.zeros(offsets.shape[0], np.int64)
     cdef int64_t[::1] scores = arrays[0], edges = result
     cdef double[::1] pos = arrays[1], neg = arrays[2]
     with nogil:
         for group in range(offsets.shape[0] - 1):
-            at += write_curve(group_of(table, &offsets[group]), &scores[at], &pos[at], &neg[at])
+            own = group_of(table, &offsets[group])
+            at += write_curve(own, most, &scores[at], &pos[at], &neg[at])
             edges[group + 1] = at
-    return (arrays[0][:at].view(entries.scores.dtype), arrays[1][:at], arrays[2][:at]), result
+    return (arrays[0][:at].view(entries.curve_dtype), arrays[1][:at], arrays[2][:at]), result
 
 
 def counts_at(entries, threshold):
     cdef const int64_t[::1] offsets = entries.offsets
     cdef Entries own, table = entries_of(entries, offsets)
-    dtype = entries.scores.dtype
+    dtype = entries.curve_dtype
     cdef Type type = {"f": F64, "i": I64, "u": U64}[dtype.kind]
     cdef bint above, reachable = threshold is not None
     cdef int64_t cut = in_order(np.array(threshold or 0, dtype).view(np.int64).item(), type)
@@ -114,7 +91,7 @@ def counts_at(entries, threshold):
         for group in range(offsets.shape[0] - 1):
             own = group_of(table, &offsets[group])
             for i in range(own.n):
-                above = reachable & (in_order(own.scores[i], type) >= cut)
+                above = reachable & (in_order(score_at(own, i), type) >= cut)
                 cells[above, group, own.tags[i] % TAGS] += own.weights[i]
     return result
 

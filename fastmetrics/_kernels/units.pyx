@@ -10,6 +10,11 @@ import numpy as np
 
 cnp.import_array()
 
+cdef enum:
+    TOGETHER = 4  # strings that are hashed side by side, since each byte waits for the one before
+
+cdef uint64_t FNV_START = 0xCBF29CE484222325ULL
+
 ctypedef fused offset:
     int32_t
     int64_t
@@ -31,8 +36,17 @@ cdef inline uint8_t bucket_of(uint64_t key) noexcept nogil:
     return mix(key) >> 58
 
 
-cdef inline uint64_t key_of(const uint8_t* text, Py_ssize_t size) noexcept nogil:
-    """The integer that a text spells, modulo 2 ** 64; or else its FNV-1a hash."""
+cdef inline uint64_t fnv(uint64_t key, uint8_t byte) noexcept nogil:
+    return (key ^ byte) * 0x100000001B3ULL
+
+
+cdef inline uint64_t key_of(
+    const uint8_t* text, Py_ssize_t size, uint64_t begun, Py_ssize_t done
+) noexcept nogil:
+    """The integer that a text spells, modulo 2 ** 64; or else its FNV-1a hash.
+
+    `begun` is the hash of the bytes that are `done`.
+    """
     cdef bint negative = size > 1 and text[0] == c"-"
     cdef bint has_point = size > 2 and text[size - 2] == c"." and text[size - 1] == c"0"
     cdef uint64_t key = 0
@@ -43,10 +57,9 @@ cdef inline uint64_t key_of(const uint8_t* text, Py_ssize_t size) noexcept nogil
         key = 10 * key + (text[i] - c"0")
     else:
         return -key if negative else key
-    key = 0xCBF29CE484222325ULL
-    for i in range(size):
-        key = (key ^ text[i]) * 0x100000001B3ULL
-    return key
+    for i in range(done, size):
+        begun = fnv(begun, text[i])
+    return begun
 
 
 def of_integers(keys, uint8_t[::1] out, Py_ssize_t start, Py_ssize_t stop):
@@ -85,15 +98,29 @@ def of_strings(
     Py_ssize_t stop,
 ):
     cdef uint64_t key
-    cdef Py_ssize_t i
+    cdef uint64_t[TOGETHER] keys
+    cdef const uint8_t* texts[TOGETHER]
+    cdef Py_ssize_t[TOGETHER] sizes
+    cdef Py_ssize_t i, j, row, shortest
     if not 0 <= start <= stop <= min(out.shape[0], offsets.shape[0] - 1) or not data.shape[0]:
         raise IndexError("need the offsets of each string, and room for its bucket")
     with nogil:
-        for i in range(start, stop):
-            if not 0 <= offsets[i] <= offsets[i + 1] <= data.shape[0]:
-                raise IndexError("a string lies outside its buffer")
-            key = key_of(&data[0] + offsets[i], offsets[i + 1] - offsets[i])
-            out[i] = bucket_of(key) if hashed is uint8_t else mix(key)
+        while start < stop:
+            shortest = data.shape[0]
+            for j in range(TOGETHER):
+                row = min(start + j, stop - 1)
+                if not 0 <= offsets[row] <= offsets[row + 1] <= data.shape[0]:
+                    raise IndexError("a string lies outside its buffer")
+                texts[j], sizes[j] = &data[0] + offsets[row], offsets[row + 1] - offsets[row]
+                keys[j], shortest = FNV_START, min(shortest, sizes[j])
+                prefetch(texts[j], 2048)
+            for i in range(shortest):
+                for j in range(TOGETHER):
+                    keys[j] = fnv(keys[j], texts[j][i])
+            for j in range(min(<Py_ssize_t>TOGETHER, stop - start)):
+                key = key_of(texts[j], sizes[j], keys[j], shortest)
+                out[start + j] = bucket_of(key) if hashed is uint8_t else mix(key)
+            start += TOGETHER
 
 
 def of_objects(list values):
@@ -103,5 +130,5 @@ def of_objects(list values):
     cdef uint8_t[::1] out = result
     for i in range(len(values)):
         text = str(values[i]).encode("utf-8", "surrogatepass")
-        out[i] = bucket_of(key_of(text, len(text)))
+        out[i] = bucket_of(key_of(text, len(text), FNV_START, 0))
     return result

@@ -61,7 +61,7 @@ def _precision_optimism(curves: Curves, negatives: Array, positives: Array, rows
 
     A sample that keeps few of the negatives, each at a high weight, seldom has one at the top.
     """
-    head = curves.bins.head(_HEAD)
+    head = curves.head(_HEAD)
     before, has_entries = head.measure("average_precision"), np.diff(head.offsets) > 0
     head.curve.neg[head.offsets[:-1][has_entries]] += (negatives / rows)[has_entries]
     loss = (before - head.measure("average_precision")) * head.measure("positives") / positives
