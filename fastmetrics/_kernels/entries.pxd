@@ -77,14 +77,16 @@ cdef inline Py_ssize_t collapse(Entries rows, Entries out) noexcept nogil:
     cdef double[TAGS] sums
     cdef uint64_t[2] seen
     cdef int64_t bits
+    cdef double weight
     cdef Py_ssize_t j, tag, end, i = 0, kept = 0
     while i < rows.n:
-        end, bits = end_of_tie(rows, i), bits_at(rows, i)
-        if end == i + 1:
-            write_entry(out, kept, bits, rows.tags[i], rows.weights[i])
-            kept += out.weights[kept] > 0
-            i = end
+        bits = bits_at(rows, i)
+        if i + 1 == rows.n or bits_at(rows, i + 1) != bits:
+            weight = rows.weights[i]
+            write_entry(out, kept, bits, rows.tags[i], weight)
+            i, kept = i + 1, kept + (weight > 0)
             continue
+        end = end_of_tie(rows, i)
         seen[0] = seen[1] = 0
         for j in range(i, end):
             tag = rows.tags[j] % TAGS

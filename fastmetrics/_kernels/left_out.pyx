@@ -6,14 +6,14 @@ A result is a fraction, to whose two terms each piece of a long group adds its p
 """
 
 from libc.float cimport DBL_MIN
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fastmetrics._kernels.along_curve cimport Curve, Measure, find_measure
 from fastmetrics._kernels.areas cimport Total, add, scale_for
 from fastmetrics._kernels.entries cimport (
-    BUCKETS, TAGS, Entries, end_of_tie, entries_of, group_of,
+    BUCKETS, TAGS, Entries, end_of_tie, entries_of, group_of, starts_tie,
 )
 from fastmetrics._kernels.spans cimport FINEST, Search, Span, find_bound, find_spans
 from fastmetrics._kernels.tag_weights cimport (
@@ -54,6 +54,24 @@ def weigh_stretches(
             add_entries(<Weights*>&table[k, 0], all, firsts[k], firsts[k] + STRETCH)
 
 
+cdef inline Py_ssize_t end_of_negatives(
+    Entries entries, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    """Return where the first tie starts that has a positive or passes `stop`."""
+    cdef uint64_t tags = 0
+    cdef Py_ssize_t end = start
+    while end + 8 <= stop:
+        memcpy(&tags, entries.tags + end, 8)
+        if tags & 0x0101010101010101ULL:
+            break
+        end += 8
+    while end < stop and not entries.tags[end] & 1:
+        end += 1
+    while end > start and not starts_tie(entries, end):
+        end -= 1
+    return end
+
+
 cdef void add_areas(Group group, Span piece, const double* lanes, Fractions* out) noexcept nogil:
     """Each row's pairs are lost with its bucket. Half of a tie counts as ahead."""
     cdef Entries entries = group.entries
@@ -74,10 +92,19 @@ cdef void add_areas(Group group, Span piece, const double* lanes, Fractions* out
     while i < piece.stop:
         run_end, run_p, run_q, right, wrong = min(i + RUN, piece.stop), 0, 0, 0, 0
         while i < run_end:
+            end, tp, tied_q = end_of_negatives(entries, i, run_end), tp_before + run_p, 0
+            for j in range(i, end):
+                tag, q = entries.tags[j] % TAGS, entries.weights[j] * neg_scale
+                lost[tag] += q * (tp - hits[tag // 2])
+                tied_q += q
+            i, right, run_q = end, right + tied_q * tp, run_q + tied_q
+            if i == run_end:
+                break
             end, tied_p, tied_q = end_of_tie(entries, i), 0, 0
             for j in range(i, end if end > i + 1 else i):
                 p = entries.weights[j] * (entries.tags[j] & 1)
-                tied_p, tied_q = tied_p + p * pos_scale, tied_q + (entries.weights[j] - p) * neg_scale
+                tied_p += p * pos_scale
+                tied_q += (entries.weights[j] - p) * neg_scale
                 hits[entries.tags[j] % TAGS // 2] += p * pos_scale / 2
             tp, fp = tp_before + (run_p + tied_p / 2), fp_before + (run_q + tied_q / 2)
             for j in range(i, end):
@@ -106,31 +133,31 @@ cdef void add_precisions(
     cdef double[BUCKETS] hits, calls, new, sums  # by bucket: the weights so far, and in this tie
     cdef double positive, all_new, all_hits, all_calls
     cdef Total precisions = Total(0, 0), positives = Total(0, 0)
-    cdef Py_ssize_t j, bucket, end, i = piece.start
+    cdef Py_ssize_t j, bucket, tie, end, i = piece.start
     weigh(&passed, group, 0, i)
     all_hits = total_of(passed.classes[1])
     all_calls = all_hits + total_of(passed.classes[0])
     for j in range(BUCKETS):
         hits[j], calls[j] = passed.tags[2 * j + 1], passed.tags[2 * j] + passed.tags[2 * j + 1]
         new[j] = sums[j] = 0
-    while i < piece.stop:
-        end, all_new = end_of_tie(entries, i), 0
+    while (tie := end_of_negatives(entries, i, piece.stop)) < piece.stop:
+        end, all_new = end_of_tie(entries, tie), 0
         for j in range(i, end):
-            bucket = entries.tags[j] % TAGS // 2
-            calls[bucket] += entries.weights[j]
+            calls[entries.tags[j] % TAGS // 2] += entries.weights[j]
             all_calls += entries.weights[j]
-            if entries.tags[j] & 1:
-                hits[bucket] += entries.weights[j]
-                new[bucket] = entries.weights[j]
-                all_hits, all_new = all_hits + entries.weights[j], all_new + entries.weights[j]
-        if all_new:
-            for j in range(BUCKETS):
-                positive = (all_hits - hits[j]) / (all_calls - calls[j] + DBL_MIN)
-                sums[j] += (all_new - new[j]) * min(positive, 1.0)
-            for j in range(i, end):
-                new[entries.tags[j] % TAGS // 2] = 0
-            add(&precisions, all_new * (all_hits / all_calls))
-            add(&positives, all_new)
+        for j in range(tie, end):
+            bucket = entries.tags[j] % TAGS // 2
+            positive = entries.weights[j] * (entries.tags[j] & 1)
+            hits[bucket] += positive
+            new[bucket] += positive
+            all_hits, all_new = all_hits + positive, all_new + positive
+        for j in range(BUCKETS):
+            positive = (all_hits - hits[j]) / (all_calls - calls[j] + DBL_MIN)
+            sums[j] += (all_new - new[j]) * min(positive, 1.0)
+        for j in range(tie, end):
+            new[entries.tags[j] % TAGS // 2] = 0
+        add(&precisions, all_new * min(all_hits / all_calls, 1.0))
+        add(&positives, all_new)
         i = end
     for j in range(BUCKETS):
         out.above[j], out.below[j] = sums[j], lanes[2 * j + 1]
