@@ -60,6 +60,7 @@ bench: .venv/built .venv/group-bench
 
 bench-quick: .venv/built .venv/group-bench
 	$(PYTEST_BENCH) --rows 500000
+	$(BIN)/python -m bench.nightly --rows 200000 --times 2
 	$(BIN)/python -m bench.segments --rows 200000
 	$(BIN)/python -m bench.predictions --rows 200000
 	$(BIN)/python -m bench.questions --rows 200000
@@ -73,6 +74,7 @@ bench-quick: .venv/built .venv/group-bench
 
 bench-docs: .venv/built .venv/group-bench .venv/peers
 	$(PYTEST_BENCH) --write
+	$(BIN)/python -m bench.nightly --write
 	$(BIN)/python -m bench.scaling --write
 	$(BIN)/python -m bench.large --write
 	$(BIN)/python -m bench.scans --write

@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 
 ROUNDS = 3
@@ -13,12 +15,15 @@ CLEAR = 1.3  # every round of the head must be this much slower than the base's 
 def measure_build(folder):
     sys.path.insert(0, folder)
     import fastmetrics
-    from bench import measure, targets
+    from bench import measure, nightly_data, targets
 
     if not Path(fastmetrics.__file__).resolve().is_relative_to(Path(folder).resolve()):
         sys.exit(f"{folder} holds no build of fastmetrics")
     calls = {name: job.ours for name, job in targets.jobs(ROWS).items()}
-    print(json.dumps(measure.best_of(calls)))
+    with tempfile.TemporaryDirectory() as files:
+        nightly_data.write_files(files, ROWS)
+        calls["the nightly job"] = partial(nightly_data.nightly, files)
+        print(json.dumps(measure.best_of(calls)))
 
 
 def compare(base, head):

@@ -1,5 +1,8 @@
 """The files of the nightly job, and the job itself. It imports nothing that the job does not."""
 
+import sys
+import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import fastmetrics as fm
+from bench import measure
 
 N_FILES, N_COUNTRIES = 10, 30
 METRICS = ["roc_auc", "average_precision", "log_loss", "recall_at_fpr@0.01"]
@@ -18,7 +22,7 @@ def text_ids(n_ids):
     digits = np.frombuffer(b"0123456789abcdef", np.uint8)
     text = digits[np.random.default_rng(2).integers(0, 16, (n_ids, 33), np.uint8)]
     text[:, 0] = ord("c")
-    return pa.array(text.view("S33").ravel()).cast(pa.string())
+    return pa.array(text.view("S33").ravel().tolist(), pa.string())
 
 
 def one_day(n_rows, customers, seed):
@@ -52,3 +56,15 @@ def write_files(folder, n_rows, times=1):
 def nightly(folder, **more):
     evaluation = fm.evaluate(folder, **TASK, metrics=METRICS, resample="customer", **more)
     return evaluation.report(ci=0.99, baseline="old")
+
+
+def peak_of_nightly(folder, max_bins=None):
+    """Return the seconds of the better of two runs, and the peak memory after the first."""
+    warnings.simplefilter("ignore", fm.ApproximationWarning)
+    run = partial(nightly, folder, max_bins=max_bins)
+    first, peak = measure.seconds(run), measure.peak_bytes()
+    return min(first, measure.seconds(run)), peak
+
+
+if __name__ == "__main__":
+    print(*peak_of_nightly(sys.argv[1], *map(int, sys.argv[2:])))

@@ -33,10 +33,15 @@ def rmse(data, unit):
     return fm.evaluate(data, **task).report(ci=0.95).rows[0]
 
 
+def with_customers(data):
+    """Add the units, and a second model."""
+    random, n_rows = np.random.default_rng(1), len(data["score"])
+    customers = random.integers(0, n_rows // 10, n_rows)
+    return data | {"customer": customers, "old": data["score"] + random.normal(0, 0.05, n_rows)}
+
+
 def speed(n_rows):
-    data, random = make_data(n_rows), np.random.default_rng(1)
-    data["customer"] = random.integers(0, n_rows // 10, n_rows)
-    data["old"] = data["score"] + random.normal(0, 0.05, n_rows)
+    data = with_customers(make_data(n_rows))
     areas = (
         fm.roc_auc_score(data["label"], data[m], sample_weight=data["weight"])
         for m in ("score", "old")

@@ -12,11 +12,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import fastmetrics as fm
-from bench import measure, segments
+from bench import measure, nightly_data, segments
+from fastmetrics._io import files
 from fastmetrics._kernels import threads
 from tests.registry import make_data
 
@@ -46,6 +48,13 @@ def install_sampler():
         width.value = before
         return [result]
 
+    @contextmanager
+    def run_ahead(jobs):
+        """Count decoding as if the caller did nothing meanwhile."""
+        jobs = list(jobs)
+        yield iter(share(lambda tasks: [jobs[task]() for task in tasks], len(jobs))[0])
+
+    files.run_ahead = run_ahead
     for module in list(sys.modules.values()):
         if module.__name__.startswith("fastmetrics") and vars(module).get("share") is real:
             module.share = share
@@ -65,6 +74,9 @@ def jobs(n):
     yield "AUC, weighted", partial(fm.roc_auc_score, *ranked, sample_weight=data["weight"])
     yield "average precision", partial(fm.average_precision_score, *ranked)
     yield "ROC curve", partial(fm.roc_curve, *ranked)
+    with tempfile.TemporaryDirectory() as folder:
+        nightly_data.write_files(folder, n)
+        yield "the nightly job", partial(nightly_data.nightly, folder)
     for name, keys, _, is_plain in segments.keys(n):
         for metric in segments.TASKS if is_plain else ():
             yield f"`{metric}` by {name}", partial(segments.ours, data | {"key": keys}, metric)

@@ -77,7 +77,9 @@ class Entries(NamedTuple):
         tagged.snap(own.offsets, scores, bins.offsets, bins.curve.scores)
         own.scores[:] = scores
         size = tagged.collapse_ties(own)
-        return Entries(own.scores[:size], own.tags[:size], own.weights[:size], own.offsets, bins.dropped)
+        return Entries(
+            own.scores[:size], own.tags[:size], own.weights[:size], own.offsets, bins.dropped
+        )
 
     def groups(self, mapping: Array) -> Array:
         """Return what `mapping` gives for the group of each entry."""
@@ -106,7 +108,9 @@ def _of_one_type(waiting: Waiting) -> Waiting:
     if len({run.dtype for run in runs}) == 1:
         return waiting
     are_floats = all(run.dtype.kind == "f" for run in runs)
-    runs = [run.astype(np.float64, copy=False) for run in runs] if are_floats else in_one_dtype(runs)
+    runs = (
+        [run.astype(np.float64, copy=False) for run in runs] if are_floats else in_one_dtype(runs)
+    )
     pairs = zip(waiting, runs, strict=True)
     return [(rows._replace(scores=run), codes) for (rows, codes), run in pairs]
 
@@ -120,7 +124,9 @@ def _sort(batches: Waiting, n_groups: int, out: Entries) -> tuple[list[slice], A
     *firsts, n_rows = accumulate((len(rows.scores) for rows, _ in batches), initial=0)
     edges = grouped.equal_edges(n_rows, grouped.pieces_by_thread(n_rows))
     sample = [_part(*batch, slice(None, None, _SAMPLE_STEP)) for batch in batches]
-    sizes = sum(grouped.weigh(c) if c else np.array([len(rows.scores)]) for rows, c in sample)
+    sizes = np.zeros(n_groups, np.int64)
+    for rows, codes in sample:
+        sizes += grouped.weigh(codes) if codes else len(rows.scores)
     scores = np.concatenate([rows.scores for rows, _ in sample])
     sorter = entry_sort.Sorter(out, scores, sizes, n_rows // _RANGE_ROWS + 1, len(edges) - 1)
 

@@ -29,7 +29,9 @@ class Sweeps:
         firsts += length * np.arange(len(firsts))
         self.stretches = np.empty((len(firsts) + 1, left_out.STRETCH_DOUBLES))
         weigh = left_out.weigh_stretches
-        grouped.map_pieces(weigh, len(firsts), len(firsts) // 64 + 1, entries, firsts, self.stretches)
+        grouped.map_pieces(
+            weigh, len(firsts), len(firsts) // 64 + 1, entries, firsts, self.stretches
+        )
         self.unread: dict[tuple[str, float, bool], Floats] = {}  # left-out values, until asked for
 
     def measure(self, name: str, setting: float, rows: "Sweeps", swap: bool) -> Floats:
@@ -58,10 +60,12 @@ class AllBuckets(Curves):
 
     def __init__(self, sweeps: Sweeps, max_bins: int | None) -> None:
         self.sweeps: Sweeps
-        vars(self).update(n_groups=len(sweeps.first_stretches) - 1, max_bins=max_bins, sweeps=sweeps)
+        vars(self).update(
+            n_groups=len(sweeps.first_stretches) - 1, max_bins=max_bins, sweeps=sweeps
+        )
 
     @cached_property
-    def parts(self) -> list[tuple[SortedCurves, None]]:  # type: ignore[override]
+    def parts(self) -> list[tuple[SortedCurves, None]]:
         """Its one part."""
         return [(self.sweeps.entries.added_up(), None)]
 

@@ -38,7 +38,7 @@ def read_groups(kind: type[G], headers: list[Header], arrays: Arrays, size: int)
 
 def _write_keys(column: Array) -> tuple[Header, Array]:
     if column.dtype == object:
-        codes, names = encoding.encode_objects(column)
+        codes, names = encoding.encode_objects(np.asarray(column))
         return {"names": names}, codes
     bits = column.astype(np.int64) if column.dtype == bool else column.view(np.int64)
     return {"dtype": column.dtype.name}, bits

@@ -9,6 +9,7 @@ from fastmetrics._accumulators.merge_buffer import MergeBuffer
 from fastmetrics._aggregation import buffering
 from fastmetrics._aggregation.aggregate import GroupingSets, combine, one_negative
 from fastmetrics._inputs.groups import Groups
+from fastmetrics._inputs.texts import are_strings
 from fastmetrics._io.batches import Dropped
 from fastmetrics._kernels.layout import N_BUCKETS
 from fastmetrics._plan.breakdowns import title_of
@@ -83,7 +84,7 @@ class CheckedBuffer(StreamBuffer):
                 return None
             types.append(own.by)
             for keys in own.groups.columns + (own.units.keys.columns if own.units else ()):
-                are_mixed = keys.dtype == object and set(map(type, keys)) != {str}
+                are_mixed = keys.dtype == object and not are_strings(keys)
                 types.append(None if are_mixed else keys.dtype.str)
             for values in own.finest.models.values():
                 for accumulator, value in values.items():

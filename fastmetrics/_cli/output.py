@@ -5,10 +5,10 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 from fastmetrics._inputs.keys import printable, segment_name
@@ -16,7 +16,7 @@ from fastmetrics._io.request import Progress
 from fastmetrics._locations.writing import write_all
 from fastmetrics._report import render
 from fastmetrics._report.gates import Verdicts
-from fastmetrics._report.report import Excerpt, Report, excerpt
+from fastmetrics._report.report import Excerpt, Report, excerpt, notes_of, rows_in_parts
 from fastmetrics._report.table import NAMES
 from fastmetrics._slices.results import FIELDS, Slices, rows_of, sentences_of
 from fastmetrics._states.confusion import Confusion
@@ -66,31 +66,31 @@ def write_report(
     report: Report, verdicts: Verdicts, matrices: dict[str, Confusion], options: Namespace
 ) -> None:
     """Write a report in one of the formats."""
-    style = options.format
-    shown = excerpt(report, _TABLE_ROWS if style == "table" else None)
-    rows, notes = shown.rows, shown.notes + ["Any other --format has them all"] * bool(shown.gap)
-    _prepare_for(style)
+    _prepare_for(style := options.format)
+    pieces: Iterable[str]
     if style == "json":
-        document = {
-            "rows": rows,
+        others = {
             "dropped_rows": report.dropped_rows,
             "requirements": verdicts.each,
+            "skipped_rows": report.skipped_rows,
+            "dropped_by_column": report.dropped_by_column,
         }
-        document |= {"skipped_rows": report.skipped_rows}
-        document |= {"dropped_by_column": report.dropped_by_column}
         if options.false_alarms is not None:
-            document |= {"level": verdicts.level, "unjudged": verdicts.unjudged}
-        text = render.as_json(document)
+            others |= {"level": verdicts.level, "unjudged": verdicts.unjudged}
+        pieces = render.json_in_pieces(rows_in_parts(report), others)
     elif style == "csv":
-        text = render.as_csv(rows)
-        for note in notes:
+        pieces = render.csv_in_pieces(rows_in_parts(report))
+        for note in notes_of(report):
             tell(note)
+    elif style == "markdown":
+        rows, _, notes = excerpt(report, None)
+        pieces = ["\n\n".join([render.as_markdown(rows), *map(render.as_markdown_text, notes)])]
     else:
-        table = render.as_markdown(rows) if style == "markdown" else _draw(shown, matrices)
-        text = "\n\n".join(
-            [table, *map(render.as_markdown_text if style == "markdown" else str, notes)]
-        )
-    _write(sys.stdout, text + "\n")
+        shown = excerpt(report, _TABLE_ROWS)
+        more = ["Any other --format has them all"] if shown.gap else []
+        pieces = ["\n\n".join([_draw(shown, matrices), *shown.notes, *more])]
+    for piece in chain(pieces, ["\n"]):
+        _write(sys.stdout, piece)
 
 
 def write_slices(found: Slices, style: str) -> None:

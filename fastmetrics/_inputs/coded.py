@@ -10,13 +10,11 @@ import numpy as np
 
 from fastmetrics._inputs.containers import is_missing, library_of, to_array
 from fastmetrics._inputs.errors import row_error
-from fastmetrics._inputs.numbering import join_pieces
 from fastmetrics._inputs.numbers import shaped
-from fastmetrics._kernels import encoding, grouped
+from fastmetrics._inputs.texts import Texts, are_plain_strings, as_texts, in_arrow, number_strings
+from fastmetrics._kernels import encoding
 from fastmetrics._kernels.layout import Array
-from fastmetrics._kernels.threads import SERIAL_ROWS, map_tasks
-
-_LEAST_CHUNK = 1 << 14  # rows; smaller chunks repeat most of their strings in a table each
+from fastmetrics._kernels.threads import SERIAL_ROWS
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Coded:
     """Values may be unused, repeated or missing. With `ordered`, their order has a meaning."""
 
     codes: Array
-    values: list[Any]
+    values: Any  # a list, or `Texts`
     ordered: bool = False
 
     def __len__(self) -> int:
@@ -35,7 +33,7 @@ class Coded:
 
     def missing_codes(self) -> list[int]:
         """Return the codes that stand for no value."""
-        if set(map(type, self.values)) <= {str, int}:
+        if isinstance(self.values, Texts) or set(map(type, self.values)) <= {str, int}:
             return []
         return [code for code, value in enumerate(self.values) if is_missing(value)]
 
@@ -91,8 +89,8 @@ def encode_in_library(data: Any) -> Coded | None:
             return encode_arrow(data)
     elif library == "polars" and hasattr(data, "dtype"):
         polars = sys.modules["polars"]
-        if data.dtype == polars.String and len(data) >= SERIAL_ROWS and "pyarrow" in sys.modules:
-            return encode_arrow(data.to_arrow())  # which is several times as fast
+        if len(data) >= SERIAL_ROWS and are_plain_strings(strings := in_arrow(data)):
+            return encode_arrow(strings)  # which is several times as fast
         if data.dtype in (polars.String, polars.Categorical, polars.Enum):
             ordered = data.dtype == polars.Enum
             distinct = data.dtype.categories if ordered else data.unique().drop_nulls()
@@ -113,45 +111,41 @@ def category_order(data: Any) -> list[Any]:
 def encode_arrow(data: Any) -> Coded:
     """Encode an Arrow array of any flat type."""
     arrow = sys.modules["pyarrow"]
-    if len(data) >= SERIAL_ROWS and (coded := _encode_strings(data)) is not None:
-        return coded
+    if len(data) >= SERIAL_ROWS and are_plain_strings(data):  # Arrow would use one thread
+        codes, values = number_strings(data)
+        is_text = "string" in str(data.type)
+        values = values.cast(arrow.large_string()) if is_text else values
+        return Coded(codes, values.to_numpy(zero_copy_only=False).tolist())
     data = data.dictionary_encode()
-    ordered = data.type.ordered
-    if isinstance(data, arrow.ChunkedArray):  # together, the chunks may outgrow a narrow index
-        data = data.cast(arrow.dictionary(arrow.int32(), data.type.value_type)).combine_chunks()
+    ordered, data = data.type.ordered, _one_dictionary(data)
     is_text = data.type.value_type in (arrow.string(), arrow.large_string())
     values = data.dictionary.to_numpy(zero_copy_only=False) if is_text else data.dictionary
     return _from_nullable_codes(data.indices, values.tolist(), ordered)
 
 
-def _encode_strings(data: Any) -> Coded | None:
-    """Hash plain strings on all threads, where Arrow would use one."""
+def encode_texts(column: Any) -> Coded | None:
+    """Encode text that Arrow holds, with `Texts` as its values. Other columns give None."""
+    if (data := in_arrow(column)) is None or not len(data) or data.null_count:
+        return None
+    if are_plain_strings(data):
+        codes, values = number_strings(data)
+        found = as_texts(values, are_distinct=True)
+    elif hasattr(data.type, "ordered") and not data.type.ordered:
+        data = _one_dictionary(data)
+        codes, found = to_array(data.indices, "codes"), as_texts(data.dictionary)
+    else:
+        return None
+    return None if found is None else Coded(codes, found)
+
+
+def _one_dictionary(data: Any) -> Any:
     arrow = sys.modules["pyarrow"]
-    wide = data.type in (arrow.large_string(), arrow.large_binary())
-    chunks = [chunk for chunk in getattr(data, "chunks", [data]) if len(chunk)]
-    if data.null_count or not (wide or data.type in (arrow.string(), arrow.binary())):
-        return None
-    if len(chunks) > len(data) // _LEAST_CHUNK or not all(chunk.buffers()[2] for chunk in chunks):
-        return None
-    step = -(-len(data) // grouped.pieces_by_thread(len(data)))
-    pieces = [chunk[at : at + step] for chunk in chunks for at in range(0, len(chunk), step)]
-    codes, edges = np.empty(len(data), np.int32), grouped.offsets_of(np.array([*map(len, pieces)]))
-
-    def number(i: int) -> Any:
-        _, offsets, text = pieces[i].buffers()
-        dtype = np.dtype(np.int64 if wide else np.int32)
-        own = np.frombuffer(offsets, dtype, len(pieces[i]) + 1, pieces[i].offset * dtype.itemsize)
-        out = codes[edges[i] : edges[i + 1]]
-        first_rows = encoding.number_strings(own, np.frombuffer(text, np.uint8), out, 0, len(out))
-        return None if first_rows is None else pieces[i].take(first_rows)
-
-    found = map_tasks(number, len(pieces))
-    if any(distinct is None for distinct in found):
-        return None
-    joint = arrow.chunked_array(found).dictionary_encode().combine_chunks()
-    places = joint.indices.to_numpy()
-    join_pieces(codes, edges, list(map(len, found)), places, len(joint.dictionary))
-    return Coded(codes, joint.dictionary.to_numpy(zero_copy_only=False).tolist())
+    if not isinstance(data, arrow.ChunkedArray):
+        return data
+    if data.num_chunks == 1:
+        return data.chunk(0)
+    # Together, the chunks may outgrow a narrow index.
+    return data.cast(arrow.dictionary(arrow.int32(), data.type.value_type)).combine_chunks()
 
 
 def _from_nullable_codes(codes: Any, values: list[Any], ordered: bool) -> Coded:

@@ -7,6 +7,8 @@ import numpy as np
 
 from fastmetrics._inputs.keys import in_standard_type, join_keys, joint_order, names_of, objects
 from fastmetrics._inputs.numbering import Numbered, TooMany, joint_codes, number_integers, regrouped
+from fastmetrics._inputs.texts import Texts, texts_of_objects
+from fastmetrics._inputs.twin_keys import warn_of_twin_texts
 from fastmetrics._kernels import encoding, grouped
 from fastmetrics._kernels.layout import Array, Codes
 
@@ -81,6 +83,9 @@ class Groups(NamedTuple):
             return cls(parts[0].columns, orders), [np.arange(part.size) for part in parts]
         columns = zip(*(part.columns for part in filled), strict=True)
         groups, places = cls(tuple(map(join_keys, columns)), orders).in_order()
+        for keys in groups.columns if len(filled) > 1 else ():
+            if isinstance(keys, Texts):
+                warn_of_twin_texts(keys)
         return groups, np.split(places, np.cumsum([part.size for part in parts[:-1]], dtype=int))
 
     def in_order(self) -> tuple["Groups", Array]:
@@ -145,14 +150,24 @@ def crossed(first: Codes, second: Codes) -> Grouping:
 def _number(column: Keys, most: int) -> Numbered:
     """Give the keys that occur codes, in their order."""
     values, codes = column.values, column.codes
+    if codes is None and isinstance(values, Texts) and not column.order:
+        distinct, places = values.in_order()
+        numbered = Codes(places, len(distinct))
+        if len(distinct) > most:
+            raise TooMany
+        return Numbered(distinct, numbered, grouped.weigh(numbered))
     if codes is None and values.dtype == object:
+        values = np.asarray(values)
         codes, names = encoding.encode_objects(values)
         values = objects(names)
     if codes is None:
         numbered = _number_values(values, most)
     else:
         numbered = number_integers(codes, most)
-        numbered = numbered._replace(values=values.take(numbered.values))
+        are_all_used = len(numbered.values) == len(values)
+        numbered = numbered._replace(
+            values=values if are_all_used else values.take(numbered.values)
+        )
     distinct, places = _sort(numbered.values, column.order)
     if places is None:
         return numbered
@@ -173,13 +188,17 @@ def _number_values(values: Array, most: int) -> Numbered:
     return numbered._replace(values=in_standard_type(found))
 
 
-def _sort(keys: Array, order: list[Any]) -> tuple[Array, Array | None]:
+def _sort(keys: Any, order: list[Any]) -> tuple[Any, Array | None]:
     """Return the distinct keys in order, and the place of each given one; None if nothing moves."""
     if keys.dtype != object and not order:
         are_sorted = (keys[:-1] < keys[1:]).all()
         return (keys, None) if are_sorted else np.unique(keys, return_inverse=True)
+    if keys.dtype == object and not order:
+        texts = keys if isinstance(keys, Texts) else texts_of_objects(keys)
+        if texts is not None:
+            return texts.in_order()
     if keys.dtype == object:
-        codes, names = encoding.encode_objects(keys)
+        codes, names = encoding.encode_objects(np.asarray(keys))
         distinct = objects(names)
     else:
         distinct, codes = np.unique(keys, return_inverse=True)

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from fastmetrics._inputs.containers import fits_float
 from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.texts import Texts, joined_texts
 from fastmetrics._inputs.twin_keys import warn_of_twins
 from fastmetrics._kernels.layout import Array
 
@@ -134,6 +135,8 @@ def _floats_hold(numbers: Sequence[Any]) -> bool:
 
 def join_keys(columns: Sequence[Array]) -> Array:
     """Put the keys of one column from several sources end to end, in one type."""
+    if all(isinstance(column, Texts) for column in columns):
+        return cast(Array, joined_texts(columns))
     dtypes = {column.dtype for column in columns}
     kinds = {dtype.kind for dtype in dtypes}
     if kinds == {"M"} or (len(dtypes) == 1 and kinds != {"O"}):

@@ -1,13 +1,15 @@
 """Warns where sources spell one key in two ways, which would make two segments or queries of it."""
 
 import re
+import sys
 from itertools import islice
 
 from fastmetrics._inputs.errors import caution
+from fastmetrics._inputs.optional import need
+from fastmetrics._inputs.texts import Texts
 
-_SUSPECT = re.compile(
-    r"\n(0[0-9]+|-?[0-9]+\.0+|(?i:true|false)|[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:.+Z]+)(?=\n)"
-)
+_SPELLINGS = r"0[0-9]+|-?[0-9]+\.0+|(?i:true|false)|[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:.+Z]+"
+_SUSPECT = re.compile(rf"\n({_SPELLINGS})(?=\n)")
 _MOST_SUSPECTS = 1000
 
 
@@ -25,6 +27,15 @@ def warn_of_twins(keys: list[str]) -> None:
                 "one, write them alike in every row and source"
             )
             return
+
+
+def warn_of_twin_texts(keys: Texts) -> None:
+    """Do the same, after Arrow has picked the few that can matter."""
+    compute, array = need("pyarrow.compute", "comparing keys"), keys.array
+    suspects = array.filter(compute.match_substring_regex(array, f"^({_SPELLINGS})$")).unique()
+    if found := suspects[:_MOST_SUSPECTS].to_pylist():
+        plain = sys.modules["pyarrow"].array(map(_plain, found), array.type)
+        warn_of_twins(found + array.filter(compute.is_in(array, plain)).unique().to_pylist())
 
 
 def _plain(text: str) -> str:

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._inputs.coded import Coded, encode_in_library
+from fastmetrics._inputs.coded import Coded, encode_in_library, encode_texts
 from fastmetrics._inputs.containers import plain_column, to_array
 from fastmetrics._inputs.errors import finite, first_fault
 from fastmetrics._inputs.groups import Grouping, Groups, Queries, UnitKeys
 from fastmetrics._inputs.keys import bytes_as_text, objects
 from fastmetrics._inputs.labels import as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_scores
+from fastmetrics._inputs.texts import Texts
 from fastmetrics._io.class_names import Outputs
 from fastmetrics._io.gaps import any_missing, filled, missing_rows, rows_of
 from fastmetrics._io.item_lists import read_item_lists
@@ -159,13 +160,19 @@ def _unpacked(values: Any, column: Column, request: Request) -> Any:
         is_only_hashed = name not in (*request.query, *request.fill)
         if is_only_hashed and plain_strings(values) is not None:
             return values
+    if role is Role.KEY and (coded := encode_texts(values)) is not None:
+        return coded
     return _encoded_if_text(values)
 
 
 def _encoded_if_text(column: Any) -> Any:
     """Encode text and categoricals first, so that no library has to filter them."""
     coded = None if type(column) is np.ndarray else encode_in_library(column)
-    if coded is None or bytes not in set(map(type, coded.values)):
+    if (
+        coded is None
+        or isinstance(coded.values, Texts)
+        or bytes not in set(map(type, coded.values))
+    ):
         return column if coded is None else coded
     return Coded(coded.codes, list(map(bytes_as_text, coded.values)), coded.ordered)
 

@@ -19,6 +19,7 @@ from fastmetrics._inputs.coded import Coded
 from fastmetrics._inputs.containers import plain_column
 from fastmetrics._inputs.errors import RowError, caution, listing
 from fastmetrics._inputs.keys import INTEGER
+from fastmetrics._inputs.texts import Texts
 from fastmetrics._io import numerals, times
 from fastmetrics._io.batches import Batch, make_batch
 from fastmetrics._io.chunks import Chunk, Place, Reread
@@ -144,7 +145,9 @@ class Reading:
         if role is Role.KEY:
             self._note_spelling(name, *self._spelling.styles_of(name, labels))
             labels = self._spelling.respelt(name, labels)
-        texts = [label for label in labels.values if label is not None]
+        texts: Any = labels.values
+        if not isinstance(texts, Texts):
+            texts = [label for label in texts if label is not None]
         as_text = isinstance(self.request.pos_label, str)
         if role is Role.CLASS:
             words = [text for text in texts if as_integer(text) is None]

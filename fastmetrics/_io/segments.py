@@ -1,6 +1,6 @@
 """A column of any container as keys of segments, whose type is final."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from fastmetrics._inputs.containers import is_missing, library_of, refuse_missin
 from fastmetrics._inputs.groups import Keys
 from fastmetrics._inputs.keys import as_keys, names_of
 from fastmetrics._inputs.numbers import shaped
+from fastmetrics._inputs.texts import Texts
+from fastmetrics._kernels.layout import Array
 
 
 def read_keys(column: Any, name: str) -> Keys:
@@ -23,6 +25,8 @@ def read_keys(column: Any, name: str) -> Keys:
             return Keys(array, None, [])
         column = encode_values(column if array is None else array, name)
     values, gaps = column.values, column.missing_codes()
+    if isinstance(values, Texts):
+        return Keys(cast(Array, values), column.codes, [])
     if gaps:
         refuse_missing(name, column.rows_with(gaps))
     known = [value for value in values if not is_missing(value)] if gaps else values

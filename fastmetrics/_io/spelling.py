@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastmetrics._accumulators.scored import FOR_CLASSES
-from fastmetrics._inputs.coded import Coded, encode_arrow
+from fastmetrics._inputs.coded import Coded, encode_arrow, encode_texts
 from fastmetrics._inputs.errors import Cause, row_error
+from fastmetrics._inputs.texts import Texts
 from fastmetrics._io.chunks import Place
 from fastmetrics._io.integer_labels import NUMERAL, as_integer
 from fastmetrics._io.numerals import MISSING, Marks
@@ -37,23 +38,23 @@ def tidy(value: bytes | str | None) -> str:
 
 def read_names(column: Any, missing: Collection[str] = ("",)) -> Coded:
     """Return some strings or bytes as they are written, or None where missing."""
+    coded = encode_texts(column) if len(column) >= _MANY else None
+    if coded is not None and _are_plain(coded.values, missing):
+        return coded
     coded = encode_arrow(column)
-    texts = _plain_text(coded.values) or list(map(tidy, coded.values))
+    texts = list(map(tidy, coded.values))
     if set(missing).isdisjoint(texts):
         return Coded(coded.codes, texts)
     return Coded(coded.codes, [None if text in missing else text for text in texts])
 
 
-def _plain_text(values: list[Any]) -> list[str] | None:
-    """Return many values at once if `tidy` would leave them all as they are."""
-    if len(values) < _MANY:
-        return None
-    array = pa.array(values)
-    are_plain = pc.match_substring_regex(array, "^[!-~]([ -~]*[!-~])?$")
-    if not pc.all(are_plain.fill_null(False)).as_py():
-        return None
-    texts: list[str] = array.cast(pa.string()).to_numpy(zero_copy_only=False).tolist()
-    return texts
+def _are_plain(names: Texts, missing: Collection[str]) -> bool:
+    """Say whether there are many, none is missing, and `tidy` would leave them all as they are."""
+    if len(names) < _MANY:
+        return False
+    are_missing = pc.is_in(names.array, pa.array(missing, names.array.type))
+    are_plain = pc.match_substring_regex(names.array, "^[!-~]([ -~]*[!-~])?$")
+    return bool(pc.all(are_plain).as_py() and not pc.any(are_missing).as_py())
 
 
 def read_labels(
@@ -61,7 +62,7 @@ def read_labels(
 ) -> Coded:
     """Return the labels that some strings or bytes spell, as text, or None where missing."""
     coded = read_names(column, ())
-    texts = coded.values
+    texts = list(coded.values)
     if any(map(_WITH_ZEROS.fullmatch, texts)):
         marked = [code for code, text in enumerate(texts) if _WITH_MARK.fullmatch(text)]
         first_row = lambda i: place.locate(int(coded.rows_with([marked[i]]).argmax()))  # noqa: E731

@@ -3,13 +3,12 @@
 A unit's bucket follows from its value and not from its type: 7, 7.0 and "7" have the same.
 """
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.containers import library_of
+from fastmetrics._inputs.texts import Texts, are_plain_strings, chunks_of, in_arrow, strings_of
 from fastmetrics._io.segments import read_identifiers
 from fastmetrics._kernels import units
 from fastmetrics._kernels.layout import N_BUCKETS, Array
@@ -37,21 +36,23 @@ def plain_strings(column: Any) -> Any:
 
     These are hashed where they lie, since a dictionary of them all would take far longer.
     """
-    if library_of(column) == "pandas" and getattr(column.dtype, "storage", "") == "pyarrow":
-        column = column.array.__arrow_array__()
-    elif library_of(column) == "polars" and str(column.dtype) == "String":
-        column = column.to_arrow() if "pyarrow" in sys.modules else column
-    is_text = library_of(column) == "pyarrow" and str(column.type) in ("string", "large_string")
-    return column if is_text and not column.null_count else None
+    strings = in_arrow(column)
+    return strings if are_plain_strings(strings) and "string" in str(strings.type) else None
 
 
 def _buckets(column: Any, name: str) -> Array:
     if not len(column):
         return np.empty(0, np.uint8)
+    if isinstance(column, Texts):
+        return hash_strings(column.array, np.uint8)
     if (strings := plain_strings(column)) is not None:
         return hash_strings(strings, np.uint8)
     values, codes, *_ = read_identifiers(column, name)
-    buckets = units.of_objects(values.tolist()) if values.dtype == object else _of_numbers(values)
+    if isinstance(values, Texts):
+        buckets = hash_strings(values.array, np.uint8)
+    else:
+        is_text = values.dtype == object
+        buckets = units.of_objects(values.tolist()) if is_text else _of_numbers(values)
     return buckets if codes is None else buckets.take(codes)
 
 
@@ -69,10 +70,7 @@ def _of_numbers(values: Array) -> Array:
 def hash_strings(column: Any, dtype: Any) -> Array:
     """Hash Arrow's strings or bytes: to their buckets as uint8, or to all bits as uint64."""
     hashes, start = np.empty(len(column), dtype), 0
-    for chunk in filter(len, getattr(column, "chunks", [column])):
-        _, offsets, text = chunk.buffers()
-        edges = np.frombuffer(offsets, np.int64 if "large" in str(chunk.type) else np.int32)
-        arguments = edges[chunk.offset :], np.frombuffer(text or b"\0", np.uint8), hashes[start:]
-        map_rows(units.of_strings, len(chunk), *arguments, cost=8)
+    for chunk in chunks_of(column):
+        map_rows(units.of_strings, len(chunk), strings_of(chunk), hashes[start:], cost=8)
         start += len(chunk)
     return hashes

@@ -12,7 +12,7 @@ from fastmetrics._kernels.cpu import has_avx2
 _MODULES = """
     bins columns correlation counting curves encoding entry_sort expressions indicators left_out
     lists losses measures ordering quantiles queries quotes rare records selection series slices
-    softmax sums sweep tables tagged units variance
+    softmax sums sweep tables tagged texts units variance
 """.split()  # noqa: SIM905
 
 

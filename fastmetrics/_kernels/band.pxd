@@ -1,12 +1,12 @@
 # What can be learnt from one band of the partition, while it is in the cache.
 
-from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fastmetrics._kernels.intrinsics cimport prefetch, rank4, twice_rank4
 from fastmetrics._kernels.keys cimport from_key
-from fastmetrics._kernels.partition cimport Cursor, Pages, gather, next_run, open_list
+from fastmetrics._kernels.partition cimport PAGE, Cursor, Pages, gather, next_run, open_list
 from fastmetrics._kernels.reader cimport Type
 from fastmetrics._kernels.sorting cimport (
     MAX_BITS, Binning, Loaded, bin_of, choose_bins, distribute, insert_all, item, key_of, sort,
@@ -118,20 +118,75 @@ cdef inline Py_ssize_t count_runs(
     return last + 1
 
 
+cdef inline Py_ssize_t twice_rank_in(
+    int64_t key, const int64_t* table, const uint32_t* bins, Binning binning
+) noexcept nogil:
+    """Twice the keys of a binned table that are less, plus those that are equal."""
+    key = min(key, binning.high + 1)  # the same rank, and never a tie with the padding
+    cdef Py_ssize_t at = bin_of(min(max(key, binning.low), binning.high), binning)
+    cdef Py_ssize_t start = bins[at], end = bins[at + 1]
+    cdef Py_ssize_t total = 2 * start + twice_rank4(table + start, key)
+    while end - start > 4:
+        start += 4
+        total += twice_rank4(table + start, key)
+    return total
+
+
 cdef inline uint64_t rank_run(
     const int64_t* probes, Py_ssize_t n, const int64_t* table, const uint32_t* bins, Binning binning
 ) noexcept nogil:
     cdef uint64_t total = 0
-    cdef int64_t key
-    cdef Py_ssize_t i, at, start, end
+    cdef Py_ssize_t i
     for i in range(n):
-        key = min(probes[i], binning.high + 1)  # the same rank, and never a tie with the padding
-        at = bin_of(min(max(key, binning.low), binning.high), binning)
-        start, end = bins[at], bins[at + 1]
-        total += 2 * start + twice_rank4(table + start, key)
-        while end - start > 4:
-            start += 4
-            total += twice_rank4(table + start, key)
+        total += twice_rank_in(probes[i], table, bins, binning)
+    return total
+
+
+cdef inline bint fill_bins(
+    const int64_t* keys, Py_ssize_t n, Binning binning, int64_t* table, uint32_t* bins
+) noexcept nogil:
+    """Prepare for `twice_rank_in`, unless the bins are crowded or there is no room to pad."""
+    cdef Py_ssize_t i
+    if binning.high >= INT64_MAX - 1 or distribute(keys, table, n, binning, bins) > 8 * <uint64_t>n:
+        return False
+    for i in range(4):
+        table[n + i] = INT64_MAX
+    return True
+
+
+cdef inline bint is_little_endian() noexcept nogil:
+    cdef uint16_t one = 1
+    return (<const char*>&one)[0]
+
+
+cdef inline void count_by_key(
+    const int64_t* keys, Py_ssize_t n, Binning span, uint16_t* less
+) noexcept nogil:
+    """For each key from ``span.low - 1`` to ``span.high + 2``, count those that are less."""
+    cdef Py_ssize_t i, n_words = (span.high - span.low) // 4 + 2
+    cdef uint64_t word = 0, total = 0
+    memset(less, 0, 8 * n_words)
+    for i in range(n):
+        less[keys[i] - span.low + 2] += 1
+    for i in range(n_words):  # one multiplication gives the running sums of four counts
+        memcpy(&word, less + 4 * i, 8)
+        word *= 0x0001000100010001ULL
+        word, total = word + total * 0x0001000100010001ULL, total + (word >> 48)
+        memcpy(less + 4 * i, &word, 8)
+
+
+cdef inline uint64_t rank_by_key(
+    const int64_t* probes, Py_ssize_t n, Binning span, const uint16_t* less
+) noexcept nogil:
+    """The keys fit in 32 bits."""
+    cdef int32_t[PAGE] places
+    cdef int32_t low = span.low - 1, high = span.high + 1
+    cdef uint32_t total = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        places[i] = min(max(<int32_t>probes[i], low), high) - low
+    for i in range(n):
+        total += less[places[i]] + less[places[i] + 1]
     return total
 
 
@@ -142,7 +197,8 @@ cdef inline uint64_t count_pairs(
 
     The smaller class is put in bins. A key of the larger class is then past all keys of earlier
     bins, and needs comparing only with the few in its own. Those of later bins are greater, so a
-    window of four may run over the end of a bin and needs no branch.
+    window of four may run over the end of a bin and needs no branch. The keys of float32 scores
+    often lie so densely that each can have a bin of its own.
     """
     cdef const int64_t* pool = <const int64_t*>pages.pool
     cdef int64_t* items = <int64_t*>scratch.items
@@ -155,25 +211,64 @@ cdef inline uint64_t count_pairs(
     gather(pool, pages, 2 * band + few_positives, items)
     cdef Binning binning = choose_bins(items, n)
     cdef bint tied = binning.low == binning.high
-    if not tied and (
-        binning.high >= INT64_MAX - 1  # no room below the padding
-        or distribute(items, table, n, binning, scratch.bins) > 8 * <uint64_t>n
-    ):
+    cdef uint16_t* less = <uint16_t*>scratch.spare  # it has room for 20 counts for each row
+    cdef bint is_dense = (
+        pages.narrow and n < 65536 and is_little_endian()
+        and binning.high - binning.low < 16 * (n_neg + n_pos)
+    )
+    if is_dense:
+        count_by_key(items, n, binning, less)
+    elif not tied and not fill_bins(items, n, binning, table, scratch.bins):
         items = sort_classes(pool, pages, band, n_neg, n_pos, scratch)
         return count_sorted_pairs(items, n_neg, n_pos)
-    for i in range(4):
-        table[n + i] = INT64_MAX
     cdef Cursor cursor
     open_list(&cursor, pages, 2 * band + (not few_positives))
     cdef const int64_t* run = next_run(pool, pages, &cursor, &size)
     while run != NULL:
-        if tied:
+        if is_dense:
+            total += rank_by_key(run, size, binning, less)
+        elif tied:
             for i in range(size):
                 total += n * ((binning.low < run[i]) + (binning.low <= run[i]))
         else:
             total += rank_run(run, size, table, scratch.bins, binning)
         run = next_run(pool, pages, &cursor, &size)
     return total if few_positives else 2 * <uint64_t>n_pos * n_neg - total
+
+
+cdef inline Py_ssize_t around_positives(
+    const Pages* pages, Py_ssize_t band, Py_ssize_t n_pos, Scratch* scratch
+) noexcept nogil:
+    """Write a weighted curve with an entry at each positive score, and one between any two.
+
+    Only the positives are sorted, and they must be the smaller class. Returns the length, or -1.
+    """
+    cdef const Loaded* pool = <const Loaded*>pages.pool
+    cdef Loaded* items = <Loaded*>scratch.items
+    cdef int64_t* table = <int64_t*>scratch.spare
+    cdef double* neg = scratch.neg
+    cdef Py_ssize_t i, n, size = 0
+    cdef Cursor cursor
+    gather(pool, pages, 2 * band + 1, items)
+    sort(items, <Loaded*>scratch.spare, n_pos, scratch.bins)
+    n = merge_classes(items, 0, n_pos, scratch.keys, scratch.pos, neg)
+    cdef Binning binning = choose_bins(scratch.keys, n)
+    if not fill_bins(scratch.keys, n, binning, table, scratch.bins):
+        return -1
+    scratch.pos[2 * n] = 0
+    for i in range(n - 1, -1, -1):
+        scratch.pos[2 * i + 1], scratch.pos[2 * i] = scratch.pos[i], 0
+    memset(neg, 0, (2 * n + 1) * sizeof(double))
+    open_list(&cursor, pages, 2 * band)
+    cdef const Loaded* run = next_run(pool, pages, &cursor, &size)
+    cdef Py_ssize_t[PAGE] places
+    while run != NULL:
+        for i in range(size):
+            places[i] = twice_rank_in(run[i].key, table, scratch.bins, binning)
+        for i in range(size):
+            neg[places[i]] += run[i].load
+        run = next_run(pool, pages, &cursor, &size)
+    return 2 * n + 1
 
 
 cdef inline Py_ssize_t steps_of_recall(

@@ -14,14 +14,6 @@ def encode_objects(values: Array) -> tuple[Array, list[Any]]:
 def number_integers(values: Array, codes: Array, limit: int, start: int, stop: int) -> Array:
     """Fill a piece of the int32 `codes`, and return the value of each. Stops past `limit`."""
 
-def number_strings(
-    offsets: Array, data: Array, codes: Array, start: int, stop: int
-) -> Array | None:
-    """Do the same for Arrow's strings, and return the first row of each; None if hashes clash.
-
-    `data` must not be empty.
-    """
-
 def write_codes(codes: Codes, out: Array, factor: int, start: int, stop: int) -> None:
     """Set `out` to each row's group, plus `factor` times what it held."""
 

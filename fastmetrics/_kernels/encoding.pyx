@@ -9,7 +9,6 @@ from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, rea
 from fastmetrics._kernels.coder cimport (
     Coder, coded_values, coder_free, coder_init, encode, scramble,
 )
-from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.reader cimport (
     BLOCK, Reader, attach, block_size, read_doubles, read_labels,
 )
@@ -98,79 +97,6 @@ def encode_fixed_width(cnp.ndarray values, uint64_t seed):
                 row += n
         coded_values(&coder)  # raises if memory ran out
         return None if clash else (result, values[first_rows[:known]])
-    finally:
-        coder_free(&coder)
-
-
-cdef struct Ends:  # the first and last eight bytes of a string, which are all of a short one
-    uint64_t head, tail
-    Py_ssize_t size
-
-
-cdef inline Ends ends_of(const char* text, Py_ssize_t size, const char* limit) noexcept nogil:
-    cdef const char* masks = b"\xff\xff\xff\xff\xff\xff\xff\xff\0\0\0\0\0\0\0\0"
-    cdef Ends ends = Ends(0, 0, size)
-    cdef uint64_t mask = 0
-    if limit - text < 8:
-        memcpy(&ends.head, text, size)
-        ends.tail = ends.head
-        return ends
-    memcpy(&mask, masks + max(8 - size, 0), 8)
-    memcpy(&ends.head, text, 8)
-    memcpy(&ends.tail, text + max(size - 8, 0), 8)
-    return Ends(ends.head & mask, ends.tail & mask, size)
-
-
-def number_strings(
-    const number[::1] offsets, const unsigned char[::1] data, int32_t[::1] codes, Py_ssize_t start,
-    Py_ssize_t stop,
-):
-    cdef const char* text = <const char*>&data[0]
-    cdef const char* limit = text + data.shape[0]
-    cdef const number* at
-    cdef Py_ssize_t i, n, code, row = start, known = 0
-    cdef Coder coder
-    cdef int64_t[BLOCK] block
-    cdef Ends[BLOCK] own
-    cdef uint64_t seed, unlike = 0
-    if offsets.shape[0] <= stop or codes.shape[0] < stop:
-        raise IndexError("need the offsets of each string, and room for its code")
-    first_rows = np.empty(stop - start + 1, dtype=np.int64)
-    cdef int64_t[::1] first = first_rows
-    cdef int64_t[::1] room = np.empty(3 * first.shape[0], dtype=np.int64)
-    cdef Ends* seen = <Ends*>&room[0]
-    coder_init(&coder)
-    try:
-        with nogil:
-            while row < stop and not unlike:
-                n, at = block_size(row, stop), &offsets[row]
-                for i in range(n):
-                    unlike |= (at[i] < 0) | (at[i] > at[i + 1])
-                if unlike or at[n] > data.shape[0]:
-                    break
-                for i in range(n):
-                    prefetch(text + at[i], 2048)
-                    own[i] = ends_of(text + at[i], at[i + 1] - at[i], limit)
-                    seed = scramble(own[i].head + own[i].size) + own[i].tail
-                    if own[i].size > 16:
-                        seed = hash_bytes(text + at[i], own[i].size, seed)
-                    block[i] = seed
-                encode(&coder, block, block, n)
-                for i in range(n):
-                    code = block[i]
-                    codes[row + i] = <int32_t>code
-                    if code == known:
-                        first[known], seen[known] = row + i, own[i]
-                        known += 1
-                    unlike |= (
-                        (own[i].head ^ seen[code].head) | (own[i].tail ^ seen[code].tail)
-                        | (own[i].size ^ seen[code].size)
-                    )
-                    if own[i].size > 16 and not unlike:
-                        unlike = memcmp(text + at[i], text + offsets[first[code]], own[i].size)
-                row += n
-        coded_values(&coder)  # raises if memory ran out
-        return first_rows[:known].copy() if row == stop and not unlike else None
     finally:
         coder_free(&coder)
 

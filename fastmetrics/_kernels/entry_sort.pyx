@@ -144,7 +144,7 @@ cdef class Sorter:
             while row < stop:
                 n = block_size(row, stop)
                 read_keys(&scores, row, n, keys)
-                choose_bands(&self.map, keys, bands, n)
+                choose_bands(&self.map, keys, self.table.narrow, bands, n)
                 g = read_codes(&grouping, row, n)
                 for i in range(n if grouping.n_groups > 1 else 0):
                     bands[i] = (lines[2 * g[i]] + bands[i] * lines[2 * g[i] + 1]) >> 16

@@ -30,6 +30,14 @@ class Codes(NamedTuple):
     table: Array | None = None
 
 
+class Strings(NamedTuple):
+    """One chunk of Arrow's strings, which has no nulls."""
+
+    places: Array  # its offsets, or its views of 16 bytes each
+    buffers: Array  # the address and the size of each buffer of text, as int64
+    owner: Any  # which keeps them alive
+
+
 def dtype_of(record: dict[str, Any]) -> np.dtype[Any]:
     """Return the dtype of a struct of doubles and 64-bit integers, given one as a dict."""
     kinds = {float: np.float64, int: np.int64}

@@ -11,7 +11,8 @@ from libc.string cimport memcpy, memset
 from fastmetrics._kernels.intrinsics cimport bit_length, prefetch
 from fastmetrics._kernels.keys cimport read_keys
 from fastmetrics._kernels.reader cimport (
-    BLOCK, Ahead, Reader, ahead_of, any_bits, block_size, fetch, read_labels, read_weights, widen,
+    BLOCK, F32, Ahead, Reader, ahead_of, any_bits, block_size, fetch, read_labels, read_weights,
+    widen,
 )
 from fastmetrics._kernels.sorting cimport Loaded, item
 
@@ -103,14 +104,20 @@ cdef inline void fit_lines(
 
 
 cdef inline void choose_bands(
-    const Map* map, const int64_t* keys, uint32_t* bands, Py_ssize_t n
+    const Map* map, const int64_t* keys, bint narrow, uint32_t* bands, Py_ssize_t n
 ) noexcept nogil:
+    """Keys that are `narrow` fit in 32 bits, so that twice as many are placed at a time."""
     cdef int64_t low = map.low, high = map.high
     cdef int zoom = map.zoom
     cdef Line[BLOCK] lines
     cdef Py_ssize_t i
-    for i in range(n):
-        bands[i] = place_of(keys[i], low, high, zoom)
+    if narrow and zoom >= 32:
+        for i in range(n):
+            bands[i] = min(max(<int32_t>keys[i], <int32_t>low), <int32_t>high) - <int32_t>low
+            bands[i] = bands[i] << (zoom - 32) >> 4
+    else:
+        for i in range(n):
+            bands[i] = place_of(keys[i], low, high, zoom)
     for i in range(n):
         lines[i] = map.lines[bands[i] >> 16]
     for i in range(n):
@@ -140,13 +147,14 @@ cdef inline bint fill_piece(
         if any_bits(classes, n) > 1:
             return False
         read_keys(scores, row, n, keys)
-        choose_bands(map, keys, chosen, n)
+        choose_bands(map, keys, scores.type == F32, chosen, n)
         for i in range(n):
             chosen[i] = 2 * chosen[i] + <uint32_t>(classes[i] & 1)
         next_labels, next_scores = ahead_of(labels, row), ahead_of(scores, row)
         for i in range(n):
-            fetch(next_labels, i)
-            fetch(next_scores, i)
+            if i % 8 == 0:
+                fetch(next_labels, i)
+                fetch(next_scores, i)
             list = chosen[i]
             at = cursors[list]
             if item is Loaded:
@@ -199,7 +207,7 @@ cdef inline const item* next_run(
     cdef const char* run = <const char*>pool + cursor.page * page_bytes
     if cursor.pages_left:
         size[0], cursor.page = PAGE, pages.next_page[cursor.page]
-        for i in range(8):
+        for i in range(16):
             prefetch(pool, cursor.page * page_bytes + 64 * i)
     else:
         size[0] = pages.cursors[cursor.list] % PAGE

@@ -22,8 +22,8 @@ from libc.string cimport memset
 
 from fastmetrics._kernels.areas cimport Pairs, area_of, sum_precisions, weigh_pairs
 from fastmetrics._kernels.band cimport (
-    Scratch, add_ranks, count_pairs, count_runs, merge_classes, reserve, sort_classes,
-    steps_of_recall,
+    Scratch, add_ranks, around_positives, count_pairs, count_runs, merge_classes, reserve,
+    sort_classes, steps_of_recall,
 )
 from fastmetrics._kernels.coder cimport (
     Coder, coded_values, coder_free, coder_init, encode, new_vector, scramble,
@@ -270,6 +270,13 @@ cdef bint write_counts(
     return False
 
 
+cdef void weigh_band(const Scratch* scratch, Py_ssize_t n, Findings* found) noexcept nogil:
+    cdef Pairs pairs = weigh_pairs(scratch.pos, scratch.neg, n)
+    found.positives, found.negatives = pairs.positive, pairs.negative
+    if pairs.positive and pairs.negative:
+        found.area = area_of(pairs)
+
+
 cdef void visit_band(
     item* pool, const Pages* pages, const Py_ssize_t* all_above, Type type, Py_ssize_t band,
     Job job, Scratch* scratch, Findings* found, void** out, double sign,
@@ -278,7 +285,6 @@ cdef void visit_band(
     cdef Py_ssize_t i, n, n_neg = above[2] - above[0], n_pos = above[3] - above[1]
     cdef Py_ssize_t start = above[0] + above[1]
     cdef int64_t* scores
-    cdef Pairs pairs
     if job == PRECISION and n_pos == 0:
         return
     if job == PRECISION and item is not Loaded:
@@ -291,6 +297,11 @@ cdef void visit_band(
         if n >= 0:
             found.start, found.size = start, n
             found.in_bytes = write_counts(<const uint64_t*>scratch.keys, n, out, start)
+            return
+    if job == AREA and item is Loaded and 0 < n_pos < n_neg:
+        n = around_positives(pages, band, n_pos, scratch)
+        if n >= 0:
+            weigh_band(scratch, n, found)
             return
     cdef item* items = sort_classes(pool, pages, band, n_neg, n_pos, scratch)
     if job == RANKS:
@@ -316,11 +327,8 @@ cdef void visit_band(
         n = merge_classes(items, n_neg, n_pos, scratch.keys, scratch.pos, scratch.neg)
         if job == PRECISION:
             found.total = sum_precisions(scratch.pos, scratch.neg, n, above[1], above[0])
-            return
-        pairs = weigh_pairs(scratch.pos, scratch.neg, n)
-        found.positives, found.negatives = pairs.positive, pairs.negative
-        if pairs.positive and pairs.negative:
-            found.area = area_of(pairs)
+        else:
+            weigh_band(scratch, n, found)
 
 
 def count_scores(

@@ -1,23 +1,20 @@
 """Hashes the units of resampling into buckets. Saved evaluations rest on these very bits."""
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.reader cimport BLOCK, Reader, attach, block_size, read_labels
+from fastmetrics._kernels.strings cimport Strings, Text, read_texts, strings_of
 
 import numpy as np
 
 cnp.import_array()
 
 cdef enum:
-    TOGETHER = 4  # strings that are hashed side by side, since each byte waits for the one before
+    TOGETHER = 8  # strings that are hashed side by side, since each byte waits for the one before
 
 cdef uint64_t FNV_START = 0xCBF29CE484222325ULL
-
-ctypedef fused offset:
-    int32_t
-    int64_t
 
 ctypedef fused hashed:  # a bucket, or all bits of the hash
     uint8_t
@@ -93,34 +90,28 @@ def of_rows(uint64_t first, uint8_t[::1] out, Py_ssize_t start, Py_ssize_t stop)
                 buckets[8 * i + j] = <uint8_t>(bits >> 8 * j)
 
 
-def of_strings(
-    const offset[::1] offsets, const uint8_t[::1] data, hashed[::1] out, Py_ssize_t start,
-    Py_ssize_t stop,
-):
+def of_strings(strings, hashed[::1] out, Py_ssize_t start, Py_ssize_t stop):
+    cdef Strings source = strings_of(strings, stop)
     cdef uint64_t key
     cdef uint64_t[TOGETHER] keys
-    cdef const uint8_t* texts[TOGETHER]
-    cdef Py_ssize_t[TOGETHER] sizes
-    cdef Py_ssize_t i, j, row, shortest
-    if not 0 <= start <= stop <= min(out.shape[0], offsets.shape[0] - 1) or not data.shape[0]:
-        raise IndexError("need the offsets of each string, and room for its bucket")
+    cdef Text[TOGETHER] texts
+    cdef Py_ssize_t i, j, n, shortest
+    if not 0 <= start <= stop <= out.shape[0]:
+        raise IndexError("no room for the buckets")
     with nogil:
         while start < stop:
-            shortest = data.shape[0]
-            for j in range(TOGETHER):
-                row = min(start + j, stop - 1)
-                if not 0 <= offsets[row] <= offsets[row + 1] <= data.shape[0]:
-                    raise IndexError("a string lies outside its buffer")
-                texts[j], sizes[j] = &data[0] + offsets[row], offsets[row + 1] - offsets[row]
-                keys[j], shortest = FNV_START, min(shortest, sizes[j])
-                prefetch(texts[j], 2048)
+            n = min(<Py_ssize_t>TOGETHER, stop - start)
+            read_texts(source, start, n, texts)
+            shortest = texts[0].size if n == TOGETHER else 0
+            for j in range(n):
+                keys[j], shortest = FNV_START, min(shortest, texts[j].size)
             for i in range(shortest):
                 for j in range(TOGETHER):
-                    keys[j] = fnv(keys[j], texts[j][i])
-            for j in range(min(<Py_ssize_t>TOGETHER, stop - start)):
-                key = key_of(texts[j], sizes[j], keys[j], shortest)
+                    keys[j] = fnv(keys[j], texts[j].data[i])
+            for j in range(n):
+                key = key_of(texts[j].data, texts[j].size, keys[j], shortest)
                 out[start + j] = bucket_of(key) if hashed is uint8_t else mix(key)
-            start += TOGETHER
+            start += n
 
 
 def of_objects(list values):

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics._inputs.keys import as_keys, objects
 from fastmetrics._inputs.optional import need
+from fastmetrics._inputs.texts import Texts, are_strings
 from fastmetrics._kernels.layout import Array
 from fastmetrics._report.table import ALL_ROWS, NAMES, Table
 
@@ -39,7 +40,7 @@ def _columns(table: Table, take: _Take, numbers: Callable[[Array], Any]) -> dict
 
 
 def _in_one_type(keys: Array) -> Array:
-    if keys.dtype != object or set(map(type, keys)) <= {str}:
+    if keys.dtype != object or are_strings(keys):
         return keys
     return objects(list(map(str, keys)))
 
@@ -49,6 +50,7 @@ def to_pandas(table: Table) -> Any:
     pandas = need("pandas", "to_pandas")
 
     def take(values: Array, index: Array, categories: list[str]) -> Any:
+        values = np.asarray(values)
         if categories:
             return pandas.Categorical(values, categories, ordered=True).take(index, allow_fill=True)
         values = values.astype("M8[s]") if values.dtype == "M8[D]" else values
@@ -63,7 +65,9 @@ def to_polars(table: Table) -> Any:
     polars = need("polars", "to_polars")
 
     def take(values: Array, index: Array, categories: list[str]) -> Any:
-        if values.dtype == object:
+        if isinstance(values, Texts) and not categories:
+            typed = polars.Series(values.array)
+        elif values.dtype == object:
             dtype = polars.Enum(categories) if categories else polars.String
             typed = polars.Series(values.tolist(), dtype=dtype)
         else:
@@ -82,7 +86,10 @@ def to_arrow(table: Table) -> Any:
     arrow = need("pyarrow", "to_arrow")
 
     def take(values: Array, index: Array, categories: list[str]) -> Any:
-        typed = arrow.array(values, arrow.string() if values.dtype == object else None)
+        if isinstance(values, Texts):
+            typed = values.array.cast(arrow.string())
+        else:
+            typed = arrow.array(values, arrow.string() if values.dtype == object else None)
         if categories:
             names = arrow.array(categories)
             codes = need("pyarrow.compute", "to_arrow").index_in(typed, names)

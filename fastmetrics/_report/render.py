@@ -8,6 +8,7 @@ import math
 import operator
 import re
 import sys
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any
 
@@ -113,7 +114,7 @@ def _csv_name(text: str, is_part: bool) -> str:
     return _UNSEEN.sub(lambda found: json.dumps(found[0])[1:-1], quoted)
 
 
-def as_csv(rows: list[Row]) -> str:
+def as_csv(rows: list[Row], with_header: bool = True) -> str:
     """Return CSV at full precision. An apostrophe keeps a name from becoming a formula."""
 
     def cell(value: Any) -> Any:
@@ -124,9 +125,27 @@ def as_csv(rows: list[Row]) -> str:
         return "" if value is None or value != value else value
 
     out = io.StringIO()
-    lines = [rows[0], *(map(cell, row.values()) for row in rows)]
-    csv.writer(out, lineterminator="\n").writerows(lines)
+    writer = csv.writer(out, lineterminator="\n")
+    if with_header:
+        writer.writerow(rows[0])
+    writer.writerows(map(cell, row.values()) for row in rows)
     return out.getvalue().removesuffix("\n")
+
+
+def csv_in_pieces(parts: Iterable[list[Row]]) -> Iterator[str]:
+    """Yield the `as_csv` of some lists of rows together."""
+    for index, rows in enumerate(parts):
+        yield "\n" + as_csv(rows, with_header=False) if index else as_csv(rows)
+
+
+def json_in_pieces(parts: Iterable[list[Row]], others: dict[str, Any]) -> Iterator[str]:
+    """Yield the `as_json` of a document that has some lists together as "rows", and more."""
+    opening, closing = '{\n  "rows": [', "\n  ]"
+    yield opening
+    for index, rows in enumerate(parts):
+        items = as_json({"rows": rows}).removeprefix(opening).removesuffix(closing + "\n}")
+        yield "," + items if index else items
+    yield closing + "," + as_json(others).removeprefix("{")
 
 
 def as_json(document: dict[str, Any]) -> str:

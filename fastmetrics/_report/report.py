@@ -2,7 +2,7 @@
 
 import html
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -26,6 +26,7 @@ from fastmetrics._report.requirements import (
 from fastmetrics._report.table import ALL_ROWS, Row, Table
 
 _PRINTED_ROWS, _FIRST_ROWS, _LAST_ROWS = 100, 20, 10
+_ROWS_AT_ONCE = 2048
 
 
 class Report:
@@ -265,7 +266,7 @@ def write_page(
     report: Report, path: str | os.PathLike[str], worst: tuple[str, int] | None, slices: str = ""
 ) -> None:
     """Do as `Report.to_html`, with any metric and number of worst segments, and HTML of slices."""
-    notes, n_rows, n_total = _notes(report), _rows_of(report).size, len(report._table.group)
+    notes, n_rows, n_total = notes_of(report), _rows_of(report).size, len(report._table.group)
     if n_rows != n_total:
         notes.append(f"rows was edited: requirements saw {n_rows:,} rows, of the {n_total:,} here")
     facts = report._outcomes, notes, report._origin, worst, slices
@@ -326,7 +327,15 @@ def _shown_rows(report: Report, which: Array) -> list[Row]:
     return table.with_blanks(rows, which if _built_rows(report) is None else table.places_of(rows))
 
 
-def _notes(report: Report) -> list[str]:
+def rows_in_parts(report: Report) -> Iterator[list[Row]]:
+    """Yield all rows to print, so few at a time that they take little memory."""
+    n_total = _rows_of(report).size
+    for start in range(0, n_total, _ROWS_AT_ONCE):
+        yield _shown_rows(report, np.arange(start, min(start + _ROWS_AT_ONCE, n_total)))
+
+
+def notes_of(report: Report) -> list[str]:
+    """Return what to say beneath the rows."""
     notes = []
     if report.dropped_rows:
         counts = ", ".join(
@@ -349,7 +358,7 @@ class Excerpt(NamedTuple):
 
 def excerpt(report: Report, most: int | None) -> Excerpt:
     """Take the first and last rows, if there are more than `most`."""
-    n_total, notes = _rows_of(report).size, _notes(report)
+    n_total, notes = _rows_of(report).size, notes_of(report)
     if not n_total:
         return Excerpt([], None, ["This report has no rows", *notes])
     if most is None or n_total <= most:

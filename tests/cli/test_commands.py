@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -353,3 +354,14 @@ def test_what_a_gate_cannot_see_is_said(run):
     assert (
         "in the baseline" in run("report nowhere.csv --truth y --score score --since light.fm")[2]
     )
+
+
+def test_a_long_report_is_written_in_parts_that_make_one_document(run):
+    n = 5000
+    Path("long.csv").write_text("y,e,k\n" + "".join(f"0,{i},k{i:04}\n" for i in range(n)))
+    line = "report long.csv --truth y --estimate e --by k --metric mae --format"
+    document = json.loads(text := run(f"{line} json")[1])
+    assert text == json.dumps(document, indent=2) + "\n"
+    assert [row["mae"] for row in document["rows"][1:]] == list(range(n))
+    expected = [f"e,k{i:04},1,{i}.0" for i in range(n)]
+    assert run(f"{line} csv")[1].split("\n")[2:] == [*expected, ""]

@@ -119,6 +119,8 @@ def test_entries_are_the_sums_of_the_rows_in_order(scores):
 
 def test_a_perfect_ranking_has_areas_of_exactly_one():
     rows, groups = make_rows([200_000], SCORES["logits"], lambda r, b: r.random(len(b)))
-    sweeps = Sweeps(entries_of(rows._replace(scores=rows.scores + 99 * (rows.positive & 1)), groups, 1))
+    sweeps = Sweeps(
+        entries_of(rows._replace(scores=rows.scores + 99 * (rows.positive & 1)), groups, 1)
+    )
     for name in ("area", "average_precision"):
         assert sweeps.measure(name, 0, sweeps, False)[0, N_BUCKETS] == 1

@@ -19,6 +19,8 @@ def shapes(n):
         "few in the sample only": np.where(random.random(n) < 0.8, 1, random.random(n)),
         "tied in tens": random.integers(0, n // 10 + 2, n).astype(np.float32),
         "float32": np.append([0.0, -0.0, 1e-45], random.normal(size=n - 3)).astype(np.float32),
+        "dense float32": (1 + random.normal(size=n) * n * 1e-7).astype(np.float32),
+        "float32 about zero": (random.integers(-n, n, n) * 1.5e-45).astype(np.float32),
         "subnormal": random.integers(-n, n, n) * 5e-324,
         "geometric gaps": 1 + 2.0 ** -random.integers(1, 52, n) * random.integers(1, 9, n),
         "int64 ends": random.choice([ends.min, ends.max - 40], n) + random.integers(0, 41, n),
