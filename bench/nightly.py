@@ -197,9 +197,7 @@ def rankings(data):
     )
     paired = resampling.with_customers(data)
     ks, area = (partial(resampling.changes, paired, name) for name in ("ks", "roc_auc"))
-    np.testing.assert_allclose(
-        ks()["ks"], fm.Ranking().update(y, scores, weights).ks(), 1e-12
-    )
+    np.testing.assert_allclose(ks()["ks"], fm.Ranking().update(y, scores, weights).ks(), 1e-12)
     yield timed("resampled `ks`", ks, area, "resampled AUC", 2)
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from fastmetrics._accumulators.base import joined
 from fastmetrics._accumulators.classes import ByClass, Classes, sum_by
 from fastmetrics._inputs.labels import positions, unite_all
-from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.grouped import map_slices, weigh
+from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.threads import SERIAL_ROWS
 from fastmetrics._results import Counts
 
 MAX_DENSE_LABELS = 20_000
@@ -114,9 +116,24 @@ class Cells(NamedTuple):
     def binary(self, pos_label: Any, n_groups: int) -> Counts:
         """Return the counts of each group, where there is at most one other label."""
         places = [label == pos_label for label in self.labels.tolist()]
-        keys = self.keys if places == [0, 1] else self.rekeyed(None, np.array(places, np.int64), 2)
-        table = sum_by(keys, self.weights, 4 * n_groups)
+        if places == [0, 1]:
+            table = self._dense(4 * n_groups)
+        else:
+            table = sum_by(
+                self.rekeyed(None, np.array(places, np.int64), 2), self.weights, 4 * n_groups
+            )
         return Counts(tp=table[3::4], fp=table[1::4], fn=table[2::4], tn=table[::4])
+
+    def _dense(self, size: int) -> Floats:
+        table = np.empty(size)
+
+        def fill(part: slice) -> None:
+            own = slice(*self.keys.searchsorted([part.start, part.stop]))
+            table[part] = 0
+            table[self.keys[own]] = self.weights[own]
+
+        map_slices(fill, size)
+        return table
 
     def by_group_and_class(self, n_groups: int) -> Classes:
         """Set each class that occurs in a group against the rest of that group."""
@@ -149,6 +166,8 @@ def add_cells(parts: Sequence[tuple[Cells, Array | None]], n_groups: int) -> Cel
         for (cells, mapping), own in zip(parts, places, strict=True)
     )
     size = n_groups * len(labels) ** 2
+    if len(labels) == 2 and n_groups == len(parts) == 1 and len(parts[0][0].keys) > SERIAL_ROWS:
+        return _pooled_pairs(parts[0][0])
     if size > 4 * sum(len(cells.keys) for cells, _ in parts) > 0:
         keys, weights = zip(*moved, strict=True)
         return Cells.collect(labels, joined(keys), joined(weights))
@@ -158,6 +177,17 @@ def add_cells(parts: Sequence[tuple[Cells, Array | None]], n_groups: int) -> Cel
             np.add.at(table, *part)
     reached = np.flatnonzero(~np.signbit(table))  # adding even 0.0 clears the sign
     return Cells(labels, reached, table.take(reached))
+
+
+def _pooled_pairs(cells: Cells) -> Cells:
+    """Add up many groups of two classes, on all threads."""
+
+    def add(part: slice) -> tuple[Array, Floats]:
+        keys = Codes(cells.keys[part] & 3, 4)
+        return weigh(keys), weigh(keys, cells.weights[part])
+
+    counts, sums = np.sum(map_slices(add, len(cells.keys)), axis=0)
+    return Cells(cells.labels, np.flatnonzero(counts), sums[counts > 0])
 
 
 def check_room(n_groups: int, n_labels: int) -> None:

@@ -14,10 +14,13 @@ from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._aggregation.aggregate import PartialAggregate, Values
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.labels import positions
+from fastmetrics._kernels.grouped import map_slices
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
+from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._metrics.recipes import Need, Recipe, View
 from fastmetrics._results import Counts
 
+_MANY_GROUPS = 1 << 16
 _MAX_CELLS = 1 << 18  # of confusion matrices, each of which is copied for each bucket
 
 
@@ -82,7 +85,7 @@ class MetricInputs:
     def _find(self, need: Need, metric: str) -> Any:
         values, n_groups = self.values, len(self.weight)
         if isinstance(need, Recipe):
-            return need.formula(*(self.get(own, metric) for own in need.needs))
+            return _apply(need, [self.get(own, metric) for own in need.needs], n_groups)
         if not isinstance(need, View):
             return values[need] if need in values else need.derive(values, self.weighted)
         if need is View.WEIGHT:
@@ -190,3 +193,21 @@ class MetricInputs:
         sides = {a: [*bins.extremes(), bins.at_bin_max()] for a, bins in curves.items()}
         changes = ({a: Curves.holding(own[i]) for a, own in sides.items()} for i in range(3))
         return [replace(self, values=self.values | change) for change in changes]
+
+
+def _apply(recipe: Recipe, arguments: list[Any], n_groups: int) -> Any:
+    """Run a formula. If it takes only the sums of each of many groups, threads share the groups."""
+    columns = (own for given in arguments for own in (given if type(given) is Counts else [given]))
+    if n_groups < _MANY_GROUPS or any(
+        type(c) is not np.ndarray or len(c) != n_groups for c in columns
+    ):
+        return recipe.formula(*arguments)
+    values = np.empty(n_groups)
+
+    def fill(part: slice) -> None:
+        own = (Counts(*(c[part] for c in a)) if type(a) is Counts else a[part] for a in arguments)
+        with quietly():
+            values[part] = recipe.formula(*own)
+
+    map_slices(fill, n_groups)
+    return values

@@ -71,6 +71,6 @@ def hash_strings(column: Any, dtype: Any) -> Array:
     """Hash Arrow's strings or bytes: to their buckets as uint8, or to all bits as uint64."""
     hashes, start = np.empty(len(column), dtype), 0
     for chunk in chunks_of(column):
-        map_rows(units.of_strings, len(chunk), strings_of(chunk), hashes[start:], cost=8)
+        map_rows(units.of_strings, len(chunk), strings_of(chunk), hashes[start:], cost=32)
         start += len(chunk)
     return hashes

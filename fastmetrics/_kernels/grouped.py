@@ -14,6 +14,7 @@ from fastmetrics._kernels.threads import SERIAL_ROWS, map_rows, map_tasks, share
 
 T = TypeVar("T")
 
+_SLICE = 1 << 15
 _CURVE_ENTRIES = 1 << 16  # that a task takes, so that their weights are widened in the cache
 
 
@@ -36,12 +37,14 @@ def pieces_by_thread(n_rows: int) -> int:
 def fill_tables(
     kernel: Callable[..., T], n_rows: int, table_bytes: int, *arguments: Any, exact: bool = False
 ) -> list[T]:
-    """Give each piece of the rows a table of its own: as many as take a byte for each row, or two.
+    """Give each piece of the rows a table of its own: as many as the rows can pay for, or two.
 
-    Their number depends on the threads only if the sums are `exact`, so that all round alike.
+    Their number depends on the threads only if the sums are `exact`, so that all round alike. Then
+    each table has a thread to clear and to add it, so they may be larger.
     """
-    most = pieces_by_thread(n_rows) if exact else len(threads.split_rows(n_rows)) - 1
-    affordable = max(2, 1 << (n_rows // table_bytes).bit_length() >> 1)
+    most = pieces_by_thread(n_rows) if exact else len(threads.split_rows(n_rows, 4)) - 1
+    room = n_rows * (32 if exact else 2)
+    affordable = max(2, 1 << (room // table_bytes).bit_length() >> 1)
     return map_pieces(kernel, n_rows, min(most, affordable), *arguments)
 
 
@@ -61,7 +64,7 @@ def sum_tables(kernel: Callable[..., Any], *arguments: Any, exact: bool = False)
             for piece in pieces[1:]:
                 own += piece[start:stop]
 
-    map_rows(add, len(total), cost=len(pieces))
+    map_rows(add, len(total), cost=4 * len(pieces))
     return total
 
 
@@ -82,6 +85,13 @@ def marked_cells(table: Array, mark: Callable[[Array], Array]) -> tuple[Array, F
 
     map_tasks(write, len(parts))
     return keys, values
+
+
+def map_slices(task: Callable[[slice], T], size: int) -> list[T]:
+    """Run NumPy's steps on slices of a long array, so that their results stay in the cache."""
+    if size <= _SLICE:
+        return [task(slice(0, size))]
+    return map_tasks(lambda i: task(slice(i * _SLICE, (i + 1) * _SLICE)), -(-size // _SLICE))
 
 
 def count_rows(codes: Codes) -> Array | None:
@@ -112,7 +122,7 @@ def weigh(codes: Codes, weights: Array | None = None) -> Array:
 
 def write_codes(codes: Codes, out: Array, factor: int = 0) -> Array:
     """Set `out` to each row's group plus `factor` times what it held, and return it."""
-    map_rows(encoding.write_codes, len(out), codes, out, factor)
+    map_rows(encoding.write_codes, len(out), codes, out, factor, cost=2)
     return out
 
 

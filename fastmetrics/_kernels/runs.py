@@ -8,7 +8,7 @@ import numpy as np
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.threads import map_tasks
 
-_STEP = 1 << 17  # entries that a thread copies at a time
+_STEP = 1 << 16  # entries that a thread copies at a time
 
 
 def concatenate(arrays: Sequence[Array]) -> Array:

@@ -11,6 +11,10 @@ cdef enum:
     VIEW = 16  # the bytes of a view: a size, and then the string itself or where it lies
     INLINE = 12
 
+ctypedef fused offset:
+    int32_t
+    int64_t
+
 cdef struct Buffer:
     int64_t address, size
 
@@ -37,39 +41,48 @@ cdef inline Strings strings_of(strings, Py_ssize_t stop) except *:
     return Strings(<uint8_t*>cnp.PyArray_DATA(index), width, len(buffers), <Buffer*>&buffers[0, 0])
 
 
-cdef inline bint locate(Text* text, Buffer buffer, int64_t start, int64_t size) noexcept nogil:
-    text[0] = Text(<const uint8_t*><size_t>buffer.address + start, size, buffer.size - start)
-    prefetch(text.data, 2048)
-    return (start >= 0) & (size >= 0) & (size <= text.room)
+cdef inline Text text_in(Buffer buffer, int64_t start, int64_t size) noexcept nogil:
+    return Text(<const uint8_t*><size_t>buffer.address + start, size, buffer.size - start)
+
+
+cdef inline bint read_offsets(
+    const offset* at, Py_ssize_t n, Buffer buffer, Text* out
+) noexcept nogil:
+    cdef offset signs = at[0]
+    cdef Py_ssize_t i
+    for i in range(n):
+        signs |= at[i + 1] | (at[i + 1] - at[i])
+    for i in range(n):
+        out[i] = text_in(buffer, at[i], at[i + 1] - at[i])
+        prefetch(out[i].data, 2048)
+    return signs >= 0 and at[n] <= buffer.size
+
+
+cdef inline bint read_view(Strings strings, const uint8_t* view, Text* out) noexcept nogil:
+    cdef int32_t[4] fields  # the size, the first bytes, the buffer and the start
+    memcpy(fields, view, VIEW)
+    if fields[0] <= INLINE:
+        out[0] = Text(view + 4, fields[0], INLINE)
+        return fields[0] >= 0
+    if not 0 <= fields[2] < strings.n_buffers:
+        return False
+    out[0] = text_in(strings.buffers[fields[2]], fields[3], fields[0])
+    prefetch(out.data, 0)
+    return fields[3] >= 0 and out.size <= out.room
 
 
 cdef inline int read_texts(
     Strings strings, Py_ssize_t row, Py_ssize_t n, Text* out
 ) except -1 nogil:
-    cdef const uint8_t* at = strings.index + row * strings.width
-    cdef Buffer first = strings.buffers[0]
-    cdef int32_t[4] narrow
-    cdef int64_t[2] wide
     cdef bint inside = True
     cdef Py_ssize_t i
     if strings.width == 4:
-        for i in range(n):
-            memcpy(narrow, at + 4 * i, 8)
-            inside &= locate(out + i, first, narrow[0], <int64_t>narrow[1] - narrow[0])
+        inside = read_offsets(<const int32_t*>strings.index + row, n, strings.buffers[0], out)
     elif strings.width == 8:
-        for i in range(n):
-            memcpy(wide, at + 8 * i, 16)
-            inside &= locate(out + i, first, wide[0], wide[1] - wide[0])
+        inside = read_offsets(<const int64_t*>strings.index + row, n, strings.buffers[0], out)
     else:
         for i in range(n):
-            memcpy(narrow, at + VIEW * i, VIEW)
-            if narrow[0] <= INLINE:
-                inside &= locate(out + i, Buffer(<size_t>(at + VIEW * i), VIEW), 4, narrow[0])
-            elif 0 <= narrow[2] < strings.n_buffers:
-                inside &= locate(out + i, strings.buffers[narrow[2]], narrow[3], narrow[0])
-                prefetch(out[i].data, 0)
-            else:
-                inside = False
+            inside &= read_view(strings, strings.index + VIEW * (row + i), out + i)
     if not inside:
         raise IndexError("a string lies outside its buffer")
     return 0

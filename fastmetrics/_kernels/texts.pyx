@@ -131,6 +131,14 @@ cdef inline Py_ssize_t read_runs(
     return n
 
 
+cdef inline bint are_alike(const int32_t* codes, Py_ssize_t n) noexcept nogil:
+    cdef int32_t unlike = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        unlike |= codes[i] ^ codes[0]
+    return not unlike
+
+
 cdef inline Slot* next_slot(const Table* table, Slot* slot) noexcept nogil:
     return table.slots + ((slot + 1 - table.slots) & (0xFFFFFFFFU >> table.shift))
 
@@ -210,7 +218,7 @@ cdef class Dictionary:
         return 0
 
     def number(self, strings, int32_t[::1] codes):
-        cdef Py_ssize_t i, n, j, first, n_runs, n_bytes, row = 0, stop = codes.shape[0]
+        cdef Py_ssize_t i, n, j, first, n_bytes, row = 0, stop = codes.shape[0]
         cdef Strings source = strings_of(strings, stop)
         cdef Table table
         cdef Text[BLOCK] texts
@@ -218,7 +226,7 @@ cdef class Dictionary:
         cdef uint32_t[BLOCK] hashes
         cdef Slot* slots[BLOCK]
         cdef Py_ssize_t[BLOCK] run_ends
-        cdef int32_t code
+        cdef int32_t[BLOCK] found
         cdef bint has_runs = True
         with nogil:
             while row < stop:
@@ -240,18 +248,19 @@ cdef class Dictionary:
                     slots[i] = table.slots + (hashes[i] >> table.shift)
                 if table.size > IN_CACHE:
                     fetch_words(&table, hashes, slots, n)
-                first = row
                 for i in range(n):
-                    code = codes[row] = code_of(&table, texts + i, ends + i, hashes[i], slots[i])
-                    row += 1
-                    if has_runs:
+                    found[i] = code_of(&table, texts + i, ends + i, hashes[i], slots[i])
+                self.table.size, first = table.size, row
+                if has_runs:
+                    for i in range(n):
                         for j in range(row, run_ends[i]):
-                            codes[j] = code
+                            codes[j] = found[i]
                         row = run_ends[i]
-                n_runs = n if has_runs else 1
-                for i in range(first + 1, first if has_runs else row):
-                    n_runs += codes[i] != codes[i - 1]
-                self.table.size, has_runs = table.size, 4 * n_runs < row - first
+                    has_runs = row - first > 4 * n
+                else:
+                    has_runs = n > 8 and are_alike(found, 8)
+                    memcpy(&codes[row], found, n * sizeof(int32_t))
+                    row += n
 
     def arrays(self):
         offsets = self.words[:self.table.size + 1, 2].copy()

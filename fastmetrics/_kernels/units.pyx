@@ -12,7 +12,7 @@ import numpy as np
 cnp.import_array()
 
 cdef enum:
-    TOGETHER = 8  # strings that are hashed side by side, since each byte waits for the one before
+    TOGETHER = 4  # strings that are hashed side by side, since each byte waits for the one before
 
 cdef uint64_t FNV_START = 0xCBF29CE484222325ULL
 
@@ -92,7 +92,7 @@ def of_rows(uint64_t first, uint8_t[::1] out, Py_ssize_t start, Py_ssize_t stop)
 
 def of_strings(strings, hashed[::1] out, Py_ssize_t start, Py_ssize_t stop):
     cdef Strings source = strings_of(strings, stop)
-    cdef uint64_t key
+    cdef uint64_t key, a, b, c, d
     cdef uint64_t[TOGETHER] keys
     cdef Text[TOGETHER] texts
     cdef Py_ssize_t i, j, n, shortest
@@ -104,10 +104,12 @@ def of_strings(strings, hashed[::1] out, Py_ssize_t start, Py_ssize_t stop):
             read_texts(source, start, n, texts)
             shortest = texts[0].size if n == TOGETHER else 0
             for j in range(n):
-                keys[j], shortest = FNV_START, min(shortest, texts[j].size)
+                shortest = min(shortest, texts[j].size)
+            a = b = c = d = FNV_START
             for i in range(shortest):
-                for j in range(TOGETHER):
-                    keys[j] = fnv(keys[j], texts[j].data[i])
+                a, b = fnv(a, texts[0].data[i]), fnv(b, texts[1].data[i])
+                c, d = fnv(c, texts[2].data[i]), fnv(d, texts[3].data[i])
+            keys[0], keys[1], keys[2], keys[3] = a, b, c, d
             for j in range(n):
                 key = key_of(texts[j].data, texts[j].size, keys[j], shortest)
                 out[start + j] = bucket_of(key) if hashed is uint8_t else mix(key)

@@ -113,13 +113,22 @@ def _blanks(column: _Column | None, length: int) -> Array:
 def _names(source: PartialAggregate, section: Section, with_title: bool) -> dict[str, _Column]:
     """Return the columns that come before the metrics."""
     _, group, labels, covers_classes = section.index
-    columns = {"model": objects([section.model]).repeat(len(group))}
+    columns = {"model": _repeated(section.model, len(group))}
     if with_title:
-        columns["breakdown"] = objects([title_of(source.by) or None]).repeat(len(group))
+        columns["breakdown"] = _repeated(title_of(source.by) or None, len(group))
     columns["n_rows"] = source.sizes if labels is None else source.sizes[group]
     if covers_classes or labels is not None:
         columns["label"] = np.full(len(group), None) if labels is None else labels.astype(object)
     return {name: _Column(values) for name, values in columns.items()}
+
+
+def _repeated(name: str | None, length: int) -> Array:
+    """Hold one object for all rows."""
+    return np.broadcast_to(objects([name]), length)
+
+
+def _is_repeated(column: Array) -> bool:
+    return column.dtype == object and column.strides == (0,) and len(column) > 0
 
 
 class _Stack(NamedTuple):
@@ -131,6 +140,8 @@ class _Stack(NamedTuple):
     def of(self, arrays: Sequence[Array | None]) -> Array:
         pairs = zip(arrays, self.lengths, strict=True)
         filled = [np.full(length, np.nan) if array is None else array for array, length in pairs]
+        if all(map(_is_repeated, filled)) and len({own[0] for own in filled}) == 1:
+            return _repeated(filled[0][0], sum(self.lengths))
         if self.order is not None:
             return joined(filled).take(self.order)
         return joined(filled) if len(filled) > 1 else filled[0].copy()
