@@ -50,6 +50,13 @@ class Entries(NamedTuple):
         """The type that its scores have in a curve, and in a file."""
         return np.dtype(curve_dtype(self.scores))
 
+    @property
+    def has_few_ties(self) -> bool:
+        """Whether most scores differ from the next, as a sample shows."""
+        step = len(self.scores) // 4096 + 1
+        are_tied = self.scores[:-1:step] == self.scores[1::step]
+        return 2 * int(np.count_nonzero(are_tied)) < len(are_tied)
+
     def added_up(self, most: int | None = None) -> SortedCurves:
         """Return the curves of all buckets together, or only the `most` first scores of each."""
         curve, offsets = tagged.add_buckets(self, len(self.scores) if most is None else most)

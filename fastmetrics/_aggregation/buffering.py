@@ -54,11 +54,11 @@ def _n_waiting(value: Curves | Tagged) -> int:
 
 
 def _tagged_size(value: Tagged) -> int:
-    """Without `max_bins`, sorting seldom frees any memory, so rows may wait much longer."""
-    size = _n_waiting(value) if value.sorted is None else len(value.sorted.scores)
-    if value.max_bins:
-        return size
-    return size // GROWTH if value.sorted is None else size * GROWTH
+    """Rows wait as long as sorting them would free little memory, and under `max_bins` briefly."""
+    if value.sorted is None:
+        return _n_waiting(value) // (1 if value.max_bins else GROWTH)
+    is_worthwhile = value.max_bins or not value.sorted.has_few_ties
+    return len(value.sorted.scores) * (1 if is_worthwhile else GROWTH**2)
 
 
 def _curve_size(curves: SortedCurves, max_bins: int | None) -> int:
