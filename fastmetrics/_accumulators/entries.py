@@ -1,7 +1,7 @@
 """Sorted rows that know their bucket, so that scores are sorted once for all buckets."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -128,23 +128,20 @@ def _part(rows: Scored, codes: Codes | None, part: slice) -> tuple[Scored, Codes
 
 def _sort(batches: Waiting, n_groups: int, out: Entries) -> tuple[list[slice], Array]:
     """Return the runs of `out` that have been filled, and the entries of each group."""
-    *firsts, n_rows = accumulate((len(rows.scores) for rows, _ in batches), initial=0)
-    edges = grouped.equal_edges(n_rows, grouped.pieces_by_thread(n_rows))
+    pieces = grouped.parts_by_piece([len(rows.scores) for rows, _ in batches])
     sample = [_part(*batch, slice(None, None, _SAMPLE_STEP)) for batch in batches]
     sizes = np.zeros(n_groups, np.int64)
     for rows, codes in sample:
         sizes += grouped.weigh(codes) if codes else len(rows.scores)
     scores = np.concatenate([rows.scores for rows, _ in sample])
-    sorter = entry_sort.Sorter(out, scores, sizes, n_rows // _RANGE_ROWS + 1, len(edges) - 1)
+    sorter = entry_sort.Sorter(out, scores, sizes, len(out.tags) // _RANGE_ROWS + 1, len(pieces))
 
     def for_each_piece(step: Callable[[int, int, Scored, Codes | None], None]) -> None:
         def run(piece: int) -> None:
-            for batch, first in zip(batches, firsts, strict=True):
-                start, stop = max(edges[piece] - first, 0), edges[piece + 1] - first
-                if start < min(stop, len(batch[0].scores)):
-                    step(piece, first + start, *_part(*batch, slice(start, stop)))
+            for batch, first, rows in pieces[piece]:
+                step(piece, first, *_part(*batches[batch], rows))
 
-        map_tasks(run, len(edges) - 1)
+        map_tasks(run, len(pieces))
 
     for_each_piece(sorter.count)
     sorter.plan()

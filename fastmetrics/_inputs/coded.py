@@ -81,8 +81,8 @@ def encode_in_library(data: Any) -> Coded | None:
         values = getattr(data, "array", data)
         if hasattr(values, "categories"):
             return _from_pandas_codes(values.codes, values.categories, values.ordered)
-        if getattr(values.dtype, "storage", "") == "pyarrow":
-            return encode_in_library(values.__arrow_array__())
+        if (array := in_arrow(data)) is not None:
+            return encode_in_library(array)
     elif library == "pyarrow" and hasattr(data, "dictionary_encode"):
         kind = str(data.type).partition("<")[0]
         if kind == "dictionary" or "string" in kind or "binary" in kind:

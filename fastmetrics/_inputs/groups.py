@@ -150,14 +150,9 @@ def crossed(first: Codes, second: Codes) -> Grouping:
 def _number(column: Keys, most: int) -> Numbered:
     """Give the keys that occur codes, in their order."""
     values, codes = column.values, column.codes
-    if codes is None and isinstance(values, Texts) and not column.order:
-        distinct, places = values.in_order()
-        numbered = Codes(places, len(distinct))
-        if len(distinct) > most:
-            raise TooMany
-        return Numbered(distinct, numbered, grouped.weigh(numbered))
-    if codes is None and values.dtype == object:
-        values = np.asarray(values)
+    if codes is None and isinstance(values, Texts):
+        codes, values = values.numbered()
+    elif codes is None and values.dtype == object:
         codes, names = encoding.encode_objects(values)
         values = objects(names)
     if codes is None:

@@ -64,21 +64,26 @@ class Texts:
         found: list[str] = np.asarray(self).tolist()
         return found
 
+    def numbered(self) -> tuple[Array, "Texts"]:
+        """Return a code for each string, and the distinct strings as they first appear."""
+        if self.are_distinct:
+            return np.arange(len(self)), self
+        codes, distinct = number_strings(self.array)
+        return codes, Texts(distinct.view(self.array.type), are_distinct=True)
+
     def in_order(self) -> tuple["Texts", Array]:
         """Return the distinct strings in order, and the place of each of these among them."""
-        codes, distinct = np.arange(len(self)), self.array
-        if not self.are_distinct:
-            codes, distinct = number_strings(self.array)
-        order = texts.order(strings_of(distinct), len(distinct))
+        codes, distinct = self.numbered()
+        order = texts.order(strings_of(distinct.array), len(distinct))
         places = np.empty(len(order), np.int32)
         places[order] = np.arange(len(order), dtype=np.int32)
-        return Texts(distinct.take(order).view(self.array.type), True), places.take(codes)
+        return Texts(distinct.array.take(order), are_distinct=True), places.take(codes)
 
 
 def as_texts(array: Any, are_distinct: bool = False) -> Any:
     """Return Arrow's strings or bytes as `Texts`, or None if any is null or is not UTF-8."""
     arrow = sys.modules["pyarrow"]
-    if str(array.type) in _INDEX_TYPES and not array.null_count:
+    if are_plain_strings(array):
         with suppress(arrow.ArrowException):
             return Texts(array.cast(arrow.large_binary()).cast(arrow.large_string()), are_distinct)
     return None
@@ -105,6 +110,8 @@ def joined_texts(parts: Sequence[Any]) -> Any:
 
 def in_arrow(column: Any) -> Any:
     """Return a column as Arrow has it, if it is text that needs no copy for that; or else None."""
+    if isinstance(column, Texts):
+        return column.array
     library = library_of(column)
     if library == "pandas" and getattr(column.dtype, "storage", "") == "pyarrow":
         return getattr(column, "array", column).__arrow_array__()
@@ -136,8 +143,8 @@ def strings_of(chunk: Any) -> Strings:
 def number_strings(array: Any) -> tuple[Array, Any]:
     """Return a code for each plain string, and the distinct values as Arrow's large binaries."""
     arrow, chunks = sys.modules["pyarrow"], chunks_of(array)
-    edges = grouped.equal_edges(len(array), grouped.pieces_by_thread(len(array)))
-    codes, starts = np.empty(len(array), np.int32), np.cumsum([0, *map(len, chunks)]).tolist()
+    pieces = grouped.parts_by_piece(list(map(len, chunks)))
+    codes = np.empty(len(array), np.int32)
 
     def distinct_of(parts: Iterator[tuple[Any, Array]]) -> Any:
         dictionary = texts.Dictionary()
@@ -148,16 +155,15 @@ def number_strings(array: Any) -> tuple[Array, Any]:
         return arrow.Array.from_buffers(arrow.large_binary(), len(offsets) - 1, buffers)
 
     def parts_of(piece: int) -> Iterator[tuple[Any, Array]]:
-        for chunk, first in zip(chunks, starts, strict=False):
-            start, stop = max(edges[piece], first), min(edges[piece + 1], first + len(chunk))
-            if start < stop:
-                yield chunk[start - first :], codes[start:stop]
+        for index, first, rows in pieces[piece]:
+            part = chunks[index][rows]
+            yield part, codes[first : first + len(part)]
 
-    found = map_tasks(lambda piece: distinct_of(parts_of(piece)), len(edges) - 1)
+    found = map_tasks(lambda piece: distinct_of(parts_of(piece)), len(pieces))
     if len(found) == 1:
         return codes, found[0]
     sizes = list(map(len, found))
     places = np.empty(sum(sizes), np.int32)
     values = distinct_of(zip(found, np.split(places, np.cumsum(sizes[:-1])), strict=True))
-    join_pieces(codes, edges, sizes, places, len(values))
+    join_pieces(codes, grouped.equal_edges(len(codes), len(pieces)), sizes, places, len(values))
     return codes, values

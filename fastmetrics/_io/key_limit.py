@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmetrics._inputs.containers import library_of
 from fastmetrics._inputs.groups import Groups
-from fastmetrics._inputs.texts import Texts, chunks_of, in_arrow
+from fastmetrics._inputs.texts import chunks_of, in_arrow
 from fastmetrics._io.units import hash_strings
 from fastmetrics._kernels.layout import Array
 
@@ -60,8 +60,6 @@ def check_keys(column: Any, kind: type[Groups]) -> None:
 
 
 def _hashes(column: Any) -> list[Array]:
-    if isinstance(column, Texts):
-        return _of_arrow(column.array)
     if library_of(column) != "polars" and (array := in_arrow(column)) is not None:
         return [own for chunk in chunks_of(array) for own in _of_arrow(chunk)]
     if library_of(column) == "polars":

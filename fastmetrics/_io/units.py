@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.texts import Texts, are_plain_strings, chunks_of, in_arrow, strings_of
+from fastmetrics._inputs.texts import are_plain_strings, chunks_of, in_arrow, strings_of
 from fastmetrics._io.segments import read_identifiers
 from fastmetrics._kernels import units
 from fastmetrics._kernels.layout import N_BUCKETS, Array
@@ -43,16 +43,15 @@ def plain_strings(column: Any) -> Any:
 def _buckets(column: Any, name: str) -> Array:
     if not len(column):
         return np.empty(0, np.uint8)
-    if isinstance(column, Texts):
-        return hash_strings(column.array, np.uint8)
     if (strings := plain_strings(column)) is not None:
         return hash_strings(strings, np.uint8)
     values, codes, *_ = read_identifiers(column, name)
-    if isinstance(values, Texts):
-        buckets = hash_strings(values.array, np.uint8)
+    if (strings := plain_strings(values)) is not None:
+        buckets = hash_strings(strings, np.uint8)
+    elif values.dtype == object:
+        buckets = units.of_objects(values.tolist())
     else:
-        is_text = values.dtype == object
-        buckets = units.of_objects(values.tolist()) if is_text else _of_numbers(values)
+        buckets = _of_numbers(values)
     return buckets if codes is None else buckets.take(codes)
 
 

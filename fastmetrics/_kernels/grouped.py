@@ -1,7 +1,7 @@
 """Drives the kernels that have a group axis across threads."""
 
-from collections.abc import Callable
-from itertools import chain
+from collections.abc import Callable, Sequence
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -32,6 +32,23 @@ def map_pieces(kernel: Callable[..., T], n_rows: int, n_pieces: int, *arguments:
 def pieces_by_thread(n_rows: int) -> int:
     """Return a number of pieces for work whose result does not depend on it."""
     return max(1, min(threads.get_num_threads(), 2 * n_rows // SERIAL_ROWS))
+
+
+def parts_by_piece(lengths: Sequence[int]) -> list[list[tuple[int, int, slice]]]:
+    """Cut the rows of some batches into `pieces_by_thread`.
+
+    Each part of a piece is a batch's number, the part's first row among all, and its own rows.
+    """
+    *firsts, n_rows = accumulate(lengths, initial=0)
+    pieces = []
+    for start, stop in pairwise(equal_edges(n_rows, pieces_by_thread(n_rows))):
+        parts = []
+        for batch, (first, length) in enumerate(zip(firsts, lengths, strict=True)):
+            rows = slice(max(start - first, 0), min(stop - first, length))
+            if rows.start < rows.stop:
+                parts.append((batch, first + rows.start, rows))
+        pieces.append(parts)
+    return pieces
 
 
 def fill_tables(

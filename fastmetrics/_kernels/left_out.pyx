@@ -17,7 +17,7 @@ from fastmetrics._kernels.entries cimport (
 )
 from fastmetrics._kernels.spans cimport FINEST, Search, Span, find_bound, find_spans
 from fastmetrics._kernels.tag_weights cimport (
-    LANES, STRETCH, Group, Weights, add_entries, total_of, weigh, weigh_lanes,
+    LANES, STRETCH, Group, Weights, add_entries, value_of, weigh, weigh_lanes,
 )
 
 import numpy as np
@@ -87,8 +87,8 @@ cdef void add_areas(Group group, Span piece, const double* lanes, Fractions* out
     memset(lost, 0, sizeof(lost))
     for j in range(BUCKETS):
         hits[j] = passed.tags[2 * j + 1] * pos_scale
-    fp_before = total_of(passed.classes[0]) * neg_scale
-    tp_before = total_of(passed.classes[1]) * pos_scale
+    fp_before = value_of(passed.classes[0]) * neg_scale
+    tp_before = value_of(passed.classes[1]) * pos_scale
     while i < piece.stop:
         run_end, run_p, run_q, right, wrong = min(i + RUN, piece.stop), 0, 0, 0, 0
         while i < run_end:
@@ -119,10 +119,10 @@ cdef void add_areas(Group group, Span piece, const double* lanes, Fractions* out
         add(&disordered, wrong)
         tp_before, fp_before = tp_before + run_p, fp_before + run_q
     for j in range(BUCKETS):
-        out.above[j] = total_of(ordered) - lost[2 * j] - lost[2 * j + 1]
+        out.above[j] = value_of(ordered) - lost[2 * j] - lost[2 * j + 1]
         out.below[j] = (lanes[2 * j] * neg_scale) * (lanes[2 * j + 1] * pos_scale)
-    out.above[BUCKETS] = total_of(ordered)
-    out.below[BUCKETS] = total_of(ordered) + total_of(disordered)
+    out.above[BUCKETS] = value_of(ordered)
+    out.below[BUCKETS] = value_of(ordered) + value_of(disordered)
 
 
 cdef void add_precisions(
@@ -135,8 +135,8 @@ cdef void add_precisions(
     cdef Total precisions = Total(0, 0), positives = Total(0, 0)
     cdef Py_ssize_t j, bucket, tie, end, i = piece.start
     weigh(&passed, group, 0, i)
-    all_hits = total_of(passed.classes[1])
-    all_calls = all_hits + total_of(passed.classes[0])
+    all_hits = value_of(passed.classes[1])
+    all_calls = all_hits + value_of(passed.classes[0])
     for j in range(BUCKETS):
         hits[j], calls[j] = passed.tags[2 * j + 1], passed.tags[2 * j] + passed.tags[2 * j + 1]
         new[j] = sums[j] = 0
@@ -161,7 +161,7 @@ cdef void add_precisions(
         i = end
     for j in range(BUCKETS):
         out.above[j], out.below[j] = sums[j], lanes[2 * j + 1]
-    out.above[BUCKETS], out.below[BUCKETS] = total_of(precisions), total_of(positives)
+    out.above[BUCKETS], out.below[BUCKETS] = value_of(precisions), value_of(positives)
 
 
 cdef inline void add_place(
@@ -201,7 +201,7 @@ cdef inline void add_merged(
         n += sums.tags[tag] > 0
     add_place(patches, place, tags, weights, n, side)
     if side >= 0:
-        place[0] = total_of(sums.classes[side])
+        place[0] = value_of(sums.classes[side])
 
 
 cdef inline void swap_patches(Patches* patches, Py_ssize_t lane) noexcept nogil:

@@ -8,7 +8,7 @@ from libc.string cimport memset
 from fastmetrics._kernels.along_curve cimport Curve, is_precise, lead
 from fastmetrics._kernels.entries cimport BUCKETS, end_of_tie, starts_tie
 from fastmetrics._kernels.tag_weights cimport (
-    LANES, STRETCH, Group, Weights, add_weights, total_of, weigh,
+    LANES, STRETCH, Group, Weights, add_weights, value_of, weigh,
 )
 
 
@@ -88,7 +88,7 @@ cdef inline Point point_of(
 ) noexcept nogil:
     """Where a lane has got to, moved by the slack to one `side`."""
     cdef bint pos = not search.swap, neg = search.swap
-    cdef Point point = Point(total_of(passed.classes[pos]), total_of(passed.classes[neg]))
+    cdef Point point = Point(value_of(passed.classes[pos]), value_of(passed.classes[neg]))
     if lane < BUCKETS:
         point.tp -= passed.tags[2 * lane + pos]
         point.fp -= passed.tags[2 * lane + neg]
@@ -150,8 +150,8 @@ cdef inline void find_spans(Search* search) noexcept nogil:
     if search.bound == of_ks or search.bound == of_precision:
         finest = min(max(length // FAN, FINEST), STRETCH)
     weigh(&search.passed, search.group, 0, search.group.entries.n)
-    search.slack.tp = 1e-9 * total_of(search.passed.classes[not search.swap])
-    search.slack.fp = 1e-9 * total_of(search.passed.classes[search.swap])
+    search.slack.tp = 1e-9 * value_of(search.passed.classes[not search.swap])
+    search.slack.fp = 1e-9 * value_of(search.passed.classes[search.swap])
     for lane in range(LANES):
         search.floors[lane] = 0
     while finest >= FINEST:

@@ -22,7 +22,7 @@ cdef struct Group:
     const Weights* stretches  # those of each whole stretch of its entries
 
 
-cdef inline double total_of(Total total) noexcept nogil:
+cdef inline double value_of(Total total) noexcept nogil:
     return total.high + total.low
 
 
@@ -55,7 +55,7 @@ cdef inline void add_weights(
         for i in range(TAGS):
             sums.tags[i] += group.stretches[k].tags[i]
         for i in range(2):
-            add(&sums.classes[i], total_of(group.stretches[k].classes[i]))
+            add(&sums.classes[i], value_of(group.stretches[k].classes[i]))
     add_entries(sums, group.entries, last * STRETCH, stop)
 
 
@@ -77,4 +77,4 @@ cdef inline void weigh_lanes(const Weights* sums, double* lanes) noexcept nogil:
     for i in range(TAGS - 1, -1, -1):
         lanes[i] += after[i & 1]
         after[i & 1] += sums.tags[i]
-    lanes[TAGS], lanes[TAGS + 1] = total_of(sums.classes[0]), total_of(sums.classes[1])
+    lanes[TAGS], lanes[TAGS + 1] = value_of(sums.classes[0]), value_of(sums.classes[1])
