@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics._accumulators.described import Described
 from fastmetrics._accumulators.stored import Arrays, Header, Totals
 from fastmetrics._kernels.layout import Array, Codes
-from fastmetrics._kernels.runs import concatenate
+from fastmetrics._kernels.long_arrays import concatenate
 
 T = TypeVar("T")
 

@@ -8,9 +8,9 @@ import numpy as np
 from fastmetrics._accumulators.base import joined
 from fastmetrics._accumulators.classes import ByClass, Classes, sum_by
 from fastmetrics._inputs.labels import positions, unite_all
-from fastmetrics._kernels.grouped import map_slices, weigh
+from fastmetrics._kernels.grouped import weigh
 from fastmetrics._kernels.layout import Array, Codes, Floats
-from fastmetrics._kernels.threads import SERIAL_ROWS
+from fastmetrics._kernels.long_arrays import LONG, map_slices
 from fastmetrics._results import Counts
 
 MAX_DENSE_LABELS = 20_000
@@ -166,7 +166,7 @@ def add_cells(parts: Sequence[tuple[Cells, Array | None]], n_groups: int) -> Cel
         for (cells, mapping), own in zip(parts, places, strict=True)
     )
     size = n_groups * len(labels) ** 2
-    if len(labels) == 2 and n_groups == len(parts) == 1 and len(parts[0][0].keys) > SERIAL_ROWS:
+    if len(labels) == 2 and n_groups == len(parts) == 1 and len(parts[0][0].keys) > LONG:
         return _pooled_pairs(parts[0][0])
     if size > 4 * sum(len(cells.keys) for cells, _ in parts) > 0:
         keys, weights = zip(*moved, strict=True)

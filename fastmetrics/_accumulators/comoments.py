@@ -51,8 +51,8 @@ class Comoments(Accumulator[Array], saved_as="comoments"):
             table["moments"][name] = moments
             with np.errstate(over="ignore"):
                 frame.T[:] = moments["shift"], moments["rest"], _scale(moments)
-        arguments = rows.n_rows, 8 * rows.n_groups, *columns, rows.weights, rows.codes, frames
-        return _completed(table, grouped.sum_tables(correlation.sum_products, *arguments))
+        kernel, arguments = correlation.sum_products, (*columns, rows.weights, rows.codes, frames)
+        return _completed(table, grouped.sum_tables(kernel, rows.n_rows, [len(table)], *arguments))
 
     def combine(self, parts: Parts[Array], n_groups: int) -> Array:
         table, total = np.empty(n_groups, _RECORD), np.zeros(n_groups)

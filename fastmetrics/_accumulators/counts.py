@@ -19,6 +19,7 @@ from fastmetrics._inputs.numbering import joint_codes, number_integers
 from fastmetrics._inputs.targets import Targets, as_targets
 from fastmetrics._kernels import counting, grouped, tables
 from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.long_arrays import marked_cells
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows
 from fastmetrics._results import Counts
@@ -87,7 +88,7 @@ class CellsAt(CellCounts, saved_as="cells_at_threshold"):
     def summarise(self, rows: Rows) -> Cells:
         (truth, given), codes = self.read(rows), rows.codes
         scores, cut = decisions(given, rows.threshold)
-        columns, unweighted = (truth, scores, rows.weights), rows.weights is None
+        columns = truth, scores, rows.weights
         with suppress(BadRows):
             if codes is None:
                 pieces = map_rows(
@@ -97,10 +98,8 @@ class CellsAt(CellCounts, saved_as="cells_at_threshold"):
                     cells = zip(*(own for own, _ in filter(None, pieces)), strict=True)
                     return Cells.of_two(Counts._make(map(sum, cells)), _DECISIONS)
             else:
-                kernel, n_bytes = partial(tables.count_pairs, threshold=cut), 32 * codes.n_groups
-                arguments = len(truth), n_bytes // (1 + unweighted), *columns, codes, 2
-                if (table := grouped.sum_tables(kernel, *arguments, exact=unweighted)) is not None:
-                    return Cells(_DECISIONS, *_reached_cells(table, unweighted))
+                if (reached := _count_pairs(columns, codes, 2, cut)) is not None:
+                    return Cells(_DECISIONS, *reached)
         split_classes(Labels(truth), 1, 0)  # which refuses any other label
         raise find_bad_input(truth, given, rows.weights)
 
@@ -128,20 +127,24 @@ def _named(targets: Targets) -> Targets:
 
 
 def _count_densely(targets: Targets, codes: Codes, width: int) -> Cells | None:
-    size, unweighted = codes.n_groups * width * width, targets.weights is None
-    if width > 2 and size > 2 * targets.n_rows:
+    if width > 2 and codes.n_groups * width * width > 2 * targets.n_rows:
         return None
-    arguments = targets.true, targets.pred, targets.weights, codes, width
-    table_bytes = size * (4 if unweighted else 8)
-    kernel, n_rows = tables.count_pairs, targets.n_rows
-    table = grouped.sum_tables(kernel, n_rows, table_bytes, *arguments, exact=unweighted)
+    reached = _count_pairs((targets.true, targets.pred, targets.weights), codes, width)
+    return None if reached is None else Cells(targets.decode(np.arange(width)), *reached)
+
+
+def _count_pairs(
+    columns: tuple[Array, Array, Array | None], codes: Codes, width: int, cut: float | None = None
+) -> tuple[Array, Floats] | None:
+    """Return the keys and the weights of the cells that rows reach, unless a label is too large."""
+    kernel, are_counts = partial(tables.count_pairs, threshold=cut), columns[2] is None
+    arguments = len(columns[0]), [codes.n_groups * width * width], *columns, codes, width
+    table = grouped.sum_tables(
+        kernel, *arguments, exact=are_counts, blank=0 if are_counts else -0.0
+    )
     if table is None:
         return None
-    return Cells(targets.decode(np.arange(width)), *_reached_cells(table, unweighted))
-
-
-def _reached_cells(table: Array, unweighted: bool) -> tuple[Array, Floats]:
-    return grouped.marked_cells(table, lambda own: own > 0 if unweighted else ~np.signbit(own))
+    return marked_cells(table, lambda own: own > 0 if are_counts else ~np.signbit(own))
 
 
 def _count_sparsely(targets: Targets, codes: Codes, width: int) -> Cells:

@@ -1,7 +1,7 @@
 """Sorted rows that know their bucket, so that scores are sorted once for all buckets."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -146,8 +146,5 @@ def _sort(batches: Waiting, n_groups: int, out: Entries) -> tuple[list[slice], A
     for_each_piece(sorter.count)
     sorter.plan()
     for_each_piece(sorter.fill)
-    runs, lengths = [], np.zeros(n_groups, np.int64)
-    for start, stop, group, own in sorted(chain(*share(sorter.sort, sorter.n_ranges))):
-        runs.append(slice(start, stop))
-        lengths[group : group + len(own)] += own
-    return runs, lengths
+    lengths = np.sum(share(sorter.sort, sorter.n_ranges), axis=0)
+    return list(map(slice, sorter.starts[:-1], sorter.stops)), lengths

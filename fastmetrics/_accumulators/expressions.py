@@ -100,9 +100,9 @@ class ExpressionSum(Expression, Sums, saved_as="expression_sum", parameters=("st
         rows = breakdowns[0]
         program, columns = self.bind(rows)
         arguments = program, list(columns.values()), rows.weights, [own.codes for own in breakdowns]
-        n_bytes = 8 * sum(own.n_groups for own in breakdowns)
+        sizes = [own.n_groups for own in breakdowns]
         try:
-            total = grouped.sum_tables(expressions.sum_values, rows.n_rows, n_bytes, *arguments)
+            total = grouped.sum_tables(expressions.sum_values, rows.n_rows, sizes, *arguments)
         except BadRows:
             self.values(rows)
             raise errors.find_bad_row(sample_weight=(rows.weights, errors.weight)) from None

@@ -40,7 +40,13 @@ class Sweeps:
         most = _MOST_PIECES.get(name, _MOST_SHARES_OF_LANES)
         n_pieces = (np.diff(offsets) // _PIECE_ENTRIES).clip(1, most)
         slots, long = grouped.offsets_of(n_pieces), np.flatnonzero(n_pieces > 1).tolist()
-        edges = sorted({*grouped.stretch_edges(offsets), *long, *(group + 1 for group in long)})
+        edges = sorted(
+            {
+                *grouped.stretch_edges(offsets, 4 * _PIECE_ENTRIES),
+                *long,
+                *(group + 1 for group in long),
+            }
+        )
         tasks = [(*own, piece) for own in pairwise(edges) for piece in range(n_pieces[own[0]])]
         terms: Array = np.empty((slots[-1], 2, N_BUCKETS + 1))
 

@@ -90,9 +90,9 @@ class LossSum(Sums, saved_as="loss_sum", parameters=_PARAMETERS):
         truth, prediction = given * 2 if len(given) == 1 else given
         arguments = self.loss, self._setting_for(prediction), self.squared, self.domain, self.n_bins
         columns = truth, prediction, rows.weights, [own.codes for own in breakdowns]
-        size = 8 * sum([math.prod(self.shape(own.n_groups)) for own in breakdowns])
+        sizes = [math.prod(self.shape(own.n_groups)) for own in breakdowns]
         try:
-            total = grouped.sum_tables(tables.sum_losses, len(truth), size, *columns, *arguments)
+            total = grouped.sum_tables(tables.sum_losses, len(truth), sizes, *columns, *arguments)
             if total is None or not np.isfinite(total).all():
                 raise BadRows
         except BadRows:

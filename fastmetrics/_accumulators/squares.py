@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +16,7 @@ from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.errors import too_large
 from fastmetrics._kernels import grouped, records, sums, tables
 from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.long_arrays import LONG, map_slices
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows
 
@@ -24,9 +26,18 @@ def add_records(parts: Parts[Array], dtype: np.dtype[Any], n_groups: int, what: 
     total = records.empty(dtype, n_groups)
     try:
         for table, mapping in parts:
+            if n_groups == 1 and len(table) >= LONG:
+                table = np.concatenate(map_slices(partial(_pooled, table, mapping), len(table)))
+                mapping = mapping[: len(table)]
             records.add_into(total, table, mapping)
     except BadRows:
         raise too_large(what) from None
+    return total
+
+
+def _pooled(table: Array, mapping: Array, part: slice) -> Array:
+    total = records.empty(table.dtype, 1)
+    records.add_into(total, table[part], mapping[part])
     return total
 
 
@@ -127,14 +138,17 @@ class SquaredLoss(_Records, saved_as="squared_loss", parameters=("loss",)):
     def _plain(self, truth: Array, estimates: Array, rows: Rows) -> Array | None:
         """Add the squares as they are, unless some sum is too near an end of float64."""
         arguments = truth, estimates, rows.weights, [rows.codes], self.loss, 0, True, self.domain, 1
-        total = grouped.sum_tables(tables.sum_losses, len(truth), 8 * rows.n_groups, *arguments)
+        total = grouped.sum_tables(tables.sum_losses, len(truth), [rows.n_groups], *arguments)
         assert total is not None
-        small = total[~(total > 1e-200)]  # a weight can make even a floored square vanish
-        if not total.max() < 1e200 or (small.any() if rows.weights is None else len(small)):
-            return None
         table = np.empty(len(total), self.dtype)
-        table["sum"], table["unit"] = total, 1
-        return table
+
+        def fill(part: slice) -> bool:
+            own = table["sum"][part] = total[part]
+            table["unit"][part] = 1
+            small = own[~(own > 1e-200)]  # a weight can make even a floored square vanish
+            return own.max() < 1e200 and not (small.any() if rows.weights is None else len(small))
+
+        return table if all(map_slices(fill, len(total))) else None
 
     def check(self, value: Array, totals: Totals) -> None:
         require(not value["sum"][totals.weight == 0].any(), "sums")

@@ -15,6 +15,7 @@ from fastmetrics._io.batches import NONE_DROPPED, Dropped
 from fastmetrics._io.times import shared_zones
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.long_arrays import map_slices, tabulate
 from fastmetrics._plan.breakdowns import Breakdown, coarser_groups, follows_from, not_kept
 from fastmetrics._plan.plan import Plan
 from fastmetrics._plan.units import BY_UNIT
@@ -66,12 +67,16 @@ class PartialAggregate(NamedTuple):
     @property
     def n_rows(self) -> int:
         """The rows of all groups."""
-        return int(self.sizes.sum() if self.by else self.sizes[0])
+        if not self.by:
+            return int(self.sizes[0])
+        return int(sum(map_slices(lambda part: self.sizes[part].sum(), len(self.sizes))))
 
     @property
     def weight(self) -> Floats:
         """The weight of each group, which without weights is its rows."""
-        return self.sizes.astype(np.float64) if self.weights is None else self.weights
+        if self.weights is not None:
+            return self.weights
+        return tabulate(self.sizes.__getitem__, len(self.sizes))
 
     @property
     def total_weight(self) -> float:

@@ -20,6 +20,7 @@ from fastmetrics._aggregation.aggregate import (
 from fastmetrics._aggregation.merging import StreamBuffer, detached, merge
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.groups import Grouping, Groups, crossed
+from fastmetrics._inputs.numbering import joint_codes
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.units import buckets_of_rows
 from fastmetrics._kernels import grouped
@@ -140,7 +141,8 @@ def _weigh(
         return totals, None, None
     shape, cells = plan.bucket_shape(grouping.groups.size), Codes(batch.buckets, N_BUCKETS)
     if grouping.codes:
-        joint = grouped.write_codes(grouping.codes, np.empty(batch.n_rows, np.int32))
-        cells = Codes(grouped.write_codes(cells, joint, N_BUCKETS), shape[0] * N_BUCKETS)
-    codes = cells if shape[2] == 1 else Codes(2 * cells.array + truth, 2 * cells.n_groups)
+        cells = Codes(joint_codes(grouping.codes, cells, dtype=np.int32), shape[0] * N_BUCKETS)
+    codes = cells
+    if shape[2] == 2:
+        codes = Codes(joint_codes(cells, Codes(truth, 2), dtype=np.int32), 2 * cells.n_groups)
     return totals, cells, grouped.weigh(codes, weights).astype(np.float64).reshape(shape)

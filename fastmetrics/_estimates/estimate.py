@@ -11,6 +11,7 @@ from fastmetrics._estimates.jackknife import Replicates
 from fastmetrics._inputs.errors import holding_undefined
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.labels import label_array, unite
+from fastmetrics._kernels import long_arrays
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._metrics.recipes import Recipe, description
@@ -36,7 +37,7 @@ class Index(NamedTuple):
     @classmethod
     def of_groups(cls, groups: Groups, covers_classes: bool = False) -> "Index":
         """Describe one value for each group."""
-        return cls(groups, np.arange(groups.size), None, covers_classes)
+        return cls(groups, long_arrays.arange(groups.size), None, covers_classes)
 
     def select(self, which: Array) -> "Index":
         """Describe some of the values."""

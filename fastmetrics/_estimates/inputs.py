@@ -14,8 +14,8 @@ from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._aggregation.aggregate import PartialAggregate, Values
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.labels import positions
-from fastmetrics._kernels.grouped import map_slices
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
+from fastmetrics._kernels.long_arrays import tabulate
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._metrics.recipes import Need, Recipe, View
 from fastmetrics._results import Counts
@@ -202,12 +202,10 @@ def _apply(recipe: Recipe, arguments: list[Any], n_groups: int) -> Any:
         type(c) is not np.ndarray or len(c) != n_groups for c in columns
     ):
         return recipe.formula(*arguments)
-    values = np.empty(n_groups)
 
-    def fill(part: slice) -> None:
+    def values_of(part: slice) -> Any:
         own = (Counts(*(c[part] for c in a)) if type(a) is Counts else a[part] for a in arguments)
         with quietly():
-            values[part] = recipe.formula(*own)
+            return recipe.formula(*own)
 
-    map_slices(fill, n_groups)
-    return values
+    return tabulate(values_of, n_groups)

@@ -54,7 +54,7 @@ def matrix(y_true: Any, y_pred: Any) -> Array | None:
 def _large_matrix(y_true: Array, y_pred: Array, room: int) -> Array | None:
     """Count straight into a table that has room for the labels from 0, and drop those unused."""
     arguments = y_true, y_pred, None, None, room
-    total = grouped.sum_tables(tables.count_pairs, len(y_true), 4 * room**2, *arguments, exact=True)
+    total = grouped.sum_tables(tables.count_pairs, len(y_true), [room**2], *arguments, exact=True)
     if total is None:
         return None
     table = total.reshape(room, room)

@@ -17,7 +17,7 @@ from fastmetrics._inputs.errors import MISSING_VALUE, row_error
 from fastmetrics._inputs.layouts import plain_arrow, plain_polars
 from fastmetrics._kernels import lists
 from fastmetrics._kernels.layout import Array
-from fastmetrics._kernels.runs import concatenate
+from fastmetrics._kernels.long_arrays import concatenate
 
 SIGNED_CODES = "?bhilqefdg"  # NumPy's own dtypes: another library's may have the kind "f" too
 _HOST_DEVICES = (1, 3, 11)  # DLPack's codes for plain, CUDA-pinned and ROCm-pinned host memory

@@ -157,6 +157,8 @@ def _number(column: Keys, most: int) -> Numbered:
         values = objects(names)
     if codes is None:
         numbered = _number_values(values, most)
+        if values.dtype.kind == "i" and not column.order:
+            return numbered
     else:
         numbered = number_integers(codes, most)
         are_all_used = len(numbered.values) == len(values)

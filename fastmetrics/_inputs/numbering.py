@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmetrics._kernels import encoding, grouped
 from fastmetrics._kernels.layout import Array, Codes
+from fastmetrics._kernels.long_arrays import map_slices, marked_cells
 from fastmetrics._kernels.threads import map_tasks
 
 _SAMPLE = 1024
@@ -50,11 +51,16 @@ def _counted(column: Array) -> Numbered | None:
         if attempt or column.min() < 0 or top > 2 * len(column) + _SAMPLE:
             return None
     assert sizes is not None
-    values = np.flatnonzero(occurs := sizes > 0)
+    values, sizes = marked_cells(sizes, lambda own: own > 0, np.int64)
     if values[-1] == len(values) - 1:
-        return Numbered(values, Codes(column, len(values)), sizes[: len(values)])
-    table = (occurs.cumsum(dtype=np.int32) - 1).clip(0)
-    return Numbered(values, Codes(column, len(values), table), sizes[occurs])
+        return Numbered(values, Codes(column, len(values)), sizes)
+    table = np.zeros(values[-1] + 1, np.int32)
+
+    def number(part: slice) -> None:
+        table[values[part]] = np.arange(part.start, part.stop, dtype=np.int32)
+
+    map_slices(number, len(values))
+    return Numbered(values, Codes(column, len(values), table), sizes)
 
 
 def _count_distinct(column: Array) -> int:
@@ -96,9 +102,9 @@ def regrouped(codes: Codes, mapping: Array, n_groups: int) -> Codes:
     return Codes(codes.array, n_groups, table.astype(np.int32))
 
 
-def joint_codes(*columns: Codes) -> Array:
-    """Return one int64 for each row, which orders as its groups do from the first column on."""
-    joint = np.empty(len(columns[0].array), np.int64)
+def joint_codes(*columns: Codes, dtype: Any = np.int64) -> Array:
+    """Return one integer for each row, which orders as its groups do from the first column on."""
+    joint = np.empty(len(columns[0].array), dtype)
     for index, codes in enumerate(columns):
         grouped.write_codes(codes, joint, codes.n_groups if index else 0)
     return joint

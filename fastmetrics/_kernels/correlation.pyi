@@ -8,6 +8,7 @@ def sum_products(
     frames: Floats,
     start: int,
     stop: int,
+    addends: Array | None = None,
 ) -> Floats:
     """Return each group's weighted sum of the products of two standardised columns.
 

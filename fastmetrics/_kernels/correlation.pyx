@@ -32,7 +32,8 @@ cdef inline void standardise(
 
 
 def sum_products(
-    first, second, weights, codes, const double[:, :, ::1] frames, Py_ssize_t start, Py_ssize_t stop
+    first, second, weights, codes, const double[:, :, ::1] frames, Py_ssize_t start,
+    Py_ssize_t stop, addends=None,
 ):
     cdef Reader a, b, weight
     cdef double[BLOCK] x, y
@@ -44,7 +45,7 @@ def sum_products(
     attach(&weight, weights, stop)
     memory = room_for(sizeof(Table))
     cdef Table* table = <Table*>cnp.PyArray_DATA(memory)
-    sums = attach_tables(table, [codes], 1, stop)
+    sums = attach_tables(table, [codes], 1, start, stop, addends)
     cdef Grouping* grouping = &table.grouping
     if (frames.shape[0], frames.shape[1], frames.shape[2]) != (2, grouping.n_groups, 3):
         raise IndexError("need a frame for each column of each group")

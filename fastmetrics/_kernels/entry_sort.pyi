@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fastmetrics._kernels.layout import Array, Codes
@@ -11,11 +11,13 @@ class Sorter:
     """
 
     n_ranges: int
+    starts: Sequence[int]  # of the entries of each range
+    stops: Sequence[int]
     def __init__(
         self, entries: Any, scores: Array, sizes: Array, n_ranges: int, n_pieces: int
     ) -> None: ...
     def count(self, piece: int, first: int, rows: Any, codes: Codes | None) -> None: ...
     def plan(self) -> None: ...
     def fill(self, piece: int, first: int, rows: Any, codes: Codes | None) -> None: ...
-    def sort(self, indices: Iterator[int]) -> list[tuple[int, int, int, Array]]:
-        """For each range, return its entries' edges, its first group, and each group's length."""
+    def sort(self, indices: Iterator[int]) -> Array:
+        """Sort some ranges, and return how many entries they leave each group."""

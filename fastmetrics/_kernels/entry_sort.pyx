@@ -79,7 +79,7 @@ cdef inline void sort_range(item* items, Range part, Scratch* scratch, Type type
 
 cdef class Sorter:
     cdef readonly Py_ssize_t n_ranges
-    cdef readonly object starts
+    cdef readonly int64_t[::1] starts, stops  # of the entries of each range
     cdef object entries
     cdef Entries table
     cdef Type type
@@ -116,6 +116,7 @@ cdef class Sorter:
         self.ranges = np.zeros(self.table.n + 1, np.uint16)
         self.groups = np.empty(self.table.n + 1 if self.n_groups > 1 else 1, np.uint16)
         self.cursors = np.zeros((n_pieces, self.n_ranges), np.int64)
+        self.starts, self.stops = np.zeros((2, self.n_ranges + 1), np.int64)
 
     cdef int open(
         self, Reader* scores, Grouping* grouping, Py_ssize_t piece, Py_ssize_t first, rows, codes
@@ -157,7 +158,8 @@ cdef class Sorter:
     def plan(self):
         counts = np.asarray(self.cursors)
         limits = counts.T.cumsum().reshape(self.n_ranges, -1).T.copy()
-        self.cursors, self.starts = limits - counts, np.append(0, limits[len(limits) - 1])
+        self.cursors = limits - counts
+        self.starts = np.append(np.int64(0), limits[len(limits) - 1])
         if self.starts[self.n_ranges] != self.table.n:
             raise IndexError("each row must be counted once")
 
@@ -216,13 +218,16 @@ cdef class Sorter:
     def sort(self, indices):
         cdef Scratch scratch
         cdef Range part
-        cdef Py_ssize_t group, start, stop, kept
+        cdef Py_ssize_t index, group, start, stop, n, kept
         cdef uint32_t[::1] ends = np.empty(MAX_GROUPS + 2, np.uint32)
-        cdef list written = []
+        cdef int64_t[::1] lengths = np.zeros(self.n_groups, np.int64)
         memset(&scratch, 0, sizeof(Scratch))
         try:
             for index in indices:
+                if not 0 <= index < self.n_ranges:
+                    raise IndexError("no such range")
                 start, stop = self.starts[index], self.starts[index + 1]
+                self.stops[index] = start
                 if start == stop:
                     continue
                 if not reserve(&scratch, stop - start):
@@ -234,13 +239,13 @@ cdef class Sorter:
                     else:
                         sort_range(<int64_t*>scratch.items, part, &scratch, self.type)
                     for group in range(part.n_groups):
-                        ends[group] = collapse(
+                        n = collapse(
                             between(part.rows, ends[group], ends[group + 1]),
                             between(part.rows, kept, part.rows.n),
                         )
-                        kept += ends[group]
-                own = np.array(ends[:part.n_groups])
-                written.append((start, start + kept, part.first_group, own))
+                        lengths[part.first_group + group] += n
+                        kept += n
+                self.stops[index] += kept
         finally:
             free(scratch.items)
-        return written
+        return np.asarray(lengths)

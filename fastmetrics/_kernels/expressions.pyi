@@ -16,5 +16,6 @@ def sum_values(
     breakdowns: list[Codes | None],
     start: int,
     stop: int,
+    addends: Array | None = None,
 ) -> Floats:
     """Return the weighted sums by group of each breakdown, end to end, or raise `BadRows`."""

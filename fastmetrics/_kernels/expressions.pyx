@@ -250,7 +250,8 @@ def write_values(list program, list columns, double[::1] out, Py_ssize_t start, 
 
 
 def sum_values(
-    list program, list columns, weights, list breakdowns, Py_ssize_t start, Py_ssize_t stop
+    list program, list columns, weights, list breakdowns, Py_ssize_t start, Py_ssize_t stop,
+    addends=None,
 ):
     cdef Machine machine
     cdef Reader weight
@@ -265,7 +266,7 @@ def sum_values(
     cdef Table* tables = <Table*>cnp.PyArray_DATA(for_tables)
     cdef Reader* first = machine.readers
     cdef Reader* last = first + machine.n_columns - 1
-    sums = attach_tables(tables, breakdowns, 1, stop)
+    sums = attach_tables(tables, breakdowns, 1, start, stop, addends)
     attach(&weight, weights, stop)
     cdef Reader* other = first + machine.n_columns // 2 if weights is None else &weight
     with nogil:

@@ -1,6 +1,7 @@
 """Drives the kernels that have a group axis across threads."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,7 +15,9 @@ from fastmetrics._kernels.threads import SERIAL_ROWS, map_rows, map_tasks, share
 
 T = TypeVar("T")
 
-_SLICE = 1 << 15
+_BLOCK = 512  # as in `reader.pxd`
+_LARGE_TABLE = 1 << 22  # bytes, beyond which threads share one table
+_ROUND_BYTES = 1 << 26  # of the addends that wait at one time
 _CURVE_ENTRIES = 1 << 16  # that a task takes, so that their weights are widened in the cache
 
 
@@ -25,13 +28,15 @@ def equal_edges(n_rows: int, n_pieces: int) -> list[int]:
 
 def map_pieces(kernel: Callable[..., T], n_rows: int, n_pieces: int, *arguments: Any) -> list[T]:
     """Return ``kernel(*arguments, start, stop)`` for `n_pieces` equal pieces of the rows."""
+    if n_pieces == 1:
+        return [kernel(*arguments, 0, n_rows)]
     edges = equal_edges(n_rows, n_pieces)
     return map_tasks(lambda i: kernel(*arguments, edges[i], edges[i + 1]), n_pieces)
 
 
 def pieces_by_thread(n_rows: int) -> int:
     """Return a number of pieces for work whose result does not depend on it."""
-    return max(1, min(threads.get_num_threads(), 2 * n_rows // SERIAL_ROWS))
+    return 1 if n_rows < SERIAL_ROWS else min(threads.get_num_threads(), 4 * n_rows // SERIAL_ROWS)
 
 
 def parts_by_piece(lengths: Sequence[int]) -> list[list[tuple[int, int, slice]]]:
@@ -65,67 +70,72 @@ def fill_tables(
     return map_pieces(kernel, n_rows, min(most, affordable), *arguments)
 
 
-def sum_tables(kernel: Callable[..., Any], *arguments: Any, exact: bool = False) -> Array | None:
-    """Add up the results of `fill_tables` in order; None if the kernel declined a piece."""
-    pieces = fill_tables(kernel, *arguments, exact=exact)
+def sum_tables(
+    kernel: Callable[..., Any],
+    n_rows: int,
+    sizes: Sequence[int],
+    *arguments: Any,
+    exact: bool = False,
+    blank: float = 0.0,
+) -> Array | None:
+    """Fill tables that lie end to end and have these numbers of cells, or counts if `exact`.
+
+    A cell that no row reaches must hold `blank`. Returns None if the kernel declined a piece.
+    """
+    table_bytes = sum(sizes) * (4 if exact else 8)
+    if len(sizes) == 1 and table_bytes > _LARGE_TABLE and n_rows >= SERIAL_ROWS:
+        return sum_by_range(kernel, n_rows, sizes[0], arguments, exact, blank)
+    pieces = fill_tables(kernel, n_rows, table_bytes, *arguments, exact=exact)
     if any(piece is None for piece in pieces):
         return None
-    first = pieces[0]
-    total: Array = np.empty(first.shape, np.int64) if first.dtype.kind == "i" else first
-
-    def add(start: int, stop: int) -> None:
-        own = total[start:stop]
-        if total is not first:
-            own[:] = first[start:stop]
-        with np.errstate(over="ignore", invalid="ignore"):
-            for piece in pieces[1:]:
-                own += piece[start:stop]
-
-    map_rows(add, len(total), cost=4 * len(pieces))
+    total: Array = np.empty(sum(sizes), np.int64) if exact else pieces.pop(0)
+    if pieces:
+        map_rows(tables.add_tables, len(total), total, pieces, cost=4 * len(pieces))
     return total
 
 
-def marked_cells(table: Array, mark: Callable[[Array], Array]) -> tuple[Array, Floats]:
-    """Return the places and the values of those cells of a table that a function marks."""
-    if len(table) < SERIAL_ROWS:
-        keys = np.flatnonzero(mark(table))
-        return keys, table.take(keys).astype(np.float64, copy=False)
-    edges = [*range(0, len(table), _CURVE_ENTRIES), len(table)]
-    parts = list(map(slice, edges, edges[1:]))
-    marks = map_tasks(lambda i: (own := mark(table[parts[i]]), np.count_nonzero(own)), len(parts))
-    offsets = offsets_of(np.array([count for _, count in marks])).tolist()
-    keys, values = np.empty(offsets[-1], np.int64), np.empty(offsets[-1])
+def sum_by_range(
+    kernel: Callable[..., Any],
+    n_rows: int,
+    size: int,
+    arguments: Sequence[Any],
+    exact: bool,
+    blank: float,
+) -> Array | None:
+    """Do as `sum_tables` in one table, which threads share by its ranges, as in `addends.pxd`."""
+    room = min(max(_ROUND_BYTES // 4, 32 * size), _ROUND_BYTES)
+    n_rounds, n_tasks = n_rows * (4 if exact else 12) // room + 1, pieces_by_thread(n_rows)
+    n_blocks = -(-n_rows // _BLOCK)  # kernels see the same blocks, whatever the threads
+    edges = [min(edge * _BLOCK, n_rows) for edge in equal_edges(n_blocks, n_rounds * n_tasks)]
+    pieces = tables.room_for_addends(n_tasks, edges[1] + _BLOCK, exact)
+    table = np.empty(size, np.int64 if exact else np.float64)
 
-    def write(i: int) -> None:
-        at, own = np.flatnonzero(marks[i][0]), slice(offsets[i], offsets[i + 1])
-        keys[own], values[own] = at + edges[i], table[parts[i]].take(at)
+    def fill(first: int, piece: int) -> bool:
+        return kernel(*arguments, *edges[first + piece :][:2], pieces[piece]) is not None
 
-    map_tasks(write, len(parts))
-    return keys, values
-
-
-def map_slices(task: Callable[[slice], T], size: int) -> list[T]:
-    """Run NumPy's steps on slices of a long array, so that their results stay in the cache."""
-    if size <= _SLICE:
-        return [task(slice(0, size))]
-    return map_tasks(lambda i: task(slice(i * _SLICE, (i + 1) * _SLICE)), -(-size // _SLICE))
+    for first in range(0, len(edges) - 1, n_tasks):
+        if not all(map_tasks(partial(fill, first), n_tasks)):
+            return None
+        add = partial(tables.add_ranges, table, pieces, None if first else blank, n_tasks=n_tasks)
+        map_tasks(add, n_tasks)
+    return table
 
 
 def count_rows(codes: Codes) -> Array | None:
     """Return the rows of each group; None if a code is out of range."""
-    n_rows, size = len(codes.array), 4 * codes.n_groups
+    n_rows = len(codes.array)
     are_bytes = codes.array.dtype == np.uint8 and codes.array.flags.c_contiguous
     if are_bytes and codes.table is None and n_rows >= SERIAL_ROWS and codes.n_groups <= 256:
         pieces = map_pieces(tables.count_bytes, n_rows, pieces_by_thread(n_rows), codes.array)
         counts: Array = np.sum(pieces, axis=0)
         return None if counts[codes.n_groups :].any() else counts[: codes.n_groups]
-    return sum_tables(tables.count_rows, n_rows, size, codes, None, exact=True)
+    return sum_tables(tables.count_rows, n_rows, [codes.n_groups], codes, None, exact=True)
 
 
 def sum_weights(weights: Array, codes: Codes | None) -> Floats:
     """Return the weight of each group."""
-    size = 8 * (codes.n_groups if codes else 1)
-    total = sum_tables(tables.count_rows, len(weights), size, codes, weights)
+    sizes = [codes.n_groups if codes else 1]
+    total = sum_tables(tables.count_rows, len(weights), sizes, codes, weights)
     assert total is not None
     return total
 
@@ -139,7 +149,7 @@ def weigh(codes: Codes, weights: Array | None = None) -> Array:
 
 def write_codes(codes: Codes, out: Array, factor: int = 0) -> Array:
     """Set `out` to each row's group plus `factor` times what it held, and return it."""
-    map_rows(encoding.write_codes, len(out), codes, out, factor, cost=2)
+    map_pieces(encoding.write_codes, len(out), pieces_by_thread(len(out)), codes, out, factor)
     return out
 
 
@@ -219,9 +229,9 @@ def rank_by_group(labels: Array, scores: Array, codes: Codes, ranks: Floats, sig
     return totals
 
 
-def stretch_edges(offsets: Array) -> list[int]:
+def stretch_edges(offsets: Array, n_entries: int = _CURVE_ENTRIES) -> list[int]:
     """Cut the groups into stretches that each make a task."""
-    cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], _CURVE_ENTRIES))
+    cuts = np.searchsorted(offsets, np.arange(0, offsets[-1], n_entries))
     return sorted({0, *cuts.tolist(), len(offsets) - 1})
 
 

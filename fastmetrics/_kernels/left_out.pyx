@@ -332,7 +332,8 @@ def measure(
         raise IndexError("need a fraction for each lane, and an area has no other side")
     if not (is_area or is_precision or is_total):
         search.bound, search.setting, search.swap = find_bound(name), setting, swap
-        longest = np.diff(offsets).max()
+        for group in range(offsets.shape[0] - 1):
+            longest = max(longest, offsets[group + 1] - offsets[group])
     search.first, search.last = LANES * piece // n_pieces, LANES * (piece + 1) // n_pieces
     cdef Py_ssize_t[::1] spans = np.empty(2 * (longest // FINEST + 1), np.intp)
     search.spans = <Span*>&spans[0]

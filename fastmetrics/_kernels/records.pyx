@@ -2,9 +2,10 @@
 
 cimport numpy as cnp
 from libc.math cimport isfinite
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from fastmetrics._kernels.codes cimport are_below
 from fastmetrics._kernels.moments cimport (
     Moments, Squares, Sums, add_moments, add_squares, all_finite, no_sums,
 )
@@ -105,18 +106,18 @@ def added(cnp.ndarray first, cnp.ndarray second):
 
 
 def add_into(cnp.ndarray total, cnp.ndarray part, const int64_t[::1] places=None):
-    cdef uint64_t size = cnp.PyArray_SIZE(total)
-    cdef Py_ssize_t i
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(total)
     if places is None:
         add_to(total, cnp.PyArray_GETCONTIGUOUS(part), NULL)
         return
     if places.shape[0] != cnp.PyArray_SIZE(part):
         raise IndexError("need a place for each record")
-    for i in range(places.shape[0]):
-        if <uint64_t>places[i] >= size:
+    if not places.shape[0]:
+        return
+    with nogil:
+        if not are_below(&places[0], places.shape[0], size):
             raise IndexError("a record's place is outside the table")
-    if places.shape[0]:
-        add_to(total, cnp.PyArray_GETCONTIGUOUS(part), &places[0])
+    add_to(total, cnp.PyArray_GETCONTIGUOUS(part), &places[0])
 
 
 def as_dicts(cnp.ndarray table):

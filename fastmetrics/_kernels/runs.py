@@ -1,29 +1,9 @@
-"""Puts runs of entries end to end, on all threads."""
+"""Puts the runs of a curve end to end."""
 
 from collections.abc import Sequence
-from itertools import accumulate
-
-import numpy as np
 
 from fastmetrics._kernels.layout import Array
-from fastmetrics._kernels.threads import map_tasks
-
-_STEP = 1 << 16  # entries that a thread copies at a time
-
-
-def concatenate(arrays: Sequence[Array]) -> Array:
-    """Do as `np.concatenate`."""
-    *starts, total = accumulate(map(len, arrays), initial=0)
-    if total < 4 * _STEP or any(a.ndim != 1 or a.dtype.kind not in "biuf" for a in arrays):
-        return np.concatenate(arrays)
-    out = np.empty(total, np.result_type(*{array.dtype for array in arrays}))
-    tasks: list[list[Array]] = [[] for _ in range(0, total, _STEP)]
-    for array, start in zip(arrays, starts, strict=True):
-        for task in range(start // _STEP, -(-(start + len(array)) // _STEP)):
-            at = task * _STEP - start
-            tasks[task].append(array[max(at, 0) : at + _STEP])
-    map_tasks(lambda i: np.concatenate(tasks[i], out=out[i * _STEP : (i + 1) * _STEP]), len(tasks))
-    return out
+from fastmetrics._kernels.long_arrays import concatenate
 
 
 def close_gaps(

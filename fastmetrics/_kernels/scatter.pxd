@@ -4,6 +4,7 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from fastmetrics._kernels.addends cimport Addends, attach_addends, put_off
 from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
 from fastmetrics._kernels.intrinsics cimport prefetch
@@ -27,6 +28,7 @@ cdef struct Table:  # the sums of one breakdown, by group and bin
     double* cells
     Py_ssize_t size, n_bins
     Total total  # where there is only one cell
+    Addends addends
 
 
 cdef inline Inputs after(
@@ -56,11 +58,17 @@ cdef inline void add_to_cell(
 
 
 cdef inline void add_to_cells(
-    cell* table, Py_ssize_t size, const int64_t* places, const double* x, Py_ssize_t n,
-    Inputs inputs,
+    cell* table, Py_ssize_t size, const Addends* addends, const int64_t* places, const double* x,
+    Py_ssize_t n, Inputs inputs,
 ) noexcept nogil:
-    """Add `x` to a table of doubles, or 1 to a table of counts."""
+    """Add `x` to a table of doubles, or 1 to a table of counts; or put that off."""
     cdef Py_ssize_t i, j, done = 0
+    if addends.places != NULL:
+        while done < n:
+            fetch_all(inputs, done)
+            put_off(addends[0], places + done, NULL if x == NULL else x + done, min(n - done, 8))
+            done += 8
+        return
     if size * sizeof(cell) > IN_CACHE:
         for i in range(min(<Py_ssize_t>LEAD, n)):
             prefetch(table + places[i], 0)
@@ -96,16 +104,19 @@ cdef inline cnp.ndarray room_for(size_t n_bytes):
 
 
 cdef inline cnp.ndarray attach_tables(
-    Table* tables, list breakdowns, Py_ssize_t n_bins, Py_ssize_t stop
+    Table* tables, list breakdowns, Py_ssize_t n_bins, Py_ssize_t start, Py_ssize_t stop, addends
 ):
-    """Return the cells of all tables, end to end."""
+    """Return the cells of all tables, end to end. With `addends`, there are none."""
     cdef cnp.npy_intp size = 0
     cdef Py_ssize_t i
+    if addends is not None and len(breakdowns) != 1:
+        raise TypeError("addends serve one table")
     for i in range(len(breakdowns)):
         attach_codes(&tables[i].grouping, breakdowns[i], stop)
         tables[i].size = <object>tables[i].grouping.n_groups * n_bins
         tables[i].n_bins, tables[i].total = n_bins, Total(0, 0)
-        size = <object>size + tables[i].size
+        attach_addends(&tables[i].addends, addends, tables[i].size, False, stop - start)
+        size = <object>size + tables[i].size if addends is None else 0
     cdef cnp.ndarray sums = zeroed(cnp.PyArray_EMPTY(1, &size, cnp.NPY_FLOAT64, 0))
     cdef double* cells = <double*>cnp.PyArray_DATA(sums)
     for i in range(len(breakdowns)):
@@ -122,7 +133,7 @@ cdef inline void add_to_table(
     cdef const int64_t* groups = read_codes(&table.grouping, row, n)
     cdef int64_t[BLOCK] places
     cdef Py_ssize_t i
-    if table.size == 1:
+    if table.size == 1 and table.addends.places == NULL:
         add(&table.total, dot(x, NULL, n))
         table.cells[0] = table.total.high + table.total.low
         return
@@ -131,7 +142,7 @@ cdef inline void add_to_table(
             places[i] = groups[i] * table.n_bins + bins[i]
         groups = places
     cdef Inputs inputs = after(first, second, weights, &table.grouping, row)
-    add_to_cells(table.cells, table.size, groups, x, n, inputs)
+    add_to_cells(table.cells, table.size, &table.addends, groups, x, n, inputs)
 
 
 cdef inline int check_tables(const Table* tables, Py_ssize_t n_tables) except -1:

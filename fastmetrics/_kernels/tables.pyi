@@ -10,7 +10,24 @@ class _Domain(Protocol):
     @property
     def most_pred(self) -> float: ...
 
-def count_rows(codes: Codes | None, weights: Array | None, start: int, stop: int) -> Array | None:
+def add_tables(total: Array, pieces: list[Array], start: int, stop: int) -> None:
+    """Add some cells of tables of float64 to a total, in order; or set it to the sum of int32."""
+
+def room_for_addends(n_pieces: int, n_rows: int, are_counts: bool) -> list[Array]:
+    """Return the memory of `addends.pxd` for some pieces, each of at most `n_rows`."""
+
+def add_ranges(
+    table: Array, pieces: list[Array], blank: float | None, task: int, n_tasks: int
+) -> None:
+    """Add the pieces to one task's ranges of a table. Any `blank` first fills those ranges."""
+
+def count_rows(
+    codes: Codes | None,
+    weights: Array | None,
+    start: int,
+    stop: int,
+    addends: Array | None = None,
+) -> Array | None:
     """Return the rows or the weight of each group; None if a code is out of range."""
 
 def count_bytes(codes: Array, start: int, stop: int) -> Array:
@@ -24,6 +41,7 @@ def count_pairs(
     width: int,
     start: int,
     stop: int,
+    addends: Array | None = None,
     threshold: float | None = None,
 ) -> Array | None:
     """Return a flat table by group, true and predicted label; None unless all are below `width`.
@@ -49,6 +67,7 @@ def sum_losses(
     n_bins: int,
     start: int,
     stop: int,
+    addends: Array | None = None,
 ) -> Floats:
     """Sum a loss of `pointwise.pxd`, or its square, by group and by bin of the prediction.
 

@@ -1,12 +1,17 @@
 """Counts and sums by group. Each row goes straight to ``table[code]``.
 
-A piece of the rows fills a table of its own, in the order of its rows.
+A piece of the rows fills a table of its own, in the order of its rows. If it is given `addends`,
+it fills those, and its table is empty.
 """
 
 cimport numpy as cnp
 from libc.float cimport DBL_MAX
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
+from libc.string cimport memset
 
+from fastmetrics._kernels.addends cimport (
+    HEADER, PAGE, RANGES, Addends, add_range, addends_of, attach_addends, words_of_page,
+)
 from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.codes cimport (
     Grouping, are_below, attach_codes, check_codes, check_offsets, read_codes,
@@ -35,7 +40,75 @@ cdef cnp.ndarray new_counts(Py_ssize_t size, Py_ssize_t n_rows):
     return zeroed(np.empty(size, np.int32))
 
 
-def count_rows(codes, weights, Py_ssize_t start, Py_ssize_t stop):
+cdef bint holds_counts(cnp.ndarray table) except -1:
+    if not cnp.PyArray_ISCARRAY(table) or cnp.PyArray_ITEMSIZE(table) != 8:
+        raise TypeError("need a contiguous table of int64 or float64")
+    return not cnp.PyArray_ISFLOAT(table)
+
+
+def add_tables(cnp.ndarray total, list pieces, Py_ssize_t start, Py_ssize_t stop):
+    cdef bint are_counts = holds_counts(total)
+    cdef Py_ssize_t i, j, n_pieces = len(pieces)
+    cdef cnp.ndarray piece, memory = room_for(n_pieces * sizeof(void*))
+    cdef void** cells = <void**>cnp.PyArray_DATA(memory)
+    cdef int64_t* counts = <int64_t*>cnp.PyArray_DATA(total)
+    cdef double* sums = <double*>cnp.PyArray_DATA(total)
+    if not 0 <= start <= stop <= cnp.PyArray_SIZE(total):
+        raise IndexError("no such cells")
+    for j, piece in enumerate(pieces):
+        if not cnp.PyArray_ISCARRAY_RO(piece) or cnp.PyArray_NBYTES(piece) < (
+            stop * (4 if are_counts else 8)
+        ):
+            raise IndexError("the tables differ in size")
+        cells[j] = cnp.PyArray_DATA(piece)
+    with nogil:
+        if are_counts:
+            memset(counts + start, 0, (stop - start) * sizeof(int64_t))
+            for j in range(n_pieces):
+                for i in range(start, stop):
+                    counts[i] += (<const int32_t*>cells[j])[i]
+        else:
+            for j in range(n_pieces):
+                for i in range(start, stop):
+                    sums[i] += (<const double*>cells[j])[i]
+
+
+def room_for_addends(Py_ssize_t n_pieces, Py_ssize_t n_rows, bint are_counts):
+    cdef Py_ssize_t n_words = HEADER + (RANGES + n_rows // PAGE) * words_of_page(are_counts)
+    memory = np.empty((n_pieces, n_words), np.int64)
+    memory[:, :HEADER] = 0
+    return list(memory)
+
+
+def add_ranges(cnp.ndarray table, list pieces, blank, Py_ssize_t task, Py_ssize_t n_tasks):
+    cdef bint are_counts = holds_counts(table), clears = blank is not None
+    cdef double nothing = blank if clears else 0
+    cdef Py_ssize_t i, own, size = cnp.PyArray_SIZE(table), n_pieces = len(pieces)
+    cdef void* cells = cnp.PyArray_DATA(table)
+    if not (0 <= task < n_tasks and n_pieces):
+        raise IndexError("no such task, or no piece")
+    memory = room_for(n_pieces * sizeof(Addends))
+    cdef Addends* addends = <Addends*>cnp.PyArray_DATA(memory)
+    for i in range(n_pieces):
+        addends[i] = addends_of(pieces[i], size, are_counts)
+        if addends[i].cursors[RANGES + 1] != size:
+            raise IndexError("the addends are those of another table")
+    cdef int shift = addends.shift
+    with nogil:
+        own = task
+        while own < RANGES and own << shift < size:
+            for i in range(own << shift, min((own + 1) << shift, size) if clears else 0):
+                (<double*>cells)[i] = nothing  # 0.0 has the bits of a count of 0
+            for i in range(n_pieces):
+                if are_counts:
+                    add_range(<int64_t*>cells, addends[i], own)
+                else:
+                    add_range(<double*>cells, addends[i], own)
+            own += n_tasks
+
+
+def count_rows(codes, weights, Py_ssize_t start, Py_ssize_t stop, addends=None):
+    cdef Addends later
     cdef Grouping grouping
     cdef Reader weight
     cdef const int64_t* g
@@ -47,7 +120,9 @@ def count_rows(codes, weights, Py_ssize_t start, Py_ssize_t stop):
     attach(&weight, weights, stop)
     cdef Reader* column = &grouping.reader if weights is None else &weight
     cdef Py_ssize_t size = grouping.n_groups
-    table = new_counts(size, stop - start) if weights is None else zeroed(np.empty(size))
+    attach_addends(&later, addends, size, weights is None, stop - start)
+    length = size if addends is None else 0
+    table = new_counts(length, stop - start) if weights is None else zeroed(np.empty(length))
     cdef void* cells = cnp.PyArray_DATA(table)
     with nogil:
         while row < stop and not grouping.reader.bad:
@@ -55,12 +130,12 @@ def count_rows(codes, weights, Py_ssize_t start, Py_ssize_t stop):
             g, w = read_codes(&grouping, row, n), read_weights(&weight, row, n)
             inputs = after(column, column, &weight, &grouping, row)
             if w == NULL:
-                add_to_cells(<int32_t*>cells, size, g, NULL, n, inputs)
-            elif size == 1:
+                add_to_cells(<int32_t*>cells, size, &later, g, NULL, n, inputs)
+            elif size == 1 and later.places == NULL:
                 add(&total, dot(w, NULL, n))
                 (<double*>cells)[0] = total.high + total.low
             else:
-                add_to_cells(<double*>cells, size, g, w, n, inputs)
+                add_to_cells(<double*>cells, size, &later, g, w, n, inputs)
             row += n
     if weight.bad:
         raise BadRows
@@ -84,8 +159,10 @@ def count_bytes(const uint8_t[::1] codes, Py_ssize_t start, Py_ssize_t stop):
 
 
 def count_pairs(
-    y_true, y_pred, weights, codes, int64_t width, Py_ssize_t start, Py_ssize_t stop, threshold=None
+    y_true, y_pred, weights, codes, int64_t width, Py_ssize_t start, Py_ssize_t stop, addends=None,
+    threshold=None,
 ):
+    cdef Addends later
     cdef Reader true, pred, weight
     cdef Grouping grouping
     cdef bint is_cut = threshold is not None
@@ -103,7 +180,9 @@ def count_pairs(
     attach(&weight, weights, stop)
     attach_codes(&grouping, codes, stop)
     cdef Py_ssize_t size = <object>grouping.n_groups * width * width
-    table = new_counts(size, stop - start) if weights is None else np.full(size, -0.0)
+    attach_addends(&later, addends, size, weights is None, stop - start)
+    length = size if addends is None else 0
+    table = new_counts(length, stop - start) if weights is None else np.full(length, -0.0)
     cdef void* cells = cnp.PyArray_DATA(table)
     with nogil:
         while row < stop:
@@ -124,11 +203,11 @@ def count_pairs(
                     places[i] = (g[i] * width + t[i]) * width + p[i]
             inputs = after(&true, &pred, &weight, &grouping, row)
             if w == NULL:
-                add_to_cells(<int32_t*>cells, size, places, NULL, n, inputs)
+                add_to_cells(<int32_t*>cells, size, &later, places, NULL, n, inputs)
             else:
                 for i in range(n):
                     loads[i] = w[i] + 0.0  # even a weight of -0.0 must clear the sign
-                add_to_cells(<double*>cells, size, places, loads, n, inputs)
+                add_to_cells(<double*>cells, size, &later, places, loads, n, inputs)
             row += n
     check_codes(&grouping)
     if true.bad or pred.bad or weight.bad:
@@ -171,7 +250,7 @@ cdef inline int64_t bin_of(double p, int64_t n_bins) noexcept nogil:
 
 def sum_losses(
     y_true, y_pred, weights, list breakdowns, str name, double setting, bint squared, domain,
-    int64_t n_bins, Py_ssize_t start, Py_ssize_t stop,
+    int64_t n_bins, Py_ssize_t start, Py_ssize_t stop, addends=None,
 ):
     cdef Reader true, pred, weight
     cdef Loss loss = find_loss(name)
@@ -191,7 +270,7 @@ def sum_losses(
     attach(&weight, weights, stop)
     memory = room_for(n_tables * sizeof(Table))
     cdef Table* tables = <Table*>cnp.PyArray_DATA(memory)
-    sums = attach_tables(tables, breakdowns, n_bins, stop)
+    sums = attach_tables(tables, breakdowns, n_bins, start, stop, addends)
     cdef double pooled
     cdef bint may_pool = (name, setting, squared, len(sums)) == ("tweedie", 2, False, 1)
     may_pool &= weights is None

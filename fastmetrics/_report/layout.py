@@ -78,7 +78,7 @@ def lay_out(
             for own, s, _ in found
         ]
         bases = [_columns(section.base, {}, ci) for _, section, _ in found]
-    groups = [section.index.group + first for _, section, first in found]
+    groups = [s.index.group + first if first else s.index.group for _, s, first in found]
     group, are_interleaved = (
         joined(groups),
         len(found) > 1 and found[1][2] == ALL_ROWS != found[-1][2],
