@@ -8,7 +8,7 @@ import numpy as np
 from fastmetrics._accumulators.base import joined
 from fastmetrics._accumulators.classes import ByClass, Classes, sum_by
 from fastmetrics._inputs.labels import positions, unite_all
-from fastmetrics._kernels.grouped import weigh
+from fastmetrics._kernels.group_sums import weigh
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.long_arrays import LONG, map_slices
 from fastmetrics._results import Counts

@@ -14,7 +14,7 @@ from fastmetrics._accumulators.domains import find_bad_input
 from fastmetrics._accumulators.squares import add_records, sum_errors
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.errors import too_large
-from fastmetrics._kernels import correlation, grouped, records
+from fastmetrics._kernels import correlation, group_sums, records
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import BadRows
 
@@ -52,7 +52,9 @@ class Comoments(Accumulator[Array], saved_as="comoments"):
             with np.errstate(over="ignore"):
                 frame.T[:] = moments["shift"], moments["rest"], _scale(moments)
         kernel, arguments = correlation.sum_products, (*columns, rows.weights, rows.codes, frames)
-        return _completed(table, grouped.sum_tables(kernel, rows.n_rows, [len(table)], *arguments))
+        return _completed(
+            table, group_sums.sum_tables(kernel, rows.n_rows, [len(table)], *arguments)
+        )
 
     def combine(self, parts: Parts[Array], n_groups: int) -> Array:
         table, total = np.empty(n_groups, _RECORD), np.zeros(n_groups)

@@ -17,7 +17,7 @@ from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.labels import Labels, align, factorize
 from fastmetrics._inputs.numbering import joint_codes, number_integers
 from fastmetrics._inputs.targets import Targets, as_targets
-from fastmetrics._kernels import counting, grouped, tables
+from fastmetrics._kernels import counting, group_sums, tables
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.long_arrays import marked_cells
 from fastmetrics._kernels.status import BadRows
@@ -139,7 +139,7 @@ def _count_pairs(
     """Return the keys and the weights of the cells that rows reach, unless a label is too large."""
     kernel, are_counts = partial(tables.count_pairs, threshold=cut), columns[2] is None
     arguments = len(columns[0]), [codes.n_groups * width * width], *columns, codes, width
-    table = grouped.sum_tables(
+    table = group_sums.sum_tables(
         kernel, *arguments, exact=are_counts, blank=0 if are_counts else -0.0
     )
     if table is None:
@@ -151,5 +151,5 @@ def _count_sparsely(targets: Targets, codes: Codes, width: int) -> Cells:
     check_room(codes.n_groups, width)
     joint = joint_codes(codes, Codes(targets.true, width), Codes(targets.pred, width))
     keys, cells, sizes = number_integers(joint, len(joint))
-    weights = sizes if targets.weights is None else grouped.sum_weights(targets.weights, cells)
+    weights = sizes if targets.weights is None else group_sums.sum_weights(targets.weights, cells)
     return Cells(targets.decode(np.arange(width)), keys, weights.astype(np.float64))

@@ -10,10 +10,10 @@ from fastmetrics._accumulators.base import joined
 from fastmetrics._accumulators.curves import Waiting
 from fastmetrics._accumulators.scored import Scored, in_one_dtype
 from fastmetrics._accumulators.sorted_curves import EXACT, SortedCurves
-from fastmetrics._kernels import entry_sort, grouped, tagged
+from fastmetrics._kernels import entry_sort, group_sums, grouped, tagged
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve, curve_dtype
-from fastmetrics._kernels.threads import map_tasks, share
+from fastmetrics._kernels.threads import map_tasks, parts_by_piece, share
 
 _RANGE_ROWS = 1 << 14
 _SAMPLE_STEP = 509  # a prime, which few periods of the data share
@@ -128,11 +128,11 @@ def _part(rows: Scored, codes: Codes | None, part: slice) -> tuple[Scored, Codes
 
 def _sort(batches: Waiting, n_groups: int, out: Entries) -> tuple[list[slice], Array]:
     """Return the runs of `out` that have been filled, and the entries of each group."""
-    pieces = grouped.parts_by_piece([len(rows.scores) for rows, _ in batches])
+    pieces = parts_by_piece([len(rows.scores) for rows, _ in batches])
     sample = [_part(*batch, slice(None, None, _SAMPLE_STEP)) for batch in batches]
     sizes = np.zeros(n_groups, np.int64)
     for rows, codes in sample:
-        sizes += grouped.weigh(codes) if codes else len(rows.scores)
+        sizes += group_sums.weigh(codes) if codes else len(rows.scores)
     scores = np.concatenate([rows.scores for rows, _ in sample])
     sorter = entry_sort.Sorter(out, scores, sizes, len(out.tags) // _RANGE_ROWS + 1, len(pieces))
 

@@ -16,7 +16,7 @@ from fastmetrics._accumulators.scored import Scored
 from fastmetrics._accumulators.stored import Totals, are_integers, require
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.labels import Labels
-from fastmetrics._kernels import by_query, expressions, grouped, ordering
+from fastmetrics._kernels import by_query, expressions, group_sums, ordering
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_rows
@@ -102,7 +102,7 @@ class ExpressionSum(Expression, Sums, saved_as="expression_sum", parameters=("st
         arguments = program, list(columns.values()), rows.weights, [own.codes for own in breakdowns]
         sizes = [own.n_groups for own in breakdowns]
         try:
-            total = grouped.sum_tables(expressions.sum_values, rows.n_rows, sizes, *arguments)
+            total = group_sums.sum_tables(expressions.sum_values, rows.n_rows, sizes, *arguments)
         except BadRows:
             self.values(rows)
             raise errors.find_bad_row(sample_weight=(rows.weights, errors.weight)) from None

@@ -11,7 +11,7 @@ from fastmetrics._accumulators.sorted_curves import SortedCurves
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._kernels import grouped, left_out
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
-from fastmetrics._kernels.threads import map_tasks
+from fastmetrics._kernels.threads import map_pieces, map_tasks
 
 _PIECE_ENTRIES = 1 << 16
 _MOST_PIECES = {"area": 64, "average_precision": 64, "positives": 1}  # of a long group's entries
@@ -29,9 +29,7 @@ class Sweeps:
         firsts += length * np.arange(len(firsts))
         self.stretches = np.empty((len(firsts) + 1, left_out.STRETCH_DOUBLES))
         weigh = left_out.weigh_stretches
-        grouped.map_pieces(
-            weigh, len(firsts), len(firsts) // 64 + 1, entries, firsts, self.stretches
-        )
+        map_pieces(weigh, len(firsts), len(firsts) // 64 + 1, entries, firsts, self.stretches)
         self.unread: dict[tuple[str, float, bool], Floats] = {}  # left-out values, until asked for
 
     def measure(self, name: str, setting: float, rows: "Sweeps", swap: bool) -> Floats:

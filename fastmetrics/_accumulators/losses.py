@@ -17,7 +17,7 @@ from fastmetrics._accumulators.domains import PROBABILITY, Domain, find_bad_inpu
 from fastmetrics._accumulators.squares import ERRORS
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.errors import RowError, too_large
-from fastmetrics._kernels import grouped, tables
+from fastmetrics._kernels import group_sums, tables
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.status import BadRows
 
@@ -92,7 +92,9 @@ class LossSum(Sums, saved_as="loss_sum", parameters=_PARAMETERS):
         columns = truth, prediction, rows.weights, [own.codes for own in breakdowns]
         sizes = [math.prod(self.shape(own.n_groups)) for own in breakdowns]
         try:
-            total = grouped.sum_tables(tables.sum_losses, len(truth), sizes, *columns, *arguments)
+            total = group_sums.sum_tables(
+                tables.sum_losses, len(truth), sizes, *columns, *arguments
+            )
             if total is None or not np.isfinite(total).all():
                 raise BadRows
         except BadRows:

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastmetrics._accumulators.scored import Scored, in_one_dtype
 from fastmetrics._kernels import bins as kernels
-from fastmetrics._kernels import grouped, long_curves, measures
+from fastmetrics._kernels import group_sums, grouped, long_curves, measures
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.threads import map_rows
@@ -96,7 +96,7 @@ class SortedCurves(NamedTuple):
         room, bits, n_rows = 8 * max_bins, int(least[0]), len(rows.scores)
         if not EXACT < bits < 64:
             return None, 0
-        pieces = grouped.fill_tables(kernels.fill_bins, n_rows, 16 * room, *rows, bits, room)
+        pieces = group_sums.fill_tables(kernels.fill_bins, n_rows, 16 * room, *rows, bits, room)
         if len(pages := [piece for piece in pieces if piece is not None]) < len(pieces):
             return None, 0
         cells, n_finer = kernels.add_pages(pages, bits)

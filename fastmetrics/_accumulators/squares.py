@@ -14,7 +14,7 @@ from fastmetrics._accumulators.domains import Domain, find_bad_input
 from fastmetrics._accumulators.estimates import ALL_FIELDS
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.errors import too_large
-from fastmetrics._kernels import grouped, records, sums, tables
+from fastmetrics._kernels import group_sums, records, sums, tables
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.long_arrays import LONG, map_slices
 from fastmetrics._kernels.status import BadRows
@@ -54,7 +54,9 @@ def sum_errors(columns: list[Any], rows: Rows, fields: tuple[str, ...], loss: st
         total, *others = map_rows(sums.sum_errors, n_rows, *arguments, fields, loss, 0)
     else:
         size = codes.n_groups * records.SUMS.itemsize
-        total, *others = grouped.fill_tables(sums.sum_groups, n_rows, size, *arguments, codes, loss)
+        total, *others = group_sums.fill_tables(
+            sums.sum_groups, n_rows, size, *arguments, codes, loss
+        )
     for table in others:
         records.add_into(total, table)
     return total
@@ -138,7 +140,7 @@ class SquaredLoss(_Records, saved_as="squared_loss", parameters=("loss",)):
     def _plain(self, truth: Array, estimates: Array, rows: Rows) -> Array | None:
         """Add the squares as they are, unless some sum is too near an end of float64."""
         arguments = truth, estimates, rows.weights, [rows.codes], self.loss, 0, True, self.domain, 1
-        total = grouped.sum_tables(tables.sum_losses, len(truth), [rows.n_groups], *arguments)
+        total = group_sums.sum_tables(tables.sum_losses, len(truth), [rows.n_groups], *arguments)
         assert total is not None
         table = np.empty(len(total), self.dtype)
 

@@ -23,7 +23,7 @@ from fastmetrics._inputs.groups import Grouping, Groups, crossed
 from fastmetrics._inputs.numbering import joint_codes
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.units import buckets_of_rows
-from fastmetrics._kernels import grouped
+from fastmetrics._kernels import group_sums
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._plan.plan import Plan
@@ -133,7 +133,7 @@ def _weigh(
 ) -> tuple[Floats | None, Codes | None, Floats | None]:
     """Return the weight of each group; and with buckets, `Rows.bucket_codes` and their weights."""
     try:
-        sums = None if weights is None else grouped.sum_weights(weights, grouping.codes)
+        sums = None if weights is None else group_sums.sum_weights(weights, grouping.codes)
     except BadRows:
         raise errors.find_bad_row(sample_weight=(weights, errors.weight)) from None
     totals = None if sums is None else checked_weights(sums)
@@ -145,4 +145,4 @@ def _weigh(
     codes = cells
     if shape[2] == 2:
         codes = Codes(joint_codes(cells, Codes(truth, 2), dtype=np.int32), 2 * cells.n_groups)
-    return totals, cells, grouped.weigh(codes, weights).astype(np.float64).reshape(shape)
+    return totals, cells, group_sums.weigh(codes, weights).astype(np.float64).reshape(shape)

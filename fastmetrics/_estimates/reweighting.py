@@ -16,7 +16,7 @@ from fastmetrics._accumulators.scored import in_one_dtype
 from fastmetrics._accumulators.sorted_curves import SortedCurves
 from fastmetrics._accumulators.tagged import Tagged
 from fastmetrics._estimates.inputs import MetricInputs
-from fastmetrics._kernels import grouped, tagged
+from fastmetrics._kernels import group_sums, grouped, tagged
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics.recipes import Need, Recipe, View
@@ -71,7 +71,7 @@ class _Pool(NamedTuple):
             tagged.snap(offsets, ordered, bins.offsets, bins.curve.scores)
         order = rows.astype(np.intp)
         cells, weight = cells.take(order), np.concatenate(weights).take(order)
-        table = grouped.sum_weights(weight, Codes(cells, 2 * n_groups * n_tags))
+        table = group_sums.sum_weights(weight, Codes(cells, 2 * n_groups * n_tags))
         return cls(offsets, ordered, cells, weight, table.reshape(2, n_groups, -1, 2))
 
     def reweighted(self, how: Reweighting) -> Curves:

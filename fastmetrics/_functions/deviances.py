@@ -12,7 +12,7 @@ from fastmetrics._functions.outputs import combine, each
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.choices import EachOutput, OfQuantile, OutputAverage, Weighted
 from fastmetrics._inputs.options import check_range
-from fastmetrics._kernels import grouped
+from fastmetrics._kernels import group_sums
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._metrics import fit
@@ -39,7 +39,9 @@ def _mean_deviance(rows: Estimates, power: float) -> float:
         sums = rows.outputs(("squared",))
         return float(fit.mean_square(sums["squared"], sums["weight"]))
     try:
-        weight = len(rows.true) if rows.weights is None else grouped.sum_weights(rows.weights, None)
+        weight = (
+            len(rows.true) if rows.weights is None else group_sums.sum_weights(rows.weights, None)
+        )
     except BadRows:
         raise rows.find_bad_row() from None
     total = _total_deviance(rows, power)

@@ -14,7 +14,7 @@ from fastmetrics._inputs.containers import epsilon_of
 from fastmetrics._inputs.labels import Labels, as_label_list, as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_weights, count_rows
 from fastmetrics._inputs.pairing import check_pairing
-from fastmetrics._kernels import grouped, losses
+from fastmetrics._kernels import group_sums, losses
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.status import BadRows, NotBinary
 from fastmetrics._kernels.threads import map_rows
@@ -114,7 +114,7 @@ class Predictions(NamedTuple):
     def shares(self, columns: Array) -> tuple[Floats, Floats]:
         """Return the share of the weight that each class has, and that which all others have."""
         codes, weights = Codes(columns, self.n_classes), self.weights
-        sizes = grouped.weigh(codes, weights)
+        sizes = group_sums.weigh(codes, weights)
         others = sizes.sum() - sizes
         others[sizes.argmax()] = np.delete(sizes, sizes.argmax()).sum()  # without cancellation
         return sizes / sizes.sum(), others / sizes.sum()

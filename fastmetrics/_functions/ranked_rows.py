@@ -11,7 +11,7 @@ from fastmetrics._inputs.containers import is_sparse, to_array
 from fastmetrics._inputs.numbers import as_numbers, as_scores, as_weights, count_rows
 from fastmetrics._inputs.options import check_count, check_flag, check_range
 from fastmetrics._inputs.pairing import check_pairing
-from fastmetrics._kernels import by_query, grouped
+from fastmetrics._kernels import by_query, group_sums
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import map_tasks
@@ -72,7 +72,7 @@ def _mean(
 
     try:
         values = np.concatenate(map_tasks(of_stretch, -(-n_rows // step)))
-        total = n_rows if weights is None else grouped.sum_weights(weights, None).item()
+        total = n_rows if weights is None else group_sums.sum_weights(weights, None).item()
     except BadRows:
         suspects = {"y_true": (true, rule), "y_score": (scores, errors.finite)}
         raise errors.find_bad_row(**suspects, sample_weight=(weights, errors.weight)) from None

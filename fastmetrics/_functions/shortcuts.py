@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._kernels import counting, grouped, sums, sweep, tables
+from fastmetrics._kernels import counting, group_sums, sums, sweep, tables
 from fastmetrics._kernels.layout import Array, Fields
 from fastmetrics._kernels.status import BadRows
 from fastmetrics._kernels.threads import SERIAL_ROWS, map_rows
@@ -54,7 +54,9 @@ def matrix(y_true: Any, y_pred: Any) -> Array | None:
 def _large_matrix(y_true: Array, y_pred: Array, room: int) -> Array | None:
     """Count straight into a table that has room for the labels from 0, and drop those unused."""
     arguments = y_true, y_pred, None, None, room
-    total = grouped.sum_tables(tables.count_pairs, len(y_true), [room**2], *arguments, exact=True)
+    total = group_sums.sum_tables(
+        tables.count_pairs, len(y_true), [room**2], *arguments, exact=True
+    )
     if total is None:
         return None
     table = total.reshape(room, room)

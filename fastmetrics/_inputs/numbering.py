@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._kernels import encoding, grouped
+from fastmetrics._kernels import encoding, group_sums, grouped
 from fastmetrics._kernels.layout import Array, Codes
 from fastmetrics._kernels.long_arrays import map_slices, marked_cells
-from fastmetrics._kernels.threads import map_tasks
+from fastmetrics._kernels.threads import equal_edges, map_pieces, map_tasks, pieces_by_thread
 
 _SAMPLE = 1024
 _SMALL_TABLE = 1 << 18
@@ -45,7 +45,7 @@ def _counted(column: Array) -> Numbered | None:
         return None  # a few large numbers, such as 20240101
     for attempt in range(2):
         room = top + top // 16 + 64
-        if (sizes := grouped.count_rows(Codes(column, room))) is not None:
+        if (sizes := group_sums.count_rows(Codes(column, room))) is not None:
             break
         top = int(column.max())
         if attempt or column.min() < 0 or top > 2 * len(column) + _SAMPLE:
@@ -73,14 +73,14 @@ def _hashed(column: Array, limit: int) -> Numbered:
         sample = column[:: len(column) // (32 * _SAMPLE) + 1]
         if _count_distinct(sample) > 0.998 * len(sample) and _count_distinct(column) > limit:
             raise TooMany
-    array, n_pieces = np.empty(len(column), np.int32), grouped.pieces_by_thread(len(column))
-    found = grouped.map_pieces(encoding.number_integers, len(array), n_pieces, column, array, limit)
+    array, n_pieces = np.empty(len(column), np.int32), pieces_by_thread(len(column))
+    found = map_pieces(encoding.number_integers, len(array), n_pieces, column, array, limit)
     if max(map(len, found)) > limit:
         raise TooMany
     values, places = np.unique(np.concatenate(found), return_inverse=True)
-    edges = grouped.equal_edges(len(array), n_pieces)
+    edges = equal_edges(len(array), n_pieces)
     codes = join_pieces(array, edges, list(map(len, found)), places, len(values))
-    return Numbered(values, codes, grouped.weigh(codes))
+    return Numbered(values, codes, group_sums.weigh(codes))
 
 
 def join_pieces(array: Array, edges: Any, counts: list[int], places: Array, n_groups: int) -> Codes:

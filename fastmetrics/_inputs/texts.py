@@ -10,9 +10,9 @@ import numpy as np
 
 from fastmetrics._inputs.containers import library_of
 from fastmetrics._inputs.numbering import join_pieces
-from fastmetrics._kernels import grouped, texts
+from fastmetrics._kernels import texts
 from fastmetrics._kernels.layout import Array, Strings
-from fastmetrics._kernels.threads import map_tasks
+from fastmetrics._kernels.threads import equal_edges, map_tasks, parts_by_piece
 
 _INDEX_TYPES = {"string": "i4", "large_string": "i8", "string_view": "V16"}
 _INDEX_TYPES |= {name.replace("string", "binary"): own for name, own in _INDEX_TYPES.items()}
@@ -143,7 +143,7 @@ def strings_of(chunk: Any) -> Strings:
 def number_strings(array: Any) -> tuple[Array, Any]:
     """Return a code for each plain string, and the distinct values as Arrow's large binaries."""
     arrow, chunks = sys.modules["pyarrow"], chunks_of(array)
-    pieces = grouped.parts_by_piece(list(map(len, chunks)))
+    pieces = parts_by_piece(list(map(len, chunks)))
     codes = np.empty(len(array), np.int32)
 
     def distinct_of(parts: Iterator[tuple[Any, Array]]) -> Any:
@@ -165,5 +165,5 @@ def number_strings(array: Any) -> tuple[Array, Any]:
     sizes = list(map(len, found))
     places = np.empty(sum(sizes), np.int32)
     values = distinct_of(zip(found, np.split(places, np.cumsum(sizes[:-1])), strict=True))
-    join_pieces(codes, grouped.equal_edges(len(codes), len(pieces)), sizes, places, len(values))
+    join_pieces(codes, equal_edges(len(codes), len(pieces)), sizes, places, len(values))
     return codes, values

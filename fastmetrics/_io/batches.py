@@ -33,7 +33,7 @@ from fastmetrics._io.request import (
 from fastmetrics._io.segments import read_identifiers, read_keys
 from fastmetrics._io.times import instants, local_times, zone_of
 from fastmetrics._io.units import buckets_of_units, plain_strings
-from fastmetrics._kernels import grouped
+from fastmetrics._kernels import group_sums
 from fastmetrics._kernels.layout import Array
 
 
@@ -216,4 +216,4 @@ def _without(gaps: Array, columns: ColumnData, locate: Locate) -> tuple[ColumnDa
 def _without_rows(grouping: Grouping, gaps: Array) -> Grouping:
     assert grouping.codes is not None
     codes = grouping.codes._replace(array=grouping.codes.array[~gaps])
-    return Grouping(grouping.groups, codes, grouped.weigh(codes))
+    return Grouping(grouping.groups, codes, group_sums.weigh(codes))

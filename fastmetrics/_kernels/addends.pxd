@@ -59,9 +59,10 @@ cdef inline int attach_addends(
     self[0] = addends_of(given, size, are_counts)
     if self.n_pages < RANGES + n_rows // PAGE:
         raise IndexError("no room for the addends")
-    for i in range(RANGES):
-        self.cursors[i], self.ranges[i] = i * PAGE, i
-    self.cursors[RANGES], self.cursors[RANGES + 1] = RANGES, size
+    with nogil:  # the first touch of a huge page takes long
+        for i in range(RANGES):
+            self.cursors[i], self.ranges[i] = i * PAGE, i
+        self.cursors[RANGES], self.cursors[RANGES + 1] = RANGES, size
     return 0
 
 

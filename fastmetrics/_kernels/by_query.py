@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics._kernels import counting, grouped, queries
+from fastmetrics._kernels import counting, group_sums, grouped, queries
 from fastmetrics._kernels.layout import Array, Codes, Floats
-from fastmetrics._kernels.threads import map_rows, share, split_rows
+from fastmetrics._kernels.threads import map_pieces, map_rows, pieces_by_thread, share, split_rows
 
 Measure: TypeAlias = tuple[str, int]
 """A formula of `ranked.pxd`, and how many places count, where 0 means all."""
@@ -92,7 +92,7 @@ def measure_queries(
 def find_runs(codes: Codes) -> tuple[Array, Array] | None:
     """Return the offsets of the runs of rows and the group of each, if no group is interrupted."""
     n_rows = len(codes.array)
-    pieces = grouped.map_pieces(queries.find_runs, n_rows, grouped.pieces_by_thread(n_rows), codes)
+    pieces = map_pieces(queries.find_runs, n_rows, pieces_by_thread(n_rows), codes)
     found = [piece for piece in pieces if piece is not None]
     if len(found) < len(pieces) or sum(map(len, found)) != codes.n_groups:
         return None
@@ -109,7 +109,7 @@ def are_indicators(values: Array) -> bool:
 def one_value_each(values: Array, codes: Codes) -> Floats | None:
     """Return the value that all rows of each query have, or None if some differ."""
     size = 16 * codes.n_groups
-    tables = grouped.fill_tables(queries.extremes, len(values), size, values, codes, exact=True)
+    tables = group_sums.fill_tables(queries.extremes, len(values), size, values, codes, exact=True)
     least: Floats = np.min([table[:, 0] for table in tables], axis=0)
     most = np.max([table[:, 1] for table in tables], axis=0)
     return least if np.array_equal(least, most) else None

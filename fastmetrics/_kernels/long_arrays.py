@@ -19,7 +19,7 @@ def slices_of(size: int) -> list[slice]:
     """Cut up an array by its size alone, so that sums over the slices round alike."""
     if size < LONG:
         return [slice(0, size)]
-    step = min(max(_LEAST_STEP, size // 32), _MOST_STEP)
+    step = min(max(_LEAST_STEP, -(-size // 16)), _MOST_STEP)
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 

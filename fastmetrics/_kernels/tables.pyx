@@ -75,9 +75,7 @@ def add_tables(cnp.ndarray total, list pieces, Py_ssize_t start, Py_ssize_t stop
 
 def room_for_addends(Py_ssize_t n_pieces, Py_ssize_t n_rows, bint are_counts):
     cdef Py_ssize_t n_words = HEADER + (RANGES + n_rows // PAGE) * words_of_page(are_counts)
-    memory = np.empty((n_pieces, n_words), np.int64)
-    memory[:, :HEADER] = 0
-    return list(memory)
+    return list(np.empty((n_pieces, n_words), np.int64))
 
 
 def add_ranges(cnp.ndarray table, list pieces, blank, Py_ssize_t task, Py_ssize_t n_tasks):

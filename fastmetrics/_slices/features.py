@@ -19,7 +19,7 @@ from fastmetrics._io.batches import Batch
 from fastmetrics._io.gaps import missing_rows, rows_of
 from fastmetrics._io.request import Role
 from fastmetrics._io.units import buckets_of_rows
-from fastmetrics._kernels import grouped
+from fastmetrics._kernels import group_sums
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes
 from fastmetrics._kernels.threads import map_tasks
 
@@ -150,7 +150,7 @@ class Profile(NamedTuple):
             return Profile(problem=str(error))
         new = Profile() if numbers is None else self._of_numbers(numbers, sampled)
         if coded is not None:
-            sizes, counts = grouped.weigh(Codes(coded.codes, len(coded.values))), Counter[Any]()
+            sizes, counts = group_sums.weigh(Codes(coded.codes, len(coded.values))), Counter[Any]()
             for code in sizes.nonzero()[0].tolist():
                 counts[coded.values[code]] += int(sizes[code])
             new = new._replace(n_known=len(coded) - counts.pop(None, 0), counts=counts)
@@ -183,11 +183,11 @@ def _sketch_of(numbers: Array, least: Array | None) -> SortedCurves:
 
 def _counted(integers: Array) -> SortedCurves | None:
     """Count integers that lie close together. Those from 0 up take only one pass."""
-    low, sizes = 0, grouped.count_rows(Codes(integers, _SKETCH_BINS))
+    low, sizes = 0, group_sums.count_rows(Codes(integers, _SKETCH_BINS))
     if sizes is None and -(2**31) < (low := int(integers.min())) <= integers.max() < min(
         low + _SKETCH_BINS, 2**31
     ):
-        sizes = grouped.count_rows(Codes(integers.astype(np.int32) - low, _SKETCH_BINS))
+        sizes = group_sums.count_rows(Codes(integers.astype(np.int32) - low, _SKETCH_BINS))
     if sizes is None:
         return None
     values = np.flatnonzero(sizes)

@@ -18,7 +18,7 @@ from fastmetrics._estimates.thresholds import thresholds_of
 from fastmetrics._inputs.errors import holding_undefined
 from fastmetrics._inputs.groups import Grouping, Groups
 from fastmetrics._io.batches import Batch
-from fastmetrics._kernels import grouped, slices
+from fastmetrics._kernels import group_sums, slices
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics.arithmetic import quietly
@@ -224,7 +224,9 @@ class AucLoss(Loss):
         firsts = np.arange(0, HALF * width, width, dtype=np.int32).repeat(
             np.diff(rows.searchsorted(offsets))
         )
-        tables = (grouped.sum_weights(weights, Codes(firsts + own, HALF * width)) for own in cells)
+        tables = (
+            group_sums.sum_weights(weights, Codes(firsts + own, HALF * width)) for own in cells
+        )
         return np.stack([table.reshape(HALF, -1, 2) for table in tables], axis=1)
 
     def values(self, sums: Floats) -> Floats:
