@@ -94,7 +94,8 @@ def _cpu_info():
 
 
 def has_avx512():
-    return "avx512f" in _cpu_info()
+    """Whether NumPy uses it."""
+    return bool({"X86_V4", "AVX512_SKX"} & {*np.show_config("dicts")["SIMD Extensions"]["found"]})
 
 
 def machine(*packages):

@@ -25,7 +25,7 @@ from fastmetrics._cli import output
 from fastmetrics._report.report import judge
 from tests.registry import make_data
 
-MODELS, MAX_BINS = ["new", "old"], 256
+MODELS, MAX_BINS = ["new", "old"], [None, 256, 32]
 LOSS = "-sum(w * ln(if(y = 1, {0}::double, 1 - {0}::double))) / sum(w)"
 
 
@@ -142,14 +142,15 @@ def growth(folder, n_rows, times):
         sizes = {n_rows: folder, times * n_rows: larger}
         found = {
             (size, bins): in_new_process(place, bins)
-            for bins in (None, MAX_BINS)
+            for bins in MAX_BINS
             for size, place in sizes.items()
         }
     rows = []
     for (size, bins), (seconds, peak) in found.items():
         ratio = seconds / found[n_rows, bins][0]
         slower = verdict(ratio, 1.2 * times, "as long")[:: 1 + bool(bins)] if size > n_rows else []
-        memory = megabytes(peak, 1e9 if size == n_rows else None)
+        limit = 1e9 if size == n_rows else bins and 1.1 * found[n_rows, bins][1]
+        memory = megabytes(peak, limit)
         rows.append(
             [
                 f"{size:,}",

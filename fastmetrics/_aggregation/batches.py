@@ -141,8 +141,8 @@ def _weigh(
         return totals, None, None
     shape, cells = plan.bucket_shape(grouping.groups.size), Codes(batch.buckets, N_BUCKETS)
     if grouping.codes:
-        cells = Codes(joint_codes(grouping.codes, cells, dtype=np.int32), shape[0] * N_BUCKETS)
+        cells = Codes(joint_codes(grouping.codes, cells), shape[0] * N_BUCKETS)
     codes = cells
     if shape[2] == 2:
-        codes = Codes(joint_codes(cells, Codes(truth, 2), dtype=np.int32), 2 * cells.n_groups)
+        codes = Codes(joint_codes(cells, Codes(truth, 2)), 2 * cells.n_groups)
     return totals, cells, group_sums.weigh(codes, weights).astype(np.float64).reshape(shape)

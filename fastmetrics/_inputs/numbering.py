@@ -1,5 +1,6 @@
 """Numbers the distinct integers of a column in ascending order, on all threads."""
 
+import math
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -102,8 +103,10 @@ def regrouped(codes: Codes, mapping: Array, n_groups: int) -> Codes:
     return Codes(codes.array, n_groups, table.astype(np.int32))
 
 
-def joint_codes(*columns: Codes, dtype: Any = np.int64) -> Array:
+def joint_codes(*columns: Codes) -> Array:
     """Return one integer for each row, which orders as its groups do from the first column on."""
+    size = math.prod(codes.n_groups for codes in columns)
+    dtype = np.int16 if size < 1 << 15 else np.int32 if size < 1 << 31 else np.int64
     joint = np.empty(len(columns[0].array), dtype)
     for index, codes in enumerate(columns):
         grouped.write_codes(codes, joint, codes.n_groups if index else 0)

@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
-from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t, uintptr_t
 from libc.string cimport memcmp, memcpy, memset
 
 from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
@@ -20,6 +20,7 @@ from fastmetrics._kernels.status import BadRows
 cnp.import_array()
 
 ctypedef fused number:
+    int16_t
     int32_t
     int64_t
 
