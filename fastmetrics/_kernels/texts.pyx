@@ -248,8 +248,13 @@ cdef class Dictionary:
                     slots[i] = table.slots + (hashes[i] >> table.shift)
                 if table.size > IN_CACHE:
                     fetch_words(&table, hashes, slots, n)
+                for i in range(n):  # a loop of its own, so that its loads overlap
+                    found[i] = slots[i].number - 1
                 for i in range(n):
-                    found[i] = code_of(&table, texts + i, ends + i, hashes[i], slots[i])
+                    if found[i] < 0 or not is_word(
+                        texts + i, ends + i, table.words + found[i], table.text
+                    ):
+                        found[i] = code_of(&table, texts + i, ends + i, hashes[i], slots[i])
                 self.table.size, first = table.size, row
                 if has_runs:
                     for i in range(n):
