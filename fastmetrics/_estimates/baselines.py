@@ -162,7 +162,7 @@ class EarlierEvaluation(Baseline):
                 (np.setdiff1d(then, now), "only the baseline has, which are not judged"),
             ]:
                 if len(only):
-                    names = listing(union.names(only[:20]))
+                    names = listing(union.names(only[:20]), n_all=len(only))
                     caution(f"there are {len(only):,} segments that {what}: {names}")
         own, others = labels_of(aggregate), labels_of(earlier)
         if len(own | others) > 2 and (gone := others - own):

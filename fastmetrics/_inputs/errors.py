@@ -109,10 +109,11 @@ def undefined(metric: str, reason: str, value: float = float("nan")) -> float:
     return value
 
 
-def listing(values: Iterable[Any], most: int = 8) -> str:
-    """Show a few values in a message."""
+def listing(values: Iterable[Any], most: int = 8, n_all: int = 0) -> str:
+    """Show a few values in a message. They may be only the first of `n_all`."""
     items = values.tolist() if isinstance(values, np.ndarray) else list(values)
-    more = f", ... ({len(items)} in all)" if len(items) > most else ""
+    n_all = max(n_all, len(items))
+    more = f", ... ({n_all} in all)" if n_all > most else ""
     return ", ".join(repr(item)[:60] for item in items[:most]) + more
 
 

@@ -43,7 +43,8 @@ def spellings(name: Any) -> list[Any]:
 def printable(name: Any) -> str:
     """Return text in which escapes, line breaks and direction marks are spelt out."""
     parts = map(str, name) if isinstance(name, list) else None
-    text = ", ".join(f'"{p}"' if ", " in p else p for p in parts) if parts else str(name)
+    quoted = (f'"{part}"' if ", " in part or not part.strip() else part for part in parts or ())
+    text = ", ".join(quoted) if parts else str(name)
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

@@ -102,7 +102,8 @@ class Kind:
             return f"use fill to give {column!r} a value for such rows, such as 'unknown'"
         if column in plan.model_names:
             return f"{DROP_ADVICE}, but that flatters a model that is silent where it is unsure"
-        return f"{DROP_ADVICE}, or drop them for this column alone, as --drop-missing does"
+        alone = f"missing={{{column!r}: 'drop'}} or --drop-missing"
+        return f"{DROP_ADVICE}, or drop them for this column alone, by {alone}"
 
     def doubts(self, plan: "Plan", given: ColumnData, filled: ColumnData) -> list[str]:
         """Return any warnings about a batch, given its columns before and after `fill`."""

@@ -106,7 +106,9 @@ def joined(parts: Sequence[NaiveErrors]) -> NaiveErrors:
         return parts[0]
     series, places = UnitKeys.union([own._series for own in parts])
     if len(twice := np.flatnonzero(np.bincount(at := np.concatenate(places)) > 1)):
-        names = listing(series.names(twice[:20])) if first.by else "their only one"
+        names = (
+            listing(series.names(twice[:20]), n_all=len(twice)) if first.by else "their only one"
+        )
         raise ValueError(f"cannot add naive errors that share a series: {names}")
     errors = np.empty((2, series.size))
     errors[:, at] = np.hstack([own._errors for own in parts])

@@ -195,3 +195,11 @@ def test_where_skips_a_rare_class_and_the_lines_that_follow_a_segment():
     report = fm.evaluate(data, **task).report(baseline="b")
     assert 9 not in report.where("n_positive>=30").columns["label"]
     assert [row["label"] for row in report.where("f1_change>1").rows] == [None, None]
+
+
+def test_the_warning_counts_all_unmatched_segments():
+    def evaluated(n):
+        return fm.evaluate({"x": [1] * n, "key": range(n)}, value="x", by="key")
+
+    with pytest.warns(UserWarning, match=r"100 segments that only .* \(100 in all\)"):
+        evaluated(1).report(baseline=evaluated(101))

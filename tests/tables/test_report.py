@@ -151,3 +151,9 @@ def test_an_interval_has_no_ends_where_bins_may_leave_no_trials():
     with pytest.warns(fm.ApproximationWarning):
         (row,) = fm.evaluate(data, truth="y", score="p", max_bins=2).report(ci=0.9).rows
     assert np.isnan([row["precision"], row["precision_low"]]).all()
+
+
+def test_blank_keys_stay_visible_where_they_are_crossed():
+    data = {"x": [1, 2], "a": ["", " "], "b": ["c", "c"]}
+    lines = repr(fm.evaluate(data, value="x", by=["a", "b"]).report()).splitlines()
+    assert ['"", c' in lines[2], '" ", c' in lines[3]] == [True, True]
