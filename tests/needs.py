@@ -19,6 +19,12 @@ def chromium():
     )
 
 
+def newer(module, than, reason):
+    """Skip on the oldest declared version of a library, which lacks something."""
+    if module.__version__.startswith(than):
+        pytest.skip(f"{module.__name__} {than} {reason}")
+
+
 def trec_eval(test):
     """Excuse a test only where pytrec_eval has no wheel. Elsewhere a failed import fails it."""
     if (platform.system(), platform.machine()) == ("Linux", "x86_64"):

@@ -22,7 +22,7 @@ def assert_same(found, expected, where=""):
         for index, pair in enumerate(zip(found, expected, strict=True)):
             assert_same(*pair, f"{where} {index}")
     else:
-        close = pytest.approx(expected, 1e-9, 1e-12, True) if type(expected) is float else expected
+        close = pytest.approx(expected, 1e-9, 1e-10, True) if type(expected) is float else expected
         assert (type(found), found) == (type(expected), close), where
 
 

@@ -35,7 +35,7 @@ def scan(data: Any, request: Request) -> Iterable[Any] | None:
     if library == "duckdb" and hasattr(data, "project"):
         need("pyarrow", "reading a DuckDB relation")
         relation = data.project(", ".join(f"#{place + 1}" for place in places(data.columns)))
-        reader = getattr(relation, "to_arrow_reader", None) or relation.fetch_record_batch
+        reader = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader
         return joined_tables(reader(n_rows))
     if library == "deltalake" and hasattr(data, "to_pyarrow_dataset"):
         arrow = need("pyarrow", "reading a Delta table")

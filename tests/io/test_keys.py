@@ -18,6 +18,7 @@ import fastmetrics as fm
 from fastmetrics._inputs import groups
 from fastmetrics._io import batches, frames, reading
 from fastmetrics._plan import keys as plan_keys
+from tests import needs
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -109,6 +110,7 @@ def test_logical_types_of_parquet(tmp_path):
     table = pa.table({"y": [1], "k": [datetime.datetime(9999, 12, 31)]})
     pq.write_table(table, tmp_path / "a", use_deprecated_int96_timestamps=True, store_schema=False)
     assert sizes(fm.evaluate(tmp_path / "a", **TASK)) == {"9999-12-31": 1}
+    needs.newer(pa, "17.", "reads a UUID as bytes")
     duckdb.sql(f"copy (select 1 y, '{IDS[1]}'::uuid k) to '{tmp_path / 'b'}' (format parquet)")
     assert sizes(fm.evaluate(tmp_path / "b", **TASK)) == {str(IDS[1]): 1}
 

@@ -24,7 +24,7 @@ SCANS = {
     "dataset": ds.dataset,
     "scanner": lambda path: ds.dataset(path).scanner(),
     "delta": delta,
-    "duckdb": lambda path: duckdb.connect().read_parquet(str(path)),
+    "duckdb": lambda path: duckdb.read_parquet(str(path)),
     "polars": pl.scan_parquet,
 }
 
@@ -61,7 +61,7 @@ def test_patterns_and_queries(scanned):
 def test_unused_columns_are_never_made(tmp_path):
     table, task = pa.table(FRAME[["label", "score", "value"]]), {"truth": "label", "score": "score"}
     pq.write_table(table, path := tmp_path / "a.parquet")
-    relation = duckdb.connect().sql(f"select *, error('made' || label) as x from '{path}'")
+    relation = duckdb.sql(f"select *, error('made' || label) as x from '{path}'")
     lazy = pl.scan_parquet(path).with_columns(x=(pl.col("score") + 1e9).cast(pl.Int8))
     start, content = (
         pq.read_metadata(path).row_group(0).column(2).dictionary_page_offset,
@@ -84,7 +84,7 @@ def test_filters_are_kept():
     for data in (
         dataset.filter(wanted),
         dataset.scanner(filter=wanted),
-        duckdb.connect().from_arrow(pa.table(FRAME)).filter("shop = 'a'"),
+        duckdb.from_arrow(pa.table(FRAME)).filter("shop = 'a'"),
     ):
         assert_same_report(fm.evaluate(data, **task), fm.evaluate(FRAME[FRAME.shop == "a"], **task))
 

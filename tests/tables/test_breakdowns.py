@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastmetrics as fm
+from tests import needs
 from tests.tables.test_evaluate import assert_same_rows
 from tests.tables.test_registry import FRAME
 
@@ -57,6 +58,8 @@ def test_weeks_start_on_monday(column):
 @pytest.mark.parametrize("window", ["hour", "day", "week", "month", "quarter", "year"])
 @pytest.mark.parametrize("zone", [None, "America/New_York", "Asia/Kathmandu", "+05:30"])
 def test_windows_are_those_of_pandas(window, zone):
+    if zone == "+05:30":
+        needs.newer(pa, "17.", "knows no fixed offsets")
     seconds = (
         np.random.default_rng(0).integers(-(10**7), 4 * 10**7, 500) + (zone is not None) * 10**9
     )

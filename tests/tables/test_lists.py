@@ -136,6 +136,8 @@ WRITERS = {
 @pytest.mark.parametrize("source", [*CONTAINERS, *WRITERS])
 def test_each_container_and_writer(source, ids, tmp_path):
     frame = users(ids=IDS[ids])
+    if (source, ids) == ("duckdb.csv", "awkward"):
+        needs.newer(duckdb, "1.1.", "does not quote the ids in a list")
     if source in WRITERS:
         WRITERS[source](frame, tmp_path / source)
     assert line(tmp_path if source in WRITERS else CONTAINERS[source](frame)) == expected(frame)
