@@ -209,7 +209,7 @@ def writing(n_segments):
     report = fm.evaluate(data, by="key", **segments.TASKS["f1"]).report(ci=0.95)
     sizes = []
     for style in ("json", "csv"):
-        options = argparse.Namespace(format=style, false_alarms=None)
+        options = argparse.Namespace(format=style, false_alarms=None, title=None)
         write = partial(output.write_report, report, judge(report, [], None), {}, options)
         with Path(os.devnull).open("w") as nowhere, contextlib.redirect_stdout(nowhere):
             sizes.append(megabytes(measure.extra_bytes(write), 100e6))

@@ -28,7 +28,8 @@ def assert_same(found, expected, where=""):
 
 @pytest.mark.parametrize(("name", "keywords"), list(records.evaluations()))
 def test_an_evaluation(name, keywords):
-    expected = records.recorded("outputs.json")[name]
+    recorded = records.recorded("outputs.json")[name]
+    expected = {title: {"rows": own["rows"]} for title, own in recorded.items()}
     fresh = fm.evaluate(records.data("now"), **keywords)
     assert_same(records.outputs_of(pickle.loads(pickle.dumps(fresh)), keywords), expected)
     saved = fm.load(io.BytesIO(records.recorded(f"{name}.fm")))

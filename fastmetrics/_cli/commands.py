@@ -15,14 +15,19 @@ from fastmetrics._inputs.errors import warn_of_unused
 from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.options import check_count, check_false_alarms, check_level
 from fastmetrics._io.sources import open_source
+from fastmetrics._locations.writing import atomic_write
 from fastmetrics._metrics.registry import list_metrics
 from fastmetrics._plan.class_kinds import Scores
 from fastmetrics._plan.plan import Plan
 from fastmetrics._plan.thresholds import parse_threshold
 from fastmetrics._report.building import ReportOptions, Scope, dry_run
+from fastmetrics._report.gates import Verdicts
+from fastmetrics._report.junit import as_junit
+from fastmetrics._report.page import PageOptions
 from fastmetrics._report.report import (
     Report,
     at_level,
+    cautions_of,
     judge,
     table_of,
     thresholds_of,
@@ -55,6 +60,8 @@ def run(options: Namespace) -> int:
     if options.command == "metrics":
         output.write_metrics(list_metrics(), options.format)
         return 0
+    if options.title is not None and not (options.html or options.junit or _has_heading(options)):
+        warn_of_unused("--title", options.title, "without --html, --junit or a report in Markdown")
     if options.command == "slices":
         targets.check(options)
         return slices.run(options)
@@ -86,6 +93,8 @@ def run(options: Namespace) -> int:
             outputs.callback(figures.write, sets.first.collapsed(), sample, cuts, options.plot)
         if sets and options.html:
             outputs.callback(_write_page, full_report, sets.plan, worst, options)
+        if options.junit:
+            outputs.callback(_write_junit, full_report, checked, options)
         for failure in reversed(failures):
             outputs.callback(output.tell, failure)
         shown = _matrices(sets, full_report, options) if sets and options.format == "table" else {}
@@ -93,6 +102,10 @@ def run(options: Namespace) -> int:
         if sets and options.save:
             save(Evaluation(sets.keeping(asked)), options.save)
     return 1 if failures else 0
+
+
+def _has_heading(options: Namespace) -> bool:
+    return bool(options.format == "markdown" and options.command != "slices")
 
 
 def _write_page(
@@ -104,7 +117,13 @@ def _write_page(
         if options.slices:
             found = slices.sections_for_page(plan, thresholds_of(report), options)
     finally:
-        write_page(report, options.html, worst, found)
+        write_page(report, options.html, PageOptions(options.title, worst, found))
+
+
+def _write_junit(report: Report, verdicts: Verdicts, options: Namespace) -> None:
+    content = as_junit(verdicts.each, verdicts.outcomes, cautions_of(report), options.title)
+    with atomic_write(options.junit) as file:
+        file.write(content)
 
 
 def _check_before_reading(options: Namespace) -> None:
@@ -117,6 +136,8 @@ def _check_before_reading(options: Namespace) -> None:
         check_count("--worst", options.worst, 1)
     if options.format == "table":
         need("rich", "the table format")
+    if options.junit and not options.require:
+        raise ValueError("--junit writes a test case for each requirement, so it needs --require")
     targets.check(options)
 
 
@@ -165,7 +186,7 @@ def _ranked_field(table: Table) -> str:
 def _report(sets: GroupingSets, earlier: GroupingSets | None, options: Namespace) -> Report:
     settings = inputs.given(options, _OF_REPORT)
     baseline = Evaluation(earlier) if earlier else options.baseline
-    report = Evaluation(sets).report(**settings, baseline=baseline)
+    report = Evaluation(sets, inputs.source_of(options)).report(**settings, baseline=baseline)
     return report.where(*options.where) if options.where else report
 
 

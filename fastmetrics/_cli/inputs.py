@@ -20,6 +20,7 @@ from fastmetrics._evaluation.metrics import Metrics, ignored_class, sets_of_metr
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.class_names import classes_named
+from fastmetrics._io.sources import describe_source
 from fastmetrics._locations.credentials import is_url, shown
 from fastmetrics._locations.remote import RemotePath
 from fastmetrics._locations.urls import as_location, locate, matches_of
@@ -240,3 +241,9 @@ def data_of(options: Namespace, paths: list[str]) -> AbstractContextManager[Any]
             f"--sql takes the place of files of data; name {shown(paths[0])} in the query"
         )
     return sql.result_of(options.sql)
+
+
+def source_of(options: Namespace) -> str:
+    """Say for a reader where the rows come from. A query may hold secrets, so it is not shown."""
+    paths = [describe_source(options.paths)] if options.paths else []
+    return " and ".join(paths if options.sql is None else [*paths, "an SQL query"])

@@ -5,23 +5,30 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
-from itertools import chain, product
+from itertools import chain
 from typing import Any
 
+from fastmetrics._cli import terminal
 from fastmetrics._inputs.keys import printable, segment_name
 from fastmetrics._io.request import Progress
 from fastmetrics._locations.writing import write_all
-from fastmetrics._report import render
+from fastmetrics._report import exports, render
 from fastmetrics._report.gates import Verdicts
-from fastmetrics._report.report import Excerpt, Report, excerpt, notes_of, rows_in_parts
-from fastmetrics._report.table import NAMES
-from fastmetrics._slices.results import FIELDS, Slices, rows_of, sentences_of
+from fastmetrics._report.outcomes import Outcome, failures_first, headline
+from fastmetrics._report.report import (
+    Report,
+    cautions_of,
+    excerpt,
+    long_rows_in_parts,
+    notes_of,
+    rows_in_parts,
+)
+from fastmetrics._slices.results import FIELDS, Slices, columns_of, rows_of, sentences_of
 from fastmetrics._states.confusion import Confusion
 
-_MATRIX_LABELS = 20
 _TABLE_ROWS = 2000  # beyond this, a table shows only its first and last rows
 
 
@@ -76,39 +83,64 @@ def write_report(
             "dropped_by_column": report.dropped_by_column,
         }
         if options.false_alarms is not None:
-            others |= {"level": verdicts.level, "unjudged": verdicts.unjudged}
-        pieces = render.json_in_pieces(rows_in_parts(report), others)
-    elif style == "csv":
-        pieces = render.csv_in_pieces(rows_in_parts(report))
-        for note in notes_of(report):
+            others |= {"level": verdicts.level, "unjudged": len(verdicts.unjudged)}
+        pieces = exports.json_in_pieces(rows_in_parts(report), others)
+    elif style in ("csv", "long"):
+        pieces = exports.csv_in_pieces(
+            (rows_in_parts if style == "csv" else long_rows_in_parts)(report)
+        )
+        for note in notes_of(report) + ([headline(verdicts.outcomes)] if verdicts.each else []):
             tell(note)
     elif style == "markdown":
-        rows, _, notes = excerpt(report, None)
-        pieces = ["\n\n".join([render.as_markdown(rows), *map(render.as_markdown_text, notes)])]
+        pieces = [_as_markdown(report, verdicts.outcomes, options.title)]
     else:
-        shown = excerpt(report, _TABLE_ROWS)
-        more = ["Any other --format has them all"] if shown.gap else []
-        pieces = ["\n\n".join([_draw(shown, matrices), *shown.notes, *more])]
+        columns, notes = excerpt(report, _TABLE_ROWS, "; any other --format has them all")
+        parts = (
+            terminal.draw(columns, matrices),
+            terminal.wrapped(notes),
+            terminal.verdict(verdicts.outcomes),
+        )
+        pieces = ["\n\n".join(filter(None, parts))]
     for piece in chain(pieces, ["\n"]):
         _write(sys.stdout, piece)
 
 
+def _as_markdown(report: Report, outcomes: Mapping[str, Outcome], title: str | None) -> str:
+    """Put any verdict first, since the summary of a CI job may be cut short."""
+    columns, notes = excerpt(report, None)
+    heading = [f"## {render.as_markdown_text(printable(title))}"] if title else []
+    if not outcomes:
+        return "\n\n".join(
+            [*heading, render.as_markdown(columns), *map(render.as_markdown_text, notes)]
+        )
+    lines = []
+    for requirement, outcome in failures_first(outcomes):
+        mark = "❌" if outcome.n_failures else "✅"
+        lines.append(f"- {mark} {outcome.summary(f'`{printable(requirement)}`')}")
+        lines += [f"  - {render.as_markdown_text(own)}" for own in outcome.sentences()]
+    cautions = (render.as_markdown_text(printable(own)) for own in cautions_of(report))
+    verdict = f"**{headline(outcomes)}**", "\n".join(lines), *cautions
+    return "\n\n".join([*heading, *verdict, render.as_markdown(columns)])
+
+
 def write_slices(found: Slices, style: str) -> None:
     """Write the findings of a search in one of the formats."""
-    rows, (headline, *notes) = rows_of(found), sentences_of(found)
+    rows, (summary, *notes) = rows_of(found), sentences_of(found)
     _prepare_for(style)
     if style == "json":
         conditions = ([[*c[:2], c[2] and segment_name(c[2])] for c in s.conditions] for s in found)
         slices = [row | {"conditions": own} for row, own in zip(rows, conditions, strict=True)]
         about = {name: value for name, value in vars(found).items() if not name.startswith("_")}
-        text = render.as_json({"slices": slices} | about)
+        text = exports.as_json({"slices": slices} | about)
     elif style == "csv":
-        text = render.as_csv(rows) if rows else ",".join(["slice", *FIELDS])
-        for note in (headline, *notes):
+        text = exports.as_csv(rows) if rows else ",".join(["slice", *FIELDS])
+        for note in (summary, *notes):
             tell(note)
     elif style == "markdown":
-        headline, *notes = map(render.as_markdown_text, [headline, *notes])
-        text = "\n\n".join([headline, *([render.as_markdown(rows)] if rows else []), *notes])
+        summary, *notes = map(render.as_markdown_text, [summary, *notes])
+        text = "\n\n".join(
+            [summary, *([render.as_markdown(columns_of(found))] if rows else []), *notes]
+        )
     else:
         text = repr(found)
     _write(sys.stdout, text + "\n")
@@ -133,39 +165,3 @@ def write_metrics(metrics: list[dict[str, Any]], style: str) -> None:
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
     _write(sys.stdout, text + "\n")
-
-
-def _draw(shown: Excerpt, matrices: dict[str, Confusion]) -> str:
-    """Lay tables out at their natural width, so that no number is ever cut short."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    terminal, out = Console(), io.StringIO()
-    style: dict[str, Any] = {"force_terminal": terminal.is_terminal, "no_color": terminal.no_color}
-    console = Console(file=out, width=1 << 16, **style)
-
-    def show(headings: list[str], lines: list[list[str]], n_names: int) -> None:
-        rule = box.SIMPLE_HEAD if terminal.encoding.startswith("utf") else box.MARKDOWN
-        table = Table(box=rule, show_edge=False, pad_edge=False, collapse_padding=True)
-        for index, heading in enumerate(headings):
-            table.add_column(Text(heading), justify="left" if index < n_names else "right")
-        for line in lines:
-            table.add_row(*(Text(cell, "dim" if cell == "undefined" else "") for cell in line))
-        console.print(table)
-
-    keys, cells = render.for_reading(shown.rows, shown.gap)
-    width = len(render.as_text(shown.rows).partition("\n")[0]) if terminal.is_terminal else 0
-    if width > terminal.width:
-        for line, index in product(cells, (i for i, key in enumerate(keys) if key not in NAMES)):
-            line[index] = line[index].replace(" [", "\n[").replace(", ", ",\n")
-    show(keys, cells, keys.index("n_rows"))
-    for title, state in matrices.items():
-        if len(state.labels) <= _MATRIX_LABELS:
-            names = [printable(label) for label in state.labels.tolist()]
-            counts = [[render.number(count) for count in row] for row in state.matrix().tolist()]
-            console.print(Text(f"\n{printable(title)}", "bold"))
-            lines = [[name, *row] for name, row in zip(names, counts, strict=True)]
-            show(["true \\ predicted", *names], lines, 1)
-    return "\n".join(line.rstrip() for line in out.getvalue().splitlines())

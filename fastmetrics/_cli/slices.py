@@ -29,7 +29,7 @@ def run(options: Namespace) -> int:
     )
     with ExitStack() as outputs:
         if options.html:
-            outputs.callback(found.to_html, options.html)
+            outputs.callback(found.to_html, options.html, options.title)
         output.write_slices(found, options.format)
     return 0
 

@@ -14,10 +14,13 @@ def check(options: Namespace) -> None:
         figures.check_target(options.plot)
     if options.html:
         need("matplotlib", "--html")
-    named = {f"--{k}": path for k in ("save", "plot", "html") if (path := vars(options)[k])}
+    named = {
+        f"--{k}": path for k in ("save", "plot", "html", "junit") if (path := vars(options)[k])
+    }
     if not named:
         return
-    data = [locate(path) for path in options.paths if not inputs.is_saved(path)]
+    given = [*options.paths, *(options.history or ()), *filter(None, [options.config])]
+    data = [locate(path) for path in given if not inputs.is_saved(path)]
     sources = {match.resolve() for path in data for match in [as_location(path), *matches_of(path)]}
     saved = inputs.saved_files([*filter(inputs.is_saved, options.paths), *(options.since or ())])
     flags: dict[Location, str] = {}

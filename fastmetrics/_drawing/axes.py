@@ -1,6 +1,7 @@
 """What all plots share: their axes, names, legends and scales."""
 
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from fastmetrics._kernels.layout import Array
 STEPS = 1000  # finer than a figure's pixels
 RARE = 0.02  # with a smaller share of positives, plain scales crowd everything into a corner
 GUIDE = {"color": "0.6", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
+RED = "#c22f2f"
+LIMIT = {"color": RED, "linewidth": 1.2, "linestyle": ":", "zorder": 1}
 
 _LEGEND_WIDTH = 48  # characters
 
@@ -35,6 +38,12 @@ def as_plain_text(name: Any) -> str:
     """Return a short label that Matplotlib will not read as mathematics."""
     text = printable(name)
     return (text if len(text) <= 30 else text[:29] + "…").replace("$", r"\$")
+
+
+def wrapped(name: Any) -> str:
+    """Do the same for a label that may take a few lines."""
+    lines = textwrap.wrap(printable(name), 26, max_lines=4, placeholder="…", break_on_hyphens=False)
+    return "\n".join(lines).replace("$", r"\$")
 
 
 def legend_name(name: Any) -> str:

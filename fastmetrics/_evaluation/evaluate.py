@@ -6,6 +6,7 @@ from typing import Any, Literal
 from fastmetrics._aggregation.passes import aggregate_data
 from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._inputs.choices import Breakdowns, ClassColumns, Columns, Missing
+from fastmetrics._io.sources import describe_source
 from fastmetrics._plan.plan import Plan
 from fastmetrics._states.naive_errors import NaiveErrors
 
@@ -122,4 +123,4 @@ def evaluate(
     [(None, 0.75), ('a', 1.0), ('b', 1.0)]
     """
     plan = Plan.from_arguments(locals())
-    return Evaluation(aggregate_data(data, plan, filesystem=filesystem))
+    return Evaluation(aggregate_data(data, plan, filesystem=filesystem), describe_source(data))

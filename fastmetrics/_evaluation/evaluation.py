@@ -36,7 +36,10 @@ class Evaluation(State, saved_as="Evaluation"):
     Ranking(n_rows=4, pos_label=1)
     """
 
-    def __init__(self, sets: GroupingSets) -> None:
+    _source: str | None = None  # for the page. A sum or a saved file has none
+
+    def __init__(self, sets: GroupingSets, source: str | None = None) -> None:
+        self._source = source
         self._buffer, self._n_rows = CheckedBuffer(sets), sets.first.n_rows
 
     def _absorb(self, other: Self) -> None:
@@ -221,7 +224,7 @@ class Evaluation(State, saved_as="Evaluation"):
         check_total_weight(sets.first.total_weight)
         table, thresholds = build_table(scope, options)
         warn_of_report(scope, options, table)
-        return Report(table, sets.dropped, Origin(scope, options, thresholds))
+        return Report(table, sets.dropped, Origin(scope, options, thresholds, self._source))
 
     def __repr__(self) -> str:
         plan = self._sets.plan

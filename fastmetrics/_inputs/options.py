@@ -83,3 +83,10 @@ def column_names(keyword: str, given: Any, most: int | None = None) -> tuple[str
 def check_max_bins(max_bins: Any) -> int | None:
     """Check the limit on the bins of a curve."""
     return None if max_bins is None else check_count("max_bins", max_bins, 2)
+
+
+def check_title(title: Any) -> str | None:
+    """Refuse a heading that is not text."""
+    if not isinstance(title, str | None):
+        raise TypeError(f"title must be text, not {type(title).__name__}")
+    return title

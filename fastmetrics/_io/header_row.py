@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+from fastmetrics._inputs.decoding import decoded
 from fastmetrics._io.headers import folded
-from fastmetrics._io.text_files import decoded
 
 _HEADER_LINES = 100
 _DELIMITERS = ",;\t| "

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from fastmetrics._inputs.coded import encode_arrow
+from fastmetrics._inputs.decoding import decoded
 from fastmetrics._inputs.errors import RowError
 from fastmetrics._io import text_files
 from fastmetrics._io.chunks import Chunk, Place, RawChunk
@@ -235,7 +236,7 @@ def _as_strings(column: Any) -> Any:
 
 def _object(line: bytes, where: str) -> dict[str, Any]:
     try:
-        value = json.loads(text_files.decoded(line), parse_float=Decimal)
+        value = json.loads(decoded(line), parse_float=Decimal)
     except (ValueError, RecursionError, ArithmeticError) as error:
         raise ValueError(f"{where}: expected one JSON object on each line ({error})") from None
     if not isinstance(value, dict):

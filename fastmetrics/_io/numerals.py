@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastmetrics._inputs.decoding import decoded
 from fastmetrics._inputs.errors import RowError
 from fastmetrics._io.chunks import Place, Reread
 from fastmetrics._io.request import located
-from fastmetrics._io.text_files import decoded
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N")
 

@@ -9,6 +9,7 @@ from fastmetrics._inputs.optional import need
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.frames import frame_batches
 from fastmetrics._io.request import Progress, Request
+from fastmetrics._locations.credentials import shown
 
 T = TypeVar("T")
 
@@ -28,8 +29,7 @@ def open_source(
     data: Any, progress: Progress | None = None, filesystem: Any = None
 ) -> AbstractContextManager[Source]:
     """Open whatever `evaluate` takes."""
-    paths = list(data) if isinstance(data, list | tuple) else [data]
-    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+    if not (paths := _paths_of(data)):
         if filesystem is not None:
             raise TypeError(f"filesystem goes with paths, but data is a {type(data).__name__}")
         return nullcontext(lambda request, consume: consume(frame_batches(data, request)))
@@ -37,3 +37,16 @@ def open_source(
     from fastmetrics._io.files import open_files
 
     return open_files(paths, progress, filesystem)
+
+
+def describe_source(data: Any) -> str:
+    """Say for a reader what `evaluate` was given, without any credentials."""
+    if not (paths := _paths_of(data)):
+        return "a table that a program passed"
+    names = ["standard input" if path == "-" else shown(os.fsdecode(path)) for path in paths[:3]]
+    return ", ".join(names) + (f" and {len(paths) - 3:,} more" if len(paths) > 3 else "")
+
+
+def _paths_of(data: Any) -> list[Any]:
+    paths = list(data) if isinstance(data, list | tuple) else [data]
+    return paths if all(isinstance(path, str | os.PathLike) for path in paths) else []

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 
 from fastmetrics._accumulators.scored import FOR_CLASSES
 from fastmetrics._inputs.coded import Coded, encode_arrow, encode_texts
+from fastmetrics._inputs.decoding import decoded
 from fastmetrics._inputs.errors import Cause, row_error
 from fastmetrics._inputs.texts import Texts
 from fastmetrics._io.chunks import Place
 from fastmetrics._io.integer_labels import NUMERAL, as_integer
 from fastmetrics._io.numerals import MISSING, Marks
 from fastmetrics._io.request import Role
-from fastmetrics._io.text_files import decoded
 
 _MANY = 256
 _WITH_MARK = re.compile(r"[+-]?[0-9]+[.,][0-9]+")

@@ -15,7 +15,6 @@ from fastmetrics._io.contents import Contents
 CHUNK_BYTES = 1 << 22  # also the limit on a line
 DAMAGE = (OSError, EOFError, lzma.LZMAError)
 
-_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
     b"\x28\xb5\x2f\xfd": "zstd",
@@ -24,13 +23,6 @@ _COMPRESSIONS = {
     **{b"BZh%d1AY&SY" % level: "bz2" for level in range(1, 10)},
     **{b"BZh%d\x17rE8P\x90" % level: "bz2" for level in range(1, 10)},  # of no bytes
 }
-
-
-def decoded(value: bytes) -> str:
-    """Return a value or a line as text."""
-    from bs4.dammit import UnicodeDammit
-
-    return str(UnicodeDammit(value, _ENCODINGS).unicode_markup) if value else ""
 
 
 def open_text(contents: Contents, magic: bytes) -> Any:

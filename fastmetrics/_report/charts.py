@@ -1,5 +1,6 @@
 """The plots that the table of a report gives by itself: by segment, and over time."""
 
+import math
 import re
 from contextlib import suppress
 from functools import partial
@@ -12,6 +13,7 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import interval_names
 from fastmetrics._report import selection
 from fastmetrics._report.table import ALL_ROWS, Table
+from fastmetrics._report.wording import capitalised, key_title, title_of
 
 MOST_MODELS = 10  # Matplotlib has ten colours
 
@@ -24,7 +26,7 @@ def _series(table: Table, field: str, places: Array) -> dict[str, segments.Serie
     shown = selection.with_meaning(table, field)
     place = np.append(places, -1)[table.group]
     columns = [table.columns.get(name) for name in (field, *interval_names(field))]
-    models, found = table.columns["model"], {}
+    models, found, failed = table.columns["model"], {}, selection.failing(table, field)
     wanted = np.flatnonzero((place >= 0) | (table.group == ALL_ROWS))
     for index, model in enumerate(list(dict.fromkeys(models[wanted].tolist()))[:MOST_MODELS]):
         if not len(own := wanted[(models[wanted] == model) & shown[wanted]]):
@@ -33,11 +35,20 @@ def _series(table: Table, field: str, places: Array) -> dict[str, segments.Serie
         numbers = (np.full(len(at), np.nan) if c is None else c[at].astype(float) for c in columns)
         values, low, high = (np.where(np.isfinite(x), x, np.nan) for x in numbers)
         overall = float(total[0]) if len(total) else np.nan
-        found[model] = segments.Series(place[at], values, low, high, overall, f"C{index}")
+        found[model] = segments.Series(
+            place[at], values, low, high, overall, f"C{index}", failed[at]
+        )
     return found
 
 
-def of_segments(table: Table, field: str, groups: Array, which: str = "") -> Panel:
+def limits_of(table: Table, field: str) -> list[float]:
+    """Return the limits that requirements have set on a field, or on its ends."""
+    return sorted(
+        {own.limit for own in selection.requirements_on(table, field) if math.isfinite(own.limit)}
+    )
+
+
+def of_segments(table: Table, field: str, groups: Array, which: str = "", label: str = "") -> Panel:
     """Return the plot of some segments, from the top down. `which` says how they were chosen."""
     places = np.full(table.segments.offsets[-1], -1)
     places[groups] = np.arange(len(groups))
@@ -48,8 +59,9 @@ def of_segments(table: Table, field: str, groups: Array, which: str = "") -> Pan
         title = f"The {which} {len(groups):,} of {n_all:,} segments"
     names, operation = table.segments.captions(groups), table.field(field).operation
     parity = float(operation == "ratio") if operation else None
-    draw = partial(segments.side_by_side, title, field, names, models, parity)
-    return Panel(draw, inches=(7, 1.8 + len(groups) * (0.16 + 0.06 * min(len(models), 4))))
+    limits = limits_of(table, field)
+    draw = partial(segments.side_by_side, title, label or field, names, models, parity, limits)
+    return Panel(draw, inches=segments.inches_for(names, len(models)))
 
 
 def as_dates(keys: Array) -> Array | None:
@@ -65,9 +77,8 @@ def as_dates(keys: Array) -> Array | None:
     return None
 
 
-def of_trend(table: Table, field: str, dates: Array) -> Panel:
+def of_trend(table: Table, field: str, dates: Array, limits: list[float]) -> Panel:
     """Return the plot of a table whose one key has these dates."""
     models = _series(table, field, np.where(np.isnat(dates), -1, np.arange(len(dates))))
-    return Panel(
-        partial(segments.trend, field, table.segments.by[0][0], dates, models), inches=(9, 3.6)
-    )
+    title, key = capitalised(title_of(table.field(field))), key_title(table.segments.by[0][0])
+    return Panel(partial(segments.trend, title, key, dates, models, limits), inches=(4.8, 3.4))

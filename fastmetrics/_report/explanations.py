@@ -7,11 +7,15 @@ import numpy as np
 
 from fastmetrics._drawing import segments
 from fastmetrics._drawing.figures import Panel
+from fastmetrics._estimates.references import Best
 from fastmetrics._inputs.keys import printable
+from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import PARTS, Field, interval_names
 from fastmetrics._report import charts, markup, render, selection
 from fastmetrics._report.panels import Origin
+from fastmetrics._report.rounding import number
 from fastmetrics._report.table import ALL_ROWS, Table
+from fastmetrics._report.wording import capitalised, segment_of, title_of
 
 _MOST_METRICS, _MOST_SEGMENTS = 3, 15
 
@@ -26,8 +30,8 @@ def _metrics_with(table: Table, fields: Sequence[str], operation: Field) -> list
 
 
 def _subject(table: Table, metric: str, row: int) -> str:
-    models = table.columns["model"]
-    return f"{metric} of {models[row]}" if (models != models[0]).any() else metric
+    models, title = table.columns["model"], title_of(Field(metric))
+    return f"the {title} of {models[row]}" if (models != models[0]).any() else f"the {title}"
 
 
 def of_decomposition(table: Table, fields: Sequence[str]) -> str:
@@ -48,9 +52,11 @@ def of_decomposition(table: Table, fields: Sequence[str]) -> str:
             sentence = _decomposed(
                 _subject(table, metric, row), " and ".join(*keys), *values.tolist()
             )
-            parts.append(markup.paragraph(printable(sentence)))
+            parts.append(markup.paragraph(printable(capitalised(sentence))))
         labels = ["whole change", "mix of segments", "within segments"]
-        draw = partial(segments.side_by_side, "Mix and within", names[0], labels, models, 0)
+        title = capitalised(title_of(Field(metric, "change")))
+        limits = sorted({limit for name in names for limit in charts.limits_of(table, name)})
+        draw = partial(segments.side_by_side, "Mix and within", title, labels, models, 0, limits)
         parts.append(markup.pictures([Panel(draw, inches=(7, 2.8))]))
     return markup.section("Why it moved", *parts)
 
@@ -58,13 +64,12 @@ def of_decomposition(table: Table, fields: Sequence[str]) -> str:
 def _decomposed(subject: str, keys: str, change: float, mix: float, within: float) -> str:
     if np.isnan(mix):
         return f"The change in {subject} cannot be split, since it is undefined on one side."
-    moved = f"{subject} {'fell' if change < 0 else 'rose'} by {render.number(abs(change))}"
+    moved = f"{subject} {'fell' if change < 0 else 'rose'} by {number(abs(change))}"
     if mix * change >= 0 and within * change >= 0:
-        rest = f"and {render.number(abs(within))} is change within the segments"
-        return f"{moved}; {render.number(abs(mix))} of that is the mix of {keys}, {rest}."
+        rest = f"and {number(abs(within))} is change within the segments"
+        return f"{moved}; {number(abs(mix))} of that is the mix of {keys}, {rest}."
     how = [
-        f"{'lowered' if own < 0 else 'raised'} it by {render.number(abs(own))}"
-        for own in (mix, within)
+        f"{'lowered' if own < 0 else 'raised'} it by {number(abs(own))}" for own in (mix, within)
     ]
     return f"{moved}. The mix of {keys} {how[0]}, and changes within the segments {how[1]}."
 
@@ -80,17 +85,28 @@ def of_gaps(table: Table, fields: Sequence[str], origin: Origin | None) -> str:
         rows = np.flatnonzero(selection.with_meaning(table, name) & np.isfinite(distances))
         if not len(rows := rows[np.argsort(-distances[rows], kind="stable")]):
             continue
-        headings, (cells,) = render.for_reading(table.rows(rows[:1]))
-        (segment,) = table.segments.captions(table.group[rows[:1]])
+        (row,) = table.rows(rows[:1])
+        other = f"{reference or 'the reference'}"
+        if isinstance(reference, Best):
+            other += f", {_best_beside(table, rows, distances)}"
         sentence = (
-            f"In {_subject(table, metric, rows[0])}, the segment {printable(segment)} is farthest "
-            f"from {reference or 'the reference'}: its {operation.operation} is "
-            f"{cells[headings.index(name)]}."
+            f"In {_subject(table, metric, rows[0])}, {segment_of(table, row)} is farthest from "
+            f"{other}: its {operation.operation} is {render.for_reading([row])[name][0]}."
         )
-        groups = table.group[rows]
-        groups = groups[np.sort(np.unique(groups, return_index=True)[1])[:_MOST_SEGMENTS]]
-        plot = charts.of_segments(table, name, groups, "farthest")
+        groups = selection.first_of_each(table.group[rows])[:_MOST_SEGMENTS]
+        label = capitalised(title_of(table.field(name)))
+        plot = charts.of_segments(table, name, groups, "farthest", label)
         parts += [markup.paragraph(printable(sentence)), markup.pictures([plot])]
     if parts and origin:
         parts.append(markup.pictures(origin.calibration_by_segment()))
     return markup.section("Gaps between segments", *parts)
+
+
+def _best_beside(table: Table, rows: Array, distances: Array) -> str:
+    """Name the segment that has no gap, in the model and the breakdown of the first row."""
+    models, breakdowns = (
+        table.columns["model"][rows],
+        table.segments.breakdown_of(table.group[rows]),
+    )
+    peers = rows[(models == models[0]) & (breakdowns == breakdowns[0])]
+    return segment_of(table, table.rows(peers[[distances[peers].argmin()]])[0])

@@ -1,18 +1,21 @@
 """Judges the rows of a report by some requirements, perhaps at a given rate of false alarms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._estimates.estimate import Bounds
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.errors import caution, warn_of_unused
 from fastmetrics._inputs.options import check_false_alarms
 from fastmetrics._kernels.layout import Array
-from fastmetrics._metrics.fields import Field
+from fastmetrics._metrics.fields import Field, interval_names
+from fastmetrics._report.outcomes import N_EXAMPLES, Outcome
 from fastmetrics._report.requirements import DROPPED_SHARE, Requirement
-from fastmetrics._report.table import Row, Table
+from fastmetrics._report.table import ALL_ROWS, Row, Table
+from fastmetrics._report.wording import Narrator, of_dropped_share
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,16 @@ class Verdicts(NamedTuple):
     each: list[Row]
     failing: Array
     level: float | None
-    unjudged: int
+    unjudged: Array  # the places of the rows that passed only because they have no interval
+    outcomes: dict[str, Outcome]
+    failed: dict[str, Array]  # as for `Table`
 
     @property
     def result(self) -> CheckResult:
         """What a user is shown of it."""
         pairs = ((own["requirement"], failure) for own in self.each for failure in own["failures"])
         failures = [{"requirement": text} | failure for text, failure in pairs]
-        return CheckResult(not failures, failures, self.level, self.unjudged)
+        return CheckResult(not failures, failures, self.level, len(self.unjudged))
 
 
 class ReportRows:
@@ -87,6 +92,12 @@ class ReportRows:
             )
         return array.take(self.places)
 
+    def marks_in_table(self, which: Array) -> Array:
+        """Mark the table's places of some rows."""
+        marks, places = np.zeros(len(self.table.group), bool), self.places[which]
+        marks[places[places >= 0]] = True
+        return marks
+
     def judged(self, requirement: Requirement) -> Array:
         """Mark the rows on which a requirement's field has a meaning."""
         requirement.check_name([*self.fields, DROPPED_SHARE])
@@ -107,6 +118,7 @@ def judge(
     requirements: Sequence[Requirement],
     dropped_share: float,
     false_alarms: float | None,
+    narrator: Narrator,
 ) -> Verdicts:
     """Check each requirement on every row.
 
@@ -118,14 +130,21 @@ def judge(
     if false_alarms is not None:
         level, levels = _levels(rows.table, judged, check_false_alarms(false_alarms))
     each, failing, unjudged = [], [np.empty(0, np.int64)], np.zeros(rows.size, bool)
+    outcomes, failed = dict[str, Outcome](), dict[str, Array]()
     for requirement in requirements:
         if (name := requirement.metric) == DROPPED_SHARE:
             fails = requirement.failing(np.array(dropped_share), None)
             each.append(requirement.verdict([({name: dropped_share}, None)] * int(fails)))
+            sentence = of_dropped_share(dropped_share, requirement)
+            outcomes[requirement.text] = Outcome(int(fails), [sentence])
             continue
         values, table, marks = rows.column(name), rows.table, judged[requirement]
+        estimate, own_level = Field.parse(name).at(None), levels.get(requirement, level)
+        tested = {}
+        if false_alarms is not None and own_level and estimate in table.ends:
+            table = table.at_level(own_level, [estimate])
+            tested = {end: rows.take(end, table.columns[end]) for end in interval_names(estimate)}
         if requirement in levels:
-            table = table.at_level(levels[requirement], [estimate := Field.parse(name).at(None)])
             values = rows.take(name, table.columns[name])
             if requirement.looks_for_harm:
                 spared = marks & np.isnan(values) & ~np.isnan(rows.column(estimate).astype(float))
@@ -137,12 +156,34 @@ def judge(
         bounds = bounds and (rows.take(name, bounds[0]), rows.take(name, bounds[1]))
         scale = requirement.scale(rows.fields, rows.column)
         failing.append(which := np.flatnonzero(requirement.failing(values, bounds, scale) & marks))
-        ends = np.column_stack(bounds)[which].tolist() if bounds else [[0, 0]] * len(which)
-        found = zip(rows.some(which), values[which].tolist(), strict=True)
-        shown = (row | {name: value} if requirement in levels else row for row, value in found)
-        ranges = ([least, most] if least < most else None for least, most in ends)
-        each.append(requirement.verdict(zip(shown, ranges, strict=True)))
-    return Verdicts(each, np.concatenate(failing), level, int(np.count_nonzero(unjudged)))
+        each.append(requirement.verdict(_as_tested(rows, which, tested, bounds)))
+        examples = _examples(rows, which, marks, np.abs(values.astype(float) - requirement.limit))
+        found = _as_tested(rows, examples, tested, bounds)
+        sentences = [narrator.sentence(row, requirement, own, own_level) for row, own in found]
+        outcomes[requirement.text] = Outcome(len(which), sentences, int(np.count_nonzero(marks)))
+        failed[requirement.text] = rows.marks_in_table(which)
+    places = np.flatnonzero(unjudged)
+    return Verdicts(each, np.concatenate(failing), level, places, outcomes, failed)
+
+
+def _as_tested(
+    rows: ReportRows, which: Array, tested: dict[str, Array], bounds: Bounds | None
+) -> Iterator[tuple[Row, list[float] | None]]:
+    """Yield some rows with the ends that were tested, and any range that `max_bins` leaves."""
+    fields = {name: own[which].tolist() for name, own in tested.items()}
+    ranges = np.column_stack([end[which] for end in bounds]).tolist() if bounds else []
+    for index, row in enumerate(rows.some(which)):
+        is_open = ranges and ranges[index][0] < ranges[index][1]
+        ends = {name: values[index] for name, values in fields.items()}
+        yield row | ends if ends else row, ranges[index] if is_open else None
+
+
+def _examples(rows: ReportRows, failing: Array, judged: Array, distances: Array) -> Array:
+    """Choose the rows to put in words: all input rows if they fail, and then the worst segments."""
+    if not len(failing):
+        return np.flatnonzero(judged)[:1]
+    is_segment = rows.table.group[rows.places[failing]] != ALL_ROWS
+    return failing[np.lexsort([-distances[failing], is_segment])[:N_EXAMPLES]]
 
 
 def _levels(

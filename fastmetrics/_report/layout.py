@@ -84,7 +84,8 @@ def lay_out(
         len(found) > 1 and found[1][2] == ALL_ROWS != found[-1][2],
     )
     order = group.argsort(kind="stable") if are_interleaved else None
-    stack, integers, bounds, blank, ends = _Stack(list(map(len, groups)), order), set(), {}, {}, {}
+    stack = _Stack(list(map(len, groups)), order)
+    integers, counts, bounds, blank, ends = set(), set(), {}, {}, {}
     group = group if order is None else group[order]
     table = Table({}, segments, group, level=ci, is_resampled=bool(total.plan.resample))
     for name in max(parts, key=len):
@@ -97,13 +98,15 @@ def lay_out(
             bounds[name] = stack.of_pairs([c and (c.bounds or (c.values, c.values)) for c in own])
         if ci is not None and any(e and e.has_interval for e in estimates):
             ends[name] = partial(stack.of_ends, estimates)
+        if any(estimates) and all(e.recipe.is_count or name == "support" for e in estimates if e):
+            counts |= {name} if Field.parse(name).operation != "ratio" else set()
         if any(estimates) and all(e.is_integer for e in estimates if e):
             integers.add(name)
             table.columns[name] = values if np.isnan(values).any() else values.astype(np.int64)
     names = {name for own in bases for name in own}
     base = {n: stack.of([own[n].values if n in own else None for own in bases]) for n in names}
     table = table._replace(integers=frozenset(integers), bounds=bounds, blank=blank)
-    return table._replace(base=base, ends=ends)
+    return table._replace(base=base, ends=ends, counts=frozenset(counts))
 
 
 def _blanks(column: _Column | None, length: int) -> Array:

@@ -4,13 +4,15 @@ import base64
 import html
 from collections.abc import Sequence
 from importlib.resources import files
+from typing import NamedTuple
 
 from fastmetrics._drawing.figures import Panel, as_bytes, figure_of
 from fastmetrics._inputs.optional import need
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_LONGEST_CELL, _LONGEST_TEXT = 120, 400
+_LONGEST_CELL, _LONGEST_TEXT = 120, 600
 _LARGEST_SVG = 70_000  # bytes; a busier plot is smaller in pixels
+_WIDEST_ON_A_PHONE, _INCHES_ON_A_PHONE = 5, 4.2
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "0", "text.usetex": False}
 
 
@@ -29,33 +31,55 @@ def section(title: str, *parts: str) -> str:
     return f"<section><h2>{text(title)}</h2>{''.join(parts)}</section>\n" if any(parts) else ""
 
 
-def table(headings: Sequence[str], lines: Sequence[Sequence[str]], n_names: int) -> str:
-    """Set the first columns as names, and the intervals of the others in small type."""
+class Cell(NamedTuple):
+    """A number, perhaps with its interval in brackets."""
 
-    def cell(tag: str, index: int, content: str) -> str:
-        if index < n_names or tag == "th":
-            style = ' class="name"' * (index < n_names)
-            return f"<{tag}{style}>{text(content, _LONGEST_CELL)}</{tag}>"
-        value, bracket, rest = content.partition("[")
-        return f"<td>{text(value)}{f'<small>[{text(rest)}</small>' * bool(bracket)}</td>"
-
-    def row(tag: str, cells: Sequence[str]) -> str:
-        return f"<tr>{''.join(cell(tag, *pair) for pair in enumerate(cells))}</tr>\n"
-
-    head, body = row("th", headings), "".join(row("td", line) for line in lines)
-    return f'<div class="table"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+    content: str
+    has_failed: bool = False
 
 
-def _image(panel: Panel) -> str:
-    """Draw a panel as an image, which can neither run a script nor fetch anything."""
+def table(headings: Sequence[str], lines: Sequence[Sequence[str | Cell]]) -> str:
+    """Set plain text as names, and the intervals of the numbers in small type."""
+
+    def cell(own: str | Cell) -> str:
+        if isinstance(own, str):
+            return f'<td class="name">{text(own, _LONGEST_CELL)}</td>'
+        value, bracket, rest = own.content.partition("[")
+        content = text(value) + (f"<small>[{text(rest)}</small>" if bracket else "")
+        return f'<td class="failed">✗ {content}</td>' if own.has_failed else f"<td>{content}</td>"
+
+    def row(line: Sequence[str | Cell]) -> str:
+        has_failed = any(isinstance(own, Cell) and own.has_failed for own in line)
+        start = '<tr class="failed">' if has_failed else "<tr>"
+        return f"{start}{''.join(map(cell, line))}</tr>\n"
+
+    starts = ('<th class="name">' if isinstance(own, str) else "<th>" for own in lines[0])
+    head = "".join(
+        f"{a}{text(b, _LONGEST_CELL)}</th>" for a, b in zip(starts, headings, strict=True)
+    )
+    body = f"<thead><tr>{head}</tr></thead><tbody>{''.join(map(row, lines))}</tbody>"
+    return f'<div class="table"><table>{body}</table></div>'
+
+
+def _drawn(panel: Panel) -> tuple[str, str]:
+    """Return a panel's title, and its URL as an image, which can run and fetch nothing."""
     with need("matplotlib", "a page").rc_context(_STYLE):
         figure = figure_of([panel])
         kind, content = "svg+xml", as_bytes(figure, "svg", metadata={"Date": None})
         if len(content) > _LARGEST_SVG:
             kind, content = "png", as_bytes(figure, "png", dpi=144)
     source = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-    title = text(figure.axes[0].get_title().replace("\\$", "$"))
-    return f'<img alt="{title}" width="{round(104 * panel.inches[0])}" src="{source}">\n'
+    return text(figure.axes[0].get_title().replace("\\$", "$")), source
+
+
+def _image(panel: Panel) -> str:
+    """Draw a wide panel once more for a phone, on which its text would shrink too far."""
+    (title, source), (width, height) = _drawn(panel), panel.inches
+    image = f'<img alt="{title}" width="{round(104 * width)}" src="{source}">'
+    if width <= _WIDEST_ON_A_PHONE:
+        return image + "\n"
+    narrow = _drawn(panel._replace(inches=(_INCHES_ON_A_PHONE, height + 0.2)))[1]
+    return f'<picture><source media="(max-width: 560px)" srcset="{narrow}">{image}</picture>\n'
 
 
 def pictures(panels: Sequence[Panel]) -> str:

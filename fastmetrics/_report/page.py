@@ -2,87 +2,120 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.keys import printable
 from fastmetrics._inputs.optional import need
-from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import PARTS, Field, interval_names
-from fastmetrics._report import charts, explanations, markup, render, selection
-from fastmetrics._report.panels import Origin
-from fastmetrics._report.requirements import Outcome, Requirement
+from fastmetrics._report import charts, explanations, markup, page_tables, selection
+from fastmetrics._report.outcomes import Outcome, failures_first, has_failed, headline
+from fastmetrics._report.panels import Dated, Origin
+from fastmetrics._report.requirements import Requirement
+from fastmetrics._report.rounding import counted
 from fastmetrics._report.table import ALL_ROWS, NAMES, Table
+from fastmetrics._report.wording import capitalised, key_title, title_of
 from fastmetrics._version import __version__
 
 _N_WORST = 15
 _MOST_FIELDS = 3
-_MAX_ROWS = 100  # in any one table
+_MOST_NAMED_MODELS = 4
+
+
+class PageOptions(NamedTuple):
+    """What a caller may add to a page."""
+
+    title: str | None = None
+    worst: tuple[str, int] | None = None  # a metric and a number of segments, which come first
+    slices: str = ""  # HTML
 
 
 def page_of(
     table: Table,
     outcomes: Mapping[str, Outcome],
-    notes: Sequence[str],
+    cautions: Sequence[str],
     origin: Origin | None,
-    worst: tuple[str, int] | None,
-    slices: str = "",
+    options: PageOptions,
 ) -> str:
-    """Return the file's text. What would be a warning becomes a note on it.
-
-    `worst` may name a metric and a number of segments, which come before any that were gated.
-    """
+    """Return the file's text. `cautions` stand beside the verdict, and warnings become notes."""
     need("matplotlib", "a page")
-    asked, n_worst = ([worst[0]], worst[1]) if worst else ([], _N_WORST)
-    gated = (Requirement.parse(text).metric for text in outcomes)
+    asked, n_worst = ([options.worst[0]], options.worst[1]) if options.worst else ([], _N_WORST)
+    gated = (Requirement.parse(text).metric for text, _ in failures_first(outcomes))
     fields = _leading_fields(table, [*asked, *gated])
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
         warnings.filterwarnings("ignore", "Glyph|Matplotlib|constrained_layout|AutoDateLocator")
+        dated = origin.by_date() if origin else None
         sections = [
-            _models(table),
+            _all_rows(table, origin),
+            markup.section("Over time", _trends(table, origin, dated, fields)),
             explanations.of_decomposition(table, fields),
             explanations.of_gaps(table, fields, origin),
-            slices,
+            options.slices,
             *(_segments(table, field, n_worst) for field in fields),
-            markup.section("Over time", _trends(origin, fields)),
             markup.section("Curves", markup.pictures(origin.curves() if origin else [])),
             _classes(table),
         ]
-    remarks = [*notes, *_caveats(table, origin), *dict.fromkeys(str(w.message) for w in caught)]
-    verdict, header = _verdict(outcomes)
-    summary = markup.paragraph(" ".join([_extent(table), *(origin.remarks if origin else [])]))
-    ending = markup.section("Notes", *(markup.paragraph(printable(r)) for r in remarks))
-    body = f"{header}{summary}{''.join(sections)}{ending}"
-    return markup.document(verdict, body + markup.paragraph(f"Made by fastmetrics {__version__}."))
+    title = printable(options.title or _title(table, origin))
+    header = f"<h1>{markup.text(title)}</h1>{_facts(table, origin, dated)}"
+    header += _verdict(outcomes, cautions)
+    notes = [*_caveats(table, origin), *dict.fromkeys(str(own.message) for own in caught)]
+    ending = markup.section("Notes", *(markup.paragraph(printable(note)) for note in notes))
+    ending += f"<footer>{markup.paragraph(f'Made by fastmetrics {__version__}.')}</footer>"
+    tab = f"{title}: {headline(outcomes).lower()}" if outcomes else title
+    return markup.document(tab, f"<header>{header}</header>\n{''.join(sections)}{ending}")
 
 
-def _verdict(outcomes: Mapping[str, Outcome]) -> tuple[str, str]:
-    """Return the title, and the box at the top."""
-    n_failed = sum(bool(outcome.n_failures) for outcome in outcomes.values())
-    title, style = "No requirement was checked", "none"
-    if outcomes:
-        style, end = "failed" if n_failed else "passed", "s" * (len(outcomes) > 1)
-        title = f"{style.title()} {n_failed or len(outcomes)} of {len(outcomes)} requirement{end}"
-    items = ""
-    for name, (n_failures, examples) in sorted(outcomes.items(), key=lambda o: not o[1].n_failures):
-        mark = '<b class="failed">Fails</b>' if n_failures else '<b class="passed">Holds</b>'
-        more = n_failures - len(examples)
-        reasons = [*map(printable, examples), *[f"and {more:,} more rows"] * bool(more)]
-        inner = "".join(f"<li>{markup.text(reason)}</li>" for reason in reasons)
-        items += f"<li>{mark} <code>{markup.text(name)}</code><ul>{inner}</ul></li>\n"
-    return title, f'<header class="{style}"><h1>{title}</h1><ul>{items}</ul></header>\n'
+def _models(table: Table) -> list[str]:
+    totals = table.columns["model"][table.group == ALL_ROWS]
+    return list(dict.fromkeys((totals if len(totals) else table.columns["model"]).tolist()))
 
 
-def _extent(table: Table) -> str:
+def _title(table: Table, origin: Origin | None) -> str:
+    baseline = str(origin.options.baseline) if origin and origin.options.baseline else None
+    models = [str(model) for model in _models(table) if model != baseline]
+    named = (
+        " and ".join(models)
+        if 0 < len(models) <= _MOST_NAMED_MODELS
+        else counted(len(models), "model")
+    )
+    return f"Evaluation of {named} against {baseline}" if baseline else f"Evaluation of {named}"
+
+
+def _facts(table: Table, origin: Origin | None, dated: Dated | None) -> str:
+    """Say where the rows came from."""
     totals = table.columns["n_rows"][table.group == ALL_ROWS]
-    extent = f"{totals[0]:,} rows" if len(totals) else "Some rows"
+    facts = {
+        "Source": origin and origin.source,
+        "Period": dated and capitalised(dated.period),
+        "Data": counted(int(totals[0]), "row") if len(totals) else "",
+    }
     if n_segments := selection.count_segments(table):
-        by = " and by ".join(printable(list(names)) for names in table.segments.by)
-        extent += f". The report has {n_segments:,} segments by {by}"
-    return f"{extent}."
+        by = ", by ".join(" and ".join(map(key_title, names)) for names in table.segments.by)
+        segments = f"{counted(n_segments, 'segment')} by {by}"
+        facts["Data"] = f"{facts['Data']}, in {segments}" if facts["Data"] else segments
+    pairs = ((name, markup.text(printable(fact))) for name, fact in facts.items() if fact)
+    return f"<dl>{''.join(f'<dt>{name}</dt><dd>{fact}</dd>' for name, fact in pairs)}</dl>"
+
+
+def _verdict(outcomes: Mapping[str, Outcome], cautions: Sequence[str]) -> str:
+    items = ""
+    for requirement, outcome in failures_first(outcomes):
+        mark = (
+            '<b class="failed">Fails.</b>' if outcome.n_failures else '<b class="passed">Holds.</b>'
+        )
+        first, *others = [markup.text(printable(own)) for own in outcome.sentences()] or [""]
+        sentences = "".join(f"<p>{own}</p>" for own in [f"{mark} {first}", *others])
+        rule = markup.text(printable(outcome.summary(requirement)))
+        items += f"<li>{sentences}<small>{rule}</small></li>\n"
+    style = "failed" if has_failed(outcomes) else "passed" if outcomes else "none"
+    beside = "".join(markup.paragraph(printable(own)) for own in cautions)
+    return (
+        f'<div class="verdict {style}"><h2>{headline(outcomes)}</h2><ul>{items}</ul>{beside}</div>'
+    )
 
 
 def _leading_fields(table: Table, named: list[str]) -> list[str]:
@@ -93,7 +126,12 @@ def _leading_fields(table: Table, named: list[str]) -> list[str]:
         own._replace(operation="change").name if own.operation in PARTS else own.name
         for own in parts
     )
-    gated = [n for n in stems if n in table.columns and selection.has_direction(table, n)]
+    gated = [
+        name
+        for name in stems
+        if name in table.columns
+        and (selection.has_direction(table, name) or selection.failing(table, name).any())
+    ]
     ranked = [name for name in table.directions if selection.has_direction(table, name)]
     if {"accuracy", "precision", "recall", "f1"} <= set(ranked):  # the defaults: lead with AUC
         ranked = ["roc_auc" if _is_defined(table, "roc_auc") else "f1"]
@@ -101,56 +139,51 @@ def _leading_fields(table: Table, named: list[str]) -> list[str]:
     return gated[:_MOST_FIELDS] or ranked[:1] or [next(others, "n_rows")]
 
 
-def _cells(table: Table, which: Array) -> tuple[list[str], list[list[str]]]:
-    return render.for_reading(table.with_blanks(table.rows(which), which))
-
-
-def _html_table(table: Table, which: Array, first: str = "") -> str:
-    keys, cells = _cells(table, which[:_MAX_ROWS])
-    used = (i for i, key in enumerate(keys) if key in NAMES or any(own[i] != "-" for own in cells))
-    names = sorted(used, key=lambda i: (keys[i] not in NAMES, keys[i] != first))
-    keys, *cells = ([line[i] for i in names] for line in [keys, *cells])
-    more = len(which) - _MAX_ROWS
-    ending = markup.paragraph(f"{more:,} more rows are not shown.") if more > 0 else ""
-    return markup.table(keys, cells, sum(key in NAMES for key in keys)) + ending
-
-
-def _models(table: Table) -> str:
-    """Give each model a column."""
+def _all_rows(table: Table, origin: Origin | None) -> str:
     which = np.flatnonzero((table.group == ALL_ROWS) & selection.with_meaning(table, "model"))
-    if not len(which):
-        return ""
-    keys, cells = _cells(table, which)
-    (_, *models), *metrics = zip(keys, *cells, strict=True)
-    shown = [line for line in metrics if line[0] not in (*NAMES, "n_rows") and {*line[1:]} != {"-"}]
-    return markup.section("All rows", markup.table(["", *models], shown, 1))
-
-
-def _segments(table: Table, field: str, n: int) -> str:
-    if not len(groups := selection.groups_to_show(table, field, min(n, _MAX_ROWS))):
-        return ""
-    found = np.flatnonzero(np.isin(table.group, groups) & selection.with_meaning(table, "model"))
-    ranks = (table.group[found, None] == groups).argmax(axis=1)
-    is_ranked = selection.has_direction(table, field)
-    rule = "Segments that are worse than all rows together come first, in the order of the better"
-    rule += " end of their 95% interval."
+    remarks = markup.paragraph(printable(" ".join(origin.remarks))) if origin else ""
     return markup.section(
-        f"Worst segments by {field}" if is_ranked else "Segments",
-        markup.paragraph(rule) * (is_ranked and interval_names(field)[0] in table.columns),
-        markup.pictures([charts.of_segments(table, field, groups)] * _is_defined(table, field)),
-        _html_table(table, found[ranks.argsort(kind="stable")], field),
+        "All rows", page_tables.of_metrics(table, which) if len(which) else "", remarks
     )
 
 
-def _trends(origin: Origin | None, fields: list[str]) -> str:
-    if not origin or not (found := origin.over_time()):
+def _segments(table: Table, field: str, n: int) -> str:
+    if not len(groups := selection.groups_to_show(table, field, min(n, page_tables.MAX_ROWS))):
         return ""
-    table, dates = found
-    levels = [table.field(field).metric for field in fields]
-    shown = [name for name in dict.fromkeys([*levels, *fields]) if _is_defined(table, name)]
-    plots = [charts.of_trend(table, name, dates) for name in shown[:_MOST_FIELDS]]
+    title, is_ranked = title_of(table.field(field)), selection.has_direction(table, field)
+    rules = {
+        "Segments that fail come first, and are marked ✗.": selection.failing(table, field)[
+            table.group != ALL_ROWS
+        ].any(),
+        "The order allows for each segment's uncertainty, so that a small one does not lead by "
+        "chance.": is_ranked and interval_names(field)[0] in table.columns,
+    }
+    rule = " ".join(text for text, applies in rules.items() if applies)
+    plots = (
+        [charts.of_segments(table, field, groups, label=capitalised(title))]
+        if _is_defined(table, field)
+        else []
+    )
+    return markup.section(
+        f"Worst segments by {title}" if is_ranked else f"Segments by {title}",
+        markup.paragraph(rule) if rule else "",
+        markup.pictures(plots),
+        page_tables.of_segments(table, field, groups),
+    )
+
+
+def _trends(table: Table, origin: Origin | None, dated: Dated | None, fields: list[str]) -> str:
+    if not (origin and dated and dated.has_trend):
+        return ""
+    by_date = origin.table_of(dated.source)
+    names = dict.fromkeys([*fields[:1], *(table.field(field).metric for field in fields), *fields])
+    shown = [name for name in names if _is_defined(by_date, name)][:_MOST_FIELDS]
+    plots = [
+        charts.of_trend(by_date, name, dated.dates, charts.limits_of(table, name)) for name in shown
+    ]
     scope = markup.paragraph("Each date has all its rows, also those of skipped segments.")
-    return scope + markup.pictures(plots) if plots else ""
+    has_skipped = selection.count_segments(table) < table.segments.offsets[-1]
+    return markup.pictures(plots) + (scope if plots and has_skipped else "")
 
 
 def _is_defined(table: Table, field: str) -> bool:
@@ -161,12 +194,12 @@ def _is_defined(table: Table, field: str) -> bool:
 
 def _classes(table: Table) -> str:
     which = np.flatnonzero((table.group == ALL_ROWS) & ~selection.with_meaning(table, "model"))
-    return markup.section("Classes", _html_table(table, which)) if len(which) else ""
+    return markup.section("Classes", page_tables.of_classes(table, which)) if len(which) else ""
 
 
 def _caveats(table: Table, origin: Origin | None) -> list[str]:
     approximate = sorted(table.approximate)
-    n_models = len(set(table.columns["model"][table.group == ALL_ROWS].tolist()))
+    n_models = len(_models(table))
     caveats = {
         f"max_bins merged scores, so these are approximate: {listing(approximate)}": approximate,
         f"Plots show the first {charts.MOST_MODELS} models": n_models > charts.MOST_MODELS,

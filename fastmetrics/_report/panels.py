@@ -17,7 +17,7 @@ from fastmetrics._drawing.axes import STEPS
 from fastmetrics._drawing.figures import Panel
 from fastmetrics._estimates.calibration import calibration_of, calibration_of_rare, lift_of
 from fastmetrics._inputs.errors import caution, listing
-from fastmetrics._inputs.keys import printable
+from fastmetrics._inputs.keys import names_of, printable
 from fastmetrics._kernels.layout import Array
 from fastmetrics._plan.keys import Window
 from fastmetrics._report.building import ReportOptions, Scope, build_table
@@ -33,15 +33,16 @@ _BINS = 10
 _VIEWS: dict[type, Callable[..., Any]] = {Confusion: summaries.confusion, Anova: summaries.groups}
 
 
-def of_states(total: PartialAggregate, thresholds: Mapping[str, float]) -> list[Panel]:
-    """Return any plots of all the models that have a threshold here, and then one for each."""
+def of_states(total: PartialAggregate, thresholds: Mapping[str, float | None]) -> list[Panel]:
+    """Return any plots of some models together, and then those of each. None marks no threshold."""
     states = {model: state_of(total, model, 0) for model in thresholds}
     if total.plan.kind.state is not Ranking:
         views = {model: state for model, state in states.items() if type(state) in _VIEWS}
         return [Panel(partial(_VIEWS[type(s)], s), model) for model, s in views.items()]
+    cuts = {model: cut for model, cut in thresholds.items() if cut is not None}
     overlays = rankings.roc, rankings.precision_recall
-    draw = {m: partial(rankings.thresholds, s, threshold=thresholds[m]) for m, s in states.items()}
-    together = [Panel(partial(overlay, states, threshold=thresholds)) for overlay in overlays]
+    draw = {m: partial(rankings.thresholds, states[m], threshold=cut) for m, cut in cuts.items()}
+    together = [Panel(partial(overlay, states, threshold=cuts)) for overlay in overlays]
     return together + [Panel(own, model) for model, own in draw.items()]
 
 
@@ -99,6 +100,13 @@ class Origin(NamedTuple):
     scope: Scope
     options: ReportOptions
     thresholds: Mapping[str, float]
+    source: str | None = None  # where the rows came from, in words
+
+    @property
+    def uses_thresholds(self) -> bool:
+        """Whether any metric of the report depends on where scores are cut."""
+        plan = self.scope.sets.plan
+        return plan.kind.needs_threshold(self.options.recipes(plan))
 
     def at_level(self, level: float) -> "Origin":
         """Return that of a report with another `ci`."""
@@ -108,7 +116,6 @@ class Origin(NamedTuple):
     def remarks(self) -> list[str]:
         """The settings that a reader needs."""
         plan, weights, options = self.scope.sets.plan, self.scope.sets.first.weights, self.options
-        units = f", resampled by {', '.join(plan.units) or 'row'}" * bool(plan.resample)
         cuts = ", ".join(f"{cut!r} for {name}" for name, cut in self.thresholds.items())
         cuts = cuts if len(shared := set(self.thresholds.values())) > 1 else repr(*shared)
         are_ratios = options.baseline and options.baseline.as_ratio
@@ -117,8 +124,7 @@ class Origin(NamedTuple):
             f"The truth is {plan.truth_name}.": plan.truth_name,
             f"Rows are weighted by {plan.weight and plan.weight.name}.": weights is not None,
             f"Each metric is a mean over {', '.join(plan.average_over)}.": plan.average_over,
-            f"Scores are cut at {cuts}.": plan.kind.needs_threshold(options.recipes(plan)),
-            f"Brackets hold {100 * (options.ci or 0):g}% intervals{units}.": options.ci,
+            f"Scores are cut at {cuts}.": self.uses_thresholds,
             f"{contrasts} {options.baseline}.": options.baseline,
         }
         return [remark for remark, applies in remarks.items() if applies]
@@ -128,7 +134,8 @@ class Origin(NamedTuple):
         total = self.scope.collapsed().total
         names, panels = total.plan.model_names[:MOST_MODELS], []
         if keeps_state(total.plan):
-            panels = of_states(total, {name: self.thresholds[name] for name in names})
+            cuts = self.thresholds if self.uses_thresholds else {}
+            panels = of_states(total, {name: cuts.get(name) for name in names})
         together = [panel for panel in panels if panel.model is None]
         for view in (of_calibration, of_lift):
             if models := [name for name in names if _suits(view, total, name)]:
@@ -149,7 +156,7 @@ class Origin(NamedTuple):
                     found.append(of_calibration_by_segment(aggregate, model, None))
         return found
 
-    def over_time(self) -> tuple[Table, Array] | None:
+    def by_date(self) -> "Dated | None":
         """Add the segments up by their first time window, or else their first key of dates."""
         found = (
             pair for a in self.scope.breakdowns for pair in zip(a.by, a.groups.columns, strict=True)
@@ -162,10 +169,40 @@ class Origin(NamedTuple):
             with suppress(ValueError):  # the parts of queries do not add up
                 source = self.scope.sets.rolled_up((key,))
                 dates = as_dates(source.groups.columns[0])
-                if dates is not None and np.count_nonzero(~np.isnat(dates)) > 1:
-                    options = self.options._replace(reference=None, decompose=False)
-                    return build_table(Scope(self.scope.sets, [source], False), options)[0], dates
+                if dates is not None and not np.isnat(dates).all():
+                    return Dated(source, dates)
         return None
+
+    def table_of(self, source: PartialAggregate) -> Table:
+        """Report on another breakdown."""
+        options = self.options._replace(reference=None, decompose=False)
+        return build_table(Scope(self.scope.sets, [source], False), options)[0]
+
+
+class Dated(NamedTuple):
+    """An aggregate by one key, and the date of each of its groups or else NaT."""
+
+    source: PartialAggregate
+    dates: Array
+
+    @property
+    def has_trend(self) -> bool:
+        """Whether there are several dates."""
+        return bool(np.count_nonzero(~np.isnat(self.dates)) > 1)
+
+    @property
+    def period(self) -> str:
+        """The first and the last date in words."""
+        dates, (key,) = self.dates[~np.isnat(self.dates)], self.source.by
+        first, last = names_of(np.array([dates.min(), dates.max()], "M8[us]"))
+        span = f"{first} to {last}" if self.has_trend else first
+        if not isinstance(key, Window) or key.window == "day":
+            return str(span)
+        return (
+            f"the {key.window}s that start {span}"
+            if self.has_trend
+            else f"the {key.window} from {span}"
+        )
 
 
 def _suits(view: Callable[..., Panel], total: PartialAggregate, model: str) -> bool:

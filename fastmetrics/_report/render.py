@@ -1,90 +1,135 @@
-"""Writes the rows of a report. Names come from data, so each format keeps them inert."""
+"""Writes the rows of a report for people. Names come from data, so each format keeps them inert."""
 
-import csv
 import html
-import io
-import json
 import math
 import operator
 import re
-import sys
-from collections.abc import Iterable, Iterator
-from itertools import product
-from typing import Any
+from collections.abc import Container, Iterable
+from itertools import groupby
+from typing import TypeAlias
 
 from fastmetrics._inputs.keys import printable
 from fastmetrics._metrics.fields import Field, interval_names
+from fastmetrics._report.rounding import format_of, number
 from fastmetrics._report.table import NAMES, Row
 
-_TEXT = (*NAMES, "slice")
+Columns: TypeAlias = dict[str, list[str]]
+"""The cells under each heading."""
+
+TEXT = (*NAMES, "slice")
+"""The headings of names. All others are of numbers."""
+
+WIDTH = 120  # characters
+
 _NO_NAME = {"segment": "(all)", "label": "(macro)"}
 _MARKDOWN = re.compile(r"([\\`*_\[\]|~$!#@:])")
-_FORMULA = re.compile(r"'*\s*[=+@-]")  # an apostrophe of its own gets another, so that none is lost
-# Controls, line and paragraph breaks, marks of direction, and halves of a surrogate pair:
-_UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_SPECIAL = re.compile(rf'^"|{_UNSEEN.pattern}')
+_GUTTER = "  "
+_LEAST_FIXED_P = 1e-4
 
 
-def _unmistakable(name: str) -> str:
+def unmistakable(name: str) -> str:
     """Quote a name that would pass for the row of all input rows, or of the macro average."""
     return f'"{name}"' if not name.strip() or name in _NO_NAME.values() else name
 
 
-def number(value: float) -> str:
-    """Round a number for reading."""
-    if isinstance(value, int):
-        return f"{value:,}"
-    if math.isnan(value):
-        return "undefined"
-    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e7 else f"{value:.3e}"
+def _numbers(rows: list[Row], key: str, are_counts: bool) -> list[str]:
+    """Return the cells of one field, with each interval beside its estimate."""
+    values, (low, high) = [row[key] for row in rows], interval_names(key)
+    if key == "threshold":  # a rounded one would cut elsewhere
+        return ["-" if x is None else number(x) if math.isnan(x) else repr(x) for x in values]
+    style = format_of(values, are_counts)
+    if key == "pvalue" and any(x is not None and 0 < x < _LEAST_FIXED_P for x in values):
+        style = ".3e"
+    elif style.endswith("e") and low in rows[0]:  # a tiny change may have ordinary ends
+        style = format_of(row[name] for row in rows for name in (key, low, high))
+
+    def cell(row: Row) -> str:
+        if row[key] is None:
+            return "-"
+        if low not in row or math.isnan(row[key]):
+            return number(row[key], style)
+        ends = [row[low]] if math.isnan(row[low]) else [row[low], row[high]]
+        return f"{number(row[key], style)} [{', '.join(number(end, style) for end in ends)}]"
+
+    return list(map(cell, rows))
 
 
-def for_reading(rows: list[Row], gap: int | None = None) -> tuple[list[str], list[list[str]]]:
-    """Return headings and rounded cells, with each interval beside its estimate.
+def _names(rows: list[Row], key: str) -> list[str]:
+    if key == "breakdown":
+        return [printable(row[key] or "-") for row in rows]
+    names = (row[key] for row in rows)
+    return [_NO_NAME[key] if name is None else unmistakable(printable(name)) for name in names]
+
+
+def for_reading(rows: list[Row], counts: Container[str] = (), gap: int | None = None) -> Columns:
+    """Round some rows, of which some fields are `counts`.
 
     A line of dots comes before the row at `gap`, for those that are left out.
     """
     keys = [key for key in rows[0] if not Field.parse(key).is_interval_end]
     if all(row.get("segment", "") is None for row in rows):
         keys.remove("segment")
-
-    def cell(row: Row, key: str) -> str:
-        if key == "breakdown":
-            return printable(row[key] or "-")
-        if key in _TEXT:
-            return _NO_NAME[key] if row[key] is None else _unmistakable(printable(row[key]))
-        if row[key] is None:
-            return "-"
-        if key == "threshold" and not math.isnan(row[key]):
-            return repr(row[key])  # a rounded one would cut elsewhere
-        low, high = interval_names(key)
-        if low not in row or math.isnan(row[key]):
-            return number(row[key])
-        ends = "undefined" if math.isnan(row[low]) else f"{number(row[low])}, {number(row[high])}"
-        return f"{number(row[key])} [{ends}]"
-
-    cells = [[cell(row, key) for key in keys] for row in rows]
-    return keys, cells if gap is None else [*cells[:gap], ["..."] * len(keys), *cells[gap:]]
+    columns = {
+        key: _names(rows, key) if key in TEXT else _numbers(rows, key, key in counts)
+        for key in keys
+    }
+    if gap is not None:
+        for cells in columns.values():
+            cells.insert(gap, "...")
+    return columns
 
 
-def as_text(rows: list[Row], gap: int | None = None) -> str:
+def _lines(columns: Columns) -> list[tuple[str, ...]]:
+    return list(zip(*columns.values(), strict=True))
+
+
+def _widths(columns: Columns) -> dict[str, int]:
+    return {key: max(map(len, [key, *cells])) for key, cells in columns.items()}
+
+
+def in_blocks(columns: Columns, width: int = WIDTH) -> list[Columns]:
+    """Cut a table that is too wide into several, each with the names of the rows.
+
+    A metric stays with its contrasts where they fit.
+    """
+    widths = {key: own + len(_GUTTER) for key, own in _widths(columns).items()}
+    names = [key for key in columns if key in TEXT]
+    room = max(width + len(_GUTTER) - sum(map(widths.__getitem__, names)), width // 4)
+    if sum(widths[key] for key in columns if key not in TEXT) <= room:
+        return [columns]
+    blocks, used = [list[str]()], 0
+    for _, group in groupby((k for k in columns if k not in TEXT), lambda k: Field.parse(k).metric):
+        keys = list(group)
+        fits = sum(map(widths.__getitem__, keys)) <= room
+        for part in [keys] if fits else [[key] for key in keys]:
+            needed = sum(map(widths.__getitem__, part))
+            if used and used + needed > room:
+                blocks, used = [*blocks, []], 0
+            blocks[-1] += part
+            used += needed
+    return [{key: columns[key] for key in (*names, *block)} for block in blocks]
+
+
+def as_text(columns: Columns) -> str:
     """Return aligned columns."""
-    keys, cells = for_reading(rows, gap)
-    widths = [max(map(len, column)) for column in zip(keys, *cells, strict=True)]
-    aligners = [str.ljust if key in _TEXT else str.rjust for key in keys]
-    lines = (map(operator.call, aligners, line, widths) for line in [keys, *cells])
-    return "\n".join(map("  ".join, lines))
+
+    def aligned(block: Columns) -> str:
+        widths = _widths(block).values()
+        aligners = [str.ljust if key in TEXT else str.rjust for key in block]
+        lines = (map(operator.call, aligners, line, widths) for line in [block, *_lines(block)])
+        return "\n".join(map(_GUTTER.join, lines))
+
+    return "\n\n".join(map(aligned, in_blocks(columns)))
 
 
-def as_html(rows: list[Row], gap: int | None = None) -> str:
+def as_html(columns: Columns) -> str:
     """Return a table for a notebook, whose MathJax must leave dollar signs alone."""
-    keys, cells = for_reading(rows, gap)
 
-    def line(tag: str, texts: list[str]) -> str:
+    def line(tag: str, texts: Iterable[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"
 
-    body = "".join(line("td", texts) for texts in cells)
-    content = f"<thead>{line('th', keys)}</thead><tbody>{body}</tbody>"
+    body = "".join(line("td", texts) for texts in _lines(columns))
+    content = f"<thead>{line('th', columns)}</thead><tbody>{body}</tbody>"
     return f'<table class="tex2jax_ignore mathjax_ignore">{content}</table>'
 
 
@@ -97,67 +142,8 @@ def _escaped(text: str) -> str:
     return _MARKDOWN.sub(r"\\\1", html.escape(text, quote=False))
 
 
-def as_markdown(rows: list[Row]) -> str:
+def as_markdown(columns: Columns) -> str:
     """Return a pipe table."""
-    keys, cells = for_reading(rows)
-    for line, index in product(cells, (i for i, key in enumerate(keys) if key in _TEXT)):
-        line[index] = _escaped(line[index])
-    rule = ["---" if key in _TEXT else "--:" for key in keys]
-    return "\n".join(f"| {' | '.join(line)} |" for line in [keys, rule, *cells])
-
-
-def _csv_name(text: str, is_part: bool) -> str:
-    """Leave ordinary text as it is. Any that could pass for other text becomes a JSON string."""
-    if text and not _SPECIAL.search(text) and not (is_part and ", " in text):
-        return text
-    quoted = json.dumps(text, ensure_ascii=False)
-    return _UNSEEN.sub(lambda found: json.dumps(found[0])[1:-1], quoted)
-
-
-def as_csv(rows: list[Row], with_header: bool = True) -> str:
-    """Return CSV at full precision. An apostrophe keeps a name from becoming a formula."""
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, str | list):
-            parts = value if isinstance(value, list) else [value]
-            text = ", ".join(_csv_name(str(part), len(parts) > 1) for part in parts)
-            return f"'{text}" if _FORMULA.match(text) else text
-        return "" if value is None or value != value else value
-
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    if with_header:
-        writer.writerow(rows[0])
-    writer.writerows(map(cell, row.values()) for row in rows)
-    return out.getvalue().removesuffix("\n")
-
-
-def csv_in_pieces(parts: Iterable[list[Row]]) -> Iterator[str]:
-    """Yield the `as_csv` of some lists of rows together."""
-    for index, rows in enumerate(parts):
-        yield "\n" + as_csv(rows, with_header=False) if index else as_csv(rows)
-
-
-def json_in_pieces(parts: Iterable[list[Row]], others: dict[str, Any]) -> Iterator[str]:
-    """Yield the `as_json` of a document that has some lists together as "rows", and more."""
-    opening, closing = '{\n  "rows": [', "\n  ]"
-    yield opening
-    for index, rows in enumerate(parts):
-        items = as_json({"rows": rows}).removeprefix(opening).removesuffix(closing + "\n}")
-        yield "," + items if index else items
-    yield closing + "," + as_json(others).removeprefix("{")
-
-
-def as_json(document: dict[str, Any]) -> str:
-    """Return strict JSON: null for an undefined value, and the largest float for infinity."""
-
-    def strict(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: strict(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [strict(item) for item in value]
-        if isinstance(value, float) and not math.isfinite(value):
-            return None if math.isnan(value) else math.copysign(sys.float_info.max, value)
-        return value
-
-    return json.dumps(strict(document), indent=2, allow_nan=False)
+    safe = {k: list(map(_escaped, cells)) if k in TEXT else cells for k, cells in columns.items()}
+    rule = ["---" if key in TEXT else "--:" for key in columns]
+    return "\n".join(f"| {' | '.join(line)} |" for line in [columns, rule, *_lines(safe)])

@@ -3,27 +3,30 @@
 import html
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.errors import caution
 from fastmetrics._inputs.keys import printable
-from fastmetrics._inputs.options import check_count
+from fastmetrics._inputs.options import check_count, check_title
 from fastmetrics._io.batches import Dropped
 from fastmetrics._kernels.layout import Array
 from fastmetrics._locations.writing import atomic_write
-from fastmetrics._report import frames, gates, page, render, selection
+from fastmetrics._report import flat_names, frames, gates, page, render, selection
 from fastmetrics._report.gates import CheckResult
+from fastmetrics._report.long_form import LongForm
+from fastmetrics._report.outcomes import Outcome
 from fastmetrics._report.panels import Origin
 from fastmetrics._report.requirements import (
-    Outcome,
     Requirement,
     RequirementError,
     describe_failures,
 )
+from fastmetrics._report.rounding import counted, percent, rounded_percent
 from fastmetrics._report.table import ALL_ROWS, Row, Table
+from fastmetrics._report.wording import Narrator
 
 _PRINTED_ROWS, _FIRST_ROWS, _LAST_ROWS = 100, 20, 10
 _ROWS_AT_ONCE = 2048
@@ -62,6 +65,8 @@ class Report:
     _origin: Origin | None = None
     _outcomes: Mapping[str, Outcome] = {}  # of each requirement that has been checked
     _gate_notes: Sequence[str] = ()  # of the last check that had `false_alarms`
+    _false_alarms: tuple[float, float] | None = None  # its rate, and the level that it tested
+    _not_judged: Mapping[str, str] = {}  # a sentence on the rows that each step has left out
 
     def __init__(self, table: Table, dropped: Dropped, origin: Origin | None = None) -> None:
         self._table, self.dropped_rows, self.skipped_rows = table, dropped.n_rows, 0
@@ -93,16 +98,51 @@ class Report:
         """Do as `to_pandas` for Arrow. A value that is undefined, or has no meaning, is null."""
         return frames.to_arrow(self._table)
 
-    def to_html(self, path: str | os.PathLike[str]) -> None:
+    def to_long(self) -> Any:
+        """Return an Arrow table with one number in each row, so that the tables of all runs append.
+
+        Its columns are always `model`, `breakdown`, `segment`, `label` and `field`, which are text,
+        and `value`, `low` and `high`. What is undefined, or does not apply, is null.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> data = {"y": [1, 2], "e": [1, 5], "shop": ["a", "b"]}
+        >>> report = fm.evaluate(data, truth="y", estimate="e", by="shop", metrics="mae").report()
+        >>> report.to_long().select(["breakdown", "segment", "field", "value"]).to_pylist()[-1]
+        {'breakdown': 'shop', 'segment': 'b', 'field': 'mae', 'value': 3.0}
+        """
+        return LongForm.of(self._table).to_arrow()
+
+    def to_flat(self) -> dict[str, float]:
+        """Return a dict from name to number, as MLflow and other trackers take it.
+
+        The names are distinct, and hold only ASCII letters, digits and ``_-./``. Undefined values
+        are left out.
+
+        Examples
+        --------
+        >>> import fastmetrics as fm
+        >>> data = {"y": [1, 2], "e": [1, 5], "shop": ["a", "b"]}
+        >>> report = fm.evaluate(data, truth="y", estimate="e", by="shop", metrics="mae").report()
+        >>> flat = report.to_flat()
+        >>> flat["e/mae"], flat["e/shop.b/mae"]
+        (1.5, 3.0)
+        """
+        return flat_names.to_flat(self._table)
+
+    def to_html(self, path: str | os.PathLike[str], title: str | None = None) -> None:
         """Write one page that holds all it needs, to send or to keep. It needs Matplotlib.
 
         The page opens with the outcome of each requirement that `require` has checked, met or not.
-        The models, the worst segments, any trend and the curves follow.
+        The models, any trend, the worst segments and the curves follow.
 
         Parameters
         ----------
         path : path-like or URL
             A failed write leaves an old file as it was.
+        title : str, optional
+            The page's heading. By default it names the models.
 
         Examples
         --------
@@ -112,7 +152,7 @@ class Report:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     report.require("roc_auc>=0.9").to_html(pathlib.Path(folder, "report.html"))
         """
-        write_page(self, path, None)
+        write_page(self, path, page.PageOptions(check_title(title)))
 
     def where(self, *conditions: str) -> "Report":
         """Return the rows that meet every condition, and those that are about all the data.
@@ -134,6 +174,11 @@ class Report:
         """
         kept = selection.meeting(self._table, list(map(Requirement.parse, conditions)))
         report = self._some(kept, len(self._table.group) - len(kept))
+        if len(skipped := np.delete(np.arange(len(self._table.group)), kept)):
+            rule = " and ".join(conditions)
+            count, names = counted(len(skipped), "case"), _narrator(self).listing(skipped)
+            sentence = f"Skipped by the condition {rule}, and so not judged ({count}): {names}."
+            report._not_judged = {**self._not_judged, rule: sentence}
         if has_segments(self) and not has_segments(report) and len(kept):
             caution("where skips every segment, so only all rows together are judged")
         return report
@@ -167,7 +212,8 @@ class Report:
     def _some(self, which: Array, n_skipped: int) -> "Report":
         dropped = Dropped(self.dropped_rows, self.dropped_by_column)
         report = Report(self._table.select(which), dropped, self._origin)
-        report._gate_notes = self._gate_notes
+        report._gate_notes, report._not_judged = self._gate_notes, self._not_judged
+        report._false_alarms = self._false_alarms
         report.dropped_share, report._outcomes = self.dropped_share, self._outcomes
         report.skipped_rows = self.skipped_rows + n_skipped
         return report
@@ -221,27 +267,31 @@ class Report:
         return self
 
     def __repr__(self) -> str:
-        rows, gap, notes = excerpt(self, _PRINTED_ROWS)
-        return "\n".join([render.as_text(rows, gap), *notes] if rows else notes)
+        columns, notes = excerpt(self, _PRINTED_ROWS)
+        return "\n".join([render.as_text(columns), *notes] if columns else notes)
 
     def _repr_html_(self) -> str:
-        rows, gap, notes = excerpt(self, _PRINTED_ROWS)
-        table = render.as_html(rows, gap) if rows else ""
+        columns, notes = excerpt(self, _PRINTED_ROWS)
+        table = render.as_html(columns) if columns else ""
         return table + "".join(f"<p>{html.escape(note)}</p>" for note in notes)
 
     def __getstate__(self) -> dict[str, Any]:
         others = {key: value for key, value in vars(self).items() if not key.startswith("_")}
-        outcomes = {text: (own.n_failures, own.examples) for text, own in self._outcomes.items()}
+        outcomes = {text: tuple(own) for text, own in self._outcomes.items()}
         return others | {
             "lines": self._table.to_pickle(),
             "outcomes": outcomes,
             "notes": self._gate_notes,
+            "not_judged": self._not_judged,
+            "false_alarms": self._false_alarms,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         saved = state.pop("lines", None)  # the oldest pickles hold `rows` instead
         self._outcomes = {text: Outcome(*own) for text, own in state.pop("outcomes", {}).items()}
         self._gate_notes = state.pop("notes", ())
+        self._not_judged = state.pop("not_judged", {})
+        self._false_alarms = state.pop("false_alarms", None)
         vars(self).update({"dropped_by_column": {}} | state)
         self._table = Table.from_pickle(saved) if saved else Table.of_rows(self.rows)
         vars(self).setdefault("skipped_rows", 0)
@@ -262,17 +312,66 @@ def thresholds_of(report: Report) -> Mapping[str, float]:
     return report._origin.thresholds if report._origin else {}
 
 
-def write_page(
-    report: Report, path: str | os.PathLike[str], worst: tuple[str, int] | None, slices: str = ""
-) -> None:
-    """Do as `Report.to_html`, with any metric and number of worst segments, and HTML of slices."""
-    notes, n_rows, n_total = notes_of(report), _rows_of(report).size, len(report._table.group)
+def outcomes_of(report: Report) -> Mapping[str, Outcome]:
+    """Return how each requirement went that the report has been checked against."""
+    return report._outcomes
+
+
+def write_page(report: Report, path: str | os.PathLike[str], options: page.PageOptions) -> None:
+    """Do as `Report.to_html`."""
+    cautions, n_rows, n_total = cautions_of(report), _rows_of(report).size, len(report._table.group)
     if n_rows != n_total:
-        notes.append(f"rows was edited: requirements saw {n_rows:,} rows, of the {n_total:,} here")
-    facts = report._outcomes, notes, report._origin, worst, slices
-    content = page.page_of(report._table, *facts)
+        cautions.append(
+            f"rows was edited: requirements saw {n_rows:,} rows, of the {n_total:,} here"
+        )
+    content = page.page_of(report._table, report._outcomes, cautions, report._origin, options)
     with atomic_write(path) as file:
         file.write(content.encode())
+
+
+def cautions_of(report: Report) -> list[str]:
+    """Return what the reader of a verdict must know: how sure it is, and what it leaves out."""
+    cautions = _on_intervals(report)
+    if report.dropped_rows:
+        dropped = (
+            f"{rounded_percent(report.dropped_share)} of the input rows ({report.dropped_rows:,})"
+        )
+        causes = f": {_lacking(report)}" if report.dropped_by_column else ""
+        cautions.append(f"{dropped} were dropped for missing values{causes}.")
+    return [*cautions, *report._not_judged.values()]
+
+
+def _on_intervals(report: Report) -> list[str]:
+    if not (level := report._table.level):
+        return []
+    plan = report._origin.scope.sets.plan if report._origin else None
+    units = " and ".join(plan.units or plan.average_over) if plan and plan.resample else ""
+    sentences = [f"Ranges in brackets are {percent(level)} confidence intervals."]
+    if report._false_alarms:
+        rate, tested = report._false_alarms
+        if tested != level:
+            sentences.append(f"Those in the verdict are {percent(tested)} intervals.")
+        sentences.append(f"At that level, at most {percent(rate)} of healthy runs fail by chance.")
+    if units:
+        sentences.append(f"The intervals allow for the rows of one {units} being alike.")
+    return [" ".join(sentences)]
+
+
+def _lacking(report: Report) -> str:
+    return ", ".join(f"{n:,} lack {printable(c)}" for c, n in report.dropped_by_column.items())
+
+
+def _narrator(report: Report) -> Narrator:
+    if not (origin := report._origin):
+        return Narrator(report._table)
+    baseline, reference = (
+        printable(own) if own else None
+        for own in (origin.options.baseline, origin.options.reference)
+    )
+    recipes = origin.options.recipes(origin.scope.sets.plan)
+    return Narrator(
+        report._table, baseline, reference, {n for n, own in recipes.items() if own.steps}
+    )
 
 
 def has_segments(report: Report) -> bool:
@@ -294,15 +393,21 @@ def judge(
     report: Report, requirements: Sequence[Requirement], false_alarms: float | None
 ) -> gates.Verdicts:
     """Check each requirement on every row. The report remembers how that went."""
-    verdicts = gates.judge(_rows_of(report), requirements, report.dropped_share, false_alarms)
-    outcomes = {own["requirement"]: Outcome.of_verdict(own) for own in verdicts.each}
-    report._outcomes = {**report._outcomes, **outcomes}
-    if false_alarms is not None:
+    rows, narrator = _rows_of(report), _narrator(report)
+    verdicts = gates.judge(rows, requirements, report.dropped_share, false_alarms, narrator)
+    report._outcomes = {**report._outcomes, **verdicts.outcomes}
+    report._table = report._table._replace(failed={**report._table.failed, **verdicts.failed})
+    if false_alarms is not None and verdicts.level is not None:
+        report._false_alarms = false_alarms, verdicts.level
         report._gate_notes = [
             f"Requirements allow false alarms in {100 * false_alarms:g}% of runs, and were tested "
             f"at the level {verdicts.level:.6g}",
-            f"Rows not judged, for too little data to give an interval: {verdicts.unjudged:,}",
+            f"Rows not judged, for too little data to give an interval: {len(verdicts.unjudged):,}",
         ]
+    if n_unjudged := len(verdicts.unjudged):
+        names = narrator.listing(rows.places[verdicts.unjudged])
+        sentence = f"Not judged, for too little data ({counted(n_unjudged, 'case')}): {names}."
+        report._not_judged = {**report._not_judged, "false_alarms": sentence}
     return verdicts
 
 
@@ -317,7 +422,7 @@ def at_level(report: Report, level: float) -> Report:
 def worst_and_failing(report: Report, field: str, n: int, failing: Array) -> Report:
     """Do as `Report.worst` for a report whose rows were not read, and add some that fail."""
     which = np.concatenate([selection.worst(report._table, field, n), failing])
-    return report._some(which[np.sort(np.unique(which, return_index=True)[1])], 0)
+    return report._some(selection.first_of_each(which), 0)
 
 
 def _shown_rows(report: Report, which: Array) -> list[Row]:
@@ -334,35 +439,31 @@ def rows_in_parts(report: Report) -> Iterator[list[Row]]:
         yield _shown_rows(report, np.arange(start, min(start + _ROWS_AT_ONCE, n_total)))
 
 
+def long_rows_in_parts(report: Report) -> Iterator[list[Row]]:
+    """Do the same for `Report.to_long`."""
+    table = report._table
+    for start in range(0, size := len(table.group), _ROWS_AT_ONCE):
+        yield LongForm.of(table.select(np.arange(start, min(start + _ROWS_AT_ONCE, size)))).rows()
+
+
 def notes_of(report: Report) -> list[str]:
     """Return what to say beneath the rows."""
     notes = []
     if report.dropped_rows:
-        counts = ", ".join(
-            f"{n:,} lack {printable(c)}" for c, n in report.dropped_by_column.items()
-        )
-        dropped = f"Input rows dropped for missing values: {report.dropped_rows:,}"
-        notes.append(dropped + f" ({counts})" * bool(counts))
+        causes = f" ({_lacking(report)})" if report.dropped_by_column else ""
+        notes.append(f"Input rows dropped for missing values: {report.dropped_rows:,}{causes}")
     if report.skipped_rows:
         notes.append(f"Rows skipped by where: {report.skipped_rows:,}")
     return [*notes, *report._gate_notes]
 
 
-class Excerpt(NamedTuple):
-    """The rows to print, where some are left out, and what to say beneath them."""
-
-    rows: list[Row]
-    gap: int | None
-    notes: list[str]
-
-
-def excerpt(report: Report, most: int | None) -> Excerpt:
-    """Take the first and last rows, if there are more than `most`."""
-    n_total, notes = _rows_of(report).size, notes_of(report)
+def excerpt(report: Report, most: int | None, advice: str = "") -> tuple[render.Columns, list[str]]:
+    """Round the rows, or the first and last if there are more than `most`; and add the notes."""
+    n_total, notes, counts = _rows_of(report).size, notes_of(report), report._table.counts
     if not n_total:
-        return Excerpt([], None, ["This report has no rows", *notes])
+        return {}, ["This report has no rows", *notes]
     if most is None or n_total <= most:
-        return Excerpt(_shown_rows(report, np.arange(n_total)), None, notes)
+        return render.for_reading(_shown_rows(report, np.arange(n_total)), counts), notes
     shown = np.r_[:_FIRST_ROWS, n_total - _LAST_ROWS : n_total]
-    notes.insert(0, f"{n_total - len(shown):,} of {n_total:,} rows are not shown")
-    return Excerpt(_shown_rows(report, shown), _FIRST_ROWS, notes)
+    notes.insert(0, f"{n_total - len(shown):,} of {n_total:,} rows are not shown{advice}")
+    return render.for_reading(_shown_rows(report, shown), counts, _FIRST_ROWS), notes

@@ -13,6 +13,7 @@ from fastmetrics._inputs.errors import listing
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import spelling
 from fastmetrics._metrics.fields import PARTS, Field
+from fastmetrics._report.rounding import format_apart, format_of, number
 from fastmetrics._report.table import NAMES, Row
 
 _COMPARISONS = {">=": ge, "<=": le, "==": eq, "!=": ne, ">": gt, "<": lt}
@@ -132,29 +133,18 @@ def check_field(name: str, fields: Iterable[str]) -> None:
     Requirement(name, name, "", 0).check_name(fields)
 
 
-class Outcome(NamedTuple):
-    """What a report remembers of a requirement that it was checked against."""
-
-    n_failures: int
-    examples: list[str]
-
-    @classmethod
-    def of_verdict(cls, verdict: dict[str, Any]) -> "Outcome":
-        """Keep the first few failures in words."""
-        failures = verdict["failures"]
-        return cls(len(failures), describe_failures([verdict | {"failures": failures[:10]}]))
-
-
 def describe_failures(verdicts: list[dict[str, Any]]) -> list[str]:
-    """Return a line for each of the first failures of each requirement."""
+    """Return a short line for each of the first failures of each requirement."""
     lines = []
     for verdict in verdicts:
+        limit = Requirement.parse(verdict["requirement"]).limit
         for failure in verdict["failures"][:_LISTED_FAILURES]:
             where = ", ".join(f"{k} {failure[k]!r}" for k in NAMES if failure.get(k) is not None)
-            value = "undefined" if math.isnan(failure["value"]) else repr(failure["value"])
+            style = format_apart(failure["value"], limit, format_of([failure["value"]]))
+            value = number(failure["value"], style)
             if "range" in failure:
-                least, most = failure["range"]
-                value = f"anywhere from {least!r} to {most!r}, as max_bins merged scores"
+                least, most = (number(end, style) for end in failure["range"])
+                value = f"anywhere from {least} to {most}, as max_bins merged scores"
             where = where and f" for {where}"
             lines.append(f"{verdict['requirement']} fails{where}: it is {value}")
         if (more := len(verdict["failures"]) - _LISTED_FAILURES) > 0:

@@ -19,7 +19,7 @@ def meeting(table: Table, conditions: Sequence[Requirement]) -> Array:
 
     A row that fails a condition stays if its baseline meets it.
     """
-    failing = np.zeros(len(table.group), bool)
+    is_out = np.zeros(len(table.group), bool)
     for condition in conditions:
         name = condition.metric
         condition.check_name(table.columns)
@@ -32,8 +32,8 @@ def meeting(table: Table, conditions: Sequence[Requirement]) -> Array:
                 marks &= condition.failing(values, None, scale)
         if (blank := table.blank.get(name)) is not None:  # these follow the rest of their segment
             marks = np.where(blank, ~np.isin(table.group, table.group[~marks & ~blank]), marks)
-        failing |= marks
-    return np.flatnonzero(~failing | ((table.group == ALL_ROWS) & _of_all_classes(table)))
+        is_out |= marks
+    return np.flatnonzero(~is_out | ((table.group == ALL_ROWS) & _of_all_classes(table)))
 
 
 def _of_all_classes(table: Table) -> Array:
@@ -45,6 +45,20 @@ def with_meaning(table: Table, field: str) -> Array:
     """Mark the rows on which a field has a meaning, but for those of single classes."""
     is_blank = table.blank.get(field, np.zeros(len(table.group), bool))
     marks: Array = ~is_blank & _of_all_classes(table)
+    return marks
+
+
+def requirements_on(table: Table, field: str) -> list[Requirement]:
+    """Return those that have been checked on a field, or on one of its ends."""
+    checked = map(Requirement.parse, table.failed)
+    return [own for own in checked if Field.parse(own.metric).at(None) == field]
+
+
+def failing(table: Table, field: str) -> Array:
+    """Mark the rows that fail any of those."""
+    marks = np.zeros(len(table.group), bool)
+    for requirement in requirements_on(table, field):
+        marks |= table.failed[requirement.text]
     return marks
 
 
@@ -105,11 +119,25 @@ def _ranks(models: Array) -> Array:
 
 
 def groups_to_show(table: Table, field: str, n: int) -> Array:
-    """Return the worst segments, taken from the models in turn; or the first, if none is worse."""
-    groups = table.group
-    if has_direction(table, field):
-        places = worst(table, field, n)
-        groups = groups[places[_ranks(table.columns["model"][places]).argsort(kind="stable")]]
-    groups = groups[groups != ALL_ROWS]
-    chosen: Array = groups[np.sort(np.unique(groups, return_index=True)[1])[:n]]
-    return chosen
+    """Return the segments that fail on a field, and then the worst others or else the first."""
+    groups = _in_order_of_merit(table, field, n)
+    if len(failures := np.flatnonzero(failing(table, field) & with_meaning(table, field))):
+        groups = np.append(_in_order_of_merit(table.select(failures), field, n), groups)
+    return first_of_each(groups[groups != ALL_ROWS])[:n]
+
+
+def _in_order_of_merit(table: Table, field: str, n: int) -> Array:
+    """Take the groups of the worst rows from the models in turn."""
+    if not has_direction(table, field):
+        return table.group
+    places = worst(table, field, n)
+    groups: Array = table.group[
+        places[_ranks(table.columns["model"][places]).argsort(kind="stable")]
+    ]
+    return groups
+
+
+def first_of_each(values: Array) -> Array:
+    """Return the distinct values in the order in which they come."""
+    distinct: Array = values[np.sort(np.unique(values, return_index=True)[1])]
+    return distinct

@@ -22,7 +22,7 @@ NAMES = ("model", "breakdown", "segment", "label")
 ALL_ROWS = -1
 """The group of a row that is about all input rows together."""
 
-_PICKLED = {name: name for name in ("columns", "group", "blank", "directions")}
+_PICKLED = {name: name for name in ("columns", "group", "blank", "directions", "counts", "failed")}
 _PICKLED |= {"integers": "whole", "bounds": "ranges", "base": "baseline"}
 
 
@@ -40,6 +40,8 @@ class Table(NamedTuple):
     base: Mapping[str, Array] = {}  # the fields of each row's baseline that `where` also tests
     level: float | None = None  # of the intervals that it shows
     is_resampled: bool = False  # and so `ends` can serve a gate at any level
+    counts: frozenset[str] = frozenset()  # the fields that count rows, or sum their weights
+    failed: Mapping[str, Array] = {}  # marks the rows that fail each requirement that was checked
 
     def select(self, which: Array) -> "Table":
         """Return the rows at some places."""
@@ -58,6 +60,7 @@ class Table(NamedTuple):
             blank={name: marks[which] for name, marks in self.blank.items()},
             ends={name: partial(of_ends, find) for name, find in self.ends.items()},
             base={name: column[which] for name, column in self.base.items()},
+            failed={text: marks[which] for text, marks in self.failed.items()},
         )
 
     def field(self, name: str) -> Field:
@@ -78,13 +81,16 @@ class Table(NamedTuple):
         """The fields that merged scores have left uncertain in some row."""
         return [name for name, (least, most) in self.bounds.items() if (least < most).any()]
 
-    def rows(self, which: Array | slice = slice(None)) -> list[Row]:
-        """Build some rows."""
+    def segment_names(self, which: Array | slice = slice(None)) -> list[Any]:
+        """Return the field `segment` of some rows."""
         group = self.group[which]
         names = iter(self.segments.names(group[group != ALL_ROWS]))
-        segments = [None if g == ALL_ROWS else next(names) for g in group.tolist()]
+        return [None if g == ALL_ROWS else next(names) for g in group.tolist()]
+
+    def rows(self, which: Array | slice = slice(None)) -> list[Row]:
+        """Build some rows."""
         fields: dict[str, list[Any]] = {name: [] for name in NAMES[:2] if name in self.columns}
-        fields["segment"] = segments
+        fields["segment"] = self.segment_names(which)
         for name, column in self.columns.items():
             values = column[which].tolist()
             if name in self.integers and column.dtype.kind == "f":

@@ -18,11 +18,15 @@ from fastmetrics._inputs.containers import column_names, is_eager_frame, to_mask
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.keys import objects, printable, segment_name, spellings
 from fastmetrics._inputs.optional import need
+from fastmetrics._inputs.options import check_title
 from fastmetrics._io.headers import actual_names
 from fastmetrics._kernels.layout import Array
 from fastmetrics._locations.writing import atomic_write
+from fastmetrics._metrics.fields import Field
 from fastmetrics._report import markup, render
+from fastmetrics._report.rounding import counted, number
 from fastmetrics._report.table import Row
+from fastmetrics._report.wording import title_of
 from fastmetrics._slices.binning import Condition
 from fastmetrics._slices.features import Feature, as_precise_as, microseconds
 
@@ -176,25 +180,28 @@ class Slices(Sequence[Slice]):
         """Return a pandas frame with a row for each: its words as `slice`, and its numbers."""
         return need("pandas", "to_pandas").DataFrame(rows_of(self), columns=["slice", *FIELDS])
 
-    def to_html(self, path: str | os.PathLike[str]) -> None:
+    def to_html(self, path: str | os.PathLike[str], title: str | None = None) -> None:
         """Write one page that holds all it needs. It needs Matplotlib.
 
         Parameters
         ----------
         path : path-like or URL
             A failed write leaves an old file as it was.
+        title : str, optional
+            The page's heading.
         """
-        content = markup.document("Slices", f"<h1>Where the model is worse</h1>{section_of(self)}")
+        title = printable(check_title(title) or "Where the model is worse")
+        content = markup.document(title, f"<h1>{markup.text(title)}</h1>{section_of(self)}")
         with atomic_write(path) as file:
             file.write(content.encode())
 
     def __repr__(self) -> str:
         headline, *notes = sentences_of(self)
-        return "\n".join([headline, *([render.as_text(rows_of(self))] if self else []), *notes])
+        return "\n".join([headline, *([render.as_text(columns_of(self))] if self else []), *notes])
 
     def _repr_html_(self) -> str:
         headline, *notes = (f"<p>{html.escape(own)}</p>" for own in sentences_of(self))
-        return "".join([headline, render.as_html(rows_of(self)) if self else "", *notes])
+        return "".join([headline, render.as_html(columns_of(self)) if self else "", *notes])
 
 
 def rows_of(found: Slices) -> list[Row]:
@@ -202,14 +209,19 @@ def rows_of(found: Slices) -> list[Row]:
     return [{"slice": str(own)} | {name: getattr(own, name) for name in FIELDS} for own in found]
 
 
+def columns_of(found: Slices) -> render.Columns:
+    """Return them rounded. There must be some."""
+    return render.for_reading(rows_of(found))
+
+
 def sentences_of(found: Slices) -> list[str]:
     """Return what the result says, and then what a reader must know of it."""
     subject = f"the {found.metric} of {found.model}"
     subject = f"the change in {subject} from {found.baseline}" if found.baseline else subject
-    count = _counted(len(found), "slice") if found else "no slice"
-    tried = f"{_counted(found.n_tried, 'slice')} of {_counted(len(found.columns), 'column')}"
+    count = counted(len(found), "slice") if found else "no slice"
+    tried = f"{counted(found.n_tried, 'slice')} of {counted(len(found.columns), 'column')}"
     sentences = [f"Confirmed {count} in which {subject} is worse, after trying {tried}."]
-    sentences.append(f"On all rows it is {render.number(found.overall)}.")
+    sentences.append(f"On all rows it is {number(found.overall)}.")
     if found:
         units = " and ".join(found._units)
         units = f"split by {units}" if units else "which are taken as independent"
@@ -221,10 +233,6 @@ def sentences_of(found: Slices) -> list[str]:
     return list(map(printable, sentences))
 
 
-def _counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
-
-
 def section_of(found: Slices) -> str:
     """Return the part of a page that shows the slices."""
     headline, *notes = map(markup.paragraph, sentences_of(found))
@@ -232,18 +240,20 @@ def section_of(found: Slices) -> str:
         return markup.section("Slices", headline, *notes)
     need("matplotlib", "a page")
     first, numbers = found[0], [f"{i}. {own}" for i, own in enumerate(found, 1)]
-    field = f"the change in {found.metric}" if found.baseline else found.metric
+    field = title_of(Field(found.metric, "change" if found.baseline else None))
     lead = (
-        f"Where {first}, which is {first.share:.1%} of the rows, {field} is "
-        f"{render.number(first.value)}; elsewhere it is {render.number(first.rest)}."
+        f"Where {first}, which is {first.share:.1%} of the rows, the {field} is "
+        f"{number(first.value)}; elsewhere it is {number(first.rest)}."
     )
     gap, low, high = (np.array([getattr(own, name) for own in found]) for name in FIELDS[-3:])
     series = {found.model: segments.Series(np.arange(len(found)), gap, low, high, np.nan, "C0")}
     draw = partial(
-        segments.side_by_side, "Each slice less the rest", f"gap in {field}", numbers, series, 0
+        segments.side_by_side, "Each slice less the rest", f"Gap in the {field}", numbers, series, 0
     )
-    plot = markup.pictures([Panel(draw, inches=(7, 1.8 + 0.25 * len(found)))])
-    table = markup.table(*render.for_reading(rows_of(found)), 1)
+    plot = markup.pictures([Panel(draw, inches=segments.inches_for(numbers, 1))])
+    names, *others = columns_of(found).values()
+    lines = list(zip(names, *(map(markup.Cell, cells) for cells in others), strict=True))
+    table = markup.table(["Slice", "Rows", "Share", "Inside", "Elsewhere", "Gap"], lines)
     return markup.section(
         "Slices", markup.paragraph(printable(lead)), plot, table, headline, *notes
     )

@@ -90,7 +90,7 @@ def test_gaps(command):
     for reference in ("best", "rest", "channel=web"):
         code, _, err = command(f"{line} {gate} --reference {reference} --worst 1")
         assert (code, err.count("fails"), "segment 'app'" in err) == (1, 1, True)
-        assert "In roc_auc, the segment app is farthest from" in page()
+        assert "In the AUC, channel app is farthest from" in page()
         assert "new: calibration" in page()
 
 
@@ -100,7 +100,7 @@ def test_a_decomposition(command):
     command(f"report b.parquet {line} --save b.fm")
     gate = "--since b.fm --decompose --ci 0.95 --html a.html --format json --require"
     total = rows(command(f"report a.parquet {line} {gate} 'mae_within_low<0'"))[0]
-    assert f"mae rose by {total['mae_change']:.4f}" in page()
+    assert f"The MAE rose by {total['mae_change']:.4f}" in page()
     assert "mix of channel" in page()
     assert command(f"report a.parquet {line} {gate} 'mae_mix_low<0'")[0] == 1
 
@@ -160,7 +160,7 @@ def test_from_a_failed_gate_to_its_cause(command, capsys):
     decisions(1, [0.4, 0.3, 0.3])
     assert main(gate) == 0
     assert re.search(
-        r"roc_auc fell by 0.0[45].* mix of country", Path("why.html").read_text("utf-8")
+        r"The AUC fell by 0.0[45].* mix of country", Path("why.html").read_text("utf-8")
     )
     assert (main(search), "Confirmed no slice" in capsys.readouterr().out) == (0, True)
     decisions(2, usual, is_broken=True)

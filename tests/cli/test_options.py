@@ -26,7 +26,9 @@ def single_options():
 
 
 @pytest.mark.parametrize(("command", "option", "values"), list(single_options()))
-def test_an_option_takes_one_value(command, option, values, capsys):
+def test_an_option_takes_one_value(command, option, values, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "1").touch()  # for --config
     needed = ["--history", "b.csv"] * (option in ("--time", "--season"))
     start = [command, *["a.csv"] * (command != "metrics"), *needed, option, values[0], option]
     assert vars(parse([*start, values[0]])) == vars(parse(start[:-1]))
@@ -80,7 +82,7 @@ def test_the_page_has_the_worst_first(run, tmp_path):
     fm.save(shops_with_changes(), "a.fm")
     run("report a.fm --baseline old --ci 0.999 --worst 2 --html a.html")
     page = (tmp_path / "a.html").read_text("utf-8")
-    assert [name in page for name in (">small<", ">mid<", ">huge<")] == [True, True, False]
+    assert [name in page for name in (" small<", " mid<", " huge<")] == [True, True, False]
 
 
 def test_the_f_test_says_where_it_holds(run, capsys):

@@ -76,6 +76,9 @@ def test_the_report_shows_the_level_that_was_tested(command, style):
     gate = "--require 'brier_low<0.9'"
     code, out, err = command(f"{line} {gate} --false-alarms 0.07 --format {style}")
     assert code == 0 and command(f"{line} {gate} --ci 0.98")[0] == 1
+    if style == "markdown":
+        assert "are 98% confidence intervals" in out and "too little data (2 cases)" in out
+        return
     if style != "json":
         assert "at the level 0.98" in out + err and "give an interval: 2" in out + err
         return

@@ -179,7 +179,7 @@ def test_a_night_that_drops_most_rows_fails():
     data = {"y": [0, 1] * 500, "p": [0.1, 0.9] + [None] * 998, "s": [1] * 1000}
     report = fm.evaluate(data, truth="y", score="p", by="s", missing="drop").report()
     for view in (report, report.where("n_rows>0").worst("roc_auc")):
-        with pytest.raises(fm.RequirementError, match="^dropped_share<0.01 fails: it is 0.998$"):
+        with pytest.raises(fm.RequirementError, match="^dropped_share<0.01 fails: it is 0.9980$"):
             view.require("roc_auc>0.9", "dropped_share<0.01")
     fm.evaluate(DATA, **BOTH).report().require("dropped_share==0")
 

@@ -66,7 +66,10 @@ def test_every_output_counts_the_rows_that_were_not_judged(tmp_path):
         own.require(*HARM, false_alarms=0.05)
     own.to_html(tmp_path / "page.html")
     texts = str(pickle.loads(pickle.dumps(own))), own.worst("roc_auc")._repr_html_()
-    assert all(note in text for text in (*texts, (tmp_path / "page.html").read_text("utf-8")))
+    assert all(note in text for text in texts)
+    assert "Not judged, for too little data (1 case): " in (tmp_path / "page.html").read_text(
+        "utf-8"
+    )
 
 
 @pytest.mark.filterwarnings("ignore::fastmetrics.ApproximationWarning")

@@ -1,0 +1,223 @@
+"""Says in plain words what a row of a report shows, and what a requirement asks of it."""
+
+import math
+from collections.abc import Container
+from typing import Any, NamedTuple
+
+from fastmetrics._inputs.keys import printable
+from fastmetrics._io.times import WINDOWS
+from fastmetrics._kernels.layout import Array
+from fastmetrics._metrics.fields import PARTS, Field, interval_names
+from fastmetrics._report.render import unmistakable
+from fastmetrics._report.requirements import Requirement
+from fastmetrics._report.rounding import (
+    as_given,
+    format_apart,
+    format_of,
+    number,
+    percent,
+    rounded_percent,
+)
+from fastmetrics._report.table import Row, Table
+
+_LISTED = 5
+_CAPITALS = "f1 mae mape mase mcc mrr mse msle rmse rmsle rmsse wape wql ndcg map psi ks ece npv"
+_TITLES = {name: name.upper() for name in _CAPITALS.split()} | {
+    "roc_auc": "AUC",
+    "partial_auc": "partial AUC",
+    "query_auc": "query AUC",
+    "r2": "R²",
+    "adjusted_r2": "adjusted R²",
+    "smape": "sMAPE",
+    "brier": "Brier score",
+    "gini": "Gini coefficient",
+    "fpr": "false positive rate",
+    "fnr": "false negative rate",
+    "recall_at_fpr": "recall at FPR",
+    "std": "standard deviation",
+    "pvalue": "p-value",
+    "tp": "number of true positives",
+    "fp": "number of false positives",
+    "fn": "number of false negatives",
+    "tn": "number of true negatives",
+    "n_positive": "number of positives",
+    "n_negative": "number of negatives",
+    "n_rows": "number of rows",
+    "n_units": "number of units",
+    "n_undefined_units": "number of undefined units",
+    "n_queries": "number of queries",
+    "n_empty_queries": "number of empty queries",
+}
+_OF_OPERATION = {
+    "change": "change in {}",
+    "gap": "gap in {}",
+    "ratio": "ratio of {}",
+    "mix": "change in {} from the mix of segments",
+    "within": "change in {} within segments",
+}
+_LIMITS = {
+    ">=": "at least {} is required",
+    ">": "more than {} is required",
+    "<=": "at most {} is allowed",
+    "<": "less than {} is required",
+    "==": "exactly {} is required",
+    "!=": "anything but {} is required",
+}
+
+
+def capitalised(text: str) -> str:
+    """Start a sentence or a heading, and leave its other letters as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def title_of(field: Field) -> str:
+    """Return what a reader calls a field, such as "change in AUC"."""
+    stem, at, parameter = field.metric.partition("@")
+    title = _TITLES.get(stem, stem.replace("_", " "))
+    title += f" {parameter}" if "_at_" in stem else at + parameter
+    return (
+        _OF_OPERATION[field.operation].format(title.strip()) if field.operation else title.strip()
+    )
+
+
+def segment_of(table: Table, row: Row) -> str:
+    """Name a row's segment with its keys, such as "country DE"; or return nothing for all rows."""
+    if (segment := row.get("segment")) is None:
+        return ""
+    values = segment if isinstance(segment, list) else [segment]
+    named = (own for own in table.segments.by if row.get("breakdown") in (None, "+".join(own)))
+    keys = next((own for own in named if len(own) == len(values)), ["segment"] * len(values))
+    return " and ".join(map(_key_and_value, keys, values))
+
+
+def key_title(key: str) -> str:
+    """Leave out the edges of bins, and name a time window by its length."""
+    column, _, suffix = key.rpartition(":")
+    if column and suffix in WINDOWS:
+        return suffix
+    return printable(column if column and suffix.lstrip("+-.")[:1].isdigit() else key)
+
+
+def _key_and_value(key: str, value: Any) -> str:
+    title, text = key_title(key), unmistakable(printable(value))
+    if title == key or title not in WINDOWS:
+        return f"{title} {text}"
+    return f"the {title} from {text}{'T00:00:00' if title == 'hour' and 'T' not in text else ''}"
+
+
+class Narrator(NamedTuple):
+    """Words the rows of one table."""
+
+    table: Table
+    baseline: str | None = None  # what changes are from, such as a model's name
+    reference: str | None = None  # what gaps are to
+    formulas: Container[str] = ()  # the metrics that a user has named, perhaps by any word
+
+    def names(self, row: Row) -> list[str]:
+        """Return the parts of the name of a row, other than its model."""
+        label = "" if row.get("label") is None else f"class {printable(row['label'])}"
+        return list(filter(None, [segment_of(self.table, row), label]))
+
+    def listing(self, which: Array) -> str:
+        """Name the segments of the first of some rows of the table."""
+        names = dict.fromkeys(
+            " and ".join(self.names(row)) or "all rows" for row in self.table.rows(which[:50])
+        )
+        is_complete = len(which) <= 50 and len(names) <= _LISTED
+        return "; ".join([*names] if is_complete else [*[*names][:_LISTED], "and more"])
+
+    def sentence(
+        self, row: Row, requirement: Requirement, bounds: list[float] | None, level: float | None
+    ) -> str:
+        """Say what a row has in a requirement's field, and what is asked of it at some level."""
+        field = self.table.field(requirement.metric)
+        name = field.at(None) if field.is_interval_end else field.name
+        value, judged = row[name], row[requirement.metric]
+        ends = [row[end] for end in interval_names(name) if end in row]
+        style = format_of([value, *ends], name in self.table.counts)
+        style = format_apart(judged, requirement.limit, style)
+        other = self._other(field)
+        title = title_of(field._replace(operation=None) if other else field)
+        title = {"min": f"least possible {title}", "max": f"greatest possible {title}"}.get(
+            field.end or "", title
+        )
+        if field.metric in self.formulas:
+            title = title.replace(title_of(Field(field.metric)), f"metric {field.metric!r}")
+        subject = f"the {title} of {printable(row['model'])}"
+        if names := self.names(row):
+            subject = f"for {' and '.join(names)}, {subject}"
+        if math.isnan(value):
+            fact = f"cannot be compared with that of {other}" if other else "is undefined"
+            return capitalised(f"{subject} {fact}, and that counts as a failure.")
+        if other and field.operation != "ratio":
+            fact, limit = _difference(value, ends, other, style), _allowance(requirement, value)
+        else:
+            times = f" times that of {other}" if other else ""
+            fact = f"is {number(value, style)}{times}{_interval(ends, style)}"
+            limit = _LIMITS[requirement.comparison].format(as_given(requirement.limit))
+        if bounds:
+            fact += f", but max_bins leaves the judged value anywhere from {_span(bounds, style)}"
+        if field.is_interval_end and not requirement.looks_for_harm:
+            limit += (
+                f", throughout its {percent(level)} interval"
+                if level
+                else ", throughout its interval"
+            )
+        return capitalised(f"{subject} {fact}; {limit}.")
+
+    def _other(self, field: Field) -> str | None:
+        """Name what a field's metric is set against."""
+        if not field.operation or field.operation in PARTS:
+            return None
+        if field.operation == "change":
+            return self.baseline or "the baseline"
+        if field.operation == "gap":
+            return self.reference or "the reference"
+        return self.baseline or self.reference or "the reference"
+
+
+def _span(ends: list[float], style: str) -> str:
+    return " to ".join(number(end, style) for end in ends)
+
+
+def _interval(ends: list[float], style: str) -> str:
+    if any(map(math.isnan, ends)):
+        return " (with too little data for an interval)"
+    return f" ({_span(ends, style)})" if ends else ""
+
+
+def _side(difference: float) -> str:
+    return "below" if difference < 0 else "above"
+
+
+def _difference(value: float, ends: list[float], other: str, style: str) -> str:
+    """Give sizes and sides, since a sign is easily misread."""
+    fact = f"is {number(abs(value), style)} {_side(value)} that of {other}"
+    fact = fact if value else f"equals that of {other}"
+    if ends and (ends[0] < 0 < ends[1] or not value) and not math.isnan(ends[0]):
+        low, high = (f"{number(abs(end), style)} {_side(end)}" for end in ends)
+        return f"{fact} ({low} to {high})"
+    return fact + _interval(sorted(map(abs, ends)), style)
+
+
+def _allowance(requirement: Requirement, value: float) -> str:
+    """Word the limit on a difference."""
+    comparison, limit = requirement.comparison, requirement.limit
+    if comparison in ("==", "!="):
+        return _LIMITS[comparison].format(f"a difference of {as_given(limit)}")
+    wanted = 1 if comparison[0] == ">" else -1
+    if limit * wanted < 0:
+        side = "" if limit * value > 0 else f" {_side(limit)}"
+        return f"{as_given(abs(limit))}{side} is allowed"
+    if limit:
+        return f"it must be at least {as_given(abs(limit))} {_side(wanted)}"
+    if requirement.looks_for_harm or "=" in comparison:
+        return f"it may not be {_side(-wanted)}"
+    return f"it must be {_side(wanted)}"
+
+
+def of_dropped_share(share: float, requirement: Requirement) -> str:
+    """Do as `Narrator.sentence` for the one value that belongs to no row."""
+    rule = _LIMITS[requirement.comparison].format(percent(requirement.limit))
+    dropped = rounded_percent(share, requirement.limit)
+    return f"{dropped} of the input rows were dropped for missing values; {rule}."

@@ -1,0 +1,139 @@
+"""Numbers and verdicts as people read them."""
+
+import math
+import pickle
+import re
+
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+from fastmetrics._report.report import outcomes_of
+from fastmetrics._report.requirements import Requirement
+from fastmetrics._report.rounding import format_of, number
+from fastmetrics._report.segments import Segments
+from fastmetrics._report.table import Table
+from fastmetrics._report.wording import Narrator
+from tests.registry import make_data
+
+
+@pytest.mark.parametrize(
+    ("values", "are_counts", "expected"),
+    [
+        ([14981.0, 3.0], True, "14,981 3"),
+        ([14981.37, 3.5], True, "14,981 4"),
+        ([0.25, 2.0], True, "0.2500 2.0000"),
+        ([1.0, 0.0], False, "1.0000 0.0000"),
+        ([0.05, -0.00001], False, "0.0500 0.0000"),
+        ([23.7577, 1.5], False, "23.76 1.50"),
+        ([840306.21, 18605.9], False, "840,306 18,606"),
+        ([5000.5, 0.025], False, "5,000.500 0.025"),
+        ([2e-5, 3e-9], False, "2.000e-05 3.000e-09"),
+        ([2e20, 1.0], False, "2.000e+20 1.000e+00"),
+        ([math.nan, math.inf, 0.5], False, "undefined inf 0.5000"),
+    ],
+)
+def test_a_column_has_one_format(values, are_counts, expected):
+    style = format_of(values, are_counts)
+    assert " ".join(number(value, style) for value in values) == expected
+
+
+def test_weighted_counts_are_whole():
+    data = {"y": [1, 1, 0], "p": [1, 0, 0], "w": [1.0, 1.0, 10.0]}
+    report = fm.evaluate(
+        data, truth="y", predicted="p", weight="w", metrics=["tp", "recall"]
+    ).report()
+    for own in (report, pickle.loads(pickle.dumps(report))):
+        assert str(own).split()[-2:] == ["1", "0.5000"]
+
+
+def test_a_wide_report_is_cut_into_blocks_that_lose_nothing():
+    data = make_data(2000)
+    names = ["roc_auc", "gini", "ks", "average_precision"]
+    task = {"truth": "label", "score": ["score", "rough"], "by": "class", "resample": True}
+    report = fm.evaluate(data, **task, metrics=names).report(ci=0.95, baseline="rough")
+    blocks = [block.splitlines() for block in str(report).split("\n\n")]
+    assert max(len(line) for block in blocks for line in block) <= 120
+    assert {(len(block), *block[0].split()[:2]) for block in blocks} == {(11, "model", "segment")}
+    headings = [name for block in blocks for name in block[0].split()[2:]]
+    assert headings == ["n_rows", *(name + end for name in names for end in ("", "_change"))]
+
+
+def sentence(requirement, value, ends=(), bounds=None):
+    parsed = Requirement.parse(requirement)
+    name = re.sub("_(low|high)$", "", parsed.metric)
+    row = {"model": "new", "segment": None, name: value}
+    row |= dict(zip((f"{name}_low", f"{name}_high"), ends, strict=False))
+    narrator = Narrator(Table({}, Segments(), np.empty(0)), "old", "the best segment", {"caught"})
+    return narrator.sentence(row, parsed, bounds, 0.9)
+
+
+BELOW = "The AUC of new is 0.0090 below that of old (0.0060 to 0.0110); "
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (("roc_auc_change_high>-0.005", -0.009, (-0.011, -0.006)), BELOW + "0.005 is allowed."),
+        (("roc_auc_change_high>0", -0.009, (-0.011, -0.006)), BELOW + "it may not be below."),
+        (
+            ("roc_auc_change>0.01", -0.009, (-0.011, -0.006)),
+            BELOW + "it must be at least 0.01 above.",
+        ),
+        (
+            ("roc_auc_change_low>-0.005", 0.002, (-0.007, 0.003)),
+            "The AUC of new is 0.0020 above that of old (0.0070 below to 0.0030 above); "
+            "0.005 below is allowed, throughout its 90% interval.",
+        ),
+        (
+            ("caught_change<=0", 1200.5),
+            "The metric 'caught' of new is 1,200 above that of old; it may not be above.",
+        ),
+        (
+            ("recall_ratio_high>0.8", 0.7, (0.65, 0.75)),
+            "The recall of new is 0.7000 times that of old (0.6500 to 0.7500); "
+            "more than 0.8 is required.",
+        ),
+        (
+            ("f1_gap>=0", math.nan),
+            "The F1 of new cannot be compared with that of the best segment, "
+            "and that counts as a failure.",
+        ),
+        (("f1>=0.8", 0.799996), "The F1 of new is 0.799996; at least 0.8 is required."),
+        (
+            ("ndcg@10_high>0.5", 0.4, (math.nan, math.nan)),
+            "The NDCG@10 of new is 0.4000 (with too little data for an interval); "
+            "more than 0.5 is required.",
+        ),
+        (
+            ("ks>0.5", 0.55, (), [0.45, 0.6]),
+            "The KS of new is 0.5500, but max_bins leaves the judged value anywhere "
+            "from 0.4500 to 0.6000; more than 0.5 is required.",
+        ),
+    ],
+)
+def test_a_requirement_in_words(given, expected):
+    assert sentence(*given) == expected
+
+
+def test_all_rows_and_then_the_worst_segments_are_put_in_words():
+    data = {"x": np.arange(9.0), "day": np.datetime64("2026-03-02") + 7 * np.arange(9)}
+    report = fm.evaluate(data, value="x", by="day:week").report()
+    report.check("mean<1")
+    sentences = outcomes_of(report)["mean<1"].sentences(2)
+    assert sentences == [
+        "The mean of x is 4.0000; less than 1 is required.",
+        "For the week from 2026-04-27, the mean of x is 8.0000; less than 1 is required.",
+        "It fails in 7 more cases.",
+    ]
+
+
+def test_the_sentences_have_the_intervals_that_were_tested():
+    evaluation = fm.evaluate(
+        make_data(5000), truth="label", score="score", by="class", resample=True
+    )
+    report = evaluation.report(metrics="roc_auc", ci=0.5)
+    level = report.check("roc_auc_high>0.99", "roc_auc>0.5", false_alarms=0.05).level
+    row = evaluation.report(metrics="roc_auc", ci=level).rows[0]
+    interval = f"({row['roc_auc_low']:.4f} to {row['roc_auc_high']:.4f})"
+    assert [interval in own.examples[0] for own in outcomes_of(report).values()] == [True, True]
