@@ -9,7 +9,9 @@ import sklearn
 import xgboost
 from scipy.special import expit, softmax
 from sklearn import metrics
+from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
@@ -326,3 +328,29 @@ def test_only_a_ranker_counts_an_empty_query_as_perfect():
     alone = {"eval_set": [(X[:2], [1, 1])], "eval_qid": [[0, 1]], "verbose": False}
     ranker.fit(X, X[:, 0] > 0, qid=QUERY, **alone)  # XGBoost's own +1, of which the docs tell
     assert ranker.evals_result()["validation_0"]["neg_ndcg"] == [1]
+
+
+def test_one_vs_all_probabilities_of_lightgbm():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(300, 3)), random.integers(0, 3, 300)
+    settings = {"objective": "multiclassova", "num_class": 3, "verbose": -1}
+    p = lightgbm.train(settings, lightgbm.Dataset(X, y), 20).predict(X)
+
+    def measured(name):
+        return fm.integrations.lightgbm(name)(y, p)[1]
+
+    assert measured("accuracy") == pytest.approx((p.argmax(axis=1) == y).mean())
+    assert measured("roc_auc") == pytest.approx(
+        np.mean([fm.roc_auc_score(y == k, p[:, k]) for k in range(3)])
+    )
+    with pytest.warns(UserWarning, match="divides each row by its sum"):
+        assert measured("log_loss") == pytest.approx(fm.log_loss(y, p / p.sum(axis=1)[:, None]))
+
+
+@pytest.mark.parametrize("name", ["accuracy", "f1", "roc_auc", "average_precision"])
+def test_a_scorer_on_a_detector_of_outliers(name):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    model, y = IsolationForest(n_estimators=10, random_state=0).fit(X), np.where(X[:, 0] > 1, -1, 1)
+    assert fm.integrations.sklearn(name)(model, X, y) == pytest.approx(
+        get_scorer(name)(model, X, y)
+    )

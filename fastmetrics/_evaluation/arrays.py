@@ -174,7 +174,7 @@ def _classes_last(
     true: Array, values: Array, name: str, usual: int | None
 ) -> tuple[Array, Array, int | None]:
     """Find the axis of the classes, which is the second or the last."""
-    for cells in (true, _squeezed(true)):
+    for cells in (true, _squeezed(true), true[..., 0] if true.shape[2:][-1:] == (1,) else true):
         if values.ndim <= 2 and cells.ndim == 1:
             return cells, values, usual
         others = {1: values.shape[:1] + values.shape[2:], -1: values.shape[:-1]}

@@ -2,18 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastmetrics._accumulators.softmax import stray_label
+from fastmetrics._inputs.containers import is_missing
 from fastmetrics._inputs.errors import listing, row_error
 from fastmetrics._inputs.labels import Labels, factorize, label_array, recode
 from fastmetrics._io.headers import folded
 from fastmetrics._io.integer_labels import NUMERAL, as_integer
+from fastmetrics._io.missing_text import MISSING
 from fastmetrics._kernels.layout import Array
+
+_TIDYMODELS_CLASS = ".pred_class"  # which may be a number
+_NUMBER = re.compile(r"\s*[+-]?([.,]?[0-9]|inf)", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4)
@@ -95,10 +100,24 @@ def fits(pattern: str, name: Any, flags: int = re.IGNORECASE) -> re.Match[str] |
     return re.fullmatch(expression, str(name).strip(), flags)
 
 
-def match_pattern(pattern: str, present: Sequence[Any], where: str) -> dict[str, Any]:
-    """Return the columns that fit a pattern, each with the class that its * stands for."""
+def are_words(values: Iterable[Any]) -> bool:
+    """Say whether the first values of a column are text that cannot be numbers."""
+    given = [own for own in values if not is_missing(own) and str(own).strip() not in MISSING]
+    return bool(given) and all(isinstance(own, str) and not _NUMBER.match(own) for own in given)
+
+
+def match_pattern(
+    pattern: str, present: Sequence[Any], where: str, is_text: Callable[[Any], bool]
+) -> dict[str, Any]:
+    """Return the columns that fit a pattern, each with the class that its * stands for.
+
+    Tools put the predicted class beside the probabilities, so a column of text is left out.
+    """
+    fitting = [name for name in present if fits(pattern, name)]
+    numeric = [name for name in fitting if name != _TIDYMODELS_CLASS and not is_text(name)]
     for flags in (re.NOFLAG, re.IGNORECASE):
-        matches = ((str(name), fits(pattern, name, flags)) for name in present)
+        names = numeric if len(numeric) > 1 else fitting
+        matches = ((str(name), fits(pattern, name, flags)) for name in names)
         if found := {name: match[1].strip() for name, match in matches if match}:
             break
     if len(set(found.values())) < max(2, len(found)):

@@ -12,9 +12,10 @@ from fastmetrics._inputs.optional import need
 from fastmetrics._io import row_groups
 from fastmetrics._io.chunks import Chunk, Place, RawChunk
 from fastmetrics._io.contents import Contents
-from fastmetrics._io.headers import actual_names
+from fastmetrics._io.headers import find_columns
 from fastmetrics._io.request import Request, counting_from
 from fastmetrics._io.runs import small_joined
+from fastmetrics._io.structs import Leaf, leaves_of
 from fastmetrics._locations.remote import CHUNK_BYTES
 
 _PARQUET, _IPC_FILE, _IPC_STREAM = MAGIC = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
@@ -30,17 +31,20 @@ def raw_chunks(
     done = 0
 
     def wanted(schema: Any) -> _Wanted:
-        own = request.matching([*schema.names, *optional], where)
-        names = actual_names(own.names, schema.names, where, optional)
-        for field in map(schema.field, names.values()):
+        leaves = leaves_of(schema, request.parents)
+        present = [leaf.name for leaf in leaves]
+        texts = {leaf.name for leaf in leaves if _is_text(leaf.field.type)}
+        own = request.matching([*present, *optional], where, texts.__contains__)
+        found = {n: leaves[i] for n, i in find_columns(own.names, present, where, optional).items()}
+        for *_, field in found.values():
             if (field.metadata or {}).get(b"ARROW:extension:name", b"").startswith(b"pandas."):
                 what = f"column {field.name!r} of {where}, which has a type of pandas,"
                 need("pandas.core.arrays.arrow.extension_types", what, "pandas")  # registers them
-        return _Wanted(own, names)
+        return _Wanted(own, found)
 
     def finish(found: _Wanted, table: Any) -> Chunk:
         nonlocal done
-        columns = {name: table[actual] for name, actual in found.names.items()}
+        columns = {name: leaf.column_of(table) for name, leaf in found.leaves.items()}
         place, done = Place(where, counting_from(where, done)), done + len(table)
         return Chunk(columns, len(table), place, found.request, from_text=False)
 
@@ -52,7 +56,7 @@ def raw_chunks(
 
 class _Wanted(NamedTuple):
     request: Request
-    names: dict[str, str]  # what the file calls each column
+    leaves: dict[str, Leaf]  # where the file has each column
 
 
 class _Opened(NamedTuple):
@@ -64,6 +68,11 @@ class _Opened(NamedTuple):
 _Tables = Iterator[tuple[_Wanted, Callable[[], Any]]]
 
 
+def _is_text(dtype: Any) -> bool:
+    values = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
+    return "string" in str(values).partition("<")[0]
+
+
 def _parquet(opened: _Opened) -> _Tables:
     parquet = row_groups.parquet_file(opened.file)
     metadata, found = parquet.metadata, opened.wanted(parquet.schema_arrow)
@@ -72,8 +81,11 @@ def _parquet(opened: _Opened) -> _Tables:
         last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
         end = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
     _refuse_joined(opened, _PARQUET, end + metadata.serialized_size + 8)
-    keys = [found.names.get(name) for name, role in found.request.columns if role.is_key]
-    columns = list(dict.fromkeys(found.names.values()))
+    named = (found.leaves.get(name) for name, role in found.request.columns if role.is_key)
+    keys, columns = (
+        [own.name for own in named if own],
+        {own.name: own.field.type for own in found.leaves.values()},
+    )
     for decode in row_groups.decoders(opened.contents, parquet, columns, keys):
         yield found, decode
 
@@ -105,7 +117,7 @@ def _ipc_reader(opened: _Opened, open_reader: Any) -> tuple[_Wanted, Any]:
     start = opened.file.tell()
     schema = open_reader(opened.file).schema
     found = opened.wanted(schema)
-    fields = sorted(set(map(schema.get_field_index, found.names.values())))
+    fields = sorted({schema.get_field_index(leaf.path[0]) for leaf in found.leaves.values()})
     opened.file.seek(start)
     return found, open_reader(opened.file, options=pa.ipc.IpcReadOptions(included_fields=fields))
 

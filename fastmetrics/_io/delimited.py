@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +15,12 @@ import pyarrow.csv
 from fastmetrics._inputs.coded import encode_arrow
 from fastmetrics._io import text_files
 from fastmetrics._io.chunks import Chunk, Place, RawChunk
-from fastmetrics._io.header_row import Header, find_header
-from fastmetrics._io.headers import find_columns, folded
+from fastmetrics._io.class_names import are_words
+from fastmetrics._io.header_row import Header, find_header, first_values
+from fastmetrics._io.headers import find_copies, folded, several_columns
 from fastmetrics._io.integer_labels import as_integer
-from fastmetrics._io.numerals import MISSING, Numerals, plain_numerals
+from fastmetrics._io.missing_text import MISSING
+from fastmetrics._io.numerals import Numerals, plain_numerals
 from fastmetrics._io.quoting import Quoting, Scan, Scans, scan_records
 from fastmetrics._io.request import Request, Role
 from fastmetrics._io.spelling import tidy
@@ -41,7 +44,9 @@ def raw_chunks(
 ) -> Iterator[RawChunk]:
     """Yield the wanted columns, as bytes, of a file that starts with `head`."""
     header = find_header(head, [name for name in request.names if name not in optional])
-    request = request.matching([*header.cells, *optional], where)
+    sample = first_values(head, header) if request.has_outputs else {}
+    present = [*header.cells, *optional]
+    request = request.matching(present, where, lambda name: are_words(sample.get(name, ())))
     file = _DelimitedFile(header, where, request, optional, quoting)
     line = memoryview(head)[header.start : header.end]
     scan_header = partial(scan_records, line, header.delimiter, len(header.cells), True)
@@ -81,8 +86,9 @@ class _DelimitedFile:
         self._header, self._where, self._request, self._quoting = header, where, request, quoting
         self.n_fields, self.next_row = header.row_names + len(header.cells), header.row + 1
         self._open_record = b""
-        found = find_columns(request.names, header.cells, where, optional)
-        self._wanted = {name: header.row_names + index for name, index in found.items()}
+        found = find_copies(request.names, header.cells, where, optional)
+        self._copies = {name: [header.row_names + i for i in own] for name, own in found.items()}
+        self._wanted = {name: own[0] for name, own in self._copies.items()}
         present = [(name, role) for name, role in request.columns if name in found]
         self._measured = {name: role for name, role in present if role.is_measured}
         self._numeric = {name for name, role in present if role.is_numeric}
@@ -130,7 +136,8 @@ class _DelimitedFile:
         return Chunk(columns, len(rows), place, self._request, True, numerals=numerals)
 
     def _parse(self, records: memoryview) -> _Parsed:
-        table, rows, n_records = self._table(records, set(self._wanted.values()))
+        table, rows, n_records = self._table(records, set(chain(*self._copies.values())))
+        self._compare_copies(table, rows)
         columns = {name: _in_one(table[str(index)]) for name, index in self._wanted.items()}
         if len(rows) and _blank(columns.values()).any():
             keep = ~_blank(map(_in_one, self._table(records, ())[0].columns))
@@ -139,6 +146,17 @@ class _DelimitedFile:
             columns[name] = _encoded(columns[name])
         numerals = {name: plain_numerals(columns[name]) for name in self._numeric - self._lists}
         return _Parsed(columns, numerals, rows, n_records)
+
+    def _compare_copies(self, table: Any, rows: Array) -> None:
+        """Refuse a column that stands twice, unless both have the same text."""
+        for name, (first, *others) in self._copies.items():
+            for other in others:
+                at = pc.index(pc.equal(table[str(first)], table[str(other)]), False).as_py()
+                if at >= 0:
+                    several = several_columns(name, 1 + len(others), self._where)
+                    raise ValueError(
+                        f"{several}, and they differ in row {self.next_row + rows[at]}"
+                    )
 
     def _table(self, records: memoryview, chosen: Collection[int]) -> tuple[Any, Array, int]:
         """Return some columns or else all, the record of each row, and how many records it took."""

@@ -1,4 +1,4 @@
-"""Tells the formats of files apart, and reads them until every column has one reading."""
+"""Reads files until every column has one reading."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple, TypeVar
 import pyarrow as pa
 
 from fastmetrics._inputs.groups import Groups, UnitKeys
-from fastmetrics._io import columnar, delimited, json_lines, text_files
+from fastmetrics._io import formats, text_files
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.chunks import Chunk, RawChunk, Reread
 from fastmetrics._io.contents import Contents, RemoteContents
@@ -27,7 +27,6 @@ from fastmetrics._locations.urls import Location
 
 T = TypeVar("T")
 
-_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _MANY_BYTES = 100_000_000
 
 
@@ -154,7 +153,9 @@ def _jobs(files: list[_File], reading: Reading) -> Jobs[_Decoded]:
     of_folders = values_of_folders(paths, names)
     for index, (file, constants) in enumerate(zip(files, of_folders, strict=True)):
         with _naming(file):
-            for raw in _raw_chunks(file, reading, constants):
+            source = file.source
+            contents = Contents(source) if isinstance(source, str) else RemoteContents(source)
+            for raw in formats.raw_chunks(contents, file.path.name, file.where, reading, constants):
                 yield partial(decode, raw, file, index, constants)
 
 
@@ -187,30 +188,3 @@ def _freeing(consume: Callable[[Iterator[Batch]], T], batches: Iterator[Batch]) 
     if holds_many:
         pool.release_unused()
     return result
-
-
-def _raw_chunks(file: _File, reading: Reading, constants: dict[str, str]) -> Iterator[RawChunk]:
-    """Cut up one file. The format is told by the content."""
-    path, where, source = file
-    contents = Contents(source) if isinstance(source, str) else RemoteContents(source)
-    with contents.opened() as raw:
-        magic = raw.read_at(min(10, raw.size()), 0)
-    if magic.startswith(columnar.MAGIC) or path.name.endswith(".parquet"):
-        yield from columnar.raw_chunks(contents, magic, where, reading.request, constants)
-        return
-    if magic.startswith(b"PK\x03\x04") and path.name.endswith(".fm"):
-        raise ValueError(f"{where} is a saved evaluation, not data; open it by fastmetrics.load")
-    if magic.startswith(b"PK\x03\x04"):
-        raise ValueError(f"{where} is a zip archive or a workbook; unpack it, or save it as CSV")
-    suffixes = set(Path(path.name).suffixes[-2:])
-    with text_files.open_text(contents, magic) as stream:
-        head = stream.read(text_files.CHUNK_BYTES)
-        if b"\0" in head[:1024]:
-            raise ValueError(f"{where} is not Parquet, Arrow or text in a known encoding")
-        if head.lstrip().startswith(b"{") or suffixes & _JSON_SUFFIXES:
-            yield from json_lines.raw_chunks(head, stream, where, reading.request, constants)
-        elif head:
-            request, quoting = reading.request, reading.quoting
-            yield from delimited.raw_chunks(head, stream, where, request, constants, quoting)
-        elif not (path.name.startswith("part-") and suffixes & {".csv", ".tsv"}):
-            raise ValueError(f"{where} is empty")

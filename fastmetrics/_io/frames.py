@@ -1,6 +1,8 @@
 """Reads data frames, Arrow tables and streams, and dicts of arrays."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,8 @@ from fastmetrics._inputs.numbers import shaped, unequal_lengths
 from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._io.batches import Batch, make_batch
-from fastmetrics._io.headers import actual_names
+from fastmetrics._io.class_names import are_words
+from fastmetrics._io.headers import find_copies, several_columns
 from fastmetrics._io.request import Request, Role, counting_from
 from fastmetrics._io.scans import scan, stream_tables
 
@@ -44,7 +47,7 @@ def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterat
     step = _FEATURE_BATCH_ROWS if request.has_features else step
     for table in tables:
         present = column_names(table) or list(table)
-        own = request.matching(present, where)
+        own = request.matching(present, where, partial(_is_text, table))
         wanted = own.columns
         names, wide = (
             own.names,
@@ -52,8 +55,8 @@ def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterat
         )
         wide |= own.only_features
         named = {
-            name: _sliceable(table[actual], name, name in wide)
-            for name, actual in actual_names(names, present, where).items()
+            name: _sliceable(_column(table, present, places, name), name, name in wide)
+            for name, places in find_copies(names, present, where).items()
         }
         titles, n_rows = [f"column {name!r}" for name in named], len(named[names[0]])
         for title, column in zip(titles, named.values(), strict=True):
@@ -69,6 +72,27 @@ def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterat
             is_last = type(tables) is list and table is tables[-1] and n_rows <= start + step
             yield make_batch(columns, own, counting_from(where, done + start), is_last)
         done += n_rows
+
+
+def _is_text(table: Any, name: Any) -> bool:
+    with suppress(TypeError, KeyError):  # such a column is refused when it is read
+        first = getattr(table[name], "iloc", table[name])[:20]
+        return are_words(first.to_pylist() if library_of(first) == "pyarrow" else list(first))
+    return False
+
+
+def _column(table: Any, present: list[Any], places: list[int], name: str) -> Any:
+    """Return a column. pandas and Arrow may hold it twice, as after a join, if both are equal."""
+    library = library_of(table)
+    if len(places) == 1:
+        return table[present[places[0]]]
+    if library in ("pandas", "pyarrow"):
+        first, *others = (
+            table.iloc[:, i] if library == "pandas" else table.column(i) for i in places
+        )
+        if all(map(first.equals, others)):
+            return first
+    raise ValueError(several_columns(name, len(places), "the data"))
 
 
 def _sliceable(column: Any, name: str, wide: bool) -> Any:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -47,6 +48,17 @@ def find_header(head: bytes, names: list[str]) -> Header:
         except csv.Error:  # not a table by this delimiter
             continue
     return header._replace(row_names=_has_row_names(head, header))
+
+
+def first_values(head: bytes, header: Header) -> dict[str, list[str]]:
+    """Return the cells of the first rows under each heading, as far as they can be read."""
+    found: dict[str, list[str]] = {name: [] for name in header.cells}
+    with suppress(csv.Error):
+        for row in csv.reader(map(decoded, _lines(head, header.end)), delimiter=header.delimiter):
+            if len(cells := row[header.row_names :]) == len(header.cells):
+                for name, cell in zip(header.cells, cells, strict=True):
+                    found[name].append(cell)
+    return found
 
 
 def _lines(head: bytes, start: int) -> list[bytes]:

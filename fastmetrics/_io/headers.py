@@ -20,22 +20,36 @@ def _places(names: Iterable[Any]) -> dict[Any, list[int]]:
     return places
 
 
-def find_columns(
+def find_copies(
     names: list[str], present: Sequence[Any], where: str, optional: Collection[str] = ()
-) -> dict[str, int]:
-    """Return the index of each column: that of its exact name, or else of its folded name."""
+) -> dict[str, list[int]]:
+    """Return the indices of each column: those of its exact name, or else of its folded name."""
     indices, exact, loose = {}, _places(present), None
     for name in names:
         if not (matches := exact.get(name, [])):
             loose = loose or _places(map(folded, present))
             matches = loose.get(folded(name), [])
-        if len(matches) > 1:
-            raise ValueError(f"{where} has {len(matches)} columns that could be {name!r}")
         if matches:
-            indices[name] = matches[0]
+            indices[name] = matches
         elif name not in optional:
             raise no_column(name, present, where)
     return indices
+
+
+def find_columns(
+    names: list[str], present: Sequence[Any], where: str, optional: Collection[str] = ()
+) -> dict[str, int]:
+    """Do the same for a reader that cannot compare copies of a column, and so refuses them."""
+    copies = find_copies(names, present, where, optional)
+    for name, own in copies.items():
+        if len(own) > 1:
+            raise ValueError(several_columns(name, len(own), where))
+    return {name: own[0] for name, own in copies.items()}
+
+
+def several_columns(name: str, n_copies: int, where: str) -> str:
+    """Start the message about a name that several columns have."""
+    return f"{where} has {n_copies} columns that could be {name!r}"
 
 
 def actual_names(

@@ -22,12 +22,15 @@ from fastmetrics._inputs.decoding import decoded
 from fastmetrics._inputs.errors import RowError
 from fastmetrics._io import text_files
 from fastmetrics._io.chunks import Chunk, Place, RawChunk
+from fastmetrics._io.class_names import are_words
 from fastmetrics._io.headers import actual_names, folded
 from fastmetrics._io.request import Request, Role, counting_from, located
+from fastmetrics._io.structs import flattened
 
 _SAMPLE_BYTES = 1 << 15
 _LISTED_KEYS = 50
 _TYPES = (pa.bool_(), pa.int64(), pa.float64(), pa.string())
+_INNER_OBJECT = re.compile(rb'"\s*:\s*\{')
 _SPACE = re.compile(r"\s*")
 
 
@@ -44,7 +47,9 @@ def raw_chunks(
     """Yield the wanted fields of a file that starts with `head`: numbers, or else strings."""
     if (request.has_parts or request.derived_keys or request.has_features) and head.strip():
         first = [_object(line, f"{where}, row {i}") for i, line in _first_lines(head)]
-        request = request.matching([*{key: None for row in first for key in row}, *optional], where)
+        rows = [flattened(row, request.parents) for row in first]
+        present = [*{key: None for row in rows for key in row}, *optional]
+        request = request.matching(present, where, lambda key: are_words(r.get(key) for r in rows))
     file = _JsonFile(where, request)
     for text, final in text_files.cut_at_lines(head, stream):
         yield RawChunk(partial(file.attempt, text), partial(file.finish, final))
@@ -68,7 +73,7 @@ class _JsonFile:
         self._classes = {n for n, r in request.columns if not r.is_numeric and r.is_measured}
         self._lists = {name for name, role in request.columns if role is Role.OUTPUTS}
         self._ids = {name for name, role in request.columns if role.has_ids}
-        self._features = request.only_features
+        self._features, self._parents = request.only_features, request.parents
         self._folded = set(map(folded, self._names))
         self._keys: dict[str, None] = {}
         self._read_as: dict[str, str] = {}  # the key of each name, in the chunks so far
@@ -120,6 +125,7 @@ class _JsonFile:
 
     def _wanted_part(self, row: dict[str, Any], wanted: dict[str, bool]) -> dict[str, Any]:
         """Drop the other fields, and note the keys. `wanted` remembers the verdict on each."""
+        row = flattened(row, self._parents) if self._parents else row
         for key in row.keys() - wanted.keys():
             wanted[key] = folded(key) in self._folded
         part = {key: value for key, value in row.items() if wanted[key]}
@@ -128,6 +134,8 @@ class _JsonFile:
 
     def _at_once(self, lines: bytes) -> tuple[dict[str, Any], int]:
         """Let PyArrow parse the chunk, by the keys and types of its first objects."""
+        if self._parents and _INNER_OBJECT.search(lines):
+            raise _Unsteady
         wanted: dict[str, bool] = {}
         sample = [self._wanted_part(row, wanted) for row in _first_objects(lines)]
         actual = self._actual_names()

@@ -8,6 +8,7 @@ import numpy as np
 from fastmetrics._inputs.containers import is_missing, library_of, to_array
 from fastmetrics._inputs.errors import RowError, row_error
 from fastmetrics._inputs.optional import need
+from fastmetrics._io.missing_text import MISSING
 from fastmetrics._kernels.layout import Array
 
 _BRACKETS = "[{"
@@ -89,8 +90,6 @@ def _dense_vectors(column: Any, name: str, compute: Any) -> Any:
 
 
 def _parsed(text: Any, name: str, arrow: Any, compute: Any) -> Any:
-    from fastmetrics._io.numerals import MISSING
-
     def without_missing(strings: Any) -> Any:
         missing = compute.is_in(strings, arrow.array([*MISSING, "None"], strings.type))
         return compute.if_else(missing, None, strings)

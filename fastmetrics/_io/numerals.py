@@ -13,9 +13,8 @@ import pyarrow.compute as pc
 from fastmetrics._inputs.decoding import decoded
 from fastmetrics._inputs.errors import RowError
 from fastmetrics._io.chunks import Place, Reread
+from fastmetrics._io.missing_text import MISSING
 from fastmetrics._io.request import located
-
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N")
 
 _NUMBER = r"^[+-]?((\d+|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)([{1}]\d*)?|[{1}]\d+)([eE][+-]?\d+)?$"
 _PATTERNS = {".": _NUMBER.format(",", "."), ",": _NUMBER.format(".", ",")}

@@ -13,12 +13,17 @@ from fastmetrics._inputs.errors import caution
 from fastmetrics._io.headers import folded
 from fastmetrics._io.jobs import warn_of_unfinished_jobs
 from fastmetrics._io.lake_tables import enclosing_table
-from fastmetrics._io.numerals import MISSING
+from fastmetrics._io.missing_text import MISSING
 from fastmetrics._locations.credentials import scrubbed
 from fastmetrics._locations.remote import RemotePath
 from fastmetrics._locations.urls import Location, as_location, locate, matches_of
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# Hadoop's unfinished copies and folders, Athena's metadata and manifests, and Redshift's manifests:
+_SIDE_FILE = re.compile(
+    r"(\._COPYING_|_\$folder\$|\.(csv|txt)\.metadata|^manifest"
+    r"|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.metadata|-manifest\.csv))$"
+)
 _NO_WORD = re.compile(r"[+-]?[0-9][0-9.:eT +-]*Z?|true|false", re.IGNORECASE)
 
 
@@ -57,9 +62,9 @@ def _search(given: str | RemotePath) -> list[Location]:
 
 
 def _is_marker(name: str) -> bool:
-    """Follow Spark: only an underscore may start the name of a partition."""
+    """Say whether a writer has left it beside the data. An underscore may start a partition."""
     hidden = name.startswith(".") or (name.startswith("_") and "=" not in name)
-    return hidden or name.endswith(("._COPYING_", "_$folder$"))
+    return hidden or bool(_SIDE_FILE.search(name))
 
 
 def _expand(pattern: str | RemotePath) -> Iterator[Location]:

@@ -27,7 +27,8 @@ from fastmetrics._io.headers import no_column
 from fastmetrics._io.integer_labels import as_integer
 from fastmetrics._io.key_spelling import KeySpelling, Style
 from fastmetrics._io.lists import holds_list_text
-from fastmetrics._io.numerals import MISSING, Marks, plain_numerals, read_numbers
+from fastmetrics._io.missing_text import MISSING
+from fastmetrics._io.numerals import Marks, plain_numerals, read_numbers
 from fastmetrics._io.quoting import Quoting
 from fastmetrics._io.request import Request, Role, rewrite_errors
 from fastmetrics._io.spelling import read_labels, read_names

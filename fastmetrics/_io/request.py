@@ -156,6 +156,12 @@ class Request(NamedTuple):
         """The names of keys such as "day:week", which give way to a column of that name."""
         return [key.name for keys in self.breakdowns for key in keys if key.name != key.source.name]
 
+    @property
+    def parents(self) -> set[str]:
+        """The folded names of the objects or structs that a dotted name may reach into."""
+        names = [folded(name).split(".") for name in (*self.names, *self.derived_keys)]
+        return {".".join(own[:end]) for own in names for end in range(1, len(own))} - {""}
+
     def drops(self, name: str) -> bool:
         """Say whether a missing value in a column leaves its row out."""
         if self.droppable is None or name in self.droppable:
@@ -182,10 +188,12 @@ class Request(NamedTuple):
         """The names of the columns that it reads in no other role."""
         return set(self.names) - {name for name, role in self.columns if role is not Role.FEATURE}
 
-    def matching(self, present: Sequence[Any], where: str) -> "Request":
+    def matching(
+        self, present: Sequence[Any], where: str, is_text: Callable[[Any], bool] = lambda _: False
+    ) -> "Request":
         """Find the columns that a table has for each pattern, key's name and unnamed feature."""
         if self.features_but is not None:
-            request = self._replace(features_but=None).matching(present, where)
+            request = self._replace(features_but=None).matching(present, where, is_text)
             return request._with_features(present, self.features_but)
         if (derived := self.derived_keys) and (
             real := {*map(folded, derived)} & {*map(folded, present)}
@@ -194,7 +202,7 @@ class Request(NamedTuple):
                 tuple(key.as_column() if folded(key.name) in real else key for key in keys)
                 for keys in self.breakdowns
             )
-            return self._replace(breakdowns=breakdowns).matching(present, where)
+            return self._replace(breakdowns=breakdowns).matching(present, where, is_text)
         if self.class_columns or not self.has_parts:
             return self
         taken = set(map(folded, self.names))
@@ -204,7 +212,7 @@ class Request(NamedTuple):
         for pattern in patterns:
             narrower = [other for other in patterns if other != pattern and fits(pattern, other)]
             own = [name for name in free if not any(fits(other, name) for other in narrower)]
-            found[pattern] = match_pattern(pattern, own, where)
+            found[pattern] = match_pattern(pattern, own, where, is_text)
         for pattern in (name for name, role in self.values if role is Role.QUANTILES):
             found[pattern] = match_levels(pattern, free, where)
         return self._replace(class_columns=found)

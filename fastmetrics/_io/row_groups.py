@@ -1,6 +1,6 @@
 """Plans how a Parquet file is decoded. The plan depends on the file alone, never on the threads."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -11,6 +11,7 @@ import pyarrow.parquet
 from fastmetrics._io.contents import Contents
 from fastmetrics._io.runs import in_runs
 
+_TEXT = pa.string(), pa.large_string(), pa.binary()
 _ROWS = 1 << 20
 _MOST_ROWS = 1 << 22  # worth it for many segments, since those of each batch are sorted
 _MOST_VALUES = 1 << 24
@@ -22,7 +23,7 @@ parquet_file = partial(pa.parquet.ParquetFile, coerce_int96_timestamp_unit="us")
 
 
 def decoders(
-    contents: Contents, parquet: Any, columns: list[str], keys: Collection[str | None]
+    contents: Contents, parquet: Any, types: Mapping[str, Any], keys: Collection[str]
 ) -> Iterator[Callable[[], Any]]:
     """Yield calls that each return some rows, and may run at the same time.
 
@@ -33,7 +34,7 @@ def decoders(
     if not any(sizes):
         return
     sample = metadata.row_group(sizes.index(max(sizes)))
-    wanted = set(columns)
+    columns, wanted = list(types), set(types)
     chunks = {
         chunk.path_in_schema: chunk
         for chunk in map(sample.column, range(sample.num_columns))
@@ -43,8 +44,7 @@ def decoders(
     most = min(_MOST_ROWS, _MOST_VALUES // max(width, 1) + 1)
     many_keys = sum(_bits(chunks[name]) for name in keys if name in chunks) > _FEW_BITS
     usual = most if many_keys else min(most, _ROWS)
-    schema = parquet.schema_arrow
-    coded = [name for name in columns if _is_text(schema, name) and _is_coded(chunks[name])]
+    coded = [name for name in columns if types[name] in _TEXT and _is_coded(chunks[name])]
 
     def opened(file: Any) -> Any:
         return parquet_file(
@@ -71,10 +71,6 @@ def decoders(
 
 def _bits(chunk: Any) -> float:
     return float(8 * chunk.total_uncompressed_size / max(chunk.num_values, 1))
-
-
-def _is_text(schema: Any, name: str) -> bool:
-    return schema.field(name).type in (pa.string(), pa.large_string(), pa.binary())
 
 
 def _is_coded(chunk: Any) -> bool:

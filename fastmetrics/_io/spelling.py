@@ -16,7 +16,8 @@ from fastmetrics._inputs.errors import Cause, row_error
 from fastmetrics._inputs.texts import Texts
 from fastmetrics._io.chunks import Place
 from fastmetrics._io.integer_labels import NUMERAL, as_integer
-from fastmetrics._io.numerals import MISSING, Marks
+from fastmetrics._io.missing_text import MISSING
+from fastmetrics._io.numerals import Marks
 from fastmetrics._io.request import Role
 
 _MANY = 256

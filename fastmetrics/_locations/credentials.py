@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote, unquote
 
-_SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+://"
+_SCHEME = r"(?:[a-z]+::)*[A-Za-z][A-Za-z0-9+.-]+://"  # fsspec chains layers such as caches
 _URL = re.compile(rf"({_SCHEME})(?:([^/?#]*)@)?([^?]*)(?:\?(.*))?", re.DOTALL)
 # After this colon comes a port, or else a password that holds /, ? or #.
 _BROKEN_USER = re.compile(

@@ -1,11 +1,14 @@
 """Gives PyArrow a file system of fsspec's that lists afresh, and hides no failure."""
 
+import shutil
+from glob import has_magic
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.fs
 
-from fastmetrics._locations.remote import hidden_failure
+from fastmetrics._locations.remote import CHUNK_BYTES, hidden_failure
+from fastmetrics._locations.writing import spool
 
 
 class _Handler(pa.fs.FSSpecHandler):  # type: ignore[misc]
@@ -23,9 +26,38 @@ class _Handler(pa.fs.FSSpecHandler):  # type: ignore[misc]
         return infos
 
     def open_input_file(self, path: str) -> Any:
-        return pa.PythonFile(self.fs.open(path, mode="rb"), mode="r")
+        file = self.fs.open(path, mode="rb")
+        if path.startswith(("http://", "https://")) and not _has_ranges(file):
+            file = spool()
+            with self.fs.open(path, mode="rb", block_size=0) as stream:
+                shutil.copyfileobj(stream, file, CHUNK_BYTES)
+            file.seek(0)
+        return pa.PythonFile(file, mode="r")
 
     open_input_stream = open_input_file
+
+    def move(self, source: str, target: str) -> None:
+        """Keep fsspec from taking brackets or a star for a pattern."""
+        if has_magic(source + target) and type(self.fs).mv.__module__ == "fsspec.spec":
+            self.fs.cp_file(source, target)
+            self.fs.rm_file(source)
+        else:
+            super().move(source, target)
+
+    def delete_file(self, path: str) -> None:
+        (self.fs.rm_file if has_magic(path) else super().delete_file)(path)
+
+
+def _has_ranges(file: Any) -> bool:
+    """Say whether a server hands out parts of a file, and not only all of it."""
+    try:
+        file.seek(1)
+        file.read(1)
+    except ValueError:
+        file.close()
+        return False
+    file.seek(0)
+    return True
 
 
 def for_arrow(filesystem: Any) -> Any:

@@ -14,7 +14,7 @@ from glob import has_magic
 from pathlib import PurePosixPath
 from typing import IO, Any, Self
 
-from fastmetrics._locations.credentials import scrubbed, shown
+from fastmetrics._locations.credentials import is_url, scrubbed, shown
 
 CHUNK_BYTES = 1 << 22
 
@@ -93,12 +93,20 @@ class RemotePath:
 
     def _kind(self) -> bool | None:
         """Return True for a folder, False for a file, and None for nothing."""
+        from pyarrow.fs import FileSelector
+
         if self.key in self.listings:
             return True
         if (names := self.listings.get(self.parent.key)) is not None:
             return names.get(self.name)
         with self.rewrite_errors("reach"):
-            kind = self.filesystem.get_file_info(self.key).type.name
+            info = self.filesystem.get_file_info(self.key)
+        if info.type.name == "File" and info.size == 0 and not is_url(self.key):
+            with suppress(OSError):  # some writers leave an empty object beside its folder
+                inside = self.filesystem.get_file_info(FileSelector(self.key))
+                if any(own.path.strip("/") != info.path.strip("/") for own in inside):
+                    return True
+        kind: str = info.type.name
         return None if kind == "NotFound" else kind == "Directory"
 
     def modified(self) -> float:

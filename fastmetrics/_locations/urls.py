@@ -17,6 +17,7 @@ from fastmetrics._locations.remote import RemotePath
 Location: TypeAlias = Path | RemotePath
 
 _HALF_URL = re.compile(r"([a-z][a-z0-9+]+:)/")
+_CONTAINER = re.compile(r"abfss?://([^/?#:@]+)@")
 _OF_ARROW = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs")  # all others are fsspec's
 
 
@@ -71,6 +72,8 @@ def _split(path: str, filesystem: Any, arrow: Any) -> tuple[Any, str]:
     scheme, _, rest = shown(path).partition("://")
     inside = rest.partition("/")[2]
     if isinstance(filesystem, arrow.FileSystem):
+        if container := _CONTAINER.match(path):
+            return filesystem, f"{container[1]}/{inside}"
         return filesystem, (f"/{inside}" if scheme in ("hdfs", "viewfs") else rest or path)
     if filesystem is not None:
         return filesystem, filesystem._strip_protocol(path)

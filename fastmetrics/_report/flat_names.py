@@ -20,7 +20,8 @@ _LONGEST_PART, _LONGEST_PLACE = 50, 110  # together within MLflow's 250 characte
 def to_flat(table: Table) -> dict[str, float]:
     """Return the defined numbers as ``model/key.value/field``."""
     long = LongForm.of(table)
-    models = _distinct({model: _spelt(model) for model in long.names["model"]}, _LONGEST_PART)
+    starts = {model: _spelt(model).lstrip(".") for model in long.names["model"]}  # MLflow bars ".."
+    models = _distinct(starts, _LONGEST_PART)
     fields = [(name, *interval_names(name)) for name in long.fields]
     safe = _distinct({name: _spelt(name) for own in fields for name in own}, _LONGEST_PART)
     keys = {"+".join(names): names for names in table.segments.by}

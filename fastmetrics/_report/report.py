@@ -351,7 +351,9 @@ def _on_intervals(report: Report) -> list[str]:
         rate, tested = report._false_alarms
         if tested != level:
             sentences.append(f"Those in the verdict are {percent(tested)} intervals.")
-        sentences.append(f"At that level, at most {percent(rate)} of healthy runs fail by chance.")
+        sentences.append(
+            f"At that level, at most {percent(rate)} of healthy runs show harm by chance."
+        )
     if units:
         sentences.append(f"The intervals allow for the rows of one {units} being alike.")
     return [" ".join(sentences)]

@@ -52,7 +52,21 @@ class _BoosterMetric:
             second = model[:, 1] - model[:, 0] if self._logits else model[:, 1]
             return self._of_scores(truth, second, weight)
         self._check_probabilities(model)
+        if not self._logits and np.abs((sums := model.sum(axis=1, keepdims=True)) - 1).max() > 1e-3:
+            return self._of_one_vs_all(truth, model, sums, weight)
         return self._goal.of_rows(truth, weight, keyword, model)
+
+    def _of_one_vs_all(self, truth: Array, model: Array, sums: Array, weight: Any) -> float:
+        """Take probabilities that each stand alone, as LightGBM's ``multiclassova`` gives them."""
+        goal = self._goal
+        if goal.of_probabilities:
+            errors.caution(
+                f"the classes' probabilities do not sum to 1, so {goal.metric!r} divides each row "
+                "by its sum"
+            )
+        elif "score" in goal.inputs and not goal.of_labels:
+            return goal.of_rows(truth[:, None] == np.arange(model.shape[1]), weight, "score", model)
+        return goal.of_rows(truth, weight, "probabilities", model / sums)
 
     def _of_scores(self, truth: Array, model: Array, weight: Any) -> float:
         """Rank margins as they are, since the largest would all become a probability of 1."""

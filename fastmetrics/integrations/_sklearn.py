@@ -147,7 +147,11 @@ class Scorer:
 
 
 def _classes(estimator: Any) -> list[Any]:
-    return list(np.asarray(getattr(estimator, "classes_", ())).tolist())
+    """Return those of a classifier, or -1 and 1 for a detector of outliers."""
+    if hasattr(estimator, "classes_"):
+        return list(np.asarray(estimator.classes_).tolist())
+    tags = estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
+    return [-1, 1] if tags and tags.estimator_type == "outlier_detector" else []
 
 
 def _with_unseen(classes: list[Any], y: Any) -> list[Any]:

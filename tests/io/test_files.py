@@ -149,7 +149,7 @@ def test_json_whose_types_vary(tmp_path):
         ("id\tlabel\tp\na\t1\t0\t5\nb\t0\t1\t7\n", "row 2: there are 4 fields"),
         ('"id","label","p"\n"a",1,0,5\n"b",0,1,7\n', "row 2: there are 4 fields"),
         ('label,p,note\n1,1,"open\n0,2,x\n', "row 2: a quote opens"),
-        ("label,p,P,p\n1,1,1,1\n", "2 columns that could be 'p'"),
+        ("label,p,P,p\n1,1,1,0\n", "2 columns that could be 'p'"),
         ("label;prob\n1;1\n", "no column 'p'; its columns are 'label', 'prob'"),
         ("label,p\n", "no rows"),
         ("", "is empty"),

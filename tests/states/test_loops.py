@@ -185,3 +185,10 @@ def test_counts_of_scores_are_exact_and_small():
 
 def test_a_squeezed_last_batch():
     assert fm.Metrics("mse").update([1], estimate=np.array(3.0)).compute() == {"mse": 4}
+
+
+def test_a_mask_of_keras_has_a_last_axis_of_one():
+    random = np.random.default_rng(0)
+    mask, logits = random.integers(0, 3, (4, 5, 6)), random.normal(size=(4, 5, 6, 3))
+    found = fm.Metrics("accuracy").update(mask[..., None], logits=logits).compute()
+    assert found == {"accuracy": pytest.approx((logits.argmax(axis=-1) == mask).mean())}

@@ -77,4 +77,4 @@ def test_flat_names_are_distinct_and_safe():
     assert len(flat) == 3 * 2 * (len(names) + 1)
     for name in flat:
         assert re.fullmatch(r"[A-Za-z0-9_./-]{1,250}", name)
-        assert str(PurePosixPath(name)) == name and ".." not in name.split("/")
+        assert str(PurePosixPath(name)) == name and not re.search(r"^\.|/\.\./", name)
