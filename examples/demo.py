@@ -17,8 +17,9 @@ from sklearn.preprocessing import StandardScaler
 
 import fastmetrics as fm
 
-sys.path.append(str(Path(__file__).parents[1]))  # for the NumPy baselines
+sys.path.append(str(Path(__file__).parents[1]))  # for the two imports below
 from bench import baselines
+from examples import payments
 
 OUT = Path("build", "demo")
 LOGISTIC = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
@@ -145,5 +146,5 @@ def speed(n=10_000_000):
 
 
 if __name__ == "__main__":
-    for part in (breast_cancer, digits, diabetes, command_line, speed):
+    for part in (breast_cancer, digits, diabetes, command_line, speed, payments.write):
         part()

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
+from examples import payments
 from fastmetrics._cli import main
 from fastmetrics._cli.arguments import build_parser
 from tests import clustered, needs
@@ -35,8 +36,36 @@ def commands(text):
     ]
 
 
+@pytest.fixture
+def with_payments(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    payments.write()
+    capsys.readouterr()
+
+
+@pytest.mark.usefixtures("with_payments")
+def test_the_commands_of_the_tutorial_print_what_it_shows(capsys):
+    shown = re.findall(r"```text\n(.*?)```", PAGES["tutorial.md"], re.S)
+    found = [(main(own), capsys.readouterr().out) for own in commands(PAGES["tutorial.md"])]
+    assert found == list(zip([1, 0], shown, strict=True))
+    assert "For channel app, the AUC of challenger" in Path("tonight.html").read_text("utf-8")
+
+
+def test_each_page_is_in_one_part_of_the_manual():
+    parts = "".join(PAGES[name] for name in ("how-to.md", "concepts.md", "reference.md"))
+    listed = re.findall(r"^\| \[.*?\]\((.*?)\.\w+\)", parts, re.M)
+    of_site = PAGES["index.md"].split(":caption: How-to")[1].split(":caption: Project")[0]
+    assert listed == [
+        name
+        for name in re.findall(r"^[\w-]+$", of_site, re.M)
+        if name not in ("how-to", "concepts", "reference")
+    ]
+
+
 @pytest.mark.parametrize("name", [name for name, text in PAGES.items() if ">>>" in text])
-def test_python_examples(name):
+def test_python_examples(name, request):
+    if name == "tutorial.md":
+        request.getfixturevalue("with_payments")
     test = doctest.DocTestParser().get_doctest(PAGES[name], {}, name, name, 0)
     failed, attempted = doctest.DocTestRunner().run(test)
     assert (failed, attempted > 0) == (0, True)
