@@ -217,6 +217,7 @@ def test_failures_are_marked_and_limits_drawn(page):
         ] * 2
         assert texts(soup, ".verdict p") == [
             "Fails. For shop b, the MAE of e is 5.0000; at most 3 is allowed.",
+            "The MAE is better the lower it is.",
             "16.7% of the input rows (1) were dropped for missing values: 1 lack e.",
             "Skipped by the condition n_rows>1, and so not judged (1 case): shop c.",
         ]
@@ -251,3 +252,20 @@ def test_the_best_segment_is_named(page):
     evaluation = fm.evaluate(SHOPS, truth="y", estimate="e", by="shop", missing="drop")
     soup = page(evaluation.report(metrics="mae", reference="best"))
     assert "shop b is farthest from the best segment, shop a: its gap is 4.0000" in soup.get_text()
+
+
+def test_a_class_that_fails_in_one_segment_is_in_a_table(page):
+    data = {"y": [*"abcabc"], "guess": [*"abcabb"], "lang": ["en"] * 3 + ["de"] * 3}
+    report = fm.evaluate(data, truth="y", predicted="guess", by="lang", metrics="recall").report()
+    report.check("recall>0.9")
+    soup = page(report)
+    assert texts(soup, ".verdict li p")[0].startswith("Fails. For all classes together, the recall")
+    assert "c, lang de" in texts(soup, "tr.failed td.name") and "macro average" in soup.get_text()
+
+
+def test_many_contrasts_get_rows_of_their_own(page):
+    evaluation = fm.evaluate(FRAME, **TASK, by="day", metrics="brier")
+    soup = page(evaluation.report(baseline=evaluation, decompose=True))
+    assert texts(soup.table, "th") == ["", *TASK["score"]]
+    assert "Change in Brier score within segments" in texts(soup.table, "td.name")
+    assert texts(soup, "dd")[-1] == "An earlier evaluation of 4,000 rows"

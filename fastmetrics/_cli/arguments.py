@@ -142,7 +142,9 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         joined = [joined[0], *more, *joined[1:]]
         options = parser.parse_args(joined)
     if problem := _conflict(options, _flags(joined)):
-        parser.error(problem)
+        parser.error(
+            f"{problem} (counting those in {options.config})" if options.config else problem
+        )
     if options.drop_missing:
         options.missing = dict.fromkeys(options.drop_missing, "drop")
     options.resample = options.resample_by or options.resample

@@ -246,7 +246,10 @@ def _object(line: bytes, where: str) -> dict[str, Any]:
     try:
         value = json.loads(decoded(line), parse_float=Decimal)
     except (ValueError, RecursionError, ArithmeticError) as error:
-        raise ValueError(f"{where}: expected one JSON object on each line ({error})") from None
+        raise ValueError(
+            f"{where}: expected one JSON object on each line, or one array of them, as pandas "
+            f"writes with orient='records' ({error})"
+        ) from None
     if not isinstance(value, dict):
         raise ValueError(f"{where}: expected one JSON object on each line")
     return value

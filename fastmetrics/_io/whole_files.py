@@ -6,6 +6,7 @@ The first two are handed on as JSON Lines and as CSV, so that all the rules for 
 import csv
 import io
 import json
+import re
 import zipfile
 from collections.abc import Collection, Iterator
 from functools import partial
@@ -29,6 +30,9 @@ MAX_TEXT_BYTES = 1 << 28  # of a JSON array, or of a workbook once it is unpacke
 MAX_ARRAY_BYTES = 1 << 32
 
 _WORKBOOK = "xl/workbook.xml"
+_TOTALS = re.compile(rb'totalsRowCount="[1-9]')
+_UNCALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"')  # libraries then store 0 for a formula
+_FORMULA = "\x01"  # which no text in XML can hold
 
 
 def _check_size(n_bytes: int, most: int, where: str) -> None:
@@ -70,12 +74,18 @@ def workbook_as_csv(archive: zipfile.ZipFile, where: str, names: list[str]) -> b
     """Return the one visible sheet that has the most of some columns."""
     _check_size(_unpacked_size(archive), MAX_TEXT_BYTES, where)
     openpyxl, wanted, sheets = need("openpyxl", "an Excel workbook"), set(map(folded, names)), {}
+    tables = (name for name in archive.namelist() if name.startswith("xl/tables/"))
+    if any(_TOTALS.search(archive.read(name)) for name in tables):
+        raise ValueError(
+            f"{where} has a table with a total row, which is no data; turn that row off"
+        )
+    is_calculated = not _UNCALCULATED.search(archive.read(_WORKBOOK))
     try:
-        book = openpyxl.load_workbook(archive.fp, read_only=True, data_only=True)
+        book = openpyxl.load_workbook(archive.fp, read_only=True, data_only=is_calculated)
         for sheet in book.worksheets:
             if sheet.sheet_state == "visible":
                 sheet.reset_dimensions()  # some writers understate them
-                sheets[sheet.title] = _as_csv(sheet.iter_rows(values_only=True), where)
+                sheets[sheet.title] = _as_csv(sheet.iter_rows(), where)
     except (ValueError, LookupError, TypeError, SyntaxError, OverflowError) as error:
         raise ValueError(f"cannot read {where}: {error}") from None
     merits = {
@@ -89,13 +99,24 @@ def workbook_as_csv(archive: zipfile.ZipFile, where: str, names: list[str]) -> b
             f"{where} has the columns in several sheets, {listing(best)}; hide all but one, or "
             "save each as a file of its own"
         )
+    if best and _FORMULA.encode() in sheets[best[0]]:
+        raise ValueError(
+            f"sheet {best[0]!r} of {where} has formulas that were never calculated; open it in a "
+            "spreadsheet program and save it again, or write values in their place"
+        )
     return sheets[best[0]] if best else b""
+
+
+def _value_of(cell: Any) -> Any:
+    if cell.data_type == "f":
+        return _FORMULA
+    return "" if cell.value is None else segment_name(cell.value)
 
 
 def _as_csv(rows: Iterator[tuple[Any, ...]], where: str) -> bytes:
     lines, n_cells, width = [], 0, 0
     for row in rows:
-        lines.append(["" if cell is None else segment_name(cell) for cell in row])
+        lines.append(list(map(_value_of, row)))
         n_cells, width = n_cells + len(row), max(width, len(row))
         _check_size(max(8 * n_cells, len(lines) * width), MAX_TEXT_BYTES, where)
     text = io.StringIO()

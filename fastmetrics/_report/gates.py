@@ -14,6 +14,7 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field, interval_names
 from fastmetrics._report.outcomes import N_EXAMPLES, Outcome
 from fastmetrics._report.requirements import DROPPED_SHARE, Requirement
+from fastmetrics._report.selection import with_meaning
 from fastmetrics._report.table import ALL_ROWS, Row, Table
 from fastmetrics._report.wording import Narrator, of_dropped_share
 
@@ -159,7 +160,8 @@ def judge(
         each.append(requirement.verdict(_as_tested(rows, which, tested, bounds)))
         examples = _examples(rows, which, marks, np.abs(values.astype(float) - requirement.limit))
         found = _as_tested(rows, examples, tested, bounds)
-        sentences = [narrator.sentence(row, requirement, own, own_level) for row, own in found]
+        odd_level = None if own_level == level else own_level
+        sentences = [narrator.sentence(row, requirement, own, odd_level) for row, own in found]
         outcomes[requirement.text] = Outcome(len(which), sentences, int(np.count_nonzero(marks)))
         failed[requirement.text] = rows.marks_in_table(which)
     places = np.flatnonzero(unjudged)
@@ -179,11 +181,12 @@ def _as_tested(
 
 
 def _examples(rows: ReportRows, failing: Array, judged: Array, distances: Array) -> Array:
-    """Choose the rows to put in words: all input rows if they fail, and then the worst segments."""
+    """Choose the rows to put in words: all input rows if they fail, and then the worst others."""
     if not len(failing):
         return np.flatnonzero(judged)[:1]
     is_segment = rows.table.group[rows.places[failing]] != ALL_ROWS
-    return failing[np.lexsort([-distances[failing], is_segment])[:N_EXAMPLES]]
+    is_class = ~with_meaning(rows.table, "model")[rows.places[failing]]
+    return failing[np.lexsort([-distances[failing], is_segment | is_class])[:N_EXAMPLES]]
 
 
 def _levels(

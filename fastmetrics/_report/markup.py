@@ -13,6 +13,7 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _LONGEST_CELL, _LONGEST_TEXT = 120, 600
 _LARGEST_SVG = 70_000  # bytes; a busier plot is smaller in pixels
 _WIDEST_ON_A_PHONE, _INCHES_ON_A_PHONE = 5, 4.2
+_NARROW_COLUMNS = 5
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "0", "text.usetex": False}
 
 
@@ -58,7 +59,8 @@ def table(headings: Sequence[str], lines: Sequence[Sequence[str | Cell]]) -> str
         f"{a}{text(b, _LONGEST_CELL)}</th>" for a, b in zip(starts, headings, strict=True)
     )
     body = f"<thead><tr>{head}</tr></thead><tbody>{''.join(map(row, lines))}</tbody>"
-    return f'<div class="table"><table>{body}</table></div>'
+    style = "table wide" if len(headings) > _NARROW_COLUMNS else "table"
+    return f'<div class="{style}"><table>{body}</table></div>'
 
 
 def _drawn(panel: Panel) -> tuple[str, str]:

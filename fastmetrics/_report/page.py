@@ -16,7 +16,7 @@ from fastmetrics._report.panels import Dated, Origin
 from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import counted
 from fastmetrics._report.table import ALL_ROWS, NAMES, Table
-from fastmetrics._report.wording import capitalised, key_title, title_of
+from fastmetrics._report.wording import capitalised, key_title, of_directions, title_of
 from fastmetrics._version import __version__
 
 _N_WORST = 15
@@ -61,7 +61,9 @@ def page_of(
         ]
     title = printable(options.title or _title(table, origin))
     header = f"<h1>{markup.text(title)}</h1>{_facts(table, origin, dated)}"
-    header += _verdict(outcomes, cautions)
+    metrics = (table.field(name).metric for name in fields if outcomes)
+    better = of_directions({name: table.directions.get(name, "none") for name in metrics})
+    header += _verdict(outcomes, [*filter(None, [better]), *cautions])
     notes = [*_caveats(table, origin), *dict.fromkeys(str(own.message) for own in caught)]
     ending = markup.section("Notes", *(markup.paragraph(printable(note)) for note in notes))
     ending += f"<footer>{markup.paragraph(f'Made by fastmetrics {__version__}.')}</footer>"
@@ -95,8 +97,12 @@ def _facts(table: Table, origin: Origin | None, dated: Dated | None) -> str:
     }
     if n_segments := selection.count_segments(table):
         by = ", by ".join(" and ".join(map(key_title, names)) for names in table.segments.by)
-        segments = f"{counted(n_segments, 'segment')} by {by}"
+        n_all = int(table.segments.offsets[-1])
+        segments = f"{counted(n_all, 'segment')} by {by}"
+        segments += f", of which {n_segments:,} are left" if n_segments < n_all else ""
         facts["Data"] = f"{facts['Data']}, in {segments}" if facts["Data"] else segments
+    if earlier := origin and origin.options.earlier:
+        facts["Baseline"] = f"An earlier evaluation of {counted(earlier.first.n_rows, 'row')}"
     pairs = ((name, markup.text(printable(fact))) for name, fact in facts.items() if fact)
     return f"<dl>{''.join(f'<dt>{name}</dt><dd>{fact}</dd>' for name, fact in pairs)}</dl>"
 
@@ -141,7 +147,10 @@ def _leading_fields(table: Table, named: list[str]) -> list[str]:
 
 def _all_rows(table: Table, origin: Origin | None) -> str:
     which = np.flatnonzero((table.group == ALL_ROWS) & selection.with_meaning(table, "model"))
-    remarks = markup.paragraph(printable(" ".join(origin.remarks))) if origin else ""
+    sentences = origin.remarks if origin else []
+    if "label" in table.columns:
+        sentences.append("Over all classes, a rate such as recall is the macro average.")
+    remarks = markup.paragraph(printable(" ".join(sentences))) if sentences else ""
     return markup.section(
         "All rows", page_tables.of_metrics(table, which) if len(which) else "", remarks
     )
@@ -193,7 +202,12 @@ def _is_defined(table: Table, field: str) -> bool:
 
 
 def _classes(table: Table) -> str:
-    which = np.flatnonzero((table.group == ALL_ROWS) & ~selection.with_meaning(table, "model"))
+    """Show each class in all rows, after any that fail in a segment."""
+    is_class, is_total = ~selection.with_meaning(table, "model"), table.group == ALL_ROWS
+    fails = np.any([np.zeros_like(is_class), *table.failed.values()], axis=0)
+    which = np.concatenate(
+        [np.flatnonzero(is_class & own) for own in (fails & ~is_total, is_total)]
+    )
     return markup.section("Classes", page_tables.of_classes(table, which)) if len(which) else ""
 
 

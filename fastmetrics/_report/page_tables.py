@@ -16,6 +16,7 @@ MAX_ROWS = 100  # in any one table
 
 _Column: TypeAlias = tuple[str | None, str]  # any operation, and a model
 
+_MOST_CONTRASTS = 3
 _BLANK = Cell("")
 _HEADINGS = {"change": "Change", "gap": "Gap", "ratio": "Ratio", "mix": "From the mix"}
 _HEADINGS["within"] = "Within segments"
@@ -48,12 +49,18 @@ def _headings(columns: list[_Column]) -> list[str]:
 def of_metrics(table: Table, which: Array) -> str:
     """Give each metric a row, with a column for each of these rows and each of its contrasts."""
     models, lines = table.columns["model"][which].tolist(), dict[str, dict[_Column, Cell]]()
-    for name, cells in _cells(table, which).items():
-        metric, operation, end = table.field(name)
-        title = capitalised(title_of(Field(metric))) + (f" ({end})" if end else "")
+    found = _cells(table, which)
+    operations = {table.field(name).operation for name in found} - {None}
+    is_crowded = len(operations) * len(models) > _MOST_CONTRASTS  # so each contrast gets a row
+    for name, cells in found.items():
+        field = table.field(name)
+        title = capitalised(title_of(field if is_crowded else Field(field.metric)))
+        operation = None if is_crowded else field.operation
         own = {(operation, m): cell for m, cell in zip(models, cells, strict=True) if cell.content}
         if name != "n_rows" or any(cell.has_failed for cell in cells):
-            lines.setdefault(title, {}).update(own.items())
+            lines.setdefault(f"{title} ({field.end})" if field.end else title, {}).update(
+                own.items()
+            )
     columns = list(dict.fromkeys(column for line in lines.values() for column in line))
     columns.sort(key=lambda column: column[0] is not None)
     rows: list[list[str | Cell]] = [
@@ -90,7 +97,11 @@ def of_classes(table: Table, which: Array) -> str:
     """Give each of the first of some rows of single classes a row."""
     shown, cells = which[:MAX_ROWS], _cells(table, which[:MAX_ROWS])
     cells.pop("n_rows", None)
-    models, labels = (map(printable, table.columns[name][shown]) for name in ("model", "label"))
+    rows = table.rows(shown)
+    models = [printable(row["model"]) for row in rows]
+    labels = [
+        ", ".join(filter(None, [printable(row["label"]), segment_of(table, row)])) for row in rows
+    ]
     lines = list(zip(models, labels, *cells.values(), strict=True))
     headings = [capitalised(title_of(table.field(name))) for name in cells]
     n_more = len(which) - MAX_ROWS

@@ -24,7 +24,7 @@ from fastmetrics._report.requirements import (
     RequirementError,
     describe_failures,
 )
-from fastmetrics._report.rounding import counted, percent, rounded_percent
+from fastmetrics._report.rounding import counted, level_percent, percent, rounded_percent
 from fastmetrics._report.table import ALL_ROWS, Row, Table
 from fastmetrics._report.wording import Narrator
 
@@ -346,14 +346,12 @@ def _on_intervals(report: Report) -> list[str]:
         return []
     plan = report._origin.scope.sets.plan if report._origin else None
     units = " and ".join(plan.units or plan.average_over) if plan and plan.resample else ""
-    sentences = [f"Ranges in brackets are {percent(level)} confidence intervals."]
+    sentences = [f"Ranges in brackets are {level_percent(level)} confidence intervals."]
     if report._false_alarms:
         rate, tested = report._false_alarms
         if tested != level:
-            sentences.append(f"Those in the verdict are {percent(tested)} intervals.")
-        sentences.append(
-            f"At that level, at most {percent(rate)} of healthy runs show harm by chance."
-        )
+            sentences.append(f"Those in the verdict are {level_percent(tested)} intervals.")
+        sentences.append(f"If nothing is worse, they show harm in at most {percent(rate)} of runs.")
     if units:
         sentences.append(f"The intervals allow for the rows of one {units} being alike.")
     return [" ".join(sentences)]

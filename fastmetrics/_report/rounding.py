@@ -47,8 +47,13 @@ def as_given(limit: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Write a level or a limit as a percentage."""
+    """Write a share that a user has typed as a percentage."""
     return f"{100 * share:.6g}%"
+
+
+def level_percent(level: float) -> str:
+    """Write a confidence level, which a gate may have chosen, in a few digits."""
+    return rounded_percent(level, 1).replace(".0%", "%")
 
 
 def rounded_percent(share: float, limit: float = 0) -> str:

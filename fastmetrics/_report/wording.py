@@ -1,8 +1,10 @@
 """Says in plain words what a row of a report shows, and what a requirement asks of it."""
 
 import math
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from fastmetrics._inputs.keys import printable
 from fastmetrics._io.times import WINDOWS
@@ -14,6 +16,7 @@ from fastmetrics._report.rounding import (
     as_given,
     format_apart,
     format_of,
+    level_percent,
     number,
     percent,
     rounded_percent,
@@ -129,7 +132,10 @@ class Narrator(NamedTuple):
     def sentence(
         self, row: Row, requirement: Requirement, bounds: list[float] | None, level: float | None
     ) -> str:
-        """Say what a row has in a requirement's field, and what is asked of it at some level."""
+        """Say what a row has in a requirement's field, and what is asked of it.
+
+        `level` is that of its interval, if that is not the verdict's own.
+        """
         field = self.table.field(requirement.metric)
         name = field.at(None) if field.is_interval_end else field.name
         value, judged = row[name], row[requirement.metric]
@@ -137,14 +143,17 @@ class Narrator(NamedTuple):
         style = format_of([value, *ends], name in self.table.counts)
         style = format_apart(judged, requirement.limit, style)
         other = self._other(field)
-        title = title_of(field._replace(operation=None) if other else field)
+        title = title_of(Field(field.metric))
         title = {"min": f"least possible {title}", "max": f"greatest possible {title}"}.get(
             field.end or "", title
         )
         if field.metric in self.formulas:
-            title = title.replace(title_of(Field(field.metric)), f"metric {field.metric!r}")
+            title = f"metric {field.metric!r}"
         subject = f"the {title} of {printable(row['model'])}"
-        if names := self.names(row):
+        if field.operation in PARTS:
+            subject = f"the {_OF_OPERATION[field.operation].format(subject)}"
+        is_of_all_classes = "label" in row and row["label"] is None
+        if names := self.names(row) + (["all classes together"] if is_of_all_classes else []):
             subject = f"for {' and '.join(names)}, {subject}"
         if math.isnan(value):
             fact = f"cannot be compared with that of {other}" if other else "is undefined"
@@ -155,14 +164,15 @@ class Narrator(NamedTuple):
             times = f" times that of {other}" if other else ""
             fact = f"is {number(value, style)}{times}{_interval(ends, style)}"
             limit = _LIMITS[requirement.comparison].format(as_given(requirement.limit))
+        if level and ends and not math.isnan(ends[0]):
+            fact = f"{fact.removesuffix(')')}, as a {level_percent(level)} interval)"
         if bounds:
             fact += f", but max_bins leaves the judged value anywhere from {_span(bounds, style)}"
-        if field.is_interval_end and not requirement.looks_for_harm:
-            limit += (
-                f", throughout its {percent(level)} interval"
-                if level
-                else ", throughout its interval"
-            )
+        misses = requirement.failing(np.array([value, judged], float), None).tolist()
+        if field.is_interval_end and misses == [True, False]:
+            limit += ", and the data does not prove that this limit is broken"
+        elif field.is_interval_end and misses == [False, True]:
+            limit += ", but the data does not prove that this limit is kept"
         return capitalised(f"{subject} {fact}; {limit}.")
 
     def _other(self, field: Field) -> str | None:
@@ -221,3 +231,14 @@ def of_dropped_share(share: float, requirement: Requirement) -> str:
     rule = _LIMITS[requirement.comparison].format(percent(requirement.limit))
     dropped = rounded_percent(share, requirement.limit)
     return f"{dropped} of the input rows were dropped for missing values; {rule}."
+
+
+def of_directions(directions: Mapping[str, str]) -> str:
+    """Say which values of some metrics are better; or nothing if none has a direction."""
+    clauses = [
+        f"{title_of(Field(metric))} is better the {direction.replace('nearest', 'nearer it is to')}"
+        + ("" if direction.startswith("nearest") else " it is")
+        for metric, direction in directions.items()
+        if direction != "none"
+    ]
+    return f"The {'; the '.join(clauses)}." if clauses else ""

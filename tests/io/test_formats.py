@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 import fastmetrics as fm
 from fastmetrics._io import whole_files
@@ -117,6 +118,9 @@ REFUSED = {
     "has no rows": b"[]",
     "several sheets, 'Sheet1', 'Sheet2'": saved(workbook, SHEET, SHEET),
     "row 2: column 'p' has .*#DIV/0!": saved(workbook, [SHEET[0], [1, "#DIV/0!"]]),
+    "a total row": saved(pl.from_pandas(FRAME).write_excel, column_totals=True),
+    "never calculated": saved(FRAME.assign(p="=1/2").to_excel, engine="xlsxwriter"),
+    "has formulas": saved(workbook, [SHEET[0], [1, "=1/2"]]),
     "unpacks to more than": saved(workbook, SHEET, far_cell=True),
     "cannot read": saved(workbook, SHEET)[:-100],
     "cannot read .*a: ": saved(zipped, **{"xl/workbook.xml": "<"}),
@@ -225,3 +229,13 @@ def test_side_files_are_skipped(tmp_path):
         (tmp_path / name).write_bytes(b"\0\1")
     (tmp_path / "0.part").touch()
     assert rows(tmp_path) == rows(FRAME)
+
+
+def test_a_calculated_formula_gives_its_saved_value(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a") as book:
+        book.set_calc_mode("manual")  # so that it is not marked as yet to be calculated
+        sheet = book.add_worksheet()
+        for index, line in enumerate(SHEET):
+            sheet.write_row(index, 0, line)
+        sheet.write_formula("B2", "=1/4", None, 0.25)
+    assert rows(tmp_path / "a")[0]["log_loss"] == pytest.approx(np.log(4))

@@ -59,13 +59,13 @@ def test_a_wide_report_is_cut_into_blocks_that_lose_nothing():
     assert headings == ["n_rows", *(name + end for name in names for end in ("", "_change"))]
 
 
-def sentence(requirement, value, ends=(), bounds=None):
+def sentence(requirement, value, ends=(), bounds=None, level=None):
     parsed = Requirement.parse(requirement)
     name = re.sub("_(low|high)$", "", parsed.metric)
     row = {"model": "new", "segment": None, name: value}
     row |= dict(zip((f"{name}_low", f"{name}_high"), ends, strict=False))
     narrator = Narrator(Table({}, Segments(), np.empty(0)), "old", "the best segment", {"caught"})
-    return narrator.sentence(row, parsed, bounds, 0.9)
+    return narrator.sentence(row, parsed, bounds, level)
 
 
 BELOW = "The AUC of new is 0.0090 below that of old (0.0060 to 0.0110); "
@@ -81,9 +81,18 @@ BELOW = "The AUC of new is 0.0090 below that of old (0.0060 to 0.0110); "
             BELOW + "it must be at least 0.01 above.",
         ),
         (
-            ("roc_auc_change_low>-0.005", 0.002, (-0.007, 0.003)),
-            "The AUC of new is 0.0020 above that of old (0.0070 below to 0.0030 above); "
-            "0.005 below is allowed, throughout its 90% interval.",
+            ("roc_auc_change_low>-0.005", 0.002, (-0.007, 0.003), None, 0.9),
+            "The AUC of new is 0.0020 above that of old (0.0070 below to 0.0030 above, as a 90% "
+            "interval); 0.005 below is allowed, "
+            "but the data does not prove that this limit is kept.",
+        ),
+        (
+            ("roc_auc_change_high>-0.007", -0.009, (-0.011, -0.006)),
+            BELOW + "0.007 is allowed, and the data does not prove that this limit is broken.",
+        ),
+        (
+            ("mae_within<0", 0.5),
+            "The change in the MAE of new within segments is 0.5000; less than 0 is required.",
         ),
         (
             ("caught_change<=0", 1200.5),
