@@ -31,7 +31,7 @@ lint: .venv/built .venv/group-test .venv/group-lint
 
 # The suite on a copy of the tree, built with bounds checks and AddressSanitizer. Needs Linux and
 # gcc. The C++ runtime is preloaded too, so that the sanitizer finds it when PyArrow throws.
-# The JVM hangs under the sanitizer, and pytrec_eval trips it, so their tests are left out.
+# The JVM and Chromium hang under the sanitizer, and pytrec_eval trips it, so their tests are left out.
 test-checked: .venv/built .venv/group-test .venv/group-build
 	rm -rf build/checked-tree && mkdir -p build/checked-tree
 	tar cf - --exclude='*.so' fastmetrics tests bench docs examples *.md *.py *.toml | tar xf - -C build/checked-tree
@@ -39,7 +39,7 @@ test-checked: .venv/built .venv/group-test .venv/group-build
 	cd build/checked-tree && PYTHONPATH="$$PWD" PYTHONMALLOC=malloc \
 	  ASAN_OPTIONS=detect_leaks=0:handle_segv=0:allocator_may_return_null=1:malloc_context_size=0 \
 	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
-	  $(BIN)/python -m pytest -q --capture=sys -k 'not spark and not trec_eval' $(ARGS)
+	  $(BIN)/python -m pytest -q --capture=sys -k 'not spark and not browser and not trec_eval' $(ARGS)
 
 # The suite with the oldest NumPy, PyArrow and so on that are declared. Needs Python 3.11 or 3.12.
 test-minimum: .venv/built
