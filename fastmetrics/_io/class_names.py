@@ -115,8 +115,8 @@ def match_pattern(
     """
     fitting = [name for name in present if fits(pattern, name)]
     numeric = [name for name in fitting if name != _TIDYMODELS_CLASS and not is_text(name)]
+    names = numeric if len(numeric) > 1 else fitting
     for flags in (re.NOFLAG, re.IGNORECASE):
-        names = numeric if len(numeric) > 1 else fitting
         matches = ((str(name), fits(pattern, name, flags)) for name in names)
         if found := {name: match[1].strip() for name, match in matches if match}:
             break

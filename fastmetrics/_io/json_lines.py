@@ -47,7 +47,8 @@ def raw_chunks(
     """Yield the wanted fields of a file that starts with `head`: numbers, or else strings."""
     if (request.has_parts or request.derived_keys or request.has_features) and head.strip():
         first = [_object(line, f"{where}, row {i}") for i, line in _first_lines(head)]
-        rows = [flattened(row, request.parents) for row in first]
+        parents = request.parents
+        rows = [flattened(row, parents) for row in first]
         present = [*{key: None for row in rows for key in row}, *optional]
         request = request.matching(present, where, lambda key: are_words(r.get(key) for r in rows))
     file = _JsonFile(where, request)

@@ -55,7 +55,12 @@ def names_of(breakdown: Breakdown) -> tuple[str, ...]:
 
 def title_of(breakdown: Breakdown) -> str:
     """Return what the field `breakdown` of a report calls it."""
-    return "+".join(names_of(breakdown))
+    return title_of_keys(names_of(breakdown))
+
+
+def title_of_keys(names: Iterable[str]) -> str:
+    """Do as `title_of`, given the names of its keys."""
+    return "+".join(names)
 
 
 def follows_from(wanted: Breakdown, own: Breakdown) -> bool:

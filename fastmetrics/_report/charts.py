@@ -13,7 +13,7 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import interval_names
 from fastmetrics._report import selection
 from fastmetrics._report.table import ALL_ROWS, Table
-from fastmetrics._report.wording import capitalised, key_title, title_of
+from fastmetrics._report.wording import capitalised, field_title, key_title
 
 MOST_MODELS = 10  # Matplotlib has ten colours
 
@@ -80,5 +80,5 @@ def as_dates(keys: Array) -> Array | None:
 def of_trend(table: Table, field: str, dates: Array, limits: list[float]) -> Panel:
     """Return the plot of a table whose one key has these dates."""
     models = _series(table, field, np.where(np.isnat(dates), -1, np.arange(len(dates))))
-    title, key = capitalised(title_of(table.field(field))), key_title(table.segments.by[0][0])
+    title, key = capitalised(field_title(table.field(field))), key_title(table.segments.by[0][0])
     return Panel(partial(segments.trend, title, key, dates, models, limits), inches=(4.8, 3.4))

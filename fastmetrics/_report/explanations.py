@@ -15,7 +15,7 @@ from fastmetrics._report import charts, markup, render, selection
 from fastmetrics._report.panels import Origin
 from fastmetrics._report.rounding import number
 from fastmetrics._report.table import ALL_ROWS, Table
-from fastmetrics._report.wording import capitalised, segment_of, title_of
+from fastmetrics._report.wording import capitalised, field_title, segment_of
 
 _MOST_METRICS, _MOST_SEGMENTS = 3, 15
 
@@ -30,7 +30,7 @@ def _metrics_with(table: Table, fields: Sequence[str], operation: Field) -> list
 
 
 def _subject(table: Table, metric: str, row: int) -> str:
-    models, title = table.columns["model"], title_of(Field(metric))
+    models, title = table.columns["model"], field_title(Field(metric))
     return f"the {title} of {models[row]}" if (models != models[0]).any() else f"the {title}"
 
 
@@ -54,7 +54,7 @@ def of_decomposition(table: Table, fields: Sequence[str]) -> str:
             )
             parts.append(markup.paragraph(printable(capitalised(sentence))))
         labels = ["whole change", "mix of segments", "within segments"]
-        title = capitalised(title_of(Field(metric, "change")))
+        title = capitalised(field_title(Field(metric, "change")))
         limits = sorted({limit for name in names for limit in charts.limits_of(table, name)})
         draw = partial(segments.side_by_side, "Mix and within", title, labels, models, 0, limits)
         parts.append(markup.pictures([Panel(draw, inches=(7, 2.8))]))
@@ -94,7 +94,7 @@ def of_gaps(table: Table, fields: Sequence[str], origin: Origin | None) -> str:
             f"{other}: its {operation.operation} is {render.for_reading([row])[name][0]}."
         )
         groups = selection.first_of_each(table.group[rows])[:_MOST_SEGMENTS]
-        label = capitalised(title_of(table.field(name)))
+        label = capitalised(field_title(table.field(name)))
         plot = charts.of_segments(table, name, groups, "farthest", label)
         parts += [markup.paragraph(printable(sentence)), markup.pictures([plot])]
     if parts and origin:

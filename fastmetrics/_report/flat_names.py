@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastmetrics._metrics.fields import interval_names
+from fastmetrics._plan.breakdowns import title_of_keys
 from fastmetrics._report.long_form import NUMBERS, LongForm
 from fastmetrics._report.table import Table
 
@@ -24,7 +25,7 @@ def to_flat(table: Table) -> dict[str, float]:
     models = _distinct(starts, _LONGEST_PART)
     fields = [(name, *interval_names(name)) for name in long.fields]
     safe = _distinct({name: _spelt(name) for own in fields for name in own}, _LONGEST_PART)
-    keys = {"+".join(names): names for names in table.segments.by}
+    keys = {title_of_keys(names): names for names in table.segments.by}
     rows = list(zip(*(long.names[name] for name in ("breakdown", "segment", "label")), strict=True))
     spellings = {repr(row): _place(keys.get(row[0], ()), *row[1:]) for row in rows}
     places = _distinct(spellings, _LONGEST_PLACE)

@@ -7,6 +7,7 @@ import numpy as np
 from fastmetrics._inputs.optional import need
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._metrics.fields import interval_names
+from fastmetrics._plan.breakdowns import title_of_keys
 from fastmetrics._report.exports import joined_name
 from fastmetrics._report.table import ALL_ROWS, NAMES, Row, Table
 
@@ -60,7 +61,7 @@ class LongForm(NamedTuple):
 
 def _names(table: Table) -> dict[str, list[Any]]:
     """Name the breakdown even if there is only one, since other runs may have others."""
-    titles = np.array([*map("+".join, table.segments.by), None], object)
+    titles = np.array([*map(title_of_keys, table.segments.by), None], object)
     is_total, labels = table.group == ALL_ROWS, table.columns.get("label")
     return {
         "model": table.columns["model"].tolist(),

@@ -16,7 +16,7 @@ from fastmetrics._report.panels import Dated, Origin
 from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import counted
 from fastmetrics._report.table import ALL_ROWS, NAMES, Table
-from fastmetrics._report.wording import capitalised, key_title, of_directions, title_of
+from fastmetrics._report.wording import capitalised, field_title, key_title, of_directions
 from fastmetrics._version import __version__
 
 _N_WORST = 15
@@ -159,7 +159,7 @@ def _all_rows(table: Table, origin: Origin | None) -> str:
 def _segments(table: Table, field: str, n: int) -> str:
     if not len(groups := selection.groups_to_show(table, field, min(n, page_tables.MAX_ROWS))):
         return ""
-    title, is_ranked = title_of(table.field(field)), selection.has_direction(table, field)
+    title, is_ranked = field_title(table.field(field)), selection.has_direction(table, field)
     rules = {
         "Segments that fail come first, and are marked ✗.": selection.failing(table, field)[
             table.group != ALL_ROWS

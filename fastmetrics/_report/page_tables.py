@@ -10,7 +10,7 @@ from fastmetrics._metrics.fields import Field
 from fastmetrics._report import markup, render, selection
 from fastmetrics._report.markup import Cell
 from fastmetrics._report.table import NAMES, Row, Table
-from fastmetrics._report.wording import capitalised, segment_of, title_of
+from fastmetrics._report.wording import capitalised, field_title, segment_of
 
 MAX_ROWS = 100  # in any one table
 
@@ -54,7 +54,7 @@ def of_metrics(table: Table, which: Array) -> str:
     is_crowded = len(operations) * len(models) > _MOST_CONTRASTS  # so each contrast gets a row
     for name, cells in found.items():
         field = table.field(name)
-        title = capitalised(title_of(field if is_crowded else Field(field.metric)))
+        title = capitalised(field_title(field if is_crowded else Field(field.metric)))
         operation = None if is_crowded else field.operation
         own = {(operation, m): cell for m, cell in zip(models, cells, strict=True) if cell.content}
         if name != "n_rows" or any(cell.has_failed for cell in cells):
@@ -103,7 +103,7 @@ def of_classes(table: Table, which: Array) -> str:
         ", ".join(filter(None, [printable(row["label"]), segment_of(table, row)])) for row in rows
     ]
     lines = list(zip(models, labels, *cells.values(), strict=True))
-    headings = [capitalised(title_of(table.field(name))) for name in cells]
+    headings = [capitalised(field_title(table.field(name))) for name in cells]
     n_more = len(which) - MAX_ROWS
     ending = markup.paragraph(f"{n_more:,} more rows are not shown.") if n_more > 0 else ""
     return markup.table(["Model", "Class", *headings], lines) + ending

@@ -312,11 +312,6 @@ def thresholds_of(report: Report) -> Mapping[str, float]:
     return report._origin.thresholds if report._origin else {}
 
 
-def outcomes_of(report: Report) -> Mapping[str, Outcome]:
-    """Return how each requirement went that the report has been checked against."""
-    return report._outcomes
-
-
 def write_page(report: Report, path: str | os.PathLike[str], options: page.PageOptions) -> None:
     """Do as `Report.to_html`."""
     cautions, n_rows, n_total = cautions_of(report), _rows_of(report).size, len(report._table.group)
@@ -432,18 +427,22 @@ def _shown_rows(report: Report, which: Array) -> list[Row]:
     return table.with_blanks(rows, which if _built_rows(report) is None else table.places_of(rows))
 
 
+def _parts(n_rows: int) -> Iterator[Array]:
+    for start in range(0, n_rows, _ROWS_AT_ONCE):
+        yield np.arange(start, min(start + _ROWS_AT_ONCE, n_rows))
+
+
 def rows_in_parts(report: Report) -> Iterator[list[Row]]:
     """Yield all rows to print, so few at a time that they take little memory."""
-    n_total = _rows_of(report).size
-    for start in range(0, n_total, _ROWS_AT_ONCE):
-        yield _shown_rows(report, np.arange(start, min(start + _ROWS_AT_ONCE, n_total)))
+    for which in _parts(_rows_of(report).size):
+        yield _shown_rows(report, which)
 
 
 def long_rows_in_parts(report: Report) -> Iterator[list[Row]]:
     """Do the same for `Report.to_long`."""
     table = report._table
-    for start in range(0, size := len(table.group), _ROWS_AT_ONCE):
-        yield LongForm.of(table.select(np.arange(start, min(start + _ROWS_AT_ONCE, size)))).rows()
+    for which in _parts(len(table.group)):
+        yield LongForm.of(table.select(which)).rows()
 
 
 def notes_of(report: Report) -> list[str]:

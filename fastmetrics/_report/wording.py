@@ -10,6 +10,7 @@ from fastmetrics._inputs.keys import printable
 from fastmetrics._io.times import WINDOWS
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import PARTS, Field, interval_names
+from fastmetrics._plan.breakdowns import title_of_keys
 from fastmetrics._report.render import unmistakable
 from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import (
@@ -73,7 +74,7 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def title_of(field: Field) -> str:
+def field_title(field: Field) -> str:
     """Return what a reader calls a field, such as "change in AUC"."""
     stem, at, parameter = field.metric.partition("@")
     title = _TITLES.get(stem, stem.replace("_", " "))
@@ -88,7 +89,7 @@ def segment_of(table: Table, row: Row) -> str:
     if (segment := row.get("segment")) is None:
         return ""
     values = segment if isinstance(segment, list) else [segment]
-    named = (own for own in table.segments.by if row.get("breakdown") in (None, "+".join(own)))
+    named = (own for own in table.segments.by if row.get("breakdown") in (None, title_of_keys(own)))
     keys = next((own for own in named if len(own) == len(values)), ["segment"] * len(values))
     return " and ".join(map(_key_and_value, keys, values))
 
@@ -143,7 +144,7 @@ class Narrator(NamedTuple):
         style = format_of([value, *ends], name in self.table.counts)
         style = format_apart(judged, requirement.limit, style)
         other = self._other(field)
-        title = title_of(Field(field.metric))
+        title = field_title(Field(field.metric))
         title = {"min": f"least possible {title}", "max": f"greatest possible {title}"}.get(
             field.end or "", title
         )
@@ -236,7 +237,8 @@ def of_dropped_share(share: float, requirement: Requirement) -> str:
 def of_directions(directions: Mapping[str, str]) -> str:
     """Say which values of some metrics are better; or nothing if none has a direction."""
     clauses = [
-        f"{title_of(Field(metric))} is better the {direction.replace('nearest', 'nearer it is to')}"
+        f"{field_title(Field(metric))} is better the "
+        + direction.replace("nearest", "nearer it is to")
         + ("" if direction.startswith("nearest") else " it is")
         for metric, direction in directions.items()
         if direction != "none"

@@ -26,7 +26,7 @@ from fastmetrics._metrics.fields import Field
 from fastmetrics._report import markup, render
 from fastmetrics._report.rounding import counted, number
 from fastmetrics._report.table import Row
-from fastmetrics._report.wording import title_of
+from fastmetrics._report.wording import field_title
 from fastmetrics._slices.binning import Condition
 from fastmetrics._slices.features import Feature, as_precise_as, microseconds
 
@@ -240,7 +240,7 @@ def section_of(found: Slices) -> str:
         return markup.section("Slices", headline, *notes)
     need("matplotlib", "a page")
     first, numbers = found[0], [f"{i}. {own}" for i, own in enumerate(found, 1)]
-    field = title_of(Field(found.metric, "change" if found.baseline else None))
+    field = field_title(Field(found.metric, "change" if found.baseline else None))
     lead = (
         f"Where {first}, which is {first.share:.1%} of the rows, the {field} is "
         f"{number(first.value)}; elsewhere it is {number(first.rest)}."

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._report.report import outcomes_of
 from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import format_of, number
 from fastmetrics._report.segments import Segments
@@ -129,7 +128,7 @@ def test_all_rows_and_then_the_worst_segments_are_put_in_words():
     data = {"x": np.arange(9.0), "day": np.datetime64("2026-03-02") + 7 * np.arange(9)}
     report = fm.evaluate(data, value="x", by="day:week").report()
     report.check("mean<1")
-    sentences = outcomes_of(report)["mean<1"].sentences(2)
+    sentences = report._outcomes["mean<1"].sentences(2)
     assert sentences == [
         "The mean of x is 4.0000; less than 1 is required.",
         "For the week from 2026-04-27, the mean of x is 8.0000; less than 1 is required.",
@@ -145,4 +144,4 @@ def test_the_sentences_have_the_intervals_that_were_tested():
     level = report.check("roc_auc_high>0.99", "roc_auc>0.5", false_alarms=0.05).level
     row = evaluation.report(metrics="roc_auc", ci=level).rows[0]
     interval = f"({row['roc_auc_low']:.4f} to {row['roc_auc_high']:.4f})"
-    assert [interval in own.examples[0] for own in outcomes_of(report).values()] == [True, True]
+    assert [interval in own.examples[0] for own in report._outcomes.values()] == [True, True]
