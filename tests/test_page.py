@@ -217,7 +217,7 @@ def test_failures_are_marked_and_limits_drawn(page):
         ] * 2
         assert texts(soup, ".verdict p") == [
             "Fails. For shop b, the MAE of e is 5.0000; at most 3 is allowed.",
-            "The MAE is better the lower it is.",
+            "For the MAE, lower is better.",
             "16.7% of the input rows (1) were dropped for missing values: 1 lack e.",
             "Skipped by the condition n_rows>1, and so not judged (1 case): shop c.",
         ]
@@ -268,4 +268,7 @@ def test_many_contrasts_get_rows_of_their_own(page):
     soup = page(evaluation.report(baseline=evaluation, decompose=True))
     assert texts(soup.table, "th") == ["", *TASK["score"]]
     assert "Change in Brier score within segments" in texts(soup.table, "td.name")
-    assert texts(soup, "dd")[-1] == "An earlier evaluation of 4,000 rows"
+    assert texts(soup, "dd")[-1] == (
+        "An earlier evaluation of 4,000 rows, from a table that a program passed. "
+        "Its period is 2026-03-01 to 2026-03-08"
+    )

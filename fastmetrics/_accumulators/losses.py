@@ -83,7 +83,7 @@ class LossSum(Sums, saved_as="loss_sum", parameters=_PARAMETERS):
         setting = f"@{self.setting!r}".replace(".", "_") if self.setting else ""
         bins = f"_in_{self.n_bins}_bins" if self.n_bins > 1 else ""
         source = "" if self.inputs == Accumulator.inputs else f"_of_{self.inputs[-1]}"
-        return f"sum_of_{'squared_' * self.squared}{self.loss}{setting}{bins}{source}"
+        return f"sum_of_{'squared_' if self.squared else ''}{self.loss}{setting}{bins}{source}"
 
     def summarise_each(self, breakdowns: Sequence[Rows]) -> list[Floats]:
         given = self.read(rows := breakdowns[0])

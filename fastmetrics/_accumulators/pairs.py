@@ -121,7 +121,8 @@ class HeldPairs(Accumulator[Pairs], saved_as="pairs"):
         if n_groups > 1:
             codes = Codes(stored.read_array(arrays, "groups", "i4", len(truth)), n_groups)
             require(((codes.array >= 0) & (codes.array < n_groups)).all(), "groups")
-        return Pairs(n_groups, [PairedRows(truth, prediction, weights, codes)] * bool(len(truth)))
+        rows = PairedRows(truth, prediction, weights, codes)
+        return Pairs(n_groups, [rows] if len(truth) else [])
 
     def check(self, value: Pairs, totals: Totals) -> None:
         truth, _, weights, codes = value.rows

@@ -162,7 +162,7 @@ class QueryMean(Accumulator[QuerySums], saved_as="query_mean", parameters=("form
 
     @property
     def name(self) -> str:
-        return f"query_{self.formula}" + f"@{self.k}" * bool(self.k)
+        return f"query_{self.formula}" + (f"@{self.k}" if self.k else "")
 
     def summarise(self, rows: Rows) -> QuerySums:
         def sums(queries: QueryValues, n_groups: int) -> Floats:

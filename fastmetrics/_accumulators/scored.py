@@ -8,7 +8,7 @@ import numpy as np
 from fastmetrics._accumulators.base import joined
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.containers import fits_float, is_sparse
-from fastmetrics._inputs.labels import Labels, as_labels, binary_codes, present_codes, rows_of
+from fastmetrics._inputs.labels import Labels, as_labels, binary_codes, mark_rows, present_codes
 from fastmetrics._inputs.numbers import as_scores, as_weights, count_rows
 from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels.layout import Array
@@ -74,7 +74,7 @@ def on_positive_rows(
     classes = labels.decode(codes).tolist()
     positive = choose(classes)
     code = int(codes[classes.index(positive)]) if positive in classes else None
-    return run(rows_of(labels, code))
+    return run(mark_rows(labels, code))
 
 
 def measure_binary(
@@ -114,7 +114,7 @@ def split_classes(
         ones = labels.codes
     others = dict(zip(labels.decode(codes).tolist(), codes.tolist(), strict=True))
     code = others.pop(pos_label, None)
-    positive = ones if code == 1 and ones is not None else rows_of(labels, code)
+    positive = ones if code == 1 and ones is not None else mark_rows(labels, code)
     if neg_label is None and others:
         first = (
             labels.codes[np.argmin(positive)] if len(others) > 1 else next(iter(others.values()))
@@ -126,7 +126,7 @@ def split_classes(
                 "y_true", errors.Cause.advising(cause, FOR_CLASSES), positive == 0
             )
     if others.keys() - {neg_label}:
-        stray = (positive == 0) & ~rows_of(labels, others.get(neg_label))
+        stray = (positive == 0) & ~mark_rows(labels, others.get(neg_label))
         label = errors.listing(labels.decode(labels.codes[stray][:1].astype(np.int64)))
         known = f"pos_label ({pos_label!r}) nor the one negative label ({neg_label!r})"
         cause = f"a label ({label}) that is neither {known}"

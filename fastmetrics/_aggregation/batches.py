@@ -21,8 +21,7 @@ from fastmetrics._aggregation.merging import StreamBuffer, detached, merge
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.groups import Grouping, Groups, crossed
 from fastmetrics._inputs.numbering import joint_codes
-from fastmetrics._io.batches import Batch
-from fastmetrics._io.units import buckets_of_rows
+from fastmetrics._io.batches import Batch, with_buckets
 from fastmetrics._kernels import group_sums
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
 from fastmetrics._kernels.status import BadRows
@@ -34,14 +33,13 @@ _AS_RAISED = nullcontext()
 def accumulate(batches: Iterable[Batch], plan: Plan, first_row: int = 0) -> GroupingSets:
     """Sum up all batches. Where rows are the units of resampling, they count from `first_row`."""
     buffer, neg_label = None, None
+    if plan.resample and not plan.units:
+        batches = with_buckets(batches, first_row)
     for batch in plan.kind.regroup(batches):
         if batch.breakdowns and batch.breakdowns != plan.breakdowns:  # a column has a key's name
             plan = replace(plan, breakdowns=cast(Any, batch.breakdowns))
         if doubts := tuple(plan.kind.batch_warnings(batch, plan)):
             batch = batch._replace(warnings=(*batch.warnings, *doubts))
-        if plan.resample and not plan.units:
-            batch = batch._replace(buckets=buckets_of_rows(first_row, batch.n_rows))
-            first_row += batch.n_rows
         new = summarise(batch, plan, neg_label)
         if batch.is_last:
             return merge([*buffer.parts(), new] if buffer else [new])
@@ -54,7 +52,7 @@ def accumulate(batches: Iterable[Batch], plan: Plan, first_row: int = 0) -> Grou
 def with_rows(sets: GroupingSets) -> GroupingSets:
     """Refuse the aggregates of no rows, and give the warnings that their batches have left."""
     if not sets.first.n_rows:
-        dropped = f" but {sets.dropped.n_rows} with missing values" * bool(sets.dropped.n_rows)
+        dropped = f" but {sets.dropped.n_rows} with missing values" if sets.dropped.n_rows else ""
         raise ValueError(f"the data has no rows{dropped}")
     for message in sets.warnings:
         errors.caution(message)

@@ -8,13 +8,14 @@ from functools import partial
 from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.states import keeps_state, refuse_units, state_of
 from fastmetrics._cli import figures, inputs, output, slices, targets
+from fastmetrics._cli.saved import earlier_sets
 from fastmetrics._evaluation.comparison import NESTED_FITS, compare
 from fastmetrics._evaluation.evaluation import Evaluation
 from fastmetrics._evaluation.thresholds import threshold_table
 from fastmetrics._inputs.errors import warn_of_unused
 from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.options import check_count, check_false_alarms, check_level
-from fastmetrics._io.sources import open_source
+from fastmetrics._io.sources import describe_source, open_source
 from fastmetrics._locations.writing import atomic_write
 from fastmetrics._metrics.registry import list_metrics
 from fastmetrics._plan.class_kinds import Scores
@@ -27,12 +28,11 @@ from fastmetrics._report.page import PageOptions
 from fastmetrics._report.report import (
     Report,
     at_level,
-    cautions_of,
     judge,
+    presentation_of,
     table_of,
     thresholds_of,
     worst_and_failing,
-    write_page,
 )
 from fastmetrics._report.requirements import DROPPED_SHARE, Requirement, describe_failures
 from fastmetrics._report.selection import direction_of, has_direction
@@ -60,7 +60,8 @@ def run(options: Namespace) -> int:
     if options.command == "metrics":
         output.write_metrics(list_metrics(), options.format)
         return 0
-    if options.title is not None and not (options.html or options.junit or _has_heading(options)):
+    has_heading = options.format == "markdown" and options.command != "slices"
+    if options.title is not None and not (options.html or options.junit or has_heading):
         warn_of_unused("--title", options.title, "without --html, --junit or a report in Markdown")
     if options.command == "slices":
         targets.check(options)
@@ -72,7 +73,7 @@ def run(options: Namespace) -> int:
     if options.command == "compare":
         report = _compare(options)
     else:
-        earlier = inputs.earlier_sets(options)
+        earlier = earlier_sets(options)
         check = partial(_check_plan, options, requirements + conditions, earlier)
         sets, asked = inputs.aggregate_paths(options, sample, check)
         if options.command == "threshold":
@@ -104,10 +105,6 @@ def run(options: Namespace) -> int:
     return 1 if failures else 0
 
 
-def _has_heading(options: Namespace) -> bool:
-    return bool(options.format == "markdown" and options.command != "slices")
-
-
 def _write_page(
     report: Report, plan: Plan, worst: tuple[str, int] | None, options: Namespace
 ) -> None:
@@ -117,11 +114,12 @@ def _write_page(
         if options.slices:
             found = slices.sections_for_page(plan, thresholds_of(report), options)
     finally:
-        write_page(report, options.html, PageOptions(options.title, worst, found))
+        presentation_of(report).write_page(options.html, PageOptions(options.title, worst, found))
 
 
 def _write_junit(report: Report, verdicts: Verdicts, options: Namespace) -> None:
-    content = as_junit(verdicts.each, verdicts.outcomes, cautions_of(report), options.title)
+    cautions = presentation_of(report).cautions()
+    content = as_junit(verdicts.each, verdicts.outcomes, cautions, options.title)
     with atomic_write(options.junit) as file:
         file.write(content)
 
@@ -185,7 +183,7 @@ def _ranked_field(table: Table) -> str:
 
 def _report(sets: GroupingSets, earlier: GroupingSets | None, options: Namespace) -> Report:
     settings = inputs.given(options, _OF_REPORT)
-    baseline = Evaluation(earlier) if earlier else options.baseline
+    baseline = Evaluation(earlier, describe_source(options.since)) if earlier else options.baseline
     report = Evaluation(sets, inputs.source_of(options)).report(**settings, baseline=baseline)
     return report.where(*options.where) if options.where else report
 

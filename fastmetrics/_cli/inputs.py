@@ -1,29 +1,24 @@
 """The plan that the options describe, and the aggregate of the paths: data, saved files or both."""
 
 import re
-import zipfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
-from pathlib import Path
 from typing import Any
 
 from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._aggregation.batches import accumulate
 from fastmetrics._aggregation.merging import merge
 from fastmetrics._aggregation.passes import aggregate_data
-from fastmetrics._aggregation.states import sets_of_state
 from fastmetrics._cli import figures, output, sql
-from fastmetrics._evaluation.evaluation import Evaluation, sets_of
+from fastmetrics._cli.saved import is_saved, load_all, saved_files
 from fastmetrics._evaluation.history import History, read_history
-from fastmetrics._evaluation.metrics import Metrics, ignored_class, sets_of_metrics
-from fastmetrics._inputs.errors import caution, listing
+from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.keys import BOOLS
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.class_names import classes_named
 from fastmetrics._io.sources import describe_source
-from fastmetrics._locations.credentials import is_url, shown
-from fastmetrics._locations.remote import RemotePath
-from fastmetrics._locations.urls import as_location, locate, matches_of
+from fastmetrics._locations.credentials import shown
 from fastmetrics._plan.breakdowns import follows_from, not_kept, parse_breakdowns
 from fastmetrics._plan.kinds import KEYWORDS
 from fastmetrics._plan.plan import Plan
@@ -33,7 +28,6 @@ from fastmetrics._states.storage import load_from
 
 _OPTIONS = "query", "weight", "by", "breakdowns", "pos_label", "missing", "max_bins", "resample"
 _KEYWORDS = "truth", *KEYWORDS, *_OPTIONS, "average_over", "scale", "empty_queries"
-_BOOLS = {"true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 
 
@@ -105,58 +99,11 @@ def _with_fill(plan: Plan, options: Namespace) -> Plan:
             raise ValueError(f"--fill takes COLUMN=VALUE, not {pair!r}")
         if texts.setdefault(name, text) != text:
             raise ValueError(f"--fill gives {name!r} two values: {texts[name]!r} and {text!r}")
-        fill[name] = int(text) if _INTEGER.fullmatch(text) else _BOOLS.get(text.lower(), text)
+        fill[name] = int(text) if _INTEGER.fullmatch(text) else BOOLS.get(text.lower(), text)
         if fill[name] is text and name in roles and roles[name].is_numeric:
             with suppress(ValueError):
                 fill[name] = float(text)
     return plan.with_missing(options.missing or plan.missing, fill)
-
-
-def is_saved(path: str) -> bool:
-    """Say whether a path is a saved evaluation or state, and not data."""
-    if shown(path).endswith(".fm"):
-        return True
-    is_archive = not is_url(path) and Path(path).is_file() and zipfile.is_zipfile(path)
-    return is_archive and zipfile.Path(path, "header.json").exists()
-
-
-def saved_files(paths: list[str]) -> list[str | RemotePath]:
-    """Expand the globs among the paths of saved evaluations."""
-    files: list[str | RemotePath] = []
-    for path in map(locate, paths):
-        matches = [] if as_location(path).exists() else matches_of(path)
-        files += [m if isinstance(m, RemotePath) else str(m) for m in matches] or [path]
-    return files
-
-
-def _load_all(paths: list[str]) -> list[GroupingSets]:
-    files = saved_files(paths)
-    if len({as_location(file).resolve() for file in files}) < len(files):
-        caution("a saved evaluation is named twice, so its rows count twice")
-    return [_sets(load_from(file)) for file in files]
-
-
-def earlier_sets(options: Namespace) -> GroupingSets | None:
-    """Add up the saved evaluations of ``--since``."""
-    return merge(_load_all(options.since)) if options.since else None
-
-
-def _sets(saved: Any) -> GroupingSets:
-    if isinstance(saved, NaiveErrors):
-        raise ValueError("saved naive errors are no evaluation; give them as --history")
-    if isinstance(saved, Metrics):
-        if (ignored := ignored_class(saved)) is not None:
-            caution(
-                f"this Metrics ignores the class {ignored!r}, which a report treats like any "
-                "other, so its means over the classes may differ from those of compute()"
-            )
-        if (sets := sets_of_metrics(saved)).first.by:
-            caution(
-                "this Metrics has several labels or outputs, which the (all) row pools as "
-                "compute(average='micro') does; the other rows have one each"
-            )
-        return sets
-    return sets_of(saved) if isinstance(saved, Evaluation) else sets_of_state(saved)
 
 
 def _check_unchanged(plan: Plan, options: Namespace) -> None:
@@ -187,7 +134,7 @@ def aggregate_paths(
     The metrics that were asked for are returned too, since a picture may need more to be kept.
     """
     saved = [path for path in options.paths if is_saved(path)]
-    data, parts = [path for path in options.paths if path not in saved], _load_all(saved)
+    data, parts = [path for path in options.paths if path not in saved], load_all(saved)
     keywords = given(options, _KEYWORDS)
     if not data and options.sql is None:
         _check_unchanged(parts[0].plan, options)

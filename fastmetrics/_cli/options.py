@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from fastmetrics._cli import values
 from fastmetrics._evaluation.comparison import NESTED_FITS
-from fastmetrics._metrics.thresholds import OBJECTIVES
+from fastmetrics._metrics.threshold_search import OBJECTIVES
 
 
 class Option(NamedTuple):

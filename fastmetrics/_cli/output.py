@@ -18,14 +18,8 @@ from fastmetrics._locations.writing import write_all
 from fastmetrics._report import exports, render
 from fastmetrics._report.gates import Verdicts
 from fastmetrics._report.outcomes import Outcome, failures_first, headline
-from fastmetrics._report.report import (
-    Report,
-    cautions_of,
-    excerpt,
-    long_rows_in_parts,
-    notes_of,
-    rows_in_parts,
-)
+from fastmetrics._report.presentation import Presentation
+from fastmetrics._report.report import Report, presentation_of
 from fastmetrics._slices.results import FIELDS, Slices, columns_of, rows_of, sentences_of
 from fastmetrics._states.confusion import Confusion
 
@@ -74,6 +68,7 @@ def write_report(
 ) -> None:
     """Write a report in one of the formats."""
     _prepare_for(style := options.format)
+    shown = presentation_of(report)
     pieces: Iterable[str]
     if style == "json":
         others = {
@@ -84,30 +79,30 @@ def write_report(
         }
         if options.false_alarms is not None:
             others |= {"level": verdicts.level, "unjudged": len(verdicts.unjudged)}
-        pieces = exports.json_in_pieces(rows_in_parts(report), others)
+        pieces = exports.json_in_pieces(shown.rows_in_parts(), others)
     elif style in ("csv", "long"):
         pieces = exports.csv_in_pieces(
-            (rows_in_parts if style == "csv" else long_rows_in_parts)(report)
+            shown.rows_in_parts() if style == "csv" else shown.long_rows_in_parts()
         )
-        for note in notes_of(report) + ([headline(verdicts.outcomes)] if verdicts.each else []):
+        for note in shown.notes() + ([headline(verdicts.outcomes)] if verdicts.each else []):
             tell(note)
     elif style == "markdown":
-        pieces = [_as_markdown(report, verdicts.outcomes, options.title)]
+        pieces = [_as_markdown(shown, verdicts.outcomes, options.title)]
     else:
-        columns, notes = excerpt(report, _TABLE_ROWS, "; any other --format has them all")
+        columns, notes = shown.excerpt(_TABLE_ROWS, "; any other --format has them all")
         parts = (
             terminal.draw(columns, matrices),
             terminal.wrapped(notes),
-            terminal.verdict(verdicts.outcomes),
+            terminal.verdict(verdicts.outcomes, shown.gate.not_judged.values()),
         )
         pieces = ["\n\n".join(filter(None, parts))]
     for piece in chain(pieces, ["\n"]):
         _write(sys.stdout, piece)
 
 
-def _as_markdown(report: Report, outcomes: Mapping[str, Outcome], title: str | None) -> str:
+def _as_markdown(shown: Presentation, outcomes: Mapping[str, Outcome], title: str | None) -> str:
     """Put any verdict first, since the summary of a CI job may be cut short."""
-    columns, notes = excerpt(report, None)
+    columns, notes = shown.excerpt(None)
     heading = [f"## {render.as_markdown_text(printable(title))}"] if title else []
     if not outcomes:
         return "\n\n".join(
@@ -118,7 +113,7 @@ def _as_markdown(report: Report, outcomes: Mapping[str, Outcome], title: str | N
         mark = "❌" if outcome.n_failures else "✅"
         lines.append(f"- {mark} {outcome.summary(f'`{printable(requirement)}`')}")
         lines += [f"  - {render.as_markdown_text(own)}" for own in outcome.sentences()]
-    cautions = (render.as_markdown_text(printable(own)) for own in cautions_of(report))
+    cautions = (render.as_markdown_text(printable(own)) for own in shown.cautions())
     verdict = f"**{headline(outcomes)}**", "\n".join(lines), *cautions
     return "\n\n".join([*heading, *verdict, render.as_markdown(columns)])
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from fastmetrics._cli import inputs, output
+from fastmetrics._cli.saved import is_saved
 from fastmetrics._inputs.errors import caution
 from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.find import Task, default_metric
@@ -19,11 +20,9 @@ def run(options: Namespace) -> int:
     """Search, and write the findings. They are no verdict, so the exit code is 0."""
     _refuse_saved(options)
     plan = inputs.plan_of(options)
-    plan.kind.check(threshold=options.threshold is not None)
     plan = plan.with_threshold(options.threshold)
     plan = plan.with_metrics(options.metrics or default_metric(plan.kind))
-    plan.kind.warn_of_threshold(options.threshold, plan.metrics)
-    plan.warn_of_unused()
+    plan.check_use(options.threshold)
     found = _search(
         Task.of(plan, options.baseline, options.over, options.depth, options.n), options
     )
@@ -35,7 +34,7 @@ def run(options: Namespace) -> int:
 
 
 def _refuse_saved(options: Namespace) -> None:
-    if any(map(inputs.is_saved, options.paths)):
+    if any(map(is_saved, options.paths)):
         raise ValueError("slices are found in the rows, which a saved evaluation no longer has")
 
 

@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 
-from fastmetrics._cli import figures, inputs
+from fastmetrics._cli import figures
+from fastmetrics._cli.saved import is_saved, saved_files
 from fastmetrics._inputs.optional import need
 from fastmetrics._locations.remote import RemotePath
 from fastmetrics._locations.urls import Location, as_location, locate, matches_of
@@ -20,16 +21,18 @@ def check(options: Namespace) -> None:
     if not named:
         return
     given = [*options.paths, *(options.history or ()), *filter(None, [options.config])]
-    data = [locate(path) for path in given if not inputs.is_saved(path)]
+    data = [locate(path) for path in given if not is_saved(path)]
     sources = {match.resolve() for path in data for match in [as_location(path), *matches_of(path)]}
-    saved = inputs.saved_files([*filter(inputs.is_saved, options.paths), *(options.since or ())])
+    saved = saved_files([*filter(is_saved, options.paths), *(options.since or ())])
     flags: dict[Location, str] = {}
     for flag, path in named.items():
         target = as_location(locate(path))
         if (other := flags.setdefault(real := target.resolve(), flag)) != flag:
             raise ValueError(f"{other} and {flag} both name {target}")
-        is_saved = flag != "--save" and any(as_location(file).resolve() == real for file in saved)
-        if is_saved or not sources.isdisjoint([real, *real.parents]):
+        holds_saved = flag != "--save" and any(
+            as_location(file).resolve() == real for file in saved
+        )
+        if holds_saved or not sources.isdisjoint([real, *real.parents]):
             raise ValueError(f"cannot write {target}: it is one of the inputs, or in their folder")
         if isinstance(target, RemotePath):
             target.check_writable()

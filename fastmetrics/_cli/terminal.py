@@ -55,11 +55,13 @@ def wrapped(sentences: Iterable[str], indent: str = "") -> str:
     return "\n".join(map(wrapper.fill, sentences))
 
 
-def verdict(outcomes: Mapping[str, Outcome]) -> str:
-    """Say how the gate went, or nothing if there was none."""
-    lines = [headline(outcomes) + "."] if outcomes else []
+def verdict(outcomes: Mapping[str, Outcome], not_judged: Iterable[str]) -> str:
+    """Say how the gate went and what it left out, or nothing if there was none."""
+    if not outcomes:
+        return ""
+    lines = [headline(outcomes) + "."]
     for requirement, outcome in failures_first(outcomes):
         lines.append(f"  {printable(outcome.summary(requirement))}.")
         if outcome.n_failures:
             lines.append(wrapped(outcome.sentences(_EXAMPLES), "    "))
-    return "\n".join(lines)
+    return "\n".join(filter(None, [*lines, wrapped(map(printable, not_judged), "  ")]))

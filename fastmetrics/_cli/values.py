@@ -4,6 +4,8 @@ import argparse
 import re
 from typing import Any
 
+from fastmetrics._inputs.keys import BOOLS
+
 
 class Once(argparse.Action):
     """Stores a value, and refuses a second one that differs."""
@@ -19,7 +21,7 @@ class Once(argparse.Action):
 def label(text: str) -> Any:
     """Read a class as a bool or an integer, if it looks like one."""
     try:
-        return {"true": True, "false": False}[text.lower()] if text.isalpha() else int(text)
+        return BOOLS[text.lower()] if text.isalpha() else int(text)
     except (KeyError, ValueError):
         return text
 

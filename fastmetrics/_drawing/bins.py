@@ -31,7 +31,7 @@ def lift(tables: Tables, rare: float | None, ax: Any = None) -> Any:
     """Draw the lift of each top share."""
     ax = axes.prepared(ax, title="Lift", xlabel="Top share of the rows", ylabel="Lift")
     for name, table in tables.items():
-        dots = {"marker": "o" * (len(table["share"]) <= 50), "markersize": 4}
+        dots = {"marker": "o" if len(table["share"]) <= 50 else "", "markersize": 4}
         ax.plot(table["share"], table["lift"], label=axes.legend_name(name), **dots)
     ax.axhline(1, **axes.GUIDE)
     axes.show_shares(ax, "x", rare and 1 / axes.STEPS)

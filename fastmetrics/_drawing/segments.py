@@ -81,7 +81,7 @@ def trend(
         when, values, low, high = (a[order] for a in (dates[own.places], *own[1:4]))
         starts = np.arange(0, len(when), len(when) // axes.STEPS + 1)
         points = (when, values) if len(starts) == len(when) else axes.envelope(when, values, starts)
-        style = {"marker": "." * (len(when) <= 100), "linewidth": 1.2}
+        style = {"marker": "." if len(when) <= 100 else "", "linewidth": 1.2}
         ax.plot(*points, color=own.colour, label=axes.legend_name(model), **style)
         ends = np.fmin.reduceat(low, starts), np.fmax.reduceat(high, starts)
         ax.fill_between(when[starts], *ends, color=own.colour, alpha=0.18, linewidth=0)

@@ -79,8 +79,9 @@ class OtherModel(Baseline):
 
     def check(self, plan: Plan, by: Sequence[Breakdown], ci: float | None) -> None:
         if self.model not in plan.model_names or len(plan.model_names) < 2:
-            hint = "; for a saved evaluation, load it or use --since" * self.model.endswith(".fm")
-            hint = hint or "; for a model in a column's values, use reference" * any(by)
+            hint = "; for a model in a column's values, use reference" if any(by) else ""
+            if self.model.endswith(".fm"):
+                hint = "; for a saved evaluation, load it or use --since"
             raise ValueError(
                 f"baseline must name one of two or more models, but it is {self.model!r} and the "
                 f"models are {listing(plan.model_names)}{hint}"

@@ -9,14 +9,14 @@ import numpy as np
 
 from fastmetrics._estimates import jackknife
 from fastmetrics._estimates.estimate import Ends, Estimate
-from fastmetrics._estimates.operations import Scale, contrast
+from fastmetrics._estimates.operations import ContrastScale, contrast
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._results import Interval
 
 
 def gap_to_best(estimate: Estimate, as_ratio: bool) -> Estimate:
     """Contrast each value with the best of its class. With no direction, the highest is best."""
-    direction, scale = estimate.recipe.direction, Scale(as_ratio)
+    direction, scale = estimate.recipe.direction, ContrastScale(as_ratio)
     rivals, best = _rivals(estimate), np.full(len(estimate.value), -1)
     merit = merit_of(estimate.value, estimate.value, direction)
     for members in rivals:
@@ -57,7 +57,7 @@ def _rivals(estimate: Estimate) -> list[Array]:
 class _Pairs:
     """The intervals of each segment less each other one."""
 
-    def __init__(self, estimate: Estimate, scale: Scale, best: Array) -> None:
+    def __init__(self, estimate: Estimate, scale: ContrastScale, best: Array) -> None:
         self._estimate, self._scale, self._is_best = estimate, scale, best == np.arange(len(best))
         replicates = scale.replicates(estimate)
         self._standardised = jackknife.standardised(replicates) if replicates else None

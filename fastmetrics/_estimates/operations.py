@@ -69,7 +69,7 @@ def contrast(
     estimate: Estimate, base: Estimate, dependence: Dependence, as_ratio: bool = False
 ) -> Estimate:
     """Subtract an estimate of the same index, or divide by it where both are positive."""
-    recipe, scale = estimate.recipe, Scale(as_ratio)
+    recipe, scale = estimate.recipe, ContrastScale(as_ratio)
     value, reach, bounds = scale.contrast(estimate.value, base.value), scale.range(recipe), None
     if recipe.is_count and not as_ratio:  # the same weights may have been added in another order
         value = np.where(np.abs(value) < 1e-13 * estimate.value, 0, value)
@@ -95,7 +95,7 @@ def contrast(
     return replace(result, bounds=bounds, interval=interval if estimate.has_interval else None)
 
 
-class Scale(NamedTuple):
+class ContrastScale(NamedTuple):
     """The scale on which a contrast is a difference: the plain one, or else the logarithm."""
 
     as_ratio: bool

@@ -18,7 +18,7 @@ from fastmetrics._estimates.estimate import RANKING_LEVEL, Estimate
 from fastmetrics._estimates.sections import Question, Section, sections_of
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.groups import Groups
-from fastmetrics._inputs.keys import segment_name, spellings
+from fastmetrics._inputs.keys import BOOLS, segment_name, spellings
 from fastmetrics._kernels.layout import Array
 from fastmetrics._plan.breakdowns import Breakdown, names_of, title_of
 from fastmetrics._plan.plan import Plan
@@ -26,7 +26,6 @@ from fastmetrics._plan.plan import Plan
 MAX_COMPARED = 1000
 """How many segments there may be where the work for each grows with all the others."""
 
-_FLAGS = {"true": True, "false": False}
 _MOST_UNITS = 0.5  # two segments that share more are probably meant to share all
 _MAX_CELLS = 1 << 26  # of confusion matrices, in the complements of all segments at once
 
@@ -102,7 +101,7 @@ class NamedSegment(Reference):
             place
             for place, name in enumerate(names)
             if wanted in (*spellings(name), str(name))
-            or name in spellings(_FLAGS.get(wanted, wanted))
+            or name in spellings(BOOLS.get(wanted, wanted))
         )
         if (place := names.index(wanted) if wanted in names else next(matches, None)) is None:
             raise ValueError(f"reference gives {key!r} as {wanted!r}, but it has {listing(names)}")

@@ -58,7 +58,7 @@ class Flat(NamedTuple):
             true, values, axis = _classes_last(true, values, name, axis)
         elif (true := _squeezed(true)).shape != (values := _squeezed(values)).shape:
             by_class = role is not Role.NUMBER and values.ndim == true.ndim + 1
-            hint = "; pass a value for each class as probabilities= or logits=" * by_class
+            hint = "; pass a value for each class as probabilities= or logits=" if by_class else ""
             shapes = f"truth has shape {true.shape}, but {name} has shape {values.shape}"
             raise ValueError(shapes + hint)
         weights = None if weight is None else _cell_weights(to_array(weight, "weight"), true)
@@ -174,7 +174,8 @@ def _classes_last(
     true: Array, values: Array, name: str, usual: int | None
 ) -> tuple[Array, Array, int | None]:
     """Find the axis of the classes, which is the second or the last."""
-    for cells in (true, _squeezed(true), true[..., 0] if true.shape[2:][-1:] == (1,) else true):
+    has_last_channel = true.ndim > 2 and true.shape[-1] == 1
+    for cells in (true, _squeezed(true), true[..., 0] if has_last_channel else true):
         if values.ndim <= 2 and cells.ndim == 1:
             return cells, values, usual
         others = {1: values.shape[:1] + values.shape[2:], -1: values.shape[:-1]}

@@ -19,7 +19,7 @@ from fastmetrics._inputs.options import column_names
 from fastmetrics._plan.breakdowns import Breakdown, parse_breakdown
 from fastmetrics._plan.thresholds import parse_threshold
 from fastmetrics._report.building import ReportOptions, Scope, build_table
-from fastmetrics._report.panels import Origin
+from fastmetrics._report.origin import Origin
 from fastmetrics._report.report import Report
 from fastmetrics._report.warning_rules import warn_of_report
 from fastmetrics._states.base import State, require_rows
@@ -224,7 +224,9 @@ class Evaluation(State, saved_as="Evaluation"):
         check_total_weight(sets.first.total_weight)
         table, thresholds = build_table(scope, options)
         warn_of_report(scope, options, table)
-        return Report(table, sets.dropped, Origin(scope, options, thresholds, self._source))
+        baseline_source = baseline._source if isinstance(baseline, Evaluation) else None
+        origin = Origin(scope, options, thresholds, self._source, baseline_source)
+        return Report(table, sets.dropped, origin)
 
     def __repr__(self) -> str:
         plan = self._sets.plan

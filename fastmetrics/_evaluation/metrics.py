@@ -31,12 +31,12 @@ from fastmetrics._plan.formulas import suitable_kinds
 from fastmetrics._plan.kind import Kind
 from fastmetrics._plan.kinds import kind_of
 from fastmetrics._plan.plan import Plan
+from fastmetrics._plan.thresholds import N_SAMPLED, sample_of
 from fastmetrics._report import warning_rules
 from fastmetrics._states.base import State, require_rows
 
 _KINDS = "predicted", "score", "probabilities", "logits", "estimate"
 _Average: TypeAlias = Literal["auto", "macro", "micro", "weighted"]
-_SAMPLE = 1024  # scores from the first batches, which show whether they are probabilities
 _MATRIX_AS_MASK = (
     "predicted is a matrix of 0 and 1, which is read as a mask: the classes are the values 0 and "
     "1, and not the columns. For a label in each column set multilabel=True, or pass it as "
@@ -182,10 +182,10 @@ class Metrics(State, saved_as="Metrics"):
             with flat.rewrite_errors(self._listed):
                 batch = flat.batch(loop.plan, self._listed, model)
                 loop = loop.with_batch(batch, self._listed, settings.ignore)
-            is_early = self._checks_range and self._n_rows < _SAMPLE
+            is_early = self._checks_range and self._n_rows < N_SAMPLED
             if is_early and not kind.is_multilabel and kind.needs_threshold(loop.plan.metrics):
                 scores = batch.values[loop.plan.models[0].columns["prediction"]]
-                warning_rules.warn_of_default_cut(keyword, scores[:: batch.n_rows // _SAMPLE + 1])
+                warning_rules.warn_of_default_cut(keyword, sample_of(scores))
             self._loop, self._class_axis = loop, flat.class_axis
             self._took_matrix |= len(flat.shape) == 2
             self._n_rows += flat.n_rows
@@ -204,7 +204,10 @@ class Metrics(State, saved_as="Metrics"):
 
     def _plan(self, kind: Kind, n_columns: int) -> Plan:
         settings = self._settings
-        keywords: dict[str, Any] = {kind.keyword: kind.keyword, "by": ["column"] * bool(n_columns)}
+        keywords: dict[str, Any] = {
+            kind.keyword: kind.keyword,
+            "by": ["column"] if n_columns else [],
+        }
         keywords |= {"pos_label": settings.pos_label, "metrics": settings.names or None}
         keywords |= {"threshold": kind.cut_for(float(settings.threshold))}
         keywords |= {"weight": "weight"}  # if any batch has one

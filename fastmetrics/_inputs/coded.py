@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics._inputs.containers import is_missing, library_of, to_array
 from fastmetrics._inputs.errors import row_error
+from fastmetrics._inputs.layouts import family_of
 from fastmetrics._inputs.numbers import shaped
 from fastmetrics._inputs.texts import Texts, are_plain_strings, as_texts, in_arrow, number_strings
 from fastmetrics._kernels import encoding
@@ -84,8 +85,7 @@ def encode_in_library(data: Any) -> Coded | None:
         if (array := in_arrow(data)) is not None:
             return encode_in_library(array)
     elif library == "pyarrow" and hasattr(data, "dictionary_encode"):
-        kind = str(data.type).partition("<")[0]
-        if kind == "dictionary" or "string" in kind or "binary" in kind:
+        if family_of(data.type) in ("dictionary", "text"):
             return encode_arrow(data)
     elif library == "polars" and hasattr(data, "dtype"):
         polars = sys.modules["polars"]

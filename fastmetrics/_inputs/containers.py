@@ -230,7 +230,7 @@ def epsilon_of(data: Any, array: Array) -> float:
     return float(np.finfo(array.dtype if narrow else np.float64).eps)
 
 
-def column_names(data: Any) -> list[Any] | None:
+def frame_columns(data: Any) -> list[Any] | None:
     """Return the names of a frame's columns, or None if this is no frame."""
     if library_of(data) not in _READERS or not hasattr(data, "columns"):
         return None
@@ -239,4 +239,4 @@ def column_names(data: Any) -> list[Any] | None:
 
 def is_eager_frame(data: Any) -> bool:
     """Say whether this is a frame whose rows are in memory. Asking a lazy one for names warns."""
-    return not hasattr(type(data), "collect") and column_names(data) is not None
+    return not hasattr(type(data), "collect") and frame_columns(data) is not None

@@ -5,7 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._inputs.keys import in_standard_type, join_keys, joint_order, names_of, objects
+from fastmetrics._inputs.keys import (
+    in_standard_type,
+    join_keys,
+    joint_order,
+    objects,
+    segment_names,
+)
 from fastmetrics._inputs.numbering import Numbered, TooMany, joint_codes, number_integers, regrouped
 from fastmetrics._inputs.texts import Texts, texts_of_objects
 from fastmetrics._inputs.twin_keys import warn_of_twin_texts
@@ -105,7 +111,7 @@ class Groups(NamedTuple):
 
     def names(self, which: Array | slice = slice(None)) -> list[Any]:
         """Return what rows call some groups: a value, or for several columns a list."""
-        names = [names_of(column[which]) for column in self.columns]
+        names = [segment_names(column[which]) for column in self.columns]
         return names[0] if len(names) == 1 else list(map(list, zip(*names, strict=True)))
 
 
@@ -199,7 +205,7 @@ def _sort(keys: Any, order: list[Any]) -> tuple[Any, Array | None]:
         distinct = objects(names)
     else:
         distinct, codes = np.unique(keys, return_inverse=True)
-        names = names_of(distinct)
+        names = segment_names(distinct)
     if order or set(map(type, names)) != {str}:
         ranks = {str(name): rank for rank, name in enumerate(order)}
         names = [(ranks.get(str(name), len(ranks)), type(name) is str, name) for name in names]

@@ -14,6 +14,7 @@ from fastmetrics._inputs.twin_keys import warn_of_twins
 from fastmetrics._kernels.layout import Array
 
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # one that prints as it was written, unlike 007
+BOOLS = {"true": True, "false": False}
 INTEGRAL_FLOAT = re.compile(rf"({INTEGER.pattern})\.0")
 
 
@@ -61,7 +62,7 @@ def _in_one_type(names: Sequence[Any]) -> list[Any]:
     """
     if not (texts := {name for name in names if type(name) is str}):
         return list(names)
-    are_flags = all(text.lower() in ("true", "false") for text in texts)
+    are_flags = all(text.lower() in BOOLS for text in texts)
     if are_flags and {*map(type, names)} == {str, bool}:
         return [str(name).lower() == "true" for name in names]
 
@@ -75,7 +76,7 @@ def _in_one_type(names: Sequence[Any]) -> list[Any]:
     return [str(int(name)) if is_integer(name) else name for name in names]
 
 
-def names_of(keys: Array) -> list[Any]:
+def segment_names(keys: Array) -> list[Any]:
     """Return the `segment_name` of each key."""
     plain = keys.dtype.kind in "iubO" or (keys.dtype.kind == "f" and np.isfinite(keys).all())
     if plain:
@@ -144,7 +145,7 @@ def join_keys(columns: Sequence[Array]) -> Array:
         return np.concatenate(columns)
     if kinds == {"i", "f"} and all(c.dtype.kind == "f" or fits_float(c) for c in columns):
         return np.concatenate(columns)
-    keys = as_keys([name for column in columns for name in names_of(column)])
+    keys = as_keys([name for column in columns for name in segment_names(column)])
     if keys.dtype == object and set(map(type, keys)) == {str}:
         warn_of_twins(keys.tolist())
     elif keys.dtype == object:

@@ -221,7 +221,7 @@ def positions(wanted: Array, among: Array, what: str = "labels and the data") ->
     return index.take(wanted_places)
 
 
-def rows_of(labels: Labels, code: int | None) -> Array:
+def mark_rows(labels: Labels, code: int | None) -> Array:
     """Mark the rows that have this code."""
     if code is None:
         return np.zeros(len(labels.codes), dtype=bool)

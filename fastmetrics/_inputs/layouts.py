@@ -9,6 +9,17 @@ from fastmetrics._inputs.errors import RowError
 _SPARE_ZEROS = r"(\.0{6})?000$"  # after the digits that Python prints for a time of day
 
 
+def value_type(dtype: Any) -> Any:
+    """Return an Arrow type, or for a dictionary that of its values."""
+    return dtype.value_type if hasattr(dtype, "index_type") else dtype
+
+
+def family_of(dtype: Any) -> str:
+    """Name an Arrow type without the types within it. All strings and bytes are "text"."""
+    family = str(dtype).partition("<")[0]
+    return "text" if "string" in family or "binary" in family else family
+
+
 def plain_arrow(column: Any, name: str) -> Any:
     """Return an array, or a chunked one, whose type the readers know."""
     arrow, dtype = sys.modules["pyarrow"], column.type

@@ -30,13 +30,13 @@ class TooMany(Exception):
 
 def number_integers(column: Array, limit: int) -> Numbered:
     """Return int64 values, in which a uint64 keeps its bits. The column must not be empty."""
-    numbered = _counted(column) or _hashed(column, limit)
+    numbered = _by_table(column) or _hashed(column, limit)
     if len(numbered.values) > limit:
         raise TooMany
     return numbered
 
 
-def _counted(column: Array) -> Numbered | None:
+def _by_table(column: Array) -> Numbered | None:
     """Let small integers index a table as they are. A sample says how large to make it."""
     sample = column[:: len(column) // _SAMPLE + 1]
     top = max(int(sample.max()), int(column[-1]))

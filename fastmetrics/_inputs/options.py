@@ -9,6 +9,9 @@ import numpy as np
 
 from fastmetrics._inputs.errors import listing, warn_of_unused
 
+DECIMAL = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
+NUMBER = rf"{DECIMAL}(?:[eE][+-]?[0-9]+)?"
+"""Patterns for a number without a sign, as a user types it in a name or a requirement."""
 _REAL = float, Real  # the first is much quicker to check
 
 

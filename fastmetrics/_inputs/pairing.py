@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.containers import column_names
+from fastmetrics._inputs.containers import frame_columns
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.labels import Labels
 
@@ -40,7 +40,7 @@ def _doubt(name: str, data: Any, other_name: str, other: Any) -> str | None:
                 "are paired by position; match them with .reindex(), or pass .to_numpy() if that "
                 "is meant"
             )
-    own, others = column_names(data), column_names(other)
+    own, others = frame_columns(data), frame_columns(other)
     if own and others and own != others and set(own) == set(others):
         return (
             f"{name} and {other_name} have the same columns in another order, but columns are "
@@ -67,7 +67,7 @@ def _is_reordered(index: Any, other: Any) -> bool:
 
 def check_class_order(name: str, data: Any, classes: Iterable[Any]) -> None:
     """Warn if the columns of a frame are named after the classes, but are not in their order."""
-    if not (names := column_names(data)):
+    if not (names := frame_columns(data)):
         return
     columns, wanted = ([str(label).removesuffix(".0") for label in s] for s in (names, classes))
     if columns != wanted and set(columns) == set(wanted):

@@ -1,7 +1,7 @@
 """Columns in any containers, as arrays that a state can take, without their missing rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import chain
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from fastmetrics._inputs.labels import as_labels
 from fastmetrics._inputs.numbers import as_numbers, as_scores
 from fastmetrics._inputs.texts import Texts
 from fastmetrics._io.class_names import Outputs
-from fastmetrics._io.gaps import any_missing, filled, missing_rows, rows_of
+from fastmetrics._io.gaps import any_missing, filled, kept_rows, missing_rows
 from fastmetrics._io.item_lists import read_item_lists
 from fastmetrics._io.key_limit import check_keys
 from fastmetrics._io.lists import unpack_lists
@@ -32,7 +32,7 @@ from fastmetrics._io.request import (
 )
 from fastmetrics._io.segments import read_identifiers, read_keys
 from fastmetrics._io.times import instants, local_times, zone_of
-from fastmetrics._io.units import buckets_of_units, plain_strings
+from fastmetrics._io.units import buckets_of_rows, buckets_of_units, plain_strings
 from fastmetrics._kernels import group_sums
 from fastmetrics._kernels.layout import Array
 
@@ -126,6 +126,16 @@ def make_batch(given: ColumnData, request: Request, locate: Locate, is_last: boo
     )
 
 
+def with_buckets(batches: Iterable[Batch], first_row: int) -> Iterator[Batch]:
+    """Where no column names the units, let each row be one. The rows count from `first_row`."""
+    for batch in batches:
+        if batch.buckets is None:
+            yield batch._replace(buckets=buckets_of_rows(first_row, batch.n_rows))
+        else:
+            yield batch
+        first_row += batch.n_rows
+
+
 def _rows_to_drop(columns: ColumnData, request: Request) -> tuple[Array | None, Dropped]:
     """Mark the rows that lack a column whose missing values are dropped, if there are any."""
     marks: dict[str, Array] = {}
@@ -209,7 +219,7 @@ def _without(gaps: Array, columns: ColumnData, locate: Locate) -> tuple[ColumnDa
     if not gaps.any():
         return columns, locate
     keep = ~gaps
-    kept = {column: rows_of(values, keep) for column, values in columns.items()}
+    kept = {column: kept_rows(values, keep) for column, values in columns.items()}
     return kept, lambda row: locate(int(np.flatnonzero(keep)[row]))
 
 

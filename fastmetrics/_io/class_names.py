@@ -100,6 +100,15 @@ def fits(pattern: str, name: Any, flags: int = re.IGNORECASE) -> re.Match[str] |
     return re.fullmatch(expression, str(name).strip(), flags)
 
 
+def fitting_names(pattern: str, names: Sequence[Any]) -> dict[str, re.Match[str]]:
+    """Match the names that fit a pattern in its own case, or if there are none in any case."""
+
+    def matches(flags: int) -> dict[str, re.Match[str]]:
+        return {str(name): match for name in names if (match := fits(pattern, name, flags))}
+
+    return matches(re.NOFLAG) or matches(re.IGNORECASE)
+
+
 def are_words(values: Iterable[Any]) -> bool:
     """Say whether the first values of a column are text that cannot be numbers."""
     given = [own for own in values if not is_missing(own) and str(own).strip() not in MISSING]
@@ -116,10 +125,7 @@ def match_pattern(
     fitting = [name for name in present if fits(pattern, name)]
     numeric = [name for name in fitting if name != _TIDYMODELS_CLASS and not is_text(name)]
     names = numeric if len(numeric) > 1 else fitting
-    for flags in (re.NOFLAG, re.IGNORECASE):
-        matches = ((str(name), fits(pattern, name, flags)) for name in names)
-        if found := {name: match[1].strip() for name, match in matches if match}:
-            break
+    found = {name: match[1].strip() for name, match in fitting_names(pattern, names).items()}
     if len(set(found.values())) < max(2, len(found)):
         raise ValueError(
             f"{pattern!r} must fit one column for each of two or more classes, but in {where} it "

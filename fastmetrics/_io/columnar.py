@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet
 
+from fastmetrics._inputs.layouts import family_of, value_type
 from fastmetrics._inputs.optional import need
 from fastmetrics._io import row_groups
 from fastmetrics._io.chunks import Chunk, Place, RawChunk
-from fastmetrics._io.contents import Contents
+from fastmetrics._io.contents import FileBytes
 from fastmetrics._io.headers import find_columns
 from fastmetrics._io.request import Request, counting_from
 from fastmetrics._io.runs import small_joined
@@ -22,7 +23,7 @@ _PARQUET, _IPC_FILE, _IPC_STREAM = MAGIC = b"PAR1", b"ARROW1", b"\xff\xff\xff\xf
 
 
 def raw_chunks(
-    contents: Contents, magic: bytes, where: str, request: Request, optional: Collection[str]
+    contents: FileBytes, magic: bytes, where: str, request: Request, optional: Collection[str]
 ) -> Iterator[RawChunk]:
     """Yield the wanted columns. Those that are `optional` may be absent."""
     opener = _parquet
@@ -33,7 +34,7 @@ def raw_chunks(
     def wanted(schema: Any) -> _Wanted:
         leaves = leaves_of(schema, request.parents)
         present = [leaf.name for leaf in leaves]
-        texts = {leaf.name for leaf in leaves if _is_text(leaf.field.type)}
+        texts = {leaf.name for leaf in leaves if family_of(value_type(leaf.field.type)) == "text"}
         own = request.matching([*present, *optional], where, texts.__contains__)
         found = {n: leaves[i] for n, i in find_columns(own.names, present, where, optional).items()}
         for *_, field in found.values():
@@ -61,16 +62,11 @@ class _Wanted(NamedTuple):
 
 class _Opened(NamedTuple):
     file: Any
-    contents: Contents
+    contents: FileBytes
     wanted: Callable[[Any], _Wanted]  # given a schema
 
 
 _Tables = Iterator[tuple[_Wanted, Callable[[], Any]]]
-
-
-def _is_text(dtype: Any) -> bool:
-    values = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
-    return "string" in str(values).partition("<")[0]
 
 
 def _parquet(opened: _Opened) -> _Tables:
@@ -82,10 +78,8 @@ def _parquet(opened: _Opened) -> _Tables:
         end = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
     _refuse_joined(opened, _PARQUET, end + metadata.serialized_size + 8)
     named = (found.leaves.get(name) for name, role in found.request.columns if role.is_key)
-    keys, columns = (
-        [own.name for own in named if own],
-        {own.name: own.field.type for own in found.leaves.values()},
-    )
+    keys = [own.name for own in named if own]
+    columns = {own.name: own.field.type for own in found.leaves.values()}
     for decode in row_groups.decoders(opened.contents, parquet, columns, keys):
         yield found, decode
 

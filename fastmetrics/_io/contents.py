@@ -12,7 +12,7 @@ from fastmetrics._locations.remote import CHUNK_BYTES, RemotePath
 _SMALL_BYTES = 1 << 19  # cost less to fetch than a second round trip
 
 
-class Contents:
+class FileBytes:
     """Of a regular file on a local disk."""
 
     fetches_ahead = False  # whether Parquet's column chunks are best asked for all at once
@@ -57,7 +57,7 @@ class _FullReads(io.RawIOBase):
         return b"".join(parts)
 
 
-class RemoteContents(Contents):
+class RemoteBytes(FileBytes):
     """Of an object. It is opened once, since that takes a request."""
 
     def __init__(self, path: RemotePath) -> None:

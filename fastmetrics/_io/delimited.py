@@ -171,8 +171,7 @@ class _DelimitedFile:
             faults.append(
                 f"{self._where}, row {self.next_row + row.number - 1}: there are "
                 f"{row.actual_columns} fields, but the header has {len(self._header.cells)}"
-                + " and each row a name"
-                * self._header.row_names
+                + (" and each row a name" if self._header.row_names else "")
             )
             return "error"
 
@@ -212,7 +211,9 @@ class _DelimitedFile:
         }
         for record, column, start, stop in scan.swallowing:
             lines = bytes(text[start:stop]).splitlines()
-            for cells in self._as_rows(lines + [b""] * (text[stop - 1] in b"\r\n"), column):
+            if text[stop - 1] in b"\r\n":
+                lines.append(b"")
+            for cells in self._as_rows(lines, column):
                 if _look_measured([(cells[i], *known[i]) for i in known.keys() & cells.keys()]):
                     raise ValueError(f"{self._where}, row {self.next_row + record}: {_SWALLOWED}")
 

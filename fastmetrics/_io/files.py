@@ -16,7 +16,7 @@ from fastmetrics._inputs.groups import Groups, UnitKeys
 from fastmetrics._io import formats, text_files
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.chunks import Chunk, RawChunk, Reread
-from fastmetrics._io.contents import Contents, RemoteContents
+from fastmetrics._io.contents import FileBytes, RemoteBytes
 from fastmetrics._io.key_limit import KeyCounts
 from fastmetrics._io.paths import find_files, keys_of_folders, values_of_folders
 from fastmetrics._io.reading import Reading
@@ -154,7 +154,7 @@ def _jobs(files: list[_File], reading: Reading) -> Jobs[_Decoded]:
     for index, (file, constants) in enumerate(zip(files, of_folders, strict=True)):
         with _naming(file):
             source = file.source
-            contents = Contents(source) if isinstance(source, str) else RemoteContents(source)
+            contents = FileBytes(source) if isinstance(source, str) else RemoteBytes(source)
             for raw in formats.raw_chunks(contents, file.path.name, file.where, reading, constants):
                 yield partial(decode, raw, file, index, constants)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from fastmetrics._io import columnar, delimited, json_lines, text_files, whole_files
 from fastmetrics._io.chunks import RawChunk
-from fastmetrics._io.contents import Contents
+from fastmetrics._io.contents import FileBytes
 from fastmetrics._io.reading import Reading
 
 _ZIP = b"PK\x03\x04"
@@ -28,7 +28,7 @@ _REFUSED = {
 
 
 def raw_chunks(
-    contents: Contents, name: str, where: str, reading: Reading, optional: Collection[str]
+    contents: FileBytes, name: str, where: str, reading: Reading, optional: Collection[str]
 ) -> Iterator[RawChunk]:
     """Cut up one file. The `optional` columns may come from its folders."""
     with contents.opened() as raw:
@@ -47,7 +47,7 @@ def raw_chunks(
 
 
 def _of_archive(
-    contents: Contents, where: str, reading: Reading, optional: Collection[str]
+    contents: FileBytes, where: str, reading: Reading, optional: Collection[str]
 ) -> Iterator[RawChunk]:
     request = reading.request
     try:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.containers import column_names, library_of, to_maskable_array
+from fastmetrics._inputs.containers import frame_columns, library_of, to_maskable_array
 from fastmetrics._inputs.numbers import shaped, unequal_lengths
 from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.pairing import check_pairing
@@ -30,7 +30,7 @@ def frame_batches(data: Any, request: Request) -> Iterator[Batch]:
         raise TypeError(f"data is a distributed frame; {advice}")
     if (tables := scan(data, request)) is not None:
         return table_batches(tables, request, "the data")
-    if isinstance(data, Mapping) or column_names(data) is not None:
+    if isinstance(data, Mapping) or frame_columns(data) is not None:
         return table_batches([data], request, "the data")
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
         stream = need("pyarrow", "reading an Arrow stream").RecordBatchReader.from_stream(data)
@@ -46,7 +46,7 @@ def table_batches(tables: Iterable[Any], request: Request, where: str) -> Iterat
     done, step = 0, _WIDE_BATCH_ROWS if request.has_outputs else _BATCH_ROWS
     step = _FEATURE_BATCH_ROWS if request.has_features else step
     for table in tables:
-        present = column_names(table) or list(table)
+        present = frame_columns(table) or list(table)
         own = request.matching(present, where, partial(_is_text, table))
         wanted = own.columns
         names, wide = (

@@ -42,7 +42,7 @@ def any_missing(columns: list[Any]) -> Array:
     return gaps
 
 
-def rows_of(column: Any, keep: Array) -> Any:
+def kept_rows(column: Any, keep: Array) -> Any:
     """Return the marked rows of a column."""
     return column.filter(keep) if library_of(column) in ("polars", "pyarrow") else column[keep]
 
@@ -51,7 +51,7 @@ def filled(column: Any, value: Any, name: str) -> Any:
     """Put a value in the missing rows."""
     if not (gaps := missing_rows(column)).any():
         return column
-    known = rows_of(column, ~gaps)
+    known = kept_rows(column, ~gaps)
     if not isinstance(known, Coded) and not isinstance(value, str):
         numbers = to_array(known, name)
         if numbers.dtype.kind in "iubf" and (dtype := _holding(numbers, value)):

@@ -54,7 +54,7 @@ def first_values(head: bytes, header: Header) -> dict[str, list[str]]:
     """Return the cells of the first rows under each heading, as far as they can be read."""
     found: dict[str, list[str]] = {name: [] for name in header.cells}
     with suppress(csv.Error):
-        for row in csv.reader(map(decoded, _lines(head, header.end)), delimiter=header.delimiter):
+        for row in csv.reader(map(_text, _lines(head, header.end)), delimiter=header.delimiter):
             if len(cells := row[header.row_names :]) == len(header.cells):
                 for name, cell in zip(header.cells, cells, strict=True):
                     found[name].append(cell)
@@ -75,7 +75,7 @@ def _has_row_names(head: bytes, header: Header) -> bool:
     lines = [line for line in _lines(head, header.end) if line.strip()]
 
     def records(escape: str | None) -> Iterator[list[str]]:
-        return csv.reader(map(decoded, lines), delimiter=header.delimiter, escapechar=escape)
+        return csv.reader(map(_text, lines), delimiter=header.delimiter, escapechar=escape)
 
     try:
         if len(next(records(None), header.cells)) == len(header.cells):

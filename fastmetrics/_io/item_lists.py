@@ -14,8 +14,9 @@ from fastmetrics._inputs.containers import is_missing, library_of, plain_column,
 from fastmetrics._inputs.errors import MISSING_VALUE, Cause, RowError, row_error
 from fastmetrics._inputs.groups import Keys
 from fastmetrics._inputs.keys import INTEGRAL_FLOAT, bytes_as_text, join_keys, objects
+from fastmetrics._inputs.layouts import family_of, value_type
 from fastmetrics._inputs.optional import need
-from fastmetrics._io.gaps import missing_rows, rows_of
+from fastmetrics._io.gaps import kept_rows, missing_rows
 from fastmetrics._io.segments import read_identifiers
 from fastmetrics._kernels import encoding, grouped
 from fastmetrics._kernels.by_query import Lists
@@ -54,7 +55,7 @@ def read_item_lists(column: Any, name: str, is_ranking: bool, is_filled: bool) -
     found = ([], np.zeros(len(gaps), np.int64)) if gaps.all() else _flattened(column, gaps, name)
     if found is None and is_ranking:
         raise row_error(name, Cause.advising("a value that is no list", _IN_BRACKETS), ~gaps)
-    items, lengths = found or (rows_of(column, ~gaps), (~gaps).astype(np.int64))
+    items, lengths = found or (kept_rows(column, ~gaps), (~gaps).astype(np.int64))
     if is_ranking and getattr(column, "dtype", None) == np.dtype(object):
         _refuse_sets(column, name)
     lists = ItemLists(Keys(np.empty(0, np.int64), None, []), grouped.offsets_of(lengths))
@@ -146,16 +147,14 @@ def _from_objects(rows: list[Any], gaps: Array, name: str) -> tuple[Any, Array] 
     lengths[~gaps] = list(map(len, rows))
     if kinds <= {list, tuple, set, frozenset}:
         items = list(chain.from_iterable(rows))
-        return np.array(items) if set(map(type, items)) == {int} and _fit(items) else objects(
-            items
-        ), lengths
+        are_integers = set(map(type, items)) == {int} and _fit(items)
+        return np.array(items) if are_integers else objects(items), lengths
     arrays = [
         to_array(list(row) if isinstance(row, set) else row, name) for row in rows if len(row)
     ]
-    is_alike = len({array.dtype for array in arrays}) == 1 and {a.ndim for a in arrays} == {1}
-    return np.concatenate(arrays) if is_alike else objects(
-        [x for a in arrays for x in a.tolist()]
-    ), lengths
+    if len({array.dtype for array in arrays}) == 1 and {a.ndim for a in arrays} == {1}:
+        return np.concatenate(arrays), lengths
+    return objects([x for a in arrays for x in a.tolist()]), lengths
 
 
 def _fit(integers: list[int]) -> bool:
@@ -164,9 +163,8 @@ def _fit(integers: list[int]) -> bool:
 
 def _from_arrow(column: Any, name: str) -> tuple[Any, Array] | None:
     compute = need("pyarrow.compute", "reading lists")
-    dtype = column.type.value_type if hasattr(column.type, "index_type") else column.type
-    family = str(dtype).partition("<")[0]
-    if "string" in family or "binary" in family:
+    dtype = value_type(column.type)
+    if (family := family_of(dtype)) == "text":
         return _parsed(column.cast(dtype).cast("large_binary"), name, compute)
     if family in ("struct", "map"):
         raise RowError(name, "named fields in place of a list", 0)

@@ -182,6 +182,11 @@ class _JsonFile:
             self._wanted_part(_object(line, f"{self._where}, row {number}"), wanted)
             for number, line in _numbered(lines, first_line)
         ]
+        if first_line == len(rows) == 1 and {*map(type, rows[0].values())} == {dict}:
+            raise ValueError(
+                f"{self._where} has an object for each column, but needs one for each row; from "
+                "pandas, write it with orient='records' and date_format='iso'"
+            )
         for name, key in self._actual_names().items():
             nested = (i for i, row in enumerate(rows) if isinstance(row.get(key), list | dict))
             if name in self._classes and (at := next(nested, None)) is not None:

@@ -6,11 +6,11 @@ from typing import Any
 
 from fastmetrics._accumulators.forecasts import as_level
 from fastmetrics._inputs.errors import listing
-from fastmetrics._io.class_names import fits
+from fastmetrics._inputs.options import DECIMAL
+from fastmetrics._io.class_names import fitting_names
 
-_NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
-_LEVEL = re.compile(rf"(?:q-)?{_NUMBER}")
-_END_OF_INTERVAL = re.compile(rf"(?<![a-z])(lo|hi)-{_NUMBER}$", re.IGNORECASE)
+_LEVEL = re.compile(rf"(?:q-)?({DECIMAL})")
+_END_OF_INTERVAL = re.compile(rf"(?<![a-z])(lo|hi)-({DECIMAL})$", re.IGNORECASE)
 
 
 def match_levels(pattern: str, present: Sequence[Any], where: str) -> dict[str, float]:
@@ -19,10 +19,7 @@ def match_levels(pattern: str, present: Sequence[Any], where: str) -> dict[str, 
     The numbers are percentages if any is above 1, and otherwise fractions.
     """
     pattern = pattern if "*" in pattern else f"{pattern}-*"
-    for flags in (re.NOFLAG, re.IGNORECASE):
-        matches = {str(name): match for name in present if (match := fits(pattern, name, flags))}
-        if matches:
-            break
+    matches = fitting_names(pattern, present)
     levels = {n: own for n, match in matches.items() if (own := _named_level(match)) is not None}
     stars = ((n, _LEVEL.fullmatch(match[1])) for n, match in matches.items() if n not in levels)
     numbers = {name: float(star[1]) for name, star in stars if star}

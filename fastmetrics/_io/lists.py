@@ -7,13 +7,15 @@ import numpy as np
 
 from fastmetrics._inputs.containers import is_missing, library_of, to_array
 from fastmetrics._inputs.errors import RowError, row_error
+from fastmetrics._inputs.layouts import family_of
 from fastmetrics._inputs.optional import need
-from fastmetrics._io.missing_text import MISSING
+from fastmetrics._inputs.options import NUMBER
+from fastmetrics._io.missing_text import MISSING_LIST, with_nulls
 from fastmetrics._kernels.layout import Array
 
 _BRACKETS = "[{"
 _AROUND_ITEMS = r"^\s*[\[{]\s*|\s*[\]}]\s*$|np\.float\d+\(|\)"
-_ITEM = r"^(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)$"
+_ITEM = f"^(?i)[+-]?({NUMBER}|nan|inf|infinity)$"
 _NO_LIST = -1
 _STRUCT = "named fields in place of a list; make a column of each, and name those by a pattern,"
 
@@ -67,12 +69,12 @@ def _from_objects(column: Any, name: str) -> Any:
 
 def _from_arrow(column: Any, name: str) -> Any:
     arrow, compute = (need(module, "reading lists") for module in ("pyarrow", "pyarrow.compute"))
-    family = str(column.type).partition("<")[0]
+    family = family_of(column.type)
     if family == "struct" and column.type.get_field_index("indices") >= 0:
         column = _dense_vectors(column, name, compute)
     elif family in ("struct", "map"):
         raise RowError(name, _STRUCT, 0)
-    elif "string" in family or "binary" in family:
+    elif family == "text":
         if not holds_list_text(column := column.cast(arrow.large_string())):
             return column
         column = _parsed(column, name, arrow, compute)
@@ -90,14 +92,10 @@ def _dense_vectors(column: Any, name: str, compute: Any) -> Any:
 
 
 def _parsed(text: Any, name: str, arrow: Any, compute: Any) -> Any:
-    def without_missing(strings: Any) -> Any:
-        missing = compute.is_in(strings, arrow.array([*MISSING, "None"], strings.type))
-        return compute.if_else(missing, None, strings)
-
-    inner = compute.replace_substring_regex(without_missing(text), _AROUND_ITEMS, "")
+    inner = compute.replace_substring_regex(with_nulls(text, MISSING_LIST), _AROUND_ITEMS, "")
     lists = compute.split_pattern_regex(inner, r"\s*,\s*|\s+")
     lists = lists.combine_chunks() if isinstance(lists, arrow.ChunkedArray) else lists
-    items = without_missing(lists.values)
+    items = with_nulls(lists.values, MISSING_LIST)
     try:
         numbers = items.cast(arrow.float64())
     except arrow.ArrowInvalid:

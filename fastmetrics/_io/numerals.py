@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from fastmetrics._inputs.decoding import decoded
 from fastmetrics._inputs.errors import RowError
 from fastmetrics._io.chunks import Place, Reread
-from fastmetrics._io.missing_text import MISSING
+from fastmetrics._io.missing_text import with_nulls
 from fastmetrics._io.request import located
 
 _NUMBER = r"^[+-]?((\d+|[1-9]\d{{0,2}}([{0} ']\d{{3}})+)([{1}]\d*)?|[{1}]\d+)([eE][+-]?\d+)?$"
@@ -131,7 +131,7 @@ def plain_numerals(column: Any) -> Numerals | None:
         with suppress(pa.ArrowInvalid):
             # Bytes that are not text are no numbers either, so they need no check of their own.
             text = column.view(pa.string()) if column.type == pa.binary() else column.cast("string")
-            text = _with_nulls(text) if has_gaps else text
+            text = with_nulls(text) if has_gaps else text
             text[:64].cast(pa.float64())  # fails sooner
             numbers = text.cast(pa.float64())
             has_points = ord(".") in np.frombuffer(text.buffers()[2] or b"", np.uint8)
@@ -166,10 +166,6 @@ def _is_wide(numbers: Any) -> bool:
     return bool((np.abs(numbers.to_numpy(zero_copy_only=False)) >= 2**53).any())
 
 
-def _with_nulls(text: Any) -> Any:
-    return pc.if_else(pc.is_in(text, pa.array(MISSING, text.type)), None, text)
-
-
 def _tidy(column: Any) -> Any:
     if column.type == pa.binary():  # few values are more than ASCII, and fewer still differ
         plain = _matching(column, r"^[\x00-\x7f]*$")
@@ -179,7 +175,7 @@ def _tidy(column: Any) -> Any:
     text = pc.utf8_trim_whitespace(column.cast(pa.string()))
     text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
     text = pc.replace_substring_regex(text, "[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]", " ")
-    return _with_nulls(text)
+    return with_nulls(text)
 
 
 def _keeping_digits(text: Any, numbers: Any, name: str) -> Any:

@@ -19,6 +19,7 @@ from fastmetrics._inputs.coded import Coded
 from fastmetrics._inputs.containers import plain_column
 from fastmetrics._inputs.errors import RowError, caution, listing
 from fastmetrics._inputs.keys import INTEGER
+from fastmetrics._inputs.layouts import family_of, value_type
 from fastmetrics._inputs.texts import Texts
 from fastmetrics._io import numerals, times
 from fastmetrics._io.batches import Batch, make_batch
@@ -27,7 +28,7 @@ from fastmetrics._io.headers import no_column
 from fastmetrics._io.integer_labels import as_integer
 from fastmetrics._io.key_spelling import KeySpelling, Style
 from fastmetrics._io.lists import holds_list_text
-from fastmetrics._io.missing_text import MISSING
+from fastmetrics._io.missing_text import MISSING, MISSING_LIST, MISSING_TIME, with_nulls
 from fastmetrics._io.numerals import Marks, plain_numerals, read_numbers
 from fastmetrics._io.quoting import Quoting
 from fastmetrics._io.request import Request, Role, rewrite_errors
@@ -125,13 +126,17 @@ class Reading:
                 column = column.combine_chunks()
             return self._numbers(column, plain_numerals(column), name, role, place)
         if role.has_ids:
-            return _with_nulls(column) if _kind(column) == "text" else column
+            return (
+                with_nulls(column.cast(value_type(column.type)), MISSING_LIST)
+                if _kind(column) == "text"
+                else column
+            )
         if role is Role.FEATURE:
             return self._feature(column, name, place)
         if role is Role.INSTANT:
-            return read_names(column, (*MISSING, "NaT"))
+            return read_names(column, MISSING_TIME)
         if role is Role.TIME:
-            return read_names(times.to_the_hour(column), (*MISSING, "NaT"))
+            return read_names(times.to_the_hour(column), MISSING_TIME)
         if role is Role.KEY and _key(name, role) not in self._text:
             with suppress(pa.ArrowException):
                 integers = _as_integers(column)
@@ -177,13 +182,15 @@ class Reading:
         )
         if not any(map(times.is_iso, names.values[:100])):
             return names
-        return Coded(names.codes, [None if x in (*MISSING, "NaT") else x for x in names.values])
+        return Coded(names.codes, [None if x in MISSING_TIME else x for x in names.values])
 
     def _feature_numbers(self, column: Any, name: str, place: Place) -> Any:
         """Return None for words, and for codes such as 01234."""
         if _kind(column) != "text":
             return column
-        if pc.any(pc.match_substring_regex(column.cast(_value_type(column)), "^0[0-9]+$")).as_py():
+        if pc.any(
+            pc.match_substring_regex(column.cast(value_type(column.type)), "^0[0-9]+$")
+        ).as_py():
             return None
         with suppress(RowError):
             return read_numbers(column, plain_numerals(column), name, place, self.marks)
@@ -206,18 +213,18 @@ class Reading:
         if role is Role.OUTCOME:
             spelt = kind == "text" and not isinstance(self.request.pos_label, str)
             return self._spelt(column, name, role, place) if spelt else column
-        if role is not Role.KEY and pa.types.is_decimal(_value_type(column)):
+        if role is not Role.KEY and pa.types.is_decimal(value_type(column.type)):
             kind = "number"
         if role is not Role.KEY and kind == "text":
             self._keep_spelling(_key(name, role))
         if not self._is_text(name, role, place, kind != "number") or kind != "number":
             return column
-        if role is Role.KEY and pa.types.is_integer(_value_type(column)):
+        if role is Role.KEY and pa.types.is_integer(value_type(column.type)):
             return column.cast(pa.string())
         if pc.all(column.is_null(nan_is_null=True)).as_py():
             return column
         raise ValueError(
-            f"{place.where}: column {name!r} holds {_value_type(column)} values, but "
+            f"{place.where}: column {name!r} holds {value_type(column.type)} values, but "
             f"{self._text[_key(name, role)]} holds text; give them one type"
         )
 
@@ -234,7 +241,7 @@ class Reading:
             column = chunk.columns.get(name)
             if column is not None and column.null_count == len(column):
                 continue
-            is_time = column is not None and pa.types.is_temporal(_value_type(column))
+            is_time = column is not None and pa.types.is_temporal(value_type(column.type))
             places = self._times.setdefault(name, {})
             places.setdefault(is_time, chunk.place.where)
             if len(places) == 2:
@@ -261,12 +268,6 @@ class Reading:
         return key in self._text
 
 
-def _with_nulls(column: Any) -> Any:
-    """Make a null of each text that stands for a missing value."""
-    text = column.cast(_value_type(column))
-    return pc.if_else(pc.is_in(text, pa.array([*MISSING, "None"]).cast(text.type)), None, text)
-
-
 def _as_integers(column: Any) -> Any:
     """Read a column of nothing but plain integers at once, with no Python for each."""
     if isinstance(column, pa.DictionaryArray) and not column.dictionary.null_count:
@@ -283,14 +284,9 @@ def _key(name: str, role: Role) -> _Key:
     return role, "" if role is Role.CLASS else name
 
 
-def _value_type(column: Any) -> Any:
-    return column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-
-
 def _kind(column: Any) -> str:
     """Tell numbers from strings, and both from what only names a segment as text."""
-    dtype = _value_type(column)
+    dtype = value_type(column.type)
     if pa.types.is_integer(dtype) or pa.types.is_floating(dtype) or pa.types.is_boolean(dtype):
         return "number"
-    family = str(dtype).partition("<")[0]
-    return "text" if "string" in family or "binary" in family else "other"
+    return "text" if family_of(dtype) == "text" else "other"

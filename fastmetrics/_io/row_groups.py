@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
-from fastmetrics._io.contents import Contents
+from fastmetrics._io.contents import FileBytes
 from fastmetrics._io.runs import in_runs
 
 _TEXT = pa.string(), pa.large_string(), pa.binary()
@@ -23,7 +23,7 @@ parquet_file = partial(pa.parquet.ParquetFile, coerce_int96_timestamp_unit="us")
 
 
 def decoders(
-    contents: Contents, parquet: Any, types: Mapping[str, Any], keys: Collection[str]
+    contents: FileBytes, parquet: Any, types: Mapping[str, Any], keys: Collection[str]
 ) -> Iterator[Callable[[], Any]]:
     """Yield calls that each return some rows, and may run at the same time.
 

@@ -7,7 +7,7 @@ import numpy as np
 from fastmetrics._inputs.coded import Coded, encode_values
 from fastmetrics._inputs.containers import is_missing, library_of, refuse_missing, to_array
 from fastmetrics._inputs.groups import Keys
-from fastmetrics._inputs.keys import as_keys, names_of
+from fastmetrics._inputs.keys import as_keys, segment_names
 from fastmetrics._inputs.numbers import shaped
 from fastmetrics._inputs.texts import Texts
 from fastmetrics._kernels.layout import Array
@@ -31,7 +31,7 @@ def read_keys(column: Any, name: str) -> Keys:
         refuse_missing(name, column.rows_with(gaps))
     known = [value for value in values if not is_missing(value)] if gaps else values
     keys = as_keys(known)
-    order = names_of(keys) if column.ordered else []
+    order = segment_names(keys) if column.ordered else []
     if gaps and len(keys):  # no row has them, so any key can hold their places
         keys = np.insert(keys, np.array(gaps) - np.arange(len(gaps)), keys[:1])
     return Keys(keys, column.codes, order)

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastmetrics._io.contents import Contents
+from fastmetrics._io.contents import FileBytes
 
 CHUNK_BYTES = 1 << 22  # also the limit on a line
 DAMAGE = (OSError, EOFError, lzma.LZMAError)
@@ -25,7 +25,7 @@ _COMPRESSIONS = {
 }
 
 
-def open_text(contents: Contents, magic: bytes) -> Any:
+def open_text(contents: FileBytes, magic: bytes) -> Any:
     """Open a file as a stream in which ASCII is itself: unpacked, and past any byte order mark."""
     from bs4.dammit import EncodingDetector
 

@@ -185,7 +185,7 @@ def _parsed(value: Any, window: str) -> datetime | None:
 
 
 def _parsed_with_zone(value: Any, window: str) -> datetime | None:
-    text = str(value).removesuffix(".0" * (type(value) is float)).removesuffix(" UTC")
+    text = str(value).removesuffix(".0" if type(value) is float else "").removesuffix(" UTC")
     if _MONTH.fullmatch(text) and window in WINDOWS[3:]:
         text += "-01"
     if text.isdecimal() and not (len(text) == 8 and "1900" <= text < "3"):

@@ -93,7 +93,7 @@ def cgroup_cpus(
         with suppress(OSError, ValueError):  # no such hierarchy, or the quota is "max"
             text = " ".join((root / base / folder / name).read_text() for name in names)
             quota, period = map(int, text.split())
-            quotas += [math.ceil(quota / period)] * (quota > 0)
+            quotas += [math.ceil(quota / period)] if quota > 0 else []
     return min(quotas, default=None)
 
 

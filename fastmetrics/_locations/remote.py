@@ -146,7 +146,7 @@ class RemotePath:
         """Refuse a key with two slashes in a row. S3 lists the folder between them as this one."""
         is_itself = listed == self.key and self.filesystem.type_name == "s3"
         if is_itself or "//" in shown(listed).removeprefix(shown(self.key).removesuffix("/")):
-            name = shown(listed) + "//..." * is_itself
+            name = shown(listed) + ("//..." if is_itself else "")
             raise ValueError(
                 f"cannot read {self}: it holds {name!r}, and a name with two slashes in a row "
                 "cannot be opened; rename that object"
@@ -171,7 +171,7 @@ class RemotePath:
     def matches(self) -> list[Self]:
         """Return what fits this path as a pattern, in order."""
         fixed = next((p for p in self.parents if not has_magic(p.key)), None)
-        fixed = fixed or replace(self, key="/" * self.key.startswith("/"))
+        fixed = fixed or replace(self, key="/" if self.key.startswith("/") else "")
         if not has_magic(shown(self.key)) or (fixed.key and not fixed.is_dir()):
             return []
         return sorted(set(fixed.glob(self.key.removeprefix(fixed.key).lstrip("/"))))

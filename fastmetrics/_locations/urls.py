@@ -51,7 +51,8 @@ def locate(given: str | os.PathLike[str], filesystem: Any = None) -> str | Remot
     if is_url(key):
         return RemotePath("", key, filesystem, path)
     key, url = key.rstrip("/") or key[:1], shown(path).rstrip("/")
-    prefix = url.removesuffix(key) if url.endswith(key) else f"{scheme}://" * is_url(path)
+    prefix = f"{scheme}://" if is_url(path) else ""
+    prefix = url.removesuffix(key) if url.endswith(key) else prefix
     return RemotePath(prefix, key, filesystem, path)
 
 

@@ -1,5 +1,7 @@
 """How well estimates follow the truth, whatever their scale: in value, or in order."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastmetrics._accumulators.base import Rows
@@ -97,6 +99,7 @@ def _covariance_without_each_bucket(rows: PairedRows, values: Floats) -> Floats:
 
 
 def _metric(name: str, summary: str, recipe: Recipe) -> Metric:
+    recipe = replace(recipe, undefined_if="a column is constant")
     return Metric(name, summary, "higher", SIGNED, recipe)
 
 

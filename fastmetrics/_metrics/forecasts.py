@@ -39,7 +39,9 @@ def _scaled_mean(scale: str, power: int) -> Recipe:
         mean: Floats = only_if(unscaled == 0, total / weight)
         return mean if power == 1 else np.sqrt(mean)
 
-    return function_of_sums(formula, sums, UNSCALED_WEIGHT, View.WEIGHT)
+    return function_of_sums(
+        formula, sums, UNSCALED_WEIGHT, View.WEIGHT, undefined_if="a scale is 0"
+    )
 
 
 def _pinball(level: float) -> Recipe:
@@ -64,6 +66,7 @@ _WQL = function_of_sums(
     lambda loss, size: only_if(size > 0, 2 * loss / size),
     PinballSum(),
     LossSum("truth_size", inputs=("truth",)),
+    undefined_if="every truth is 0",
 )
 _OF_RMSSE = "the root of the mean of (error / scale)²"
 _OF_WQL = "twice the sum of `pinball`, over that of abs(truth)"

@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from fastmetrics._inputs.options import NUMBER
 from fastmetrics._metrics.recipes import Direction, Recipe
 
 UNIT, SIGNED, FROM_ZERO, ANY = (0.0, 1.0), (-1.0, 1.0), (0.0, math.inf), (-math.inf, math.inf)
 
-_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_NUMBER = re.compile(f"-?{NUMBER}")
 
 
 class Parameter(NamedTuple):

@@ -36,7 +36,9 @@ def _ratio(expected: Floats, positives: Floats) -> Floats:
     return ratio
 
 
-_of_defined = partial(function_of_sums, reduction="mean of defined")
+_of_defined = partial(
+    function_of_sums, reduction="mean of defined", undefined_if="one of the two classes has no rows"
+)
 _OF_LOG_LOSS = "the mean negative log of the probability of the true class"
 _OF_BRIER = "the mean squared error of the probability"
 _OF_ENTROPY = "the log loss, over that of predicting the prevalence"

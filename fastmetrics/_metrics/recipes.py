@@ -106,6 +106,7 @@ class Recipe:
     row_power: int | None = None  # to this power it is the mean of its values on single rows
     needs_units: bool = False  # of `average_over`, whose rows it counts
     steps: Steps = ()  # of a user's formula, whose needs are then its operands
+    undefined_if: str = ""  # a clause for the reader of a verdict, such as "there are no positives"
     direction: Direction = "none"  # the registry copies these two from the metric
     range: tuple[float, float] = (-math.inf, math.inf)
 
@@ -154,7 +155,8 @@ def count_ratio(rate: Rate, interval: ClosedForm | None = None) -> Recipe:
     """Make a ratio of counts, such as an F-score. Several classes get its macro average."""
     multiclass = Multiclass(interval=partial(macro_interval, rate=rate) if interval else None)
     rules = JackknifeRules(lambda counts: rate.terms(*counts)[1:])
-    return Recipe(_COUNTS, partial(divide, rate), "mean with zeros", interval, multiclass, rules)
+    recipe = Recipe(_COUNTS, partial(divide, rate), "mean with zeros", interval, multiclass, rules)
+    return replace(recipe, undefined_if=f"there are no {rate.lacks}")
 
 
 def proportion(
@@ -208,7 +210,8 @@ def _of_both_classes(
     formula: Callable[[Counts], Floats], interval: ClosedForm | None, multiclass: Multiclass | None
 ) -> Recipe:
     rules = JackknifeRules(lambda c: (c.tp + c.fn, c.tn + c.fp))
-    return Recipe(_COUNTS, formula, "mean with zeros", interval, multiclass, rules)
+    recipe = Recipe(_COUNTS, formula, "mean with zeros", interval, multiclass, rules)
+    return replace(recipe, undefined_if="too few classes occur")
 
 
 def _with_pooled(
@@ -227,7 +230,8 @@ def curve_statistic(
 ) -> Recipe:
     """Make a function of each group's `Curves`, and with `counts_rows` of unweighted ones too."""
     needs = (CURVES, ROW_CURVES) if counts_rows else (CURVES,)
-    return Recipe(needs, formula, "mean of defined", interval, None, jackknife, binning)
+    recipe = Recipe(needs, formula, "mean of defined", interval, None, jackknife, binning)
+    return replace(recipe, undefined_if="one of the two classes has no rows")
 
 
 def one_vs_rest(of_curves: Recipe) -> Recipe:
@@ -252,10 +256,13 @@ def function_of_sums(
     max_bias: Callable[[Floats], Any] | None = None,
     is_skewed: bool = False,
     row_power: int | None = None,
+    undefined_if: str = "",
 ) -> Recipe:
     """Make a smooth function of some sums over the rows, such as R²."""
     rules = JackknifeRules(max_bias=max_bias, is_skewed=is_skewed)
-    return Recipe(sums, formula, reduction, jackknife=rules, row_power=row_power)
+    return Recipe(
+        sums, formula, reduction, jackknife=rules, row_power=row_power, undefined_if=undefined_if
+    )
 
 
 def maximum(formula: Callable[[Any], Floats], source: Accumulator[Any]) -> Recipe:
@@ -271,7 +278,10 @@ def rank_statistic(formula: Callable[[Any], Floats], leaves_out: bool) -> Recipe
 def query_mean(measure: str, k: int = 0) -> Recipe:
     """Make the weighted mean over queries of a formula of `ranked.pxd`, perhaps cut at `k`."""
     rules, needs = JackknifeRules(lambda sums: [sums.within[:, 1]]), (QueryMean(measure, k),)
-    return Recipe(needs, lambda sums: np.divide(*sums.within.T), "mean of defined", jackknife=rules)
+    recipe = Recipe(
+        needs, lambda sums: np.divide(*sums.within.T), "mean of defined", jackknife=rules
+    )
+    return replace(recipe, undefined_if="every query is left out, as one with nothing relevant is")
 
 
 def of_each_unit(formula: Callable[[Floats, Floats], Floats], sums: Sums) -> Recipe:
@@ -334,6 +344,7 @@ def arithmetic(steps: Steps, operands: Recipes, direction: Direction) -> Recipe:
     multiclass = Multiclass() if by_class else None
     if {*steps[1:]} == {"defined"}:  # it only renames its operand
         recipe = replace(recipe, row_power=needs[0].row_power)
+    recipe = replace(recipe, undefined_if="it divides by 0, or a part of it is undefined")
     return replace(
         recipe, interval=interval, multiclass=multiclass, direction=direction, range=own_range
     )

@@ -70,9 +70,13 @@ _MAPE = function_of_sums(
     LossSum("zero_truth"),
     View.WEIGHT,
     row_power=1,
+    undefined_if="a truth is 0",
 )
 _WAPE = function_of_sums(
-    lambda total, size: only_if(size > 0, total / size), ABSOLUTE, LossSum("truth_size")
+    lambda total, size: only_if(size > 0, total / size),
+    ABSOLUTE,
+    LossSum("truth_size"),
+    undefined_if="every truth is 0",
 )
 
 
@@ -81,7 +85,11 @@ def _loss(name: str, summary: str, recipe: Any, parameter: Parameter | None = No
 
 
 def _share_explained(name: str, summary: str, formula: Callable[[Fields], Floats]) -> Metric:
-    recipe = function_of_sums(lambda sums: only_if(fit.varies(sums), formula(sums)), ERRORS)
+    recipe = function_of_sums(
+        lambda sums: only_if(fit.varies(sums), formula(sums)),
+        ERRORS,
+        undefined_if="the truth is constant",
+    )
     return Metric(name, summary, "higher", (-math.inf, 1.0), recipe)
 
 

@@ -15,7 +15,7 @@ from fastmetrics._accumulators.scored import split_classes
 from fastmetrics._accumulators.softmax import SoftmaxStatistics, softmax_statistics
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.errors import RowError
-from fastmetrics._inputs.labels import Labels, as_label_list, rows_of
+from fastmetrics._inputs.labels import Labels, as_label_list, mark_rows
 from fastmetrics._inputs.options import column_names
 from fastmetrics._io.batches import Batch
 from fastmetrics._io.class_names import Outputs, find_classes
@@ -24,7 +24,7 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.recipes import Recipes, View
 from fastmetrics._plan.kind import NO_THRESHOLD, Kind
 from fastmetrics._plan.model import Model
-from fastmetrics._plan.thresholds import doubts_of_default
+from fastmetrics._plan.thresholds import doubts_of_default, sample_of
 from fastmetrics._states.base import ModelState
 from fastmetrics._states.confusion import Confusion
 from fastmetrics._states.ranking import Ranking
@@ -63,7 +63,7 @@ class Scores(Kind):
     def batch_warnings(self, batch: Batch, plan: "Plan") -> Iterable[str]:
         """Look at a sample of the scores, where a formula cuts them at the default threshold."""
         for model in (own for own in plan.models if own.threshold is None and plan.sums_outcomes):
-            sample = batch.values[model.columns["prediction"]][:: batch.n_rows // 1024 + 1]
+            sample = sample_of(batch.values[model.columns["prediction"]])
             yield from doubts_of_default(f"column {model.name!r}", sample)
 
     def prepare_truth(self, truth: Any, plan: "Plan", neg_label: Any) -> tuple[Any, Any]:
@@ -99,7 +99,7 @@ def _with_outcomes(columns: Inputs, pos_label: Any) -> Inputs:
             (i for i, name in enumerate(names) if name in (pos_label, str(pos_label))), None
         )
         is_number = labels.names is None and not isinstance(pos_label, str)
-        return rows_of(labels, pos_label if is_number else code)
+        return mark_rows(labels, pos_label if is_number else code)
 
     return {
         **columns,

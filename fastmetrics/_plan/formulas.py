@@ -194,15 +194,17 @@ class _Parser:
                 sides = self._steps(left, inside) + self._steps(right, inside)
                 steps = *sides, _OPERATORS[type(operator)]
             case ast.BoolOp(operator, values):
-                for part in values:
-                    steps += self._steps(part, inside) + (_OPERATORS[type(operator)],) * bool(steps)
+                steps = self._steps(values[0], inside)
+                for part in values[1:]:
+                    steps += (*self._steps(part, inside), _OPERATORS[type(operator)])
             case ast.Compare(left, operators, others) if all(
                 type(o) in _OPERATORS for o in operators
             ):
                 after = self._steps(left, inside)
                 for comparison, other in zip(operators, others, strict=True):
                     before, after = after, self._steps(other, inside)
-                    steps += (*before, *after, _OPERATORS[type(comparison)], *["and"] * bool(steps))
+                    pair = *before, *after, _OPERATORS[type(comparison)]
+                    steps = (*steps, *pair, "and") if steps else pair
             case ast.Call(ast.Name(name), arguments, []):
                 steps = self._call(node, name, arguments, inside)
             case _:
@@ -218,7 +220,7 @@ class _Parser:
             known = ", ".join([*_AGGREGATES, *_FUNCTIONS, "col"])
             self._refuse_node(node, f"calls a function that is not one of {known}")
         if len(arguments) != (wanted := ARITY.get(name, 1 + (name == "quantile"))):
-            self._refuse_node(node, f"needs {wanted} argument{'s' * (wanted > 1)}")
+            self._refuse_node(node, f"needs {wanted} argument{'s' if wanted > 1 else ''}")
         if name in _FUNCTIONS:
             return (*(step for own in arguments for step in self._steps(own, inside)), name)
         if name == "col":
@@ -232,7 +234,7 @@ class _Parser:
 
     def _aggregate(self, node: ast.expr, name: str, steps: Steps, last: ast.expr) -> Steps:
         title = f"{self._source(node)!r:.80} of the formula {self._name!r}"
-        marks = (*OUTCOMES, *["truth"] * self._kind.has_binary_truth)
+        marks = (*OUTCOMES, "truth") if self._kind.has_binary_truth else OUTCOMES
         given = {own: UNIT if own in marks else ANY for own in programs.variables(steps)}
         least, most = ranges.fixed_range(steps, given)
         if name == "quantile":

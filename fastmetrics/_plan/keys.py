@@ -14,6 +14,7 @@ from fastmetrics._inputs.coded import Coded
 from fastmetrics._inputs.groups import Keys
 from fastmetrics._inputs.keys import objects
 from fastmetrics._inputs.numbers import as_numbers
+from fastmetrics._inputs.options import NUMBER
 from fastmetrics._io import times
 from fastmetrics._io.request import Column, Role
 from fastmetrics._io.segments import read_keys
@@ -24,7 +25,7 @@ from fastmetrics._kernels.threads import map_rows
 
 MAX_EDGES = 1000
 
-_NUMBER = re.compile(r" *[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)? *", re.ASCII)
+_NUMBER = re.compile(f" *[+-]?{NUMBER} *")
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ def checked_fill(plan: "Plan", name: str, value: Any) -> Any:
     is_number = type(value) in (int, bool) or (type(value) is float and math.isfinite(value))
     if is_number or (isinstance(value, str) and takes_text):
         return value
-    wanted = "a finite number" + ", text or a date" * takes_text
+    wanted = "a finite number, text or a date" if takes_text else "a finite number"
     wanted, needs_query = " or ".join([wanted, *special]), value == -math.inf and not plan.query
-    hint = "; -inf means not retrieved, and needs query" * needs_query
+    hint = "; -inf means not retrieved, and needs query" if needs_query else ""
     raise ValueError(f"fill must give column {name!r} {wanted}, not {value!r}{hint}")

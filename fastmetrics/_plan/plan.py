@@ -112,10 +112,14 @@ class Plan:
     def from_arguments(cls, arguments: Mapping[str, Any]) -> "Plan":
         """Make the plan from all the arguments of a call, and warn of those that play no part."""
         plan = cls.from_keywords(**{k: v for k, v in arguments.items() if k not in _SOURCE})
-        plan.kind.check(threshold=arguments["threshold"] is not None)
-        plan.kind.warn_of_threshold(arguments["threshold"], plan.metrics)
-        plan.warn_of_unused()
+        plan.check_use(arguments["threshold"])
         return plan
+
+    def check_use(self, threshold: Any) -> None:
+        """Refuse a given threshold that cannot apply, and warn of all that plays no part."""
+        self.kind.check(threshold=threshold is not None)
+        self.kind.warn_of_threshold(threshold, self.metrics)
+        self.warn_of_unused()
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -327,7 +331,7 @@ class Plan:
         for keyword, value in own.items():
             if keyword == "metrics" or (keyword != "missing" and value != others.get(keyword)):
                 both = f"{value!r} and {others.get(keyword)!r}"
-                hint = "; give each model the same number in both" * (keyword == "threshold")
+                hint = "; give each model the same number in both" if keyword == "threshold" else ""
                 raise ValueError(f"cannot add evaluations that differ in {keyword}: {both}{hint}")
         if self.metric_names == other.metric_names:
             return self

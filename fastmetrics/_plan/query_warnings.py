@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastmetrics._inputs.coded import Coded, encode_values
-from fastmetrics._io.gaps import any_missing, missing_rows, rows_of
+from fastmetrics._io.gaps import any_missing, kept_rows, missing_rows
 from fastmetrics._io.request import Column, ColumnData, Request, Role
 
 
@@ -44,7 +44,7 @@ def of_dropped_items(columns: ColumnData, truth: Column, request: Request) -> li
 
 def _known_values(column: Any, rows: Any, name: str) -> list[Any]:
     """Return the distinct values in some rows, but for the missing ones."""
-    if not len(known := rows_of(column, rows & ~missing_rows(column))):
+    if not len(known := kept_rows(column, rows & ~missing_rows(column))):
         return []
     coded: Coded = encode_values(known, name)
     return [coded.values[code] for code in set(coded.codes.tolist())]

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 from fastmetrics._accumulators.base import DEFAULT_THRESHOLD
 from fastmetrics._inputs.errors import listing
-from fastmetrics._inputs.options import check_range
+from fastmetrics._inputs.options import NUMBER, check_range
 from fastmetrics._kernels.layout import Array
 
+N_SAMPLED = 1024
 BY_MODEL = "by model"
 
-_TOP = re.compile(r"top:(\d+\.?\d*|\.\d+)([eE]-?\d+)?%", re.ASCII)
+_TOP = re.compile(f"top:{NUMBER}%")
 
 
 class AlertRate(NamedTuple):
@@ -66,10 +67,16 @@ def by_model(threshold: Threshold | None, models: Sequence[str]) -> dict[str, fl
     return dict.fromkeys(models, None if isinstance(threshold, AlertRate) else threshold)
 
 
+def sample_of(scores: Array) -> Array:
+    """Return enough scores to show whether they are probabilities."""
+    return scores[:: len(scores) // N_SAMPLED + 1]
+
+
 def doubts_of_default(name: str, scores: Array) -> list[str]:
     """Return a warning if some of these scores cannot be probabilities."""
-    are_outside = scores.min(initial=0) < 0 or scores.max(initial=0) > 1
+    if not (scores.min(initial=0) < 0 or scores.max(initial=0) > 1):
+        return []
     return [
         f"{name} has values outside 0 to 1, but is cut at the default threshold of "
         f"{DEFAULT_THRESHOLD} for metrics like f1; give a threshold, such as 0 for logits"
-    ] * bool(are_outside)
+    ]

@@ -80,7 +80,7 @@ class ReportOptions(NamedTuple):
         check_flag("ratio", ratio)
         check_flag("decompose", decompose)
         if ratio and (baseline is None) == (reference is None):
-            both = ", but not both" * (baseline is not None)
+            both = ", but not both" if baseline is not None else ""
             raise ValueError(f"ratio needs a baseline or a reference{both}")
         if decompose and not isinstance(baseline, GroupingSets):
             raise ValueError(

@@ -13,7 +13,7 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import interval_names
 from fastmetrics._report import selection
 from fastmetrics._report.table import ALL_ROWS, Table
-from fastmetrics._report.wording import capitalised, field_title, key_title
+from fastmetrics._report.wording import capitalised, captions, field_title, key_title
 
 MOST_MODELS = 10  # Matplotlib has ten colours
 
@@ -57,7 +57,7 @@ def of_segments(table: Table, field: str, groups: Array, which: str = "", label:
     if len(groups) < n_all:
         which = which or ("worst" if selection.has_direction(table, field) else "first")
         title = f"The {which} {len(groups):,} of {n_all:,} segments"
-    names, operation = table.segments.captions(groups), table.field(field).operation
+    names, operation = captions(table, groups), table.field(field).operation
     parity = float(operation == "ratio") if operation else None
     limits = limits_of(table, field)
     draw = partial(segments.side_by_side, title, label or field, names, models, parity, limits)

@@ -12,7 +12,7 @@ from fastmetrics._inputs.keys import printable
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import PARTS, Field, interval_names
 from fastmetrics._report import charts, markup, render, selection
-from fastmetrics._report.panels import Origin
+from fastmetrics._report.origin import Origin
 from fastmetrics._report.rounding import number
 from fastmetrics._report.table import ALL_ROWS, Table
 from fastmetrics._report.wording import capitalised, field_title, segment_of

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics._estimates.estimate import Bounds
-from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.errors import caution, warn_of_unused
 from fastmetrics._inputs.options import check_false_alarms
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field, interval_names
 from fastmetrics._report.outcomes import N_EXAMPLES, Outcome
 from fastmetrics._report.requirements import DROPPED_SHARE, Requirement
+from fastmetrics._report.rows import ReportRows
 from fastmetrics._report.selection import with_meaning
 from fastmetrics._report.table import ALL_ROWS, Row, Table
 from fastmetrics._report.wording import Narrator, of_dropped_share
@@ -45,14 +45,18 @@ class CheckResult:
 
 
 class Verdicts(NamedTuple):
-    """The outcome of each requirement as JSON shows it, and the places of the rows that fail."""
+    """How each of some requirements went."""
 
-    each: list[Row]
-    failing: Array
+    each: list[Row]  # as JSON shows them
     level: float | None
     unjudged: Array  # the places of the rows that passed only because they have no interval
     outcomes: dict[str, Outcome]
     failed: dict[str, Array]  # as for `Table`
+
+    @property
+    def failing(self) -> Array:
+        """The places in the table of the rows that fail, for one requirement after another."""
+        return np.concatenate([np.empty(0, np.int64), *map(np.flatnonzero, self.failed.values())])
 
     @property
     def result(self) -> CheckResult:
@@ -62,56 +66,37 @@ class Verdicts(NamedTuple):
         return CheckResult(not failures, failures, self.level, len(self.unjudged))
 
 
-class ReportRows:
-    """A report's table, or its `rows` once those are read, since a user may have edited them."""
+class _Tested(NamedTuple):
+    """What one requirement is tested on, for each row."""
 
-    def __init__(self, table: Table, edited: list[Row] | None) -> None:
-        self.table, self.edited = table, edited
-        self.size = len(table.group if edited is None else edited)
-        self.fields = edited[0] if edited else table.columns
+    values: Array
+    bounds: Bounds | None
+    ends: dict[str, Array]  # of the interval, where the gate has chosen its level
 
-    @cached_property
-    def places(self) -> Array:
-        """The place of each row in the table, or -1 if the user has added or renamed it."""
-        return np.arange(self.size) if self.edited is None else self.table.places_of(self.edited)
+    @classmethod
+    def of(cls, rows: ReportRows, name: str, level: float | None) -> "_Tested":
+        """Take a field as it stands, or with its interval at another `level`."""
+        field, table, ends = Field.parse(name), rows.table, {}
+        if level and (estimate := field.at(None)) in table.ends:
+            table = table.at_level(level, [estimate])
+            ends = {end: rows.take(end, table.columns[end]) for end in interval_names(estimate)}
+        is_recomputed = level and field.is_interval_end
+        values = rows.take(name, table.columns[name]) if is_recomputed else rows.column(name)
+        bounds = table.bounds.get(name)
+        return cls(
+            values, bounds and (rows.take(name, bounds[0]), rows.take(name, bounds[1])), ends
+        )
 
-    def column(self, name: str) -> Array:
-        """Return one field."""
-        rows = self.edited
-        return self.table.columns[name] if rows is None else np.array([row[name] for row in rows])
-
-    def some(self, which: Array) -> list[Row]:
-        """Return the rows at some places."""
-        rows = self.edited
-        return self.table.rows(which) if rows is None else [rows[i] for i in which.tolist()]
-
-    def take(self, name: str, array: Array) -> Array:
-        """Return what the table has for each row, beside a field."""
-        if (self.places < 0).any():
-            raise ValueError(
-                f"rows were added or renamed, so the ranges of {name} no longer fit them"
-            )
-        return array.take(self.places)
-
-    def marks_in_table(self, which: Array) -> Array:
-        """Mark the table's places of some rows."""
-        marks, places = np.zeros(len(self.table.group), bool), self.places[which]
-        marks[places[places >= 0]] = True
-        return marks
-
-    def judged(self, requirement: Requirement) -> Array:
-        """Mark the rows on which a requirement's field has a meaning."""
-        requirement.check_name([*self.fields, DROPPED_SHARE])
-        name, marks = requirement.metric, np.ones(self.size, bool)
-        if name in self.table.blank:
-            values, places = self.column(name), self.places
-            marks = ~(self.table.blank[name][places] & (places >= 0) & (values != values))
-        if not marks.any():
-            raise ValueError(
-                f"{requirement.text!r} has no row to judge, since {name} has a meaning on none of "
-                f"the {self.size:,} that are left; check it before where or worst leaves them out"
-            )
-        return marks
+    def some(self, rows: ReportRows, which: Array) -> Iterator[tuple[Row, list[float] | None]]:
+        """Yield some rows with the ends that were tested, and any range that `max_bins` leaves."""
+        fields = {name: own[which].tolist() for name, own in self.ends.items()}
+        ranges = (
+            np.column_stack([end[which] for end in self.bounds]).tolist() if self.bounds else []
+        )
+        for index, row in enumerate(rows.some(which)):
+            is_open = ranges and ranges[index][0] < ranges[index][1]
+            ends = {name: values[index] for name, values in fields.items()}
+            yield row | ends if ends else row, ranges[index] if is_open else None
 
 
 def judge(
@@ -126,58 +111,64 @@ def judge(
     Under `false_alarms`, the requirements that look for harm share that rate by Bonferroni's rule.
     One that asks for proof gets the whole rate, since all its rows must pass at once by chance.
     """
-    judged = {own: rows.judged(own) for own in requirements if own.metric != DROPPED_SHARE}
+    judged = {own: _judged(rows, own) for own in requirements if own.metric != DROPPED_SHARE}
     level, levels = rows.table.level, dict[Requirement, float]()
     if false_alarms is not None:
         level, levels = _levels(rows.table, judged, check_false_alarms(false_alarms))
-    each, failing, unjudged = [], [np.empty(0, np.int64)], np.zeros(rows.size, bool)
+    each, unjudged = [], np.zeros(rows.size, bool)
     outcomes, failed = dict[str, Outcome](), dict[str, Array]()
     for requirement in requirements:
-        if (name := requirement.metric) == DROPPED_SHARE:
-            fails = requirement.failing(np.array(dropped_share), None)
-            each.append(requirement.verdict([({name: dropped_share}, None)] * int(fails)))
-            sentence = of_dropped_share(dropped_share, requirement)
-            outcomes[requirement.text] = Outcome(int(fails), [sentence])
+        text, own_level = requirement.text, levels.get(requirement, level)
+        if requirement.metric == DROPPED_SHARE:
+            verdict, outcomes[text] = _judge_dropped_share(requirement, dropped_share)
+            each.append(verdict)
             continue
-        values, table, marks = rows.column(name), rows.table, judged[requirement]
-        estimate, own_level = Field.parse(name).at(None), levels.get(requirement, level)
-        tested = {}
-        if false_alarms is not None and own_level and estimate in table.ends:
-            table = table.at_level(own_level, [estimate])
-            tested = {end: rows.take(end, table.columns[end]) for end in interval_names(estimate)}
-        if requirement in levels:
-            values = rows.take(name, table.columns[name])
-            if requirement.looks_for_harm:
-                spared = marks & np.isnan(values) & ~np.isnan(rows.column(estimate).astype(float))
-                spared &= rows.column("n_rows") > 0
-                marks, unjudged = marks & ~spared, unjudged | spared
-                if not marks.any():
-                    caution(f"{requirement.text!r} has judged no row, since none has an interval")
-        bounds = table.bounds.get(name)
-        bounds = bounds and (rows.take(name, bounds[0]), rows.take(name, bounds[1]))
+        tested = _Tested.of(rows, requirement.metric, None if false_alarms is None else own_level)
+        marks = judged[requirement]
+        if requirement in levels and requirement.looks_for_harm:
+            spared = marks & _lack_only_an_interval(rows, requirement, tested.values)
+            marks, unjudged = marks & ~spared, unjudged | spared
+            if not marks.any():
+                caution(f"{text!r} has judged no row, since none has an interval")
         scale = requirement.scale(rows.fields, rows.column)
-        failing.append(which := np.flatnonzero(requirement.failing(values, bounds, scale) & marks))
-        each.append(requirement.verdict(_as_tested(rows, which, tested, bounds)))
-        examples = _examples(rows, which, marks, np.abs(values.astype(float) - requirement.limit))
-        found = _as_tested(rows, examples, tested, bounds)
+        which = np.flatnonzero(requirement.failing(tested.values, tested.bounds, scale) & marks)
+        each.append(requirement.verdict(tested.some(rows, which)))
+        distances = np.abs(tested.values.astype(float) - requirement.limit)
+        examples = tested.some(rows, _examples(rows, which, marks, distances))
         odd_level = None if own_level == level else own_level
-        sentences = [narrator.sentence(row, requirement, own, odd_level) for row, own in found]
-        outcomes[requirement.text] = Outcome(len(which), sentences, int(np.count_nonzero(marks)))
-        failed[requirement.text] = rows.marks_in_table(which)
-    places = np.flatnonzero(unjudged)
-    return Verdicts(each, np.concatenate(failing), level, places, outcomes, failed)
+        sentences = [narrator.sentence(row, requirement, own, odd_level) for row, own in examples]
+        outcomes[text] = Outcome(len(which), sentences, int(np.count_nonzero(marks)))
+        failed[text] = rows.marks_in_table(which)
+    return Verdicts(each, level, np.flatnonzero(unjudged), outcomes, failed)
 
 
-def _as_tested(
-    rows: ReportRows, which: Array, tested: dict[str, Array], bounds: Bounds | None
-) -> Iterator[tuple[Row, list[float] | None]]:
-    """Yield some rows with the ends that were tested, and any range that `max_bins` leaves."""
-    fields = {name: own[which].tolist() for name, own in tested.items()}
-    ranges = np.column_stack([end[which] for end in bounds]).tolist() if bounds else []
-    for index, row in enumerate(rows.some(which)):
-        is_open = ranges and ranges[index][0] < ranges[index][1]
-        ends = {name: values[index] for name, values in fields.items()}
-        yield row | ends if ends else row, ranges[index] if is_open else None
+def _judged(rows: ReportRows, requirement: Requirement) -> Array:
+    """Mark the rows on which a requirement's field has a meaning."""
+    requirement.check_name([*rows.fields, DROPPED_SHARE])
+    name, marks = requirement.metric, np.ones(rows.size, bool)
+    if name in rows.table.blank:
+        values, places = rows.column(name), rows.places
+        marks = ~(rows.table.blank[name][places] & (places >= 0) & (values != values))
+    if not marks.any():
+        raise ValueError(
+            f"{requirement.text!r} has no row to judge, since {name} has a meaning on none of "
+            f"the {rows.size:,} that are left; check it before where or worst leaves them out"
+        )
+    return marks
+
+
+def _judge_dropped_share(requirement: Requirement, share: float) -> tuple[Row, Outcome]:
+    failures = (
+        [({DROPPED_SHARE: share}, None)] if requirement.failing(np.array(share), None) else []
+    )
+    sentence = of_dropped_share(share, requirement)
+    return requirement.verdict(failures), Outcome(len(failures), [sentence])
+
+
+def _lack_only_an_interval(rows: ReportRows, requirement: Requirement, ends: Array) -> Array:
+    estimates = rows.column(Field.parse(requirement.metric).at(None)).astype(float)
+    marks: Array = np.isnan(ends) & ~np.isnan(estimates) & (rows.column("n_rows") > 0)
+    return marks
 
 
 def _examples(rows: ReportRows, failing: Array, judged: Array, distances: Array) -> Array:

@@ -98,8 +98,9 @@ def lay_out(
             bounds[name] = stack.of_pairs([c and (c.bounds or (c.values, c.values)) for c in own])
         if ci is not None and any(e and e.has_interval for e in estimates):
             ends[name] = partial(stack.of_ends, estimates)
-        if any(estimates) and all(e.recipe.is_count or name == "support" for e in estimates if e):
-            counts |= {name} if Field.parse(name).operation != "ratio" else set()
+        are_counts = all(e.recipe.is_count or name == "support" for e in estimates if e)
+        if any(estimates) and are_counts and Field.parse(name).operation != "ratio":
+            counts.add(name)
         if any(estimates) and all(e.is_integer for e in estimates if e):
             integers.add(name)
             table.columns[name] = values if np.isnan(values).any() else values.astype(np.int64)

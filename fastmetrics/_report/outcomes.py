@@ -1,9 +1,9 @@
 """What a report remembers of its gate, for the outputs that people read."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from fastmetrics._report.rounding import counted
+from fastmetrics._report.rounding import counted, percent
 
 N_EXAMPLES = 5
 
@@ -28,6 +28,55 @@ class Outcome(NamedTuple):
         shown = self.examples[:most]
         n_more = self.n_failures - len(shown)
         return [*shown, f"It fails in {counted(n_more, 'more case')}."] if n_more > 0 else shown
+
+
+class GateRecord(NamedTuple):
+    """All that `where` and `check` have done to a report so far."""
+
+    outcomes: Mapping[str, Outcome] = {}  # of each requirement that has been checked
+    notes: Sequence[str] = ()  # of the last check that had `false_alarms`
+    false_alarms: tuple[float, float] | None = None  # its rate, and the level that it tested
+    not_judged: Mapping[str, str] = {}  # a sentence on the rows that each step has left out
+
+    def with_skipped(self, conditions: Sequence[str], n_rows: int, names: str) -> "GateRecord":
+        """Note the rows that `where` has left out."""
+        rule, count = " and ".join(conditions), counted(n_rows, "case")
+        sentence = f"Skipped by the condition {rule}, and so not judged ({count}): {names}."
+        return self._replace(not_judged={**self.not_judged, rule: sentence})
+
+    def with_false_alarms(
+        self, rate: float, level: float, n_unjudged: int, names: str
+    ) -> "GateRecord":
+        """Note the level that a check has chosen, and the rows that had no interval."""
+        notes = [
+            f"Requirements allow false alarms in {percent(rate)} of runs, and were tested "
+            f"at the level {level:.6g}",
+            f"Rows not judged, for too little data to give an interval: {n_unjudged:,}",
+        ]
+        not_judged = dict(self.not_judged)
+        if n_unjudged:
+            count = counted(n_unjudged, "case")
+            not_judged["false_alarms"] = f"Not judged, for too little data ({count}): {names}."
+        return GateRecord(self.outcomes, notes, (rate, level), not_judged)
+
+    def to_pickle(self) -> dict[str, Any]:
+        """Return what the pickle of a report holds. Its keys cannot change."""
+        return {
+            "outcomes": {text: tuple(own) for text, own in self.outcomes.items()},
+            "notes": self.notes,
+            "not_judged": self.not_judged,
+            "false_alarms": self.false_alarms,
+        }
+
+    @classmethod
+    def taken_from(cls, state: dict[str, Any]) -> "GateRecord":
+        """Undo `to_pickle`, and remove its keys. Older pickles lack some."""
+        return cls(
+            {text: Outcome(*own) for text, own in state.pop("outcomes", {}).items()},
+            state.pop("notes", ()),
+            state.pop("false_alarms", None),
+            state.pop("not_judged", {}),
+        )
 
 
 def failures_first(outcomes: Mapping[str, Outcome]) -> Sequence[tuple[str, Outcome]]:

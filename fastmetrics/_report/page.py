@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._aggregation.aggregate import GroupingSets
 from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.keys import printable
 from fastmetrics._inputs.optional import need
 from fastmetrics._metrics.fields import PARTS, Field, interval_names
 from fastmetrics._report import charts, explanations, markup, page_tables, selection
+from fastmetrics._report.building import Scope
+from fastmetrics._report.origin import Dated, Origin
 from fastmetrics._report.outcomes import Outcome, failures_first, has_failed, headline
-from fastmetrics._report.panels import Dated, Origin
 from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import counted
 from fastmetrics._report.table import ALL_ROWS, NAMES, Table
@@ -48,7 +50,7 @@ def page_of(
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
         warnings.filterwarnings("ignore", "Glyph|Matplotlib|constrained_layout|AutoDateLocator")
-        dated = origin.by_date() if origin else None
+        dated = Dated.of(origin.scope) if origin else None
         sections = [
             _all_rows(table, origin),
             markup.section("Over time", _trends(table, origin, dated, fields)),
@@ -99,12 +101,19 @@ def _facts(table: Table, origin: Origin | None, dated: Dated | None) -> str:
         by = ", by ".join(" and ".join(map(key_title, names)) for names in table.segments.by)
         n_all = int(table.segments.offsets[-1])
         segments = f"{counted(n_all, 'segment')} by {by}"
-        segments += f", of which {n_segments:,} are left" if n_segments < n_all else ""
+        segments += f", of which {n_segments:,} are in this report" if n_segments < n_all else ""
         facts["Data"] = f"{facts['Data']}, in {segments}" if facts["Data"] else segments
-    if earlier := origin and origin.options.earlier:
-        facts["Baseline"] = f"An earlier evaluation of {counted(earlier.first.n_rows, 'row')}"
+    if origin and (earlier := origin.options.earlier):
+        facts["Baseline"] = _baseline(earlier, origin.baseline_source)
     pairs = ((name, markup.text(printable(fact))) for name, fact in facts.items() if fact)
     return f"<dl>{''.join(f'<dt>{name}</dt><dd>{fact}</dd>' for name, fact in pairs)}</dl>"
+
+
+def _baseline(earlier: GroupingSets, source: str | None) -> str:
+    text = f"An earlier evaluation of {counted(earlier.first.n_rows, 'row')}"
+    text += f", from {source}" if source else ""
+    dated = Dated.of(Scope.of(earlier))
+    return f"{text}. Its period is {dated.period}" if dated else text
 
 
 def _verdict(outcomes: Mapping[str, Outcome], cautions: Sequence[str]) -> str:

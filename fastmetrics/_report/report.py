@@ -1,35 +1,33 @@
-"""A table of metrics."""
+"""The public `Report`, and the functions by which the command and the plots reach into it."""
 
 import html
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.errors import caution
-from fastmetrics._inputs.keys import printable
 from fastmetrics._inputs.options import check_count, check_title
 from fastmetrics._io.batches import Dropped
 from fastmetrics._kernels.layout import Array
-from fastmetrics._locations.writing import atomic_write
 from fastmetrics._report import flat_names, frames, gates, page, render, selection
 from fastmetrics._report.gates import CheckResult
 from fastmetrics._report.long_form import LongForm
-from fastmetrics._report.outcomes import Outcome
-from fastmetrics._report.panels import Origin
+from fastmetrics._report.origin import Origin
+from fastmetrics._report.outcomes import GateRecord
+from fastmetrics._report.presentation import Presentation
 from fastmetrics._report.requirements import (
     Requirement,
     RequirementError,
     describe_failures,
 )
-from fastmetrics._report.rounding import counted, level_percent, percent, rounded_percent
+from fastmetrics._report.rows import ReportRows
 from fastmetrics._report.table import ALL_ROWS, Row, Table
 from fastmetrics._report.wording import Narrator
 
-_PRINTED_ROWS, _FIRST_ROWS, _LAST_ROWS = 100, 20, 10
-_ROWS_AT_ONCE = 2048
+_PRINTED_ROWS = 100
 
 
 class Report:
@@ -63,10 +61,7 @@ class Report:
     __module__ = "fastmetrics"  # pickles name it there
 
     _origin: Origin | None = None
-    _outcomes: Mapping[str, Outcome] = {}  # of each requirement that has been checked
-    _gate_notes: Sequence[str] = ()  # of the last check that had `false_alarms`
-    _false_alarms: tuple[float, float] | None = None  # its rate, and the level that it tested
-    _not_judged: Mapping[str, str] = {}  # a sentence on the rows that each step has left out
+    _gate = GateRecord()
 
     def __init__(self, table: Table, dropped: Dropped, origin: Origin | None = None) -> None:
         self._table, self.dropped_rows, self.skipped_rows = table, dropped.n_rows, 0
@@ -152,7 +147,7 @@ class Report:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     report.require("roc_auc>=0.9").to_html(pathlib.Path(folder, "report.html"))
         """
-        write_page(self, path, page.PageOptions(check_title(title)))
+        presentation_of(self).write_page(path, page.PageOptions(check_title(title)))
 
     def where(self, *conditions: str) -> "Report":
         """Return the rows that meet every condition, and those that are about all the data.
@@ -175,10 +170,8 @@ class Report:
         kept = selection.meeting(self._table, list(map(Requirement.parse, conditions)))
         report = self._some(kept, len(self._table.group) - len(kept))
         if len(skipped := np.delete(np.arange(len(self._table.group)), kept)):
-            rule = " and ".join(conditions)
-            count, names = counted(len(skipped), "case"), _narrator(self).listing(skipped)
-            sentence = f"Skipped by the condition {rule}, and so not judged ({count}): {names}."
-            report._not_judged = {**self._not_judged, rule: sentence}
+            names = _narrator(self).listing(skipped)
+            report._gate = self._gate.with_skipped(conditions, len(skipped), names)
         if has_segments(self) and not has_segments(report) and len(kept):
             caution("where skips every segment, so only all rows together are judged")
         return report
@@ -212,9 +205,7 @@ class Report:
     def _some(self, which: Array, n_skipped: int) -> "Report":
         dropped = Dropped(self.dropped_rows, self.dropped_by_column)
         report = Report(self._table.select(which), dropped, self._origin)
-        report._gate_notes, report._not_judged = self._gate_notes, self._not_judged
-        report._false_alarms = self._false_alarms
-        report.dropped_share, report._outcomes = self.dropped_share, self._outcomes
+        report.dropped_share, report._gate = self.dropped_share, self._gate
         report.skipped_rows = self.skipped_rows + n_skipped
         return report
 
@@ -260,38 +251,28 @@ class Report:
         """
         verdicts = judge(self, list(map(Requirement.parse, requirements)), false_alarms)
         if failures := describe_failures(verdicts.each):
-            notes = self._gate_notes if false_alarms is not None else []
+            notes = self._gate.notes if false_alarms is not None else []
             error = RequirementError("\n".join([*failures, *notes]))
             error.result = verdicts.result
             raise error
         return self
 
     def __repr__(self) -> str:
-        columns, notes = excerpt(self, _PRINTED_ROWS)
+        columns, notes = presentation_of(self).excerpt(_PRINTED_ROWS)
         return "\n".join([render.as_text(columns), *notes] if columns else notes)
 
     def _repr_html_(self) -> str:
-        columns, notes = excerpt(self, _PRINTED_ROWS)
+        columns, notes = presentation_of(self).excerpt(_PRINTED_ROWS)
         table = render.as_html(columns) if columns else ""
         return table + "".join(f"<p>{html.escape(note)}</p>" for note in notes)
 
     def __getstate__(self) -> dict[str, Any]:
         others = {key: value for key, value in vars(self).items() if not key.startswith("_")}
-        outcomes = {text: tuple(own) for text, own in self._outcomes.items()}
-        return others | {
-            "lines": self._table.to_pickle(),
-            "outcomes": outcomes,
-            "notes": self._gate_notes,
-            "not_judged": self._not_judged,
-            "false_alarms": self._false_alarms,
-        }
+        return others | {"lines": self._table.to_pickle()} | self._gate.to_pickle()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         saved = state.pop("lines", None)  # the oldest pickles hold `rows` instead
-        self._outcomes = {text: Outcome(*own) for text, own in state.pop("outcomes", {}).items()}
-        self._gate_notes = state.pop("notes", ())
-        self._not_judged = state.pop("not_judged", {})
-        self._false_alarms = state.pop("false_alarms", None)
+        self._gate = GateRecord.taken_from(state)
         vars(self).update({"dropped_by_column": {}} | state)
         self._table = Table.from_pickle(saved) if saved else Table.of_rows(self.rows)
         vars(self).setdefault("skipped_rows", 0)
@@ -312,76 +293,30 @@ def thresholds_of(report: Report) -> Mapping[str, float]:
     return report._origin.thresholds if report._origin else {}
 
 
-def write_page(report: Report, path: str | os.PathLike[str], options: page.PageOptions) -> None:
-    """Do as `Report.to_html`."""
-    cautions, n_rows, n_total = cautions_of(report), _rows_of(report).size, len(report._table.group)
-    if n_rows != n_total:
-        cautions.append(
-            f"rows was edited: requirements saw {n_rows:,} rows, of the {n_total:,} here"
-        )
-    content = page.page_of(report._table, report._outcomes, cautions, report._origin, options)
-    with atomic_write(path) as file:
-        file.write(content.encode())
-
-
-def cautions_of(report: Report) -> list[str]:
-    """Return what the reader of a verdict must know: how sure it is, and what it leaves out."""
-    cautions = _on_intervals(report)
-    if report.dropped_rows:
-        dropped = (
-            f"{rounded_percent(report.dropped_share)} of the input rows ({report.dropped_rows:,})"
-        )
-        causes = f": {_lacking(report)}" if report.dropped_by_column else ""
-        cautions.append(f"{dropped} were dropped for missing values{causes}.")
-    return [*cautions, *report._not_judged.values()]
-
-
-def _on_intervals(report: Report) -> list[str]:
-    if not (level := report._table.level):
-        return []
-    plan = report._origin.scope.sets.plan if report._origin else None
-    units = " and ".join(plan.units or plan.average_over) if plan and plan.resample else ""
-    sentences = [f"Ranges in brackets are {level_percent(level)} confidence intervals."]
-    if report._false_alarms:
-        rate, tested = report._false_alarms
-        if tested != level:
-            sentences.append(f"Those in the verdict are {level_percent(tested)} intervals.")
-        sentences.append(f"If nothing is worse, they show harm in at most {percent(rate)} of runs.")
-    if units:
-        sentences.append(f"The intervals allow for the rows of one {units} being alike.")
-    return [" ".join(sentences)]
-
-
-def _lacking(report: Report) -> str:
-    return ", ".join(f"{n:,} lack {printable(c)}" for c, n in report.dropped_by_column.items())
-
-
-def _narrator(report: Report) -> Narrator:
-    if not (origin := report._origin):
-        return Narrator(report._table)
-    baseline, reference = (
-        printable(own) if own else None
-        for own in (origin.options.baseline, origin.options.reference)
-    )
-    recipes = origin.options.recipes(origin.scope.sets.plan)
-    return Narrator(
-        report._table, baseline, reference, {n for n, own in recipes.items() if own.steps}
-    )
-
-
 def has_segments(report: Report) -> bool:
     """Say whether any row is of a segment."""
     return bool((report._table.group != ALL_ROWS).any())
 
 
-def _built_rows(report: Report) -> list[Row] | None:
-    """Return `rows` if they were read. The user may have changed them, so they then count."""
-    rows: list[Row] | None = vars(report).get("rows")
-    return rows
+def presentation_of(report: Report) -> Presentation:
+    """Return what the outputs show."""
+    dropped = Dropped(report.dropped_rows, report.dropped_by_column)
+    return Presentation(
+        _rows_of(report),
+        report._gate,
+        report._origin,
+        dropped,
+        report.dropped_share,
+        report.skipped_rows,
+    )
 
 
-def _rows_of(report: Report) -> gates.ReportRows:
-    return gates.ReportRows(report._table, _built_rows(report))
+def _rows_of(report: Report) -> ReportRows:
+    return ReportRows(report._table, vars(report).get("rows"))
+
+
+def _narrator(report: Report) -> Narrator:
+    return report._origin.narrator(report._table) if report._origin else Narrator(report._table)
 
 
 def judge(
@@ -390,19 +325,13 @@ def judge(
     """Check each requirement on every row. The report remembers how that went."""
     rows, narrator = _rows_of(report), _narrator(report)
     verdicts = gates.judge(rows, requirements, report.dropped_share, false_alarms, narrator)
-    report._outcomes = {**report._outcomes, **verdicts.outcomes}
-    report._table = report._table._replace(failed={**report._table.failed, **verdicts.failed})
+    gate = report._gate._replace(outcomes={**report._gate.outcomes, **verdicts.outcomes})
     if false_alarms is not None and verdicts.level is not None:
-        report._false_alarms = false_alarms, verdicts.level
-        report._gate_notes = [
-            f"Requirements allow false alarms in {100 * false_alarms:g}% of runs, and were tested "
-            f"at the level {verdicts.level:.6g}",
-            f"Rows not judged, for too little data to give an interval: {len(verdicts.unjudged):,}",
-        ]
-    if n_unjudged := len(verdicts.unjudged):
-        names = narrator.listing(rows.places[verdicts.unjudged])
-        sentence = f"Not judged, for too little data ({counted(n_unjudged, 'case')}): {names}."
-        report._not_judged = {**report._not_judged, "false_alarms": sentence}
+        unjudged = verdicts.unjudged
+        names = narrator.listing(rows.places[unjudged]) if len(unjudged) else ""
+        gate = gate.with_false_alarms(false_alarms, verdicts.level, len(unjudged), names)
+    report._gate = gate
+    report._table = report._table._replace(failed={**report._table.failed, **verdicts.failed})
     return verdicts
 
 
@@ -418,51 +347,3 @@ def worst_and_failing(report: Report, field: str, n: int, failing: Array) -> Rep
     """Do as `Report.worst` for a report whose rows were not read, and add some that fail."""
     which = np.concatenate([selection.worst(report._table, field, n), failing])
     return report._some(selection.first_of_each(which), 0)
-
-
-def _shown_rows(report: Report, which: Array) -> list[Row]:
-    rows, table = _rows_of(report).some(which), report._table
-    if not table.blank:
-        return rows
-    return table.with_blanks(rows, which if _built_rows(report) is None else table.places_of(rows))
-
-
-def _parts(n_rows: int) -> Iterator[Array]:
-    for start in range(0, n_rows, _ROWS_AT_ONCE):
-        yield np.arange(start, min(start + _ROWS_AT_ONCE, n_rows))
-
-
-def rows_in_parts(report: Report) -> Iterator[list[Row]]:
-    """Yield all rows to print, so few at a time that they take little memory."""
-    for which in _parts(_rows_of(report).size):
-        yield _shown_rows(report, which)
-
-
-def long_rows_in_parts(report: Report) -> Iterator[list[Row]]:
-    """Do the same for `Report.to_long`."""
-    table = report._table
-    for which in _parts(len(table.group)):
-        yield LongForm.of(table.select(which)).rows()
-
-
-def notes_of(report: Report) -> list[str]:
-    """Return what to say beneath the rows."""
-    notes = []
-    if report.dropped_rows:
-        causes = f" ({_lacking(report)})" if report.dropped_by_column else ""
-        notes.append(f"Input rows dropped for missing values: {report.dropped_rows:,}{causes}")
-    if report.skipped_rows:
-        notes.append(f"Rows skipped by where: {report.skipped_rows:,}")
-    return [*notes, *report._gate_notes]
-
-
-def excerpt(report: Report, most: int | None, advice: str = "") -> tuple[render.Columns, list[str]]:
-    """Round the rows, or the first and last if there are more than `most`; and add the notes."""
-    n_total, notes, counts = _rows_of(report).size, notes_of(report), report._table.counts
-    if not n_total:
-        return {}, ["This report has no rows", *notes]
-    if most is None or n_total <= most:
-        return render.for_reading(_shown_rows(report, np.arange(n_total)), counts), notes
-    shown = np.r_[:_FIRST_ROWS, n_total - _LAST_ROWS : n_total]
-    notes.insert(0, f"{n_total - len(shown):,} of {n_total:,} rows are not shown{advice}")
-    return render.for_reading(_shown_rows(report, shown), counts, _FIRST_ROWS), notes

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics._estimates.estimate import Bounds
 from fastmetrics._inputs.errors import listing
+from fastmetrics._inputs.options import NUMBER
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics import spelling
 from fastmetrics._metrics.fields import PARTS, Field
@@ -18,7 +19,7 @@ from fastmetrics._report.table import NAMES, Row
 
 _COMPARISONS = {">=": ge, "<=": le, "==": eq, "!=": ne, ">": gt, "<": lt}
 _FORM = re.compile(
-    rf"\s*(\w+(?:@[\w.%+-]+)?)\s*({'|'.join(_COMPARISONS)})\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*",
+    rf"\s*(\w+(?:@[\w.%+-]+)?)\s*({'|'.join(_COMPARISONS)})\s*([+-]?{NUMBER})\s*",
     re.ASCII,
 )
 _NEEDS = {
@@ -137,7 +138,9 @@ def describe_failures(verdicts: list[dict[str, Any]]) -> list[str]:
     """Return a short line for each of the first failures of each requirement."""
     lines = []
     for verdict in verdicts:
-        limit = Requirement.parse(verdict["requirement"]).limit
+        requirement = Requirement.parse(verdict["requirement"])
+        field, limit = Field.parse(requirement.metric), requirement.limit
+        subject = f"the {field.end} end of its interval" if field.is_interval_end else "it"
         for failure in verdict["failures"][:_LISTED_FAILURES]:
             where = ", ".join(f"{k} {failure[k]!r}" for k in NAMES if failure.get(k) is not None)
             style = format_apart(failure["value"], limit, format_of([failure["value"]]))
@@ -146,7 +149,7 @@ def describe_failures(verdicts: list[dict[str, Any]]) -> list[str]:
                 least, most = (number(end, style) for end in failure["range"])
                 value = f"anywhere from {least} to {most}, as max_bins merged scores"
             where = where and f" for {where}"
-            lines.append(f"{verdict['requirement']} fails{where}: it is {value}")
+            lines.append(f"{verdict['requirement']} fails{where}: {subject} is {value}")
         if (more := len(verdict["failures"]) - _LISTED_FAILURES) > 0:
             lines.append(f"{verdict['requirement']} fails for {more:,} more rows")
     return lines

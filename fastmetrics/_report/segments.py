@@ -44,15 +44,6 @@ class Segments(NamedTuple):
         each = [iter(own.names(which[places == i] - first)) for i, (own, first) in enumerate(pairs)]
         return [next(each[place]) for place in places.tolist()]
 
-    def captions(self, which: Array) -> list[Any]:
-        """Do the same, but add the names of the keys if there are several breakdowns."""
-        names = self.names(which)
-        if len(self.by) < 2:
-            return names
-        keys = (self.by[place] for place in self.breakdown_of(which).tolist())
-        values = (name if isinstance(name, list) else [name] for name in names)
-        return [list(map("{}: {}".format, *pair)) for pair in zip(keys, values, strict=True)]
-
     def key_columns(self) -> Iterator[KeyColumn]:
         """Yield each key once, though several breakdowns may have it."""
         offsets = self.offsets

@@ -1,7 +1,8 @@
 """Says in plain words what a row of a report shows, and what a requirement asks of it."""
 
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,9 @@ from fastmetrics._inputs.keys import printable
 from fastmetrics._io.times import WINDOWS
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import PARTS, Field, interval_names
-from fastmetrics._plan.breakdowns import title_of_keys
+from fastmetrics._metrics.recipes import Recipes
+from fastmetrics._plan.breakdowns import parse_key, title_of_keys
+from fastmetrics._plan.keys import Bins, Window
 from fastmetrics._report.render import unmistakable
 from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import (
@@ -96,10 +99,23 @@ def segment_of(table: Table, row: Row) -> str:
 
 def key_title(key: str) -> str:
     """Leave out the edges of bins, and name a time window by its length."""
-    column, _, suffix = key.rpartition(":")
-    if column and suffix in WINDOWS:
-        return suffix
-    return printable(column if column and suffix.lstrip("+-.")[:1].isdigit() else key)
+    parsed = parse_key(key)
+    if isinstance(parsed, Window):
+        return parsed.window
+    return printable(parsed.column if isinstance(parsed, Bins) else key)
+
+
+def captions(table: Table, groups: Array) -> list[Any]:
+    """Name some segments for a plot. Their keys are added only if there are several breakdowns."""
+    segments, names = table.segments, table.segments.names(groups)
+    if len(segments.by) < 2:
+        return names
+    keys = (segments.by[place] for place in segments.breakdown_of(groups).tolist())
+    values = (name if isinstance(name, list) else [name] for name in names)
+    return [
+        " and ".join(map(_key_and_value, *pair)).removeprefix("the ")
+        for pair in zip(keys, values, strict=True)
+    ]
 
 
 def _key_and_value(key: str, value: Any) -> str:
@@ -115,7 +131,7 @@ class Narrator(NamedTuple):
     table: Table
     baseline: str | None = None  # what changes are from, such as a model's name
     reference: str | None = None  # what gaps are to
-    formulas: Container[str] = ()  # the metrics that a user has named, perhaps by any word
+    recipes: Recipes = MappingProxyType({})
 
     def names(self, row: Row) -> list[str]:
         """Return the parts of the name of a row, other than its model."""
@@ -148,7 +164,7 @@ class Narrator(NamedTuple):
         title = {"min": f"least possible {title}", "max": f"greatest possible {title}"}.get(
             field.end or "", title
         )
-        if field.metric in self.formulas:
+        if (recipe := self.recipes.get(field.metric)) and recipe.steps:  # its name may be any word
             title = f"metric {field.metric!r}"
         subject = f"the {title} of {printable(row['model'])}"
         if field.operation in PARTS:
@@ -158,7 +174,9 @@ class Narrator(NamedTuple):
             subject = f"for {' and '.join(names)}, {subject}"
         if math.isnan(value):
             fact = f"cannot be compared with that of {other}" if other else "is undefined"
-            return capitalised(f"{subject} {fact}, and that counts as a failure.")
+            return capitalised(
+                f"{subject} {fact}, and that counts as a failure."
+            ) + self._why_undefined(row, field)
         if other and field.operation != "ratio":
             fact, limit = _difference(value, ends, other, style), _allowance(requirement, value)
         else:
@@ -174,7 +192,32 @@ class Narrator(NamedTuple):
             limit += ", and the data does not prove that this limit is broken"
         elif field.is_interval_end and misses == [False, True]:
             limit += ", but the data does not prove that this limit is kept"
-        return capitalised(f"{subject} {fact}; {limit}.")
+        return capitalised(f"{subject} {fact}; {limit}.") + self._both_sides(row, field, style)
+
+    def _why_undefined(self, row: Row, field: Field) -> str:
+        """Return a further sentence, if a reason is known."""
+        if row.get("n_rows") == 0:
+            return " All its input rows were dropped."
+        if not math.isnan(row.get(field.metric, math.nan)):
+            if field.operation == "ratio":
+                return " A ratio needs two values above 0."
+            return (
+                "" if field.operation in (None, *PARTS) else " The other side has no value there."
+            )
+        if row.get("n_units", math.nan) == row.get("n_undefined_units"):
+            return " It has no unit for which every metric is defined."
+        recipe = self.recipes.get(field.metric)
+        condition = recipe and recipe.undefined_if
+        return f" The likely reason is that {condition}." if condition else ""
+
+    def _both_sides(self, row: Row, field: Field, style: str) -> str:
+        """Give the values behind a difference, where its sign does not say which is better."""
+        direction = self.table.directions.get(field.metric, "")
+        if not direction.startswith("nearest") or field.operation not in ("change", "gap"):
+            return ""
+        own, best = row[field.metric], direction.removeprefix("nearest ")
+        other = own - row[field.at(None)]
+        return f" It is {number(own, style)} against {number(other, style)}, and {best} is best."
 
     def _other(self, field: Field) -> str | None:
         """Name what a field's metric is set against."""
@@ -236,11 +279,9 @@ def of_dropped_share(share: float, requirement: Requirement) -> str:
 
 def of_directions(directions: Mapping[str, str]) -> str:
     """Say which values of some metrics are better; or nothing if none has a direction."""
-    clauses = [
-        f"{field_title(Field(metric))} is better the "
-        + direction.replace("nearest", "nearer it is to")
-        + ("" if direction.startswith("nearest") else " it is")
-        for metric, direction in directions.items()
-        if direction != "none"
-    ]
-    return f"The {'; the '.join(clauses)}." if clauses else ""
+    better = {name: own.replace("nearest", "nearer to") for name, own in directions.items()}
+    return " ".join(
+        f"For the {field_title(Field(name))}, {own} is better."
+        for name, own in better.items()
+        if own != "none"
+    )

@@ -9,14 +9,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastmetrics._io.batches import Batch
+from fastmetrics._io.batches import Batch, with_buckets
 from fastmetrics._kernels import slices
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.threads import map_tasks
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._slices.binning import MISSING, Binning
-from fastmetrics._slices.features import features_of, with_buckets
-from fastmetrics._slices.losses import HALF, Loss, Order
+from fastmetrics._slices.features import features_of
+from fastmetrics._slices.losses import HALF, BucketOrder, Loss
 
 MAX_DEPTH = 3
 
@@ -90,11 +90,13 @@ def bin_batches(
     columns: Sequence[Binning], loss: Loss, batches: Iterable[Batch], first_row: int = 0
 ) -> Iterator[BinnedBatch]:
     """Bin some batches. Where rows are the units, they count from `first_row`."""
-    return (_binned(columns, loss, *pair) for pair in with_buckets(batches, first_row))
+    filled = with_buckets((own for own in batches if own.n_rows), first_row)
+    return (_binned(columns, loss, batch) for batch in filled)
 
 
-def _binned(columns: Sequence[Binning], loss: Loss, batch: Batch, buckets: Array) -> BinnedBatch:
-    order = Order.of(buckets)
+def _binned(columns: Sequence[Binning], loss: Loss, batch: Batch) -> BinnedBatch:
+    assert batch.buckets is not None
+    order = BucketOrder.of(batch.buckets)
     codes, features = np.empty((len(columns), batch.n_rows), np.uint8), features_of(batch)
     terms, middle = np.empty((2, batch.n_rows), np.float32), order.first_held_out
 

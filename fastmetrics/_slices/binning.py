@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +16,10 @@ from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._io.integer_labels import NUMERAL
 from fastmetrics._kernels import slices
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._slices.features import MAX_VALUES, Feature, Profile, as_precise_as
-from fastmetrics._slices.losses import Order
-
-Condition: TypeAlias = tuple[str, str, Any]
+from fastmetrics._slices.conditions import Condition
+from fastmetrics._slices.features import Feature, as_precise_as
+from fastmetrics._slices.losses import BucketOrder
+from fastmetrics._slices.profiles import MAX_VALUES, Profile
 
 OTHER, MISSING = MAX_VALUES, 255  # the bins of all rarer categories, and of missing values
 
@@ -48,7 +48,7 @@ class Binning:
         """Whether a true edge is likely to lie inside a bin."""
         return self.edges is not None and self.only_values is None and self.n_bins > 100
 
-    def write(self, column: Any, order: Order, out: Array) -> None:
+    def write(self, column: Any, order: BucketOrder, out: Array) -> None:
         """Write the bins of the rows in some order. A file may lack the column."""
         feature = None if column is None else Feature.read(column, self.name)
         if feature and self.edges is not None and feature.numbers is not None:

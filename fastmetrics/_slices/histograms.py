@@ -25,14 +25,14 @@ _MIN_ROWS = 20  # effective ones, inside a box and outside it
 _MOST_PLACES = 600  # coarse bins of all the columns that are paired
 
 
-class Scored(NamedTuple):
+class ScoredBox(NamedTuple):
     """A box with its z² less its penalty."""
 
     score: float
     box: Box
 
 
-def best_of(scored: Iterable[Scored], n: int | None = None) -> list[Scored]:
+def best_of(scored: Iterable[ScoredBox], n: int | None = None) -> list[ScoredBox]:
     """Sort the boxes that have a score, and keep the first few."""
     return sorted((own for own in scored if own.score > -np.inf), key=lambda own: -own.score)[:n]
 
@@ -148,7 +148,7 @@ class Marginals:
             self._ranges[column, coarse] = Ranges(bins, fine_bins, self._traits(column, fine_bins))
         return self._ranges[column, coarse]
 
-    def best_within(self, box: Box, columns: Sequence[int], cells: Floats) -> Scored:
+    def best_within(self, box: Box, columns: Sequence[int], cells: Floats) -> ScoredBox:
         """Add to a box the best range of one column, or of each of two, given their histogram."""
         each = [self.ranges(column, coarse=len(columns) > 1) for column in columns]
         first, second = [_ALL_ROWS, *each][-2:]
@@ -157,9 +157,9 @@ class Marginals:
         score, *places = slices.best_box(table, first, second, *facts)
         chosen = zip(columns, each, places[-len(each) :], strict=True)
         spans = (Span(column, *own.fine_bins[place].tolist()) for column, own, place in chosen)
-        return Scored(score, tuple(sorted([*box, *spans])))
+        return ScoredBox(score, tuple(sorted([*box, *spans])))
 
-    def singles(self) -> list[Scored]:
+    def singles(self) -> list[ScoredBox]:
         """Return the best condition on each column."""
         return map_tasks(lambda i: self.best_within((), [i], self.cells[i]), len(self.cells))
 
@@ -182,11 +182,11 @@ class Pairing:
         counts = marginals.count(self.columns.tolist(), coarse=True)
         self.n_boxes = sum(a * b for a, b in combinations(counts, 2))
 
-    def best(self, marginals: Marginals, table: Floats) -> list[Scored]:
+    def best(self, marginals: Marginals, table: Floats) -> list[ScoredBox]:
         """Return the best box of each pair of columns."""
         pairs = list(combinations(range(len(self.columns)), 2))
 
-        def of_pair(task: int) -> Scored:
+        def of_pair(task: int) -> ScoredBox:
             cells = table[tuple(slice(*self._offsets[i : i + 2]) for i in pairs[task])]
             return marginals.best_within((), self.columns[list(pairs[task])].tolist(), cells)
 

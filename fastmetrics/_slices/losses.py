@@ -32,14 +32,14 @@ HALF = N_BUCKETS // 2  # the buckets from here on are held out
 _SCORE_BINS = 2048
 
 
-class Order(NamedTuple):
+class BucketOrder(NamedTuple):
     """The rows of a batch in the order of their buckets, and where each bucket starts."""
 
     rows: Array
     offsets: Array
 
     @classmethod
-    def of(cls, buckets: Array) -> "Order":
+    def of(cls, buckets: Array) -> "BucketOrder":
         """Sort rows."""
         rows, offsets = slices.order_by_bucket(buckets)
         return cls(rows, offsets[: N_BUCKETS + 1])
@@ -78,7 +78,7 @@ class Loss(ABC):
         return np.array([1.0, -1.0][: len(self.plan.models)])
 
     @abstractmethod
-    def of_rows(self, batch: Batch, order: Order) -> RowLosses:
+    def of_rows(self, batch: Batch, order: BucketOrder) -> RowLosses:
         """Return the losses of a batch, given the order that sorts its rows by bucket."""
 
     @abstractmethod
@@ -97,7 +97,7 @@ class Loss(ABC):
         """Return how far the value of some rows can be from the exact one, given their total."""
         return 0
 
-    def _weights(self, batch: Batch, order: Order) -> Array:
+    def _weights(self, batch: Batch, order: BucketOrder) -> Array:
         given = self.plan.weight
         return batch.values[given].take(order.rows) if given else np.ones(batch.n_rows)
 
@@ -114,7 +114,7 @@ class MeanLoss(Loss):
         (recipe,) = self.plan.metrics.values()
         return recipe.row_power or 1
 
-    def of_rows(self, batch: Batch, order: Order) -> RowLosses:
+    def of_rows(self, batch: Batch, order: BucketOrder) -> RowLosses:
         numbers = np.arange(n_rows := batch.n_rows)
         rows = Grouping(
             Groups((numbers,), ([],)), Codes(numbers, n_rows), np.broadcast_to(1, n_rows)
@@ -196,7 +196,7 @@ class AucLoss(Loss):
     def unit(self) -> float:
         return 2  # AUC moves with the mean loss of each class
 
-    def of_rows(self, batch: Batch, order: Order) -> RowLosses:
+    def of_rows(self, batch: Batch, order: BucketOrder) -> RowLosses:
         plan, truth = self.plan, batch.values[self.plan.models[0].columns["truth"]]
         positive = (
             plan.kind.prepare_truth(truth, plan, self.neg_label)[0]

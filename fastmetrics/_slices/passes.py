@@ -19,7 +19,7 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.threads import get_num_threads, map_tasks
 from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.binned import BinnedBatch
-from fastmetrics._slices.features import Profile, profile_batches
+from fastmetrics._slices.profiles import Profile, profile_batches
 
 Sums: TypeAlias = list[Array]
 Summation: TypeAlias = Callable[[Callable[[BinnedBatch], Sums]], Sums]

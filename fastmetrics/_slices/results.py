@@ -5,7 +5,6 @@ import operator
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time
 from functools import partial
 from itertools import groupby
 from typing import Any, overload
@@ -14,9 +13,9 @@ import numpy as np
 
 from fastmetrics._drawing import segments
 from fastmetrics._drawing.figures import Panel
-from fastmetrics._inputs.containers import column_names, is_eager_frame, to_maskable_array
+from fastmetrics._inputs.containers import frame_columns, is_eager_frame
 from fastmetrics._inputs.errors import listing
-from fastmetrics._inputs.keys import objects, printable, segment_name, spellings
+from fastmetrics._inputs.keys import printable
 from fastmetrics._inputs.optional import need
 from fastmetrics._inputs.options import check_title
 from fastmetrics._io.headers import actual_names
@@ -27,12 +26,9 @@ from fastmetrics._report import markup, render
 from fastmetrics._report.rounding import counted, number
 from fastmetrics._report.table import Row
 from fastmetrics._report.wording import field_title
-from fastmetrics._slices.binning import Condition
-from fastmetrics._slices.features import Feature, as_precise_as, microseconds
+from fastmetrics._slices.conditions import Condition, in_words, meets
 
 FIELDS = "n_rows", "share", "value", "rest", "gap", "gap_low", "gap_high"
-
-_COMPARISONS = {"=": operator.eq, "<": operator.lt, ">=": operator.ge}
 
 
 @dataclass(frozen=True)
@@ -68,7 +64,7 @@ class Slice:
 
     def __str__(self) -> str:
         columns = groupby(self.conditions, operator.itemgetter(0))
-        return " and ".join(_in_words(*own) for _, own in columns)
+        return " and ".join(in_words(*own) for _, own in columns)
 
     def mask(self, frame: Any) -> Array:
         """Mark the rows of a data frame, an Arrow table or a dict of arrays that lie in the slice.
@@ -87,45 +83,11 @@ class Slice:
                 "mask needs rows in memory: a frame of pandas, Polars or Arrow, or a dict of "
                 "arrays. Read, collect or compute them first"
             )
-        present = column_names(frame) or list(frame)
+        present = frame_columns(frame) or list(frame)
         names = actual_names([name for name, _, _ in self.conditions], present, "the frame")
-        marks = (_meets(frame[names[own[0]]], *own) for own in self.conditions)
+        marks = (meets(frame[names[own[0]]], *own) for own in self.conditions)
         mask: Array = np.logical_and.reduce(list(marks))
         return mask
-
-
-def _in_words(first: Condition, second: Condition | None = None) -> str:
-    name, sign, value = first
-    if second:
-        return f"{segment_name(value)} <= {name} < {segment_name(second[2])}"
-    return f"{name} {sign} {'missing' if value is None else segment_name(value)}"
-
-
-def _meets(column: Any, name: str, sign: str, value: Any) -> Array:
-    try:
-        column = objects(column) if isinstance(column, list | tuple) else column
-        is_array = hasattr(column, "dtype") or hasattr(column, "type")
-        kind, numbers, coded = Feature.read(
-            column if is_array else to_maskable_array(column, name), name
-        )
-    except TypeError as error:
-        raise ValueError(f"column {name!r} of the frame cannot be compared: {error}") from None
-    if value is None:
-        gaps = np.isnan(numbers) if numbers is not None else coded.rows_with(coded.missing_codes())  # type: ignore[union-attr]
-        return gaps ^ (sign != "is")
-    is_time = isinstance(value, date)
-    if coded is not None and sign == "=" and not is_time:
-        same = (value in spellings(own) or own in spellings(value) for own in coded.values)
-        return coded.rows_with(np.flatnonzero(list(same)).tolist())
-    if numbers is None or isinstance(value, str) or is_time != (kind == "time"):
-        if numbers is not None and np.isnan(numbers).all():
-            return np.zeros(len(numbers), bool)
-        raise ValueError(f"column {name!r} of the frame has another type than {value!r}")
-    if coded is not None and isinstance(value, datetime) and value.time() != time(value.hour):
-        raise ValueError(f"column {name!r} is text, which is read to the hour; make times of it")
-    limit = microseconds(np.array(value, "M8[us]")) if is_time else np.array(value, np.float64)
-    marks: Array = _COMPARISONS[sign](numbers, as_precise_as(numbers, limit))
-    return marks
 
 
 @dataclass(frozen=True, repr=False)

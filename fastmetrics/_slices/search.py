@@ -22,7 +22,7 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._slices.binned import BinnedBatch, Box, Span
 from fastmetrics._slices.binning import MISSING, Binning
 from fastmetrics._slices.evidence import Measurement, least_error, z_of_losses
-from fastmetrics._slices.histograms import Marginals, Pairing, Scored, best_of, excess_variance
+from fastmetrics._slices.histograms import Marginals, Pairing, ScoredBox, best_of, excess_variance
 from fastmetrics._slices.losses import Loss
 from fastmetrics._slices.passes import Summation, Sums
 
@@ -134,7 +134,7 @@ class Search:
         self._weigh(boxes := list(dict.fromkeys(boxes)))
         each = (self._evidence[box] for box in boxes)
         scores = (own.joint_score if jointly else own.score for own in each)
-        return [own.box for own in best_of(map(Scored, scores, boxes))]
+        return [own.box for own in best_of(map(ScoredBox, scores, boxes))]
 
     def _refined(self, boxes: list[Box]) -> dict[Box, Box]:
         """Improve each of some boxes on the searched rows, by a few steps.

@@ -20,7 +20,14 @@ from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.long_curves import total_of
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._metrics import area_intervals, binning_bounds, intervals, rates, thresholds
+from fastmetrics._metrics import (
+    area_intervals,
+    binning_bounds,
+    intervals,
+    rates,
+    threshold_search,
+    thresholds,
+)
 from fastmetrics._metrics import curve as formulas
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._results import Counts, Interval
@@ -204,12 +211,12 @@ class Ranking(ModelState, saved_as="Ranking"):
         >>> r.best_threshold("f1"), r.best_threshold("recall", min_precision=0.9)
         (0.3, 0.7)
         """
-        check_choice("metric", metric, list(thresholds.OBJECTIVES))
+        check_choice("metric", metric, list(threshold_search.OBJECTIVES))
         if confidence is not None:
             check_level("confidence", confidence)
             intervals.refuse_weights(self._weighted, "confidence")
         constraints = [
-            thresholds.Constraint(name, rate, sign, check_range(name, limit, 0, 1))
+            threshold_search.Constraint(name, rate, sign, check_range(name, limit, 0, 1))
             for name, rate, sign, limit in [
                 ("min_precision", rates.PRECISION, 1, min_precision),
                 ("min_recall", rates.RECALL, 1, min_recall),
@@ -223,7 +230,7 @@ class Ranking(ModelState, saved_as="Ranking"):
         if confidence is not None:
             sizes = len(self._curve().scores), self._n_rows
             constraints = [limit.at_confidence(confidence, *sizes) for limit in constraints]
-        return search.best(thresholds.OBJECTIVES[metric], constraints)
+        return search.best(threshold_search.OBJECTIVES[metric], constraints)
 
     def cheapest_threshold(self, cost_fp: float = 1, cost_fn: float = 1) -> float:
         """Return the threshold at which the errors cost least. Ties go to the highest.
@@ -249,14 +256,14 @@ class Ranking(ModelState, saved_as="Ranking"):
         if not 0 < max(costs) < math.inf:
             raise ValueError("cost_fp and cost_fn must be finite, and not both zero")
         per_fp, per_fn = (cost / max(costs) for cost in costs)
-        saving = thresholds.Objective(lambda c: -(per_fp * c.fp + per_fn * c.fn))
+        saving = threshold_search.Objective(lambda c: -(per_fp * c.fp + per_fn * c.fn))
         return self._search().best(saving, [])
 
-    def _search(self) -> thresholds.Search:
+    def _search(self) -> threshold_search.Search:
         curve = self._curve("the choice of threshold")
         if not all(formulas.class_weights(curve.pos, curve.neg)):
             raise ValueError("no threshold can be chosen, because y_true has only one class")
-        return thresholds.Search(curve, self._weighted)
+        return threshold_search.Search(curve, self._weighted)
 
     def interval(
         self,

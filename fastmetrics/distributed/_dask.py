@@ -21,8 +21,8 @@ from fastmetrics._io.request import Request
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.binned import BinnedBatch
-from fastmetrics._slices.features import Profile, add_profiles
 from fastmetrics._slices.passes import Binner, Summation, Sums, add_sums
+from fastmetrics._slices.profiles import Profile, add_profiles
 from fastmetrics._states.naive_errors import NaiveErrors, joined
 from fastmetrics.distributed import _steps
 

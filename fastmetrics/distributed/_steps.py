@@ -31,8 +31,8 @@ from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import curve as formulas
 from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.binned import BinnedBatch
-from fastmetrics._slices.features import Profile, profile_batches
 from fastmetrics._slices.passes import Binner, Sums, add_sums
+from fastmetrics._slices.profiles import Profile, profile_batches
 from fastmetrics._states.naive_errors import NaiveErrors
 
 RANGE_ROWS = 2_000_000
@@ -67,7 +67,7 @@ class Engine(Protocol):
 
 def evaluate_partition(plan: Plan, tables: Iterable[Any], number: int) -> GroupingSets:
     """Run the kernels on the tables of one partition."""
-    where = f"partition {number}" + " after the shuffle by query" * bool(plan.query)
+    where = f"partition {number}" + (" after the shuffle by query" if plan.query else "")
     return accumulate(
         table_batches(tables, plan.request, where), plan, first_row=number * _MOST_ROWS
     )

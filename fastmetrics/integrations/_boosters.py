@@ -102,7 +102,7 @@ class _BoosterMetric:
 
     def __repr__(self) -> str:
         library = type(self).__name__.removesuffix("Metric").lower()
-        return f"{library}({self._goal.metric!r}{', logits=True' * self._logits})"
+        return f"{library}({self._goal.metric!r}{', logits=True' if self._logits else ''})"
 
 
 class LightGBMMetric(_BoosterMetric):
@@ -131,7 +131,7 @@ class XGBoostMetric(_BoosterMetric):
 
     def __init__(self, metric: str, logits: bool) -> None:
         super().__init__(metric, logits)
-        self.__name__ = "neg_" * self._goal.maximise + self._goal.name
+        self.__name__ = ("neg_" if self._goal.maximise else "") + self._goal.name
 
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> Any:
         goal, sign = self._goal, -1 if self._goal.maximise else 1

@@ -26,7 +26,7 @@ class Goal:
         found = suitable_kinds((metric,), _INPUTS)
         ((name, recipe),) = next(iter(found.values())).items()
         if recipe.direction == "none":
-            hint = f"; write '{name}:lower = ...' or '{name}:higher = ...'" * bool(recipe.steps)
+            hint = f"; write '{name}:lower = ...' or '{name}:higher = ...'" if recipe.steps else ""
             raise ValueError(f"no value of {name!r} is the best, so it cannot be a goal{hint}")
         self.metric, self.maximise, self.inputs = metric, recipe.direction == "higher", set(found)
         self._best = None

@@ -167,6 +167,17 @@ def test_the_pages_on_outputs(run, capsys):
     Path("gate.toml").write_text(re.search(r"```toml\n(.*?)```", PAGES["outputs.md"], re.S)[1])
     for words in commands(PAGES["outputs.md"] + PAGES["page.md"]):
         assert main(words[: words.index(">")] if ">" in words else words) == 1
-        assert "segment 1: it is" in capsys.readouterr().err
+        assert "segment 1: the high end of its interval is" in capsys.readouterr().err
     assert "For country 1, the AUC of challenger is" in Path("gate.xml").read_text("utf-8")
     assert "<h1>Card fraud</h1>" in Path("tonight.html").read_text("utf-8")
+
+
+def test_a_gate_names_what_it_skipped_and_its_earlier_evaluation(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("a.csv").write_text("x,shop\n1,big\n2,big\n3,tiny\n")
+    task = ["report", "a.csv", "--value", "x", "--by", "shop"]
+    assert main([*task, "--save", "monday.fm"]) == 0
+    gate = ["--where", "n_rows>1", "--require", "mean_change<1", "--since", "monday.fm"]
+    assert main([*task, *gate, "--html", "a.html"]) == 0
+    assert capsys.readouterr().out.endswith("and so not judged (1 case): shop tiny.\n")
+    assert "An earlier evaluation of 3 rows, from monday.fm" in Path("a.html").read_text("utf-8")

@@ -239,3 +239,10 @@ def test_a_calculated_formula_gives_its_saved_value(tmp_path):
             sheet.write_row(index, 0, line)
         sheet.write_formula("B2", "=1/4", None, 0.25)
     assert rows(tmp_path / "a")[0]["log_loss"] == pytest.approx(np.log(4))
+
+
+@pytest.mark.parametrize("keyword", ["score", "predicted", "estimate"])
+def test_the_default_json_of_pandas_is_named(keyword, tmp_path):
+    pd.DataFrame({"y": [0, 1], "p": [0, 1]}).to_json(tmp_path / "a.json")
+    with pytest.raises(ValueError, match=r"an object for each column.*orient='records'"):
+        fm.evaluate(tmp_path / "a.json", truth="y", **{keyword: "p"})

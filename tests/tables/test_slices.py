@@ -14,9 +14,9 @@ from scipy.special import expit
 import fastmetrics as fm
 from fastmetrics._io import frames
 from fastmetrics._io.units import buckets_of_units
-from fastmetrics._slices import features, passes
+from fastmetrics._slices import passes, profiles
 from fastmetrics._slices.binning import binning_of
-from fastmetrics._slices.features import Profile
+from fastmetrics._slices.profiles import Profile
 from tests import planted
 
 ERRORS = {"truth": "zero", "estimate": "error"}
@@ -135,7 +135,7 @@ def test_n_tried_counts_each_condition_and_pair():
 
 
 def test_neither_threads_nor_order_nor_batches_change_the_result(monkeypatch, tmp_path):
-    monkeypatch.setattr(features, "_SAMPLED_ROWS", 5000)
+    monkeypatch.setattr(profiles, "_SAMPLED_ROWS", 5000)
     (frame := make_frame(40_000)).to_parquet(tmp_path, partition_cols=["channel"])
     for task in (TASKS["change in roc_auc"], TASKS["log_loss"]):
         expected = fm.find_slices(frame, **task, **OVER)

@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
+from fastmetrics._plan.formulas import look_up
+from fastmetrics._plan.kinds import KINDS
+from fastmetrics._report.report import table_of
 from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import format_of, number
 from fastmetrics._report.segments import Segments
 from fastmetrics._report.table import Table
-from fastmetrics._report.wording import Narrator
+from fastmetrics._report.wording import Narrator, captions
 from tests.registry import make_data
 
 
@@ -63,7 +66,8 @@ def sentence(requirement, value, ends=(), bounds=None, level=None):
     name = re.sub("_(low|high)$", "", parsed.metric)
     row = {"model": "new", "segment": None, name: value}
     row |= dict(zip((f"{name}_low", f"{name}_high"), ends, strict=False))
-    narrator = Narrator(Table({}, Segments(), np.empty(0)), "old", "the best segment", {"caught"})
+    recipes = look_up(("caught = sum(tp)",), KINDS["score"])
+    narrator = Narrator(Table({}, Segments(), np.empty(0)), "old", "the best segment", recipes)
     return narrator.sentence(row, parsed, bounds, level)
 
 
@@ -128,7 +132,7 @@ def test_all_rows_and_then_the_worst_segments_are_put_in_words():
     data = {"x": np.arange(9.0), "day": np.datetime64("2026-03-02") + 7 * np.arange(9)}
     report = fm.evaluate(data, value="x", by="day:week").report()
     report.check("mean<1")
-    sentences = report._outcomes["mean<1"].sentences(2)
+    sentences = report._gate.outcomes["mean<1"].sentences(2)
     assert sentences == [
         "The mean of x is 4.0000; less than 1 is required.",
         "For the week from 2026-04-27, the mean of x is 8.0000; less than 1 is required.",
@@ -144,4 +148,57 @@ def test_the_sentences_have_the_intervals_that_were_tested():
     level = report.check("roc_auc_high>0.99", "roc_auc>0.5", false_alarms=0.05).level
     row = evaluation.report(metrics="roc_auc", ci=level).rows[0]
     interval = f"({row['roc_auc_low']:.4f} to {row['roc_auc_high']:.4f})"
-    assert [interval in own.examples[0] for own in report._outcomes.values()] == [True, True]
+    assert [interval in own.examples[0] for own in report._gate.outcomes.values()] == [True, True]
+
+
+def first_sentence(report, requirement):
+    report.check(requirement)
+    return report._gate.outcomes[requirement].examples[0]
+
+
+SHOPS = {"y": [0, 1, 0, 0], "p": [0.1, 0.9, 0.2, 0.3], "shop": list("aabb")}
+
+
+@pytest.mark.parametrize(
+    ("keyword", "metric", "reason"),
+    [
+        ("score", "roc_auc", "one of the two classes has no rows"),
+        ("score", "recall", "there are no actual positives"),
+        ("score", "share = tp / (tp + fn)", "it divides by 0, or a part of it is undefined"),
+        ("estimate", "r2", "the truth is constant"),
+        ("estimate", "pearson", "a column is constant"),
+    ],
+)
+def test_an_undefined_value_gets_its_reason(keyword, metric, reason):
+    report = fm.evaluate(SHOPS, truth="y", by="shop", metrics=metric, **{keyword: "p"}).report()
+    found = first_sentence(report, f"{metric.split()[0]}>-9")
+    assert found.startswith("For shop b")
+    assert found.endswith(f"counts as a failure. The likely reason is that {reason}.")
+
+
+def test_other_reasons_for_no_value():
+    task = {"truth": "y", "estimate": "p", "by": "shop", "metrics": "mae"}
+    unlabelled = fm.evaluate(SHOPS | {"y": [0, 1, None, None]}, **task, missing="drop")
+    assert first_sentence(unlabelled.report(), "mae<9").endswith("All its input rows were dropped.")
+    report = fm.evaluate(SHOPS, **task).report(baseline=unlabelled)
+    assert first_sentence(report, "mae_change<9").endswith("The other side has no value there.")
+    perfect = fm.evaluate(SHOPS | {"p": SHOPS["y"]}, **task)
+    report = fm.evaluate(SHOPS, **task).report(baseline=perfect, ratio=True)
+    assert first_sentence(report, "mae_ratio<9").endswith("A ratio needs two values above 0.")
+    report = fm.evaluate(SHOPS, **task | {"metrics": "r2"}, average_over="shop").report()
+    assert first_sentence(report, "r2>-9").endswith("no unit for which every metric is defined.")
+
+
+def test_a_lower_bias_does_not_read_like_a_gain():
+    data = {"y": [5.0, 5.0], "new": [3.0, 3.0], "old": [4.5, 4.5]}
+    evaluation = fm.evaluate(data, truth="y", estimate=["new", "old"], metrics="bias")
+    assert first_sentence(evaluation.report(baseline="old"), "bias_change>-1") == (
+        "The bias of new is 1.5000 below that of old; 1 is allowed. "
+        "It is -2.0000 against -0.5000, and 0 is best."
+    )
+
+
+def test_a_plot_names_segments_as_the_table_does():
+    data = {"x": [1, 2], "day": ["2026-03-04"] * 2, "amount": [5, 5]}
+    report = fm.evaluate(data, value="x", breakdowns=["day:week", "amount:10"]).report()
+    assert captions(table_of(report), np.arange(2)) == ["week from 2026-03-02", "amount <10"]
