@@ -1,6 +1,7 @@
 """The examples in the README and the docs run as written."""
 
 import doctest
+import json
 import os
 import re
 import shlex
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import fastmetrics as fm
 from examples import payments
@@ -113,17 +115,58 @@ def test_the_nightly_gate(tmp_path, monkeypatch, capsys):
     assert night(5, lambda frame: frame.assign(new=frame["new"] ** 2))[0] == [0, 1]
 
 
-def test_other_commands_parse():
+def test_each_page_with_commands_has_a_test():
+    tests = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("*.py"))
+    assert [
+        name for name, text in PAGES.items() if commands(text) and f'"{name}"' not in tests
+    ] == []
+
+
+def test_the_examples_of_help_parse():
     parser = build_parser()
-    examples = commands(
-        PAGES["tables.md"] + PAGES["queries.md"] + PAGES["storage.md"] + parser.epilog
-    )
-    assert {parser.parse_args(command).command for command in examples} == {
-        "report",
-        "slices",
-        "threshold",
-        "compare",
-    }
+    found = {parser.parse_args(command).command for command in commands(parser.epilog)}
+    assert found == {"report", "slices", "threshold", "compare"}
+
+
+def test_the_page_on_commands(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    random, n_rows = np.random.default_rng(0), 4000
+    label = random.random(n_rows) < 0.3
+    new, old = (expit(3 * label - 2 + random.normal(0, noise, n_rows)) for noise in (1, 2))
+    country, day = random.choice(["DE", "FR"], n_rows), random.integers(1, 3, n_rows)
+    frame = pd.DataFrame({"label": label, "p": new, "new": new, "old": old})
+    frame = frame.assign(country=country, day=day)
+    for name, rows in {
+        "scored": frame,
+        "monday": frame[day == 1],
+        "tuesday": frame[day == 2],
+    }.items():
+        os.mkdir(name)
+        rows.to_parquet(f"{name}/part-0.parquet")
+    x = np.column_stack([np.ones(50), random.normal(size=(50, 5))])
+    y = x.sum(axis=1) + random.normal(size=50)
+    small, large = (own @ np.linalg.lstsq(own, y)[0] for own in (x[:, :3], x))
+    pd.DataFrame({"y": y, "small": small, "large": large}).to_csv("fits.csv")
+    found = [(main(own), capsys.readouterr().out) for own in commands(PAGES["commands.md"])]
+    assert [code for code, _ in found] == [0] * 7
+    assert json.loads(found[3][1])["rows"][0]["roc_auc"] == fm.roc_auc_score(label, new)
+
+
+def test_the_commands_on_queries(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    clicked = random.random(4000) < 0.2
+    new, old = (2 * clicked + random.normal(0, noise, 4000) for noise in (1, 3))
+    frame = pd.DataFrame({"user": np.arange(4000) // 20, "clicked": 1.0 * clicked, "s": new})
+    joined = frame.assign(new=new, old=old, clicked=frame["clicked"].where(clicked))
+    joined.loc[::7, ["s", "new", "old"]] = None
+    for name, rows in {"candidates": frame, "joined": joined}.items():
+        os.mkdir(name)
+        rows.to_parquet(f"{name}/part-0.parquet")
+    assert [main(own) for own in commands(PAGES["queries.md"])] == [0, 0, 0]
+    assert capsys.readouterr().err == ""
+    joined.assign(new=joined["old"], old=joined["new"]).to_parquet("joined/part-0.parquet")
+    assert [main(own) for own in commands(PAGES["queries.md"])] == [0, 1, 0]
 
 
 def test_the_table_of_names_is_the_registry(capsys):

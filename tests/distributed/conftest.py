@@ -49,7 +49,7 @@ def parquet_parts(session, folder):
     def on_spark(parts):
         paths = [folder / f"{len(os.listdir(folder))}-{i}.parquet" for i in range(len(parts))]
         for part, path in zip(parts, paths, strict=True):
-            part.to_parquet(path, index=False)
+            part.to_parquet(path, index=False, coerce_timestamps="us")  # Spark has no nanoseconds
         session.conf.set("spark.sql.files.maxPartitionBytes", 1 << 20)
         return session.read.parquet(*map(str, paths))
 

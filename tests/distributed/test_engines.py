@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
-from tests import clustered
+from tests import clustered, needs
 from tests.registry import make_data
 from tests.tables import test_forecasts, test_lists, test_registry, test_resampling, test_slices
 from tests.tables.test_evaluate import TASKS, assert_same_report, assert_same_rows
@@ -293,6 +293,9 @@ def test_bools_that_dask_has_made_text(dask_client):
 
 
 def test_spark_with_large_types(spark_session):
+    import pyspark
+
+    needs.newer(pyspark, "4.0.0", "refuses its own large types in applyInArrow")
     rows = [(0, 0.1, "a"), (1, 0.3, "a"), (0, 0.5, "b"), (1, 0.7, "b")]
     frame, task = spark_session.createDataFrame(rows, ["y", "p", "s"]), {"truth": "y", "score": "p"}
     spark_session.conf.set(setting := "spark.sql.execution.arrow.useLargeVarTypes", "true")

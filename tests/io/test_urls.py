@@ -19,6 +19,7 @@ from fastmetrics._locations.credentials import scrubbed, shown
 from tests.io.conftest import KEY, SECRET
 from tests.registry import make_data
 from tests.tables.test_evaluate import assert_same_report
+from tests.test_docs import PAGES, commands
 
 FRAME = pd.DataFrame(make_data(40_000))[["label", "score", "value"]]
 SMALL, TASK = FRAME[:300], {"truth": "label", "score": "score"}
@@ -285,3 +286,10 @@ def test_a_key_with_two_slashes_stops_the_run(key, bucket):
     for pattern in ("s", "s/**/*.csv"):
         with pytest.raises(ValueError, match="two slashes"):
             fm.evaluate(bucket.url(pattern), **TASK)
+
+
+def test_the_command_of_the_manual(bucket):
+    bucket.put("scored/part-0.csv", b"label,p\n0,0.2\n1,0.9\n")
+    (command,), prefix = commands(PAGES["storage.md"]), "s3://bucket/"
+    assert main([bucket.url(w.removeprefix(prefix)) if prefix in w else w for w in command]) == 0
+    assert fm.load(bucket.url("nightly/monday.fm")).n_rows == 2
