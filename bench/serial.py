@@ -19,7 +19,7 @@ from pathlib import Path
 import fastmetrics as fm
 from bench import measure, nightly_data, segments
 from fastmetrics._io import files
-from fastmetrics._kernels import threads
+from fastmetrics._kernels import pool
 from tests.registry import make_data
 
 N_THREADS, TARGET = 16, 0.03
@@ -40,7 +40,7 @@ def install_sampler():
         subprocess.run(command, input=SAMPLER, text=True, check=True)
         sampler = ctypes.CDLL(path)
     sampler.start()
-    width, real = ctypes.c_int.in_dll(sampler, "width"), threads.share
+    width, real = ctypes.c_int.in_dll(sampler, "width"), pool.share
 
     def share(work, n_tasks):
         before, width.value = width.value, min(width.value * max(n_tasks, 1), N_THREADS)

@@ -101,10 +101,11 @@ def in_buckets(accumulator: Accumulator[Any], binned: bool) -> list[Accumulator[
     """Return what keeps an accumulator by bucket. Binned curves stay too, for their `bin_max`."""
     if accumulator in (CLASS_LIST, LEVELS):
         return [accumulator]
+    untagged = [accumulator] if binned else []
     if isinstance(accumulator, ScoreCurves):
-        return [TaggedCurves(accumulator), *[accumulator] * binned]
+        return [TaggedCurves(accumulator), *untagged]
     if accumulator == CLASS_CURVES:
-        return [ClassCurves(TaggedCurves(CURVES)), *[accumulator] * binned]
+        return [ClassCurves(TaggedCurves(CURVES)), *untagged]
     if isinstance(accumulator, QueryMean):
         return [QueriesInBuckets(accumulator)]
     return [InBuckets(accumulator)]

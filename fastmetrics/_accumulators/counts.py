@@ -20,8 +20,8 @@ from fastmetrics._inputs.targets import Targets, as_targets
 from fastmetrics._kernels import counting, group_sums, tables
 from fastmetrics._kernels.layout import Array, Codes, Floats
 from fastmetrics._kernels.long_arrays import marked_cells
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 from fastmetrics._results import Counts
 
 _SAMPLE = 1024

@@ -16,11 +16,11 @@ from fastmetrics._accumulators.sorted_curves import EXACT, SortedCurves
 from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.numbering import regrouped
-from fastmetrics._kernels import grouped, long_curves, measures, ordering
+from fastmetrics._kernels import checks, grouped, long_curves, measures
 from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 from fastmetrics._results import Counts
 
 _MOST_MERGED = 16  # parts; each merge visits every group, so more are sorted together instead
@@ -56,7 +56,7 @@ def checked_scores(accumulator: Accumulator[Any], rows: Rows) -> Scored:
         wide = are_wide(scores, rows.max_bins)
         return Scored(truth, scores if wide else scores.astype(float), rows.weights)
     try:
-        map_rows(ordering.check_scores, len(scores), scores)
+        map_rows(checks.check_scores, len(scores), scores)
     except BadRows:
         raise find_bad_input(truth, scores, rows.weights) from None
     return Scored(truth, scores, rows.weights)

@@ -12,8 +12,9 @@ from fastmetrics._accumulators.scored import Scored, in_one_dtype
 from fastmetrics._accumulators.sorted_curves import EXACT, SortedCurves
 from fastmetrics._kernels import entry_sort, group_sums, grouped, tagged
 from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.pieces import parts_by_piece
+from fastmetrics._kernels.pool import map_tasks, share
 from fastmetrics._kernels.ranks import Curve, curve_dtype
-from fastmetrics._kernels.threads import map_tasks, parts_by_piece, share
 
 _RANGE_ROWS = 1 << 14
 _SAMPLE_STEP = 509  # a prime, which few periods of the data share

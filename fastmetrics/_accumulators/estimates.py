@@ -7,10 +7,10 @@ from fastmetrics._accumulators.plain_sums import plain_sums
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.numbers import as_numbers, as_weights, count_rows
 from fastmetrics._inputs.pairing import check_pairing
-from fastmetrics._kernels import counting, records, sums
+from fastmetrics._kernels import checks, records, sums
 from fastmetrics._kernels.layout import Array, Fields
+from fastmetrics._kernels.pieces import SERIAL_ROWS, map_rows
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import SERIAL_ROWS, map_rows
 
 ALL_FIELDS = "absolute", "squared", "truth", "error"
 _LOG_COST = 4  # of a row, in simple rows
@@ -35,7 +35,7 @@ class Estimates(NamedTuple):
         name: str = "y_pred",
     ) -> "Estimates":
         """Read the arguments of a regression metric."""
-        if sample_weight is None and counting.plain_rows(y_true, y_pred):
+        if sample_weight is None and checks.plain_rows(y_true, y_pred):
             return cls(y_true, y_pred, None, name)
         true, pred = as_numbers(y_true, "y_true", matrix), as_numbers(y_pred, name, matrix)
         n_rows = count_rows("y_true", true, name, pred, allow_empty)

@@ -16,10 +16,10 @@ from fastmetrics._accumulators.scored import Scored
 from fastmetrics._accumulators.stored import Totals, are_integers, require
 from fastmetrics._inputs import errors
 from fastmetrics._inputs.labels import Labels
-from fastmetrics._kernels import by_query, expressions, group_sums, ordering
+from fastmetrics._kernels import by_query, checks, expressions, group_sums
 from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 
 COLUMN = "column "
 """What comes before the name of a column of the data, to make it the name of an input."""
@@ -162,7 +162,7 @@ def _are_finite_floats(column: Any) -> bool:
     if type(column) is not np.ndarray or column.dtype not in ("f4", "f8"):
         return False
     try:
-        map_rows(ordering.check_scores, len(column), column)
+        map_rows(checks.check_scores, len(column), column)
     except BadRows:
         return False
     return True

@@ -12,8 +12,8 @@ from fastmetrics._inputs.targets import Targets
 from fastmetrics._kernels import counting
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.long_curves import total_of
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 from fastmetrics._results import Counts
 
 

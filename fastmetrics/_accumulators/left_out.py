@@ -11,7 +11,8 @@ from fastmetrics._accumulators.sorted_curves import SortedCurves
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._kernels import grouped, left_out
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Floats
-from fastmetrics._kernels.threads import map_pieces, map_tasks
+from fastmetrics._kernels.pieces import map_pieces
+from fastmetrics._kernels.pool import map_tasks
 
 _PIECE_ENTRIES = 1 << 16
 _MOST_PIECES = {"area": 64, "average_precision": 64, "positives": 1}  # of a long group's entries

@@ -16,8 +16,8 @@ from fastmetrics._inputs.labels import Labels, class_columns, factorize, unite_a
 from fastmetrics._inputs.numbering import joint_codes, number_integers
 from fastmetrics._kernels import grouped, records, variance
 from fastmetrics._kernels.layout import Array, Codes
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 
 _DIRECT_GROUPS = 4096  # integers below this index the table as they are
 

@@ -13,10 +13,10 @@ from fastmetrics._accumulators.stored import Arrays, Header, Totals, require
 from fastmetrics._inputs.caching import cached_property
 from fastmetrics._inputs.errors import row_error
 from fastmetrics._inputs.numbering import regrouped
-from fastmetrics._kernels import grouped, ordering
+from fastmetrics._kernels import checks, grouped
 from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 
 
 class PairedRows(NamedTuple):
@@ -62,7 +62,7 @@ class LeftOutPairs(NamedTuple):
 
 
 def _copied(codes: Codes) -> Codes:
-    return Codes(grouped.write_codes(codes, np.empty(len(codes.array), np.int32)), codes.n_groups)
+    return Codes(grouped.groups_of(codes, np.int32), codes.n_groups)
 
 
 def _as_floats(values: Array, name: str) -> Floats:
@@ -73,7 +73,7 @@ def _as_floats(values: Array, name: str) -> Floats:
 
     def fill(start: int, stop: int) -> None:
         copy[start:stop] = values[start:stop]
-        ordering.check_scores(copy, start, stop)
+        checks.check_scores(copy, start, stop)
 
     map_rows(fill, len(copy))
     return copy

@@ -8,8 +8,9 @@ import numpy as np
 
 from fastmetrics._kernels import columns, records, sums
 from fastmetrics._kernels.layout import Array, Fields, Floats
+from fastmetrics._kernels.pieces import SERIAL_ROWS, equal_edges, map_pieces, map_rows
+from fastmetrics._kernels.pool import map_tasks
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import SERIAL_ROWS, equal_edges, map_pieces, map_rows, map_tasks
 
 _FLOATS = np.float32, np.float64
 _ONE = np.float64(1)

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastmetrics._kernels import expressions
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._kernels.threads import map_rows
+from fastmetrics._kernels.pieces import map_rows
 
 Steps: TypeAlias = tuple[str, ...]
 Program: TypeAlias = list[tuple[str, float]]

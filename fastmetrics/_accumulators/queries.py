@@ -117,7 +117,7 @@ class RankedLists:
 
 def _first_to_differ(values: Array, queries: Codes) -> tuple[int, Any]:
     """Return the first row whose value is not that of its query's first, and that value."""
-    codes = grouped.write_codes(queries, np.empty(len(values), np.int64))
+    codes = grouped.groups_of(queries)
     usual = values[np.unique(codes, return_index=True)[1]].take(codes)
     row = int(np.argmax(values != usual))
     return row, usual[row]

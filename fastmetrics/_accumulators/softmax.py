@@ -11,8 +11,9 @@ from fastmetrics._inputs import errors
 from fastmetrics._inputs.labels import Labels
 from fastmetrics._kernels import softmax
 from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.pieces import SERIAL_ROWS
+from fastmetrics._kernels.pool import map_tasks
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import SERIAL_ROWS, map_tasks
 
 _TOLERANCE = 0.05  # of a row's sum, which leaves room for probabilities that a file has rounded
 _PIECE = 1 << 16  # values that are converted at a time, where they must be

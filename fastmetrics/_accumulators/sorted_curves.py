@@ -13,10 +13,10 @@ import numpy as np
 
 from fastmetrics._accumulators.scored import Scored, in_one_dtype
 from fastmetrics._kernels import bins as kernels
-from fastmetrics._kernels import group_sums, grouped, long_curves, measures
+from fastmetrics._kernels import curves, group_sums, grouped, long_curves, measures
 from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.ranks import Curve
-from fastmetrics._kernels.threads import map_rows
 
 EXACT = -1
 GROWTH = 6
@@ -321,7 +321,7 @@ def _merge(first: SortedCurves, second: SortedCurves) -> SortedCurves:
         side.astype(np.float64, copy=False)
         for side in (first.curve.pos, first.curve.neg, second.curve.pos, second.curve.neg)
     )
-    kernels.merge(first.offsets, a, a_pos, a_neg, second.offsets, b, b_pos, b_neg, offsets, *merged)
+    curves.merge(first.offsets, a, a_pos, a_neg, second.offsets, b, b_pos, b_neg, offsets, *merged)
     for array in merged:
         array.resize(offsets[-1], refcheck=False)
     return SortedCurves.exact(merged, offsets)

@@ -17,8 +17,8 @@ from fastmetrics._inputs.errors import too_large
 from fastmetrics._kernels import group_sums, records, sums, tables
 from fastmetrics._kernels.layout import Array
 from fastmetrics._kernels.long_arrays import LONG, map_slices
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 
 
 def add_records(parts: Parts[Array], dtype: np.dtype[Any], n_groups: int, what: str) -> Array:

@@ -94,9 +94,15 @@ def summarise(batch: Batch, plan: Plan, neg_label: Any, names_columns: bool = Tr
                 codes.append((grouping.codes, bucket_codes))
             inputs = plan.kind.preprocess(columns, weights, batch, plan)
             inputs = {**inputs, **shared} if shared else inputs
-            cut = model.threshold_or_default
-            given, settings = (inputs, batch.n_rows, weights), (plan.max_bins, cut, batch.buckets)
-            rows = [Rows(*given, own, *settings, by_bucket) for own, by_bucket in codes]
+            ungrouped = Rows(
+                inputs,
+                batch.n_rows,
+                weights,
+                max_bins=plan.max_bins,
+                threshold=model.threshold_or_default,
+                buckets=batch.buckets,
+            )
+            rows = [ungrouped._replace(codes=own, bucket_codes=finer) for own, finer in codes]
             each = {a: a.summarise_each(rows) for a in plan.accumulators}
         for place, own in enumerate(aggregates):
             own.models[model.name] = {a: values[place] for a, values in each.items()}

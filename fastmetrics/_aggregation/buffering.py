@@ -129,7 +129,7 @@ def detached(value: Any) -> Any:
 def _copied_rows(rows: Scored, codes: Codes | None) -> tuple[Scored, Codes | None]:
     positive, scores, weights = rows
     if codes:
-        codes = Codes(grouped.write_codes(codes, np.empty(len(scores), np.int32)), codes.n_groups)
+        codes = Codes(grouped.groups_of(codes, np.int32), codes.n_groups)
     return Scored(positive, scores.copy(), None if weights is None else weights.copy()), codes
 
 

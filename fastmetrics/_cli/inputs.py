@@ -23,7 +23,7 @@ from fastmetrics._plan.breakdowns import follows_from, not_kept, parse_breakdown
 from fastmetrics._plan.kinds import KEYWORDS
 from fastmetrics._plan.plan import Plan
 from fastmetrics._plan.scales import Scale
-from fastmetrics._states.naive_errors import NaiveErrors, joined
+from fastmetrics._states.naive_errors import NaiveErrors, join_series
 from fastmetrics._states.storage import load_from
 
 _OPTIONS = "query", "weight", "by", "breakdowns", "pos_label", "missing", "max_bins", "resample"
@@ -76,7 +76,7 @@ def _naive_errors(options: Namespace) -> NaiveErrors:
             raise ValueError("--history needs data, or saved naive errors, and not an evaluation")
         if given(options, ("history_by", "time", "season")):
             raise ValueError("--history-by, --time and --season cannot change saved naive errors")
-        return joined(saved)
+        return join_series(saved)
     by = options.history_by or options.average_over
     if options.time is None or not by or not options.estimate:
         raise ValueError(

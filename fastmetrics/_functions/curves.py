@@ -13,9 +13,9 @@ from fastmetrics._inputs.options import check_flag
 from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 from fastmetrics._metrics import curve as formulas
 
 

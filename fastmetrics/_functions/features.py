@@ -15,8 +15,8 @@ from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._inputs.targets import as_csr
 from fastmetrics._kernels import records, variance
 from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 from fastmetrics._metrics.fisher import f_test, one_way, why_undefined
 from fastmetrics._results import FTest
 

@@ -13,8 +13,8 @@ from fastmetrics._inputs.options import check_choice, check_unused_label, check_
 from fastmetrics._inputs.targets import Targets, as_targets
 from fastmetrics._kernels import counting, indicators
 from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 from fastmetrics._metrics import rates
 from fastmetrics._metrics.rates import Rate
 from fastmetrics._results import Counts

@@ -11,8 +11,9 @@ from fastmetrics._accumulators.estimates import Estimates
 from fastmetrics._accumulators.scored import Scored
 from fastmetrics._kernels import curves, selection, sums
 from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.pieces import map_rows
+from fastmetrics._kernels.pool import map_tasks
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows, map_tasks
 from fastmetrics._metrics.curve import points
 
 _CACHED = 1 << 15  # values

@@ -16,8 +16,8 @@ from fastmetrics._inputs.numbers import as_numbers, as_weights, count_rows
 from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels import group_sums, losses
 from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.status import BadRows, NotBinary
-from fastmetrics._kernels.threads import map_rows
 
 T = TypeVar("T")
 

@@ -13,8 +13,8 @@ from fastmetrics._inputs.options import check_count, check_flag, check_range
 from fastmetrics._inputs.pairing import check_pairing
 from fastmetrics._kernels import by_query, group_sums
 from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.pool import map_tasks
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_tasks
 
 _CACHED = 1 << 16  # values
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._kernels import counting, group_sums, sums, sweep, tables
+from fastmetrics._kernels import checks, counting, group_sums, sums, sweep, tables
 from fastmetrics._kernels.layout import Array, Fields
+from fastmetrics._kernels.pieces import SERIAL_ROWS, map_rows
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import SERIAL_ROWS, map_rows
 from fastmetrics._metrics.curve import area_of_pairs, mean_precision
 from fastmetrics._metrics.rates import Rate
 
@@ -21,7 +21,7 @@ _FEW_CLASSES = 32
 
 def binary_rate(rate: Rate, y_true: Any, y_pred: Any) -> float | None:
     """Return a rate of label 1 against label 0."""
-    n_rows = counting.plain_rows(y_true, y_pred)
+    n_rows = checks.plain_rows(y_true, y_pred)
     try:
         is_small = 0 < n_rows < SERIAL_ROWS
         if is_small and (found := counting.count_binary(y_true, y_pred, None, 0, n_rows)):
@@ -35,7 +35,7 @@ def binary_rate(rate: Rate, y_true: Any, y_pred: Any) -> float | None:
 
 def matrix(y_true: Any, y_pred: Any) -> Array | None:
     """Return the confusion matrix of a few labels that count from 0."""
-    n_rows = counting.plain_rows(y_true, y_pred)
+    n_rows = checks.plain_rows(y_true, y_pred)
     if not n_rows or (n_rows > _FEW_ROWS and y_true[:64].max() <= 1):
         return None  # for two classes, the general route has a faster kernel
     if n_rows >= SERIAL_ROWS and y_true.dtype.kind == y_pred.dtype.kind == "i":
@@ -72,7 +72,7 @@ def error_sums(
     """Return the sums over the errors of two or more rows."""
     if weights is not None or type(multioutput) is not str or multioutput != "uniform_average":
         return None
-    n_rows = counting.plain_rows(y_true, y_pred)
+    n_rows = checks.plain_rows(y_true, y_pred)
     try:
         if 1 < n_rows < SERIAL_ROWS:
             return sums.sum_vector(y_true, y_pred, None, fields, "error", 0, n_rows)
@@ -83,7 +83,7 @@ def error_sums(
 
 def area(y_true: Any, y_score: Any, precision: bool) -> float | None:
     """Return the ROC AUC, or the average precision, of label 1 against label 0."""
-    if not 0 < counting.plain_rows(y_true, y_score) <= _FEW_ROWS:
+    if not 0 < checks.plain_rows(y_true, y_score) <= _FEW_ROWS:
         return None
     bands = sweep.Bands(y_true, y_score, None, False, 1)
     try:

@@ -15,7 +15,7 @@ from fastmetrics._inputs.numbers import shaped
 from fastmetrics._inputs.texts import Texts, are_plain_strings, as_texts, in_arrow, number_strings
 from fastmetrics._kernels import encoding
 from fastmetrics._kernels.layout import Array
-from fastmetrics._kernels.threads import SERIAL_ROWS
+from fastmetrics._kernels.pieces import SERIAL_ROWS
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,10 @@ from fastmetrics._inputs.coded import encode_array, encode_in_library
 from fastmetrics._inputs.containers import fits_float, to_array
 from fastmetrics._inputs.errors import RowError, find_bad_row, listing, row_error
 from fastmetrics._inputs.numbers import shaped
-from fastmetrics._kernels import counting, encoding
+from fastmetrics._kernels import checks, counting, encoding
 from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 
 
 class Labels(NamedTuple):
@@ -192,7 +192,7 @@ def present_codes(labels: Labels, name: str) -> Array:
 def binary_codes(labels: Labels) -> tuple[Array, Array] | None:
     """Return the codes that occur and a mark on each 1, in one pass, if all are 0 or 1."""
     ones = np.empty(n_rows := len(labels.codes), bool)
-    counts = map_rows(counting.mark_ones, n_rows, labels.codes, ones.view(np.uint8))
+    counts = map_rows(checks.mark_ones, n_rows, labels.codes, ones.view(np.uint8))
     if min(counts) < 0:
         return None
     return np.arange(0 if sum(counts) < n_rows else 1, 2 if sum(counts) else 1), ones

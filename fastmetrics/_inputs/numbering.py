@@ -9,7 +9,8 @@ import numpy as np
 from fastmetrics._kernels import encoding, group_sums, grouped
 from fastmetrics._kernels.layout import Array, Codes
 from fastmetrics._kernels.long_arrays import map_slices, marked_cells
-from fastmetrics._kernels.threads import equal_edges, map_pieces, map_tasks, pieces_by_thread
+from fastmetrics._kernels.pieces import equal_edges, map_pieces, pieces_by_thread
+from fastmetrics._kernels.pool import map_tasks
 
 _SAMPLE = 1024
 _SMALL_TABLE = 1 << 18

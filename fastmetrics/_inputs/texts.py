@@ -12,7 +12,8 @@ from fastmetrics._inputs.containers import library_of
 from fastmetrics._inputs.numbering import join_pieces
 from fastmetrics._kernels import texts
 from fastmetrics._kernels.layout import Array, Strings
-from fastmetrics._kernels.threads import equal_edges, map_tasks, parts_by_piece
+from fastmetrics._kernels.pieces import equal_edges, parts_by_piece
+from fastmetrics._kernels.pool import map_tasks
 
 _INDEX_TYPES = {"string": "i4", "large_string": "i8", "string_view": "V16"}
 _INDEX_TYPES |= {name.replace("string", "binary"): own for name, own in _INDEX_TYPES.items()}

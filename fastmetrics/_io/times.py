@@ -17,7 +17,7 @@ from fastmetrics._inputs.errors import Cause, RowError
 from fastmetrics._inputs.groups import Groups, Keys
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import Array
-from fastmetrics._kernels.threads import map_rows
+from fastmetrics._kernels.pieces import map_rows
 
 WINDOWS = "hour", "day", "week", "month", "quarter", "year"
 

@@ -12,7 +12,7 @@ from fastmetrics._inputs.texts import are_plain_strings, chunks_of, in_arrow, st
 from fastmetrics._io.segments import read_identifiers
 from fastmetrics._kernels import units
 from fastmetrics._kernels.layout import N_BUCKETS, Array
-from fastmetrics._kernels.threads import map_rows
+from fastmetrics._kernels.pieces import map_rows
 
 
 def buckets_of_rows(first: int, n_rows: int) -> Array:

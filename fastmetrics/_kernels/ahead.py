@@ -7,7 +7,8 @@ from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from fastmetrics._kernels.threads import Offer, close_all, get_num_threads
+from fastmetrics._kernels.pool import Offer, close_all
+from fastmetrics._kernels.threads import get_num_threads
 
 T = TypeVar("T")
 

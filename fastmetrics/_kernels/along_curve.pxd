@@ -4,7 +4,8 @@
 
 from libc.math cimport NAN, fabs
 
-from fastmetrics._kernels.areas cimport Total, add, area_of, sum_of, sum_precisions, weigh_pairs
+from fastmetrics._kernels.areas cimport area_of, sum_precisions, weigh_pairs
+from fastmetrics._kernels.totals cimport Total, add, step, sum_of, value_of
 
 
 cdef enum:
@@ -33,11 +34,6 @@ cdef inline double total_of(const double* weights, Py_ssize_t n) noexcept nogil:
     for i in range(n):
         total += weights[i]
     return total
-
-
-cdef inline double step(Total* total, double weight) noexcept nogil:
-    add(total, weight)
-    return total.high + total.low
 
 
 cdef inline double positives(Curve curve, double _) noexcept nogil:
@@ -121,7 +117,7 @@ cdef inline double partial_area(Curve curve, double max_fpr) noexcept nogil:
         fpr = step(&fp, curve.neg[i]) / curve.negatives
         if fpr >= max_fpr:
             break
-    return min(1.0, (1 + (mean_tpr.high + mean_tpr.low - chance) / (1 - chance)) / 2)
+    return min(1.0, (1 + (value_of(mean_tpr) - chance) / (1 - chance)) / 2)
 
 
 cdef inline double recall_at_fpr(Curve curve, double most) noexcept nogil:
@@ -131,7 +127,7 @@ cdef inline double recall_at_fpr(Curve curve, double most) noexcept nogil:
         return NAN
     for i in range(curve.n):
         if step(&fp, curve.neg[i]) > curve.negatives * most * (1 + rounding()):
-            return min(1.0, (tp.high + tp.low) / curve.positives)
+            return min(1.0, value_of(tp) / curve.positives)
         add(&tp, curve.pos[i])
     return 1
 

@@ -2,30 +2,14 @@
 
 from libc.math cimport frexp, ldexp
 
-from fastmetrics._kernels.moments cimport dot, rounding_error
+from fastmetrics._kernels.moments cimport dot
+from fastmetrics._kernels.totals cimport Total, add, sum_of, value_of
 
-
-cdef struct Total:  # a compensated sum: exact for whole numbers far beyond 2 ** 53
-    double high, low
 
 cdef struct Pairs:
     double positive, negative  # the weight of each class
     double positive_scale, negative_scale  # powers of two that keep products in range
     Total ordered, tied  # scaled weight of the pairs whose positive is higher, or equal
-
-
-cdef inline void add(Total* total, double x) noexcept nogil:
-    cdef double high = total.high + x
-    total.low += rounding_error(total.high, x, high)
-    total.high = high
-
-
-cdef inline double sum_of(const double* x, Py_ssize_t n) noexcept nogil:
-    cdef Total total = Total(0, 0)
-    cdef Py_ssize_t i
-    for i in range((n + 1023) // 1024):
-        add(&total, dot(x + 1024 * i, NULL, min(1024, n - 1024 * i)))
-    return total.high + total.low
 
 
 cdef inline double scale_for(double total) noexcept nogil:
@@ -59,7 +43,7 @@ cdef inline Pairs weigh_pairs(const double* pos, const double* neg, Py_ssize_t n
 cdef inline double area_of(Pairs pairs) noexcept nogil:
     """The area under the ROC curve; NaN without both classes."""
     return (
-        (pairs.ordered.high + pairs.ordered.low + (pairs.tied.high + pairs.tied.low) / 2)
+        (value_of(pairs.ordered) + value_of(pairs.tied) / 2)
         / ((pairs.positive * pairs.positive_scale) * (pairs.negative * pairs.negative_scale))
     )
 
@@ -81,4 +65,4 @@ cdef inline double sum_precisions(
             precisions[i] /= predicted[i] if predicted[i] > 0 else 1
         add(&total, dot(precisions, pos, size))
         pos, neg, n = pos + size, neg + size, n - size
-    return total.high + total.low
+    return value_of(total)

@@ -2,22 +2,6 @@ from typing import Any
 
 from fastmetrics._kernels.layout import Array, Floats
 
-def merge(
-    a_offsets: Array,
-    a: Array,
-    a_pos: Floats,
-    a_neg: Floats,
-    b_offsets: Array,
-    b: Array,
-    b_pos: Floats,
-    b_neg: Floats,
-    offsets: Array,
-    scores: Array,
-    pos: Floats,
-    neg: Floats,
-) -> None:
-    """Merge two curves of each group into the last four arrays."""
-
 def bits_to_drop(offsets: Array, scores: Floats, least: Array, max_bins: int) -> Array:
     """Return the fewest bits, from `least` up, that fit each group in `max_bins`. -1 is exact."""
 

@@ -1,4 +1,4 @@
-"""Merges the curves of some groups, and bounds their length by letting scores share bins.
+"""Bounds the length of the curves of some groups, by letting scores share bins.
 
 The curve of group g is the entries from ``offsets[g]`` to ``offsets[g + 1]``, highest score first.
 """
@@ -33,45 +33,6 @@ cdef enum:
 cdef struct Cell:
     double weights[2]  # of the negatives and the positives
     double lowest, top
-
-ctypedef fused score:
-    double
-    int64_t
-    uint64_t
-
-
-def merge(
-    const int64_t[::1] a_offsets, const score[::1] a, const double[::1] a_pos,
-    const double[::1] a_neg,
-    const int64_t[::1] b_offsets, const score[::1] b, const double[::1] b_pos,
-    const double[::1] b_neg,
-    int64_t[::1] offsets, score[::1] scores, double[::1] pos, double[::1] neg,
-):
-    cdef Py_ssize_t group, i, j, a_end, b_end, from_a, from_b, at = 0
-    check_offsets(a_offsets, min(a.shape[0], a_pos.shape[0], a_neg.shape[0]))
-    check_offsets(b_offsets, min(b.shape[0], b_pos.shape[0], b_neg.shape[0]))
-    if not a_offsets.shape[0] == b_offsets.shape[0] == offsets.shape[0]:
-        raise IndexError("curves differ in their number of groups")
-    if min(scores.shape[0], pos.shape[0], neg.shape[0]) < a.shape[0] + b.shape[0]:
-        raise IndexError("no room for both curves")
-    with nogil:
-        offsets[0] = 0
-        for group in range(offsets.shape[0] - 1):
-            i, a_end = a_offsets[group], a_offsets[group + 1]
-            j, b_end = b_offsets[group], b_offsets[group + 1]
-            while i < a_end and j < b_end:
-                from_a, from_b = not a[i] < b[j], not b[j] < a[i]
-                scores[at] = max(a[i], b[j])
-                pos[at] = a_pos[i] * from_a + b_pos[j] * from_b
-                neg[at] = a_neg[i] * from_a + b_neg[j] * from_b
-                i, j, at = i + from_a, j + from_b, at + 1
-            while i < a_end:
-                scores[at], pos[at], neg[at] = a[i], a_pos[i], a_neg[i]
-                i, at = i + 1, at + 1
-            while j < b_end:
-                scores[at], pos[at], neg[at] = b[j], b_pos[j], b_neg[j]
-                j, at = j + 1, at + 1
-            offsets[group + 1] = at
 
 
 cdef inline uint64_t half_key(double x) noexcept nogil:

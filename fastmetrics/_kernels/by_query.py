@@ -7,7 +7,8 @@ import numpy as np
 
 from fastmetrics._kernels import counting, group_sums, grouped, queries
 from fastmetrics._kernels.layout import Array, Codes, Floats
-from fastmetrics._kernels.threads import map_pieces, map_rows, pieces_by_thread, share, split_rows
+from fastmetrics._kernels.pieces import map_pieces, map_rows, pieces_by_thread, split_rows
+from fastmetrics._kernels.pool import share
 
 Measure: TypeAlias = tuple[str, int]
 """A formula of `ranked.pxd`, and how many places count, where 0 means all."""
@@ -97,7 +98,7 @@ def find_runs(codes: Codes) -> tuple[Array, Array] | None:
     if len(found) < len(pieces) or sum(map(len, found)) != codes.n_groups:
         return None
     starts = np.concatenate(found)
-    groups = grouped.write_codes(codes._replace(array=codes.array[starts]), np.empty_like(starts))
+    groups = grouped.groups_of(codes._replace(array=codes.array[starts]))
     return np.append(starts, n_rows), groups
 
 

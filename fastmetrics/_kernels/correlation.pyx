@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from fastmetrics._kernels.codes cimport Grouping, check_offsets, read_codes
 from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.reader cimport (
-    BLOCK, Reader, attach, block_size, read_doubles, read_weights,
+    BLOCK, Reader, attach, block_size, read_doubles, read_weights, standardised,
 )
 from fastmetrics._kernels.scatter cimport Table, add_to_table, attach_tables, check_tables, room_for
 
@@ -16,17 +16,15 @@ cdef enum:
     LEAD = 32  # how many rows ahead the place of a rank is fetched
 
 
-cdef inline void standardise(
+cdef inline void standardise_by_group(
     Reader* reader, const int64_t* groups, const double* frames, Py_ssize_t row, Py_ssize_t n,
     double* out,
 ) noexcept nogil:
-    """Take off each row's mean, given as a shift and a rest, and multiply by a scale."""
+    """Read values, each in the frame of its group."""
     cdef const double* x = read_doubles(reader, row, n)
-    cdef const double* frame
     cdef Py_ssize_t i
     for i in range(n):
-        frame = frames + 3 * groups[i]
-        out[i] = ((x[i] - frame[0]) - frame[1]) * frame[2]
+        out[i] = standardised(x[i], frames + 3 * groups[i])
     for i in range(n if reader.rounded else 0):
         out[i] += reader.rest[i] * frames[3 * groups[i] + 2]
 
@@ -53,8 +51,8 @@ def sum_products(
         while row < stop:
             n = block_size(row, stop)
             groups, w = read_codes(grouping, row, n), read_weights(&weight, row, n)
-            standardise(&a, groups, &frames[0, 0, 0], row, n, x)
-            standardise(&b, groups, &frames[1, 0, 0], row, n, y)
+            standardise_by_group(&a, groups, &frames[0, 0, 0], row, n, x)
+            standardise_by_group(&b, groups, &frames[1, 0, 0], row, n, y)
             if w == NULL:
                 for i in range(n):
                     x[i] *= y[i]

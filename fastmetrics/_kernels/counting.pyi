@@ -29,9 +29,3 @@ def count_matches(
 
 def count_matrix(y_true: Array, y_pred: Array, start: int, stop: int) -> Array | None:
     """Return the dense matrix; None unless the labels are all of 0 to K - 1, for K up to 32."""
-
-def plain_rows(first: object, second: object) -> int:
-    """Return the length of two NumPy vectors that need no conversion and pair up; else 0."""
-
-def mark_ones(labels: Array, marks: Array, start: int, stop: int) -> int:
-    """Copy labels of 0 and 1 to bytes, and count the ones. -1 means that there are others."""

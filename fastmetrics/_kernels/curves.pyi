@@ -47,3 +47,19 @@ def accumulate(
 
 def trapezoids(x: Array, y: Array, start: int, stop: int) -> tuple[float, bool, bool]:
     """Return the signed area under some steps of a curve, and whether x rises or falls in any."""
+
+def merge(
+    a_offsets: Array,
+    a: Array,
+    a_pos: Floats,
+    a_neg: Floats,
+    b_offsets: Array,
+    b: Array,
+    b_pos: Floats,
+    b_neg: Floats,
+    offsets: Array,
+    scores: Array,
+    pos: Floats,
+    neg: Floats,
+) -> None:
+    """Merge two curves of each group into the last four arrays."""

@@ -2,11 +2,13 @@
 
 cimport numpy as cnp
 from libc.math cimport isfinite
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
-from fastmetrics._kernels.areas cimport Pairs, Total, add, sum_of, sum_precisions, weigh_pairs
+from fastmetrics._kernels.areas cimport Pairs, sum_precisions, weigh_pairs
+from fastmetrics._kernels.codes cimport check_offsets
 from fastmetrics._kernels.moments cimport dot
 from fastmetrics._kernels.reader cimport BLOCK, Reader, attach, block_size, read_doubles
+from fastmetrics._kernels.totals cimport Total, add, sum_of, value_of
 
 import numpy as np
 
@@ -16,6 +18,11 @@ cnp.import_array()
 
 cdef enum:  # which points of a curve are kept
     ALL, CORNERS, RECALL_STEPS
+
+ctypedef fused score:
+    double
+    int64_t
+    uint64_t
 
 cdef dict POINTS = {"all": ALL, "corners": CORNERS, "recall steps": RECALL_STEPS}
 
@@ -42,7 +49,7 @@ def running_totals(const double[:] weights):
     with nogil:
         for i in range(weights.shape[0]):
             add(&running, weights[i])
-            totals[i + 1] = running.high + running.low
+            totals[i + 1] = value_of(running)
     return result
 
 
@@ -52,7 +59,7 @@ def balance(const double[::1] weights, const unsigned char[::1] sides):
     with nogil:
         for i in range(min(weights.shape[0], sides.shape[0])):
             add(&lead, weights[i] * (2 * sides[i] - 1))
-    return lead.high + lead.low
+    return value_of(lead)
 
 
 def pair_weights(const double[::1] pos, const double[::1] neg):
@@ -149,4 +156,38 @@ def trapezoids(x, y, Py_ssize_t start, Py_ssize_t stop):
             row += n
     if not isfinite(total.high):
         raise BadRows
-    return total.high + total.low, rises != 0, falls != 0
+    return value_of(total), rises != 0, falls != 0
+
+
+def merge(
+    const int64_t[::1] a_offsets, const score[::1] a, const double[::1] a_pos,
+    const double[::1] a_neg,
+    const int64_t[::1] b_offsets, const score[::1] b, const double[::1] b_pos,
+    const double[::1] b_neg,
+    int64_t[::1] offsets, score[::1] scores, double[::1] pos, double[::1] neg,
+):
+    cdef Py_ssize_t group, i, j, a_end, b_end, from_a, from_b, at = 0
+    check_offsets(a_offsets, min(a.shape[0], a_pos.shape[0], a_neg.shape[0]))
+    check_offsets(b_offsets, min(b.shape[0], b_pos.shape[0], b_neg.shape[0]))
+    if not a_offsets.shape[0] == b_offsets.shape[0] == offsets.shape[0]:
+        raise IndexError("curves differ in their number of groups")
+    if min(scores.shape[0], pos.shape[0], neg.shape[0]) < a.shape[0] + b.shape[0]:
+        raise IndexError("no room for both curves")
+    with nogil:
+        offsets[0] = 0
+        for group in range(offsets.shape[0] - 1):
+            i, a_end = a_offsets[group], a_offsets[group + 1]
+            j, b_end = b_offsets[group], b_offsets[group + 1]
+            while i < a_end and j < b_end:
+                from_a, from_b = not a[i] < b[j], not b[j] < a[i]
+                scores[at] = max(a[i], b[j])
+                pos[at] = a_pos[i] * from_a + b_pos[j] * from_b
+                neg[at] = a_neg[i] * from_a + b_neg[j] * from_b
+                i, j, at = i + from_a, j + from_b, at + 1
+            while i < a_end:
+                scores[at], pos[at], neg[at] = a[i], a_pos[i], a_neg[i]
+                i, at = i + 1, at + 1
+            while j < b_end:
+                scores[at], pos[at], neg[at] = b[j], b_pos[j], b_neg[j]
+                j, at = j + 1, at + 1
+            offsets[group + 1] = at

@@ -5,10 +5,10 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t, uintptr_t
 from libc.string cimport memcmp, memcpy, memset
 
-from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
 from fastmetrics._kernels.coder cimport (
     Coder, coded_values, coder_free, coder_init, encode, scramble,
 )
+from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
 from fastmetrics._kernels.reader cimport (
     BLOCK, Reader, attach, block_size, read_doubles, read_labels,
 )

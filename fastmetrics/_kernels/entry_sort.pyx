@@ -25,6 +25,8 @@ from fastmetrics._kernels.sorting cimport Loaded, item, sort
 
 import numpy as np
 
+from fastmetrics._kernels.layout import ends_by_piece
+
 cnp.import_array()
 
 cdef enum:
@@ -157,7 +159,7 @@ cdef class Sorter:
 
     def plan(self):
         counts = np.asarray(self.cursors)
-        limits = counts.T.cumsum().reshape(self.n_ranges, -1).T.copy()
+        limits = ends_by_piece(counts)
         self.cursors = limits - counts
         self.starts = np.append(np.int64(0), limits[len(limits) - 1])
         if self.starts[self.n_ranges] != self.table.n:

@@ -8,15 +8,15 @@ import numpy as np
 
 from fastmetrics._kernels import tables
 from fastmetrics._kernels.layout import Array, Codes, Floats
-from fastmetrics._kernels.threads import (
+from fastmetrics._kernels.pieces import (
     SERIAL_ROWS,
     equal_edges,
     map_pieces,
     map_rows,
-    map_tasks,
     pieces_by_thread,
     split_rows,
 )
+from fastmetrics._kernels.pool import map_tasks
 
 T = TypeVar("T")
 

@@ -8,15 +8,10 @@ import numpy as np
 
 from fastmetrics._kernels import correlation, encoding, ordering
 from fastmetrics._kernels.layout import Array, Codes, Floats
+from fastmetrics._kernels.pieces import map_pieces, map_rows, pieces_by_thread
+from fastmetrics._kernels.pool import map_tasks, share
 from fastmetrics._kernels.ranks import Curve, Sweep, curve_dtype
 from fastmetrics._kernels.runs import close_gaps
-from fastmetrics._kernels.threads import (
-    map_pieces,
-    map_rows,
-    map_tasks,
-    pieces_by_thread,
-    share,
-)
 
 _CURVE_ENTRIES = 1 << 16  # that a task takes, so that their weights are widened in the cache
 
@@ -25,6 +20,11 @@ def write_codes(codes: Codes, out: Array, factor: int = 0) -> Array:
     """Set `out` to each row's group plus `factor` times what it held, and return it."""
     map_pieces(encoding.write_codes, len(out), pieces_by_thread(len(out)), codes, out, factor)
     return out
+
+
+def groups_of(codes: Codes, dtype: type = np.int64) -> Array:
+    """Return the group of each row."""
+    return write_codes(codes, np.empty(len(codes.array), dtype))
 
 
 def spread(values: Array, codes: Codes | None, n_rows: int) -> Array:

@@ -8,6 +8,11 @@ from libc.string cimport memcpy
 from fastmetrics._kernels.intrinsics cimport bits_of
 from fastmetrics._kernels.reader cimport F32, F64, I64, U64, Reader, Type, read_doubles, read_raw
 
+cdef struct Cut:  # a threshold among the scores of a curve
+    Type type
+    int64_t bits  # in order
+    bint reachable
+
 
 cdef inline int64_t in_order(int64_t bits, Type type) noexcept nogil:
     """Bits that compare as signed integers the way their scores do. Its own inverse."""
@@ -16,6 +21,17 @@ cdef inline int64_t in_order(int64_t bits, Type type) noexcept nogil:
     if type == U64:
         return bits ^ INT64_MIN
     return bits ^ <int64_t>(<uint64_t>(bits >> 63) >> 1)
+
+
+cdef inline Cut cut_at(threshold, dtype) except *:
+    """None stands for a threshold that no score reaches."""
+    cdef Type type = {"f": F64, "i": I64, "u": U64}[dtype.kind]
+    cdef int64_t bits = dtype.type(threshold or 0).view("i8")
+    return Cut(type, in_order(bits, type), threshold is not None)
+
+
+cdef inline bint reaches(int64_t bits, Cut cut) noexcept nogil:
+    return cut.reachable & (in_order(bits, cut.type) >= cut.bits)
 
 
 cdef inline int64_t to_key(int64_t bits, Type type) noexcept nogil:

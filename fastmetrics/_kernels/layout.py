@@ -42,3 +42,8 @@ def dtype_of(record: dict[str, Any]) -> np.dtype[Any]:
     """Return the dtype of a struct of doubles and 64-bit integers, given one as a dict."""
     kinds = {float: np.float64, int: np.int64}
     return np.dtype([(name, kinds.get(type(x)) or dtype_of(x)) for name, x in record.items()])
+
+
+def ends_by_piece(counts: Array) -> Array:
+    """Return where the rows that each piece has in each range end, if they lie range by range."""
+    return counts.T.cumsum().reshape(counts.T.shape).T.copy()

@@ -11,14 +11,15 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from fastmetrics._kernels.along_curve cimport Curve, Measure, find_measure
-from fastmetrics._kernels.areas cimport Total, add, scale_for
+from fastmetrics._kernels.areas cimport scale_for
 from fastmetrics._kernels.entries cimport (
     BUCKETS, TAGS, Entries, end_of_tie, entries_of, group_of, starts_tie,
 )
 from fastmetrics._kernels.spans cimport FINEST, Search, Span, find_bound, find_spans
 from fastmetrics._kernels.tag_weights cimport (
-    LANES, STRETCH, Group, Weights, add_entries, value_of, weigh, weigh_lanes,
+    LANES, STRETCH, Group, Weights, add_entries, weigh, weigh_lanes,
 )
+from fastmetrics._kernels.totals cimport Total, add, value_of
 
 import numpy as np
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastmetrics._kernels.layout import Array
-from fastmetrics._kernels.threads import map_tasks
+from fastmetrics._kernels.pool import map_tasks
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmetrics._kernels import curves, measures
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._kernels.threads import map_tasks
+from fastmetrics._kernels.pool import map_tasks
 
 LONG = 1 << 18  # entries
 

@@ -8,15 +8,15 @@ from libc.float cimport DBL_MAX
 from libc.math cimport fabs, isfinite, log
 from libc.stdint cimport INT64_MAX, int64_t
 
-from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.intrinsics cimport bits_of, double_of, prefetch
+from fastmetrics._kernels.keys cimport from_key, read_keys, to_key
 from fastmetrics._kernels.moments cimport LANES, dot
 from fastmetrics._kernels.pointwise cimport chance_of
 from fastmetrics._kernels.reader cimport (
     BLOCK, F64, Reader, any_bits, are_between, are_within, attach, block_size, has_long_rows,
     read_doubles, read_labels, read_weights,
 )
-from fastmetrics._kernels.keys cimport from_key, read_keys, to_key
+from fastmetrics._kernels.totals cimport Total, add, value_of
 
 from fastmetrics._kernels.status import BadRows
 
@@ -278,4 +278,4 @@ def sum_losses(
         return None
     if labels.bad or matrix.bad or weight.bad or not isfinite(total.high + total_weight.high):
         raise BadRows
-    return total.high + total.low, total_weight.high + total_weight.low, doubtful, ones
+    return value_of(total), value_of(total_weight), doubtful, ones

@@ -6,12 +6,11 @@ The curve of group g is the entries from ``offsets[g]`` to ``offsets[g + 1]``, h
 from libc.stdint cimport int64_t, uint8_t
 
 from fastmetrics._kernels.along_curve cimport (
-    SHORT, Curve, Measure, area, find_measure, rounding, step, total_of,
+    SHORT, Curve, Measure, area, find_measure, rounding, total_of,
 )
-from fastmetrics._kernels.areas cimport Total, add, sum_of
 from fastmetrics._kernels.codes cimport check_offsets
-from fastmetrics._kernels.keys cimport in_order
-from fastmetrics._kernels.reader cimport F64, I64, U64, Type
+from fastmetrics._kernels.keys cimport Cut, cut_at, reaches
+from fastmetrics._kernels.totals cimport Total, add, step, sum_of, value_of
 
 import numpy as np
 
@@ -93,7 +92,7 @@ cdef Placements place(Curve curve) noexcept nogil:
         tp += curve.pos[i]
         fp += curve.neg[i]
     return Placements(
-        curve.positives, curve.negatives, auc, step(&of_positives, 0), step(&of_negatives, 0)
+        curve.positives, curve.negatives, auc, value_of(of_positives), value_of(of_negatives)
     )
 
 
@@ -141,15 +140,13 @@ def placements(const int64_t[::1] offsets, const double[::1] pos, const double[:
     return result[:offsets.shape[0] - 1]
 
 
-cdef inline Cells count_at(
-    Curve curve, const int64_t* scores, Type type, int64_t cut, bint reachable
-) noexcept nogil:
+cdef inline Cells count_at(Curve curve, const int64_t* scores, Cut cut) noexcept nogil:
     cdef Cells cells = Cells(0, 0, 0, 0)
     cdef double above
-    cdef Py_ssize_t middle, low = 0, high = curve.n if reachable else 0
+    cdef Py_ssize_t middle, low = 0, high = curve.n
     if curve.n <= SHORT:  # one loop with no branch, since the cut is too random to predict
         for i in range(curve.n):
-            above = reachable & (in_order(scores[i], type) >= cut)
+            above = reaches(scores[i], cut)
             cells.tp += curve.pos[i] * above
             cells.fp += curve.neg[i] * above
             cells.fn += curve.pos[i] * (1 - above)
@@ -157,7 +154,7 @@ cdef inline Cells count_at(
         return cells
     while low < high:
         middle = (low + high) // 2
-        if in_order(scores[middle], type) >= cut:
+        if reaches(scores[middle], cut):
             low = middle + 1
         else:
             high = middle
@@ -171,10 +168,8 @@ def counts_at(
     threshold, const int64_t[::1] offsets, const double[::1] pos, const double[::1] neg, scores
 ):
     cdef Curve all_groups = curves_of(offsets, pos, neg)
-    cdef Type type = {"f": F64, "i": I64, "u": U64}[scores.dtype.kind]
+    cdef Cut cut = cut_at(threshold, scores.dtype)
     cdef const int64_t[::1] bits = scores.view(np.int64)
-    cdef bint reachable = threshold is not None
-    cdef int64_t cut = in_order(np.array(threshold or 0, scores.dtype).view(np.int64).item(), type)
     cdef const int64_t* first = &bits[0] if bits.shape[0] else <int64_t*>NULL
     cdef Curve own
     cdef Py_ssize_t group, start, stop
@@ -185,7 +180,7 @@ def counts_at(
         for group in range(offsets.shape[0] - 1):
             start, stop = offsets[group], offsets[group + 1]
             own = Curve(all_groups.pos + start, all_groups.neg + start, NULL, stop - start, 0, 0)
-            (<Cells*>&memory[0])[group] = count_at(own, first + start, type, cut, reachable)
+            (<Cells*>&memory[0])[group] = count_at(own, first + start, cut)
     return result[:offsets.shape[0] - 1]
 
 

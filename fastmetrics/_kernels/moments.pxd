@@ -56,12 +56,17 @@ cdef inline void add_squares(Squares* a, Squares b) noexcept nogil:
         a.sum += b.sum * ratio * ratio
 
 
+cdef inline double gap_of(const Moments* group, const Moments* anchor) noexcept nogil:
+    """How far one mean lies above another."""
+    return (group.shift - anchor.shift) + (group.rest - anchor.rest)
+
+
 cdef inline void add_moments(Moments* a, Moments b) noexcept nogil:
     if a.weight < b.weight:  # move the heavier mean, which moves less
         a[0], b = b, a[0]
     if b.weight == 0:
         return
-    cdef double gap = (b.shift - a.shift) + (b.rest - a.rest)
+    cdef double gap = gap_of(&b, a)
     cdef double share = b.weight / (a.weight + b.weight)
     add_squares(&a.squares, b.squares)
     add_squares(&a.squares, square_of(gap, b.weight * (1 - share)))

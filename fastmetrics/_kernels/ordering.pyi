@@ -2,9 +2,6 @@ from collections.abc import Iterator
 
 from fastmetrics._kernels.layout import Array, Codes, Floats
 
-def check_scores(scores: Array, start: int, stop: int) -> None:
-    """Raise `BadRows` unless all are finite, for rows that will be sorted later."""
-
 class Ranges:
     """Rows partitioned by group. Call `count` by piece, `plan`, `fill` by piece, then read."""
 

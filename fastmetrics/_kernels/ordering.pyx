@@ -5,7 +5,6 @@ each group is sorted alone. Every step is stable, so no result depends on the nu
 """
 
 cimport numpy as cnp
-from libc.float cimport DBL_MAX
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
@@ -15,13 +14,14 @@ from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, rea
 from fastmetrics._kernels.intrinsics cimport prefetch, rank4
 from fastmetrics._kernels.keys cimport from_key, read_keys, read_retrieved_keys
 from fastmetrics._kernels.reader cimport (
-    BLOCK, F64, Ahead, Reader, Type, ahead_of, any_bits, are_between, attach, block_size, fetch,
-    read_doubles, read_labels, read_weights,
+    BLOCK, F64, Ahead, Reader, Type, ahead_of, any_bits, attach, block_size, fetch, read_labels,
+    read_weights,
 )
 from fastmetrics._kernels.sorting cimport Loaded, item, sort
 
 import numpy as np
 
+from fastmetrics._kernels.layout import ends_by_piece
 from fastmetrics._kernels.status import BadRows, NotBinary
 
 cnp.import_array()
@@ -162,20 +162,6 @@ cdef inline bint write_bytes(const double* counts, Py_ssize_t n, uint8_t* out) n
     return seen < 256
 
 
-def check_scores(scores, Py_ssize_t start, Py_ssize_t stop):
-    cdef Reader reader
-    cdef bint finite = True
-    cdef Py_ssize_t n, row = start
-    attach(&reader, scores, stop)
-    with nogil:
-        while row < stop and finite:
-            n = block_size(row, stop)
-            finite = are_between(read_doubles(&reader, row, n), n, -DBL_MAX, DBL_MAX)
-            row += n
-    if not finite:
-        raise BadRows
-
-
 cdef class Ranges:
     cdef readonly Py_ssize_t n_pieces, n_ranges
     cdef readonly object keys, starts
@@ -235,7 +221,7 @@ cdef class Ranges:
 
     def plan(self):
         counts = np.asarray(self.cursors)
-        limits = counts.T.cumsum().reshape(self.n_ranges, self.n_pieces).T.copy()
+        limits = ends_by_piece(counts)
         self.cursors, self.limits = limits - counts, limits
         self.edges = self.starts = np.append(0, limits[self.n_pieces - 1])
 

@@ -4,7 +4,7 @@
 # how a missing or infinite value is noticed.
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport NAN, fabs, log, log1p
+from libc.math cimport NAN, fabs, log1p
 from libc.stdint cimport int64_t
 
 from fastmetrics._kernels.deviance cimport deviances

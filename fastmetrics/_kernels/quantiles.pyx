@@ -3,11 +3,11 @@
 from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint8_t
 
-from fastmetrics._kernels.along_curve cimport rounding, step, total_of
-from fastmetrics._kernels.areas cimport Total, add
+from fastmetrics._kernels.along_curve cimport rounding, total_of
 from fastmetrics._kernels.codes cimport check_offsets
 from fastmetrics._kernels.entries cimport BUCKETS, TAGS, Entries, entries_of, group_of, score_at
 from fastmetrics._kernels.intrinsics cimport double_of
+from fastmetrics._kernels.totals cimport Total, add, step, value_of
 
 import numpy as np
 
@@ -98,7 +98,7 @@ def gather_between(
                 n_kept += 1
             add(&above, weigh(&weights[start], first - start))
             add(&below, weigh(&weights[start] + (last - start), stop - last))
-    return result[:n_kept].T, below.high + below.low, above.high + above.low
+    return result[:n_kept].T, value_of(below), value_of(above)
 
 
 def weigh_around(entries, const double[:] cuts):

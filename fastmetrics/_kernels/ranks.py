@@ -8,9 +8,11 @@ import numpy as np
 
 from fastmetrics._kernels import rare, sweep
 from fastmetrics._kernels.layout import Array, Floats
+from fastmetrics._kernels.pieces import map_rows
+from fastmetrics._kernels.pool import map_tasks, share
 from fastmetrics._kernels.runs import close_gaps
 from fastmetrics._kernels.status import NotBinary
-from fastmetrics._kernels.threads import get_num_threads, map_rows, map_tasks, share
+from fastmetrics._kernels.threads import get_num_threads
 
 T = TypeVar("T")
 

@@ -294,15 +294,20 @@ cdef inline uint64_t any_bits(const int64_t* values, Py_ssize_t n) noexcept nogi
     return seen
 
 
+cdef inline double standardised(double x, const double* frame) noexcept nogil:
+    """A frame is a mean, as a shift and a rest, and then a scale."""
+    return ((x - frame[0]) - frame[1]) * frame[2]
+
+
 cdef inline void standardise(
     Reader* reader, const double* frame, Py_ssize_t row, Py_ssize_t n, double* out
 ) noexcept nogil:
-    """Read values less a mean, given as a shift and a rest, and times a scale."""
+    """Read values less their mean, and times a scale."""
     cdef const double* x = read_doubles(reader, row, n)
-    cdef double shift = frame[0], rest = frame[1], scale = frame[2]
+    cdef double[3] own = [frame[0], frame[1], frame[2]]  # a local copy stays in registers
     cdef Py_ssize_t i
     for i in range(n):
-        out[i] = ((x[i] - shift) - rest) * scale
+        out[i] = standardised(x[i], own)
     if reader.rounded:
         for i in range(n):
-            out[i] += reader.rest[i] * scale
+            out[i] += reader.rest[i] * own[2]

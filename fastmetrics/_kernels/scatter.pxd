@@ -5,11 +5,11 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from fastmetrics._kernels.addends cimport Addends, attach_addends, put_off
-from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
 from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.moments cimport dot
 from fastmetrics._kernels.reader cimport BLOCK, Ahead, Reader, ahead_of, fetch
+from fastmetrics._kernels.totals cimport Total, add, value_of
 
 
 cdef enum:
@@ -135,7 +135,7 @@ cdef inline void add_to_table(
     cdef Py_ssize_t i
     if table.size == 1 and table.addends.places == NULL:
         add(&table.total, dot(x, NULL, n))
-        table.cells[0] = table.total.high + table.total.low
+        table.cells[0] = value_of(table.total)
         return
     if table.n_bins > 1:
         for i in range(n):

@@ -1,20 +1,16 @@
-"""The loops of the search for slices, over columns that are binned to bytes.
+"""Sums up the rows in slices and in histograms, over columns that are binned to bytes.
 
-A histogram's cell has four sums: of the weights w, the residuals r, w * w and r * r. They fill one
-vector register, so a row costs one addition in each histogram. A slice is a box of bins. Its rows
-are marked for a tile at a time, and then listed from the bits of the marks.
+A slice is a box of bins. Its rows are marked for a tile at a time, and then listed from the bits of
+the marks.
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, ceil, sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fastmetrics._kernels.codes cimport check_offsets
 from fastmetrics._kernels.intrinsics cimport bit_length
-from fastmetrics._kernels.reader cimport (
-    BLOCK, I64, Reader, attach, block_size, fetch_block, read_doubles, read_labels,
-)
+from fastmetrics._kernels.slice_cells cimport N_BINS, Cell, check_below, plus
 
 import numpy as np
 
@@ -23,24 +19,11 @@ cnp.import_array()
 cdef enum:
     TILE = 4096
     SHORT_TILE = 1024
-    LONG_TILE = 1 << 14
     STRIDE = TILE + 32  # between the places of two columns
-    N_BINS = 256
-    N_SLOTS = 1 << 16
-
-ctypedef fused code:
-    uint8_t
-    uint16_t
 
 ctypedef fused item:
     uint8_t
     float
-
-cdef struct Cell:
-    double w, r, ww, rr
-
-cdef struct Traits:  # of a condition or a box, as `histograms.Ranges` describes them
-    double penalty, variance, share, persistence
 
 cdef struct Codes:
     const uint8_t* data
@@ -53,12 +36,6 @@ cdef Codes codes_of(const uint8_t[:, :] codes) except *:
     return Codes(&codes[0, 0], codes.strides[0], codes.shape[0], codes.shape[1])
 
 
-cdef int check_below(const int32_t[::1] places, Py_ssize_t size) except -1:
-    if places.shape[0] and np.asarray(places).view(np.uint32).max() >= size:
-        raise IndexError("no such row or column")
-    return 0
-
-
 cdef cnp.ndarray new_cells(Py_ssize_t size):
     """Zeros, of which no cell lies across two lines of the cache."""
     room = np.zeros(4 * size + 3)
@@ -67,14 +44,6 @@ cdef cnp.ndarray new_cells(Py_ssize_t size):
 
 cdef inline Cell cell_of(double weight, double residual) noexcept nogil:
     return Cell(weight, residual, weight * weight, residual * residual)
-
-
-cdef inline Cell plus(Cell a, Cell b) noexcept nogil:
-    return Cell(a.w + b.w, a.r + b.r, a.ww + b.ww, a.rr + b.rr)
-
-
-cdef inline Cell minus(Cell a, Cell b) noexcept nogil:
-    return Cell(a.w - b.w, a.r - b.r, a.ww - b.ww, a.rr - b.rr)
 
 
 cdef inline void add_cells(
@@ -115,112 +84,6 @@ cdef inline void add_columns(
         add_cells(table, lines, width, places, 2, added, n)
     elif n_columns:
         add_cells(table, lines, width, places, 1, added, n)
-
-
-def order_by_bucket(const uint8_t[::1] buckets):
-    cdef int64_t[N_BINS + 1] starts
-    cdef Py_ssize_t i, n = buckets.shape[0]
-    result = np.empty(n, np.int64)
-    cdef int64_t[::1] order = result
-    memset(starts, 0, sizeof(starts))
-    with nogil:
-        for i in range(n):
-            starts[buckets[i] + 1] += 1
-        for i in range(N_BINS):
-            starts[i + 1] += starts[i]
-    offsets = np.array(starts, np.int64)
-    with nogil:
-        for i in range(n):
-            order[starts[buckets[i]]] = i
-            starts[buckets[i]] += 1
-    return result, offsets
-
-
-cdef inline uint32_t slot_of(double x) noexcept nogil:
-    """The leading 16 bits of a number as float32, in the order of the numbers."""
-    cdef float narrow = <float>x + <float>0
-    cdef int32_t bits
-    memcpy(&bits, &narrow, 4)
-    return (<uint32_t>bits ^ (<uint32_t>(bits >> 31) | 0x80000000U)) >> 16
-
-
-cdef inline uint32_t slot_of_integer(int64_t x, int64_t first) noexcept nogil:
-    return <uint32_t>(min(max(x, first), first + N_SLOTS - 1) - first)
-
-
-def write_bins(
-    values, const double[::1] edges, int missing, const int64_t[::1] order,
-    const int64_t[::1] offsets, code[::1] out,
-):
-    """A table gives the edges below a value's slot, and a binary search those within it.
-
-    Rows are binned a tile at a time, from which each bucket takes its own while it is in the cache.
-    """
-    cdef Reader reader
-    cdef const double* x
-    cdef const int64_t* integers
-    cdef uint32_t[BLOCK] bins
-    cdef code[LONG_TILE] unsorted
-    cdef Py_ssize_t i, n, row, size, start = 0, n_edges = edges.shape[0], stop = order.shape[0]
-    cdef uint32_t step, slot = 0, crowd = 0, most = 0
-    attach(&reader, values, stop)
-    check_offsets(offsets, min(stop, out.shape[0]))
-    cdef const double[::1] padded = np.append(edges, np.full(2 * n_edges + 1, np.nan))
-    cdef const double* edge = &padded[0]
-    cdef code[::1] table = np.empty(N_SLOTS, np.asarray(out).dtype)
-    cdef int64_t[::1] cursors = np.array(offsets)
-    cdef code* below = &table[0]
-    cdef bint are_few = reader.type <= I64 and n_edges and edge[n_edges - 1] - edge[0] < N_SLOTS - 3
-    are_few = are_few and -1e15 < edge[0] < 1e15  # so each integer among the edges has a slot
-    cdef int64_t first = <int64_t>ceil(edge[0]) - 1 if are_few else 0
-    with nogil:
-        for i in range(n_edges):
-            n = <int64_t>ceil(edge[i]) - first if are_few else slot_of(edge[i]) + 1
-            crowd = crowd + 1 if n == slot else 1
-            most = max(most, crowd)
-            while slot < n:
-                below[slot], slot = <code>i, slot + 1
-        for i in range(slot, N_SLOTS):
-            below[i] = <code>n_edges
-        while start < stop:
-            size, row = min(LONG_TILE, stop - start), 0
-            while row < size:
-                n = block_size(row, size)
-                fetch_block(&reader, start + row)
-                if are_few:
-                    integers = read_labels(&reader, start + row, n)
-                    for i in range(n):
-                        unsorted[row + i] = below[slot_of_integer(integers[i], first)]
-                    row += n
-                    continue
-                x = read_doubles(&reader, start + row, n)
-                for i in range(n):
-                    bins[i] = slot_of(x[i])
-                for i in range(n):
-                    bins[i] = below[bins[i]]
-                step = 1 << bit_length(most) >> 1
-                while step:
-                    for i in range(n):
-                        bins[i] += step & -<uint32_t>(x[i] >= edge[<size_t>bins[i] + step - 1])
-                    step >>= 1
-                for i in range(n):
-                    unsorted[row + i] = <code>(bins[i] if x[i] == x[i] else <uint32_t>missing)
-                row += n
-            for i in range(offsets.shape[0] - 1):
-                cursors[i] = take_run(
-                    &unsorted[0], start, size, &order[0], cursors[i], offsets[i + 1], &out[0]
-                )
-            start += size
-
-
-cdef inline int64_t take_run(
-    const code* tile, Py_ssize_t start, Py_ssize_t size, const int64_t* order, int64_t at,
-    int64_t stop, code* out,
-) noexcept nogil:
-    """Follow an order for as long as its rows lie in a tile, and say where it left off."""
-    while at < stop and <uint64_t>(order[at] - start) < <uint64_t>size:
-        out[at], at = tile[order[at] - start], at + 1
-    return at
 
 
 cdef inline void mark(
@@ -432,79 +295,3 @@ def fill(
                 add_columns(table, out, width, out + STRIDE, n_columns - a - 1, added, n)
             start += n
     return result.reshape(-1, width, 4)
-
-
-cdef inline double squares_about_mean(Cell own) noexcept nogil:
-    return own.rr - own.r * own.r / (own.w * own.w) * own.ww
-
-
-cdef inline Traits both(Traits a, Traits b) noexcept nogil:
-    return Traits(
-        a.penalty + b.penalty, max(a.variance, b.variance), a.share * b.share,
-        a.persistence * b.persistence,
-    )
-
-
-cdef inline double squared_error(Cell own, Cell total, Traits box, double excess) noexcept nogil:
-    """Of the sum of a box's centred residuals. `excess` is the design effect of a unit, less 1."""
-    cdef double share = own.w / total.w
-    cdef double inside = (1 - share) * (1 - share), outside = share * share
-    cdef Cell rest = minus(total, own)
-    cdef double pooled = box.variance * (inside * own.ww + outside * rest.ww)
-    cdef double seen = inside * squares_about_mean(own) + outside * squares_about_mean(rest)
-    cdef double together = (box.persistence - box.share) / max(1 - box.share, 1e-9)
-    return max(pooled, (pooled + seen) / 2) * (1 + excess * together)
-
-
-cdef Cell read_cell(cell) except *:
-    return Cell(cell[0], cell[1], cell[2], cell[3])
-
-
-cdef Traits read_traits(traits) except *:
-    return Traits(traits[0], traits[1], traits[2], traits[3])
-
-
-def modelled_error(cell, totals, traits, double excess):
-    cdef Cell own = read_cell(cell), total = read_cell(totals)
-    cdef double error = sqrt(squared_error(own, total, read_traits(traits), excess))
-    return error / (own.w * (1 - own.w / total.w))
-
-
-def best_box(
-    const double[:, :, ::1] prefix, first, second, totals, traits, double excess, double least
-):
-    cdef const int32_t[:, ::1] a = first.bins, b = second.bins
-    cdef const double[:, ::1] of_a = first.traits, of_b = second.traits
-    cdef Cell own, total = read_cell(totals)
-    cdef Traits outer, box, given = read_traits(traits)
-    cdef Cell[N_BINS + 1] strip
-    cdef const Cell* top
-    cdef const Cell* bottom
-    cdef Py_ssize_t i, j, best_i = -1, best_j = -1, width = prefix.shape[1]
-    cdef double gain, share, mean = total.r / total.w, per_weight = 1 / total.w
-    cdef float score, best = -INFINITY  # rounded, so that the order of the rows breaks no tie
-    if width > N_BINS + 1 or prefix.shape[2] != 4 or a.shape[1] != 2 or b.shape[1] != 2:
-        raise IndexError("need cumulative cells, and the first and last bin of each range")
-    if first.traits.shape != (a.shape[0], 4) or second.traits.shape != (b.shape[0], 4):
-        raise IndexError("need the traits of each range")
-    check_below(first.bins.ravel(), prefix.shape[0] - 1)
-    check_below(second.bins.ravel(), width - 1)
-    with nogil:
-        for i in range(a.shape[0]):
-            top = <const Cell*>&prefix[a[i, 0], 0, 0]
-            bottom = <const Cell*>&prefix[a[i, 1] + 1, 0, 0]
-            outer = both(given, (<const Traits*>&of_a[i, 0])[0])
-            for j in range(width):
-                strip[j] = minus(bottom[j], top[j])
-            for j in range(b.shape[0]):
-                own = minus(strip[b[j, 1] + 1], strip[b[j, 0]])
-                gain, share = max(own.r - own.w * mean, 0), own.w * per_weight
-                box = both(outer, (<const Traits*>&of_b[j, 0])[0])
-                if gain * gain <= max(best + box.penalty, 0) * box.variance * (
-                    own.ww * (1 - 2 * share) + total.ww * share * share
-                ) or not least < share < 1 - least:  # most cannot win even with the least error
-                    continue
-                score = <float>(gain * gain / squared_error(own, total, box, excess) - box.penalty)
-                if score > best:
-                    best, best_i, best_j = score, i, j
-    return best, best_i, best_j

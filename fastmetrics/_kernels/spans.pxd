@@ -7,9 +7,8 @@ from libc.string cimport memset
 
 from fastmetrics._kernels.along_curve cimport Curve, is_precise, lead
 from fastmetrics._kernels.entries cimport BUCKETS, end_of_tie, starts_tie
-from fastmetrics._kernels.tag_weights cimport (
-    LANES, STRETCH, Group, Weights, add_weights, value_of, weigh,
-)
+from fastmetrics._kernels.tag_weights cimport LANES, STRETCH, Group, Weights, add_weights, weigh
+from fastmetrics._kernels.totals cimport value_of
 
 
 cdef enum:

@@ -6,7 +6,6 @@ from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint8_t
 
 from fastmetrics._kernels.codes cimport Grouping, attach_codes, check_codes, read_codes
-from fastmetrics._kernels.shifted cimport add_shifted, finish_shifted
 from fastmetrics._kernels.intrinsics cimport prefetch
 from fastmetrics._kernels.moments cimport (
     LANES, Moments, Squares, Sums, add_block_moments, add_block_squares, add_centred, add_row,
@@ -17,6 +16,7 @@ from fastmetrics._kernels.reader cimport (
     BLOCK, F32, F64, Reader, are_between, attach, block_size, fetch_block, read_raw, read_weights,
 )
 from fastmetrics._kernels.scatter cimport after, zeroed
+from fastmetrics._kernels.shifted cimport add_shifted, finish_shifted
 
 from numpy import empty
 

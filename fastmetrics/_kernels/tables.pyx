@@ -12,7 +12,6 @@ from libc.string cimport memset
 from fastmetrics._kernels.addends cimport (
     HEADER, PAGE, RANGES, Addends, add_range, addends_of, attach_addends, words_of_page,
 )
-from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.codes cimport (
     Grouping, are_below, attach_codes, check_codes, check_offsets, read_codes,
 )
@@ -26,6 +25,7 @@ from fastmetrics._kernels.reader cimport (
 from fastmetrics._kernels.scatter cimport (
     Inputs, Table, add_to_cells, add_to_table, after, attach_tables, check_tables, room_for, zeroed,
 )
+from fastmetrics._kernels.totals cimport Total, add, value_of
 
 import numpy as np
 
@@ -131,7 +131,7 @@ def count_rows(codes, weights, Py_ssize_t start, Py_ssize_t stop, addends=None):
                 add_to_cells(<int32_t*>cells, size, &later, g, NULL, n, inputs)
             elif size == 1 and later.places == NULL:
                 add(&total, dot(w, NULL, n))
-                (<double*>cells)[0] = total.high + total.low
+                (<double*>cells)[0] = value_of(total)
             else:
                 add_to_cells(<double*>cells, size, &later, g, w, n, inputs)
             row += n
@@ -279,7 +279,7 @@ def sum_losses(
                 pooled = pooled_gamma(read_doubles(&true, row, n), read_doubles(&pred, row, n))
                 if pooled and not (true.rounded or pred.rounded):
                     add(&tables.total, pooled)
-                    tables.cells[0], row = tables.total.high + tables.total.low, row + n
+                    tables.cells[0], row = value_of(tables.total), row + n
                     continue
             rows = read_losses(&true, &pred, loss, setting, row, n, x)
             if bounded and not (

@@ -4,9 +4,9 @@
 
 from libc.string cimport memset
 
-from fastmetrics._kernels.areas cimport Total, add
 from fastmetrics._kernels.entries cimport BUCKETS, TAGS, Entries
 from fastmetrics._kernels.moments cimport dot
+from fastmetrics._kernels.totals cimport Total, add, value_of
 
 
 cdef enum:
@@ -20,10 +20,6 @@ cdef struct Weights:
 cdef struct Group:
     Entries entries
     const Weights* stretches  # those of each whole stretch of its entries
-
-
-cdef inline double value_of(Total total) noexcept nogil:
-    return total.high + total.low
 
 
 cdef inline void add_entries(

@@ -6,8 +6,7 @@ from fastmetrics._kernels.codes cimport check_offsets
 from fastmetrics._kernels.entries cimport (
     TAGS, Entries, between, collapse, entries_of, group_of, score_at, starts_tie,
 )
-from fastmetrics._kernels.keys cimport in_order
-from fastmetrics._kernels.reader cimport F64, I64, U64, Type
+from fastmetrics._kernels.keys cimport Cut, cut_at, reaches
 
 import numpy as np
 
@@ -80,10 +79,8 @@ def add_buckets(entries, Py_ssize_t most):
 def counts_at(entries, threshold):
     cdef const int64_t[::1] offsets = entries.offsets
     cdef Entries own, table = entries_of(entries, offsets)
-    dtype = entries.curve_dtype
-    cdef Type type = {"f": F64, "i": I64, "u": U64}[dtype.kind]
-    cdef bint above, reachable = threshold is not None
-    cdef int64_t cut = in_order(np.array(threshold or 0, dtype).view(np.int64).item(), type)
+    cdef Cut cut = cut_at(threshold, entries.curve_dtype)
+    cdef bint above
     cdef Py_ssize_t group, i
     result = np.zeros((2, offsets.shape[0] - 1, TAGS))
     cdef double[:, :, ::1] cells = result
@@ -91,7 +88,7 @@ def counts_at(entries, threshold):
         for group in range(offsets.shape[0] - 1):
             own = group_of(table, &offsets[group])
             for i in range(own.n):
-                above = reachable & (in_order(score_at(own, i), type) >= cut)
+                above = reaches(score_at(own, i), cut)
                 cells[above, group, own.tags[i] % TAGS] += own.weights[i]
     return result
 

@@ -7,7 +7,9 @@ from libc.stdlib cimport calloc, free
 
 from fastmetrics._kernels.codes cimport check_offsets
 from fastmetrics._kernels.intrinsics cimport bits_of, prefetch
-from fastmetrics._kernels.moments cimport Moments, add_block_moments, add_centred, add_row, dot
+from fastmetrics._kernels.moments cimport (
+    Moments, add_block_moments, add_centred, add_row, dot, gap_of,
+)
 from fastmetrics._kernels.reader cimport (
     BLOCK, Reader, attach, block_size, read_doubles, read_labels, standardise,
 )
@@ -162,10 +164,6 @@ def line_sums(
                 sums[column] += dot(u, u, n)
             row += n
     return result
-
-
-cdef inline double gap_of(const Moments* group, const Moments* anchor) noexcept nogil:
-    return (group.shift - anchor.shift) + (group.rest - anchor.rest)
 
 
 cdef inline double weight_of(const Moments* group, double scale, bint equal_var) noexcept nogil:

@@ -11,7 +11,7 @@ from fastmetrics._accumulators.pairs import LeftOutPairs, PairedRows, Pairs
 from fastmetrics._inputs.numbering import regrouped
 from fastmetrics._kernels import grouped
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
-from fastmetrics._kernels.threads import map_tasks
+from fastmetrics._kernels.pool import map_tasks
 from fastmetrics._metrics.arithmetic import only_if
 from fastmetrics._metrics.metric import SIGNED, Metric
 from fastmetrics._metrics.recipes import Recipe, function_of_sums, rank_statistic
@@ -65,9 +65,7 @@ def normalized_gini(pairs: Pairs | LeftOutPairs) -> Floats:
 def _sums(values: Floats, codes: Codes | None) -> Floats:
     if codes is None:
         return np.array([values.sum()])
-    return sum_by(
-        grouped.write_codes(codes, np.empty(len(values), np.int64)), values, codes.n_groups
-    )
+    return sum_by(grouped.groups_of(codes), values, codes.n_groups)
 
 
 def _deviations(rows: PairedRows, codes: Codes | None) -> tuple[Floats, Floats]:

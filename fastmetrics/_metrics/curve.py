@@ -12,8 +12,9 @@ from fastmetrics._inputs.errors import check_total_weight, undefined, warn
 from fastmetrics._kernels import curves
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._kernels.long_curves import area_of_ranges
+from fastmetrics._kernels.pieces import split_rows
+from fastmetrics._kernels.pool import map_tasks
 from fastmetrics._kernels.ranks import Curve, Sweep, count_rare_pairs
-from fastmetrics._kernels.threads import map_tasks, split_rows
 from fastmetrics._results import Counts
 
 

@@ -20,8 +20,8 @@ from fastmetrics._io.request import Column, Role
 from fastmetrics._io.segments import read_keys
 from fastmetrics._kernels import encoding
 from fastmetrics._kernels.layout import Array
+from fastmetrics._kernels.pieces import map_rows
 from fastmetrics._kernels.status import BadRows
-from fastmetrics._kernels.threads import map_rows
 
 MAX_EDGES = 1000
 

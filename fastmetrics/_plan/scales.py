@@ -76,7 +76,7 @@ class Scale:
         series, codes, _ = batch.identified.get(self.by) or Grouping.of_all(batch.n_rows)
         table, lacking = scales_of(self.naive, series)
         if lacking.any() and codes:
-            places = grouped.write_codes(codes, np.empty(batch.n_rows, np.int32))
+            places = grouped.groups_of(codes, np.int32)
             row = int(np.argmax(lacking.take(places)))
             cause = f"the series {series.names(places[[row]])[0]!r:.60}, which the history lacks"
             advice = "leave out the series that have no history, or add theirs"

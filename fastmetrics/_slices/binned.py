@@ -12,7 +12,7 @@ import numpy as np
 from fastmetrics._io.batches import Batch, with_buckets
 from fastmetrics._kernels import slices
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._kernels.threads import map_tasks
+from fastmetrics._kernels.pool import map_tasks
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._slices.binning import MISSING, Binning
 from fastmetrics._slices.features import features_of

@@ -14,7 +14,7 @@ import numpy as np
 
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._io.integer_labels import NUMERAL
-from fastmetrics._kernels import slices
+from fastmetrics._kernels import slice_bins
 from fastmetrics._kernels.layout import Array, Floats
 from fastmetrics._slices.conditions import Condition
 from fastmetrics._slices.features import Feature, as_precise_as
@@ -53,7 +53,7 @@ class Binning:
         feature = None if column is None else Feature.read(column, self.name)
         if feature and self.edges is not None and feature.numbers is not None:
             edges = as_precise_as(feature.numbers, self.edges)
-            slices.write_bins(feature.numbers, edges, MISSING, *order, out)
+            slice_bins.write_bins(feature.numbers, edges, MISSING, *order, out)
         elif feature and self.edges is None and (coded := feature.categories) is not None:
             bins = {name: i for i, name in enumerate(self.categories)} | {None: MISSING}
             table = np.array([bins.get(name, OTHER) for name in coded.values], np.uint8)

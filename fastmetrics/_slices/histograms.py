@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._kernels import slices
+from fastmetrics._kernels import slice_scores
 from fastmetrics._kernels.layout import Array, Floats
-from fastmetrics._kernels.threads import map_tasks
+from fastmetrics._kernels.pool import map_tasks
 from fastmetrics._metrics.arithmetic import quietly
 from fastmetrics._slices.binned import Box, Span
 from fastmetrics._slices.binning import MISSING, Binning
@@ -133,7 +133,7 @@ class Marginals:
 
     def error(self, cell: Floats, traits: Floats) -> float:
         """Return the modelled standard error of the gap in the mean residual of a box."""
-        return slices.modelled_error(cell, self.total, traits, self._excess)
+        return slice_scores.modelled_error(cell, self.total, traits, self._excess)
 
     def ranges(self, column: int, coarse: bool) -> Ranges:
         """Return the ranges of a column's fine or coarse bins."""
@@ -154,7 +154,7 @@ class Marginals:
         first, second = [_ALL_ROWS, *each][-2:]
         table = _cumulative(cells.reshape(-1, *cells.shape[-2:]))
         facts = self.total, self.traits(box) if box else self._of_all, self._excess, self._least
-        score, *places = slices.best_box(table, first, second, *facts)
+        score, *places = slice_scores.best_box(table, first, second, *facts)
         chosen = zip(columns, each, places[-len(each) :], strict=True)
         spans = (Span(column, *own.fine_bins[place].tolist()) for column, own, place in chosen)
         return ScoredBox(score, tuple(sorted([*box, *spans])))

@@ -18,7 +18,7 @@ from fastmetrics._estimates.thresholds import thresholds_of
 from fastmetrics._inputs.errors import holding_undefined
 from fastmetrics._inputs.groups import Grouping, Groups
 from fastmetrics._io.batches import Batch
-from fastmetrics._kernels import group_sums, slices
+from fastmetrics._kernels import group_sums, slice_bins, slices
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes, Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics.arithmetic import quietly
@@ -41,7 +41,7 @@ class BucketOrder(NamedTuple):
     @classmethod
     def of(cls, buckets: Array) -> "BucketOrder":
         """Sort rows."""
-        rows, offsets = slices.order_by_bucket(buckets)
+        rows, offsets = slice_bins.order_by_bucket(buckets)
         return cls(rows, offsets[: N_BUCKETS + 1])
 
     @property
@@ -211,7 +211,7 @@ class AucLoss(Loss):
         for i, model in enumerate(plan.models):
             cells = np.empty(batch.n_rows, np.uint16)
             scores = batch.values[model.columns["prediction"]]
-            slices.write_bins(scores, self.edges[i], 0, *order, cells)
+            slice_bins.write_bins(scores, self.edges[i], 0, *order, cells)
             cells += cells + positive
             losses += (self.signs[i] * (self.wrong[i] - (1 - self.overall[i]))).take(cells)
             held_out.append(cells[order.first_held_out :].copy())

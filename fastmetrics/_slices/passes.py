@@ -16,7 +16,8 @@ from fastmetrics._io.request import Progress, Request
 from fastmetrics._io.scans import rereadable
 from fastmetrics._io.sources import Source, open_source
 from fastmetrics._kernels.layout import Array
-from fastmetrics._kernels.threads import get_num_threads, map_tasks
+from fastmetrics._kernels.pool import map_tasks
+from fastmetrics._kernels.threads import get_num_threads
 from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.binned import BinnedBatch
 from fastmetrics._slices.profiles import Profile, profile_batches

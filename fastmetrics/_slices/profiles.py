@@ -11,7 +11,7 @@ from fastmetrics._accumulators.sorted_curves import SortedCurves
 from fastmetrics._io.batches import Batch, with_buckets
 from fastmetrics._kernels import group_sums
 from fastmetrics._kernels.layout import N_BUCKETS, Array, Codes
-from fastmetrics._kernels.threads import map_tasks
+from fastmetrics._kernels.pool import map_tasks
 from fastmetrics._slices.features import Feature, features_of
 
 MAX_CATEGORIES = 100_000

@@ -70,7 +70,7 @@ class NaiveErrors(State, saved_as="NaiveErrors"):
         return found.take(theirs)
 
     def _absorb(self, other: Self) -> None:
-        total = joined([self, other])
+        total = join_series([self, other])
         self.__dict__ = vars(total).copy()
 
     def _parts(self) -> tuple[Header, Arrays]:
@@ -96,7 +96,7 @@ def _tuples(groups: Groups) -> Any:
     return zip(*(keys.tolist() for keys in groups.columns), strict=True)
 
 
-def joined(parts: Sequence[NaiveErrors]) -> NaiveErrors:
+def join_series(parts: Sequence[NaiveErrors]) -> NaiveErrors:
     """Gather the errors of different series."""
     first = parts[0]
     for own in (own for own in parts if (own.by, own.season) != (first.by, first.season)):

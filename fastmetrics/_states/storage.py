@@ -85,7 +85,7 @@ def load(path: str | os.PathLike[str] | IO[bytes]) -> Any:
 
     Returns
     -------
-    Confusion, Ranking, Residuals, Anova, Metrics or Evaluation
+    Confusion, Ranking, Residuals, Anova, Metrics, Evaluation or NaiveErrors
 
     Examples
     --------

@@ -23,7 +23,7 @@ from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.binned import BinnedBatch
 from fastmetrics._slices.passes import Binner, Summation, Sums, add_sums
 from fastmetrics._slices.profiles import Profile, add_profiles
-from fastmetrics._states.naive_errors import NaiveErrors, joined
+from fastmetrics._states.naive_errors import NaiveErrors, join_series
 from fastmetrics.distributed import _steps
 
 T = TypeVar("T")
@@ -100,7 +100,7 @@ def naive_errors(frame: Any, history: History) -> NaiveErrors:
     by = [names[name] for name in history.by]
     frame = frame.shuffle(by) if by else frame.repartition(npartitions=1)
     step = partial(_steps.naive_errors_of_partition, history)
-    found: NaiveErrors = _added(joined, _on_partitions(step, frame))
+    found: NaiveErrors = _added(join_series, _on_partitions(step, frame))
     return found
 
 

@@ -29,7 +29,7 @@ from fastmetrics._plan.plan import Plan
 from fastmetrics._slices.binned import BinnedBatch
 from fastmetrics._slices.passes import Binner, Summation, Sums, add_sums
 from fastmetrics._slices.profiles import Profile, add_profiles
-from fastmetrics._states.naive_errors import NaiveErrors, joined
+from fastmetrics._states.naive_errors import NaiveErrors, join_series
 from fastmetrics.distributed import _steps
 
 _REFUSAL = re.compile(rf"^\s*{re.escape(__name__)}\.Refusal: (.+)$", re.MULTILINE)
@@ -159,8 +159,8 @@ def naive_errors(frame: Any, history: History) -> NaiveErrors:
     def of_partition(batches: Iterator[Any], number: int) -> NaiveErrors:
         return _steps.naive_errors_of_partition(history, _named(batches, names), number)
 
-    parts = _collected(joined, _on_partitions(of_partition, frame), 1)
-    return joined(parts) if parts else history.naive_errors([])
+    parts = _collected(join_series, _on_partitions(of_partition, frame), 1)
+    return join_series(parts) if parts else history.naive_errors([])
 
 
 class SparkPasses:

@@ -19,7 +19,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._kernels import threads
+from fastmetrics._kernels import pool, threads
 from fastmetrics._kernels.ahead import run_ahead
 from fastmetrics._kernels.threads import cgroup_cpus
 from tests.registry import METRICS, flatten, make_all_data, make_data
@@ -84,8 +84,10 @@ def test_a_forked_child_gets_threads_of_its_own():
 
 def test_callers_on_many_threads_share_the_pool():
     data = make_data(300_000)
-    with ThreadPoolExecutor(4) as pool:
-        results = set(pool.map(lambda _: fm.roc_auc_score(data["label"], data["score"]), range(12)))
+    with ThreadPoolExecutor(4) as callers:
+        results = {
+            *callers.map(lambda _: fm.roc_auc_score(data["label"], data["score"]), range(12))
+        }
     assert results == {fm.roc_auc_score(data["label"], data["score"])}
 
 
@@ -105,7 +107,7 @@ def allow_helpers(monkeypatch):
 
         monkeypatch.setattr(threading.Thread, "start", start_if_allowed)
 
-    monkeypatch.setattr(threads, "_pool", None)
+    monkeypatch.setattr(pool, "_pool", None)
     monkeypatch.setattr(threads, "_chosen", 4)
     return allow
 
@@ -114,7 +116,7 @@ def allow_helpers(monkeypatch):
 @pytest.mark.slow
 def test_results_do_not_depend_on_whether_helpers_start(allow_helpers, n_helpers):
     expected = fingerprints()
-    threads._pool = None
+    pool._pool = None
     allow_helpers(n_helpers)
     assert fingerprints() == expected
 
@@ -123,7 +125,7 @@ def test_a_job_whose_submission_failed_is_awaited(allow_helpers):
     """The one helper is busy, so submitting fails; once free, it takes the queued job."""
     allow_helpers(1)
     caller, busy, taken = threading.get_ident(), threading.Event(), threading.Event()
-    threads.Offer(busy.wait).post()
+    pool.Offer(busy.wait).post()
 
     def task(index):
         if threading.get_ident() == caller:
@@ -134,7 +136,7 @@ def test_a_job_whose_submission_failed_is_awaited(allow_helpers):
             time.sleep(0.05)
         return index
 
-    assert threads.map_tasks(task, 2) == [0, 1]
+    assert pool.map_tasks(task, 2) == [0, 1]
 
 
 @pytest.mark.parametrize("when", ["working", "waiting"])
@@ -153,7 +155,7 @@ def test_helpers_are_awaited_when_the_caller_is_interrupted(allow_helpers, when)
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        threads.map_tasks(task, 2)
+        pool.map_tasks(task, 2)
     assert len(finished) == 1
 
 
@@ -264,7 +266,7 @@ def test_importing_leaves_the_gil_as_it_was():
 def test_no_task_is_drawn_twice_or_lost():
     fm.set_num_threads(8)
     try:
-        drawn = threads.share(list, 300_000)
+        drawn = pool.share(list, 300_000)
     finally:
         fm.set_num_threads(None)
     assert sorted(task for own in drawn for task in own) == list(range(300_000))
@@ -286,10 +288,10 @@ def test_threads_may_read_the_same_inputs_and_states():
         yield lambda: total.report().rows
         yield lambda: (fm.accuracy_score(words, words[::-1]), fm.max_error(numbers, data["score"]))
 
-    with ThreadPoolExecutor(6) as pool:
+    with ThreadPoolExecutor(6) as callers:
         for alone, shared in zip(readers(), readers(), strict=True):
             start = threading.Barrier(6)
-            found = pool.map(lambda _, read=shared, at=start: (at.wait(), read())[1], range(6))
+            found = callers.map(lambda _, read=shared, at=start: (at.wait(), read())[1], range(6))
             assert list(found) == [alone()] * 6
 
 
