@@ -44,13 +44,9 @@ def power():
     for size in (100, 300, 1000):
         found = (nights.alarms(nights.CHANGES[:1], n, size, 200, harm=HARM) for n in (1, 20, 200))
         positives = round(size * harmed["y"].sum() / 200_000, -1)
-        rows.append([f"{size:,}, about {positives:,.0f}", *(f"{100 * f:.0f}" for (f,), _ in found)])
-    headings = [
-        "Customers and positives in each segment",
-        "1 segment",
-        "20 segments",
-        "200 segments",
-    ]
+        title = f"{size:,} customers, about {positives:,.0f} positives"
+        rows.append([title, *(f"{f:.0%}" for (f,), _ in found)])
+    headings = ["Size of each segment", "1 segment", "20 segments", "200 segments"]
     return measure.table(headings, rows)
 
 

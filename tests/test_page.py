@@ -216,8 +216,10 @@ def test_failures_are_marked_and_limits_drawn(page):
             True
         ] * 2
         assert texts(soup, ".verdict p") == [
-            "Fails. For shop b, the MAE of e is 5.0000; at most 3 is allowed.",
-            "For the MAE, lower is better.",
+            "Fails. For shop b, the MAE of e is 5.0000; at most 3 is allowed. "
+            "The segment has only 2 rows.",
+            "A case is one model in one segment, or over all rows. For the MAE, lower is better.",
+            "This report has no confidence intervals, so the verdict does not allow for chance.",
             "16.7% of the input rows (1) were dropped for missing values: 1 lack e.",
             "Skipped by the condition n_rows>1, and so not judged (1 case): shop c.",
         ]
@@ -272,3 +274,17 @@ def test_many_contrasts_get_rows_of_their_own(page):
         "An earlier evaluation of 4,000 rows, from a table that a program passed. "
         "Its period is 2026-03-01 to 2026-03-08"
     )
+
+
+def test_a_page_against_last_week_names_what_has_vanished(page):
+    then = {"y": [0, 1] * 3, "a": [0.2, 0.9] * 3, "b": [0.6, 0.4] * 3, "shop": list("xxyyzz")}
+    task = {"truth": "y", "score": ["a", "b"], "by": "shop", "metrics": "roc_auc"}
+    now = fm.evaluate({name: own[:4] for name, own in then.items()}, **task)
+    with pytest.warns(UserWarning, match="only the baseline has"):
+        report = now.report(baseline=fm.evaluate(then, **task))
+    soup = page(report.require("roc_auc_change>-0.1"))
+    assert texts(soup, ".verdict > p")[-2:] == [
+        "This report has no confidence intervals, so the verdict does not allow for chance.",
+        "Not judged, since only the earlier evaluation has these segments: 'z'.",
+    ]
+    assert texts(soup, "th")[1:5] == ["a", "Change: a", "b", "Change: b"]

@@ -18,7 +18,7 @@ from fastmetrics._kernels.status import BadRows, NotBinary
 T = TypeVar("T")
 
 FOR_CLASSES = (
-    "with two classes, name the positive one as pos_label; "
+    "with two classes, name the positive one as pos_label (--pos-label); "
     "for a score of each of several classes, name their columns as probabilities="
 )
 

@@ -191,7 +191,8 @@ def _report(sets: GroupingSets, earlier: GroupingSets | None, options: Namespace
 def _compare(options: Namespace) -> Report:
     plan = inputs.plan_of(options)
     counts = [check_count("--n-predictors", n, 0) for n in options.n_predictors]
-    consume = partial(compare, plan=plan, level=options.ci or 0.95, n_predictors=counts)
+    level = options.ci or 0.95
+    consume = partial(compare, plan=plan, level=level, n_predictors=counts)
     if counts and options.ci is not None:
         warn_of_unused("--ci", options.ci, "on the F-test, which has no interval")
     if not isinstance(plan.kind, Scores) and plan.pos_label != 1:
@@ -204,6 +205,14 @@ def _compare(options: Namespace) -> Report:
         report = read(plan.request, consume)
     if counts:
         output.tell(f"note: {NESTED_FITS}")
+    elif any(
+        row["pvalue"] < 1 - level and row["difference_low"] <= 0 <= row["difference_high"]
+        for row in table_of(report).rows()
+    ):
+        output.tell(
+            "note: an interval includes 0 although its p-value is small; with few errors the two "
+            "can disagree, and the interval is the more cautious"
+        )
     return report
 
 

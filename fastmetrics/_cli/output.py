@@ -93,7 +93,7 @@ def write_report(
         parts = (
             terminal.draw(columns, matrices),
             terminal.wrapped(notes),
-            terminal.verdict(verdicts.outcomes, shown.gate.not_judged.values()),
+            terminal.verdict(verdicts.outcomes, shown.not_judged()),
         )
         pieces = ["\n\n".join(filter(None, parts))]
     for piece in chain(pieces, ["\n"]):

@@ -51,7 +51,8 @@ def side_by_side(
         ax.hlines(y, own.low, own.high, own.colour, linewidth=1.2)
         ax.axvline(own.overall, **axes.GUIDE | {"color": own.colour})
         if own.failed is not None:
-            failures += zip(own.values[own.failed], y[own.failed], strict=True)
+            marked = own.failed & np.isfinite(own.values)
+            failures += zip(own.values[marked], y[marked], strict=True)
     if failures:
         ax.plot(*zip(*failures, strict=True), "X", color=axes.RED, markersize=8, label="fails")
     _add_limits(ax.axvline, limits)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,14 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field, Operation
 from fastmetrics._plan.breakdowns import Breakdown, coarser_groups
 from fastmetrics._plan.plan import Plan
+
+
+class Unmatched(NamedTuple):
+    """What only one of two evaluations has. Each is a listing, or is empty."""
+
+    new_segments: str
+    lost_segments: str
+    lost_classes: str
 
 
 @dataclass(kw_only=True)
@@ -150,25 +158,33 @@ class EarlierEvaluation(Baseline):
                     estimate.value, least, most = drift(*curves, places)
                     estimate.bounds = least, most
 
-    def warn_of_unmatched(self, aggregate: PartialAggregate) -> None:
-        """Name the segments that only one side has, and the classes that have vanished."""
-        earlier = self.sets.source_for(aggregate.by)
-        if (earlier.weights is None) != (aggregate.weights is None):
-            caution("only one of this evaluation and its baseline has weights")
+    def unmatched(self, aggregate: PartialAggregate) -> Unmatched:
+        """Find the segments that only one side has, and the classes that have vanished."""
+        earlier, new, gone = self.sets.source_for(aggregate.by), "", ""
         if aggregate.by:
             theirs = coarser_groups(earlier.groups, earlier.by, aggregate.by, earlier.zones)[0]
             union, (now, then) = Groups.union([aggregate.groups, theirs])
-            for only, what in [
-                (np.setdiff1d(now, then), "the baseline lacks, whose changes are undefined"),
-                (np.setdiff1d(then, now), "only the baseline has, which are not judged"),
-            ]:
-                if len(only):
-                    names = listing(union.names(only[:20]), n_all=len(only))
-                    caution(f"there are {len(only):,} segments that {what}: {names}")
+            new, gone = (
+                listing(union.names(only[:20]), n_all=len(only)) if len(only) else ""
+                for only in (np.setdiff1d(now, then), np.setdiff1d(then, now))
+            )
         own, others = labels_of(aggregate), labels_of(earlier)
-        if len(own | others) > 2 and (gone := others - own):
-            names = listing(sorted(gone))
-            caution(f"only the baseline has these classes, which are not judged: {names}")
+        has_lost_classes = len(own | others) > 2 and others - own
+        return Unmatched(new, gone, listing(sorted(others - own)) if has_lost_classes else "")
+
+    def warn_of_unmatched(self, aggregate: PartialAggregate) -> None:
+        """Name whatever only one side has."""
+        if (self.sets.source_for(aggregate.by).weights is None) != (aggregate.weights is None):
+            caution("only one of this evaluation and its baseline has weights")
+        new, gone, classes = self.unmatched(aggregate)
+        if new:
+            caution(
+                f"there are segments that the baseline lacks, whose changes are undefined: {new}"
+            )
+        if gone:
+            caution(f"there are segments that only the baseline has, which are not judged: {gone}")
+        if classes:
+            caution(f"only the baseline has these classes, which are not judged: {classes}")
 
 
 def baseline_of(given: str | GroupingSets | None, as_ratio: bool = False) -> Baseline | None:

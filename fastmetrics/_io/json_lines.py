@@ -29,6 +29,7 @@ from fastmetrics._io.structs import flattened
 
 _SAMPLE_BYTES = 1 << 15
 _LISTED_KEYS = 50
+_FROM_PANDAS = "write it from pandas with orient='records' and date_format='iso'"
 _TYPES = (pa.bool_(), pa.int64(), pa.float64(), pa.string())
 _INNER_OBJECT = re.compile(rb'"\s*:\s*\{')
 _SPACE = re.compile(r"\s*")
@@ -96,7 +97,9 @@ class _JsonFile:
             text, parsed = self._open_line + lines, None
             end = text_files.end_of_lines(text, final)
             if not end and len(text) > text_files.CHUNK_BYTES:
-                raise ValueError(f"{self._where}, row {first_line}: the line is longer than 4 MiB")
+                hint = f"; if it is a whole table, {_FROM_PANDAS}" if first_line == 1 else ""
+                cause = f"the line is longer than 4 MiB{hint}"
+                raise ValueError(f"{self._where}, row {first_line}: {cause}")
             lines, self._open_line, n_lines = text[:end], text[end:], _count_lines(text[:end])
         self._next_line += n_lines
         if not lines or lines.isspace():
@@ -184,8 +187,8 @@ class _JsonFile:
         ]
         if first_line == len(rows) == 1 and {*map(type, rows[0].values())} == {dict}:
             raise ValueError(
-                f"{self._where} has an object for each column, but needs one for each row; from "
-                "pandas, write it with orient='records' and date_format='iso'"
+                f"{self._where} has an object for each column, but needs one for each row; "
+                f"{_FROM_PANDAS}"
             )
         for name, key in self._actual_names().items():
             nested = (i for i, row in enumerate(rows) if isinstance(row.get(key), list | dict))

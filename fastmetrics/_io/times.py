@@ -199,7 +199,7 @@ def _cause(value: Any, window: str) -> Cause:
     cause = "which is no date,"
     if re.match(r"[0-9]{1,2}[./-][0-9]{1,2}[./-][0-9]{2}", str(value)):
         cause = "whose day and month could be in either order,"
-    elif type(value) in (int, float):
+    elif type(value) in (int, float) or re.fullmatch("[0-9]{9,}", str(value)):
         cause = "which could count days, seconds or any other unit,"
     elif _MONTH.fullmatch(str(value)):
         cause = f"which names no one {window},"

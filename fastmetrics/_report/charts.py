@@ -13,7 +13,7 @@ from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import interval_names
 from fastmetrics._report import selection
 from fastmetrics._report.table import ALL_ROWS, Table
-from fastmetrics._report.wording import capitalised, captions, field_title, key_title
+from fastmetrics._report.titles import capitalised, captions, field_title, key_title
 
 MOST_MODELS = 10  # Matplotlib has ten colours
 

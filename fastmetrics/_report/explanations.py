@@ -15,7 +15,7 @@ from fastmetrics._report import charts, markup, render, selection
 from fastmetrics._report.origin import Origin
 from fastmetrics._report.rounding import number
 from fastmetrics._report.table import ALL_ROWS, Table
-from fastmetrics._report.wording import capitalised, field_title, segment_of
+from fastmetrics._report.titles import capitalised, field_title, segment_of
 
 _MOST_METRICS, _MOST_SEGMENTS = 3, 15
 

@@ -1,8 +1,8 @@
 """Judges the rows of a report by some requirements, perhaps at a given rate of false alarms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,12 @@ from fastmetrics._report.rows import ReportRows
 from fastmetrics._report.selection import with_meaning
 from fastmetrics._report.table import ALL_ROWS, Row, Table
 from fastmetrics._report.wording import Narrator, of_dropped_share
+
+# By direction: the comparison that limits harm, the other one, and the end that shows harm.
+_SIDES: dict[str, tuple[str, str, Literal["high", "low"]]] = {
+    "higher": (">", "<", "high"),
+    "lower": ("<", ">", "low"),
+}
 
 
 @dataclass(frozen=True)
@@ -112,6 +118,7 @@ def judge(
     One that asks for proof gets the whole rate, since all its rows must pass at once by chance.
     """
     judged = {own: _judged(rows, own) for own in requirements if own.metric != DROPPED_SHARE}
+    _warn_of_reversed(judged, rows.table)
     level, levels = rows.table.level, dict[Requirement, float]()
     if false_alarms is not None:
         level, levels = _levels(rows.table, judged, check_false_alarms(false_alarms))
@@ -155,6 +162,22 @@ def _judged(rows: ReportRows, requirement: Requirement) -> Array:
             f"the {rows.size:,} that are left; check it before where or worst leaves them out"
         )
     return marks
+
+
+def _warn_of_reversed(requirements: Collection[Requirement], table: Table) -> None:
+    """Name each limit on a change that only a better model can break, unless it has a partner."""
+    sides = {(table.field(own.metric).at(None), own.comparison[0]) for own in requirements}
+    for own in requirements:
+        field = table.field(own.metric)
+        direction = table.directions.get(field.metric, "")
+        right, wrong, end = _SIDES.get(direction, ("", "", None))
+        is_alone = (field.at(None), right) not in sides
+        if field.operation == "change" and own.comparison[0] == wrong and is_alone:
+            meant = f"{field.at(end if field.is_interval_end else None)}{right}{-own.limit:zg}"
+            caution(
+                f"{own.text!r} passes however much worse a model gets, since a {direction} "
+                f"{field.metric} is better; did you mean {meant!r}?"
+            )
 
 
 def _judge_dropped_share(requirement: Requirement, share: float) -> tuple[Row, Outcome]:

@@ -10,6 +10,7 @@ import numpy as np
 from fastmetrics._aggregation.aggregate import PartialAggregate
 from fastmetrics._aggregation.states import keeps_state
 from fastmetrics._drawing.figures import Panel
+from fastmetrics._estimates.baselines import EarlierEvaluation
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.keys import printable, segment_names
 from fastmetrics._kernels.layout import Array
@@ -59,6 +60,18 @@ class Origin(NamedTuple):
         }
         return [remark for remark, applies in remarks.items() if applies]
 
+    def vanished(self) -> list[str]:
+        """Return a sentence on any segments or classes that only an earlier evaluation has."""
+        if not isinstance(baseline := self.options.baseline, EarlierEvaluation):
+            return []
+        sentences = (
+            f"Not judged, since only the earlier evaluation has these {what}: {names}."
+            for own in map(baseline.unmatched, self.scope.breakdowns)
+            for what, names in [("segments", own.lost_segments), ("classes", own.lost_classes)]
+            if names
+        )
+        return list(dict.fromkeys(sentences))
+
     def curves(self) -> list[Panel]:
         """Return those plots of all rows that can be read from what was kept."""
         total = self.scope.collapsed().total
@@ -92,7 +105,8 @@ class Origin(NamedTuple):
             printable(own) if own else None
             for own in (self.options.baseline, self.options.reference)
         )
-        return Narrator(table, baseline, reference, self.options.recipes(self.scope.sets.plan))
+        recipes = self.options.recipes(self.scope.sets.plan)
+        return Narrator(table, baseline, reference, recipes, self.options.earlier is not None)
 
     def table_of(self, source: PartialAggregate) -> Table:
         """Report on another breakdown."""

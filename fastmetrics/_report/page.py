@@ -18,12 +18,14 @@ from fastmetrics._report.outcomes import Outcome, failures_first, has_failed, he
 from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import counted
 from fastmetrics._report.table import ALL_ROWS, NAMES, Table
-from fastmetrics._report.wording import capitalised, field_title, key_title, of_directions
+from fastmetrics._report.titles import capitalised, field_title, key_title
+from fastmetrics._report.wording import of_directions
 from fastmetrics._version import __version__
 
 _N_WORST = 15
 _MOST_FIELDS = 3
 _MOST_NAMED_MODELS = 4
+_WEIGHTED_COUNTS = {"n_positive", "n_negative", "tp", "fp", "fn", "tn", "support"}
 
 
 class PageOptions(NamedTuple):
@@ -65,7 +67,11 @@ def page_of(
     header = f"<h1>{markup.text(title)}</h1>{_facts(table, origin, dated)}"
     metrics = (table.field(name).metric for name in fields if outcomes)
     better = of_directions({name: table.directions.get(name, "none") for name in metrics})
-    header += _verdict(outcomes, [*filter(None, [better]), *cautions])
+    has_cases = any(own.n_judged > 1 for own in outcomes.values())
+    terms = (
+        f"A case is one model in one segment, or over all rows. {better}" if has_cases else better
+    )
+    header += _verdict(outcomes, [*filter(None, [terms.strip()]), *cautions])
     notes = [*_caveats(table, origin), *dict.fromkeys(str(own.message) for own in caught)]
     ending = markup.section("Notes", *(markup.paragraph(printable(note)) for note in notes))
     ending += f"<footer>{markup.paragraph(f'Made by fastmetrics {__version__}.')}</footer>"
@@ -157,6 +163,9 @@ def _leading_fields(table: Table, named: list[str]) -> list[str]:
 def _all_rows(table: Table, origin: Origin | None) -> str:
     which = np.flatnonzero((table.group == ALL_ROWS) & selection.with_meaning(table, "model"))
     sentences = origin.remarks if origin else []
+    is_weighted = origin and origin.scope.sets.first.weights is not None
+    if is_weighted and _WEIGHTED_COUNTS & table.columns.keys():
+        sentences.append("Counts, such as that of the positives, are sums of weights.")
     if "label" in table.columns:
         sentences.append("Over all classes, a rate such as recall is the macro average.")
     remarks = markup.paragraph(printable(" ".join(sentences))) if sentences else ""

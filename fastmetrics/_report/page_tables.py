@@ -1,5 +1,6 @@
 """The tables of a page, in which the models stand side by side and failures are marked."""
 
+from collections.abc import Collection
 from typing import TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ from fastmetrics._metrics.fields import Field
 from fastmetrics._report import markup, render, selection
 from fastmetrics._report.markup import Cell
 from fastmetrics._report.table import NAMES, Row, Table
-from fastmetrics._report.wording import capitalised, field_title, segment_of
+from fastmetrics._report.titles import capitalised, field_title, segment_of
 
 MAX_ROWS = 100  # in any one table
 
@@ -46,6 +47,15 @@ def _headings(columns: list[_Column]) -> list[str]:
     return [_heading(operation, model, operations.count(operation)) for operation, model in columns]
 
 
+def _in_order(columns: Collection[_Column]) -> list[_Column]:
+    """Put the models side by side; or, if each has a contrast of its own, that beside it."""
+    models = list(dict.fromkeys(model for _, model in columns))
+    ordered = sorted(columns, key=lambda column: column[0] is not None)
+    if {model for operation, model in columns if operation} == set(models):
+        ordered.sort(key=lambda column: models.index(column[1]))
+    return ordered
+
+
 def of_metrics(table: Table, which: Array) -> str:
     """Give each metric a row, with a column for each of these rows and each of its contrasts."""
     models, lines = table.columns["model"][which].tolist(), dict[str, dict[_Column, Cell]]()
@@ -61,8 +71,7 @@ def of_metrics(table: Table, which: Array) -> str:
             lines.setdefault(f"{title} ({field.end})" if field.end else title, {}).update(
                 own.items()
             )
-    columns = list(dict.fromkeys(column for line in lines.values() for column in line))
-    columns.sort(key=lambda column: column[0] is not None)
+    columns = _in_order(dict.fromkeys(column for line in lines.values() for column in line))
     rows: list[list[str | Cell]] = [
         [title, *(line.get(own, _BLANK) for own in columns)] for title, line in lines.items()
     ]
@@ -80,7 +89,7 @@ def of_segments(table: Table, field: str, groups: Array) -> str:
         for name in filter(cells.__contains__, names):
             if (cell := cells[name][index]).content:
                 numbers.setdefault((table.field(name).operation, row["model"]), {})[group] = cell
-    columns = sorted(numbers, key=lambda column: column[0] is not None)
+    columns = _in_order(numbers)
     lines = [
         [*starts[group], *(numbers[own].get(group, _BLANK) for own in columns)]
         for group in groups.tolist()

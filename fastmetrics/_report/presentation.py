@@ -10,16 +10,19 @@ from fastmetrics._inputs.keys import printable
 from fastmetrics._io.batches import Dropped
 from fastmetrics._kernels.layout import Array
 from fastmetrics._locations.writing import atomic_write
+from fastmetrics._metrics.fields import Field
 from fastmetrics._report import page, render
 from fastmetrics._report.long_form import LongForm
 from fastmetrics._report.origin import Origin
 from fastmetrics._report.outcomes import GateRecord
+from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import level_percent, percent, rounded_percent
 from fastmetrics._report.rows import ReportRows
 from fastmetrics._report.table import Row
 
 _FIRST_ROWS, _LAST_ROWS = 20, 10
 _ROWS_AT_ONCE = 2048
+_NO_INTERVALS = "This report has no confidence intervals, so the verdict does not allow for chance."
 
 
 class Presentation(NamedTuple):
@@ -69,7 +72,11 @@ class Presentation(NamedTuple):
             dropped = f"{rounded_percent(self.dropped_share)} of the input rows ({n_dropped:,})"
             causes = f": {self._lacking()}" if self.dropped.by_column else ""
             cautions.append(f"{dropped} were dropped for missing values{causes}.")
-        return [*cautions, *self.gate.not_judged.values()]
+        return [*cautions, *self.not_judged()]
+
+    def not_judged(self) -> list[str]:
+        """Return a sentence on each set of segments that no requirement has seen."""
+        return [*(self.origin.vanished() if self.origin else []), *self.gate.not_judged.values()]
 
     def write_page(self, path: str | os.PathLike[str], options: page.PageOptions) -> None:
         """Do as `Report.to_html`."""
@@ -84,24 +91,35 @@ class Presentation(NamedTuple):
 
     def _on_intervals(self) -> list[str]:
         if not (level := self.rows.table.level):
-            return []
+            has_judged = any(own.n_judged for own in self.gate.outcomes.values())
+            return [_NO_INTERVALS] if has_judged else []
         plan = self.origin.scope.sets.plan if self.origin else None
         units = " and ".join(plan.units) if plan else ""
         sentences = [f"Ranges in brackets are {level_percent(level)} confidence intervals."]
-        if self.gate.false_alarms:
-            rate, tested = self.gate.false_alarms
-            if tested != level:
-                sentences.append(f"Those in the verdict are {level_percent(tested)} intervals.")
+        rate, tested = self.gate.false_alarms or (None, level)
+        if tested != level:
+            sentences.append(f"Those in the verdict are {level_percent(tested)} intervals.")
+        requirements = list(map(Requirement.parse, self.gate.outcomes))
+        if any(own.looks_for_harm for own in requirements):
             sentences.append(
-                "They are so wide that chance alone makes a model look surely worse in at most "
-                f"{percent(rate)} of runs."
+                f"An interval fails only if all of it is beyond the limit{_by_chance(rate)}."
+            )
+        elif any(Field.parse(own.metric).is_interval_end for own in requirements):
+            sentences.append(
+                f"An interval passes only if all of it is within the limit{_by_chance(rate)}."
             )
         if units:
-            sentences.append(f"They take into account that rows with the same {units} are alike.")
+            sentences.append(
+                f"The intervals take into account that rows with the same {units} are alike."
+            )
         return [" ".join(sentences)]
 
     def _lacking(self) -> str:
         return ", ".join(f"{n:,} lack {printable(c)}" for c, n in self.dropped.by_column.items())
+
+
+def _by_chance(rate: float | None) -> str:
+    return f", and chance alone causes that in at most {percent(rate)} of runs" if rate else ""
 
 
 def _parts(n_rows: int) -> Iterator[Array]:

@@ -3,21 +3,18 @@
 import math
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics._inputs.keys import printable
-from fastmetrics._io.times import WINDOWS
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import PARTS, Field, interval_names
 from fastmetrics._metrics.recipes import Recipes
-from fastmetrics._plan.breakdowns import parse_key, title_of_keys
-from fastmetrics._plan.keys import Bins, Window
-from fastmetrics._report.render import unmistakable
 from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import (
     as_given,
+    counted,
     format_apart,
     format_of,
     level_percent,
@@ -26,42 +23,10 @@ from fastmetrics._report.rounding import (
     rounded_percent,
 )
 from fastmetrics._report.table import Row, Table
+from fastmetrics._report.titles import OF_OPERATION, capitalised, field_title, segment_of
 
 _LISTED = 5
-_CAPITALS = "f1 mae mape mase mcc mrr mse msle rmse rmsle rmsse wape wql ndcg map psi ks ece npv"
-_TITLES = {name: name.upper() for name in _CAPITALS.split()} | {
-    "roc_auc": "AUC",
-    "partial_auc": "partial AUC",
-    "query_auc": "query AUC",
-    "r2": "R²",
-    "adjusted_r2": "adjusted R²",
-    "smape": "sMAPE",
-    "brier": "Brier score",
-    "gini": "Gini coefficient",
-    "fpr": "false positive rate",
-    "fnr": "false negative rate",
-    "recall_at_fpr": "recall at FPR",
-    "std": "standard deviation",
-    "pvalue": "p-value",
-    "tp": "number of true positives",
-    "fp": "number of false positives",
-    "fn": "number of false negatives",
-    "tn": "number of true negatives",
-    "n_positive": "number of positives",
-    "n_negative": "number of negatives",
-    "n_rows": "number of rows",
-    "n_units": "number of units",
-    "n_undefined_units": "number of undefined units",
-    "n_queries": "number of queries",
-    "n_empty_queries": "number of empty queries",
-}
-_OF_OPERATION = {
-    "change": "change in {}",
-    "gap": "gap in {}",
-    "ratio": "ratio of {}",
-    "mix": "change in {} from the mix of segments",
-    "within": "change in {} within segments",
-}
+_FEW_ROWS = 30
 _LIMITS = {
     ">=": "at least {} is required",
     ">": "more than {} is required",
@@ -72,59 +37,6 @@ _LIMITS = {
 }
 
 
-def capitalised(text: str) -> str:
-    """Start a sentence or a heading, and leave its other letters as they are."""
-    return text[:1].upper() + text[1:]
-
-
-def field_title(field: Field) -> str:
-    """Return what a reader calls a field, such as "change in AUC"."""
-    stem, at, parameter = field.metric.partition("@")
-    title = _TITLES.get(stem, stem.replace("_", " "))
-    title += f" {parameter}" if "_at_" in stem else at + parameter
-    return (
-        _OF_OPERATION[field.operation].format(title.strip()) if field.operation else title.strip()
-    )
-
-
-def segment_of(table: Table, row: Row) -> str:
-    """Name a row's segment with its keys, such as "country DE"; or return nothing for all rows."""
-    if (segment := row.get("segment")) is None:
-        return ""
-    values = segment if isinstance(segment, list) else [segment]
-    named = (own for own in table.segments.by if row.get("breakdown") in (None, title_of_keys(own)))
-    keys = next((own for own in named if len(own) == len(values)), ["segment"] * len(values))
-    return " and ".join(map(_key_and_value, keys, values))
-
-
-def key_title(key: str) -> str:
-    """Leave out the edges of bins, and name a time window by its length."""
-    parsed = parse_key(key)
-    if isinstance(parsed, Window):
-        return parsed.window
-    return printable(parsed.column if isinstance(parsed, Bins) else key)
-
-
-def captions(table: Table, groups: Array) -> list[Any]:
-    """Name some segments for a plot. Their keys are added only if there are several breakdowns."""
-    segments, names = table.segments, table.segments.names(groups)
-    if len(segments.by) < 2:
-        return names
-    keys = (segments.by[place] for place in segments.breakdown_of(groups).tolist())
-    values = (name if isinstance(name, list) else [name] for name in names)
-    return [
-        " and ".join(map(_key_and_value, *pair)).removeprefix("the ")
-        for pair in zip(keys, values, strict=True)
-    ]
-
-
-def _key_and_value(key: str, value: Any) -> str:
-    title, text = key_title(key), unmistakable(printable(value))
-    if title == key or title not in WINDOWS:
-        return f"{title} {text}"
-    return f"the {title} from {text}{'T00:00:00' if title == 'hour' and 'T' not in text else ''}"
-
-
 class Narrator(NamedTuple):
     """Words the rows of one table."""
 
@@ -132,6 +44,7 @@ class Narrator(NamedTuple):
     baseline: str | None = None  # what changes are from, such as a model's name
     reference: str | None = None  # what gaps are to
     recipes: Recipes = MappingProxyType({})
+    is_since: bool = False  # the baseline is an earlier evaluation
 
     def names(self, row: Row) -> list[str]:
         """Return the parts of the name of a row, other than its model."""
@@ -168,10 +81,12 @@ class Narrator(NamedTuple):
             title = f"metric {field.metric!r}"
         subject = f"the {title} of {printable(row['model'])}"
         if field.operation in PARTS:
-            subject = f"the {_OF_OPERATION[field.operation].format(subject)}"
+            subject = f"the {OF_OPERATION[field.operation].format(subject)}"
         is_of_all_classes = "label" in row and row["label"] is None
         if names := self.names(row) + (["all classes together"] if is_of_all_classes else []):
             subject = f"for {' and '.join(names)}, {subject}"
+        elif any(self.table.segments.by):
+            subject = f"over all rows, {subject}"
         if math.isnan(value):
             fact = f"cannot be compared with that of {other}" if other else "is undefined"
             return capitalised(
@@ -192,7 +107,8 @@ class Narrator(NamedTuple):
             limit += ", and the data does not prove that this limit is broken"
         elif field.is_interval_end and misses == [False, True]:
             limit += ", but the data does not prove that this limit is kept"
-        return capitalised(f"{subject} {fact}; {limit}.") + self._both_sides(row, field, style)
+        remarks = self._both_sides(row, field) + _of_bias(field, value) + _of_few_rows(row)
+        return capitalised(f"{subject} {fact}; {limit}.") + remarks
 
     def _why_undefined(self, row: Row, field: Field) -> str:
         """Return a further sentence, if a reason is known."""
@@ -206,18 +122,25 @@ class Narrator(NamedTuple):
             )
         if row.get("n_units", math.nan) == row.get("n_undefined_units"):
             return " It has no unit for which every metric is defined."
+        if row.get("n_positive") == 0:
+            return " It has no positives."
         recipe = self.recipes.get(field.metric)
-        condition = recipe and recipe.undefined_if
-        return f" The likely reason is that {condition}." if condition else ""
+        condition = recipe and row.get("n_rows") != 1 and recipe.undefined_if
+        return (f" The likely reason is that {condition}." if condition else "") + _of_few_rows(row)
 
-    def _both_sides(self, row: Row, field: Field, style: str) -> str:
-        """Give the values behind a difference, where its sign does not say which is better."""
-        direction = self.table.directions.get(field.metric, "")
-        if not direction.startswith("nearest") or field.operation not in ("change", "gap"):
+    def _both_sides(self, row: Row, field: Field) -> str:
+        """Give the values behind a difference, unless its sign and the tables tell all."""
+        if field.operation not in ("change", "gap") or field.metric not in row:
             return ""
-        own, best = row[field.metric], direction.removeprefix("nearest ")
+        direction = self.table.directions.get(field.metric, "")
+        best = direction.removeprefix("nearest ")
+        ending = f", and {best} is best" if best != direction else ""
+        if not ending and not (self.is_since and field.operation == "change"):
+            return ""
+        own = row[field.metric]
         other = own - row[field.at(None)]
-        return f" It is {number(own, style)} against {number(other, style)}, and {best} is best."
+        style = format_of([own, other], field.metric in self.table.counts)
+        return f" It is {number(own, style)} against {number(other, style)}{ending}."
 
     def _other(self, field: Field) -> str | None:
         """Name what a field's metric is set against."""
@@ -230,14 +153,26 @@ class Narrator(NamedTuple):
         return self.baseline or self.reference or "the reference"
 
 
+def _of_bias(field: Field, value: float) -> str:
+    if field.metric != "bias" or field.operation or not value:
+        return ""
+    return f" So its estimates are too {'low' if value < 0 else 'high'} on average."
+
+
+def _of_few_rows(row: Row) -> str:
+    """Say so if a segment is very small."""
+    is_small = row.get("segment") is not None and row.get("n_rows", _FEW_ROWS) < _FEW_ROWS
+    return f" The segment has only {counted(row['n_rows'], 'row')}." if is_small else ""
+
+
 def _span(ends: list[float], style: str) -> str:
     return " to ".join(number(end, style) for end in ends)
 
 
-def _interval(ends: list[float], style: str) -> str:
+def _interval(ends: list[float], style: str, side: str = "") -> str:
     if any(map(math.isnan, ends)):
         return " (with too little data for an interval)"
-    return f" ({_span(ends, style)})" if ends else ""
+    return f" ({_span(ends, style)}{side})" if ends else ""
 
 
 def _side(difference: float) -> str:
@@ -251,7 +186,7 @@ def _difference(value: float, ends: list[float], other: str, style: str) -> str:
     if ends and (ends[0] < 0 < ends[1] or not value) and not math.isnan(ends[0]):
         low, high = (f"{number(abs(end), style)} {_side(end)}" for end in ends)
         return f"{fact} ({low} to {high})"
-    return fact + _interval(sorted(map(abs, ends)), style)
+    return fact + _interval(sorted(map(abs, ends)), style, f" {_side(value)}")
 
 
 def _allowance(requirement: Requirement, value: float) -> str:

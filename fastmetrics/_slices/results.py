@@ -25,7 +25,7 @@ from fastmetrics._metrics.fields import Field
 from fastmetrics._report import markup, render
 from fastmetrics._report.rounding import counted, number
 from fastmetrics._report.table import Row
-from fastmetrics._report.wording import field_title
+from fastmetrics._report.titles import field_title
 from fastmetrics._slices.conditions import Condition, in_words, meets
 
 FIELDS = "n_rows", "share", "value", "rest", "gap", "gap_low", "gap_high"
@@ -179,11 +179,12 @@ def columns_of(found: Slices) -> render.Columns:
 def sentences_of(found: Slices) -> list[str]:
     """Return what the result says, and then what a reader must know of it."""
     subject = f"the {found.metric} of {found.model}"
-    subject = f"the change in {subject} from {found.baseline}" if found.baseline else subject
+    subject += f", compared with {found.baseline}," if found.baseline else ""
     count = counted(len(found), "slice") if found else "no slice"
     tried = f"{counted(found.n_tried, 'slice')} of {counted(len(found.columns), 'column')}"
-    sentences = [f"Confirmed {count} in which {subject} is worse, after trying {tried}."]
-    sentences.append(f"On all rows it is {number(found.overall)}.")
+    sentences = [f"Confirmed {count} in which {subject} is worse than elsewhere."]
+    overall = "the change" if found.baseline else "it"
+    sentences.append(f"On all rows {overall} is {number(found.overall)}. The search tried {tried}.")
     if found:
         units = " and ".join(found._units)
         units = f"split by {units}" if units else "which are taken as independent"

@@ -230,6 +230,16 @@ def test_compare_keeps_wide_scores_of_several_files_apart(run, tmp_path):
     assert row["difference"] == 3 / 4 - 2 / 4
 
 
+def test_compare_says_when_its_interval_and_its_p_value_disagree(run, tmp_path):
+    label, score = np.arange(400) >= 200, np.arange(400.0)
+    slips = np.where(np.isin(score, range(200, 206)), 100, score)
+    pd.DataFrame({"y": label, "a": score, "b": slips}).to_csv(tmp_path / "data.csv")
+    code, out, err = run("compare data.csv --truth y --score a --score b --format json")
+    (row,) = json.loads(out)["rows"]
+    assert (code, row["pvalue"] < 0.05, row["difference_low"] < 0) == (0, True, True)
+    assert "an interval includes 0 although its p-value is small" in err
+
+
 def test_the_help_of_compare_names_its_assumption(capsys):
     with pytest.raises(SystemExit):
         main(["compare", "--help"])

@@ -67,7 +67,7 @@ def test_a_failed_report_has_its_slices_on_the_page(command):
     gate = "--metric f1 --metric recall --threshold top:30% --require 'recall_change>0.5'"
     code, *_ = command(f"report {MODELS} {SEARCH} --baseline old {gate} --slices --html a.html")
     assert code == 1
-    assert "the change in the recall of new from old is worse" in page()
+    assert "the recall of new, compared with old, is worse" in page()
     assert "Where channel = app and age <" in page()
 
 

@@ -28,7 +28,7 @@ GATE = (
 def test_a_gate_fits_120_columns_and_has_no_long_number(run):
     code, out, err = run(GATE)
     assert (code, max(map(len, (out + err).splitlines())) <= 120) == (1, True)
-    assert "Failed 1 of 2 requirements." in out and "The AUC of score is " in out
+    assert "Failed 1 of 2 requirements." in out and "the AUC of score is " in out
     assert not re.search(r"\d{8}", out + err)
 
 

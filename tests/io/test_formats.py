@@ -246,3 +246,9 @@ def test_the_default_json_of_pandas_is_named(keyword, tmp_path):
     pd.DataFrame({"y": [0, 1], "p": [0, 1]}).to_json(tmp_path / "a.json")
     with pytest.raises(ValueError, match=r"an object for each column.*orient='records'"):
         fm.evaluate(tmp_path / "a.json", truth="y", **{keyword: "p"})
+
+
+def test_a_long_default_json_of_pandas_gets_the_same_advice(tmp_path):
+    pd.DataFrame({"y": 1, "p": np.linspace(0, 1, 400_000)}).to_json(tmp_path / "a.json")
+    with pytest.raises(ValueError, match=r"longer than 4 MiB; .*orient='records'"):
+        fm.evaluate(tmp_path / "a.json", truth="y", score="p")

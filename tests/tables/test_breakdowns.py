@@ -115,6 +115,7 @@ def test_times_of_two_zones_do_not_roll_up():
         (["2026-03-01", "2026-03"], "row 1: column 'x' has '2026-03', which names no one week"),
         (pa.array(["2026-03-01T10:00:00", "2026-03-01T10:61:00"]), "row 1: .* which is no date"),
         ([20260301, 1772323200], "row 1: column 'x' has 1772323200, which could count"),
+        (["2026-03-01", "1772323200000"], "row 1: column 'x' has '1772323200000', which could"),
         (["2026-03-01", None], "row 1: column 'x' has a missing value"),
         (np.array(["2026-03-01", "NaT"], "M8[s]"), "row 1: column 'x' has a missing value"),
     ],

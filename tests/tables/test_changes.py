@@ -201,5 +201,5 @@ def test_the_warning_counts_all_unmatched_segments():
     def evaluated(n):
         return fm.evaluate({"x": [1] * n, "key": range(n)}, value="x", by="key")
 
-    with pytest.warns(UserWarning, match=r"100 segments that only .* \(100 in all\)"):
+    with pytest.warns(UserWarning, match=r"segments that only .* \(100 in all\)"):
         evaluated(1).report(baseline=evaluated(101))

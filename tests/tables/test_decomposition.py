@@ -55,7 +55,7 @@ def parts_of(report, operation):
     return np.array([report.columns[n][is_total] for n in names if n != "weight_share_change"])
 
 
-@pytest.mark.filterwarnings("ignore:there are 1 segments")
+@pytest.mark.filterwarnings("ignore:there are segments")
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("resample", [None, "customer"])
 def test_the_mix_is_that_of_reweighted_rows(case, resample):
@@ -66,7 +66,7 @@ def test_the_mix_is_that_of_reweighted_rows(case, resample):
     assert mix + within == pytest.approx(change, nan_ok=True)
 
 
-@pytest.mark.filterwarnings("ignore:there are 1 segments")
+@pytest.mark.filterwarnings("ignore:there are segments")
 @pytest.mark.parametrize("metric", ["roc_auc", "brier"])
 def test_the_interval_is_the_jackknife_of_the_whole_computation(metric):
     task = {"truth": "y", "score": "new", "metrics": [metric]}
@@ -100,7 +100,7 @@ def test_a_shift_in_prevalence_is_mix_for_a_ranking():
 def test_the_shares_of_the_segments():
     before = {"x": [1, 1, 3, 3], "g": list("aabc"), "w": [1] * 4}
     now = {"x": [1, 3, 7], "g": list("abd"), "w": [1, 2, 1]}
-    with pytest.warns(UserWarning, match="there are 1 segments"):
+    with pytest.warns(UserWarning, match="there are segments"):
         report = decomposed(before, now, {"value": "x"})
     assert report.columns["weight_share"][1:].tolist() == [0.25, 0.5, 0.25]
     assert report.columns["weight_share_change"][1:].tolist() == [-0.25, 0.25, 0.25]
@@ -129,7 +129,7 @@ def test_queries_are_reweighted_by_their_own_number():
     assert row["hit_rate@1_mix"] == row["hit_rate@1_within"] == 0
 
 
-@pytest.mark.filterwarnings("ignore:there are 1 segments")
+@pytest.mark.filterwarnings("ignore:there are segments")
 def test_merged_scores_make_the_parts_approximate():
     task = {"truth": "y", "score": "old", "metrics": "roc_auc"}
     with pytest.warns(fm.ApproximationWarning, match="roc_auc_mix"):

@@ -121,9 +121,8 @@ def test_the_conditions_are_round_and_in_words():
 def test_nothing_is_confirmed_in_noise_and_the_result_says_so(tmp_path):
     found = fm.find_slices(FRAME, truth="zero", estimate="other", **OVER)
     assert (list(found), bool(found), len(found.to_pandas())) == ([], False, 0)
-    assert f"no slice in which the mae of other is worse, after trying {found.n_tried:,}" in str(
-        found
-    )
+    assert "no slice in which the mae of other is worse than elsewhere" in str(found)
+    assert f"The search tried {found.n_tried:,} slices" in str(found)
     found.to_html(tmp_path / "a.html")
     assert "Confirmed no slice" in (tmp_path / "a.html").read_text("utf-8")
 

@@ -15,7 +15,8 @@ from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import format_of, number
 from fastmetrics._report.segments import Segments
 from fastmetrics._report.table import Table
-from fastmetrics._report.wording import Narrator, captions
+from fastmetrics._report.titles import captions
+from fastmetrics._report.wording import Narrator
 from tests.registry import make_data
 
 
@@ -71,7 +72,7 @@ def sentence(requirement, value, ends=(), bounds=None, level=None):
     return narrator.sentence(row, parsed, bounds, level)
 
 
-BELOW = "The AUC of new is 0.0090 below that of old (0.0060 to 0.0110); "
+BELOW = "The AUC of new is 0.0090 below that of old (0.0060 to 0.0110 below); "
 
 
 @pytest.mark.parametrize(
@@ -134,8 +135,9 @@ def test_all_rows_and_then_the_worst_segments_are_put_in_words():
     report.check("mean<1")
     sentences = report._gate.outcomes["mean<1"].sentences(2)
     assert sentences == [
-        "The mean of x is 4.0000; less than 1 is required.",
-        "For the week from 2026-04-27, the mean of x is 8.0000; less than 1 is required.",
+        "Over all rows, the mean of x is 4.0000; less than 1 is required.",
+        "For the week from 2026-04-27, the mean of x is 8.0000; less than 1 is required. "
+        "The segment has only 1 row.",
         "It fails in 7 more cases.",
     ]
 
@@ -173,7 +175,7 @@ def test_an_undefined_value_gets_its_reason(keyword, metric, reason):
     report = fm.evaluate(SHOPS, truth="y", by="shop", metrics=metric, **{keyword: "p"}).report()
     found = first_sentence(report, f"{metric.split()[0]}>-9")
     assert found.startswith("For shop b")
-    assert found.endswith(f"counts as a failure. The likely reason is that {reason}.")
+    assert f"counts as a failure. The likely reason is that {reason}. The segment has" in found
 
 
 def test_other_reasons_for_no_value():
@@ -202,3 +204,48 @@ def test_a_plot_names_segments_as_the_table_does():
     data = {"x": [1, 2], "day": ["2026-03-04"] * 2, "amount": [5, 5]}
     report = fm.evaluate(data, value="x", breakdowns=["day:week", "amount:10"]).report()
     assert captions(table_of(report), np.arange(2)) == ["week from 2026-03-02", "amount <10"]
+
+
+def test_a_change_since_last_week_gives_both_values():
+    task = {"truth": "y", "estimate": "e", "by": "shop", "metrics": "mae"}
+    then, now = (
+        fm.evaluate({"y": [5.0] * 4, "e": own, "shop": list("aabb")}, **task)
+        for own in ([4.0] * 4, [1.0, 1, 4, 4])
+    )
+    assert first_sentence(now.report(baseline=then), "mae_change<1") == (
+        "Over all rows, the MAE of e is 1.5000 above that of an earlier evaluation; 1 is allowed. "
+        "It is 2.5000 against 1.0000."
+    )
+
+
+@pytest.mark.parametrize(("estimate", "side"), [(3.0, "low"), (7.0, "high")])
+def test_a_bias_says_which_way_the_model_errs(estimate, side):
+    report = fm.evaluate({"y": [5.0], "e": [estimate]}, truth="y", estimate="e", metrics="bias")
+    assert first_sentence(report.report(), "bias==0").endswith(f"are too {side} on average.")
+
+
+def test_a_tiny_segment_is_called_so():
+    data = {"y": [0, 1, 1, 0, 0], "p": [0.1, 0.9, 0.8, 0.2, 0.3], "shop": list("aabcc")}
+    task = {"truth": "y", "score": "p", "by": "shop", "metrics": ["roc_auc", "n_positive"]}
+    report = fm.evaluate(data, **task).report()
+    one, none = (report.where(own) for own in ("n_rows<2", "n_positive<1"))
+    assert first_sentence(one, "roc_auc>0.5").endswith("failure. The segment has only 1 row.")
+    assert first_sentence(none, "roc_auc>0.5").endswith("failure. It has no positives.")
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        (["log_loss_change_high>-0.005"], "log_loss_change_low<0.005"),
+        (["roc_auc_change<=0"], "roc_auc_change>0"),
+        (["log_loss_change>-0.1", "log_loss_change_low<0.1"], None),
+        (["roc_auc_change_high>-0.1", "log_loss_change_low<0.1", "roc_auc<0.999"], None),
+    ],
+)
+def test_a_limit_that_only_a_better_model_can_break(given, meant, recwarn):
+    data = make_data(500)
+    data = {"y": data["label"], "new": data["score"], "old": data["score"] ** 2}
+    task = {"truth": "y", "score": ["new", "old"], "metrics": ["roc_auc", "log_loss"]}
+    fm.evaluate(data, **task, resample=True).report(baseline="old", ci=0.95).check(*given)
+    hints = [str(own.message).partition("did you mean ")[2] for own in recwarn]
+    assert hints == ([f"{meant!r}?"] if meant else [])
