@@ -10,15 +10,15 @@ from fastmetrics._inputs.keys import printable
 from fastmetrics._io.batches import Dropped
 from fastmetrics._kernels.layout import Array
 from fastmetrics._locations.writing import atomic_write
-from fastmetrics._metrics.fields import Field
 from fastmetrics._report import page, render
 from fastmetrics._report.long_form import LongForm
 from fastmetrics._report.origin import Origin
 from fastmetrics._report.outcomes import GateRecord
 from fastmetrics._report.requirements import Requirement
-from fastmetrics._report.rounding import level_percent, percent, rounded_percent
+from fastmetrics._report.rounding import level_percent, rounded_percent
 from fastmetrics._report.rows import ReportRows
 from fastmetrics._report.table import Row
+from fastmetrics._report.wording import of_interval_rules
 
 _FIRST_ROWS, _LAST_ROWS = 20, 10
 _ROWS_AT_ONCE = 2048
@@ -99,15 +99,7 @@ class Presentation(NamedTuple):
         rate, tested = self.gate.false_alarms or (None, level)
         if tested != level:
             sentences.append(f"Those in the verdict are {level_percent(tested)} intervals.")
-        requirements = list(map(Requirement.parse, self.gate.outcomes))
-        if any(own.looks_for_harm for own in requirements):
-            sentences.append(
-                f"An interval fails only if all of it is beyond the limit{_by_chance(rate)}."
-            )
-        elif any(Field.parse(own.metric).is_interval_end for own in requirements):
-            sentences.append(
-                f"An interval passes only if all of it is within the limit{_by_chance(rate)}."
-            )
+        sentences += of_interval_rules(list(map(Requirement.parse, self.gate.outcomes)), rate)
         if units:
             sentences.append(
                 f"The intervals take into account that rows with the same {units} are alike."
@@ -116,10 +108,6 @@ class Presentation(NamedTuple):
 
     def _lacking(self) -> str:
         return ", ".join(f"{n:,} lack {printable(c)}" for c, n in self.dropped.by_column.items())
-
-
-def _by_chance(rate: float | None) -> str:
-    return f", and chance alone causes that in at most {percent(rate)} of runs" if rate else ""
 
 
 def _parts(n_rows: int) -> Iterator[Array]:

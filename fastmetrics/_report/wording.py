@@ -1,7 +1,7 @@
 """Says in plain words what a row of a report shows, and what a requirement asks of it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -34,6 +34,10 @@ _LIMITS = {
     "<": "less than {} is required",
     "==": "exactly {} is required",
     "!=": "anything but {} is required",
+}
+_INTERVAL_RULES = {  # by whether a requirement looks for harm
+    True: ("fails only if all of it is beyond the limit", "a healthy model fails by chance"),
+    False: ("passes only if all of it is within the limit", "a bad model passes by chance"),
 }
 
 
@@ -220,3 +224,15 @@ def of_directions(directions: Mapping[str, str]) -> str:
         for name, own in better.items()
         if own != "none"
     )
+
+
+def of_interval_rules(requirements: Sequence[Requirement], rate: float | None) -> list[str]:
+    """Say how an interval is judged, and with `false_alarms` how often chance misleads."""
+    on_ends = [own for own in requirements if Field.parse(own.metric).is_interval_end]
+    sentences = []
+    for looks_for_harm, (rule, mistake) in _INTERVAL_RULES.items():
+        if texts := [own.text for own in on_ends if own.looks_for_harm == looks_for_harm]:
+            start = "An" if len(texts) == len(on_ends) else f"For {' and '.join(texts)}, an"
+            ending = f", so {mistake} in at most {percent(rate)} of runs" if rate else ""
+            sentences.append(f"{start} interval {rule}{ending}.")
+    return sentences

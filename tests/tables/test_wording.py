@@ -16,7 +16,7 @@ from fastmetrics._report.rounding import format_of, number
 from fastmetrics._report.segments import Segments
 from fastmetrics._report.table import Table
 from fastmetrics._report.titles import captions
-from fastmetrics._report.wording import Narrator
+from fastmetrics._report.wording import Narrator, of_interval_rules
 from tests.registry import make_data
 
 
@@ -249,3 +249,17 @@ def test_a_limit_that_only_a_better_model_can_break(given, meant, recwarn):
     fm.evaluate(data, **task, resample=True).report(baseline="old", ci=0.95).check(*given)
     hints = [str(own.message).partition("did you mean ")[2] for own in recwarn]
     assert hints == ([f"{meant!r}?"] if meant else [])
+
+
+def test_each_kind_of_requirement_on_an_interval_gets_its_own_rule():
+    harm, proof, plain = map(Requirement.parse, ["f1_high>0.5", "mae_high<2", "f1>0.1"])
+    assert of_interval_rules([plain], 0.05) == []
+    assert of_interval_rules([harm, plain], None) == [
+        "An interval fails only if all of it is beyond the limit."
+    ]
+    assert of_interval_rules([harm, proof], 0.05) == [
+        "For f1_high>0.5, an interval fails only if all of it is beyond the limit, "
+        "so a healthy model fails by chance in at most 5% of runs.",
+        "For mae_high<2, an interval passes only if all of it is within the limit, "
+        "so a bad model passes by chance in at most 5% of runs.",
+    ]
