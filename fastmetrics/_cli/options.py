@@ -51,7 +51,11 @@ _COLUMNS = [
         "a model's class probabilities: a pattern such as 'p_*', a column of lists, "
         "or CLASS=COLUMN repeated for each class",
     ),
-    _option(_METRICS, "--logits COLUMN...", "the same as logits"),
+    _option(
+        _METRICS,
+        "--logits COLUMN...",
+        "a model's logits for each class, in the forms of --probabilities",
+    ),
     _option(
         _METRICS,
         "--value COLUMN...",
@@ -107,14 +111,17 @@ _CHOICE = [
     _option(
         _THRESHOLD, "--maximize", "the metric to maximise (default: f1)", choices=list(OBJECTIVES)
     ),
-    _option(_THRESHOLD, "--min-precision RATE", "a constraint", type=float),
-    _option(_THRESHOLD, "--min-recall RATE", "a constraint", type=float),
-    _option(_THRESHOLD, "--max-fpr RATE", "a constraint", type=float),
-    _option(_THRESHOLD, "--confidence LEVEL", "meet constraints with this confidence", type=float),
+    _option(_THRESHOLD, "--min-precision RATE", "the least precision to allow", type=float),
+    _option(_THRESHOLD, "--min-recall RATE", "the least recall to allow", type=float),
+    _option(_THRESHOLD, "--max-fpr RATE", "the highest false positive rate to allow", type=float),
+    _option(_THRESHOLD, "--confidence LEVEL", "keep those limits with this confidence", type=float),
     _option(
-        _THRESHOLD, "--cost-fp COST", "minimise cost instead: that of a false positive", type=float
+        _THRESHOLD,
+        "--cost-fp COST",
+        "the cost of a false positive; minimises the total cost",
+        type=float,
     ),
-    _option(_THRESHOLD, "--cost-fn COST", "that of a false negative", type=float),
+    _option(_THRESHOLD, "--cost-fn COST", "the cost of a false negative", type=float),
 ]
 _SEGMENTS = [
     _option(
@@ -151,7 +158,11 @@ _INTERVALS = [
         "the rows of one value belong together, as a customer's do; gives any metric an interval",
     ),
     _option(
-        _METRICS, "--resample", "the same for independent rows", action="store_const", const=True
+        _METRICS,
+        "--resample",
+        "give any metric an interval, taking the rows as independent",
+        action="store_const",
+        const=True,
     ),
 ]
 _COMPARISONS = [
@@ -257,11 +268,11 @@ _FORECASTS = [
     _option(
         _REPORT,
         "--history PATH...",
-        "or else the past of the series, whose naive errors are the scales",
+        "the past values of the series, from which to compute --scale",
     ),
     _option(_REPORT, "--history-by COLUMN...", "the series of --history (default: --average-over)"),
     _option(_REPORT, "--time COLUMN", "the dates, times or numbers of --history"),
-    _option(_REPORT, "--season N", "the lag of its naive forecast, in rows (default: 1)", type=int),
+    _option(_REPORT, "--season N", "the rows in one season of --history (default: 1)", type=int),
 ]
 _OUTPUTS = [
     _option(

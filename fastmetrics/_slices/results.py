@@ -211,7 +211,12 @@ def section_of(found: Slices) -> str:
     gap, low, high = (np.array([getattr(own, name) for own in found]) for name in FIELDS[-3:])
     series = {found.model: segments.Series(np.arange(len(found)), gap, low, high, np.nan, "C0")}
     draw = partial(
-        segments.side_by_side, "Each slice less the rest", f"Gap in the {field}", numbers, series, 0
+        segments.side_by_side,
+        "Each slice minus the rest",
+        f"Gap in the {field}",
+        numbers,
+        series,
+        0,
     )
     plot = markup.pictures([Panel(draw, inches=segments.inches_for(numbers, 1))])
     names, *others = columns_of(found).values()
