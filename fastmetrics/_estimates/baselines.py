@@ -14,7 +14,7 @@ from fastmetrics._estimates.estimate import Estimate
 from fastmetrics._estimates.inputs import MetricInputs
 from fastmetrics._estimates.operations import Dependence, contrast
 from fastmetrics._estimates.sections import Question, Section, sections_of
-from fastmetrics._inputs.errors import caution, listing
+from fastmetrics._inputs.errors import listing
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field, Operation
@@ -23,8 +23,9 @@ from fastmetrics._plan.plan import Plan
 
 
 class Unmatched(NamedTuple):
-    """What only one of two evaluations has. Each is a listing, or is empty."""
+    """What only one of two evaluations has. Each text is a listing, or is empty."""
 
+    weights: bool
     new_segments: str
     lost_segments: str
     lost_classes: str
@@ -170,21 +171,10 @@ class EarlierEvaluation(Baseline):
             )
         own, others = labels_of(aggregate), labels_of(earlier)
         has_lost_classes = len(own | others) > 2 and others - own
-        return Unmatched(new, gone, listing(sorted(others - own)) if has_lost_classes else "")
-
-    def warn_of_unmatched(self, aggregate: PartialAggregate) -> None:
-        """Name whatever only one side has."""
-        if (self.sets.source_for(aggregate.by).weights is None) != (aggregate.weights is None):
-            caution("only one of this evaluation and its baseline has weights")
-        new, gone, classes = self.unmatched(aggregate)
-        if new:
-            caution(
-                f"there are segments that the baseline lacks, whose changes are undefined: {new}"
-            )
-        if gone:
-            caution(f"there are segments that only the baseline has, which are not judged: {gone}")
-        if classes:
-            caution(f"only the baseline has these classes, which are not judged: {classes}")
+        classes = listing(sorted(others - own)) if has_lost_classes else ""
+        return Unmatched(
+            (earlier.weights is None) != (aggregate.weights is None), new, gone, classes
+        )
 
 
 def baseline_of(given: str | GroupingSets | None, as_ratio: bool = False) -> Baseline | None:

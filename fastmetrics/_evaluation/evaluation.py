@@ -223,9 +223,10 @@ class Evaluation(State, saved_as="Evaluation"):
         scope = Scope.of(sets, by, breakdowns)
         check_total_weight(sets.first.total_weight)
         table, thresholds = build_table(scope, options)
-        warn_of_report(scope, options, table)
+        unmatched = options.unmatched(scope)
+        warn_of_report(scope, options, table, unmatched)
         baseline_source = baseline._source if isinstance(baseline, Evaluation) else None
-        origin = Origin(scope, options, thresholds, self._source, baseline_source)
+        origin = Origin(scope, options, thresholds, unmatched, self._source, baseline_source)
         return Report(table, sets.dropped, origin)
 
     def __repr__(self) -> str:

@@ -10,9 +10,10 @@ from importlib.util import find_spec
 from fastmetrics._kernels.cpu import has_avx2
 
 _MODULES = """
-    bins checks columns correlation counting curves encoding entry_sort expressions indicators
-    left_out lists losses measures ordering quantiles queries quotes rare records selection series
-    slice_bins slice_scores slices softmax sums sweep tables tagged texts units variance
+    area_bounds bins checks columns correlation counting curves encoding entry_sort expressions
+    indicators left_out lists losses measures ordering quantiles queries quotes rare records
+    selection series slice_bins slice_scores slices softmax sums sweep tables tagged texts units
+    variance
 """.split()  # noqa: SIM905
 
 

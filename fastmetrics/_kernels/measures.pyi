@@ -14,9 +14,6 @@ def placements(offsets: Array, pos: Floats, neg: Floats) -> Array:
     The squares are those of DeLong's placements about the area.
     """
 
-def score_bounds(areas: Floats, positives: Floats, negatives: Floats, z: float) -> Floats:
-    """Return Newcombe's low and high ends: the areas within z of each, by their own variance."""
-
 def counts_at(
     threshold: float | None, offsets: Array, pos: Floats, neg: Floats, scores: Array
 ) -> Array:

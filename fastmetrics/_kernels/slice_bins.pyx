@@ -17,7 +17,7 @@ cnp.import_array()
 
 cdef enum:
     TILE = 1 << 14
-    N_BUCKETS = 256  # as many as a byte can name
+    BYTE_VALUES = 256
     N_SLOTS = 1 << 16
 
 ctypedef fused code:
@@ -26,7 +26,7 @@ ctypedef fused code:
 
 
 def order_by_bucket(const uint8_t[::1] buckets):
-    cdef int64_t[N_BUCKETS + 1] starts
+    cdef int64_t[BYTE_VALUES + 1] starts
     cdef Py_ssize_t i, n = buckets.shape[0]
     result = np.empty(n, np.int64)
     cdef int64_t[::1] order = result
@@ -34,7 +34,7 @@ def order_by_bucket(const uint8_t[::1] buckets):
     with nogil:
         for i in range(n):
             starts[buckets[i] + 1] += 1
-        for i in range(N_BUCKETS):
+        for i in range(BYTE_VALUES):
             starts[i + 1] += starts[i]
     offsets = np.array(starts, np.int64)
     with nogil:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics._accumulators.sorted_curves import SortedCurves
 from fastmetrics._inputs.errors import undefined
-from fastmetrics._kernels import curves, grouped, measures
+from fastmetrics._kernels import area_bounds, curves, grouped, measures
 from fastmetrics._kernels.layout import Floats
 from fastmetrics._kernels.ranks import Curve
 from fastmetrics._metrics import intervals
@@ -55,7 +55,7 @@ def roc_auc_interval(bins: SortedCurves, level: float) -> Interval:
     chosen = np.flatnonzero(widened)
     ends = np.full((2, bins.n_groups), math.nan)
     own = [np.take(values, chosen) for values in (auc, *sizes)]
-    ends[:, chosen] = measures.score_bounds(own[0], own[1], own[2], z)
+    ends[:, chosen] = area_bounds.score_bounds(own[0], own[1], own[2], z)
     wide = hull(auc, Interval(auc, *ends), _on_logit_scale(auc, variance, z))
     low, high = choose(widened, wide.low, plain.low), choose(widened, wide.high, plain.high)
     return Interval(auc, low, high)

@@ -13,7 +13,7 @@ from fastmetrics._metrics import calibration
 from fastmetrics._metrics.arithmetic import only_if
 from fastmetrics._metrics.calibration import MAX_BINS
 from fastmetrics._metrics.metric import FROM_ZERO, UNIT, Metric, Parameter
-from fastmetrics._metrics.recipes import Recipe, View, function_of_sums, mean_loss
+from fastmetrics._metrics.recipes import LACKS_A_CLASS, Recipe, View, function_of_sums, mean_loss
 
 _POSITIVES, _NEGATIVES = LossSum("truth_size"), LossSum("zero_truth")
 _BINS = Parameter(f"a number of bins from 1 to {MAX_BINS:,}", lambda n: 1 <= n <= MAX_BINS, 10, int)
@@ -36,9 +36,7 @@ def _ratio(expected: Floats, positives: Floats) -> Floats:
     return ratio
 
 
-_of_defined = partial(
-    function_of_sums, reduction="mean of defined", undefined_if="one of the two classes has no rows"
-)
+_of_defined = partial(function_of_sums, reduction="mean of defined", undefined_if=LACKS_A_CLASS)
 _OF_LOG_LOSS = "the mean negative log of the probability of the true class"
 _OF_BRIER = "the mean squared error of the probability"
 _OF_ENTROPY = "the log loss, over that of predicting the prevalence"

@@ -86,6 +86,7 @@ class BinningRules(NamedTuple):
 
 _PLAIN_JACKKNIFE, _PLAIN_BINNING = JackknifeRules(), BinningRules()
 _COUNTS = (View.COUNTS,)
+LACKS_A_CLASS = "one of the two classes has no rows"
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,7 +232,7 @@ def curve_statistic(
     """Make a function of each group's `Curves`, and with `counts_rows` of unweighted ones too."""
     needs = (CURVES, ROW_CURVES) if counts_rows else (CURVES,)
     recipe = Recipe(needs, formula, "mean of defined", interval, None, jackknife, binning)
-    return replace(recipe, undefined_if="one of the two classes has no rows")
+    return replace(recipe, undefined_if=LACKS_A_CLASS)
 
 
 def one_vs_rest(of_curves: Recipe) -> Recipe:

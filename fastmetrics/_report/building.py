@@ -12,6 +12,7 @@ from fastmetrics._estimates import thresholds
 from fastmetrics._estimates.baselines import (
     Baseline,
     EarlierEvaluation,
+    Unmatched,
     about_the_baseline,
     baseline_of,
 )
@@ -98,6 +99,12 @@ class ReportOptions(NamedTuple):
     def earlier(self) -> GroupingSets | None:
         """The baseline's aggregates, if it is an earlier evaluation."""
         return self.baseline.sets if isinstance(self.baseline, EarlierEvaluation) else None
+
+    def unmatched(self, scope: Scope) -> list[Unmatched]:
+        """Compare each breakdown with that of any earlier evaluation."""
+        if not isinstance(self.baseline, EarlierEvaluation):
+            return []
+        return list(map(self.baseline.unmatched, scope.breakdowns))
 
     def recipes(self, plan: Plan) -> Recipes:
         """Look up the metrics. Without an earlier evaluation, drift is left out or refused."""

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from fastmetrics._report.segments import values_of
 from fastmetrics._report.table import Row
 
 _FORMULA = re.compile(r"'*\s*[=+@-]")  # an apostrophe of its own gets another, so that none is lost
@@ -35,7 +36,7 @@ def as_csv(rows: list[Row], with_header: bool = True) -> str:
 
     def cell(value: Any) -> Any:
         if isinstance(value, str | list):
-            text = joined_name(value if isinstance(value, list) else [value])
+            text = joined_name(values_of(value))
             return f"'{text}" if _FORMULA.match(text) else text
         return "" if value is None or value != value else value
 

@@ -10,6 +10,7 @@ from typing import Any
 from fastmetrics._metrics.fields import interval_names
 from fastmetrics._plan.breakdowns import title_of_keys
 from fastmetrics._report.long_form import NUMBERS, LongForm
+from fastmetrics._report.segments import values_of
 from fastmetrics._report.table import Table
 
 _WORDS = {"@": "_at_", "%": "pct", ">=": "from_", "<": "below_"}
@@ -44,7 +45,7 @@ def to_flat(table: Table) -> dict[str, float]:
 
 def _place(keys: tuple[str, ...], segment: Any, label: Any) -> str:
     """Spell a segment and a class. All rows together need no name."""
-    pairs = zip(keys, segment if isinstance(segment, list) else [segment], strict=False)
+    pairs = zip(keys, values_of(segment), strict=False)
     parts = [_spelt(*pair) for pair in pairs]
     return "/".join(parts if label is None else [*parts, _spelt("label", label)])
 

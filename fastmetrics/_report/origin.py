@@ -10,7 +10,7 @@ import numpy as np
 from fastmetrics._aggregation.aggregate import PartialAggregate
 from fastmetrics._aggregation.states import keeps_state
 from fastmetrics._drawing.figures import Panel
-from fastmetrics._estimates.baselines import EarlierEvaluation
+from fastmetrics._estimates.baselines import Unmatched
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.keys import printable, segment_names
 from fastmetrics._kernels.layout import Array
@@ -30,6 +30,7 @@ class Origin(NamedTuple):
     scope: Scope
     options: ReportOptions
     thresholds: Mapping[str, float]
+    unmatched: list[Unmatched]  # by breakdown, if the baseline is an earlier evaluation
     source: str | None = None  # where the rows came from, in words
     baseline_source: str | None = None  # the same for an earlier evaluation
 
@@ -62,11 +63,9 @@ class Origin(NamedTuple):
 
     def vanished(self) -> list[str]:
         """Return a sentence on any segments or classes that only an earlier evaluation has."""
-        if not isinstance(baseline := self.options.baseline, EarlierEvaluation):
-            return []
         sentences = (
             f"Not judged, since only the earlier evaluation has these {what}: {names}."
-            for own in map(baseline.unmatched, self.scope.breakdowns)
+            for own in self.unmatched
             for what, names in [("segments", own.lost_segments), ("classes", own.lost_classes)]
             if names
         )

@@ -55,3 +55,8 @@ class Segments(NamedTuple):
                     places[offsets[index] : offsets[index + 1]] = first + np.arange(len(keys))
                     runs, order = [*runs, keys], joint_order(order, orders[names.index(name)])
             yield KeyColumn(name, runs[0] if len(runs) == 1 else join_keys(runs), order, places)
+
+
+def values_of(segment: Any) -> list[Any]:
+    """Return a segment's value of each key. A row has a list only if there are several keys."""
+    return segment if isinstance(segment, list) else [segment]

@@ -12,7 +12,7 @@ from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.keys import as_keys, objects
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field, interval_names
-from fastmetrics._report.segments import Segments
+from fastmetrics._report.segments import Segments, values_of
 
 Row: TypeAlias = dict[str, Any]
 
@@ -142,7 +142,7 @@ class Table(NamedTuple):
         """Undo `rows`, for a report that was pickled as such."""
         fields = {name: [row[name] for row in rows] for name in rows[0]}
         segments = fields.pop("segment")
-        named = [s if isinstance(s, list) else [s] for s in segments if s is not None]
+        named = [values_of(s) for s in segments if s is not None]
         keys = tuple(as_keys(column, one_type=False) for column in zip(*named, strict=True))
         has_segment = np.array([segment is not None for segment in segments])
         group = np.where(has_segment, has_segment.cumsum() - 1, ALL_ROWS)

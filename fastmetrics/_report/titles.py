@@ -9,6 +9,7 @@ from fastmetrics._metrics.fields import Field
 from fastmetrics._plan.breakdowns import parse_key, title_of_keys
 from fastmetrics._plan.keys import Bins, Window
 from fastmetrics._report.render import unmistakable
+from fastmetrics._report.segments import values_of
 from fastmetrics._report.table import Row, Table
 
 _CAPITALS = "f1 mae mape mase mcc mrr mse msle rmse rmsle rmsse wape wql ndcg map ks ece npv"
@@ -65,7 +66,7 @@ def segment_of(table: Table, row: Row) -> str:
     """Name a row's segment with its keys, such as "country DE"; or return nothing for all rows."""
     if (segment := row.get("segment")) is None:
         return ""
-    values = segment if isinstance(segment, list) else [segment]
+    values = values_of(segment)
     named = (own for own in table.segments.by if row.get("breakdown") in (None, title_of_keys(own)))
     keys = next((own for own in named if len(own) == len(values)), ["segment"] * len(values))
     return " and ".join(map(_key_and_value, keys, values))
@@ -85,10 +86,9 @@ def captions(table: Table, groups: Array) -> list[Any]:
     if len(segments.by) < 2:
         return names
     keys = (segments.by[place] for place in segments.breakdown_of(groups).tolist())
-    values = (name if isinstance(name, list) else [name] for name in names)
     return [
         " and ".join(map(_key_and_value, *pair)).removeprefix("the ")
-        for pair in zip(keys, values, strict=True)
+        for pair in zip(keys, map(values_of, names), strict=True)
     ]
 
 

@@ -10,7 +10,7 @@ from fastmetrics._accumulators.counts import CELLS
 from fastmetrics._accumulators.curves import CURVES, Curves
 from fastmetrics._accumulators.forecasts import LEVELS, PinballSum
 from fastmetrics._aggregation.aggregate import GroupingSets, PartialAggregate
-from fastmetrics._estimates.baselines import EarlierEvaluation
+from fastmetrics._estimates.baselines import Unmatched
 from fastmetrics._estimates.classes import labels_of
 from fastmetrics._inputs.errors import ApproximationWarning, caution, listing, warn, warn_of_unused
 from fastmetrics._kernels.layout import Array
@@ -22,7 +22,9 @@ from fastmetrics._report.building import ReportOptions, Scope
 from fastmetrics._report.table import Table
 
 
-def warn_of_report(scope: Scope, options: ReportOptions, table: Table) -> None:
+def warn_of_report(
+    scope: Scope, options: ReportOptions, table: Table, unmatched: list[Unmatched]
+) -> None:
     """Give the warnings of a finished table."""
     plan, earlier, recipes = scope.sets.plan, options.earlier, options.recipes(scope.sets.plan)
     _warn_of_stray_classes(scope.sets.first.finest)
@@ -34,9 +36,8 @@ def warn_of_report(scope: Scope, options: ReportOptions, table: Table) -> None:
     shown = (Field.parse(name) for name in table.approximate)
     hidden = [field.name for field in shown if field.end or field.at("min") not in table.columns]
     warn_of_binning(plan.max_bins or (earlier and earlier.plan.max_bins), hidden)
-    if isinstance(options.baseline, EarlierEvaluation):
-        for aggregate in scope.breakdowns:
-            options.baseline.warn_of_unmatched(aggregate)
+    for own in unmatched:
+        _warn_of_unmatched(own)
     if options.threshold is None and plan.kind.needs_threshold(recipes):
         if plan.models[0].threshold is None:
             warn_of_default_cuts(scope.sets.first.finest)  # whose curves are sorted already
@@ -65,6 +66,17 @@ def _warn_of_stray_classes(aggregate: PartialAggregate) -> None:
                     f"{model!r} also gives the classes {listing(sorted(words))}, though every true "
                     "class is a number; if those columns are no classes, name the others by a dict"
                 )
+
+
+def _warn_of_unmatched(unmatched: Unmatched) -> None:
+    if unmatched.weights:
+        caution("only one of this evaluation and its baseline has weights")
+    if names := unmatched.new_segments:
+        caution(f"there are segments that the baseline lacks, whose changes are undefined: {names}")
+    if names := unmatched.lost_segments:
+        caution(f"there are segments that only the baseline has, which are not judged: {names}")
+    if names := unmatched.lost_classes:
+        caution(f"only the baseline has these classes, which are not judged: {names}")
 
 
 def _warn_of_other_levels(sets: GroupingSets, earlier: GroupingSets | None) -> None:

@@ -76,21 +76,7 @@ class Narrator(NamedTuple):
         ends = [row[end] for end in interval_names(name) if end in row]
         style = format_of([value, *ends], name in self.table.counts)
         style = format_apart(judged, requirement.limit, style)
-        other = self._other(field)
-        title = field_title(Field(field.metric))
-        title = {"min": f"least possible {title}", "max": f"greatest possible {title}"}.get(
-            field.end or "", title
-        )
-        if (recipe := self.recipes.get(field.metric)) and recipe.steps:  # its name may be any word
-            title = f"metric {field.metric!r}"
-        subject = f"the {title} of {printable(row['model'])}"
-        if field.operation in PARTS:
-            subject = f"the {OF_OPERATION[field.operation].format(subject)}"
-        is_of_all_classes = "label" in row and row["label"] is None
-        if names := self.names(row) + (["all classes together"] if is_of_all_classes else []):
-            subject = f"for {' and '.join(names)}, {subject}"
-        elif any(self.table.segments.by):
-            subject = f"over all rows, {subject}"
+        subject, other = self._subject(row, field), self._other(field)
         if math.isnan(value):
             fact = f"cannot be compared with that of {other}" if other else "is undefined"
             return capitalised(
@@ -113,6 +99,22 @@ class Narrator(NamedTuple):
             limit += ", but the data does not prove that this limit is kept"
         remarks = self._both_sides(row, field) + _of_bias(field, value) + _of_few_rows(row)
         return capitalised(f"{subject} {fact}; {limit}.") + remarks
+
+    def _subject(self, row: Row, field: Field) -> str:
+        """Start a sentence, as in "for country DE, the AUC of new"."""
+        title = field_title(Field(field.metric))
+        title = {"min": f"least possible {title}", "max": f"greatest possible {title}"}.get(
+            field.end or "", title
+        )
+        if (recipe := self.recipes.get(field.metric)) and recipe.steps:  # its name may be any word
+            title = f"metric {field.metric!r}"
+        subject = f"the {title} of {printable(row['model'])}"
+        if field.operation in PARTS:
+            subject = f"the {OF_OPERATION[field.operation].format(subject)}"
+        is_of_all_classes = "label" in row and row["label"] is None
+        if names := self.names(row) + (["all classes together"] if is_of_all_classes else []):
+            return f"for {' and '.join(names)}, {subject}"
+        return f"over all rows, {subject}" if any(self.table.segments.by) else subject
 
     def _why_undefined(self, row: Row, field: Field) -> str:
         """Return a further sentence, if a reason is known."""
