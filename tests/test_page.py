@@ -288,3 +288,9 @@ def test_a_page_against_last_week_names_what_has_vanished(page):
         "Not judged, since only the earlier evaluation has these segments: 'z'.",
     ]
     assert texts(soup, "th")[1:5] == ["a", "Change: a", "b", "Change: b"]
+
+
+def test_the_page_names_the_positive_label(page):
+    data = {"y": ["churned", "stayed"], "p": [0.9, 0.1]}
+    soup = page(fm.evaluate(data, truth="y", score="p", pos_label="churned").report())
+    assert "The truth is y. The positive label is 'churned'." in soup.text

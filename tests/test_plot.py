@@ -3,6 +3,7 @@ import pytest
 from matplotlib import pyplot
 
 import fastmetrics as fm
+from fastmetrics._drawing import segments
 from tests.registry import make_data
 
 D = make_data(200_000)
@@ -135,3 +136,12 @@ def test_calibration_by_segment():
     assert (second.get_label(), list(second.get_ydata())) == (" b", [1, 0])
     with pytest.raises(ValueError, match="give by or segment"):
         fm.plot.calibration(evaluation, by="g", segment=["a", 1])
+
+
+def test_the_trend_of_one_day_is_captioned_with_that_day():
+    hours = np.datetime64("2026-05-01T00") + np.arange(24)
+    series = segments.Series(np.arange(24), *np.ones((3, 24)), 1.0, "C0")
+    ax = segments.trend("Mean", "hour", hours, {"x": series}, [])
+    ax.figure.draw_without_rendering()
+    assert ax.xaxis.get_offset_text().get_text() == "2026-May-01"
+    pyplot.close(ax.figure)

@@ -109,12 +109,12 @@ def _write_page(
     report: Report, plan: Plan, worst: tuple[str, int] | None, options: Namespace
 ) -> None:
     """Write the page, even if the search for slices fails."""
-    found = ""
+    page = PageOptions(options.title, worst)
     try:
         if options.slices:
-            found = slices.sections_for_page(plan, thresholds_of(report), options)
+            page = slices.added_to_page(page, plan, thresholds_of(report), options)
     finally:
-        presentation_of(report).write_page(options.html, PageOptions(options.title, worst, found))
+        presentation_of(report).write_page(options.html, page)
 
 
 def _write_junit(report: Report, verdicts: Verdicts, options: Namespace) -> None:

@@ -9,9 +9,10 @@ from fastmetrics._cli import inputs, output
 from fastmetrics._cli.saved import is_saved
 from fastmetrics._inputs.errors import caution
 from fastmetrics._plan.plan import Plan
+from fastmetrics._report.page import PageOptions
 from fastmetrics._slices.find import Task, default_metric
 from fastmetrics._slices.losses import check_metric
-from fastmetrics._slices.results import Slices, section_of
+from fastmetrics._slices.results import Slices, lead_of, section_of
 
 _MOST_MODELS = 4  # that a page has slices for
 
@@ -73,12 +74,16 @@ def tasks_for_page(plan: Plan, cuts: Mapping[str, float] | None, options: Namesp
     return tasks[:_MOST_MODELS]
 
 
-def sections_for_page(plan: Plan, cuts: Mapping[str, float], options: Namespace) -> str:
-    """Search for each model, and return those parts of the page."""
+def added_to_page(
+    page: PageOptions, plan: Plan, cuts: Mapping[str, float], options: Namespace
+) -> PageOptions:
+    """Search for each model, and add what was found."""
     tasks = tasks_for_page(plan, cuts, options)
     (metric,) = tasks[0].plan.metrics
     if options.metrics and metric not in plan.look_up(options.metrics):
         caution(f"--slices cannot search by any of these metrics, and takes {metric}")
     if options.since:
         caution("--slices searches these rows alone, since a saved evaluation has none")
-    return "".join(section_of(_search(own, options)) for own in tasks)
+    found = [_search(own, options) for own in tasks]
+    findings = [(own.model, lead_of(own)) for own in found if own]
+    return page._replace(slices="".join(map(section_of, found)), findings=findings)

@@ -87,6 +87,7 @@ def trend(
         ends = np.fmin.reduceat(low, starts), np.fmax.reduceat(high, starts)
         ax.fill_between(when[starts], *ends, color=own.colour, alpha=0.18, linewidth=0)
     _add_limits(ax.axhline, limits)
+    ax.margins(x=0.02)  # or a tick beyond the last date may give the axis its caption
     calendar = need("matplotlib.dates", "plotting")
     ax.xaxis.set_major_locator(ticks := calendar.AutoDateLocator(minticks=2, maxticks=8))
     ax.xaxis.set_major_formatter(calendar.ConciseDateFormatter(ticks))

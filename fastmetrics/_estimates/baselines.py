@@ -48,7 +48,8 @@ class Baseline(ABC):
         if self.dependence == "paired" and ci is not None and not plan.resample:
             raise ValueError(
                 f"an interval for the {self.operation} from {self} needs resample: the column "
-                "whose rows belong together, such as a customer's, or True if all are independent"
+                "whose rows belong together, such as a customer's (--resample-by COLUMN), or True "
+                "if all are independent (--resample)"
             )
 
     def add_contrasts(

@@ -34,6 +34,7 @@ class PageOptions(NamedTuple):
     title: str | None = None
     worst: tuple[str, int] | None = None  # a metric and a number of segments, which come first
     slices: str = ""  # HTML
+    findings: Sequence[tuple[str, str]] = ()  # each model that has a slice, with words on its first
 
 
 def page_of(
@@ -71,7 +72,7 @@ def page_of(
     terms = (
         f"A case is one model in one segment, or over all rows. {better}" if has_cases else better
     )
-    header += _verdict(outcomes, [*filter(None, [terms.strip()]), *cautions])
+    header += _verdict(outcomes, options.findings, [*filter(None, [terms.strip()]), *cautions])
     notes = [*_caveats(table, origin), *dict.fromkeys(str(own.message) for own in caught)]
     ending = markup.section("Notes", *(markup.paragraph(printable(note)) for note in notes))
     ending += f"<footer>{markup.paragraph(f'Made by fastmetrics {__version__}.')}</footer>"
@@ -122,7 +123,9 @@ def _baseline(earlier: GroupingSets, source: str | None) -> str:
     return f"{text}. Its period is {dated.period}" if dated else text
 
 
-def _verdict(outcomes: Mapping[str, Outcome], cautions: Sequence[str]) -> str:
+def _verdict(
+    outcomes: Mapping[str, Outcome], findings: Sequence[tuple[str, str]], cautions: Sequence[str]
+) -> str:
     items = ""
     for requirement, outcome in failures_first(outcomes):
         mark = (
@@ -132,6 +135,9 @@ def _verdict(outcomes: Mapping[str, Outcome], cautions: Sequence[str]) -> str:
         sentences = "".join(f"<p>{own}</p>" for own in [f"{mark} {first}", *others])
         rule = markup.text(printable(outcome.summary(requirement)))
         items += f"<li>{sentences}<small>{rule}</small></li>\n"
+    for model, finding in findings:
+        start = markup.text(printable(f"A search found a weak slice of {model}."))
+        items += f"<li><p><b>{start}</b> {markup.text(finding)}</p></li>\n"
     style = "failed" if has_failed(outcomes) else "passed" if outcomes else "none"
     beside = "".join(markup.paragraph(printable(own)) for own in cautions)
     return (

@@ -18,6 +18,7 @@ from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import level_percent, rounded_percent
 from fastmetrics._report.rows import ReportRows
 from fastmetrics._report.table import Row
+from fastmetrics._report.titles import with_hours_in_full
 from fastmetrics._report.wording import of_interval_rules
 
 _FIRST_ROWS, _LAST_ROWS = 20, 10
@@ -50,10 +51,10 @@ class Presentation(NamedTuple):
         if not n_total:
             return {}, ["This report has no rows", *notes]
         if most is None or n_total <= most:
-            return render.for_reading(self.rows.shown(np.arange(n_total)), counts), notes
+            return render.for_reading(self._to_print(np.arange(n_total)), counts), notes
         shown = np.r_[:_FIRST_ROWS, n_total - _LAST_ROWS : n_total]
         notes.insert(0, f"{n_total - len(shown):,} of {n_total:,} rows are not shown{advice}")
-        return render.for_reading(self.rows.shown(shown), counts, _FIRST_ROWS), notes
+        return render.for_reading(self._to_print(shown), counts, _FIRST_ROWS), notes
 
     def notes(self) -> list[str]:
         """Return what to say beneath the rows."""
@@ -88,6 +89,9 @@ class Presentation(NamedTuple):
         content = page.page_of(table, self.gate.outcomes, cautions, self.origin, options)
         with atomic_write(path) as file:
             file.write(content.encode())
+
+    def _to_print(self, which: Array) -> list[Row]:
+        return with_hours_in_full(self.rows.table, self.rows.shown(which))
 
     def _on_intervals(self) -> list[str]:
         if not (level := self.rows.table.level):

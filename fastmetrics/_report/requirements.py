@@ -78,7 +78,7 @@ class Requirement(NamedTuple):
             hint = "if it is a metric, add it to the metrics"
             field = Field.parse(self.metric)
             if field.end and field.at(None) in metrics:
-                hint = "it needs ci, and a metric that has an interval"
+                hint = "it needs ci (--ci 0.95), and a metric that has an interval"
             elif field.operation and (
                 field.metric in metrics
                 or not any(Field.parse(name).operation == field.operation for name in metrics)

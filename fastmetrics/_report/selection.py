@@ -81,9 +81,10 @@ def direction_of(field: str, directions: dict[str, str]) -> str:
     direction = "none" if end in ("min", "max") else directions.get(metric, "none")
     if direction == "none" or (direction.startswith("nearest") and operation):
         ranked = [name for name, own in directions.items() if own != "none"]
+        choice = f"rank by one of {listing(ranked)}, or" if ranked else "rank"
         raise ValueError(
-            f"no value of {field!r} is worse than another here; the metrics with a direction are "
-            f"{listing(ranked) or 'none'}. A formula gets one by name:lower or name:higher"
+            f"no value of {field!r} is worse than another here; {choice} by a formula that says "
+            "which way is better, such as 'p95:lower = quantile(prediction, 0.95)'"
         )
     return direction
 

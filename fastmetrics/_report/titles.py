@@ -1,9 +1,10 @@
 """What a reader calls the fields, keys and segments of a report."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from fastmetrics._inputs.keys import printable
-from fastmetrics._io.times import WINDOWS
 from fastmetrics._kernels.layout import Array
 from fastmetrics._metrics.fields import Field
 from fastmetrics._plan.breakdowns import parse_key, title_of_keys
@@ -12,6 +13,7 @@ from fastmetrics._report.render import unmistakable
 from fastmetrics._report.segments import values_of
 from fastmetrics._report.table import Row, Table
 
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CAPITALS = "f1 mae mape mase mcc mrr mse msle rmse rmsle rmsse wape wql ndcg map ks ece npv"
 _TITLES = {name: name.upper() for name in _CAPITALS.split()} | {
     "roc_auc": "AUC",
@@ -66,10 +68,25 @@ def segment_of(table: Table, row: Row) -> str:
     """Name a row's segment with its keys, such as "country DE"; or return nothing for all rows."""
     if (segment := row.get("segment")) is None:
         return ""
-    values = values_of(segment)
+    return " and ".join(map(_key_and_value, _keys_of(table, row), values_of(segment)))
+
+
+def with_hours_in_full(table: Table, rows: list[Row]) -> list[Row]:
+    """Return rows to print, in which the hour from midnight cannot pass for the whole day."""
+    if not any(_is_by_hour(key) for keys in table.segments.by for key in keys):
+        return rows
+    return [
+        row | {"segment": _in_full(_keys_of(table, row), row["segment"])}
+        if row.get("segment")
+        else row
+        for row in rows
+    ]
+
+
+def _keys_of(table: Table, row: Row) -> Sequence[str]:
+    n_keys = len(values_of(row["segment"]))
     named = (own for own in table.segments.by if row.get("breakdown") in (None, title_of_keys(own)))
-    keys = next((own for own in named if len(own) == len(values)), ["segment"] * len(values))
-    return " and ".join(map(_key_and_value, keys, values))
+    return next((own for own in named if len(own) == n_keys), ["segment"] * n_keys)
 
 
 def key_title(key: str) -> str:
@@ -83,9 +100,9 @@ def key_title(key: str) -> str:
 def captions(table: Table, groups: Array) -> list[Any]:
     """Name some segments for a plot. Their keys are added only if there are several breakdowns."""
     segments, names = table.segments, table.segments.names(groups)
-    if len(segments.by) < 2:
-        return names
     keys = (segments.by[place] for place in segments.breakdown_of(groups).tolist())
+    if len(segments.by) < 2:
+        return list(map(_in_full, keys, names))
     return [
         " and ".join(map(_key_and_value, *pair)).removeprefix("the ")
         for pair in zip(keys, map(values_of, names), strict=True)
@@ -93,7 +110,19 @@ def captions(table: Table, groups: Array) -> list[Any]:
 
 
 def _key_and_value(key: str, value: Any) -> str:
-    title, text = key_title(key), unmistakable(printable(value))
-    if title == key or title not in WINDOWS:
-        return f"{title} {text}"
-    return f"the {title} from {text}{'T00:00:00' if title == 'hour' and 'T' not in text else ''}"
+    title, text = key_title(key), unmistakable(printable(_with_time(key, value)))
+    return f"the {title} from {text}" if Window.parse(key) else f"{title} {text}"
+
+
+def _in_full(keys: Sequence[str], segment: Any) -> Any:
+    values = list(map(_with_time, keys, values_of(segment)))
+    return values if len(values) > 1 else values[0]
+
+
+def _with_time(key: str, value: Any) -> Any:
+    """Give the hour from midnight the time that its name lacks."""
+    return f"{value}T00:00:00" if _is_by_hour(key) and _DAY.fullmatch(str(value)) else value
+
+
+def _is_by_hour(key: str) -> bool:
+    return (parsed := Window.parse(key)) is not None and parsed.window == "hour"

@@ -196,24 +196,33 @@ def sentences_of(found: Slices) -> list[str]:
     return list(map(printable, sentences))
 
 
+def lead_of(found: Slices) -> str:
+    """Put the first slice in words."""
+    first = found[0]
+    return printable(
+        f"Where {first}, which is {first.share:.1%} of the rows, the {_field_title(found)} is "
+        f"{number(first.value)}; elsewhere it is {number(first.rest)}. Both values are measured "
+        "on the half of the data that the search held out."
+    )
+
+
+def _field_title(found: Slices) -> str:
+    return field_title(Field(found.metric, "change" if found.baseline else None))
+
+
 def section_of(found: Slices) -> str:
     """Return the part of a page that shows the slices."""
     headline, *notes = map(markup.paragraph, sentences_of(found))
     if not found:
         return markup.section("Slices", headline, *notes)
     need("matplotlib", "a page")
-    first, numbers = found[0], [f"{i}. {own}" for i, own in enumerate(found, 1)]
-    field = field_title(Field(found.metric, "change" if found.baseline else None))
-    lead = (
-        f"Where {first}, which is {first.share:.1%} of the rows, the {field} is "
-        f"{number(first.value)}; elsewhere it is {number(first.rest)}."
-    )
+    numbers = [f"{i}. {own}" for i, own in enumerate(found, 1)]
     gap, low, high = (np.array([getattr(own, name) for own in found]) for name in FIELDS[-3:])
     series = {found.model: segments.Series(np.arange(len(found)), gap, low, high, np.nan, "C0")}
     draw = partial(
         segments.side_by_side,
         "Each slice minus the rest",
-        f"Gap in the {field}",
+        f"Gap in the {_field_title(found)}",
         numbers,
         series,
         0,
@@ -221,7 +230,6 @@ def section_of(found: Slices) -> str:
     plot = markup.pictures([Panel(draw, inches=segments.inches_for(numbers, 1))])
     names, *others = columns_of(found).values()
     lines = list(zip(names, *(map(markup.Cell, cells) for cells in others), strict=True))
-    table = markup.table(["Slice", "Rows", "Share", "Inside", "Elsewhere", "Gap"], lines)
-    return markup.section(
-        "Slices", markup.paragraph(printable(lead)), plot, table, headline, *notes
-    )
+    headings = ["Slice", "Rows", "Share", "Inside", "Elsewhere", "Gap, with its 95% interval"]
+    lead, table = markup.paragraph(lead_of(found)), markup.table(headings, lines)
+    return markup.section("Slices", lead, plot, table, headline, *notes)

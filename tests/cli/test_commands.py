@@ -338,11 +338,11 @@ def test_worst_hides_no_failure(run):
     ("flags", "message"),
     [
         ("--weight w --ci 0.9", "resample"),
-        ("--score b --baseline b --ci 0.9", "needs resample"),
+        ("--score b --baseline b --ci 0.9", "(--resample-by COLUMN)"),
         ("--baseline b", "one of two or more models"),
         ("--metric psi", "--since"),
         ("--require roc_auc_change>0", "needs a baseline"),
-        ("--require roc_auc_low>0", "needs ci"),
+        ("--require roc_auc_low>0", "needs ci (--ci 0.95)"),
         ("--where n_positive>0", "names no metric"),
         ("--metric prevalence --worst 3", "is worse than another"),
         ("--since nowhere.fm", "nowhere.fm"),

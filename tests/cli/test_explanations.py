@@ -68,7 +68,17 @@ def test_a_failed_report_has_its_slices_on_the_page(command):
     code, *_ = command(f"report {MODELS} {SEARCH} --baseline old {gate} --slices --html a.html")
     assert code == 1
     assert "the recall of new, compared with old, is worse" in page()
-    assert "Where channel = app and age <" in page()
+    header, sections = page().split("</header>")
+    assert "A search found a weak slice of new.</b> Where channel = app and age <" in header
+    assert "Where channel = app and age <" in sections
+
+
+def test_the_verdict_names_only_a_confirmed_slice_and_keeps_names_inert(command):
+    FRAME.rename(columns={"channel": "<i>", "error": "<u>"}).to_parquet("a.parquet")
+    models = "--truth zero --estimate '<u>' --estimate other"
+    command(f"report a.parquet {models} --slices --over '<i>' --html a.html")
+    (finding,) = re.findall("A search found .*? = app", Path("a.html").read_text("utf-8"))
+    assert finding.endswith("of &lt;u&gt;.</b> Where &lt;i&gt; = app")
 
 
 def test_the_page_is_written_although_the_search_fails(command):

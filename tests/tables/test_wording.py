@@ -13,7 +13,7 @@ from fastmetrics._plan.kinds import KINDS
 from fastmetrics._report.report import table_of
 from fastmetrics._report.requirements import Requirement
 from fastmetrics._report.rounding import format_of, number
-from fastmetrics._report.segments import Segments
+from fastmetrics._report.segments import Segments, values_of
 from fastmetrics._report.table import Table
 from fastmetrics._report.titles import captions
 from fastmetrics._report.wording import Narrator, of_interval_rules
@@ -263,3 +263,18 @@ def test_each_kind_of_requirement_on_an_interval_gets_its_own_rule():
         "For mae_high<2, an interval passes only if all of it is within the limit, "
         "so a bad model passes by chance in at most 5% of runs.",
     ]
+
+
+@pytest.mark.parametrize("by", [["time:hour"], ["shop", "time:hour"]])
+def test_the_hour_from_midnight_is_not_shown_as_a_day(by):
+    data = {"x": [1], "shop": ["a"], "time": ["2026-05-01T00:30:00"]}
+    report = fm.evaluate(data, value="x", by=by).report()
+    assert values_of(report.rows[1]["segment"])[-1] == "2026-05-01"
+    for shown in (report, captions(table_of(report), np.arange(1))):
+        assert "2026-05-01T00:00:00" in str(shown)
+
+
+@pytest.mark.parametrize("column", ["hour", "month"])
+def test_bins_of_a_column_are_no_window_whatever_its_name(column):
+    report = fm.evaluate({"x": [1, 5], column: [3, 9]}, value="x", by=f"{column}:6").report()
+    assert first_sentence(report, "mean>2").startswith(f"For {column} <6, the mean")
