@@ -156,8 +156,10 @@ def count_ratio(rate: Rate, interval: ClosedForm | None = None) -> Recipe:
     """Make a ratio of counts, such as an F-score. Several classes get its macro average."""
     multiclass = Multiclass(interval=partial(macro_interval, rate=rate) if interval else None)
     rules = JackknifeRules(lambda counts: rate.terms(*counts)[1:])
-    recipe = Recipe(_COUNTS, partial(divide, rate), "mean with zeros", interval, multiclass, rules)
-    return replace(recipe, undefined_if=f"there are no {rate.lacks}")
+    formula, reason = partial(divide, rate), f"there are no {rate.lacks}"
+    return Recipe(
+        _COUNTS, formula, "mean with zeros", interval, multiclass, rules, undefined_if=reason
+    )
 
 
 def proportion(
@@ -211,8 +213,10 @@ def _of_both_classes(
     formula: Callable[[Counts], Floats], interval: ClosedForm | None, multiclass: Multiclass | None
 ) -> Recipe:
     rules = JackknifeRules(lambda c: (c.tp + c.fn, c.tn + c.fp))
-    recipe = Recipe(_COUNTS, formula, "mean with zeros", interval, multiclass, rules)
-    return replace(recipe, undefined_if="too few classes occur")
+    reason = "too few classes occur"
+    return Recipe(
+        _COUNTS, formula, "mean with zeros", interval, multiclass, rules, undefined_if=reason
+    )
 
 
 def _with_pooled(
@@ -231,8 +235,16 @@ def curve_statistic(
 ) -> Recipe:
     """Make a function of each group's `Curves`, and with `counts_rows` of unweighted ones too."""
     needs = (CURVES, ROW_CURVES) if counts_rows else (CURVES,)
-    recipe = Recipe(needs, formula, "mean of defined", interval, None, jackknife, binning)
-    return replace(recipe, undefined_if=LACKS_A_CLASS)
+    return Recipe(
+        needs,
+        formula,
+        "mean of defined",
+        interval,
+        None,
+        jackknife,
+        binning,
+        undefined_if=LACKS_A_CLASS,
+    )
 
 
 def one_vs_rest(of_curves: Recipe) -> Recipe:
@@ -279,10 +291,13 @@ def rank_statistic(formula: Callable[[Any], Floats], leaves_out: bool) -> Recipe
 def query_mean(measure: str, k: int = 0) -> Recipe:
     """Make the weighted mean over queries of a formula of `ranked.pxd`, perhaps cut at `k`."""
     rules, needs = JackknifeRules(lambda sums: [sums.within[:, 1]]), (QueryMean(measure, k),)
-    recipe = Recipe(
-        needs, lambda sums: np.divide(*sums.within.T), "mean of defined", jackknife=rules
+    return Recipe(
+        needs,
+        lambda sums: np.divide(*sums.within.T),
+        "mean of defined",
+        jackknife=rules,
+        undefined_if="every query is left out, as one with nothing relevant is",
     )
-    return replace(recipe, undefined_if="every query is left out, as one with nothing relevant is")
 
 
 def of_each_unit(formula: Callable[[Floats, Floats], Floats], sums: Sums) -> Recipe:
@@ -345,9 +360,13 @@ def arithmetic(steps: Steps, operands: Recipes, direction: Direction) -> Recipe:
     multiclass = Multiclass() if by_class else None
     if {*steps[1:]} == {"defined"}:  # it only renames its operand
         recipe = replace(recipe, row_power=needs[0].row_power)
-    recipe = replace(recipe, undefined_if="it divides by 0, or a part of it is undefined")
     return replace(
-        recipe, interval=interval, multiclass=multiclass, direction=direction, range=own_range
+        recipe,
+        interval=interval,
+        multiclass=multiclass,
+        direction=direction,
+        range=own_range,
+        undefined_if="it divides by 0, or a part of it is undefined",
     )
 
 

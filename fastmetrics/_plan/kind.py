@@ -57,6 +57,11 @@ class Kind:
         """What the registry calls the kinds of input whose metrics it has."""
         return (self.name,)
 
+    @property
+    def has_labels(self) -> bool:
+        """Whether the truth is a label, and not a number."""
+        return self.roles[0] is not Role.NUMBER
+
     def allows(self, option: str) -> bool:
         """Say whether an option or an operation suits this kind."""
         return option in self.accepts or not (option in self.refusals or option in _ONLY_FOR_SOME)
@@ -69,7 +74,7 @@ class Kind:
 
     def warn_of_pos_label(self, pos_label: Any) -> None:
         """Warn of a `pos_label` that plays no part."""
-        if pos_label != 1 and self.roles[0] is Role.NUMBER:
+        if pos_label != 1 and not self.has_labels:
             warn_of_unused("pos_label", pos_label, f"with {self.name}=")
 
     def warn_of_threshold(self, threshold: Any, metrics: Recipes) -> None:

@@ -13,7 +13,6 @@ from fastmetrics._drawing.figures import Panel
 from fastmetrics._estimates.baselines import Unmatched
 from fastmetrics._inputs.errors import caution, listing
 from fastmetrics._inputs.keys import printable, segment_names
-from fastmetrics._io.request import Role
 from fastmetrics._kernels.layout import Array
 from fastmetrics._plan.keys import Window
 from fastmetrics._report.building import ReportOptions, Scope, build_table
@@ -53,10 +52,10 @@ class Origin(NamedTuple):
         cuts = cuts if len(shared := set(self.thresholds.values())) > 1 else repr(*shared)
         are_ratios = options.baseline and options.baseline.as_ratio
         contrasts = "Ratios are to" if are_ratios else "Changes are from"
-        has_labels = plan.kind.roles[0] is not Role.NUMBER
+        uses_pos_label = plan.pos_label != 1 and plan.kind.has_labels
         remarks = {
             f"The truth is {plan.truth_name}.": plan.truth_name,
-            f"The positive label is {plan.pos_label!r}.": plan.pos_label != 1 and has_labels,
+            f"The positive label is {plan.pos_label!r}.": uses_pos_label,
             f"Rows are weighted by {plan.weight and plan.weight.name}.": weights is not None,
             f"Each metric is a mean over {', '.join(plan.average_over)}.": plan.average_over,
             f"Scores are cut at {cuts}.": self.uses_thresholds,

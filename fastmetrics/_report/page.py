@@ -25,6 +25,7 @@ from fastmetrics._version import __version__
 _N_WORST = 15
 _MOST_FIELDS = 3
 _MOST_NAMED_MODELS = 4
+_CASE = "A case is one model in one segment, or over all rows."
 _WEIGHTED_COUNTS = {"n_positive", "n_negative", "tp", "fp", "fn", "tn", "support"}
 
 
@@ -69,10 +70,8 @@ def page_of(
     metrics = (table.field(name).metric for name in fields if outcomes)
     better = of_directions({name: table.directions.get(name, "none") for name in metrics})
     has_cases = any(own.n_judged > 1 for own in outcomes.values())
-    terms = (
-        f"A case is one model in one segment, or over all rows. {better}" if has_cases else better
-    )
-    header += _verdict(outcomes, options.findings, [*filter(None, [terms.strip()]), *cautions])
+    terms = f"{_CASE if has_cases else ''} {better}".strip()
+    header += _verdict(outcomes, options.findings, [terms, *cautions] if terms else cautions)
     notes = [*_caveats(table, origin), *dict.fromkeys(str(own.message) for own in caught)]
     ending = markup.section("Notes", *(markup.paragraph(printable(note)) for note in notes))
     ending += f"<footer>{markup.paragraph(f'Made by fastmetrics {__version__}.')}</footer>"
